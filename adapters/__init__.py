@@ -1,0 +1,1 @@
+"""Chat platforms, each translated to one contract. They know no engine."""

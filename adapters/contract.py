@@ -1,0 +1,329 @@
+"""What the gateway and a chat platform may ask of each other. Every id is opaque outside its adapter."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NewType, Protocol
+
+Part = NewType("Part", str)
+"""One message's worth of formatted text, in whatever form its adapter's `split` chose."""
+
+LABEL_LIMIT = 90
+"""UTF-16 units that every part leaves free for `Outgoing.label`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where messages appear: a chat, or a topic or thread inside one."""
+
+    platform: str
+    chat: str
+    thread: str = ""
+    private: bool = field(default=False, compare=False)
+    """A chat between one person and the bot."""
+    secluded: bool = field(default=False, compare=False)
+    """A thread that not everyone in its chat can read."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.platform}:{self.chat}:{self.thread}"
+
+    @property
+    def root(self) -> "Place":
+        return Place(self.platform, self.chat, private=self.private)
+
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    id: str
+    name: str
+    locale: str = ""
+    roles: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    id: str
+    """All that `download` needs, also after a restart. Holds no secret."""
+    name: str
+    kind: Literal["image", "voice", "file"] = "file"
+    size: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """An earlier message that a new one replies to, or that a thread hangs from."""
+
+    message: str
+    author: str
+    text: str
+    ours: bool = False
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Act:
+    key: str
+    """Unique on its platform, and the same if the platform delivers the event again."""
+    place: Place
+    sender: Sender
+    place_title: str = ""
+    offshoot: bool = False
+    """The place is a thread that branches off its chat's conversation, not a place with a life of its own."""
+    anchor: Quote | None = None
+    """The message in the chat that an offshoot hangs from."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Said(_Act):
+    """A person's message. Adapters drop only bots' messages and commands meant for another bot."""
+
+    kind: Literal["said"] = "said"
+    message: str
+    text: str
+    """With the bot's own mention, and the `@bot` of a typed command, taken out."""
+    addressed: bool
+    """In a private chat, or mentioning the bot, or replying to it."""
+    sent_at: float = 0
+    quote: Quote | None = None
+    attachments: tuple[Attachment, ...] = ()
+    album: str = ""
+    """Shared by messages that the person sent as one."""
+    may_continue: bool = False
+    """So long that the person's client may have cut it, with the rest to follow."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Invoked(_Act):
+    """A command given through the platform's own controls, whose text others don't see."""
+
+    kind: Literal["invoked"] = "invoked"
+    command: str
+    argument: str = ""
+    interaction: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pressed(_Act):
+    """A button or menu was used. The gateway answers each with one `toast`."""
+
+    kind: Literal["pressed"] = "pressed"
+    button: str
+    message: str = ""
+    chosen: tuple[int, ...] | None = None
+    """Positions picked in a `Menu`."""
+    text: str | None = None
+    """What was typed, where the platform could ask for a `Button.wants_text`."""
+    interaction: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ThreadDeleted:
+    kind: Literal["thread_deleted"] = "thread_deleted"
+    key: str
+    place: Place
+
+
+Act = Said | Invoked | Pressed
+Inbound = Act | ThreadDeleted
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    id: str
+    """At most 48 characters of `[a-z0-9:_-]`. It is all that a press carries, so presses outlive restarts."""
+    label: str
+    """Plain text of any length; adapters shorten it."""
+    wants_text: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Menu:
+    """A list of up to 25 options, sent only where `Capabilities.menus`."""
+
+    id: str
+    prompt: str
+    options: tuple[str, ...]
+    many: bool = False
+    chosen: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outgoing:
+    body: Part
+    key: str = ""
+    """At most 25 characters, the same on every attempt to send this message."""
+    label: str = ""
+    """One line of plain text shown above the body, within `LABEL_LIMIT`."""
+    buttons: tuple[tuple[Button, ...], ...] = ()
+    """Rows. At most 25 buttons where there are menus (20 beside one), else 30; adapters may reflow them."""
+    menu: Menu | None = None
+    reply_to: str = ""
+    """If that message is gone, this one is sent without the reply."""
+    interaction: str = ""
+    """The command or press that this answers. If that has lapsed, the message is sent the ordinary way."""
+    personal: bool = False
+    """Shown only to the person behind `interaction`, where the platform can."""
+    mention: Sender | None = None
+    """The one way to ping anyone. Used only with short bodies."""
+    quiet: bool = False
+    wants_reply: bool = False
+    file: Path | None = None
+    """Sent under its own name, with the body (short, perhaps empty) as its caption."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    writes: int
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Capabilities:
+    drafts: bool = False
+    """`preview` shows text in private places. Elsewhere the gateway streams by editing a message."""
+    menus: bool = False
+    idempotent: bool = False
+    """Sending the same `Outgoing.key` again makes no second message."""
+    upload_limit: int
+    download_limit: int
+    private_rates: tuple[Rate, ...] = ()
+    shared_rates: tuple[Rate, ...] = ()
+    """For one chat with all its threads."""
+    overall_rates: tuple[Rate, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MenuCommand:
+    """A command as the platform's own menu shows it. Texts are keyed by language: `en` and `zh`."""
+
+    name: str
+    description: Mapping[str, str]
+    argument: str = ""
+    argument_description: Mapping[str, str] = field(default_factory=dict)
+    required: bool = False
+    choices: tuple[str, ...] = ()
+
+
+class PlatformError(Exception):
+    """Its text names the cause, may be shown to people, and holds no secret."""
+
+
+class RetryAfter(PlatformError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"rate limited for {seconds:g} s")
+        self.seconds = seconds
+
+
+class Unavailable(PlatformError):
+    """Worth trying again. `uncertain` when the request may have taken effect all the same."""
+
+    def __init__(self, cause: str, *, uncertain: bool = False) -> None:
+        super().__init__(cause)
+        self.uncertain = uncertain
+
+
+class Gone(PlatformError):
+    """The place no longer exists; or, from `edit`, the message."""
+
+
+class Forbidden(PlatformError):
+    """The bot may not do this here. The text names the missing permission, if one is the cause."""
+
+
+class Unsupported(PlatformError):
+    """This kind of place has no such thing."""
+
+
+class Rejected(PlatformError):
+    """The platform will never take this request."""
+
+
+class Misconfigured(PlatformError):
+    """Raised by `run` when only the operator can help. The text names the cause and the next step."""
+
+
+class Host(Protocol):
+    """The gateway, as one adapter sees it."""
+
+    @property
+    def commands(self) -> Sequence[MenuCommand]: ...
+
+    async def accept(self, events: Sequence[Inbound]) -> None:
+        """Returns once the events are on disk, however long that takes. Acknowledge nothing before.
+
+        Events are handled in the order of the calls. One whose key was seen before is dropped.
+        """
+
+    def connected(self, start_link: str = "") -> None:
+        """Events are flowing. `start_link` plus a code opens a private chat that sends `/start <code>`."""
+
+    def disconnected(self, cause: str) -> None:
+        """Events are not flowing, and the adapter is still trying."""
+
+    async def last_seen(self) -> Mapping[Place, str]:
+        """The places in use, most recently active first, each with the last `Said.message` accepted there.
+
+        That is empty for a place where nothing has been said yet.
+        """
+
+    async def recall(self, name: str) -> str | None: ...
+
+    async def remember(self, name: str, value: str) -> None: ...
+
+    async def settled(self) -> None:
+        """Returns when all that was accepted has been answered, or waits for a person."""
+
+
+class Adapter(Protocol):
+    """A chat platform. Methods make one attempt and raise a `PlatformError`; the gateway paces and retries.
+
+    The gateway calls no coroutine but `run` until the adapter has first reported `Host.connected`.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    async def run(self, host: Host) -> None:
+        """Connect, publish the commands and feed the host until cancelled, or until there can be no more."""
+
+    def split(self, markdown: str) -> list[Part]:
+        """Format Markdown as one or more messages that lose no character. Blank text gives one blank part."""
+
+    async def send(self, place: Place, message: Outgoing) -> str:
+        """Returns the new message's id."""
+
+    async def edit(self, place: Place, message_id: str, message: Outgoing) -> None:
+        """Replace text and buttons. An edit that changes nothing succeeds."""
+
+    async def delete(self, place: Place, message_id: str) -> None:
+        """Deleting what is already gone succeeds."""
+
+    async def preview(self, place: Place, draft: int, body: Part | None) -> None:
+        """Show for a few seconds that an answer is coming: as a draft where it can, else as typing.
+
+        A draft's own stop button comes back as `Invoked(command="stop")`.
+        """
+
+    async def toast(self, press: Pressed, text: str) -> None:
+        """End a press's wait, showing any plain `text` to the presser alone."""
+
+    async def download(self, attachment: Attachment, target: Path, limit: int) -> None:
+        """Raises `Rejected` as soon as the file proves longer than `limit` bytes."""
+
+    async def open_thread(self, place: Place, title: str, key: str, message_id: str = "") -> Place:
+        """Open a thread in the place's chat, on a message if one is given. Never waits out a long throttle.
+
+        Where the platform allows, the same `key` gives the same thread.
+        """
+
+    async def close_thread(self, place: Place) -> None:
+        """Archive or close it, where the platform can, such that a person can still write there or reopen it."""
+
+    async def open_dm(self, user: str) -> Place: ...
+
+    def link(self, place: Place, message_id: str = "") -> str | None:
+        """An address that opens the place, if it has one."""

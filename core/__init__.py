@@ -1,0 +1,1 @@
+"""The engine: conversations, agents, tools and storage. It knows no chat platform."""

@@ -1,0 +1,126 @@
+"""What goes to a model and comes back, in no provider's dialect."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Model:
+    """One model on one server, under the name that people pick it by."""
+
+    name: str
+    url: str
+    """The base that `/chat/completions` follows."""
+    id: str
+    key: str = field(default="", repr=False)
+    window: int = 128_000
+    vision: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Extra fields for every request, such as `reasoning_effort`."""
+    input_price: float = 0
+    """Money for a million tokens, like the other prices."""
+    cached_price: float = 0
+    output_price: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    base64: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    """Never empty, and unique within its reply."""
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+    opaque: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input: int = 0
+    """Cached tokens included."""
+    cached: int = 0
+    output: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: str = ""
+    images: tuple[Image, ...] = ()
+    calls: tuple[Call, ...] = ()
+    call_id: str = ""
+    reasoning: str = ""
+    opaque: Mapping[str, Any] = field(default_factory=dict)
+    """Provider fields that go back unchanged, and only to `provider`."""
+    provider: str = ""
+    """The `Model.url` that wrote this message."""
+    encoded: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    """The client's cache, so that a long history is not encoded anew for each request."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reply:
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    reasoning: str = ""
+    opaque: Mapping[str, Any] = field(default_factory=dict)
+    provider: str = ""
+    usage: Usage = Usage()
+    """Estimated where the server reports none."""
+    cut: Literal["length", "filter"] | None = None
+    """Why the server ended the reply early."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    model: Model
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+
+
+Fault = Literal[
+    "key",
+    "balance",
+    "unknown_model",
+    "unreachable",
+    "busy",
+    "stalled",
+    "garbled",
+    "overflow",
+    "no_tools",
+    "no_images",
+    "refused",
+]
+
+
+class ModelError(Exception):
+    """A request that retrying did not, or would not, mend. `detail` is short and holds no secret."""
+
+    def __init__(self, fault: Fault, model: Model, detail: str) -> None:
+        super().__init__(f"{model.name}: {fault}: {detail}")
+        self.fault = fault
+        self.model = model
+        self.detail = detail
+
+
+OnText = Callable[[str | None], None]
+"""Gets each new piece of the visible text, and None when a retry takes back all that came before."""
+
+
+class Completer(Protocol):
+    async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
+        """A whole reply, with text or calls unless it was cut; or a `ModelError`."""

@@ -1,0 +1,1 @@
+"""Joins the engine to the adapters: all that a chat user experiences, written once."""
