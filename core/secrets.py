@@ -1,0 +1,27 @@
+"""Keeps tokens and keys out of text that leaves the process."""
+
+import json
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+MASK = "[redacted]"
+_SHORTEST = 8  # masking a value such as "true" or "ollama" would garble ordinary text
+
+
+class Redactor:
+    """Masks each secret, also as it is spelt inside an address or a JSON string."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        spellings = {
+            spelling
+            for secret in secrets
+            if len(secret) >= _SHORTEST
+            for spelling in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
+        }
+        # Longest first, so that a secret which begins with another is masked whole.
+        choices = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+        self._pattern = re.compile(choices) if choices else None
+
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(MASK, text) if self._pattern else text
