@@ -1,0 +1,108 @@
+"""Markdown in Discord's own dialect, in which all that isn't formatting is escaped."""
+
+import re
+from itertools import groupby
+
+from adapters.contract import LABEL_LIMIT, Part
+from adapters.markdown.parse import parse
+from adapters.markdown.runs import URL, Run, Style, text_of, utf16_length
+from adapters.markdown.split import split_runs
+
+_ROOM = 2000 - len("-# \n") - 2 * LABEL_LIMIT  # escapes can double a label
+_BREAK = "\u200b"
+"""Invisible. Keeps markers apart where Discord has no escape that would."""
+_SYNTAX = re.compile(
+    r"""
+      [\\`*_~|\[\]]
+    | <(?=[@\#/:]|[^\s<>]*:)        # mentions, channels, commands, emoji, timestamps, links
+    | @(?=everyone|here)
+    | :(?=//|[a-z+][\w+-]*:|-?\d+:(?!\d))  # what is left of a URL; emoji by name
+    """,
+    re.VERBOSE,
+)
+_BLOCK_SYNTAX = re.compile(r"\A\s*(?:(?=[>-]|#+(?!\w))|\d+(?=\.(?!\S)))")
+
+
+def split(markdown: str) -> list[Part]:
+    messages = split_runs(parse(markdown), _ROOM, lambda runs: utf16_length(_message(runs)) <= _ROOM)
+    return [Part(_message(runs)) for runs in messages]
+
+
+def content(part: Part, label: str = "") -> str:
+    """A message's content, with the label in small print above it."""
+    label = _escaped(" ".join(label.split()))
+    return f"-# {label}\n{part}".rstrip() if label else part
+
+
+def _message(runs: list[Run]) -> str:
+    rendered = []
+    for line in _lines(runs):
+        text = _line(line)
+        quoted = any(run.style.quote for run in line)
+        rendered.append("> " + text.replace("\n", "\n> ") if quoted else text)
+    return "\n".join(rendered)
+
+
+def _lines(runs: list[Run]) -> list[list[Run]]:
+    """A code block counts as one line. An empty line holds an empty run, to tell whether it is quoted."""
+    lines: list[list[Run]] = [[]]
+    for run in runs:
+        first, *others = run.text.split("\n") if run.style.language is None else [run.text]
+        lines[-1].append(Run(first, run.style))
+        lines += ([Run(text, run.style)] for text in others)
+    return [[run for run in line if run.text] or line for line in lines]
+
+
+def _line(runs: list[Run]) -> str:
+    if runs and (language := runs[0].style.language) is not None:
+        return f"```{language}\n{re.sub('(?<=``)(?=`)', _BREAK, runs[0].text)}\n```"
+    level = runs[0].style.heading if runs else 0
+    pieces = ["#" * min(level, 3) + " " if level else ""]
+    for url, group in groupby(runs, lambda run: run.style.url):
+        for piece in [_link(list(group), url)] if url else map(_run, group):
+            if pieces[-1].endswith(("*", "~", "`")) and piece.startswith(pieces[-1][-1]):
+                pieces.append(_BREAK)
+            pieces.append(piece)
+    return "".join(pieces)
+
+
+def _link(label: list[Run], url: str) -> str:
+    """Escapes don't work in a link's label, so one that needs them stands before its target."""
+    url = url.translate({ord(char): f"%{ord(char):02X}" for char in "()*"})
+    text = text_of(label)
+    if not text.strip():
+        return text
+    if _escaped(text) == text or re.fullmatch(r"\[\d+\]", text):
+        return f"[{_emphasised(text, label[0].style)}](<{url}>)"
+    return f"{_emphasised(_literal(text), label[0].style)} (<{url}>)"
+
+
+def _run(run: Run) -> str:
+    if not run.style.code:
+        return _emphasised(_literal(run.text), run.style)
+    if "`" not in run.text:
+        return f"`{run.text}`"
+    code = re.sub("(?<=`)(?=`)", _BREAK, run.text)
+    return f"``{' ' * code.startswith('`')}{code}{' ' * code.endswith('`')}``"
+
+
+def _emphasised(text: str, style: Style) -> str:
+    marks = "~~" * style.strike + "**" * style.bold + "*" * style.italic
+    if not marks or not (words := text.strip()):
+        return text
+    before, _, after = text.partition(words)
+    guard = _BREAK if words.endswith(("~", "*")) else ""
+    return f"{before}{marks}{words}{guard}{marks[::-1]}{after}"
+
+
+def _literal(text: str) -> str:
+    """A backslash would become part of a bare URL, so angle brackets mark where each one ends."""
+    pieces, done = [], 0
+    for url in URL.finditer(text):
+        pieces += [_escaped(text[done : url.start()]), f"<{url[0]}>"]
+        done = url.end()
+    return "".join(pieces) + _escaped(text[done:])
+
+
+def _escaped(text: str) -> str:
+    return _BLOCK_SYNTAX.sub(r"\g<0>\\", _SYNTAX.sub(r"\\\g<0>", text))

@@ -1,0 +1,194 @@
+"""Markdown to runs. List markers, rules and tables become text, since no platform has them all."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from adapters.markdown import tables
+from adapters.markdown.runs import PLAIN, Run, Style, linkable, merged, text_of
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+PHONE_WIDTH = 40
+"""Columns of monospaced text that a phone shows without wrapping."""
+
+_MARKUP = re.compile(r"[\\`*_~\[<&|\r\0]|^(?:[^\S\n]|[#>+=-]|\d+[.)])|[^\S\n]$|\n\n\n", re.MULTILINE)
+_LANGUAGE = re.compile(r"[\w+#.-]{1,32}(?!\S)", re.ASCII)
+_BULLETS = "•◦▪"
+
+
+def parse(markdown: str, width: int = PHONE_WIDTH) -> list[Run]:
+    """Tables wider than `width` become records."""
+    # JSON can carry half a surrogate pair, which nothing downstream could encode.
+    markdown = markdown.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if not _MARKUP.search(markdown):
+        return merged([Run(markdown.strip())])
+    from adapters.markdown.dialect import tokens
+
+    return _Page(width).read(iter(tokens(markdown)))
+
+
+@dataclass(slots=True)
+class _List:
+    first: str = ""
+    items: int = 0
+    counting: bool = True
+    indent: int = 0
+
+    def marker(self, item: "Token", depth: int) -> str:
+        """Numbers stay as written, unless every item repeats the first, which asks for counting."""
+        if not item.info:
+            return f"{_BULLETS[depth % len(_BULLETS)]} "
+        self.first = self.first or item.info
+        self.counting &= item.info == self.first == "1"
+        self.items += 1
+        return f"{self.items if self.counting else item.info}{item.markup} "
+
+
+class _Page:
+    """Lays blocks out one under another."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._runs: list[Run] = []
+        self._lists: list[_List] = []
+        self._quotes = 0
+        self._markers = ""  # of list items that have shown nothing yet
+        self._gap = ""  # owed before the next block
+        self._gap_style = PLAIN
+
+    def read(self, tokens: Iterator["Token"]) -> list[Run]:
+        for token in tokens:
+            base = Style(quote=self._quotes > 0)
+            match token.type:
+                case "paragraph_open":
+                    self._prose(_inline(next(tokens), base), tight=token.hidden)
+                case "heading_open":
+                    title = _inline(next(tokens), replace(base, heading=int(token.tag[1])))
+                    self._prose(title or [Run(token.markup, base)])
+                case "hr":
+                    self._prose([Run("─" * 12, base)])
+                case "fence" | "code_block":
+                    self._code(token, base)
+                case "table_open":
+                    self._table(token, tokens, base)
+                case _:
+                    self._nest(token)
+        return merged(self._runs)
+
+    def _nest(self, token: "Token") -> None:
+        match token.type:
+            case "bullet_list_open" | "ordered_list_open":
+                self._lists.append(_List())
+            case "bullet_list_close" | "ordered_list_close":
+                self._lists.pop()
+                self._gap = self._gap if self._lists else "\n\n"
+            case "list_item_open":
+                self._lists[-1].indent = 0
+                marker = self._lists[-1].marker(token, len(self._lists) - 1)
+                self._markers = (self._markers or self._indent) + marker
+                self._lists[-1].indent = len(marker)
+            case "list_item_close" if self._markers:
+                self._prose([], tight=True)
+            case "blockquote_open":
+                self._quotes += 1
+            case "blockquote_close":
+                self._quotes -= 1
+                self._gap_style = Style(quote=self._quotes > 0)
+
+    @property
+    def _indent(self) -> str:
+        return " " * sum(level.indent for level in self._lists)
+
+    def _prose(self, runs: list[Run], *, tight: bool = False) -> None:
+        inner_quotes = "│ " * (self._quotes - 1)
+        base = Style(quote=self._quotes > 0)
+        margin = Run(f"\n{inner_quotes}{self._indent}", base)
+        block = [Run(inner_quotes + (self._markers or self._indent), base)]
+        for run in runs:
+            first, *others = run.text.split("\n")
+            block.append(Run(first, run.style))
+            for line in others:
+                block += [margin, Run(line, run.style)]
+        self._markers = ""
+        self._add(block, "\n" if tight else "\n\n")
+
+    def _code(self, token: "Token", base: Style) -> None:
+        info = token.info.strip()
+        named = _LANGUAGE.match(info)
+        code = token.content.removesuffix("\n")
+        language = named[0] if named and code.strip() else ""
+        if remark := info.removeprefix(language).strip():
+            self._prose([Run(remark, base)], tight=True)
+        if code.strip():
+            self._unindented([Run(code, replace(base, language=language))])
+
+    def _table(self, opening: "Token", tokens: Iterator["Token"], base: Style) -> None:
+        rows: list[tables.Row] = []
+        for token in takewhile(lambda token: token.type != "table_close", tokens):
+            if token.type == "row":
+                rows.append([])
+            else:
+                rows[-1].append(_inline(token, base))
+        self._unindented(tables.layout(rows, opening.meta["rules"], self._width, base))
+
+    def _unindented(self, runs: list[Run]) -> None:
+        if self._markers:
+            self._prose([], tight=True)
+        self._add(runs, "\n\n")
+
+    def _add(self, block: list[Run], gap: str) -> None:
+        if self._runs:
+            self._runs.append(Run(self._gap, self._gap_style))
+        self._runs += block
+        self._gap, self._gap_style = gap, Style(quote=self._quotes > 0)
+
+
+def _inline(parent: "Token", base: Style) -> list[Run]:
+    runs: list[Run] = []
+    depth = Counter[str]()
+    style = base
+    links: list[tuple[Token, int]] = []
+    for token in parent.children or ():
+        match token.type:
+            case "softbreak" | "hardbreak":
+                runs.append(Run("\n", style))
+            case "code_inline":
+                runs.append(Run(token.content, Style(code=True, heading=base.heading, quote=base.quote)))
+            case "image":
+                runs += _link(token, _inline(token, style), style)
+            case "link_open":
+                links.append((token, len(runs)))
+            case "link_close":
+                opening, start = links.pop()
+                runs[start:] = _link(opening, runs[start:], style)
+            case _ if token.nesting:
+                depth[token.tag] += token.nesting
+                style = replace(base, bold=depth["strong"] > 0, italic=depth["em"] > 0, strike=depth["s"] > 0)
+            case _:
+                runs.append(Run(token.content, style))
+    return runs
+
+
+def _link(token: "Token", label: list[Run], style: Style) -> list[Run]:
+    """A link where platforms would take one. Otherwise the label, and the target in brackets."""
+    url = str(token.attrs.get("href") or token.attrs.get("src") or "")
+    text = text_of(label)
+    if token.markup == "autolink" or unquote(text) == unquote(url):
+        runs = label
+    elif not text.strip():
+        runs = [Run(url, style)]
+    elif linkable(url) and "://" not in text and not any(run.style.url for run in label):
+        runs = [Run(run.text, replace(run.style, url=url, code=False)) for run in label]
+    elif token.type == "image" or re.search(r"[:/.#]", url):
+        runs = [*label, Run(f" ({url if linkable(url) else unquote(url)})", style)]
+    else:  # no address at all, but something like `handlers[0](event)`
+        runs = [Run("[", style), *label, Run(f"]({unquote(url)})", style)]
+    if title := token.attrs.get("title"):
+        return [*runs, Run(f" ({title})", style)]
+    return runs

@@ -1,0 +1,85 @@
+"""The neutral form of formatted text: a flat list of runs, each in one style, line ends included."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+
+URL = re.compile(
+    r"https?://(?:[^\s<>\"`\\|*~()\u2000-\u206f\u3000-\u303f\uff00-\uffef]|~(?!~)|\([\w%,.-]*+\))+"
+    r"(?<![.,:;!?'\]])",
+    re.IGNORECASE,
+)
+"""An address written out in prose, without the punctuation that follows it."""
+
+_PUBLIC_URL = re.compile(
+    r"https?://(?:(?:[\w-]{1,63}\.)+(?:[a-z]{2,24}|xn--[a-z0-9-]+)|\d{1,3}(?:\.\d{1,3}){3})"
+    r"(?::[1-9]\d{0,3}|:[1-5]\d{4})?(?:[/?#]\S*)?",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    bold: bool = False
+    italic: bool = False
+    strike: bool = False
+    code: bool = False
+    """Inline code, which is never also bold, italic, struck or a link."""
+    url: str = ""
+    heading: int = 0
+    quote: bool = False
+    language: str | None = None
+    """Set, if only to "", in a code block."""
+
+
+PLAIN = Style()
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    text: str
+    style: Style = PLAIN
+
+
+class Document:
+    """Runs that can be addressed by position in their text."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self.text = text_of(runs)
+        self._runs = runs
+        self._starts = [0, *accumulate(len(run.text) for run in runs)]
+
+    def run_at(self, position: int) -> tuple[int, int, Style]:
+        """The start, end and style of the run that holds this character."""
+        index = bisect_right(self._starts, position) - 1
+        return self._starts[index], self._starts[index + 1], self._runs[index].style
+
+    def between(self, start: int, end: int) -> list[Run]:
+        if start >= end:
+            return []
+        first, last = (bisect_right(self._starts, position) - 1 for position in (start, end - 1))
+        runs = self._runs[first : last + 1]
+        runs[-1] = Run(runs[-1].text[: end - self._starts[last]], runs[-1].style)
+        runs[0] = Run(runs[0].text[start - self._starts[first] :], runs[0].style)
+        return runs
+
+
+def text_of(runs: Iterable[Run]) -> str:
+    return "".join([run.text for run in runs])
+
+
+def merged(runs: Iterable[Run]) -> list[Run]:
+    """Without empty runs, and with neighbours of one style joined."""
+    filled = (run for run in runs if run.text)
+    return [Run(text_of(group), style) for style, group in groupby(filled, lambda run: run.style)]
+
+
+def utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def linkable(url: str) -> bool:
+    """Whether every platform takes this as a link's target. They refuse other schemes, and local names."""
+    return len(url) <= 1000 and bool(_PUBLIC_URL.fullmatch(url))
