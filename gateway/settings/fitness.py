@@ -1,0 +1,69 @@
+"""What valid settings must also satisfy before a gateway runs on them."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gateway.settings.providers import provider_at
+from gateway.settings.schema import Settings
+from gateway.settings.values import NOT_AN_ID
+
+Fault = tuple[tuple[str, ...], str]
+"""The path to a setting, and what is wrong with it."""
+
+
+def faults(settings: Settings, files: Sequence[Path]) -> Iterator[Fault]:
+    yield from _accounts(settings)
+    yield from _keys(settings)
+    yield from _folders(settings, files)
+
+
+def _accounts(settings: Settings) -> Iterator[Fault]:
+    lists: dict[tuple[str, ...], list[str]] = {("owners",): settings.owners, ("users",): settings.users}
+    for name, workspace in settings.workspaces.items():
+        lists["workspaces", name, "allow"] = [account for account in workspace.allow if account != "users"]
+    for path, accounts in lists.items():
+        for account in accounts:
+            platform, _, rest = account.partition(":")
+            if platform not in ("telegram", "discord", "terminal"):
+                yield path, f"No platform is named {platform}. Write telegram:123 or discord:456"
+            elif rest.startswith("role:") and (platform != "discord" or path == ("owners",)):
+                yield path, "Only users can be allowed by a role, and only on Discord. List the accounts"
+            elif rest.startswith("-"):
+                yield path, f"{account} is a group. List the people in it, or add them with /invite"
+            elif platform != "terminal" and not re.fullmatch("(role:)?[0-9]+", rest):
+                yield path, NOT_AN_ID
+
+
+def _keys(settings: Settings) -> Iterator[Fault]:
+    for name, model in settings.named_models().items():
+        provider = provider_at(model.url)
+        if provider and provider.keys_at and not model.key:
+            path = ("model_key",) if name == settings.model else ("models", name, "key")
+            fix = f"Get one at {provider.keys_at}, or choose another server with `sidegate setup`"
+            yield path, f"{provider.name} needs a key. {fix}"
+
+
+def _folders(settings: Settings, files: Sequence[Path]) -> Iterator[Fault]:
+    data = _real(settings.data_dir)
+    for name, workspace in settings.workspaces.items():
+        path, folder = ("workspaces", name, "path"), _real(workspace.path)
+        if not os.path.isdir(folder):
+            yield path, f"{workspace.path} is not a folder. Create it, or correct the path"
+        elif data.is_relative_to(folder) or folder.is_relative_to(data):
+            yield path, f"{folder} overlaps the data folder, {data}. Choose a folder apart from it"
+        else:
+            for file in files:
+                # One that is not there yet counts too: the agent could write it, and so grant itself rights.
+                if _real(file.parent).is_relative_to(folder) or _real(file).is_relative_to(folder):
+                    fix = "Choose another folder, or start sidegate from elsewhere"
+                    yield path, f"{folder} holds {file}, which settings are read from. {fix}"
+    listed = [("skills_dir", settings.skills_dir), *(("sandbox_paths", p) for p in settings.sandbox_paths)]
+    for setting, place in listed:
+        if place and not os.path.exists(place):
+            yield (setting,), f"{place} does not exist. Create it, or correct the path"
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))

@@ -1,0 +1,187 @@
+"""The kinds of value that settings hold, read as people really type them.
+
+No error here repeats its input, which may be a secret pasted into the wrong place.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+
+T = TypeVar("T")
+
+_QUOTED = re.compile(r""""([^"]*)"|'([^']*)'|“([^”]*)”|‘([^’]*)’""")
+_INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"  # picked up by copying from a chat or web page
+
+NOT_AN_ID = (
+    "A name can't stand for an account, because names change hands. Leave it out: with no owner set, "
+    "sidegate shows a claim code at start-up, and the owner adds users with /invite"
+)
+
+
+def tidy(value: Any) -> Any:
+    """Text without the spaces and quotes around it; anything else as it is."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip().strip(_INVISIBLE).strip()
+    quoted = _QUOTED.fullmatch(text)
+    return text[1:-1].strip() if quoted else text
+
+
+def spelt(name: str, names: Iterable[str]) -> str:
+    """The one of `names` that differs from `name` only in case and punctuation, else `name`."""
+
+    def letters(text: str) -> str:
+        return re.sub(r"[-_\s]", "", text).lower()
+
+    return next((known for known in names if letters(known) == letters(name)), name)
+
+
+def from_json(value: Any) -> Any:
+    """A variable holds a table, or a list if it likes, as JSON."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        raise ValueError("Should be a table or list, which a variable holds as valid JSON") from None
+
+
+def _split(value: Any) -> Any:
+    if isinstance(value, str):
+        value = from_json(value) if value.startswith("[") else re.split(r"[,;，；、\n]", value)
+    return [item for item in map(tidy, value) if item != ""] if isinstance(value, list) else value
+
+
+def _whole(value: Any) -> Any:
+    # To much of the world 100.000 is a hundred thousand, so it must not pass for a hundred.
+    if isinstance(value, bool | float) or (isinstance(value, str) and re.search("[.,]", value)):
+        raise ValueError("Should be a whole number, with no point or comma")
+    return value
+
+
+def _path(path: Path) -> Path:
+    return Path(os.path.expanduser(path)).absolute()
+
+
+def _address(*schemes: str) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        try:
+            parts = urlsplit(text)
+            sound = parts.scheme in schemes and parts.hostname and parts.port != 0
+        except ValueError:
+            sound = False
+        if not sound or not re.fullmatch(r"[^\s\x00-\x1f]+", text):
+            starts = " or ".join(f"{scheme}://" for scheme in schemes)
+            raise ValueError(f"Should be an address that starts with {starts}, with a valid host and port")
+        login, at, host = parts.netloc.rpartition("@")
+        return parts._replace(netloc=login + at + host.lower()).geturl()
+
+    return check
+
+
+def _base(*endings: str) -> AfterValidator:
+    """Takes off what is added to the address for each request."""
+    pattern = re.compile(f"({'|'.join(endings)})?/*$", re.IGNORECASE)
+    return AfterValidator(lambda url: pattern.sub("", url, count=1))
+
+
+def _secret(pattern: str, shape: str) -> AfterValidator:
+    """Keeps the pattern's group, so that a pasted prefix such as `Bearer` does no harm."""
+
+    def check(secret: SecretStr) -> SecretStr:
+        match = re.fullmatch(pattern, secret.get_secret_value(), re.ASCII | re.IGNORECASE)
+        if not match:
+            raise ValueError(f"Should be {shape}")
+        return SecretStr(match[1])
+
+    return AfterValidator(check)
+
+
+def _proxy(secret: SecretStr) -> SecretStr:
+    return SecretStr(_address("http", "https", "socks5")(secret.get_secret_value()).rstrip("/"))
+
+
+def host_and_port(listen: str) -> tuple[str, int]:
+    """A bare port is on loopback."""
+    match = re.fullmatch(r"(?:(?:\[([\da-fA-F:.]+)\]|([\w.-]*)):)?(\d{1,5})", listen, re.ASCII)
+    if not match or int(match[3]) > 65535:
+        raise ValueError("Should be a port, or a host and port such as 127.0.0.1:9090")
+    return match[1] or match[2] or "127.0.0.1", int(match[3])
+
+
+def _listen(value: object) -> str:
+    host, port = host_and_port(str(value))
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _account(value: object) -> str:
+    text = re.sub(r"\s*[:：]\s*", ":", str(value).lower())
+    if "@" in text:
+        raise ValueError(NOT_AN_ID)
+    if text.isdecimal():
+        raise ValueError("Should name its platform before the id, as in telegram:123 or discord:456")
+    if not re.fullmatch(r"[a-z]+:(role:)?[\w-]+", text):
+        raise ValueError("Should be like telegram:123 or discord:456, with commas between accounts")
+    return text
+
+
+def _grantee(value: object) -> str:
+    return "users" if str(value).lower() == "users" else _account(value)
+
+
+def _host(text: str) -> str:
+    return (urlsplit(text).hostname or text) if "://" in text else text.lower()
+
+
+def _timezone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        zones = available_timezones()
+        name = spelt(name, zones)
+        if name not in zones:
+            raise ValueError("Should be an IANA time zone, such as Europe/Paris or Asia/Shanghai") from None
+    return name
+
+
+def _level(value: object) -> str:
+    name = str(value).upper()
+    return "WARNING" if name == "WARN" else name
+
+
+Commas = Annotated[list[T], BeforeValidator(_split)]
+Table = Annotated[dict[str, T], BeforeValidator(from_json)]
+Lower = Annotated[T, BeforeValidator(lambda value: str(value).lower())]
+Level = Annotated[T, BeforeValidator(_level)]
+
+Whole = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
+Amount = Annotated[float, Field(ge=0, le=1e9)]
+Span = Annotated[float, Field(gt=0, le=1e9)]
+Folder = Annotated[Path, AfterValidator(_path)]
+Host = Annotated[str, AfterValidator(_host)]
+Listen = Annotated[str, BeforeValidator(_listen)]
+Timezone = Annotated[str, AfterValidator(_timezone)]
+Account = Annotated[str, BeforeValidator(_account)]
+Grantee = Annotated[str, BeforeValidator(_grantee)]
+
+Url = Annotated[str, AfterValidator(_address("http", "https"))]
+BaseUrl = Annotated[Url, _base()]
+ModelUrl = Annotated[Url, _base("/chat/completions")]
+SearchUrl = Annotated[Url, _base("/search")]
+SocketUrl = Annotated[str, AfterValidator(_address("ws", "wss"))]
+Proxy = Annotated[SecretStr, AfterValidator(_proxy)]
+
+Key = Annotated[SecretStr, _secret(r"(?:bearer\s+)?([!-~]+)", "the key alone, in ASCII with no spaces")]
+DiscordToken = Annotated[SecretStr, _secret(r"(?:bot\s+)?([\w.-]+)", "the token from the portal's Bot page")]
+TelegramToken = Annotated[
+    SecretStr, _secret(r"(?:bot)?(\d+:[\w-]+)", "the whole token from @BotFather: digits, a colon, letters")
+]
+WebhookSecret = Annotated[SecretStr, _secret(r"([\w-]{1,256})", "up to 256 letters, digits, _ and -")]
