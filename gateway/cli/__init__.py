@@ -1,0 +1,78 @@
+"""The `sidegate` command. Each subcommand is imported when it runs, so that `--help` is instant."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from gateway.cli.refusal import Refusal
+
+
+def main() -> int:
+    arguments = _parser().parse_args()
+    try:
+        return _dispatch(arguments)
+    except Refusal as refusal:
+        print(refusal, file=sys.stderr)
+        return refusal.status
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"{place}{error.strerror or error}. Put that right, then try again.", file=sys.stderr)
+        return 1
+    except (KeyboardInterrupt, EOFError):
+        print("\nInterrupted.", file=sys.stderr)
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="sidegate",
+        description="An AI agent on Telegram and Discord. With no command, runs the gateway.",
+        epilog="Settings come from SIDEGATE_ variables, then .env, then the config.toml that setup writes.",
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+
+    command("setup", "choose a model and connect bots, step by step")
+    command("chat", "talk to the agent in this terminal, with no bot token")
+    command("doctor", "check the settings, database, platforms, model and tools")
+    backup = command("backup", "save conversations and default workspaces, even while running")
+    backup.add_argument("file", nargs="?", type=Path, help="a new .tar.gz file, or a folder to put it in")
+    restore = command("restore", "bring back what a backup holds")
+    restore.add_argument("file", type=Path, help="a file that backup wrote")
+    restore.add_argument("--force", action="store_true", help="replace the data that is there now")
+    service = command("service", "print a systemd unit that runs the gateway")
+    service.add_argument("--user", action="store_true", help="for systemctl --user, which needs no root")
+    return parser
+
+
+def _dispatch(arguments: argparse.Namespace) -> int:
+    if arguments.version:
+        from importlib.metadata import version
+
+        print("sidegate", version("sidegate"))
+        return 0
+    match arguments.command:
+        case "doctor":
+            from gateway.cli.doctor import doctor
+
+            return 0 if doctor() else 1
+        case "backup":
+            from gateway.cli.backup import backup
+
+            backup(arguments.file)
+        case "restore":
+            from gateway.cli.backup import restore
+
+            restore(arguments.file, force=arguments.force)
+        case "service":
+            from gateway.cli.service import service
+
+            service(for_user=arguments.user)
+        case _:
+            from gateway.cli.start import start
+
+            start(arguments.command)
+    return 0

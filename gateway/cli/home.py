@@ -1,0 +1,49 @@
+"""The settings and the data folder, as every command needs them."""
+
+import stat
+import sys
+from pathlib import Path
+
+from gateway.cli.refusal import MISCONFIGURED, Refusal
+from gateway.settings import Settings, SettingsError, load
+
+GATEWAY_DATABASE = "sidegate.db"
+CHAT_DATABASE = "chat.db"
+DATABASES = (GATEWAY_DATABASE, CHAT_DATABASE)
+FOLDERS = ("workspaces", "spool")
+
+
+def settings_or_refusal(*, running: bool) -> Settings:
+    try:
+        return load(running=running)
+    except SettingsError as error:
+        listed = "".join(f"\n  - {problem.text}" for problem in error.problems)
+        raise Refusal(f"The settings need changing:{listed}", MISCONFIGURED) from None
+
+
+def make_private(folder: Path) -> None:
+    """Create the data folder, closed to the machine's other users."""
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not is_open(folder):
+            return
+        ours = ("sidegate", "chat", "config.toml", "lost+found", *FOLDERS)
+        if all(entry.name.startswith(ours) for entry in folder.iterdir()):
+            folder.chmod(0o700)
+        else:  # closing a folder such as /srv would break whatever else lives there
+            print(
+                f"Others can look into {folder}. Give SIDEGATE_DATA_DIR a folder of its own.", file=sys.stderr
+            )
+    except OSError as error:
+        fix = "Set SIDEGATE_DATA_DIR to a folder that this user owns"
+        raise Refusal(
+            f"Can't use the data folder {folder}: {error.strerror}. {fix}.", MISCONFIGURED
+        ) from None
+
+
+def is_open(path: Path) -> bool:
+    return bool(path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO))
+
+
+def at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()

@@ -1,0 +1,111 @@
+"""Runs a gateway as a process: logs, signals, the monitor and the claim code."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Callable, Sequence
+
+from adapters.contract import Adapter, Misconfigured
+from core.secrets import Redactor
+from core.store.errors import StoreError
+from gateway import logs
+from gateway.app import Gateway
+from gateway.cli import platforms
+from gateway.cli.home import CHAT_DATABASE, GATEWAY_DATABASE, make_private
+from gateway.cli.refusal import MISCONFIGURED, Refusal
+from gateway.settings import Settings, files
+
+log = logging.getLogger(__name__)
+
+_SECONDS_TO_STOP = 10
+
+
+def gateway(settings: Settings) -> None:
+    make_private(settings.data_dir)
+    _run(settings, logging.StreamHandler(), lambda: platforms.adapters(settings), GATEWAY_DATABASE)
+
+
+def chat(settings: Settings) -> None:
+    from logging.handlers import RotatingFileHandler
+
+    make_private(settings.data_dir)
+    # Whoever has this terminal can read the settings anyway. The listener's port is the gateway's.
+    local = settings.model_copy(update={"owners": [*settings.owners, "terminal:local"], "http_listen": None})
+    log_file = RotatingFileHandler(
+        settings.data_dir / "chat.log", maxBytes=1_000_000, backupCount=1, encoding="utf-8"
+    )
+    _run(local, log_file, lambda: [platforms.terminal()], CHAT_DATABASE)
+
+
+def _run(
+    settings: Settings, handler: logging.Handler, adapters: Callable[[], Sequence[Adapter]], database: str
+) -> None:
+    redact = Redactor(settings.secrets())
+    logs.configure(handler, settings.log_level, settings.log_format, redact)
+
+    async def main() -> None:
+        path = settings.data_dir / database
+        app = Gateway(settings, adapters(), database=path, hidden=files(), on_claim=_show_claim)
+        gc.freeze()  # all that was imported stays for good, so collections need not walk it
+        await _serve(app, settings.http_listen)
+
+    try:
+        asyncio.run(main())
+    except Refusal:
+        raise
+    except Misconfigured as error:
+        raise Refusal(redact(str(error)), MISCONFIGURED) from None
+    except StoreError as error:
+        raise Refusal(str(error)) from None
+    except Exception as error:
+        log.critical("Stopped by an unexpected error", exc_info=True)  # the log redacts; Python would not
+        where = getattr(handler, "baseFilename", "the log above")
+        raise Refusal(
+            f"Stopped by an unexpected {type(error).__name__}. The details are in {where}."
+        ) from None
+
+
+async def _serve(app: Gateway, listen: str | None) -> None:
+    stop = asyncio.Event()
+
+    def on_signal() -> None:
+        if not stop.is_set():
+            log.info("Stopping")
+            # A thread stuck in a library would hold the exit up. All is stored, so being cut off loses nothing.
+            signal.alarm(_SECONDS_TO_STOP)
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal)
+    if not listen:
+        await app.run(stop)
+        return
+
+    from gateway import monitor
+
+    watching = asyncio.create_task(monitor.serve(listen, app))
+    watching.add_done_callback(lambda _: stop.set())
+    try:
+        await app.run(stop)
+    finally:
+        watching.cancel()
+        (outcome,) = await asyncio.gather(watching, return_exceptions=True)
+    if isinstance(outcome, OSError):
+        raise Refusal(f"Can't listen on {listen}: {outcome.strerror}. Change SIDEGATE_HTTP_LISTEN.")
+    if isinstance(outcome, Exception):
+        raise outcome
+
+
+def _show_claim(code: str, start_link: str) -> None:
+    print(
+        f"\nThis bot has no owner yet. To become it, send the bot this in a private chat:\n\n    /start {code}\n"
+    )
+    if start_link:
+        print(f"Or open {start_link}{code}\n")
+        if sys.stdout.isatty():
+            import segno
+
+            segno.make_qr(start_link + code).terminal(compact=True, border=2)
+    sys.stdout.flush()

@@ -1,0 +1,43 @@
+"""Gets from whatever is set up so far to a running gateway or chat."""
+
+from gateway.cli import run
+from gateway.cli.home import at_a_terminal, settings_or_refusal
+from gateway.cli.refusal import MISCONFIGURED, Refusal
+from gateway.settings import sources
+
+_NO_SETTINGS = """Sidegate has no settings yet. Run `sidegate setup` in a terminal, or set these variables:
+  SIDEGATE_TELEGRAM_TOKEN or SIDEGATE_DISCORD_TOKEN   a bot token; `sidegate chat` needs none
+  SIDEGATE_MODEL_KEY                                  a DeepSeek key, or that of the server below
+  SIDEGATE_MODEL_URL and SIDEGATE_MODEL               any other OpenAI-compatible server"""
+
+_NO_TOKEN = """No bot token is set. Run `sidegate setup`, or set SIDEGATE_TELEGRAM_TOKEN or SIDEGATE_DISCORD_TOKEN.
+To talk to the agent in this terminal, with no token, run `sidegate chat`."""
+
+
+def start(command: str | None) -> None:
+    """`command` is `setup`, `chat`, or None for the gateway."""
+    set_up = command == "setup" or _wants_setup()
+    if set_up:
+        from gateway.cli.setup import setup
+
+        if not setup():
+            return
+    settings = settings_or_refusal(running=True)
+    has_token = settings.telegram_token or settings.discord_token
+    if command == "chat" or (set_up and not has_token):
+        run.chat(settings)
+    elif has_token:
+        run.gateway(settings)
+    else:
+        raise Refusal(_NO_TOKEN, MISCONFIGURED)
+
+
+def _wants_setup() -> bool:
+    if any(source.faults or source.values.keys() - {"data_dir", "log_level"} for source in sources.read()):
+        return False
+    if at_a_terminal():
+        from gateway.cli.asking import confirm
+
+        if confirm("Sidegate has no settings yet. Set it up now?", default=True):
+            return True
+    raise Refusal(_NO_SETTINGS, MISCONFIGURED)
