@@ -1,0 +1,1 @@
+"""Files in a workspace, and the kinds that need decoding."""
