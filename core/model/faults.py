@@ -15,7 +15,7 @@ _IMAGES = r"(?:image|vision|multi-?modal)"
 _SIGNS: dict[Fault, str] = {
     "balance": r"insufficient[ _](?:balance|quota|credit|funds)|credit balance|余额不足",
     "key": r"(?:invalid|incorrect)[ _](?:x-)?api[ _-]?key|api key (?:is )?(?:not valid|invalid|expired)",
-    "overflow": r"context[ _]length[ _]exceeded|maximum (?:context|prompt) length|(?:prompt|input) is too long"
+    "overflow": r"context.length.exceeded|maximum (?:context|prompt) length|(?:prompt|input) is too long"
     r"|exceed.{0,40}(?:context[ _](?:size|window|length|limit)|token limit|number of tokens)",
     "no_images": rf"{_NOT}.{{0,30}}{_IMAGES}|{_IMAGES}.{{0,40}}(?:{_NOT}|only supported)"
     r"|unknown variant .image_url|not a multimodal|support image input|required for image input",
