@@ -1,0 +1,1 @@
+"""Running commands, in a sandbox where there is one."""

@@ -1,0 +1,115 @@
+"""A running command and what it has printed."""
+
+import asyncio
+import codecs
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+FLOOD_BYTES = 64_000_000
+_HEAD = 10_000
+_TAIL = 30_000
+_CHUNK = 65_536
+_KILL_SECONDS = 1.5
+_REAPER = str(Path(__file__).with_name("reaper.py"))
+
+
+class Transcript:
+    """The start and the end of a text that may grow without bound."""
+
+    def __init__(self) -> None:
+        self._head = ""
+        self._tail = ""
+        self._length = 0
+
+    def add(self, text: str) -> None:
+        room = _HEAD - len(self._head)
+        self._head += text[:room]
+        self._tail = (self._tail + text[room:])[-_TAIL:]
+        self._length += len(text)
+
+    def read(self, position: int = 0) -> tuple[str, int]:
+        """The text since `position`, and the position to ask for next."""
+        tail_start = self._length - len(self._tail)
+        dropped = tail_start - max(position, len(self._head))
+        gap = f"\n[… {dropped:,} characters dropped …]\n" if dropped > 0 else ""
+        return self._head[position:] + gap + self._tail[max(0, position - tail_start) :], self._length
+
+
+class Process:
+    """Whatever the command leaves running in the background ends with it."""
+
+    def __init__(self, reaper: asyncio.subprocess.Process, pipe: int, lifeline: int) -> None:
+        self.output = Transcript()
+        self.flooded = False
+        self._reaper = reaper
+        self._pipe = open(pipe, "rb", buffering=0)  # noqa: SIM115 - closed by _finish
+        self._lifeline = open(lifeline, "wb", buffering=0)  # noqa: SIM115
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._received = 0
+        os.set_blocking(pipe, False)
+        asyncio.get_running_loop().add_reader(pipe, self._receive)
+
+    @classmethod
+    async def start(cls, command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> "Process":
+        # The pipes are not asyncio's, whose `wait` lasts until every holder has closed them.
+        pipe, their_output = os.pipe()
+        their_input, lifeline = os.pipe()
+        try:
+            reaper = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-I", "-S", _REAPER, *command),
+                stdin=their_input,
+                stdout=their_output,
+                stderr=their_output,
+                cwd=folder,
+                env=environment,
+                start_new_session=True,  # so it has no terminal to type into
+            )
+        except BaseException:
+            os.close(pipe)
+            os.close(lifeline)
+            raise
+        finally:
+            os.close(their_input)
+            os.close(their_output)
+        return cls(reaper, pipe, lifeline)
+
+    async def wait(self) -> int:
+        """The exit code, or 128 plus the signal. Cancelling this leaves the command running."""
+        code = await self._reaper.wait()
+        while not self._pipe.closed and self._receive():
+            pass
+        self._finish()
+        return code if code >= 0 else 128 - code
+
+    async def kill(self) -> None:
+        self._lifeline.close()
+        try:
+            await asyncio.wait_for(self._reaper.wait(), _KILL_SECONDS)
+        except TimeoutError:
+            with suppress(ProcessLookupError):
+                self._reaper.kill()
+        await self.wait()
+
+    def _receive(self) -> bool:
+        """Take one chunk, so that other work gets its turn. False when there was none."""
+        data = self._pipe.read(_CHUNK)
+        if data:
+            self._received += len(data)
+            self.output.add(self._decoder.decode(data))
+            self.flooded = self._received > FLOOD_BYTES
+        if data == b"" or self.flooded:
+            self._finish()
+        return bool(data)
+
+    def _finish(self) -> None:
+        if self._pipe.closed:
+            return
+        asyncio.get_running_loop().remove_reader(self._pipe.fileno())
+        self._lifeline.close()
+        self._pipe.close()
+        self.output.add(self._decoder.decode(b"", final=True))
+        if self.flooded:
+            self.output.add(f"\n[Stopped: it printed over {FLOOD_BYTES // 1_000_000} MB.]\n")
