@@ -1,0 +1,91 @@
+import os
+
+import pytest
+
+from core.model.types import Model
+from core.skills import Catalogue, discover, instructions
+from core.tools.skill import skill_tool
+from core.tools.tool import Context, ToolError
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    (tmp_path / "work").mkdir()
+    return tmp_path / "work"
+
+
+def write(folder, text=None, description="Does it"):
+    folder.mkdir(parents=True)
+    text = text or f"---\nname: {folder.name}\ndescription: {description}\n---\nSteps.\n"
+    (folder / "SKILL.md").write_text(text)
+
+
+def test_a_bare_workspace_teaches_nothing(workspace):
+    assert discover(workspace, workspace.parent / "missing") == Catalogue()
+    assert instructions(workspace) == ""
+
+
+def test_skills_come_sorted_and_the_workspace_wins(workspace, tmp_path):
+    write(workspace / ".agents/skills/zip", description="Mine")
+    write(
+        workspace / "skills/2048", "\ufeff---\r\nname: 2048\r\ndescription: |\r\n  Two\r\n  lines\r\n---\r\n"
+    )
+    write(tmp_path / "shared/zip", description="Theirs")
+    write(tmp_path / "elsewhere/pdf")
+    (tmp_path / "shared/pdf").symlink_to(tmp_path / "elsewhere/pdf")
+    catalogue = discover(workspace, tmp_path / "shared")
+    found = [(skill.name, skill.description) for skill in catalogue.skills]
+    assert found == [("2048", "Two lines"), ("pdf", "Does it"), ("zip", "Mine")]
+    assert not catalogue.problems
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Just steps", "header between"),
+        ("---\n---\n", "name and a description"),
+        ("---\nname: a\n---\n", "description"),
+        ("---\nname: [a]\ndescription: b\n---\n", "name"),
+        ("---\ndescription: a: b\n---\n", "YAML"),
+        pytest.param("---\ndescription: " + "[" * 600 + "\n---\n", "YAML", id="nested"),
+        pytest.param("---\ndescription: " + "x" * 1025 + "\n---\n", "1024", id="long"),
+    ],
+)
+def test_a_malformed_skill_is_named_and_the_rest_load(workspace, text, cause):
+    write(workspace / "skills/bad", text)
+    write(workspace / "skills/good")
+    catalogue = discover(workspace, None)
+    assert [skill.name for skill in catalogue.skills] == ["good"]
+    [problem] = catalogue.problems
+    assert problem.startswith("skills/bad/SKILL.md: ") and cause in problem
+
+
+def test_links_out_of_the_workspace_and_fifos_are_not_read(workspace, tmp_path):
+    write(tmp_path / "out/skills/secret")
+    (workspace / "skills/pipe").mkdir(parents=True)
+    os.mkfifo(workspace / "skills/pipe/SKILL.md")
+    (workspace / ".agents").symlink_to(tmp_path / "out")
+    (workspace / "skills/secret").symlink_to(tmp_path / "out/skills/secret")
+    (workspace / "AGENTS.md").symlink_to(tmp_path / "out/skills/secret/SKILL.md")
+    catalogue = discover(workspace, None)
+    assert not catalogue.skills and len(catalogue.problems) == 3
+    assert instructions(workspace) == ""
+
+
+def test_the_number_of_skills_and_the_size_of_instructions_are_bounded(workspace):
+    for number in range(101):
+        write(workspace / f"skills/s{number}")
+    catalogue = discover(workspace, None)
+    assert len(catalogue.skills) == 100 and "first 100 of its 101" in catalogue.problems[0]
+    (workspace / "AGENTS.md").write_text("x" * 50_000)
+    assert instructions(workspace) == "x" * 32_000 + "\n[Cut at 32,000 bytes. The rest is in AGENTS.md.]"
+
+
+async def test_the_tool_loads_a_body_and_says_where_its_files_are(workspace, tmp_path):
+    write(tmp_path / "shared/pdf")
+    context = Context(conversation=1, call="c", workspace=workspace, model=Model(name="m", url="", id=""))
+    tool = skill_tool(tmp_path / "shared")
+    loaded = await tool.run({"name": " PDF"}, context)
+    assert loaded.startswith("Steps.\n") and str(tmp_path / "shared/pdf") in loaded
+    with pytest.raises(ToolError, match="There are: pdf"):
+        await tool.run({"name": "../pdf"}, context)
