@@ -5,7 +5,7 @@ from itertools import groupby
 
 from adapters.contract import LABEL_LIMIT, Part
 from adapters.markdown.parse import parse
-from adapters.markdown.runs import URL, Run, Style, text_of, utf16_length
+from adapters.markdown.runs import URL, Run, Style, lines_of, text_of, utf16_length
 from adapters.markdown.split import split_runs
 
 _ROOM = 2000 - len("-# \n") - 2 * LABEL_LIMIT  # escapes can double a label
@@ -36,21 +36,11 @@ def content(part: Part, label: str = "") -> str:
 
 def _message(runs: list[Run]) -> str:
     rendered = []
-    for line in _lines(runs):
+    for line in lines_of(runs):
         text = _line(line)
         quoted = any(run.style.quote for run in line)
         rendered.append("> " + text.replace("\n", "\n> ") if quoted else text)
     return "\n".join(rendered)
-
-
-def _lines(runs: list[Run]) -> list[list[Run]]:
-    """A code block counts as one line. An empty line holds an empty run, to tell whether it is quoted."""
-    lines: list[list[Run]] = [[]]
-    for run in runs:
-        first, *others = run.text.split("\n") if run.style.language is None else [run.text]
-        lines[-1].append(Run(first, run.style))
-        lines += ([Run(text, run.style)] for text in others)
-    return [[run for run in line if run.text] or line for line in lines]
 
 
 def _line(runs: list[Run]) -> str:

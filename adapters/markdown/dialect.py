@@ -10,6 +10,7 @@ from markdown_it.token import Token
 
 _DEEPEST = 24
 _OPERAND = re.compile(r"[A-Za-z0-9)\]]")
+_NEXT_OPERAND = re.compile(r"[A-Za-z0-9(]")
 _DUNDER = re.compile(r"__[A-Za-z0-9]\w{0,60}__(?!\w)")
 _ADDRESS = re.compile(r"://[\w./~%?=#:@+-]*[^\W_]")
 _CELL = re.compile(r"((?:\\.|`[^`]*+`|[^|])*+)(?:\||\Z)")
@@ -25,10 +26,10 @@ class _Dialect(MarkdownIt):
 
 
 def _emphasis(state: StateInline, silent: bool) -> bool:
-    """Leave `2*3*4`, `src/*.py` and `__init__` alone, and let `**注意：**这` be bold."""
+    """Leave `2*3*4`, `src/*.py` and `__init__` alone, and let bold end at punctuation in Chinese."""
     start = state.pos
     if not silent and (name := _DUNDER.match(state.src, start, state.posMax)):
-        state.pending += name[0]
+        state.push("text", "", 0).content = name[0]
         state.pos = name.end()
         return True
     if not emphasis.tokenize(state, silent):
@@ -44,7 +45,7 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
         closes = True
     if _OPERAND.match(before):
         opens = False
-        closes = closes and (length > 1 or not (after == "(" or _OPERAND.match(after)))
+        closes = closes and (length > 1 or not _NEXT_OPERAND.match(after))
     if before == "/" and (length == 1 or after == "/"):
         opens = closes = False
     for delimiter in state.delimiters[-length:]:

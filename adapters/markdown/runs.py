@@ -70,6 +70,16 @@ def text_of(runs: Iterable[Run]) -> str:
     return "".join([run.text for run in runs])
 
 
+def lines_of(runs: list[Run]) -> list[list[Run]]:
+    """A code block counts as one line. An empty line holds an empty run, to tell whether it is quoted."""
+    lines: list[list[Run]] = [[]]
+    for run in runs:
+        first, *others = run.text.split("\n") if run.style.language is None else [run.text]
+        lines[-1].append(Run(first, run.style))
+        lines += ([Run(text, run.style)] for text in others)
+    return [[run for run in line if run.text] or line for line in lines]
+
+
 def merged(runs: Iterable[Run]) -> list[Run]:
     """Without empty runs, and with neighbours of one style joined."""
     filled = (run for run in runs if run.text)
