@@ -9,7 +9,7 @@ from core.web.search import Hit
 
 
 class FakeWeb:
-    """An async context manager. SearXNG and DeepSeek are at `url`; the others at `/brave`, `/tavily`, `/html`."""
+    """An async context manager. `url` serves SearXNG and DeepSeek; `/brave`, `/tavily`, `/html` the rest."""
 
     def __init__(self):
         self.key = "fake-search-key"
