@@ -1,0 +1,254 @@
+"""The adapter contract, on the Bot API."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from aiogram import methods
+from aiogram.types import LinkPreviewOptions, ReplyParameters, User
+
+from adapters.contract import (
+    Attachment,
+    Capabilities,
+    Forbidden,
+    Gone,
+    Host,
+    Misconfigured,
+    Outgoing,
+    Part,
+    Place,
+    Pressed,
+    Rate,
+    Rejected,
+    Unsupported,
+)
+from adapters.telegram import files, format, menus
+from adapters.telegram.api import Api
+from adapters.telegram.chats import Chats, thread_number
+from adapters.telegram.errors import ADDRESS_FIX, TOKEN_FIX, Moved, NoSuchMethod, Unauthorized, says
+from adapters.telegram.incoming import Intake
+from adapters.telegram.outgoing import (
+    Text,
+    fits_caption,
+    keyboard_of,
+    markup_of,
+    shortened,
+    text_of,
+    write_caption,
+    write_text,
+)
+from adapters.telegram.polling import poll
+from adapters.telegram.retries import persist
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_NO_LINK_PREVIEW = LinkPreviewOptions(is_disabled=True)
+_LARGEST_DRAFT_ID = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Webhook:
+    url: str
+    listen: str
+    """`host:port`"""
+    secret: str | None = field(default=None, repr=False)
+
+
+class TelegramAdapter:
+    name = "telegram"
+    capabilities = Capabilities(
+        drafts=True,
+        upload_limit=files.UPLOAD_LIMIT,
+        download_limit=files.DOWNLOAD_LIMIT,
+        private_rates=(Rate(3, 3),),
+        shared_rates=(Rate(3, 3), Rate(20, 60)),
+        overall_rates=(Rate(30, 1),),
+    )
+
+    def __init__(
+        self,
+        token: str,
+        *,
+        api_url: str | None = None,
+        proxy: str | None = None,
+        webhook: Webhook | None = None,
+    ) -> None:
+        self._api = Api(token, api_url, proxy)
+        self._webhook = webhook
+        self._chats = Chats()
+        self._username = ""
+        self._server_has_drafts = True
+
+    async def run(self, host: Host) -> None:
+        try:
+            await self._chats.load(host)
+            me = await self._log_in(host)
+            publishing = asyncio.create_task(menus.publish(self._api, host, me.id))
+            try:
+                await self._receive(Intake(host, me, self._chats))
+            finally:
+                publishing.cancel()
+                await asyncio.wait([publishing])
+        except Unauthorized as error:
+            raise Misconfigured(f"{error}. {TOKEN_FIX}") from None
+        finally:
+            await self._api.close()
+
+    async def _log_in(self, host: Host) -> User:
+        try:
+            me = await persist(partial(self._api, methods.GetMe()), host.disconnected)
+        except (NoSuchMethod, Rejected, Forbidden) as error:
+            raise Misconfigured(f"Can't log in at {self._api.address}. {error}. {ADDRESS_FIX}") from None
+        self._username = me.username or ""
+        log.info("Logged in to Telegram as @%s", me.username)
+        return me
+
+    async def _receive(self, intake: Intake) -> None:
+        if webhook := self._webhook:
+            from adapters.telegram.webhook import Listener
+
+            await Listener(self._api, intake, webhook.url, webhook.secret).serve(webhook.listen)
+        else:
+            await poll(self._api, intake)
+
+    def split(self, markdown: str) -> list[Part]:
+        return format.split(markdown)
+
+    async def send(self, place: Place, message: Outgoing) -> str:
+        return await self._in_chat(place, partial(self._send, place, message))
+
+    async def _send(self, place: Place, message: Outgoing, chat: int) -> str:
+        options: dict[str, Any] = {"chat_id": chat, "message_thread_id": thread_number(place)}
+        if message.quiet:
+            options["disable_notification"] = True
+        if replied := self._chats.message_number(chat, message.reply_to):
+            options["reply_parameters"] = ReplyParameters(
+                message_id=replied, allow_sending_without_reply=True
+            )
+        text, markup = text_of(message), markup_of(message)
+        as_text = partial(methods.SendMessage, link_preview_options=_NO_LINK_PREVIEW, **options)
+        if not message.file:
+            sent = await write_text(self._api, partial(as_text, reply_markup=markup), text)
+        else:
+            as_file = partial(methods.SendDocument, document=files.upload(message.file), **options)
+            if not fits_caption(text):
+                await write_text(self._api, as_text, text)
+                text = Text("")
+            sent = await write_caption(self._api, partial(as_file, reply_markup=markup), text)
+        return self._chats.message_id(chat, sent.message_id)
+
+    async def edit(self, place: Place, message_id: str, message: Outgoing) -> None:
+        try:
+            await self._in_chat(place, partial(self._edit, message_id, message))
+        except Rejected as error:
+            if not says(error, "message is not modified"):
+                raise
+
+    async def _edit(self, message_id: str, message: Outgoing, chat: int) -> None:
+        number, text = self._existing(chat, message_id), text_of(message)
+        options: dict[str, Any] = {
+            "chat_id": chat,
+            "message_id": number,
+            "reply_markup": keyboard_of(message),
+        }
+        as_text = partial(methods.EditMessageText, link_preview_options=_NO_LINK_PREVIEW, **options)
+        try:
+            await write_text(self._api, as_text, text)
+        except Rejected as error:
+            if not says(error, "no text in the message"):
+                raise
+            await write_caption(self._api, partial(methods.EditMessageCaption, **options), text)
+
+    async def delete(self, place: Place, message_id: str) -> None:
+        async def delete(chat: int) -> None:
+            await self._api(methods.DeleteMessage(chat_id=chat, message_id=self._existing(chat, message_id)))
+
+        with suppress(Gone):
+            await self._in_chat(place, delete)
+
+    async def preview(self, place: Place, draft: int, body: Part | None) -> None:
+        if place.private and self._server_has_drafts:
+            try:
+                return await self._draft(place, draft, body)
+            except NoSuchMethod:
+                self._server_has_drafts = False
+            except Rejected as error:
+                log.debug("Typing in place of a draft: %s", error)
+        typing = partial(methods.SendChatAction, action="typing", message_thread_id=thread_number(place))
+        await self._in_chat(place, lambda chat: self._api(typing(chat_id=chat)))
+        return None
+
+    async def _draft(self, place: Place, draft: int, body: Part | None) -> None:
+        text = text_of(Outgoing(body=body)) if body else Text("")  # an empty one shows "Thinking…"
+        as_draft = partial(
+            methods.SendMessageDraft,
+            chat_id=int(place.chat),
+            message_thread_id=thread_number(place),
+            draft_id=draft % _LARGEST_DRAFT_ID or _LARGEST_DRAFT_ID,
+            can_stop=True,
+        )
+        await write_text(self._api, as_draft, text, blank="")
+
+    async def toast(self, press: Pressed, text: str) -> None:
+        shown = shortened(text, 200) if text.strip() else None
+        try:
+            await self._api(methods.AnswerCallbackQuery(callback_query_id=press.interaction, text=shown))
+        except Rejected as error:
+            if not says(error, "query is too old"):  # then nobody is waiting any more
+                raise
+
+    async def download(self, attachment: Attachment, target: Path, limit: int) -> None:
+        await files.download(self._api, attachment.id, target, limit)
+
+    async def open_thread(self, place: Place, title: str, key: str, message_id: str = "") -> Place:
+        """Topics hang from no message, and Telegram has no way to find one again by a key."""
+        create = partial(methods.CreateForumTopic, name=shortened(title, 128))
+        try:
+            topic = await self._in_chat(place, lambda chat: self._api(create(chat_id=chat)))
+        except Forbidden as error:
+            if says(error, "rights", "admin"):
+                raise Forbidden("The bot must be an admin with the Manage Topics right") from None
+            raise
+        except (Rejected, Unsupported) as error:
+            raise Unsupported(f"This chat has no topics. {error}") from None
+        return Place(self.name, place.chat, str(topic.message_thread_id), private=place.private)
+
+    async def close_thread(self, place: Place) -> None:
+        if place.private or not place.thread:  # topics in private chats can't be closed
+            return
+        chat = self._chats.chat_number(place)
+        try:
+            await self._api(methods.CloseForumTopic(chat_id=chat, message_thread_id=int(place.thread)))
+        except (Gone, Rejected) as error:
+            if isinstance(error, Rejected) and not says(error, "topic_not_modified"):
+                raise
+
+    async def open_dm(self, user: str) -> Place:
+        """Whether the person lets the bot write there shows only when it does."""
+        return Place(self.name, user, private=True)
+
+    def link(self, place: Place, message_id: str = "") -> str | None:
+        if not place.private:
+            return self._chats.link(place, message_id)
+        return f"https://t.me/{self._username}" if self._username and not place.thread else None
+
+    async def _in_chat(self, place: Place, act: Callable[[int], Awaitable[T]]) -> T:
+        """Acts on the place's chat, following it if it turns out to have become a supergroup."""
+        chat = self._chats.chat_number(place)
+        try:
+            return await act(chat)
+        except Moved as moved:
+            await self._chats.moved(chat, moved.chat)
+            return await act(moved.chat)
+
+    def _existing(self, chat: int, message_id: str) -> int:
+        if number := self._chats.message_number(chat, message_id):
+            return number
+        raise Gone("The message was sent before the group became a supergroup")

@@ -1,0 +1,114 @@
+"""Calls to the Bot API: one attempt each, failing only with the contract's errors."""
+
+from collections.abc import AsyncGenerator
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import aiohttp
+from aiogram import Bot
+from aiogram.client.session.aiohttp import AiohttpSession
+from aiogram.client.telegram import TelegramAPIServer
+from aiogram.exceptions import ClientDecodeError, TelegramAPIError, TelegramNetworkError
+from aiogram.methods import Response, TelegramMethod
+from aiogram.utils.token import TokenValidationError
+from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
+
+from adapters.contract import Misconfigured, PlatformError, Rejected, Unavailable
+from adapters.telegram import errors, payloads
+
+T = TypeVar("T")
+
+CALL_SECONDS = 30.0
+TRANSFER_SECONDS = 300.0
+_CONNECT_SECONDS = 10.0
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_NETWORK = (aiohttp.ClientError, OSError, EOFError, ProxyError, ProxyConnectionError, ProxyTimeoutError)
+
+
+def host_of(url: str) -> str:
+    """An address as it may be shown: a password or a path can be a secret."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+class Api:
+    def __init__(self, token: str, url: str | None = None, proxy: str | None = None) -> None:
+        url = url or "https://api.telegram.org"
+        if urlsplit(url).hostname in _LOOPBACK:  # a proxy's loopback is not ours
+            proxy = None
+        self.address = host_of(url) + (f" (through {host_of(proxy)})" if proxy else "")
+        try:
+            self._session = _Session(url, proxy)
+            self._bot = Bot(token, self._session)
+        except TokenValidationError:
+            raise Misconfigured(f"That is not a Telegram bot's token. {errors.TOKEN_FIX}") from None
+        except ValueError:
+            raise Misconfigured("SIDEGATE_PROXY should be like socks5://host:1080, with its port.") from None
+
+    async def __call__(self, method: TelegramMethod[T], seconds: float | None = None) -> T:
+        try:
+            return await self._session.make_request(self._bot, method, _timeout(seconds or CALL_SECONDS))
+        except TelegramNetworkError as error:
+            raise errors.outage(error.__cause__ or error, self.address) from None
+        except _NETWORK as error:
+            raise errors.outage(error, self.address) from None
+
+    async def read(self, file_path: str) -> AsyncGenerator[bytes]:
+        """The content of a file that `getFile` has named."""
+        http = await self._session.create_session()
+        url = self._session.api.file_url(self._bot.token, file_path)
+        try:
+            async with http.get(url, timeout=_timeout(TRANSFER_SECONDS)) as response:
+                if not response.ok:
+                    kind = Rejected if response.status in (400, 404) else Unavailable
+                    raise kind(f"Telegram answered the download with HTTP {response.status}")
+                async for chunk in response.content.iter_any():
+                    yield chunk
+        except _NETWORK as error:
+            raise errors.outage(error, self.address) from None
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+def _timeout(seconds: float) -> Any:
+    """aiogram asks for a number, and hands it to aiohttp. This tells a request that never left apart."""
+    return aiohttp.ClientTimeout(total=seconds, connect=_CONNECT_SECONDS)
+
+
+class _Session(AiohttpSession):
+    def __init__(self, url: str, proxy: str | None) -> None:
+        # aiohttp speaks to HTTP proxies itself, also over TLS, which aiogram's connector can't.
+        self._http_proxy = proxy if proxy and proxy.startswith("http") else None
+        socks_proxy = None if self._http_proxy else proxy
+        super().__init__(socks_proxy, api=TelegramAPIServer.from_base(url), json_loads=payloads.loads)
+
+    async def create_session(self) -> aiohttp.ClientSession:
+        if self._session is None or self._session.closed:
+            # Idle connections last a minute: the next answer then needs no new TLS handshake.
+            connector = self._connector_type(**self._connector_init | {"limit": 256, "keepalive_timeout": 60})
+            self._session = aiohttp.ClientSession(connector=connector, proxy=self._http_proxy)
+        return self._session
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    def check_response(
+        self, bot: Bot, method: TelegramMethod[T], status_code: int, content: str
+    ) -> Response[T]:
+        if status_code != 200:
+            raise _refusal(status_code, content.replace(bot.token.partition(":")[2], "[token]"))
+        try:
+            return super().check_response(bot, method, status_code, content)
+        except (ClientDecodeError, TelegramAPIError):
+            raise Unavailable("Telegram's answer could not be read", uncertain=True) from None
+
+
+def _refusal(status: int, content: str) -> PlatformError:
+    try:
+        body = payloads.loads(content)
+        description, parameters = str(body["description"])[:300], dict(body.get("parameters", {}))
+    except (ValueError, LookupError, TypeError):  # the error page of a web server on the way
+        description, parameters = "", {}
+    return errors.refusal(status, description, parameters)

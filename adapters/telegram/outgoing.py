@@ -1,0 +1,102 @@
+"""The contract's outgoing messages, as the Bot API's texts, entities and keyboards."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple, TypeVar
+
+from aiogram.methods import TelegramMethod
+from aiogram.types import ForceReply, InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity, User
+
+from adapters.contract import Outgoing, Rejected
+from adapters.markdown.runs import utf16_length
+from adapters.telegram.api import TRANSFER_SECONDS, Api
+from adapters.telegram.errors import says
+from adapters.telegram.format import unpack
+
+T = TypeVar("T")
+
+_TEXT_LIMIT = 4096
+_CAPTION_LIMIT = 1024
+_LABEL_LIMIT = 64
+_ROW_LIMIT = 8
+_PING = re.compile(r"(?<![\w/])@(?=\w\w)", re.ASCII)
+
+
+class Text(NamedTuple):
+    text: str
+    entities: list[MessageEntity] | None = None
+
+
+def text_of(message: Outgoing) -> Text:
+    text, entities = unpack(message.body, message.label)
+    if person := message.mention:
+        name = shortened(person.name, _LABEL_LIMIT)
+        length = utf16_length(name)
+        user = User(id=int(person.id), is_bot=False, first_name=name)
+        mention = {"type": "text_mention", "offset": 0, "length": length, "user": user}
+        text = f"{name}\n{text}"
+        entities = [mention, *(entity | {"offset": entity["offset"] + length + 1} for entity in entities)]
+    if not text.strip():
+        return Text("")
+    return Text(text, [MessageEntity(**entity) for entity in entities] or None)
+
+
+def fits_caption(text: Text) -> bool:
+    return utf16_length(text.text) <= _CAPTION_LIMIT
+
+
+async def write_text(api: Api, method: Callable[..., TelegramMethod[T]], text: Text, blank: str = "…") -> T:
+    """`blank` stands in for no text, which Telegram refuses in a message."""
+
+    def write(text: Text) -> Awaitable[T]:
+        return api(method(text=text.text or blank, entities=text.entities))
+
+    return await _formatted_or_plain(write, text, _TEXT_LIMIT)
+
+
+async def write_caption(api: Api, method: Callable[..., TelegramMethod[T]], text: Text) -> T:
+    def write(text: Text) -> Awaitable[T]:
+        return api(method(caption=text.text, caption_entities=text.entities), TRANSFER_SECONDS)
+
+    return await _formatted_or_plain(write, text, _CAPTION_LIMIT)
+
+
+async def _formatted_or_plain(write: Callable[[Text], Awaitable[T]], text: Text, limit: int) -> T:
+    """The words matter more than their formatting, so if Telegram refuses that, they go without."""
+    try:
+        return await write(text)
+    except Rejected as error:
+        if not (text.entities and says(error, "entit", "url", "user not found")):
+            raise
+    plain = _PING.sub("＠", text.text)  # it was being code that kept a @name from notifying anyone
+    for url in dict.fromkeys(entity.url for entity in text.entities if entity.url):
+        if utf16_length(longer := f"{plain}\n{url}") <= limit:
+            plain = longer
+    return await write(Text(plain))
+
+
+def keyboard_of(message: Outgoing) -> InlineKeyboardMarkup | None:
+    rows = [
+        [
+            InlineKeyboardButton(text=shortened(button.label, _LABEL_LIMIT), callback_data=button.id)
+            for button in row[start : start + _ROW_LIMIT]
+        ]
+        for row in message.buttons
+        for start in range(0, len(row), _ROW_LIMIT)
+    ]
+    return InlineKeyboardMarkup(inline_keyboard=rows) if rows else None
+
+
+def markup_of(message: Outgoing) -> InlineKeyboardMarkup | ForceReply | None:
+    """A message has room for one of the two. A person can reply unprompted, so buttons come first."""
+    if message.wants_reply and not message.buttons:
+        return ForceReply(selective=bool(message.mention))
+    return keyboard_of(message)
+
+
+def shortened(text: str, limit: int) -> str:
+    """One line of at most `limit` UTF-16 units, and never blank."""
+    line = " ".join(text.split())
+    if line and utf16_length(line) <= limit:
+        return line
+    return line.encode("utf-16-le")[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
