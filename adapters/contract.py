@@ -91,6 +91,8 @@ class Said(_Act):
     """Shared by messages that the person sent as one."""
     may_continue: bool = False
     """So long that the person's client may have cut it, with the rest to follow."""
+    joint: str = "\n"
+    """What goes between this text and that rest: nothing, if it was cut at the very limit."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -25,6 +25,7 @@ class Context:
     """The circumstances of one call."""
 
     conversation: int
+    turn: int = 0
     call: str
     """Unique among all calls, and the same when recovery repeats this one."""
     workspace: Path

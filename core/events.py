@@ -1,0 +1,69 @@
+"""The entries of a conversation's log. They are stored as JSON, so a field may be added but never renamed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from core.model.types import Image, Reply
+
+Interruption = Literal["fork", "stop", "crash"]
+
+
+@dataclass(frozen=True, slots=True)
+class Told:
+    """Something said to the agent: by a person, or else by Sidegate."""
+
+    text: str
+    by_person: bool = False
+    speaker: str = ""
+    """Set where several people share the conversation."""
+    images: tuple[Image, ...] = ()
+    kind: Literal["told"] = "told"
+
+
+@dataclass(frozen=True, slots=True)
+class Replied:
+    reply: Reply
+    kind: Literal["replied"] = "replied"
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    call: str
+    text: str
+    images: tuple[Image, ...] = ()
+    kind: Literal["returned"] = "returned"
+
+
+@dataclass(frozen=True, slots=True)
+class Interrupted:
+    """Closes an open turn. Calls that are still out get stand-in results."""
+
+    why: Interruption
+    kind: Literal["interrupted"] = "interrupted"
+
+
+@dataclass(frozen=True, slots=True)
+class Compacted:
+    """The summary stands for all that came before the position `keep_from`."""
+
+    summary: str
+    keep_from: int
+    kind: Literal["compacted"] = "compacted"
+
+
+@dataclass(frozen=True, slots=True)
+class Undone:
+    """Takes back all from the position `start` on."""
+
+    start: int
+    kind: Literal["undone"] = "undone"
+
+
+Event = Told | Replied | Returned | Interrupted | Compacted | Undone
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    position: int
+    """Grows across all conversations, so a fork's own entries follow those that it inherits."""
+    event: Event

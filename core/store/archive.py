@@ -1,0 +1,61 @@
+"""A database as a file: locking it, checking it and copying it. All of this blocks."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from core.store import schema
+from core.store.errors import StoreError
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    try:
+        lock = FileLock(f"{path}.lock", mode=0o600).acquire(blocking=False)
+    except Timeout:
+        raise StoreError(
+            f"Another Sidegate is using {path}. Stop it, or give this one its own SIDEGATE_DATA_DIR."
+        ) from None
+    except OSError as error:
+        raise StoreError(f"Can't lock {path}: {error.strerror}. Check SIDEGATE_DATA_DIR.") from None
+    with lock:
+        yield
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise StoreError(
+            f"Can't use {path}: {error}. Check its disk, its owner, and who has it open."
+        ) from None
+    except sqlite3.DatabaseError as error:
+        raise StoreError(f"{path} is damaged: {error}. Restore a backup with `sidegate restore`.") from None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """A connection that can't write, to a database of a known format."""
+    address = f"{path.absolute().as_uri()}?mode=ro"
+    with explained(path), closing(sqlite3.connect(address, uri=True, isolation_level=None)) as db:
+        schema.version(db, path)
+        yield db
+
+
+def check(path: Path) -> None:
+    with reading(path) as db:
+        if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(verdict)
+
+
+def snapshot(path: Path, target: Path, progress: Callable[[int, int], None]) -> None:
+    """Copy the database as it stands now, even while a gateway writes to it."""
+    with reading(path) as db, closing(sqlite3.connect(target)) as copy:
+        db.execute("BEGIN")  # outside a transaction, each write by the gateway would restart the copy
+        db.execute("SELECT 1 FROM sqlite_master").fetchone()
+        db.backup(copy, pages=2048, progress=lambda _, left, total: progress(total - left, total))
+        copy.execute("PRAGMA journal_mode = DELETE")

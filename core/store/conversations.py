@@ -1,0 +1,140 @@
+"""Conversations, and the inputs that wait for their turns."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from core.events import Told
+from core.model.types import Usage
+from core.store.table import Table
+
+Kind = Literal["main", "side", "research", "subagent"]
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    """The person with whose rights something is done."""
+
+    account: str
+    name: str
+    owner: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Origin:
+    """What the gateway needs in order to answer an input. The engine only carries it."""
+
+    language: str = "en"
+    message: str = ""
+    interaction: str = ""
+    question: str = ""
+    """As the person put it, in a side chat or research."""
+    topic: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Turn:
+    number: int
+    actor: Actor
+    origin: Origin
+    only_compacts: bool = False
+    steps: int = 0
+    resumes: int = 0
+    """Crashes since it last got anywhere."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Goal:
+    objective: str
+    actor: Actor
+    origin: Origin
+    state: Literal["active", "paused", "complete", "blocked", "spent"] = "active"
+    rounds: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Conversation:
+    id: int = 0
+    kind: Kind
+    place: str
+    creator: str
+    home: str
+    """The name of its default workspace."""
+    active_at: float
+    title: str = ""
+    parent: int | None = None
+    forked_at: int = 0
+    """A side chat inherits its parent's log up to this position."""
+    refreshed_at: int = 0
+    workspace: str = ""
+    model: str = ""
+    pure: bool = False
+    toolless: str = ""
+    """A model that has refused tools here."""
+    briefing: str = ""
+    """The workspace's instructions as the system prompt has them."""
+    briefed: str = ""
+    """The same, as the agent last heard them."""
+    turn: Turn | None = None
+    turns: int = 0
+    messages: int = 0
+    goal: Goal | None = None
+    usage: Usage = Usage()
+    context: int = 0
+    """Tokens in the last request and its reply."""
+    awaited_by: str = ""
+    """The parent's call that waits for this subagent's `report`."""
+    report: str = ""
+
+
+class Conversations(Table[Conversation]):
+    name = "conversations"
+    record = Conversation
+
+    def at_work(self) -> list[Conversation]:
+        return self._all("turn IS NOT NULL ORDER BY id")
+
+    def children(self, parent: int, kind: Kind) -> list[Conversation]:
+        return self._all("parent = ? AND kind = ? ORDER BY id", parent, kind)
+
+    def descendants(self, ancestor: int) -> list[Conversation]:
+        children = self._all("parent = ?", ancestor)
+        return children + [each for child in children for each in self.descendants(child.id)]
+
+    def lineage(self, conversation: Conversation) -> list[Conversation]:
+        """It, its parent, and so on up to a main conversation."""
+        parent = conversation.parent
+        return [conversation, *(self.lineage(self[parent]) if parent else ())]
+
+    def in_place(self, place: str, kind: Kind, limit: int = -1) -> list[Conversation]:
+        """The most recently active first."""
+        return self._all(
+            "place = ? AND kind = ? ORDER BY active_at DESC, id DESC LIMIT ?", place, kind, limit
+        )
+
+    def created_by(self, account: str, kind: Kind) -> list[Conversation]:
+        return self._all("creator = ? AND kind = ?", account, kind)
+
+    def idle_since(self, moment: float) -> list[Conversation]:
+        return self._all("kind = 'main' AND turn IS NULL AND active_at < ?", moment)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Input:
+    id: int = 0
+    conversation: int
+    told: Told
+    actor: Actor
+    origin: Origin
+    mode: Literal["steer", "queue", "note", "compact"] = "steer"
+    """Joins a running turn; waits for its own; is read with the next input; asks for a compaction."""
+
+
+class Inputs(Table[Input]):
+    name = "inputs"
+    record = Input
+
+    def of(self, conversation: int) -> list[Input]:
+        return self._all("conversation = ? ORDER BY id", conversation)
+
+    def waiting(self, conversation: int) -> int:
+        return self._count("conversation = ? AND mode != 'note'", conversation)

@@ -1,0 +1,180 @@
+"""Runs transactions.
+
+A piece of work is a plain function, so nothing can come between its reads and its writes. It runs on the
+event loop, against SQLite's page cache; only the commit, which waits for the disk, runs on aiosqlite's
+thread. All work that arrives during one commit shares the next.
+"""
+
+import asyncio
+import logging
+import sqlite3
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import aiosqlite
+
+from core.clock import Clock
+from core.store import archive, schema
+from core.store.transaction import Stalled, Tx, stalls
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+_Work = tuple[Callable[[Tx], Any], asyncio.Future[Any]]
+
+_BATCH = 32
+"""Bounds how long the event loop is kept from everything else."""
+_RETRY_SECONDS = 0.5
+_PRAGMAS = "journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "foreign_keys = ON"
+
+
+class Store:
+    def __init__(self, db: sqlite3.Connection, thread: aiosqlite.Connection, clock: Clock) -> None:
+        self.problem = ""
+        """Why nothing can be stored at the moment."""
+        self.stalled = asyncio.Event()
+        self._db = db
+        self._thread = thread
+        self._clock = clock
+        self._tx = Tx(db)
+        self._tx.scrub()  # a crash may have come between an erasure and its scrubbing
+        self._queue: deque[_Work] = deque()
+        self._arrived = asyncio.Event()
+        self._watchers: dict[str, set[asyncio.Event]] = {}
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, path: Path, clock: Clock) -> AsyncIterator["Store"]:
+        with archive.exclusive(path):
+            db = _connect(path)
+            async with aiosqlite.Connection(lambda: db, iter_chunk_size=64) as thread:
+                store = cls(db, thread, clock)
+                serving = asyncio.create_task(store._serve())
+                try:
+                    yield store
+                finally:
+                    serving.cancel()
+                    await asyncio.gather(serving, return_exceptions=True)
+
+    async def run(self, work: Callable[[Tx], T]) -> T:
+        """Returns once the work is on disk. It may be run again before then, so effects go in `Tx.after`."""
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._queue.append((work, done))
+        self._arrived.set()
+        return await done
+
+    async def until(
+        self, topic: str, check: Callable[[Tx], T | None], deadline: float | None = None
+    ) -> T | None:
+        """Check now and at each signal, until there is a result. The topic `*` is signalled by every write."""
+        signalled = asyncio.Event()
+        watchers = self._watchers.setdefault(topic, set())
+        watchers.add(signalled)
+        try:
+            while (result := await self.run(check)) is None:
+                if deadline is not None and self._clock.now() >= deadline:
+                    break
+                await self._clock.wait(signalled, deadline)
+            return result
+        finally:
+            watchers.discard(signalled)
+            if not watchers:
+                del self._watchers[topic]
+
+    def signal(self, tx: Tx, topic: str) -> None:
+        tx.after(partial(self._wake, topic))
+
+    def _wake(self, topic: str) -> None:
+        for watcher in self._watchers.get(topic, ()):
+            watcher.set()
+
+    async def _serve(self) -> None:
+        while True:
+            if not self._queue:
+                self._arrived.clear()
+                await self._arrived.wait()
+            batch = [self._queue.popleft() for _ in range(min(len(self._queue), _BATCH))]
+            try:
+                await self._commit(batch)
+            except (Stalled, sqlite3.Error) as cause:
+                with suppress(sqlite3.Error):
+                    self._db.rollback()
+                self._queue.extendleft(reversed(batch))
+                self._report(str(cause))
+                await self._clock.sleep(_RETRY_SECONDS)
+            else:
+                self._conclude()
+                await asyncio.sleep(0)
+
+    async def _commit(self, batch: list[_Work]) -> None:
+        tx, changes = self._tx, self._db.total_changes
+        tx.now = self._clock.now()
+        tx.effects.clear()
+        self._db.execute("BEGIN")
+        for work, done in batch:
+            if done.cancelled():
+                continue
+            try:
+                with tx.attempt():
+                    result = work(tx)
+                tx.after(partial(_settle, done, done.set_result, result))
+            except Exception as error:
+                tx.after(partial(_settle, done, done.set_exception, error))
+        if self._db.total_changes == changes:
+            self._db.commit()
+            return
+        with stalls():
+            await self._thread.commit()
+        self._report("")
+        self.signal(tx, "*")
+        if tx.scrubbing:
+            with suppress(
+                sqlite3.OperationalError
+            ):  # as when a backup is reading: the next write tries again
+                ((busy, *_),) = await self._thread.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+                tx.scrubbing = bool(busy)
+
+    def _conclude(self) -> None:
+        for effect in self._tx.effects:
+            try:
+                effect()
+            except Exception:
+                log.exception("An effect of stored work failed")
+        self._tx.effects.clear()
+
+    def _report(self, problem: str) -> None:
+        if problem and not self.problem:
+            log.error("Nothing can be stored (%s). All work waits, and goes on when that is mended", problem)
+            self.stalled.set()
+        elif self.problem and not problem:
+            log.warning("The database works again")
+            self.stalled.clear()
+        self.problem = problem
+
+
+def _settle(done: asyncio.Future[Any], how: Callable[[Any], None], outcome: object) -> None:
+    if not done.cancelled():
+        how(outcome)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    if path.exists():
+        with archive.reading(path):  # refuses an unknown format before anything could write to it
+            pass
+    path.touch(0o600)
+    with archive.explained(path):
+        db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=256)
+        try:
+            for pragma in _PRAGMAS:
+                db.execute(f"PRAGMA {pragma}")
+            schema.migrate(db, path)
+            db.execute("PRAGMA temp_store = MEMORY")
+            db.execute("PRAGMA busy_timeout = 0")  # waiting for a lock would stop the event loop
+        except BaseException:
+            db.close()
+            raise
+    return db

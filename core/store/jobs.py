@@ -1,0 +1,36 @@
+"""Commands that run, or ran, in the background."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from core.store.conversations import Actor, Origin
+from core.store.table import Table
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    id: int = 0
+    conversation: int
+    actor: Actor
+    origin: Origin
+    description: str
+    state: Literal["running", "finished", "killed", "lost"] = "running"
+    exit_code: int | None = None
+    output: str = ""
+    """Kept once it has ended."""
+
+
+class Jobs(Table[Job]):
+    name = "jobs"
+    record = Job
+
+    def running(self) -> list[Job]:
+        return self._all("state = 'running' ORDER BY id")
+
+    def of(self, conversation: int) -> list[Job]:
+        return self._all("conversation = ? ORDER BY id", conversation)
+
+    def keep_latest(self, conversation: int, count: int) -> None:
+        ended = "conversation = ? AND state != 'running'"
+        older = f"SELECT id FROM jobs WHERE {ended} ORDER BY id DESC LIMIT -1 OFFSET ?"
+        self._delete(f"id IN ({older})", conversation, count)

@@ -1,0 +1,96 @@
+"""Accounts, the one-time codes that admit and link them, and what they spend."""
+
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from core.store.table import Table, slots
+
+Purpose = Literal["claim", "invite", "link"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Notify:
+    to: str = "auto"
+    """`auto`, `off`, or a platform's name."""
+    quiet: tuple[int, int] | None = None
+    """From and until, in minutes after midnight."""
+    timezone: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Account:
+    id: str
+    person: str
+    """Shared by linked accounts."""
+    name: str
+    granted: Literal["", "owner", "user", "revoked"] = ""
+    """What a code or `/users` has added to the settings, or taken from them."""
+    roles: tuple[str, ...] = ()
+    """The allowed platform roles that it was last seen with."""
+    language: str = ""
+    heard_language: str = "en"
+    dm: str = ""
+    wrote_at: float = 0
+    notify: Notify = Notify()
+
+
+class Accounts(Table[Account]):
+    name = "accounts"
+    record = Account
+
+    def of_person(self, person: str) -> list[Account]:
+        """The one that last wrote in private comes first."""
+        return self._all("person = ? ORDER BY wrote_at DESC", person)
+
+    def everyone(self) -> list[Account]:
+        return self._all("true ORDER BY id")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Code:
+    digest: str
+    purpose: Purpose
+    issuer: str
+    expires_at: float
+
+
+class Codes(Table[Code]):
+    name = "codes"
+    key = "digest"
+    record = Code
+
+    def void(self, purpose: Purpose, issuer: str) -> None:
+        self._delete("purpose = ? AND issuer = ?", purpose, issuer)
+
+    def forget_expired(self, now: float) -> None:
+        self._delete("expires_at <= ?", now)
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    tokens: int = 0
+    cost: float = 0
+
+
+class Spending:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def add(self, day: str, account: str, spent: Spent) -> None:
+        self._db.execute(
+            "INSERT INTO spending VALUES (?, ?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET tokens = tokens + excluded.tokens, cost = cost + excluded.cost",
+            (day, account, spent.tokens, spent.cost),
+        )
+
+    def total(self, day: str, accounts: Sequence[str] = ()) -> Spent:
+        """Everyone's, if no account is named."""
+        whose = f" AND account IN ({slots(accounts)})" if accounts else ""
+        query = f"SELECT coalesce(sum(tokens), 0), total(cost) FROM spending WHERE day = ?{whose}"
+        return Spent(*self._db.execute(query, (day, *accounts)).fetchone())
+
+    def by_account(self, day: str) -> dict[str, Spent]:
+        query = "SELECT account, tokens, cost FROM spending WHERE day = ? ORDER BY tokens DESC"
+        return {account: Spent(tokens, cost) for account, tokens, cost in self._db.execute(query, (day,))}

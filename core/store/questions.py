@@ -1,0 +1,101 @@
+"""Questions and approvals, and the cards that show them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from core.store.conversations import Actor, Origin
+from core.store.table import Table, slots
+
+ANY_OWNER = "owners"
+"""Who is asked to approve a command in a user's turn."""
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    label: str
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item:
+    id: str
+    text: str
+    header: str = ""
+    options: tuple[Option, ...] = ()
+    many: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Answer:
+    """With nothing selected and nothing typed, the item was skipped."""
+
+    by: Actor
+    selected: tuple[str, ...] = ()
+    custom: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    need: Literal["network", "unsandboxed"]
+    command: str
+    folder: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question:
+    id: int = 0
+    conversation: int
+    call: str
+    asked: str
+    """An account, or `ANY_OWNER`."""
+    actor: Actor
+    origin: Origin
+    asked_at: float
+    items: tuple[Item, ...]
+    approval: Approval | None = None
+    state: Literal["open", "answered", "withdrawn", "expired"] = "open"
+    blocking: bool = True
+    """Its call is still waiting, and will return the answers."""
+    answers: tuple[Answer, ...] = ()
+    """One for each item so far."""
+    toggled: tuple[int, ...] = ()
+
+    @property
+    def step(self) -> int:
+        return len(self.answers)
+
+
+class Questions(Table[Question]):
+    name = "questions"
+    record = Question
+
+    def of_call(self, call: str) -> Question | None:
+        return self._one("call = ?", call)
+
+    def open_in(self, conversation: int) -> list[Question]:
+        return self._all("conversation = ? AND state = 'open' ORDER BY id", conversation)
+
+    def open_for(self, asked: Sequence[str]) -> list[Question]:
+        return self._all(f"state = 'open' AND asked IN ({slots(asked)}) ORDER BY id", *asked)
+
+    def count_open(self) -> int:
+        return self._count("state = 'open'")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Card:
+    id: int = 0
+    question: int
+    place: str
+    language: str
+    interaction: str = ""
+    """Set for a copy that only one person sees."""
+
+
+class Cards(Table[Card]):
+    name = "cards"
+    record = Card
+
+    def of(self, question: int) -> list[Card]:
+        return self._all("question = ? ORDER BY id", question)

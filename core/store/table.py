@@ -1,0 +1,91 @@
+"""Maps a table's rows to frozen dataclasses of the same fields. Fields that aren't plain values are JSON."""
+
+import sqlite3
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_origin, get_type_hints
+
+from pydantic import TypeAdapter
+
+R = TypeVar("R")
+
+_PLAIN = (int, float, str, bool, int | None, str | None)
+
+
+@cache
+def _codecs(record: type) -> dict[str, TypeAdapter[Any]]:
+    hints = get_type_hints(record).items()
+    return {name: TypeAdapter(t) for name, t in hints if t not in _PLAIN and get_origin(t) is not Literal}
+
+
+class Table(Generic[R]):
+    """SQL is built only from the names in this package; values are always bound."""
+
+    name: ClassVar[str]
+    key: ClassVar[str] = "id"
+    record: type[R]
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        hints = get_type_hints(self.record)
+        self._db = db
+        self._columns = tuple(hints)
+        self._flags = [name for name, hint in hints.items() if hint is bool]
+        self._codecs = _codecs(self.record)
+        self._select = f"SELECT {', '.join(hints)} FROM {self.name} WHERE "
+        self._insert = f"INTO {self.name} ({', '.join(hints)}) VALUES ({', '.join('?' * len(hints))})"
+
+    def find(self, key: int | str | None) -> R | None:
+        return self._one(f"{self.key} = ?", key)
+
+    def __getitem__(self, key: int | str | None) -> R:
+        """For a record that must exist."""
+        if (record := self.find(key)) is None:
+            raise KeyError(f"{self.name} has no {key}")
+        return record
+
+    def add(self, record: R, *, replace: bool = False) -> int:
+        """An `id` of 0 is replaced by a new one, which is returned."""
+        values = [self._encode(name, getattr(record, name)) for name in self._columns]
+        verb = "REPLACE" if replace else "INSERT"
+        return self._db.execute(f"{verb} {self._insert}", values).lastrowid or 0
+
+    def change(self, key: int | str, /, **fields: object) -> None:
+        columns = ", ".join(f"{name} = ?" for name in fields)
+        values = [self._encode(name, value) for name, value in fields.items()]
+        self._db.execute(f"UPDATE {self.name} SET {columns} WHERE {self.key} = ?", [*values, key])
+
+    def remove(self, key: int | str) -> None:
+        self._delete(f"{self.key} = ?", key)
+
+    def _one(self, where: str, *values: object) -> R | None:
+        row = self._db.execute(f"{self._select}{where} LIMIT 1", values).fetchone()
+        return None if row is None else self._decode(row)
+
+    def _all(self, where: str, *values: object) -> list[R]:
+        return [self._decode(row) for row in self._db.execute(self._select + where, values)]
+
+    def _count(self, where: str, *values: object) -> int:
+        return int(self._db.execute(f"SELECT count(*) FROM {self.name} WHERE {where}", values).fetchone()[0])
+
+    def _delete(self, where: str, *values: object) -> None:
+        self._db.execute(f"DELETE FROM {self.name} WHERE {where}", values)
+
+    def _encode(self, name: str, value: object) -> object:
+        if value is None or (name == "id" and value == 0):
+            return None
+        codec = self._codecs.get(name)
+        return codec.dump_json(value).decode() if codec else value
+
+    def _decode(self, row: Sequence[Any]) -> R:
+        fields = dict(zip(self._columns, row, strict=True))
+        for name, codec in self._codecs.items():
+            if fields[name] is not None:
+                fields[name] = codec.validate_json(fields[name])
+        for name in self._flags:
+            fields[name] = bool(fields[name])
+        return self.record(**fields)
+
+
+def slots(values: Sequence[object]) -> str:
+    """Placeholders for `IN (…)`."""
+    return ", ".join("?" * len(values))
