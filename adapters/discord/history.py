@@ -1,0 +1,79 @@
+"""What people wrote while no session was listening. Discord replays events only to one that resumes."""
+
+import logging
+from datetime import timedelta
+
+import discord
+
+from adapters.contract import Gone, Inbound, Place
+from adapters.discord.channels import Channels, channel_of
+from adapters.discord.events import Translator, is_from_person, thread_deleted
+from adapters.discord.rest import Json, Rest
+
+log = logging.getLogger(__name__)
+
+PLACES = 100
+MESSAGES = 500
+"""A place."""
+_PAGE = 100
+
+
+class History:
+    """One catching-up."""
+
+    def __init__(self, rest: Rest, channels: Channels, translator: Translator) -> None:
+        self._rest = rest
+        self._channels = channels
+        self._translator = translator
+        self._members: dict[tuple[str, str], Json] = {}
+
+    async def missed(self, place: Place, last_seen: str) -> list[Inbound]:
+        after = int(last_seen or discord.utils.time_snowflake(discord.utils.utcnow() - timedelta(days=1)))
+        try:
+            with self._channels.needing(place, "read_message_history"):
+                messages = list(filter(is_from_person, await self._newest(channel_of(place), after)))
+                guild = (await self._channels.get(place.chat)).guild if messages and not place.private else ""
+        except Gone:
+            return [thread_deleted(place)] if place.thread else []
+        events = []
+        for message in messages:
+            if guild:  # history leaves out both of these
+                message["guild_id"] = guild
+                if place.thread or _may_be_for_the_bot(message):
+                    message["member"] = await self._member(guild, message["author"]["id"])
+            events += await self._translator.message(message)
+        return events
+
+    async def _newest(self, channel: str, after: int) -> list[Json]:
+        """Oldest first."""
+        found = await self._page(channel, after=after)
+        if len(found) == _PAGE:  # there may be more than can be read, so start again from the present
+            found = page = await self._page(channel)
+            while len(page) == _PAGE and int(found[0]["id"]) > after:
+                if len(found) >= MESSAGES:
+                    log.warning("Read only the newest %d missed messages of channel %s", MESSAGES, channel)
+                    break
+                page = await self._page(channel, before=found[0]["id"])
+                found = page + found
+        return [message for message in found if int(message["id"]) > after]
+
+    async def _page(self, channel: str, **bound: int | str) -> list[Json]:
+        path = "/channels/{channel_id}/messages"
+        page = await self._rest.call("GET", path, query={"limit": _PAGE, **bound}, channel_id=channel)
+        return sorted(page, key=lambda message: int(message["id"]))
+
+    async def _member(self, guild: str, user: str) -> Json:
+        if (guild, user) not in self._members:
+            try:
+                member = await self._rest.call(
+                    "GET", "/guilds/{guild_id}/members/{user}", guild_id=guild, user=user
+                )
+            except Gone:
+                member = {}
+            self._members[guild, user] = member
+        return self._members[guild, user]
+
+
+def _may_be_for_the_bot(message: Json) -> bool:
+    """Roles cost a request a person, which a busy channel's chatter isn't worth."""
+    return "<@" in message["content"] or message["content"].startswith("/") or "message_reference" in message
