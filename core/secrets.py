@@ -17,7 +17,7 @@ class Redactor:
             spelling
             for secret in secrets
             if len(secret) >= _SHORTEST
-            for spelling in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
+            for spelling in (secret, quote(secret), quote(secret, safe=""), json.dumps(secret)[1:-1])
         }
         # Longest first, so that a secret which begins with another is masked whole.
         choices = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
