@@ -82,7 +82,7 @@ def _validate(values: dict[str, Any], found: Sequence[Source], problems: list[Pr
                 path = tuple(part for part in error["loc"] if isinstance(part, str))
                 values.pop(path[0], None)
                 if not _follows_from(earlier, path[0]):
-                    problems.append(_problem(path[:3], _explain(error), found))
+                    problems.append(_problem(path[:3], explain(error), found))
 
 
 def _follows_from(problems: Iterable[Problem], setting: str) -> bool:
@@ -92,7 +92,7 @@ def _follows_from(problems: Iterable[Problem], setting: str) -> bool:
     )
 
 
-def _explain(error: ErrorDetails) -> str:
+def explain(error: ErrorDetails) -> str:
     setting, last = str(error["loc"][0]), error["loc"][-1]
     if error["type"] == "extra_forbidden":
         if sources.setting_named(str(last)) in Settings.model_fields:
@@ -116,15 +116,13 @@ def _unknown(name: str, found: Sequence[Source]) -> Problem:
     source = next(source for source in found if name in source.values)
     nearest = _nearest(name, Settings.model_fields)
     fix = f"Did you mean {source.spell((nearest,))}?" if nearest else "Remove it."
-    return Problem(nearest, f"{source.spell((name,))} in {source.name}: Is not a setting. {fix}")
+    return Problem(nearest or name, f"{source.spell((name,))} in {source.name}: Is not a setting. {fix}")
 
 
 def _problem(path: tuple[str, ...], text: str, found: Sequence[Source]) -> Problem:
     source = max(found, key=lambda source: _depth(source.values, path))
     if path[0] not in source.values:
         where = f"{source.spell(path)} (or {'.'.join(path)} in {sources.config_file()})"
-    elif path[0] == "deepseek_api_key":
-        where = f"DEEPSEEK_API_KEY in {source.name}"
     else:
         where = f"{source.spell(path)} in {source.name}"
     return Problem(path[0], f"{where}: {text}{'' if text.endswith('?') else '.'}")

@@ -150,11 +150,11 @@ class Settings(Section, BaseSettings):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        self.model_key = self.model_key or self._key_for(self.model_url)
+        self.model_key = self.model_key or self.key_for(self.model_url)
         if not self.speech_url and same_server(self.model_url, DEEPSEEK.url):
             self.speech_url = DEEPSEEK.url
         if self.speech_url:
-            self.speech_key = self.speech_key or self._key_for(self.speech_url)
+            self.speech_key = self.speech_key or self.key_for(self.speech_url)
         self.mcp_servers = {name: server for name, server in self.mcp_servers.items() if not server.disabled}
         self.fallback_models = [v.spelt(name, self.named_models()) for name in self.fallback_models]
         if conflicts := list(self._conflicts()):
@@ -193,7 +193,8 @@ class Settings(Section, BaseSettings):
                 "Telegram posts only to https:// addresses. Put a TLS proxy in front",
             )
 
-    def _key_for(self, url: str) -> SecretStr | None:
+    def key_for(self, url: str) -> SecretStr | None:
+        """The key that is known for the server at this address."""
         if self.model_key and same_server(url, self.model_url):
             return self.model_key
         return self.deepseek_api_key if same_server(url, DEEPSEEK.url) else None
@@ -216,7 +217,7 @@ class Settings(Section, BaseSettings):
 
     def _model(self, name: str, entry: ModelEntry) -> Model:
         window, vision = traits(entry.model)
-        key = entry.key or self._key_for(entry.url)
+        key = entry.key or self.key_for(entry.url)
         return Model(
             name=name,
             url=entry.url,

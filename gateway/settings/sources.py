@@ -1,6 +1,7 @@
 """Reads the environment, `.env` and `config.toml`, each into the values that it gives."""
 
 import io
+import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from gateway.settings.schema import Settings
 from gateway.settings.values import spelt, tidy
 
 PREFIX = "sidegate_"
+_NAME = re.compile(r"[\w.-]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,8 @@ class Source:
 
     def spell(self, path: tuple[str, ...]) -> str:
         """A setting's name as it is written here."""
+        if self.variables and path == ("deepseek_api_key",):
+            return "DEEPSEEK_API_KEY"
         return (PREFIX + "__".join(path)).upper() if self.variables else ".".join(path)
 
 
@@ -56,6 +60,7 @@ def read() -> list[Source]:
 
 def _variables(source: EnvSettingsSource) -> dict[str, Any]:
     given = {name: value for name, value in source.env_vars.items() if value and tidy(value)}
+    given = {name: value for name, value in given.items() if _NAME.fullmatch(name)}  # others may hold a key
     source.env_vars = given
     values: dict[str, Any] = {
         name.removeprefix(PREFIX): value
@@ -78,7 +83,8 @@ def _broken_lines(text: str) -> Iterator[str]:
     """The library skips these, which would leave a setting silently unset."""
     for line in parse_stream(io.StringIO(text)):
         written, number = line.original
-        if line.error and any(name in written.lower() for name in (PREFIX, "deepseek_api_key")):
+        broken = line.error or (line.key and (line.value is None or not _NAME.fullmatch(line.key)))
+        if broken and any(name in written.lower() for name in (PREFIX, "deepseek_api_key")):
             number += written[: -len(written.lstrip())].count("\n")
             yield f"Line {number} should be NAME=value, with any quotes closed"
 
@@ -87,7 +93,7 @@ def _toml(path: Path, text: str) -> Source:
     try:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = "Text needs straight quotes, as in model = \"name\"; a Windows path needs 'single' ones"
+        hint = "Write model = \"name\", with plain spaces and straight quotes ('single' around backslashes)"
         return Source(str(path), {}, False, (f"Is not valid TOML: {error}. {hint}",))
     values: dict[str, Any] = {}
     faults = []

@@ -1,0 +1,3 @@
+from tests.gateway.settings.home import home
+
+__all__ = ["home"]
