@@ -1,14 +1,17 @@
 """The `sidegate` command. Each subcommand is imported when it runs, so that `--help` is instant."""
 
 import argparse
+import io
 import sys
 from pathlib import Path
 
 from gateway.cli.refusal import Refusal
 
 
-def main() -> int:
-    arguments = _parser().parse_args()
+def main(argv: list[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale can't show must not end a command
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(arguments)
     except Refusal as refusal:

@@ -17,8 +17,12 @@ def settings_or_refusal(*, running: bool) -> Settings:
     try:
         return load(running=running)
     except SettingsError as error:
-        listed = "".join(f"\n  - {problem.text}" for problem in error.problems)
-        raise Refusal(f"The settings need changing:{listed}", MISCONFIGURED) from None
+        raise refusal_for(error) from None
+
+
+def refusal_for(error: SettingsError) -> Refusal:
+    listed = "".join(f"\n  - {problem.text}" for problem in error.problems)
+    return Refusal(f"The settings need changing:{listed}", MISCONFIGURED)
 
 
 def make_private(folder: Path) -> None:

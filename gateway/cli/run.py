@@ -73,7 +73,7 @@ async def _serve(app: Gateway, listen: str | None) -> None:
     def on_signal() -> None:
         if not stop.is_set():
             log.info("Stopping")
-            # A thread stuck in a library would hold the exit up. All is stored, so being cut off loses nothing.
+            # A thread stuck in a library would hold the exit up. All is stored, so this loses nothing.
             signal.alarm(_SECONDS_TO_STOP)
         stop.set()
 
@@ -99,9 +99,8 @@ async def _serve(app: Gateway, listen: str | None) -> None:
 
 
 def _show_claim(code: str, start_link: str) -> None:
-    print(
-        f"\nThis bot has no owner yet. To become it, send the bot this in a private chat:\n\n    /start {code}\n"
-    )
+    print("\nThis bot has no owner yet. To become it, send the bot this in a private chat:")
+    print(f"\n    /start {code}\n")
     if start_link:
         print(f"Or open {start_link}{code}\n")
         if sys.stdout.isatty():

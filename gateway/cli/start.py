@@ -1,6 +1,6 @@
 """Gets from whatever is set up so far to a running gateway or chat."""
 
-from gateway.cli import run
+from gateway.cli import platforms
 from gateway.cli.home import at_a_terminal, settings_or_refusal
 from gateway.cli.refusal import MISCONFIGURED, Refusal
 from gateway.settings import sources
@@ -10,31 +10,40 @@ _NO_SETTINGS = """Sidegate has no settings yet. Run `sidegate setup` in a termin
   SIDEGATE_MODEL_KEY                                  a DeepSeek key, or that of the server below
   SIDEGATE_MODEL_URL and SIDEGATE_MODEL               any other OpenAI-compatible server"""
 
-_NO_TOKEN = """No bot token is set. Run `sidegate setup`, or set SIDEGATE_TELEGRAM_TOKEN or SIDEGATE_DISCORD_TOKEN.
+_NO_TOKEN = """No bot token is set.
+Run `sidegate setup`, or set SIDEGATE_TELEGRAM_TOKEN or SIDEGATE_DISCORD_TOKEN.
 To talk to the agent in this terminal, with no token, run `sidegate chat`."""
 
 
 def start(command: str | None) -> None:
     """`command` is `setup`, `chat`, or None for the gateway."""
-    set_up = command == "setup" or _wants_setup()
+    set_up = command == "setup" or _wants_setup(command)
     if set_up:
         from gateway.cli.setup import setup
 
         if not setup():
             return
     settings = settings_or_refusal(running=True)
-    has_token = settings.telegram_token or settings.discord_token
-    if command == "chat" or (set_up and not has_token):
-        run.chat(settings)
-    elif has_token:
-        run.gateway(settings)
-    else:
+    has_token = bool(platforms.in_use(settings))
+    if not (has_token or set_up or command == "chat"):
         raise Refusal(_NO_TOKEN, MISCONFIGURED)
 
+    from gateway.cli import run
 
-def _wants_setup() -> bool:
-    if any(source.faults or source.values.keys() - {"data_dir", "log_level"} for source in sources.read()):
+    if has_token and command != "chat":
+        run.gateway(settings)
+    else:
+        run.chat(settings)
+
+
+def _wants_setup(command: str | None) -> bool:
+    """Offers it if nothing that it asks for is set."""
+    asked_for = {"model_url", "model", "model_key", *platforms.TOKENS}
+    if command == "chat":  # other programs read this variable too, and it is all that a chat needs
+        asked_for.add("deepseek_api_key")
+    if any(source.values.keys() & asked_for for source in sources.read()):
         return False
+    settings_or_refusal(running=False)  # a misspelt name or a broken file is the likelier cause
     if at_a_terminal():
         from gateway.cli.asking import confirm
 

@@ -1,0 +1,65 @@
+"""`sidegate doctor`: every check that the settings allow."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from adapters.diagnosis import Finding
+from gateway.cli import checks, platforms, report
+from gateway.cli.home import is_open
+from gateway.cli.report import Check
+from gateway.settings import Settings, SettingsError, files, load
+from gateway.settings.loading import Problem
+
+_MODEL = ("model", "deepseek", "proxy")
+
+
+def doctor() -> bool:
+    """Whether nothing failed."""
+    problems: Sequence[Problem] = ()
+    try:
+        settings = load()
+    except SettingsError as error:
+        settings, problems = error.rest, error.problems
+    findings = list(_settings(settings, problems))
+    report.show(findings)
+    for subject, needs, check in _plan(settings):
+        if _unsettled(needs, problems):
+            report.show([Finding(subject, "warning", "not checked until the settings above are right")])
+        else:
+            findings += report.run(subject, check, settings)
+    count = report.failed(findings)
+    print(f"\n{count} {'check' if count == 1 else 'checks'} failed." if count else "\nNothing failed.")
+    return not count
+
+
+def _settings(settings: Settings, problems: Sequence[Problem]) -> Iterator[Finding]:
+    read = [file for file in files() if file.is_file()]
+    yield from (Finding("Settings", "failed", problem.text) for problem in problems)
+    if not problems:
+        yield Finding("Settings", "ok", f"read from {', '.join(['the environment', *map(str, read)])}")
+    for file in filter(is_open, read):
+        yield Finding("Settings", "warning", f"other users can read {file}", f"Run: chmod 600 {file}")
+    if not platforms.in_use(settings) and not _unsettled(platforms.TOKENS, problems):
+        fix = f"Run `sidegate setup`, or set {' or '.join(f'SIDEGATE_{t.upper()}' for t in platforms.TOKENS)}"
+        yield Finding("Platforms", "warning", "no bot token is set, so only `sidegate chat` will run", fix)
+
+
+def _plan(settings: Settings) -> Iterator[tuple[str, tuple[str, ...], Check]]:
+    """Each check, with the beginnings of the names of the settings that it relies on."""
+    yield "Data", ("data_dir",), partial(asyncio.to_thread, checks.data, settings.data_dir)
+    for platform in platforms.in_use(settings):
+        yield platform.name, (platform.name.lower(), "proxy"), partial(platform.check, settings)
+    for model in settings.named_models().values():
+        yield f"Model {model.id}", _MODEL, partial(checks.model, settings, model)
+    chosen = settings.searxng_url or settings.brave_key or settings.tavily_key
+    needs = ("searxng", "brave", "tavily", "proxy", *(() if chosen else _MODEL))
+    yield "Search", needs, partial(checks.search, settings)
+    yield "Sandbox", (), partial(checks.sandbox, settings)
+    for name in settings.mcp_servers:
+        yield f"MCP server {name}", (), partial(checks.mcp_server, settings, name)
+
+
+def _unsettled(needs: tuple[str, ...], problems: Sequence[Problem]) -> bool:
+    """A default stands in for a wrong setting, and a check on that could send a key to the wrong server."""
+    return bool(needs) and any(not each.setting or each.setting.startswith(needs) for each in problems)

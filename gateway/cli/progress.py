@@ -1,0 +1,27 @@
+"""Shows how far long work has come."""
+
+import sys
+import time
+
+
+class Progress:
+    """One line, redrawn, in a terminal; elsewhere, a line every few seconds. Quick work shows nothing."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._redraws = sys.stderr.isatty()
+        self._pause = 0.2 if self._redraws else 5
+        self._shown_at = time.monotonic()
+
+    def __call__(self, done: int, total: int) -> None:
+        if time.monotonic() - self._shown_at >= self._pause:
+            self._shown_at = time.monotonic()
+            line = f"{self._label}: {min(done / max(total, 1), 1):.0%}"
+            print(line, end="\x1b[K\r" if self._redraws else "\n", file=sys.stderr, flush=True)
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._redraws:
+            print("\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,119 @@
+"""`sidegate service`: a systemd unit that runs the gateway as it would run from here."""
+
+import getpass
+import os
+import sys
+from pathlib import Path
+
+from gateway.cli.home import settings_or_refusal
+from gateway.cli.refusal import MISCONFIGURED, Refusal
+from gateway.settings import Settings, files, sources
+
+_UNIT = """\
+[Unit]
+Description=Sidegate
+Wants=network-online.target
+After=network-online.target
+
+[Service]
+Type=exec
+{how}
+SyslogIdentifier=sidegate
+Restart=always
+RestartSec=5
+# The status for wrong settings, which starting again won't mend.
+RestartPreventExitStatus={misconfigured}
+# The gateway ends its own commands and MCP servers, within 10 s.
+KillMode=mixed
+TimeoutStopSec=15
+# A command that runs out of memory must not take the gateway with it.
+OOMPolicy=continue
+
+{hardening}
+# Each of these would break the sandbox, so leave them out:
+#   RestrictNamespaces, SystemCallFilter: bubblewrap makes namespaces and mounts
+#   ProtectKernelTunables, ProtectKernelLogs, ProtectHostname, ProcSubset: they cover parts of /proc,
+#     and the kernel then refuses to mount a new one
+#   RestrictAddressFamilies without AF_NETLINK: bubblewrap brings up loopback through it
+#   RestrictSUIDSGID, MemoryDenyWriteExecute: commands inherit them, and lose openat2 and JIT compilers
+
+[Install]
+WantedBy={target}
+"""
+
+_INSTALL = """
+# To install it:
+#   sidegate service | sudo tee /etc/systemd/system/sidegate.service
+#   sudo systemctl enable --now sidegate
+#   journalctl -u sidegate -f"""
+
+_INSTALL_FOR_USER = """
+# To install it:
+#   mkdir -p ~/.config/systemd/user && sidegate service --user > ~/.config/systemd/user/sidegate.service
+#   systemctl --user enable --now sidegate && loginctl enable-linger
+#   journalctl --user -u sidegate -f"""
+
+_CARRIED = ("PATH", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SIDEGATE_DATA_DIR")
+
+
+def service(*, for_user: bool) -> None:
+    settings = settings_or_refusal(running=False)
+    program = Path(sys.argv[0]).absolute()
+    how = [
+        *([] if for_user else [f"User={getpass.getuser()}"]),
+        f"WorkingDirectory={_literal(Path.cwd())}",
+        *(
+            f"Environment={_quoted(f'{name}={os.environ[name]}')}"
+            for name in _CARRIED
+            if os.environ.get(name)
+        ),
+        f"ExecStart={_quoted(program)}",
+    ]
+    hardening = ["NoNewPrivileges=yes", "LockPersonality=yes", "RestrictRealtime=yes"]
+    if not for_user:  # a user's own service manager can't make these mounts
+        hardening += _mounts(settings, program)
+    print(
+        _UNIT.format(
+            how="\n".join(how),
+            misconfigured=MISCONFIGURED,
+            hardening="\n".join(hardening),
+            target="default.target" if for_user else "multi-user.target",
+        ),
+        end="",
+        flush=True,
+    )
+    _advise(for_user)
+
+
+def _mounts(settings: Settings, program: Path) -> list[str]:
+    written = [settings.data_dir, *(workspace.path for workspace in settings.workspaces.values())]
+    lines = ["ProtectSystem=full", "ProtectControlGroups=yes"]
+    lines += [f"ReadWritePaths={_quoted(f'-{path}')}" for path in written]
+    needed = [*written, *files(), *settings.sandbox_paths, program]
+    if not any(path.is_relative_to(tmp) for path in needed for tmp in ("/tmp", "/var/tmp")):
+        lines.append("PrivateTmp=yes")
+    return lines
+
+
+def _advise(for_user: bool) -> None:
+    shell = sources.read()[0]
+    # A unit can be read by every user, so it carries no setting that might be a secret.
+    if left := [shell.spell((name,)) for name in shell.values if name != "data_dir"]:
+        fix = f"Put them in {sources.config_file()} or .env"
+        print(f"\n# The service won't see these variables: {', '.join(left)}. {fix}.", file=sys.stderr)
+    if os.getuid() == 0:
+        print(
+            "\n# This unit runs as root. An ordinary user is safer: run this command as one.", file=sys.stderr
+        )
+    if sys.stdout.isatty():
+        print(_INSTALL_FOR_USER if for_user else _INSTALL, file=sys.stderr)
+
+
+def _literal(value: object) -> str:
+    if not str(value).isprintable():
+        raise Refusal(f"A unit can't hold the control character in {str(value)!r}. Use another path.")
+    return str(value).replace("%", "%%")
+
+
+def _quoted(value: object) -> str:
+    return '"' + _literal(value).replace("\\", "\\\\").replace('"', '\\"') + '"'

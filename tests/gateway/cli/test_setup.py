@@ -1,0 +1,148 @@
+import tomllib
+
+import pytest
+
+from gateway.cli import setup
+from gateway.settings import load
+from gateway.settings.providers import Provider
+from tests.fakes.model import Fail, FakeModel, Say, call
+
+ELSEWHERE = "another"
+NO_BOTS = ["", ""]
+
+
+@pytest.fixture(autouse=True)
+def servers(monkeypatch, model, telegram, home):
+    """The well-known servers are the fake, and so is Telegram."""
+    hosted = Provider("Hosted", model.url, "suggested", "https://keys.test")
+    monkeypatch.setattr(setup, "PROVIDERS", (hosted, Provider("Local", model.url)))
+    home.export(telegram_api_url=telegram.url)
+
+
+def saved(home):
+    return tomllib.loads(home.config.read_text())
+
+
+def the_model(model, name="fake-model"):
+    return {"model_url": model.url, "model": name, "model_key": model.key}
+
+
+def already(home, model, more=""):
+    home.write(home.config, "".join(f'{k} = "{v}"\n' for k, v in the_model(model).items()) + more)
+
+
+async def test_a_key_and_enter_are_enough(sidegate, home, model):
+    model.models = ["other", "suggested"]
+    ran = await sidegate("setup", typed=["", model.key, "", *NO_BOTS])
+    assert ran.status == 0
+    assert saved(home) == the_model(model, "suggested")
+    assert home.config.stat().st_mode & 0o777 == 0o600
+    assert load().named_models()["suggested"].key == model.key
+    assert [(request.model, request.tools) for request in model.requests] == [("suggested", ["ping"])]
+    for words in ("https://keys.test", "1. other", "BotFather", "Message Content", "sidegate chat"):
+        assert words in ran.out
+
+
+async def test_a_local_server_is_not_asked_for_a_key(sidegate, home, model):
+    model.key = ""
+    await sidegate("setup", typed=["LOCAL", "", "", *NO_BOTS])
+    assert saved(home) == {"model_url": model.url, "model": "fake-model"}
+
+
+@pytest.mark.parametrize("typed", ["{url}/chat/completions", ' "{url}/" ', "{origin}"])
+async def test_an_address_as_people_paste_it(sidegate, home, model, typed):
+    address = typed.format(url=model.url, origin=model.url.removesuffix("/v1"))
+    await sidegate("setup", typed=["3.", address, f"Bearer {model.key} ", "1", *NO_BOTS])
+    assert saved(home) == the_model(model)
+
+
+async def test_each_wrong_answer_is_explained_and_asked_again(sidegate, home, model):
+    typed = ["9", ELSEWHERE, "models.test", model.url, "two words", "sk-wrong-key", model.key, "", *NO_BOTS]
+    ran = await sidegate("setup", typed=typed)
+    assert saved(home) == the_model(model)
+    for words in ("Give one of these", "starts with http://", "no spaces"):
+        assert words in ran.out
+    assert "401" in ran.line("FAILED", model.url)
+    assert "sk-wrong-key" not in ran.out
+
+
+async def test_a_long_list_is_searched(sidegate, home, model):
+    model.models = [f"maker/model-{number:03}" for number in range(300)] + ["bad\x1b[2J"]
+    ran = await sidegate("setup", typed=["1", model.key, "MODEL-25", "3", *NO_BOTS])
+    assert saved(home)["model"] == "maker/model-252"
+    assert "model-100" not in ran.out
+    assert "\x1b" not in ran.out
+
+
+async def test_a_model_that_fails_is_not_saved_unasked(sidegate, home, model):
+    model.models = ["bad", "good"]
+    model.script = lambda asked: Fail(402, "No money") if asked.model == "bad" else Say(calls=[call("ping")])
+    ran = await sidegate("setup", typed=["1", model.key, "bad", "", "1", model.key, "good", *NO_BOTS])
+    assert "Top up" in ran.out
+    assert saved(home)["model"] == "good"
+
+
+async def test_a_server_with_no_list_takes_a_typed_name(sidegate, home, model):
+    model.key, url = "", f"{model.url}/nowhere"
+    ran = await sidegate("setup", typed=[ELSEWHERE, url, "mine", "y", *NO_BOTS])
+    assert f"{url}/models" in ran.out
+    assert saved(home) == {"model_url": url, "model": "mine"}
+
+
+async def test_enter_throughout_changes_nothing(sidegate, home, model, telegram):
+    already(home, model, f'# mine\ntelegram_token = "{telegram.token}"\n')
+    before = home.config.read_text()
+    ran = await sidegate("setup", typed=["", "", ""])
+    assert home.config.read_text() == before
+    assert "`sidegate` starts the gateway" in ran.out
+
+
+async def test_the_old_key_does_not_follow_to_a_new_server(sidegate, home, model):
+    already(home, model, "# mine\nmodel_window = 4000\n")
+    async with FakeModel(model.script, key="") as other:
+        ran = await sidegate("setup", typed=["no", ELSEWHERE, other.url, "", *NO_BOTS])
+    assert saved(home) == {"model_url": other.url, "model": "fake-model", "model_window": 4000}
+    assert "# mine" in home.config.read_text()
+    assert ran.line("stay as they were", "model_window")
+
+
+async def test_a_telegram_token_is_tried_before_it_is_saved(sidegate, home, model, telegram):
+    already(home, model)
+    ran = await sidegate("setup", typed=["", "half", "1:wrong-token", "", f"“{telegram.token}”", ""])
+    assert saved(home)["telegram_token"] == telegram.token
+    assert "digits, a colon" in ran.out
+    assert ran.line("FAILED", "Telegram")
+    assert "sidegate_bot" in ran.out
+    assert "wrong-token" not in ran.out
+    assert telegram.token not in ran.out
+    assert not telegram.called("getUpdates")
+
+
+async def test_a_malformed_token_can_be_left_out(sidegate, home, model):
+    already(home, model, 'telegram_token = "half"\n')
+    await sidegate("setup", typed=["", *NO_BOTS])
+    assert saved(home) == the_model(model)
+
+
+async def test_what_a_variable_sets_is_not_asked_for(sidegate, home, model, telegram):
+    home.export(model.env())
+    home.write(home.dotenv, f"SIDEGATE_TELEGRAM_TOKEN={telegram.token}")
+    ran = await sidegate("setup", typed=[""])
+    assert ran.line("SIDEGATE_MODEL_URL in the environment")
+    assert ran.line(f"SIDEGATE_TELEGRAM_TOKEN in {home.dotenv}")
+    assert not home.config.exists()
+
+
+async def test_finished_steps_outlast_an_interruption(sidegate, home, model):
+    ran = await sidegate("setup", typed=["1", model.key, ""])
+    assert ran.status == 1
+    assert "in a terminal" in ran.err
+    assert saved(home) == the_model(model)
+
+
+async def test_a_broken_file_is_left_alone(sidegate, home):
+    home.write(home.config, "model = unquoted")
+    ran = await sidegate("setup")
+    assert ran.status == 78
+    assert "not valid TOML" in ran.err
+    assert home.config.read_text() == "model = unquoted"

@@ -1,0 +1,51 @@
+import subprocess
+import sys
+
+import pytest
+
+HEAVY = {"aiogram", "discord", "aiohttp", "httpx", "mcp", "pydantic", "rich", "prompt_toolkit"}
+
+
+def imported_by(*arguments):
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n"
+    code += "from gateway.cli import main; main()"
+    ran = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, input="")
+    assert "Traceback" not in ran.stderr
+    return ran.stdout + ran.stderr, HEAVY & set(ran.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize(("flag", "shown"), [("--help", "doctor"), ("--version", "sidegate 0.")])
+def test_help_and_version_import_no_library(home, flag, shown):
+    said, libraries = imported_by(flag)
+    assert shown in said
+    assert not libraries
+
+
+def test_a_refusal_imports_no_platform(home):
+    home.export(telegram_token="half")
+    said, libraries = imported_by()
+    assert "SIDEGATE_TELEGRAM_TOKEN" in said
+    assert libraries == {"pydantic"}
+
+
+@pytest.mark.parametrize("command", [[], ["chat"]])
+async def test_with_no_settings_and_no_terminal_it_says_what_to_do(sidegate, home, command):
+    ran = await sidegate(*command)
+    assert ran.status == 78
+    for words in ("sidegate setup", "SIDEGATE_TELEGRAM_TOKEN", "SIDEGATE_MODEL_KEY"):
+        assert words in ran.err
+    assert not home.data.exists()
+
+
+async def test_with_no_token_it_points_to_chat(sidegate, home, model):
+    home.export(model.env())
+    ran = await sidegate()
+    assert ran.status == 78
+    assert "sidegate chat" in ran.err
+
+
+async def test_a_misspelt_setting_stops_start_up(sidegate, home):
+    home.export(telegram_tokn="1:a")
+    ran = await sidegate()
+    assert ran.status == 78
+    assert "Did you mean SIDEGATE_TELEGRAM_TOKEN?" in ran.err
