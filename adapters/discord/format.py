@@ -14,7 +14,7 @@ _BREAK = "\u200b"
 _SYNTAX = re.compile(
     r"""
       [\\`*_~|\[\]]
-    | <(?=[@\#/:]|[^\s<>]*:)        # mentions, channels, commands, emoji, timestamps, links
+    | <(?![ ])                             # mentions, channels, commands, emoji, timestamps, links
     | @(?=everyone|here)
     | :(?=//|[a-z+][\w+-]*:|-?\d+:(?!\d))  # what is left of a URL; emoji by name
     """,

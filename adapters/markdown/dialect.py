@@ -12,7 +12,7 @@ _DEEPEST = 24
 _OPERAND = re.compile(r"[A-Za-z0-9)\]]")
 _NEXT_OPERAND = re.compile(r"[A-Za-z0-9(]")
 _DUNDER = re.compile(r"__[A-Za-z0-9]\w{0,60}__(?!\w)")
-_ADDRESS = re.compile(r"://[\w./~%?=#:@+-]*[^\W_]")
+_ADDRESS = re.compile(r"://(?:[_./~%?=#:@+-]{0,16}+[^\W_]++)++")
 _CELL = re.compile(r"((?:\\.|`[^`]*+`|[^|])*+)(?:\||\Z)")
 
 

@@ -30,7 +30,9 @@ def parse(markdown: str, width: int = PHONE_WIDTH) -> list[Run]:
         return merged([Run(markdown.strip())])
     from adapters.markdown.dialect import tokens
 
-    return _Page(width).read(iter(tokens(markdown)))
+    runs = _Page(width).read(iter(tokens(markdown)))
+    # Markers with nothing to mark, such as a lone `>`, would leave a message that no platform takes.
+    return runs if text_of(runs).strip() else merged([Run(markdown.strip())])
 
 
 @dataclass(slots=True)

@@ -12,10 +12,11 @@ _SYNTAX = re.compile(
     re.VERBOSE,
 )
 _LIST_NUMBER = re.compile(r"\A(\d+)([.)])(?!\S)")
-_FRAGILE_SPACE = re.compile(r"\n|\A\s|\s\Z")
+_SPACE = r"[^\S\v\x1c-\x1f\x85]"  # those left out have no character reference
+_FRAGILE_SPACE = re.compile(rf"\n|\A{_SPACE}|{_SPACE}\Z")
 _FENCE = re.compile(r"^([ \t>]*+(?:(?:[-*+]|\d{1,9}[.)]) ++)?)(`{3,}+(?!.*`)|~{3,}+)(.*)", re.MULTILINE)
 _BLOCK_START = re.compile(r"\n(?:[ \t>]*+(?:\n|[-*+] |\d+[.)] |#+ )|\|)")
-_INLINE_MARK = re.compile(r"\\.|`+|\*+|~~")
+_INLINE_MARK = re.compile(r"\\.|`+|\*+|~~|~\Z")
 _UNFINISHED_LINK = re.compile(r"!?\[([^\[\]\n]*+)\]\([^()\s]*+\Z")
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -91,15 +91,23 @@ def _marks(style: Style) -> Iterator[tuple[str, str]]:
 
 
 def _without_pings(runs: list[Run]) -> list[Run]:
-    """Telegram notifies any `@username` it finds outside code and links, so those become code."""
+    """Telegram notifies any `@username` outside code and links, so each becomes one or the other."""
     text = text_of(runs)
     if "@" not in text:
         return runs
-    text = URL.sub(lambda url: "/" * len(url[0]) if linkable(url[0]) else url[0], text)
-    document, safe, done = Document(runs), [], 0
-    for name in _USERNAME.finditer(text):
-        safe += document.between(done, name.start())
-        for run in document.between(*name.span()):
-            safe.append(run if run.style.url else Run(run.text, replace(run.style, code=True)))
-        done = name.end()
-    return safe + document.between(done, len(text))
+    addresses = (url for url in URL.finditer(text) if "@" in url[0] and linkable(url[0]))
+    runs = _restyled(runs, addresses, lambda style, url: replace(style, url=url))
+    return _restyled(runs, _USERNAME.finditer(text), lambda style, _: replace(style, code=True))
+
+
+def _restyled(
+    runs: list[Run], matches: Iterable[re.Match[str]], change: Callable[[Style, str], Style]
+) -> list[Run]:
+    """With a changed style for the text of each match, unless it is a link already."""
+    document, restyled, done = Document(runs), [], 0
+    for match in matches:
+        restyled += document.between(done, match.start())
+        for run in document.between(*match.span()):
+            restyled.append(run if run.style.url else Run(run.text, change(run.style, match[0])))
+        done = match.end()
+    return restyled + document.between(done, len(document.text))
