@@ -1,7 +1,7 @@
 """Shows how far long work has come."""
 
 import sys
-import time
+from time import monotonic
 
 
 class Progress:
@@ -11,11 +11,11 @@ class Progress:
         self._label = label
         self._redraws = sys.stderr.isatty()
         self._pause = 0.2 if self._redraws else 5
-        self._shown_at = time.monotonic()
+        self._shown_at = monotonic()
 
     def __call__(self, done: int, total: int) -> None:
-        if time.monotonic() - self._shown_at >= self._pause:
-            self._shown_at = time.monotonic()
+        if monotonic() - self._shown_at >= self._pause:
+            self._shown_at = monotonic()
             line = f"{self._label}: {min(done / max(total, 1), 1):.0%}"
             print(line, end="\x1b[K\r" if self._redraws else "\n", file=sys.stderr, flush=True)
 

@@ -1,7 +1,11 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from gateway.cli import main
 
 HEAVY = {"aiogram", "discord", "aiohttp", "httpx", "mcp", "pydantic", "rich", "prompt_toolkit"}
 
@@ -49,3 +53,17 @@ async def test_a_misspelt_setting_stops_start_up(sidegate, home):
     ran = await sidegate()
     assert ran.status == 78
     assert "Did you mean SIDEGATE_TELEGRAM_TOKEN?" in ran.err
+
+
+def test_the_docs_list_every_command_and_flag(capsys):
+    def flags(text):
+        return set(re.findall(r"--\w+", text)) - {"--help"}
+
+    def help_for(*command):
+        with pytest.raises(SystemExit):
+            main([*command, "--help"])
+        return capsys.readouterr().out
+
+    page = (Path(__file__).parents[3] / "docs" / "operating.md").read_text(encoding="utf-8")
+    listed = {name: flags(rest) for name, rest in re.findall(r"(?m)^\| `sidegate (\w+)(.*?)`", page)}
+    assert listed == {name: flags(help_for(name)) for name in re.findall(r"(?m)^    (\w+)", help_for())}
