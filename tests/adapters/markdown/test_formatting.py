@@ -30,6 +30,7 @@ from tests.fakes.telegram.rules import pings_of
         "你好，世界。👨‍👩‍👧 🇨🇳 é",
         "one\ntwo\n\nthree",
         "2024. A year",
+        "<*https://example.com/",
     ],
 )
 def test_prose_keeps_every_character(show, text):
@@ -113,6 +114,7 @@ def test_a_table_keeps_surplus_cells_pipes_and_links(show):
         "@durov, **@durov**, @du**rov**, 你好@durov, &#64;durov",
         "[you](tg://user?id=1) <tg://user?id=1> ![you](TG://user?id=1)",
         "> # @everyone\n\n| @durov |\n|-|\n| [@everyone](https://example.com) |",
+        "@https://example.com/",
         "@every[one]() xhttps://example.com/@durov",
     ],
 )

@@ -109,6 +109,11 @@ def test_work_grows_in_proportion(kind):
     assert steps(large) < 5 * steps(small) + 1000
 
 
+def test_the_pattern_for_addresses_does_not_hang():
+    text = HOSTILE["schemes"](80_000)
+    assert "".join(telegram_format.unpack(part)[0] for part in telegram_format.split(text)) == text
+
+
 @pytest.mark.parametrize("kind", HOSTILE)
 def test_hostile_text_can_be_escaped_and_previewed(kind):
     text = HOSTILE[kind](20_000) + " END"
