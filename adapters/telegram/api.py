@@ -48,6 +48,8 @@ class Api:
     async def __call__(self, method: TelegramMethod[T], seconds: float | None = None) -> T:
         try:
             return await self._session.make_request(self._bot, method, _timeout(seconds or CALL_SECONDS))
+        except UnicodeDecodeError:
+            raise _unreadable() from None
         except TelegramNetworkError as error:
             raise errors.outage(error.__cause__ or error, self.address) from None
         except _NETWORK as error:
@@ -82,11 +84,12 @@ class _Session(AiohttpSession):
         self._http_proxy = proxy if proxy and proxy.startswith("http") else None
         socks_proxy = None if self._http_proxy else proxy
         super().__init__(socks_proxy, api=TelegramAPIServer.from_base(url), json_loads=payloads.loads)
+        # Idle connections last a minute: the next answer then needs no new TLS handshake.
+        self._connector_init.update(limit=256, keepalive_timeout=60)
 
     async def create_session(self) -> aiohttp.ClientSession:
         if self._session is None or self._session.closed:
-            # Idle connections last a minute: the next answer then needs no new TLS handshake.
-            connector = self._connector_type(**self._connector_init | {"limit": 256, "keepalive_timeout": 60})
+            connector = self._connector_type(**self._connector_init)
             self._session = aiohttp.ClientSession(connector=connector, proxy=self._http_proxy)
         return self._session
 
@@ -102,7 +105,11 @@ class _Session(AiohttpSession):
         try:
             return super().check_response(bot, method, status_code, content)
         except (ClientDecodeError, TelegramAPIError):
-            raise Unavailable("Telegram's answer could not be read", uncertain=True) from None
+            raise _unreadable() from None
+
+
+def _unreadable() -> Unavailable:
+    return Unavailable("Telegram's answer could not be read", uncertain=True)
 
 
 def _refusal(status: int, content: str) -> PlatformError:

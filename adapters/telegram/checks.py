@@ -1,4 +1,4 @@
-"""What `sidegate doctor` and `sidegate setup` ask Telegram. Nothing here takes an update or changes the bot."""
+"""What `sidegate doctor` and `sidegate setup` ask Telegram. It takes no update and changes nothing."""
 
 from aiogram.methods import GetMe, GetWebhookInfo
 from aiogram.types import User, WebhookInfo
@@ -48,7 +48,8 @@ def _privacy(me: User) -> Finding:
         _PRIVACY,
         "warning",
         "On: in groups where it is no admin, the bot gets commands and replies, but may miss mentions",
-        "Make the bot an admin; or send @BotFather /setprivacy, choose Disable, and add the bot to the group again.",
+        "Make the bot an admin; or send @BotFather /setprivacy, choose Disable, "
+        "and add the bot to the group again.",
     )
 
 

@@ -155,19 +155,22 @@ class Intake:
 
 
 def _parsed(raw: Json) -> Update | None:
-    attempts = [raw]
-    if isinstance(message := raw.get("message"), dict):
-        bare = {name: message[name] for name in ENVELOPE & message.keys()}
-        attempts.append(
-            raw | {"message": bare | {"text": message.get("text") or message.get("caption") or UNREADABLE}}
-        )
-    for attempt in attempts:
-        try:
-            return Update.model_validate(attempt)
-        except ValidationError as error:
-            field = ".".join(map(str, error.errors()[0]["loc"]))  # its text would quote the message
-            log.warning("Can't read %s of Telegram's update %s", field, raw.get("update_id"))
-    return None
+    """Of a message that aiogram can't parse, at least the words get through."""
+    update = _validated(raw)
+    if update or not isinstance(message := raw.get("message"), dict):
+        return update
+    bare = {name: message[name] for name in ENVELOPE & message.keys()}
+    bare["text"] = message.get("text") or message.get("caption") or UNREADABLE
+    return _validated(raw | {"message": bare})
+
+
+def _validated(raw: Json) -> Update | None:
+    try:
+        return Update.model_validate(raw)
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"]))  # the error's own text would quote the message
+        log.warning("Can't read %s of Telegram's update %s", field, raw.get("update_id"))
+        return None
 
 
 def _sender(user: User) -> Sender:

@@ -21,14 +21,14 @@ def import_aiogram() -> None:
         return
     names: dict[str, Any] = {}
 
-    def hold_back(model: type[BaseModel], **options: Any) -> Any:
+    def hold_back(model: type[BaseModel], /, **options: Any) -> Any:
         if not model.__module__.startswith("aiogram."):  # another thread's import
             return _REBUILD.__func__(model, **options)
         if not names and model.__module__.startswith("aiogram.types."):
             names.update(options["_types_namespace"])
         return None
 
-    def build(model: type[BaseModel], **options: Any) -> Any:
+    def build(model: type[BaseModel], /, **options: Any) -> Any:
         return _REBUILD.__func__(model, **options | {"_types_namespace": names})
 
     config = BaseModel.model_config

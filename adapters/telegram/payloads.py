@@ -47,8 +47,10 @@ def loads(text: str) -> Any:
 
 
 def _simplified(value: Json) -> Json:
-    if "message_id" not in value or "date" not in value:
+    if "message_id" not in value or "type" in value:  # with a type, it is the origin of a forward
         return value
+    if "origin" in value:  # a message in another chat or topic
+        return {name: value.get(name) for name in ("origin", "chat", "message_id")}
     message = {name: field for name, field in value.items() if name in _KEPT}
     if "text" not in message and _FILES.isdisjoint(message) and (text := _as_text(value)):
         message["text"] = text

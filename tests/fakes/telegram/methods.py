@@ -17,6 +17,9 @@ class Methods(Updates):
         """In groups where the bot is no admin, it gets only commands and replies."""
         self.private_topics = private_topics
         self.flood_control = flood_control
+        """3 writes in 3 s a chat, 20 a minute a group, and 30 a second overall."""
+        self.now = time.monotonic
+        """Flood control's clock, for a test to replace."""
         self.chats: dict[int, Chat] = {}
         self.drafts: list[Draft] = []
         self.typing = []
@@ -56,7 +59,7 @@ class Methods(Updates):
         """Sends, edits and new topics share one budget."""
         if not self.flood_control:
             return
-        now = time.monotonic()
+        now = self.now()
         windows = [(chat.writes, 3, 3), (self._writes, 30, 1)]
         if not chat.private:
             windows.append((chat.writes, 20, 60))

@@ -82,7 +82,7 @@ class FakeTelegram(Methods):
         return chat.reported(message["message_id"])
 
     async def say(self, person, place, text, *, mention=False, reply_to=None, files=()):
-        """Files go as documents, several as an album. A long text is cut like a paste. Returns the first id."""
+        """Files go as documents, several as an album. Long text is cut as a paste. Returns the first id."""
         if mention:
             text = f"@{BOT['username']} {text}".strip()
         if not files:

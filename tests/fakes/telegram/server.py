@@ -37,7 +37,7 @@ class Server(FakePlatform):
         self.url = ""
         self.calls: list[Call] = []
         self.before = self.after = None
-        """Called, and awaited if need be, with each `Call`: before its effect, and between that and the response."""
+        """Called (and awaited) with each `Call`: before its effect, and between that and the response."""
         self.missing_methods: set[str] = set()
         """Answered 404, as by an older server."""
         self.files: dict[str, tuple[str, bytes]] = {}

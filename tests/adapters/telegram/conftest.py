@@ -1,0 +1,33 @@
+import socket
+
+import pytest
+
+from tests.fakes.host import RecordingHost
+from tests.fakes.telegram import FakeTelegram
+
+
+@pytest.fixture
+async def telegram(monkeypatch):
+    monkeypatch.setattr("adapters.telegram.retries.FIRST_PAUSE", 0.001)
+    async with FakeTelegram(private_topics=True) as fake:
+        yield fake
+    assert fake.violations == []
+
+
+@pytest.fixture
+def host():
+    return RecordingHost()
+
+
+@pytest.fixture
+async def adapter(telegram, host):
+    async with host.running(telegram.adapter()) as running:
+        yield running
+
+
+@pytest.fixture
+def closed_port():
+    """Ours for the length of the test, and refusing connections."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
