@@ -210,15 +210,22 @@ async def test_direct_messages(telegram, adapter):
         await adapter.send(dm, out())
 
 
-async def test_the_declared_rate_is_where_flood_control_starts(telegram, adapter, monkeypatch):
-    monkeypatch.setattr(telegram, "now", lambda: 0)
-    telegram.flood_control = True
-    (rate,) = adapter.capabilities.private_rates
-    for _ in range(rate.writes):
-        await adapter.send(telegram.dm(101), out())
+@pytest.mark.parametrize(
+    ("rates", "gap", "place"),
+    [
+        ("private_rates", 0, lambda telegram, _: telegram.dm(101)),
+        ("shared_rates", 1, lambda telegram, _: telegram.group()),
+        ("overall_rates", 0, lambda telegram, number: telegram.dm(1000 + number)),
+    ],
+)
+async def test_flood_control_starts_at_the_declared_rates(telegram, adapter, rates, gap, place):
+    telegram.flood_control, telegram.now = True, lambda: gap * len(telegram.seen)
+    rate = getattr(adapter.capabilities, rates)[-1]
+    for number in range(rate.writes):
+        await adapter.send(place(telegram, number), out())
     with pytest.raises(RetryAfter) as caught:
-        await adapter.send(telegram.dm(101), out())
-    assert caught.value.seconds == rate.seconds
+        await adapter.send(place(telegram, rate.writes), out())
+    assert caught.value.seconds == rate.seconds - gap * rate.writes
 
 
 @pytest.mark.parametrize(
