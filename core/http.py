@@ -28,7 +28,13 @@ def client(proxy: str | None = None) -> httpx.AsyncClient:
         verify=tls(),
         proxy=proxy,
         mounts=dict.fromkeys(_LOOPBACK),  # a proxy's loopback is not ours
+        event_hooks={"request": [_check_port]},
     )
+
+
+async def _check_port(request: httpx.Request) -> None:
+    if not 0 <= (request.url.port or 0) < 65536:  # httpx would let an OverflowError through
+        raise httpx.InvalidURL("the port is out of range")
 
 
 def bearer(key: str) -> dict[str, str]:

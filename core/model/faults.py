@@ -10,17 +10,18 @@ from core.model.types import Fault
 ATTEMPTS = 4
 
 _NOT = r"(?:not|n't|un)[ -]?(?:support|enabled|allowed|available)"
-_TOOLS = r"(?:\btools\b|\btool[ _](?:use|call|choice)|function[ _]call)"
+_TOOLS = r"(?:\btools\b|\btool[ _](?:use|call)|function[ _]call)"
 _IMAGES = r"(?:image|vision|multi-?modal)"
 _SIGNS: dict[Fault, str] = {
     "balance": r"insufficient[ _](?:balance|quota|credit|funds)|credit balance|余额不足",
     "key": r"(?:invalid|incorrect)[ _](?:x-)?api[ _-]?key|api key (?:is )?(?:not valid|invalid|expired)",
     "overflow": r"context.length.exceeded|maximum (?:context|prompt) length|(?:prompt|input) is too long"
     r"|exceed.{0,40}(?:context[ _](?:size|window|length|limit)|token limit|number of tokens)",
-    "no_images": rf"{_NOT}.{{0,30}}{_IMAGES}|{_IMAGES}.{{0,40}}(?:{_NOT}|only supported)"
-    r"|unknown variant .image_url|not a multimodal|support image input|required for image input",
     "no_tools": rf"{_NOT}\w*:? (?:\w+:? )?\W?{_TOOLS}|{_TOOLS}\w*\W? (?:\w+ ){{0,2}}{_NOT}"
     r"|support tool use|enable-auto-tool-choice|requires --jinja|argument supplied: tools",
+    # After the tools, since a model that refuses those may have "vision" in its name.
+    "no_images": rf"{_NOT}.{{0,30}}{_IMAGES}|{_IMAGES}.{{0,40}}(?:{_NOT}|only supported)"
+    r"|unknown variant .image_url|not a multimodal|support image input|required for image input",
     "unknown_model": r"model[ _]not[ _](?:found|exist)|(?:unknown|invalid|no such|not a valid) model"
     r"|\bmodel\b.{0,120}(?:not found|not exist)|supported (?:api )?model names",
 }

@@ -60,7 +60,7 @@ class Message:
     """Provider fields that go back unchanged, and only to `provider`."""
     provider: str = ""
     """The `Model.url` that wrote this message."""
-    encoded: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    encoded: dict[str, bytes] = field(default_factory=dict, init=False, compare=False, repr=False)
     """The client's cache, so that a long history is not encoded anew for each request."""
 
 
