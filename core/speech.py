@@ -23,7 +23,7 @@ class Transcriber:
         """`url` is the base that `/audio/transcriptions` follows, or DeepSeek's, which takes no model."""
         self._http = http
         self._key = key
-        base = url.rstrip("/")
+        base = url.rstrip("/").removesuffix("/audio/transcriptions")
         if httpx.URL(base).host == "api.deepseek.com":
             self._url, self._fields, self._limit = f"{base.removesuffix('/v1')}/v1/tools/asr", {}, 8 * _MIB
         else:

@@ -18,12 +18,15 @@ def readable(page: Page, limit: int) -> str:
     if kind == "application/pdf" or page.body.startswith(b"%PDF-"):
         return pdf.text(page.body, limit)
     body = page.body[:_MAX_HTML]
-    decoded = httpx.Response(200, headers=[(b"content-type", page.content_type.encode())], content=body)
-    text = decoded.text
+    declared = httpx.Response(200, headers=[(b"content-type", page.content_type.encode())])
+    try:
+        text = body.decode(declared.encoding or "utf-8", "replace")
+    except (LookupError, ValueError):
+        raise ToolError("The page names a character set that is not for text. Try another source.") from None
     if (kind and not kind.startswith("text/") and not kind.endswith(_TEXTUAL)) or "\0" in text[:4096]:
         raise ToolError(f"The page is {kind[:100] or 'binary'}, not text, HTML or a PDF. Try another source.")
     if "html" in kind or (not kind and text.lstrip().startswith("<")):
-        text = _article(text if decoded.charset_encoding else body, page.url)
+        text = _article(text if declared.charset_encoding else body, page.url)
     if not text.strip():
         raise ToolError("The page has no readable text; it may need JavaScript. Try another source.")
     if len(text) > limit or len(page.body) > len(body):

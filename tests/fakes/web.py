@@ -11,7 +11,8 @@ from core.web.search import Hit
 class FakeWeb:
     """An async context manager. `url` serves SearXNG and DeepSeek; `/brave`, `/tavily`, `/html` the rest."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
+        self._tls = tls
         self.key = "fake-search-key"
         self.results = [Hit("Example result", "https://example.org/result", "An example snippet.")]
         """Hits, or a function of the query, sync or async, that gives hits or an aiohttp response."""
@@ -31,9 +32,9 @@ class FakeWeb:
         app.router.add_get("/{path:.*}", self._page)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls).start()
         self.port = self._runner.addresses[0][1]
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}"
         return self
 
     async def __aexit__(self, *_):
