@@ -110,8 +110,7 @@ class DiscordAdapter:
     async def toast(self, press: Pressed, text: str) -> None:
         if text.strip():
             with suppress(Gone):
-                body = Part(format.content(Part(""), payloads.shortened(text, 900)).removeprefix("-# "))
-                await self._interactions.whisper(press.interaction, Outgoing(body=body))
+                await self._interactions.whisper(press.interaction, Outgoing(body=payloads.plain(text)))
 
     async def download(self, attachment: Attachment, target: Path, limit: int) -> None:
         await self._files.download(attachment, target, limit)

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 from adapters.contract import Host, Inbound, PlatformError, RetryAfter, Unavailable
 
@@ -11,9 +13,9 @@ log = logging.getLogger(__name__)
 Reading = Callable[[], Awaitable[list[Inbound]]]
 """Yields events, perhaps after asking Discord. Safe to repeat."""
 
-PAUSES = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
-"""Between the attempts of a reading that holds up the line."""
-LATER = 30.0
+FIRST_PAUSE = 0.1
+PATIENCE = 30.0
+"""How long a reading that fails may hold up the line."""
 _AT_ONCE = 8
 
 
@@ -48,23 +50,29 @@ class Intake:
 
         return [event for events in await asyncio.gather(*map(read, readings)) for event in events]
 
-    async def _read(self, reading: Reading, pauses: Iterable[float] | None = None) -> list[Inbound]:
-        for pause in PAUSES if pauses is None else pauses:
+    async def _read(self, reading: Reading, *, patient: bool = True) -> list[Inbound]:
+        pause, deadline = FIRST_PAUSE, time.monotonic() + (PATIENCE if patient else 0)
+        while True:
             try:
                 return await reading()
             except Unavailable:
-                await asyncio.sleep(pause)
+                pause *= 2
             except RetryAfter as limit:
-                if limit.seconds > PAUSES[-1]:
-                    break
-                await asyncio.sleep(limit.seconds)
+                pause = limit.seconds
             except PlatformError as error:
                 log.warning("Couldn't read from Discord: %s", error)
                 return []
             except Exception:
                 log.exception("Skipped something from Discord that Sidegate doesn't understand")
                 return []
-        # Late and out of order is better than lost, or than every other place waiting.
-        log.warning("Discord keeps failing a request for missed or new messages. Trying again in %g s", LATER)
-        asyncio.get_running_loop().call_later(LATER, self.add, lambda: self._read(reading, pauses=[0]))
-        return []
+            if time.monotonic() + pause > deadline:
+                self._put_off(reading, max(pause, PATIENCE))
+                return []
+            await asyncio.sleep(pause)
+
+    def _put_off(self, reading: Reading, seconds: float) -> None:
+        """Late and out of order is better than lost, or than every other place waiting."""
+        log.warning(
+            "Discord keeps failing a request about incoming messages. Trying again in %.0f s", seconds
+        )
+        asyncio.get_running_loop().call_later(seconds, self.add, partial(self._read, reading, patient=False))

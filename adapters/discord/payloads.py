@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from adapters.contract import Button, Menu, MenuCommand, Outgoing, Rejected
+from adapters.contract import Button, Menu, MenuCommand, Outgoing, Part, Rejected
 from adapters.discord.format import content
 from adapters.discord.rest import Json
 from adapters.markdown.runs import utf16_length
@@ -26,11 +26,16 @@ def shortened(text: str, limit: int) -> str:
     return text.encode("utf-16-le")[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
 
 
+def plain(text: str) -> Part:
+    """One line in which nothing is markup, escaped as a label is."""
+    return Part(content(Part(""), shortened(text, 900)).removeprefix("-# "))
+
+
 def edited(message: Outgoing) -> Json:
     text = content(message.body, message.label)
     pinged = [message.mention.id] if message.mention else []
     if pinged:  # headings, quotes and fences count only at the start of a line
-        text = f"<@{pinged[0]}>{' ' if text[:1].isalnum() else chr(10)}{text}"
+        text = f"<@{pinged[0]}>" + (" " if text[:1].isalnum() else "\n") + text
     return {
         "content": text if text.strip() or message.file else _BLANK,
         "components": _components(message),

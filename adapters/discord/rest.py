@@ -5,6 +5,7 @@ Payloads stay dictionaries: the library's models cost more to build than all els
 
 import asyncio
 import json
+import re
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
@@ -38,7 +39,7 @@ class Rest:
         self._proxy = None if self._socks else proxy
         self._trace = aiohttp.TraceConfig()
         self._trace.on_request_end.append(_refuse_to_retry)
-        self._webhooks = AsyncWebhookAdapter()
+        self._webhooks = AsyncWebhookAdapter()  # type: ignore[no-untyped-call]
 
     async def __aenter__(self) -> Self:
         Route.BASE = self._base  # discord.py has one for the whole process
@@ -83,7 +84,7 @@ class Rest:
         file: Path | None = None,
         **ids: Any,
     ) -> Any:
-        """`ids` fill the path. Rate limits are kept by those named `channel_id`, `guild_id` and `webhook_*`."""
+        """`ids` fill the path. Those named `channel_id`, `guild_id` and `webhook_*` key the rate limits."""
         route = Route(method, path, **ids)
         with translated(self.address):
             async with asyncio.timeout(_TRANSFER_TIMEOUT if file else TIMEOUT):
@@ -113,7 +114,8 @@ class Rest:
         body = body | {"attachments": [file.to_dict(0)]}
         form: list[Json] = [
             {"name": "payload_json", "value": json.dumps(body)},
-            {"name": "files[0]", "value": file.fp, "filename": "file"},  # the payload gives its real name
+            # discord.py puts this name in a header unquoted. The payload has the exact one.
+            {"name": "files[0]", "value": file.fp, "filename": re.sub(r"[^\w.-]", "_", file.filename)},
         ]
         if route.webhook_token:
             return await self._webhooks.request(route, self._tokenless, multipart=form, proxy=self._proxy)
