@@ -11,7 +11,7 @@ from adapters.contract import Forbidden, Place
 from adapters.discord.application import PERMISSIONS
 from adapters.discord.errors import Denied
 from adapters.discord.recent import Recent
-from adapters.discord.rest import Rest
+from adapters.discord.rest import Json, Rest
 
 NAME = "discord"
 _THREADS = (ChannelType.public_thread, ChannelType.private_thread, ChannelType.news_thread)
@@ -57,12 +57,14 @@ class Channels:
             parent = str(cached.parent_id) if isinstance(cached, discord.Thread) else ""
             return Channel(channel_id, cached.type, str(cached.guild.id), cached.name, parent)
         if channel_id not in self._fetched:
-            found = await self._rest.call("GET", "/channels/{channel_id}", channel_id=channel_id)
-            kind = discord.enums.try_enum(ChannelType, found["type"])
-            parent = found["parent_id"] if kind in _THREADS else ""
-            guild, name = found.get("guild_id", ""), found.get("name") or ""
-            self._fetched[channel_id] = Channel(channel_id, kind, guild, name, parent)
+            self.learn(await self._rest.call("GET", "/channels/{channel_id}", channel_id=channel_id))
         return self._fetched[channel_id]
+
+    def learn(self, found: Json) -> None:
+        kind = discord.enums.try_enum(ChannelType, found["type"])
+        parent = found["parent_id"] if kind in _THREADS else ""
+        guild, name = found.get("guild_id", ""), found.get("name") or ""
+        self._fetched[found["id"]] = Channel(found["id"], kind, guild, name, parent)
 
     async def location(self, channel_id: str, guild_id: str) -> Location:
         if not guild_id:

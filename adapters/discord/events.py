@@ -68,6 +68,8 @@ class Translator:
         return [said]
 
     async def interaction(self, interaction: Json) -> list[Inbound]:
+        if channel := interaction.get("channel"):  # commands also come from where the bot can't look
+            self._channels.learn({"guild_id": interaction.get("guild_id", ""), **channel})
         where = await self._channels.location(interaction["channel_id"], interaction.get("guild_id", ""))
         data = interaction["data"]
         common: Json = {

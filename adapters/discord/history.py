@@ -1,11 +1,13 @@
 """What people wrote while no session was listening. Discord replays events only to one that resumes."""
 
+import asyncio
 import logging
 from datetime import timedelta
+from functools import partial
 
 import discord
 
-from adapters.contract import Gone, Inbound, Place
+from adapters.contract import Gone, Inbound, Place, RetryAfter
 from adapters.discord.channels import Channels, channel_of
 from adapters.discord.events import Translator, is_from_person, thread_deleted
 from adapters.discord.rest import Json, Rest
@@ -14,8 +16,9 @@ log = logging.getLogger(__name__)
 
 PLACES = 100
 MESSAGES = 500
-"""A place."""
+"""In each place."""
 _PAGE = 100
+_LONGEST_WAIT = 10.0
 
 
 class History:
@@ -59,7 +62,14 @@ class History:
 
     async def _page(self, channel: str, **bound: int | str) -> list[Json]:
         path = "/channels/{channel_id}/messages"
-        page = await self._rest.call("GET", path, query={"limit": _PAGE, **bound}, channel_id=channel)
+        ask = partial(self._rest.call, "GET", path, query={"limit": _PAGE, **bound}, channel_id=channel)
+        try:
+            page = await ask()
+        except RetryAfter as limit:  # starting over would meet the same limit at the same page
+            if limit.seconds > _LONGEST_WAIT:
+                raise
+            await asyncio.sleep(limit.seconds)
+            page = await ask()
         return sorted(page, key=lambda message: int(message["id"]))
 
     async def _member(self, guild: str, user: str) -> Json:

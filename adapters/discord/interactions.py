@@ -156,5 +156,5 @@ class Interactions:
     ) -> Any:
         await asyncio.wait([opened.acknowledged])
         path = "/webhooks/{webhook_id}/{webhook_token}" + (f"/messages/{message}" if message else "")
-        ids = {"webhook_id": opened.application, "webhook_token": opened.token}
+        ids: Json = {"webhook_id": opened.application, "webhook_token": opened.token}
         return await self._rest.call(method, path, body, file=file, **ids)

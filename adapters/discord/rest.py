@@ -13,19 +13,19 @@ from typing import Any, Self
 import aiohttp
 import discord
 from aiohttp_socks import ProxyConnector
-from discord.http import HTTPClient, Route
+from discord.http import Route
 from discord.webhook.async_ import AsyncWebhookAdapter
 from yarl import URL
 
-from adapters.contract import Gone, Rejected, RetryAfter, Unavailable
+from adapters.contract import Gone, Rejected, Unavailable
 from adapters.discord.errors import translated
+from adapters.discord.limits import ImpatientClient, one_attempt
 
 Json = dict[str, Any]
 
 API_URL = "https://discord.com/api/v10"
 TIMEOUT = 20.0
 _TRANSFER_TIMEOUT = 180.0
-_LONGEST_BUCKET_WAIT = 1.0
 
 
 class Rest:
@@ -37,14 +37,12 @@ class Rest:
         self.address = str(URL(self._base).with_user(None))
         self._socks = proxy if proxy and proxy.startswith("socks") else None
         self._proxy = None if self._socks else proxy
-        self._trace = aiohttp.TraceConfig()
-        self._trace.on_request_end.append(_refuse_to_retry)
+        self._trace = one_attempt()
         self._webhooks = AsyncWebhookAdapter()  # type: ignore[no-untyped-call]
 
     async def __aenter__(self) -> Self:
         Route.BASE = self._base  # discord.py has one for the whole process
-        self._http = HTTPClient(asyncio.get_running_loop(), **self.transport())
-        self._http.max_ratelimit_timeout = _LONGEST_BUCKET_WAIT  # its constructor takes no less than 30 s
+        self._http = ImpatientClient(asyncio.get_running_loop(), **self.transport())
         self._tokenless = aiohttp.ClientSession(
             connector=self._http.connector, connector_owner=False, trace_configs=[self._trace]
         )
@@ -85,6 +83,7 @@ class Rest:
         **ids: Any,
     ) -> Any:
         """`ids` fill the path. Those named `channel_id`, `guild_id` and `webhook_*` key the rate limits."""
+        self._require_open()
         route = Route(method, path, **ids)
         with translated(self.address):
             async with asyncio.timeout(_TRANSFER_TIMEOUT if file else TIMEOUT):
@@ -94,6 +93,7 @@ class Rest:
                     return await self._upload(route, body, upload)
 
     async def download(self, url: str, target: Path, limit: int) -> None:
+        self._require_open()
         try:
             with translated(str(URL(url).origin())):
                 timeout = aiohttp.ClientTimeout(total=_TRANSFER_TIMEOUT, sock_read=TIMEOUT)
@@ -104,6 +104,10 @@ class Rest:
         except BaseException:
             await asyncio.to_thread(target.unlink, missing_ok=True)
             raise
+
+    def _require_open(self) -> None:
+        if self._tokenless.closed:
+            raise Unavailable("the connection to Discord has been shut down")
 
     async def _request(self, route: Route, body: Any, query: Json | None) -> Any:
         if route.webhook_token:
@@ -120,19 +124,6 @@ class Rest:
         if route.webhook_token:
             return await self._webhooks.request(route, self._tokenless, multipart=form, proxy=self._proxy)
         return await self._http.request(route, form=form)
-
-
-async def _refuse_to_retry(_session: object, _context: object, end: aiohttp.TraceRequestEndParams) -> None:
-    """Raise before discord.py sees a response that it would sleep on and repeat."""
-    response = end.response
-    if response.status == 429:
-        async with response:
-            if response.content_type == "application/json":
-                raise RetryAfter(float((await response.json()).get("retry_after", 1)))
-            seconds = response.headers.get("Retry-After", "")  # Cloudflare's page
-            raise RetryAfter(int(seconds) if seconds.isdecimal() else 60)
-    if response.status >= 500:
-        response.raise_for_status()
 
 
 def _opened(path: Path) -> discord.File:

@@ -121,7 +121,7 @@ class World(FakePlatform):
             self.publish("MESSAGE_CREATE", message)
 
     def message_payload(self, message, *, content, live=False):
-        """`content` says whether the reader has the Message Content intent. Only live events name the server."""
+        """`content`: the reader has the Message Content intent. Only live events name the server."""
         channel = self.channels[message["channel_id"]]
         payload = message | {"attachments": list(map(self._signed, message["attachments"]))}
         concerned = [message["author"], *message["mentions"]]
