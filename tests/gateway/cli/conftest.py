@@ -8,6 +8,7 @@ import pytest
 
 from gateway import logs
 from gateway.cli import main
+from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel, Say, call
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.web import FakeWeb
@@ -70,5 +71,12 @@ async def web():
 @pytest.fixture
 async def telegram():
     async with FakeTelegram() as fake:
+        yield fake
+    assert not fake.violations
+
+
+@pytest.fixture
+async def discord():
+    async with FakeDiscord() as fake:
         yield fake
     assert not fake.violations

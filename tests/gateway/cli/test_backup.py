@@ -34,7 +34,8 @@ async def data(home):
 
 @pytest.fixture
 async def saved(sidegate, home, data):
-    assert (await sidegate("backup", file := home.root / "saved.tar.gz")).status == 0
+    file = home.root / "saved.tar.gz"
+    assert (await sidegate("backup", file)).status == 0
     return file
 
 

@@ -12,11 +12,11 @@ NO_BOTS = ["", ""]
 
 
 @pytest.fixture(autouse=True)
-def servers(monkeypatch, model, telegram, home):
-    """The well-known servers are the fake, and so is Telegram."""
+def servers(monkeypatch, model, telegram, discord, home):
+    """The well-known servers are the fake model, and the platforms are fakes too."""
     hosted = Provider("Hosted", model.url, "suggested", "https://keys.test")
     monkeypatch.setattr(setup, "PROVIDERS", (hosted, Provider("Local", model.url)))
-    home.export(telegram_api_url=telegram.url)
+    home.export(telegram_api_url=telegram.url, discord_api_url=discord.api_url)
 
 
 def saved(home):
@@ -116,6 +116,15 @@ async def test_a_telegram_token_is_tried_before_it_is_saved(sidegate, home, mode
     assert "wrong-token" not in ran.out
     assert telegram.token not in ran.out
     assert not telegram.called("getUpdates")
+
+
+async def test_a_discord_token_is_tried_and_gets_its_invite_link(sidegate, home, model, discord):
+    already(home, model)
+    ran = await sidegate("setup", typed=["", "", "wrong.token", "", f"Bot {discord.token}"])
+    assert saved(home) == the_model(model) | {"discord_token": discord.token}
+    assert ran.line("FAILED", "Discord", discord.url)
+    assert ran.line("invite link", "client_id=")
+    assert discord.token not in ran.out
 
 
 async def test_a_malformed_token_can_be_left_out(sidegate, home, model):
