@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 UPDATE_TYPES = ["message", "callback_query", "stopped_message_generation"]
 
 _MAY_BE_CUT = 4000  # clients cut a long paste at a line end shortly before 4,096
+_CUT_ANYWHERE = 4096  # or, finding none, in the middle of a line
 _AIMED_COMMAND = re.compile(r"(/[\w-]+)@(\w+)", re.ASCII)
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/webp", "image/gif")
 
@@ -71,6 +72,7 @@ class Intake:
             elif command[2].lower().endswith("bot"):
                 return None
         place, quote = self._place(message), self._quote(message)
+        length = len(_utf16(written)) // 2
         return Said(
             # Not the update's id, which starts again from a random number after an idle week.
             key=f"{self._me.id}:{message.chat.id}:{message.message_id}",
@@ -84,7 +86,8 @@ class Intake:
             quote=quote,
             attachments=attachments,
             album=message.media_group_id or "",
-            may_continue=len(_utf16(written)) >= 2 * _MAY_BE_CUT,
+            may_continue=length >= _MAY_BE_CUT,
+            joint="" if length >= _CUT_ANYWHERE else "\n",
         )
 
     def _pressed(self, query: CallbackQuery) -> Pressed | None:

@@ -122,6 +122,17 @@ async def test_a_cut_paste_is_marked(telegram, host, adapter):
     assert (head.may_continue, tail.may_continue, tail.text) == (True, False, " tail")
 
 
+@pytest.mark.parametrize(
+    ("length", "may_continue", "joint"), [(3999, False, "\n"), (4000, True, "\n"), (4096, True, "")]
+)
+async def test_only_a_cut_at_the_limit_falls_inside_a_line(
+    telegram, host, adapter, length, may_continue, joint
+):
+    await telegram.say(101, telegram.group(), "@sidegate_bot ".ljust(length, "x"))
+    said = await host.next()
+    assert (said.may_continue, said.joint) == (may_continue, joint)
+
+
 async def test_an_album_brings_each_photo_at_its_largest(telegram, host, adapter, tmp_path):
     await telegram.album(101, telegram.group(), [("a", b"first"), ("b", b"second")], "@sidegate_bot look")
     first, second = await host.next(), await host.next()
