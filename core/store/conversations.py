@@ -36,6 +36,7 @@ class Turn:
     number: int
     actor: Actor
     origin: Origin
+    by_person: bool = True
     only_compacts: bool = False
     steps: int = 0
     resumes: int = 0

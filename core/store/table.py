@@ -10,12 +10,7 @@ from pydantic import TypeAdapter
 R = TypeVar("R")
 
 _PLAIN = (int, float, str, bool, int | None, str | None)
-
-
-@cache
-def _codecs(record: type) -> dict[str, TypeAdapter[Any]]:
-    hints = get_type_hints(record).items()
-    return {name: TypeAdapter(t) for name, t in hints if t not in _PLAIN and get_origin(t) is not Literal}
+_codec = cache(TypeAdapter)
 
 
 class Table(Generic[R]):
@@ -30,7 +25,11 @@ class Table(Generic[R]):
         self._db = db
         self._columns = tuple(hints)
         self._flags = [name for name, hint in hints.items() if hint is bool]
-        self._codecs = _codecs(self.record)
+        self._codecs: dict[str, TypeAdapter[Any]] = {
+            name: _codec(hint)
+            for name, hint in hints.items()
+            if hint not in _PLAIN and get_origin(hint) is not Literal
+        }
         self._select = f"SELECT {', '.join(hints)} FROM {self.name} WHERE "
         self._insert = f"INTO {self.name} ({', '.join(hints)}) VALUES ({', '.join('?' * len(hints))})"
 

@@ -14,6 +14,10 @@ class ToolError(Exception):
     """A failure that the model is told about. The text names the cause and what to do instead."""
 
 
+class TurnOver(Exception):
+    """The turn was stopped, or its conversation erased, so its work may no longer be stored."""
+
+
 @dataclass(frozen=True, slots=True)
 class Output:
     text: str
@@ -48,6 +52,10 @@ class Tool:
     @property
     def name(self) -> str:
         return self.spec.name
+
+
+class NoArguments(BaseModel):
+    pass
 
 
 A = TypeVar("A", bound=BaseModel)

@@ -1,0 +1,61 @@
+"""Every tool call passes through here: authorised, validated, timed and bounded."""
+
+import logging
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from core.clock import Clock
+from core.events import Returned
+from core.model.text import valid
+from core.model.types import Call
+from core.profile import Profile
+from core.secrets import Redactor
+from core.tools.tool import Context, Output, ToolError, TurnOver
+from core.transcript import clip
+
+log = logging.getLogger(__name__)
+
+
+async def execute(
+    call: Call, profile: Profile, context: Context, clock: Clock, redact: Redactor, limit: int
+) -> Returned:
+    try:
+        output = await _run(call, profile, context, clock)
+    except ToolError as error:
+        output = f"Error: {error}"
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:8])
+        output = f"Error: wrong arguments for {call.name} ({faults}). Correct them and call again."
+    except TurnOver:
+        raise
+    except Exception as error:
+        log.exception("The tool %s failed", call.name)
+        output = f"Error: {call.name} failed unexpectedly ({type(error).__name__}). Try another way."
+    if isinstance(output, str):
+        output = Output(output)
+    return Returned(call.id, clip(redact(valid(output.text)), limit) or "(no output)", output.images)
+
+
+async def _run(call: Call, profile: Profile, context: Context, clock: Clock) -> str | Output:
+    if not (tool := profile.tools.get(call.name)):
+        others = f" The tools are: {', '.join(profile.tools)}." if profile.tools else ""
+        raise ToolError(f"{call.name[:80]} was refused: {profile.refusal}.{others}")
+    arguments = _arguments(call)
+    context.workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        async with clock.deadline(tool.timeout and clock.now() + tool.timeout):
+            return await tool.run(arguments, context)
+    except TimeoutError:
+        raise ToolError(f"{call.name} took too long, and was stopped. Ask for less at once.") from None
+
+
+def _arguments(call: Call) -> dict[str, Any]:
+    try:
+        arguments = from_json(call.arguments.strip() or "{}", allow_inf_nan=False)
+    except ValueError as error:
+        raise ToolError(f"the arguments are not valid JSON ({error}). Call {call.name} again.") from None
+    if not isinstance(arguments, dict):
+        raise ToolError(f"the arguments must be a JSON object. Call {call.name} again.")
+    return arguments

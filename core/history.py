@@ -1,0 +1,145 @@
+"""Derives a model's messages from a log. Nothing reaches a model's context but through `History.fold`."""
+
+import json
+from bisect import bisect_left
+from collections import OrderedDict
+from functools import partial
+
+from core.clock import Clock
+from core.events import Compacted, Entry, Interrupted, Interruption, Replied, Returned, Told, Undone
+from core.model.types import Call, Message
+from core.store.conversations import Conversation
+from core.store.database import Store
+from core.store.transaction import Tx
+
+STAND_INS: dict[Interruption, str] = {
+    "fork": "This call was still running in the main conversation when this side chat began.",
+    "stop": "Stopped by the user. It may have taken effect in part.",
+    "crash": "Outcome unknown: Sidegate was interrupted during this call. Check its effects before repeating it.",
+}
+_NOTES: dict[Interruption, str] = {
+    "fork": "[The side chat begins here. All above is the main conversation, which goes on without you.]",
+    "stop": "[The user stopped that turn. Don't take it up again unless asked.]",
+    "crash": "[That turn failed and was given up. Don't take it up again unless asked.]",
+}
+_IMAGE_TOKENS = 1200
+
+
+def weigh(message: Message) -> int:
+    """Tokens, roughly and on the high side. Counting bytes keeps that true of Chinese."""
+    text = "".join([message.text, message.reasoning, *(call.arguments for call in message.calls)])
+    return len(text.encode()) // 3 + 8 + _IMAGE_TOKENS * len(message.images)
+
+
+class History:
+    """`messages` only ever grows, until a compaction, and pairs every call in it with a result."""
+
+    def __init__(self, position: int = 0) -> None:
+        self.position = position
+        self.messages: list[Message] = []
+        self.positions: list[int] = []
+        """Where each message's group starts in the log. A reply and its results are one group."""
+        self.tokens = 0
+        self.step = 0
+        """The position of the latest reply."""
+        self._open: Message | None = None
+        self._results: dict[str, Returned] = {}
+
+    @property
+    def calls_out(self) -> list[Call]:
+        return [call for call in self._open.calls if call.id not in self._results] if self._open else []
+
+    def fold(self, entry: Entry) -> None:
+        self.position = entry.position
+        match entry.event:
+            case Returned() as result:
+                self._results[result.call] = result
+                if not self.calls_out:
+                    self._close("crash")
+            case Told(text=text, speaker=speaker, images=images):
+                self._close("crash")
+                said = f"{json.dumps(speaker, ensure_ascii=False)} says: {text}" if speaker else text
+                self._add(self.position, Message(role="user", text=said, images=images))
+            case Replied(reply=reply):
+                self._close("crash")
+                self.step = self.position
+                self._open = Message(
+                    role="assistant",
+                    text=reply.text,
+                    calls=reply.calls,
+                    reasoning=reply.reasoning,
+                    opaque=reply.opaque,
+                    provider=reply.provider,
+                )
+                if not reply.calls:
+                    self._close("crash")
+            case Interrupted(why=why):
+                self._close(why)
+                self._add(self.position, Message(role="user", text=_NOTES[why]))
+            case Compacted(summary=summary, keep_from=keep_from):
+                cut = bisect_left(self.positions, keep_from)
+                text = f"[A summary of the conversation so far, which stands in for it:]\n{summary}"
+                self.messages[:cut] = [Message(role="user", text=text)]
+                self.positions[:cut] = [0]
+                self.tokens = sum(map(weigh, self.messages))
+            case Undone():
+                pass  # the log leaves out what was undone
+
+    def _close(self, why: Interruption) -> None:
+        """Add the open reply and its results, in the order of its calls."""
+        if reply := self._open:
+            self._add(self.step, reply)
+            for call in reply.calls:
+                result = self._results.get(call.id) or Returned(call.id, STAND_INS[why])
+                self._add(
+                    self.step, Message(role="tool", text=result.text, images=result.images, call_id=call.id)
+                )
+        self._open = None
+        self._results.clear()
+
+    def _add(self, position: int, message: Message) -> None:
+        self.messages.append(message)
+        self.positions.append(position)
+        self.tokens += weigh(message)
+
+
+class Histories:
+    """Keeps the histories in use, so that a turn costs no more for the length of its conversation."""
+
+    _PAGE = 250
+    _KEPT = 256
+    _IDLE_SECONDS = 900
+
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
+        self._kept: OrderedDict[int, tuple[History, float]] = OrderedDict()
+
+    async def of(self, conversation: Conversation) -> History:
+        history, _ = self._kept.pop(conversation.id, (None, 0))
+        warm = history is not None
+        while True:
+            start, entries = await self._store.run(partial(self._page, conversation, history))
+            if warm and any(isinstance(entry.event, Undone) for entry in entries):
+                history, warm = None, False
+                continue
+            history = history or History(start)
+            for entry in entries:
+                history.fold(entry)
+            if len(entries) < self._PAGE:
+                break
+        self._kept[conversation.id] = history, self._clock.now()
+        if len(self._kept) > self._KEPT:
+            self._kept.popitem(last=False)
+        return history
+
+    def forget(self, conversation: int) -> None:
+        self._kept.pop(conversation, None)
+
+    def release_idle(self) -> None:
+        oldest = self._clock.now() - self._IDLE_SECONDS
+        self._kept = OrderedDict(item for item in self._kept.items() if item[1][1] > oldest)
+
+    def _page(self, conversation: Conversation, history: History | None, tx: Tx) -> tuple[int, list[Entry]]:
+        start = history.position if history else tx.log.context_start(conversation)
+        return start, tx.log.after(conversation, start, self._PAGE)

@@ -1,0 +1,126 @@
+"""The life of a question. Each change reads and writes in one transaction, so the first answer wins."""
+
+import json
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
+
+from core.events import Told
+from core.store.conversations import Conversation, Input
+from core.store.questions import ANY_OWNER, Answer, Approval, Item, Question
+from core.store.transaction import Tx
+from core.tools.tool import Context, ToolError
+
+if TYPE_CHECKING:
+    from core.engine import Engine
+
+
+class Questions:
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+
+    async def ask(
+        self, context: Context, items: tuple[Item, ...], wait: float | None, approval: Approval | None = None
+    ) -> Question:
+        """Returns it once it is closed or has stopped blocking. A call that is repeated finds its question."""
+        store = self._engine.store
+        asked = await store.run(
+            lambda tx: tx.questions.of_call(context.call) or self._open(tx, context, items, approval)
+        )
+
+        def settled(tx: Tx) -> Question | None:
+            self._engine.current(tx, context.conversation, context.turn)
+            question = tx.questions[asked.id]
+            if question.blocking and question.state == "open":
+                if wait is None or tx.now < asked.asked_at + wait:
+                    return None
+                tx.questions.change(question.id, blocking=False)
+            return tx.questions[asked.id]
+
+        deadline = None if wait is None else asked.asked_at + wait
+        while not (question := await store.until(f"question:{asked.id}", settled, deadline)):
+            pass  # the deadline fell between the last check and its commit
+        return question
+
+    def blocked(self, tx: Tx, conversation: Conversation) -> list[Question]:
+        """The questions that hold up its turn, those of subagents that it waits for included."""
+        if not conversation.turn:
+            return []
+        own = [question for question in tx.questions.open_in(conversation.id) if question.blocking]
+        awaited = [
+            child for child in tx.conversations.children(conversation.id, "subagent") if child.awaited_by
+        ]
+        return own + [question for child in awaited for question in self.blocked(tx, child)]
+
+    def toggle(self, tx: Tx, question: Question, toggled: set[int]) -> None:
+        self._change(tx, question, toggled=tuple(sorted(toggled)))
+
+    def answer(self, tx: Tx, question: Question, answer: Answer) -> None:
+        """Answer the current item of an open question."""
+        answers = (*question.answers, answer)
+        done = len(answers) == len(question.items)
+        self._change(tx, question, answers=answers, toggled=(), state="answered" if done else "open")
+        if done and not question.blocking:
+            self._deliver(tx, replace(question, answers=answers))
+
+    def close(self, tx: Tx, question: Question, state: Literal["withdrawn", "expired"]) -> None:
+        if question.state != "open":
+            return
+        self._change(tx, question, state=state)
+        if state == "expired" and not question.blocking:
+            note = Told(f"[Your question #{question.id} expired. What was answered:]\n{answers(question)}")
+            given = Input(
+                conversation=question.conversation, told=note, actor=question.actor, origin=question.origin
+            )
+            self._engine.send(tx, replace(given, mode="note"))
+
+    def release(self, tx: Tx, conversation: int, *, withdraw: bool) -> None:
+        """The calls that waited for answers have been cut off."""
+        for question in tx.questions.open_in(conversation):
+            if question.blocking and (withdraw or question.approval):
+                self.close(tx, question, "withdrawn")
+            elif question.blocking:
+                tx.questions.change(question.id, blocking=False)
+
+    def _open(self, tx: Tx, context: Context, items: tuple[Item, ...], approval: Approval | None) -> Question:
+        _, turn = self._engine.current(tx, context.conversation, context.turn)
+        asked = ANY_OWNER if approval and not turn.actor.owner else turn.actor.account
+        limit = self._engine.config.max_open_questions
+        if len(tx.questions.open_for([asked])) >= limit:
+            raise ToolError(f"{limit} questions are open already, which is the limit. Wait for answers.")
+        question = Question(
+            conversation=context.conversation,
+            call=context.call,
+            asked=asked,
+            actor=turn.actor,
+            origin=turn.origin,
+            asked_at=tx.now,
+            items=items,
+            approval=approval,
+        )
+        question = replace(question, id=tx.questions.add(question))
+        self._engine.listener.asked(tx, question)
+        return question
+
+    def _change(self, tx: Tx, question: Question, **fields: object) -> None:
+        tx.questions.change(question.id, **fields)
+        self._engine.store.signal(tx, f"question:{question.id}")
+        self._engine.listener.question_changed(tx, tx.questions[question.id])
+
+    def _deliver(self, tx: Tx, question: Question) -> None:
+        """Wake the agent, with no more rights than anyone who had a say."""
+        conversation, actor = tx.conversations[question.conversation], question.actor
+        for answer in question.answers:
+            if self._engine.outranks(tx, conversation, actor, answer.by):
+                actor = answer.by
+        asked = json.dumps({item.id: item.text for item in question.items}, ensure_ascii=False)
+        text = f"[Your question #{question.id} has been answered. You asked: {asked}]\n{answers(question)}"
+        self._engine.wake(tx, conversation.id, text, actor, question.origin)
+
+
+def answers(question: Question) -> str:
+    """As the model gets them."""
+    given = [
+        {"id": item.id, "selected": answer.selected} | ({"custom": answer.custom} if answer.custom else {})
+        for item, answer in zip(question.items, question.answers, strict=False)
+    ]
+    return json.dumps({"answers": given}, ensure_ascii=False)

@@ -1,0 +1,62 @@
+"""`ask_user_question`."""
+
+import json
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from core.engine import Engine
+from core.questions import answers
+from core.store.questions import Item, Option
+from core.tools.tool import Context, Tool, ToolError, tool
+
+MAX_OPTIONS = 20
+MAX_ITEMS = 10
+
+
+class _Text(BaseModel):
+    model_config = ConfigDict(str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+
+class _Option(_Text):
+    label: str = Field(min_length=1, max_length=200)
+    description: str | None = Field(None, max_length=1000)
+
+
+_or_label = BeforeValidator(lambda given: {"label": given} if isinstance(given, str) else given)
+
+
+class _Item(_Text):
+    id: str = Field(max_length=100)
+    question: str = Field(min_length=1, max_length=8000)
+    header: str | None = Field(None, max_length=200)
+    options: list[Annotated[_Option, _or_label]] | None = Field(None, max_length=MAX_OPTIONS)
+    multi_select: bool | None = None
+
+    def stored(self) -> Item:
+        options = tuple(Option(each.label, each.description or "") for each in self.options or ())
+        many = bool(self.multi_select and options)
+        return Item(id=self.id, text=self.question, header=self.header or "", options=options, many=many)
+
+
+class _Ask(BaseModel):
+    questions: list[_Item] = Field(min_length=1, max_length=MAX_ITEMS)
+    timeout: float | None = Field(None, le=1e9, description="Seconds to wait; -1 waits without end")
+
+
+def ask_tool(engine: Engine) -> Tool:
+    async def ask(arguments: _Ask, context: Context) -> str:
+        items = tuple(each.stored() for each in arguments.questions)
+        if len({item.id for item in items}) < len(items):
+            raise ToolError("two questions have the same id. Give each its own.")
+        wait = engine.config.question_wait if arguments.timeout is None else arguments.timeout
+        question = await engine.questions.ask(context, items, None if wait < 0 else wait)
+        if not question.blocking:
+            note = "Not answered yet. The answer will come as a message. Don't guess it, and don't ask again."
+            return json.dumps({"pending": True, "question": f"#{question.id}", "note": note})
+        if question.state != "answered":
+            raise ToolError(f"the question was {question.state} without an answer.")
+        return answers(question)
+
+    description = "Ask the person who started this turn. They may also type an answer, or skip."
+    return tool("ask_user_question", description, _Ask, ask, read_only=True, timeout=None)
