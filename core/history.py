@@ -15,7 +15,7 @@ from core.store.transaction import Tx
 STAND_INS: dict[Interruption, str] = {
     "fork": "This call was still running in the main conversation when this side chat began.",
     "stop": "Stopped by the user. It may have taken effect in part.",
-    "crash": "Outcome unknown: Sidegate was interrupted during this call. Check its effects before repeating it.",
+    "crash": "Outcome unknown: Sidegate was cut off in this call. Check its effects before repeating it.",
 }
 _NOTES: dict[Interruption, str] = {
     "fork": "[The side chat begins here. All above is the main conversation, which goes on without you.]",

@@ -1,4 +1,4 @@
-"""A profile is all that differs between agents: main, side, research, subagent and pure chat share one loop."""
+"""A profile is all that differs between agents: every kind, and pure chat too, runs the same loop."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

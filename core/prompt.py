@@ -25,7 +25,7 @@ _WITH_TOOLS = (
 _ROLES = {
     "side": (
         "This is a side chat: a read-only copy of the main conversation, whose agent is still at work. "
-        "Answer what you are asked here. Don't carry on its task or answer its questions; you can change nothing."
+        "Answer what you are asked here. Don't carry on its task or answer its questions."
     ),
     "subagent": (
         "You are a subagent. Do the task that you are given. Your last message is your report, and all that "

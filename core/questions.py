@@ -21,7 +21,7 @@ class Questions:
     async def ask(
         self, context: Context, items: tuple[Item, ...], wait: float | None, approval: Approval | None = None
     ) -> Question:
-        """Returns it once it is closed or has stopped blocking. A call that is repeated finds its question."""
+        """Returns it once it is closed or has stopped blocking. A repeated call finds its question."""
         store = self._engine.store
         asked = await store.run(
             lambda tx: tx.questions.of_call(context.call) or self._open(tx, context, items, approval)

@@ -59,7 +59,8 @@ class TurnRunner:
             try:
                 if resume_in is not None:
                     await self._resume(resume_in)
-                return await self._steps()
+                await self._steps()
+                return
             except _Halt as halt:
                 notice = halt.notice
             except ModelError as error:
@@ -254,7 +255,7 @@ class TurnRunner:
     def _record_briefing(self, briefing: str, tx: Tx, conversation: Conversation, turn: Turn) -> None:
         tx.conversations.change(self._id, briefed=briefing)
         if conversation.context:  # a new system prompt would cost the provider's cache, so this is appended
-            news = f"[The workspace's instructions and skills have changed. They are now:]\n{briefing or 'None.'}"
+            news = f"[The workspace's instructions and skills are now:]\n{briefing or 'None.'}"
             tx.log.append(self._id, turn.number, Told(news))
         else:
             tx.conversations.change(self._id, briefing=briefing)

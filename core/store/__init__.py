@@ -1,1 +1,1 @@
-"""All that is kept, and all the SQL. `database` runs transactions; each other module is one kind of record."""
+"""All that is kept, and all the SQL. `database` runs transactions; most other modules hold records."""

@@ -61,7 +61,7 @@ class Store:
                     await asyncio.gather(serving, return_exceptions=True)
 
     async def run(self, work: Callable[[Tx], T]) -> T:
-        """Returns once the work is on disk. It may be run again before then, so effects go in `Tx.after`."""
+        """Returns once the work is on disk. It may run again before then, so effects go in `Tx.after`."""
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._queue.append((work, done))
         self._arrived.set()
