@@ -1,0 +1,102 @@
+"""Measures that every contender takes. They take turns, so that the machine's noise falls on all alike."""
+
+import asyncio
+from statistics import median
+from time import perf_counter
+
+from tests.bench.contenders import PEERS
+from tests.bench.report import Row
+from tests.bench.rig import rigs
+from tests.bench.seeding import seed
+
+START = Row("Start to first answer", "s", times_floor=0.6)
+IDLE = Row("Idle memory", "MB", times_floor=0.65)
+REQUEST = Row('Model request for "hi"', "bytes", at_most=10_000)
+LATENCY = Row("Added latency", "ms", times_floor=2)
+LATENCY_200 = Row("Added latency at turn 200", "ms", times_floor=2.5)
+BURST_CPU = Row("CPU a turn, 200 chats at once", "ms", times_floor=2)
+BURST_END = Row("200 chats at once: last answer", "s")
+CHARTED = [LATENCY, LATENCY_200, BURST_CPU, START, IDLE, REQUEST]
+
+_STARTS = 5
+_TIMED_TURNS = 25
+_BURSTS = 3
+_TURN_GAP = 1.1
+"""Over a second, so that keeping to a platform's rate isn't counted as latency."""
+
+
+async def start(report):
+    for _ in range(_STARTS):
+        for name in report.names:
+            async with rigs([name]) as (rig,):
+                report.add(START, name, await rig.start())
+                report.add(REQUEST, name, len(rig.turns[0].request.raw))
+                await asyncio.sleep(1)
+                report.add(IDLE, name, rig.memory())
+
+
+async def latency(report):
+    async with rigs(report.names) as fresh, rigs(report.names) as old:
+        for rig in fresh:
+            await rig.start()
+        await asyncio.gather(*(_age(rig, 200) for rig in old))
+        rows = dict.fromkeys(fresh, LATENCY) | dict.fromkeys(old, LATENCY_200)
+        for rig, turns in (await timed_turns(rows)).items():
+            report.add(rows[rig], rig.name, median(turn.added for turn in turns) * 1000)
+
+
+async def burst(report):
+    await _burst(report, report.names, "Telegram", BURST_CPU, BURST_END)
+
+
+async def discord(report):
+    names = [name for name in report.names if name not in PEERS]
+    async with rigs(names, "Discord") as both:
+        for rig in both:
+            await rig.start()
+        for rig, turns in (await timed_turns(both)).items():
+            report.add(LATENCY.on("Discord"), rig.name, median(turn.added for turn in turns) * 1000)
+    await _burst(report, names, "Discord", BURST_CPU.on("Discord"), BURST_END.on("Discord"))
+
+
+async def timed_turns(contenders, count=_TIMED_TURNS):
+    turns = {rig: [] for rig in contenders}
+    for _ in range(count):
+        await asyncio.sleep(_TURN_GAP - 0.2 * min(len(turns), 4))
+        for rig in turns:
+            await asyncio.sleep(0.1)  # for the one before to finish whatever follows its answer
+            turns[rig].append(await rig.ask())
+    return turns
+
+
+async def crowd_in(rig, people):
+    """They all write at once, to a 1 s model. Returns CPU ms a turn, and the seconds to the last answer."""
+    rig.thinking = 1
+    cpu, started = rig.cpu(), perf_counter()
+    turns = await rig.say_all(people)
+    await rig.answered(*turns)
+    await asyncio.sleep(0.5)
+    return (rig.cpu() - cpu) / len(turns) * 1000, max(turn.shown_at for turn in turns) - started
+
+
+async def _burst(report, names, platform, cpu_row, end_row):
+    async with rigs(names, platform, users=200 * _BURSTS) as contenders:
+        for rig in contenders:
+            await rig.start()
+        for index in range(_BURSTS):
+            for rig in contenders:
+                cpu, end = await crowd_in(rig, rig.users[index::_BURSTS])
+                report.add(cpu_row, rig.name, cpu)
+                report.add(end_row, rig.name, end)
+
+
+async def _age(rig, turns):
+    if rig.name == "Sidegate":  # it keeps to one message a second
+        await seed(rig, 2 * turns)
+        await rig.start()
+        return
+    await rig.start()
+    rig.thinking, usual = 0, rig.thinking
+    for _ in range(turns):
+        await rig.ask()
+    rig.thinking = usual
