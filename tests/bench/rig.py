@@ -23,7 +23,7 @@ _QUESTION = re.compile(rb"Question (\d+) please")
 _ANSWER = re.compile(r"Answer (\d+) is complete")
 _LASTING = ("sendMessage", "editMessageText", "sendDocument", "send", "edit")
 """The calls whose text stays on the screen, as a draft's doesn't."""
-_PATIENCE = 180
+_PATIENCE = 120
 
 
 @dataclass(eq=False)
@@ -50,6 +50,12 @@ class _Telegram(FakeTelegram):
     def api_setMessageReaction(self, **_):
         """The peers react to each message, and shouldn't be timed handling a refusal."""
         return True
+
+
+class _LenientModel(FakeModel):
+    def _problems(self, body):
+        """The peers aren't held to the narrow dialect that Sidegate keeps to."""
+        yield from ()
 
 
 class Rig:
@@ -170,7 +176,8 @@ async def rigs(names, platform="Telegram", users=0):
         for name in names:
             home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-", dir="/var/tmp")))
             fake = _Telegram(private_topics=True) if platform == "Telegram" else FakeDiscord()
-            servers = [await stack.enter_async_context(each) for each in (fake, FakeModel())]
+            model = _LenientModel() if name in PEERS else FakeModel()
+            servers = [await stack.enter_async_context(each) for each in (fake, model)]
             made.append(rig := Rig(name, *servers, home, range(1000, 1000 + users)))
             stack.push_async_callback(rig.stop, signal.SIGKILL)
         yield made
