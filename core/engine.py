@@ -192,6 +192,7 @@ class Engine:
                 self.questions.close(tx, question, "withdrawn")
             for job in tx.jobs.of(each.id):
                 self.jobs.kill(tx, job)
+            self.listener.erasing(tx, each)
             tx.after(partial(self._cancel, each.id))
             tx.after(partial(self.histories.forget, each.id))
         tx.conversations.remove(conversation.id)

@@ -60,13 +60,19 @@ class Policy(Protocol):
     def charge(self, tx: Tx, conversation: Conversation, turn: Turn, model: Model, usage: Usage) -> None: ...
 
 
-class Listener(Protocol):
-    """Methods that take a `Tx` run in the transaction that made the change, so they can't miss one."""
+class Watcher(Protocol):
+    """Follows one turn's progress, none of which is stored."""
 
-    def requesting(self, conversation: Conversation, turn: Turn) -> OnText | None:
+    def requesting(self, step: int) -> OnText | None:
         """A model request begins. Returns what to do with its text as it comes."""
 
-    def calling(self, conversation: Conversation, turn: Turn, calls: Sequence[Call]) -> None: ...
+    def calling(self, calls: Sequence[Call]) -> None: ...
+
+
+class Listener(Protocol):
+    """Each method runs in the transaction that made the change, so a crash can't come between the two."""
+
+    def watcher(self, tx: Tx, conversation: Conversation, turn: Turn) -> Watcher: ...
 
     def replied(self, tx: Tx, conversation: Conversation, turn: Turn, reply: Reply) -> None: ...
 
@@ -74,6 +80,8 @@ class Listener(Protocol):
 
     def ended(self, tx: Tx, conversation: Conversation, turn: Turn, notice: Notice | None) -> None:
         """With no notice, the last reply was the answer."""
+
+    def erasing(self, tx: Tx, conversation: Conversation) -> None: ...
 
     def asked(self, tx: Tx, question: Question) -> None: ...
 

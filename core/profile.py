@@ -28,7 +28,7 @@ def profile(
     """`lineage` is a conversation and its ancestors, whose limits bind it too."""
     kind = lineage[0].kind
     pure = kind != "research" and any(each.pure for each in lineage)
-    allowed = [tool for tool in tools if rights.tools is None or tool.name in rights.tools]
+    allowed = [tool for tool in tools if rights.tools is None or tool.name.lower() in rights.tools]
     refusal = "there is no such tool here"
     if pure:
         allowed, refusal = [], "pure chat is on, so no tool can be used. Answer in words"
@@ -36,7 +36,7 @@ def profile(
         allowed = [tool for tool in allowed if tool.read_only]
         refusal = "this side chat is read-only, and has no such tool"
     elif kind == "research":
-        allowed = [tool for tool in allowed if tool.name in config.temp_tools]
+        allowed = [tool for tool in allowed if tool.name.lower() in config.temp_tools]
     elif kind == "subagent":
         allowed = [tool for tool in allowed if tool.name not in _MAIN_ONLY]
     if len(lineage) > config.subagent_depth or kind == "research":

@@ -13,7 +13,7 @@ from core.events import Compacted, Replied, Returned, Told
 from core.executor import execute
 from core.history import STAND_INS, History
 from core.model.types import Call, Message, Model, ModelError, Reply, Request, Usage
-from core.ports import Notice
+from core.ports import Notice, Watcher
 from core.profile import Profile
 from core.store.conversations import Conversation, Turn
 from core.store.transaction import Tx
@@ -41,6 +41,7 @@ class _State:
     conversation: Conversation
     turn: Turn
     profile: Profile
+    watcher: Watcher
 
 
 class TurnRunner:
@@ -116,7 +117,7 @@ class TurnRunner:
         engine, conversation = self._engine, state.conversation
         tools = [tool.spec for tool in state.profile.tools.values() if conversation.toolless != model.name]
         system = prompt.system(conversation, state.profile, engine.config, tools=bool(tools))
-        on_text = engine.listener.requesting(conversation, state.turn)
+        on_text = state.watcher.requesting(state.turn.steps)
         return await engine.completer.complete(Request(model, system, history.messages, tools), on_text)
 
     async def _adapt(self, state: _State, history: History, error: ModelError) -> None:
@@ -159,7 +160,7 @@ class TurnRunner:
     async def _call_tools(self, state: _State, *, resumed: bool) -> None:
         history = await self._engine.histories.of(state.conversation)
         if calls := history.calls_out:
-            self._engine.listener.calling(state.conversation, state.turn, calls)
+            state.watcher.calling(calls)
         async with asyncio.TaskGroup() as group:
             for index, call in enumerate(calls):
                 group.create_task(self._call(call, f"{history.step}:{call.id}", index, resumed))
@@ -216,7 +217,8 @@ class TurnRunner:
         )
 
     def _state(self, tx: Tx, conversation: Conversation, turn: Turn) -> _State:
-        return _State(conversation, turn, self._engine.profile(tx, conversation, turn.actor))
+        profile = self._engine.profile(tx, conversation, turn.actor)
+        return _State(conversation, turn, profile, self._engine.listener.watcher(tx, conversation, turn))
 
     def _admit(self, tx: Tx, conversation: Conversation, turn: Turn) -> None:
         if refusal := self._engine.policy.refusal(tx, turn.actor):

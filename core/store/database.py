@@ -36,7 +36,6 @@ class Store:
     def __init__(self, db: sqlite3.Connection, thread: aiosqlite.Connection, clock: Clock) -> None:
         self.problem = ""
         """Why nothing can be stored at the moment."""
-        self.stalled = asyncio.Event()
         self._db = db
         self._thread = thread
         self._clock = clock
@@ -60,12 +59,12 @@ class Store:
                     serving.cancel()
                     await asyncio.gather(serving, return_exceptions=True)
 
-    async def run(self, work: Callable[[Tx], T]) -> T:
-        """Returns once the work is on disk. It may run again before then, so effects go in `Tx.after`."""
+    def run(self, work: Callable[[Tx], T]) -> asyncio.Future[T]:
+        """Done once the work is on disk. It may be run more than once, so effects go in `Tx.after`."""
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._queue.append((work, done))
         self._arrived.set()
-        return await done
+        return done
 
     async def until(
         self, topic: str, check: Callable[[Tx], T | None], deadline: float | None = None
@@ -149,10 +148,8 @@ class Store:
     def _report(self, problem: str) -> None:
         if problem and not self.problem:
             log.error("Nothing can be stored (%s). All work waits, and goes on when that is mended", problem)
-            self.stalled.set()
         elif self.problem and not problem:
             log.warning("The database works again")
-            self.stalled.clear()
         self.problem = problem
 
 

@@ -1,0 +1,95 @@
+"""Who may use the gateway. It is closed by default."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Iterable
+from typing import Literal
+
+from adapters.contract import Act
+from core.store.people import Account, Code, Purpose
+from core.store.transaction import Tx
+from gateway.settings import Settings
+from gateway.throttle import Throttle
+
+Role = Literal["owner", "user"]
+
+_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"  # no pair that looks alike
+_CODE_LENGTH = 12
+
+
+def account_of(act: Act) -> str:
+    return f"{act.place.platform}:{act.sender.id}"
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self._owners = frozenset(settings.owners)
+        self._users = frozenset(settings.users)
+        self.admitted = set(self._owners | self._users)
+        """Who is known to be allowed, for when the database can't be asked."""
+        self.guesses = Throttle(5, 600)
+        self.messages = Throttle(settings.max_messages_per_minute, 60)
+        self.slow_downs = Throttle(1, 60)
+        self.strangers = Throttle(1, 3600)
+        self.all_strangers = Throttle(20, 60)
+
+    def role(self, account: Account) -> Role | None:
+        names = {account.id, *account.roles}
+        if account.id in self._owners:
+            return "owner"
+        if account.granted == "revoked":
+            return None
+        if account.granted == "owner" or names & self._owners:
+            return "owner"
+        return "user" if account.granted or names & self._users else None
+
+    def listed_roles(self, platform: str, roles: Iterable[str]) -> tuple[str, ...]:
+        names = (f"{platform}:role:{role}" for role in roles)
+        return tuple(sorted(name for name in names if name in self._owners or name in self._users))
+
+    def account(self, tx: Tx, account: str) -> Account:
+        """Also one that has never written."""
+        return tx.accounts.find(account) or Account(id=account, person=account, name=account)
+
+    def everyone(self, tx: Tx) -> list[Account]:
+        listed = {name for name in self._owners | self._users if ":role:" not in name}
+        accounts = {each.id: each for each in tx.accounts.everyone()}
+        accounts |= {name: self.account(tx, name) for name in sorted(listed - accounts.keys())}
+        return [each for each in accounts.values() if self.role(each)]
+
+    def owners(self, tx: Tx) -> list[Account]:
+        return [each for each in self.everyone(tx) if self.role(each) == "owner"]
+
+    def has_owner(self, tx: Tx) -> bool:
+        return bool(self._owners or self.owners(tx))
+
+    def is_fixed(self, account: str) -> bool:
+        """Only the settings can take its rights away."""
+        return account in self._owners
+
+    def person(self, tx: Tx, account: str) -> list[Account]:
+        """The allowed accounts linked with this one, itself included; the last to write in private first."""
+        own = self.account(tx, account)
+        return [each for each in tx.accounts.of_person(own.person) or [own] if self.role(each)]
+
+
+def new_code() -> str:
+    return "".join(secrets.choice(_ALPHABET) for _ in range(_CODE_LENGTH))
+
+
+def issue(tx: Tx, code: str, purpose: Purpose, issuer: str, seconds: float) -> None:
+    tx.codes.add(Code(digest=_digest(code), purpose=purpose, issuer=issuer, expires_at=tx.now + seconds))
+
+
+def redeem(tx: Tx, typed: str, *purposes: Purpose) -> Code | None:
+    """Uses the code up."""
+    code = tx.codes.find(_digest(typed))
+    if not code or code.purpose not in purposes or code.expires_at <= tx.now:
+        return None
+    tx.codes.remove(code.digest)
+    return code
+
+
+def _digest(code: str) -> str:
+    return hashlib.sha256(re.sub(r"[\W_]", "", code).upper().encode()).hexdigest()

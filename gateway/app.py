@@ -1,0 +1,171 @@
+"""Puts a gateway together, runs it, and stops it in order."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+
+import httpx
+
+from adapters.contract import Adapter, Misconfigured
+from core import http
+from core.clock import Clock
+from core.engine import Engine
+from core.mcp import McpServers
+from core.model.client import ModelClient
+from core.ports import Config
+from core.secrets import Redactor
+from core.speech import Transcriber
+from core.store.database import Store
+from core.store.transaction import Tx
+from gateway import access, health, router, toolbox, upkeep
+from gateway.commands import agent, people, table
+from gateway.delivery import detours
+from gateway.delivery.outbox import Outbox
+from gateway.delivery.presenter import Presenter
+from gateway.errands import Errands, Handler, at_once
+from gateway.features import gather, inbox, pings, sending, side
+from gateway.platform import Platform
+from gateway.policy import Policy
+from gateway.services import Services
+from gateway.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# These names are stored, so each keeps its meaning.
+_ERRANDS: dict[str, Handler] = {
+    "close_idle": at_once(side.close_idle),
+    "detour": detours.detour,
+    "expire": at_once(inbox.expire),
+    "export": sending.export,
+    "gather": partial(gather.release, router.handle),
+    "open_side": side.open_thread,
+    "ping": at_once(pings.due),
+    "send_ping": pings.send,
+    "skills": agent.skills,
+}
+
+
+class Gateway:
+    def __init__(
+        self,
+        settings: Settings,
+        adapters: Sequence[Adapter],
+        *,
+        database: Path,
+        hidden: Sequence[Path] = (),
+        on_claim: Callable[[str, str], None] | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        """`hidden` is kept from the sandbox. `on_claim` gets the code for a first owner, and a start link."""
+        self.services: Services | None = None
+        self._settings = settings
+        self._adapters = adapters
+        self._database = database
+        self._hidden = hidden
+        self._on_claim = on_claim
+        self._clock = clock or Clock()
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Until `stop`, or an adapter's end. Raises `StoreError`, or `Misconfigured` if no platform works."""
+        proxy = self._settings.proxy.get_secret_value() if self._settings.proxy else None
+        async with Store.open(self._database, self._clock) as store, http.client(proxy) as client:
+            app = self._assemble(store, client)
+            code = access.new_code()
+            unclaimed = await store.run(partial(_recover, app, code))
+            self.services = app
+            for work in (app.errands.run(), app.mcp.run(), upkeep.run(app)):
+                app.tasks.start(work)
+            for platform in app.platforms.values() if unclaimed else ():
+                app.tasks.start(self._offer_claim(platform, code))
+            running = [asyncio.create_task(platform.run()) for platform in app.platforms.values()]
+            try:
+                await _until_over(running, stop)
+            finally:
+                self.services = None
+                await _stop(app, running)
+
+    def problems(self) -> list[str]:
+        return health.problems(self.services) if self.services else ["not running"]
+
+    async def readings(self) -> list[health.Reading]:
+        return await health.readings(self.services) if self.services else []
+
+    def _assemble(self, store: Store, client: httpx.AsyncClient) -> Services:
+        settings, clock = self._settings, self._clock
+        key = settings.speech_key.get_secret_value() if settings.speech_key else ""
+        app = Services(
+            settings=settings,
+            store=store,
+            clock=clock,
+            redact=Redactor(settings.secrets()),
+            mcp=McpServers(toolbox.mcp_servers(settings), clock),
+            transcriber=Transcriber(client, settings.speech_url, settings.speech_model, key)
+            if settings.speech_url
+            else None,
+        )
+        app.spool.mkdir(mode=0o700, parents=True, exist_ok=True)
+        app.access = access.Access(settings)
+        app.policy = Policy(app)
+        app.errands = Errands(app, _ERRANDS)
+        app.outbox = Outbox(app, partial(detours.undelivered, app))
+        app.engine = Engine(
+            store=store,
+            clock=clock,
+            config=Config(**{field.name: getattr(settings, field.name) for field in fields(Config)}),
+            completer=ModelClient(client, clock, patience=settings.model_timeout),
+            policy=app.policy,
+            listener=Presenter(app),
+            redact=app.redact,
+        )
+        app.engine.tools = toolbox.tools(app, client, self._hidden)
+        for adapter in self._adapters:
+            app.platforms[adapter.name] = Platform(app, adapter, table.menu(), partial(router.accept, app))
+        return app
+
+    async def _offer_claim(self, platform: Platform, code: str) -> None:
+        await platform.reached.wait()
+        if self._on_claim:
+            self._on_claim(code, platform.start_link)
+
+
+def _recover(app: Services, claim_code: str, tx: Tx) -> bool:
+    """True if the bot has no owner, so that the code can claim it."""
+    app.outbox.recover(tx)
+    app.engine.recover(tx)
+    tx.codes.void("claim", "")
+    if unclaimed := not app.access.has_owner(tx):
+        access.issue(tx, claim_code, "claim", "", people.CLAIM_SECONDS)
+    return unclaimed
+
+
+async def _until_over(platforms: Sequence[asyncio.Task[None]], stop: asyncio.Event) -> None:
+    """One platform that is set up wrongly leaves the others running."""
+    running = set(platforms)
+    stopping = asyncio.create_task(stop.wait())
+    try:
+        while True:
+            done, _ = await asyncio.wait([stopping, *running], return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                error = task.exception()
+                running -= {task}
+                if not error:
+                    return
+                if not (isinstance(error, Misconfigured) and running):
+                    raise error
+                log.error("%s", error)
+    finally:
+        stopping.cancel()
+
+
+async def _stop(app: Services, platforms: Sequence[asyncio.Task[None]]) -> None:
+    """Platforms go last, since the outbox needs them. What they accept meanwhile waits for the next start."""
+    await asyncio.gather(app.tasks.close(), app.engine.tasks.close(), app.outbox.close())
+    for task in platforms:
+        task.cancel()
+    await asyncio.gather(*platforms, return_exceptions=True)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(app.store.run(app.engine.excuse), 1)

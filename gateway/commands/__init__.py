@@ -1,0 +1,1 @@
+"""Commands: `table` declares them all, once. Their handlers are here or with their feature."""

@@ -1,0 +1,243 @@
+"""One chat's traffic, one write at a time: stored postings in order, and previews when there is room."""
+
+import asyncio
+import logging
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from adapters.contract import Gone, Outgoing, Place, PlatformError, Rejected, RetryAfter, Unavailable
+from core.store.places import KnownMessage
+from core.store.traffic import Posting
+from core.store.transaction import Tx
+from gateway import texts
+from gateway.delivery.pacing import Budget
+from gateway.delivery.parcel import PARCEL, Parcel, Preview
+from gateway.places import chat_of
+from gateway.platform import Platform
+from gateway.services import Services
+
+log = logging.getLogger(__name__)
+
+Undelivered = Callable[[Tx, Posting, Parcel, PlatformError], None]
+
+_PREVIEW_SHARE = 0.67
+"""The rest of each rate is kept for answers and cards."""
+_DRAFT_SECONDS = 0.4
+_DRAFT_PATIENCE = 3
+_LONGEST_BACKOFF = 3
+_NONCE_SECONDS = 120
+
+
+class Lane:
+    def __init__(self, app: Services, platform: Platform, place: Place, undelivered: Undelivered) -> None:
+        capabilities = platform.adapter.capabilities
+        self.chat = chat_of(place)
+        self.previews: dict[str, Preview] = {}
+        self.slot_in_flight = ""
+        self.writing = asyncio.Lock()
+        """Held from the start of a write until its outcome is stored."""
+        self.failing_since: float | None = None
+        self.used_at = app.clock.now()
+        self.task: asyncio.Task[None] | None = None
+        self.closing = False
+        self._app = app
+        self._platform = platform
+        self._adapter = platform.adapter
+        self._undelivered = undelivered
+        self.budget = Budget(
+            capabilities.private_rates if place.private else capabilities.shared_rates, app.clock
+        )
+        self._posted = False
+        self._news = asyncio.Event()
+        self._next_draft = self._next_edit = 0.0
+
+    def wake(self, *, posted: bool) -> None:
+        self._posted |= posted
+        self._news.set()
+        if not (self.task or self.closing):
+            self.task = self._app.outbox.tasks.start(self._run())
+
+    async def _run(self) -> None:
+        clock = self._app.clock
+        try:
+            await self._platform.reached.wait()
+            while not self.closing and (self._posted or self.previews):
+                if self._posted:
+                    await self._deliver_next()
+                    continue
+                preview = min(self.previews.values(), key=self._moment)
+                if (moment := self._moment(preview)) > clock.now():
+                    await clock.wait(self._news, moment)
+                else:
+                    await self._show(self.previews.pop(preview.slot))
+        finally:
+            self.task, self.used_at = None, clock.now()
+
+    async def _deliver_next(self) -> None:
+        self._posted = False
+        await self.budget.wait()
+        if not (found := await self._app.store.run(self._head)):
+            return
+        posting, existing = found
+        parcel = PARCEL.validate_json(posting.parcel)
+        try:
+            if parcel.action != "remove" or existing:
+                await self._platform.budget.wait()
+                self._platform.budget.spend()
+                self.budget.spend()
+            async with self.writing:
+                self.slot_in_flight = posting.slot
+                await self._attempt(posting, parcel, existing)
+        finally:
+            self.slot_in_flight = ""
+
+    def _head(self, tx: Tx) -> tuple[Posting, str] | None:
+        if not (posting := tx.outbox.next_for(self.chat)):
+            self.failing_since = None
+            return None
+        self.slot_in_flight = posting.slot
+        return posting, self._message_in(posting.slot, tx)
+
+    async def _attempt(self, posting: Posting, parcel: Parcel, existing: str) -> None:
+        store, now = self._app.store, self._app.clock.now()
+        try:
+            sent = await self._write(posting, parcel, existing)
+        except RetryAfter as error:
+            self.budget.pause(error.seconds)
+            self._posted = True
+        except Unavailable as error:
+            if self.failing_since is None:
+                log.warning("Can't deliver to %s, and will keep trying: %s", self.chat, error)
+                self.failing_since = now
+            self.budget.pause(min(_LONGEST_BACKOFF, 0.25 + (now - self.failing_since) / 2))
+            self._posted = True
+            if error.uncertain and not existing:
+                await store.run(lambda tx: tx.outbox.change(posting.id, doubtful=True))
+        except Exception as error:
+            if not isinstance(error, PlatformError):
+                log.exception("A message to %s could not be written", self.chat)
+            refusal = error if isinstance(error, PlatformError) else Rejected(type(error).__name__)
+            await store.run(partial(self._refused, posting, parcel, existing, refusal))
+        else:
+            self.failing_since = None
+            await store.run(partial(self._delivered, posting, parcel, sent))
+
+    async def _write(self, posting: Posting, parcel: Parcel, existing: str) -> str:
+        """Returns the id of a new message."""
+        place, message = parcel.place, parcel.message
+        if parcel.action == "close_thread":
+            await self._adapter.close_thread(place)
+        elif message is None:
+            if existing:
+                await self._adapter.delete(place, existing)
+        elif existing:
+            await self._adapter.edit(place, existing, message)
+        else:
+            recent = self._app.clock.now() - parcel.posted_at < _NONCE_SECONDS
+            if posting.doubtful and not (self._adapter.capabilities.idempotent and recent):
+                mark = texts.plain(parcel.language, "label.repeat")
+                message = replace(message, label=" · ".join(filter(None, (mark, message.label))))
+            return await self._send(place, message, parcel.document)
+        return ""
+
+    async def _send(self, place: Place, message: Outgoing, document: tuple[str, str] | None) -> str:
+        if not document:
+            return await self._adapter.send(place, message)
+        with tempfile.TemporaryDirectory(dir=self._app.spool) as folder:
+            file = Path(folder, document[0])
+            await asyncio.to_thread(file.write_text, document[1], "utf-8")
+            return await self._adapter.send(place, replace(message, file=file))
+
+    def _delivered(self, posting: Posting, parcel: Parcel, sent: str, tx: Tx) -> None:
+        if sent:
+            self._record(sent, posting.slot, posting.about, tx)
+        elif parcel.action == "remove":
+            tx.messages.remove(posting.slot)
+        self._done(posting, parcel, tx)
+        if parcel.message and parcel.message.file:
+            tx.after(partial(_unspool, parcel.message.file))
+
+    def _refused(self, posting: Posting, parcel: Parcel, existing: str, error: PlatformError, tx: Tx) -> None:
+        if existing and parcel.recipient:  # an answer whose preview can't be edited is sent anew
+            tx.messages.change(posting.slot, slot=None)
+            self._posted = True
+            return
+        wanted = tx.outbox.find(posting.id)
+        self._done(posting, parcel, tx)
+        if wanted and parcel.action == "put" and not existing:
+            log.warning("%s refused a message: %s", parcel.place.key, error)
+            self._undelivered(tx, posting, parcel, error)
+
+    def _done(self, posting: Posting, parcel: Parcel, tx: Tx) -> None:
+        tx.outbox.remove(posting.id)
+        self._posted |= bool(tx.outbox.next_for(self.chat))
+        if parcel.scrub:
+            tx.scrub()
+
+    def _moment(self, preview: Preview) -> float:
+        if preview.draft:
+            return self._next_draft
+        return max(
+            self._next_edit,
+            self.budget.free_at(_PREVIEW_SHARE),
+            self._platform.budget.free_at(_PREVIEW_SHARE),
+        )
+
+    async def _show(self, preview: Preview) -> None:
+        now = self._app.clock.now()
+        try:
+            if preview.draft:
+                self._next_draft = now + _DRAFT_SECONDS
+                await self._show_draft(preview)
+            else:
+                self._next_edit = now + self.budget.interval * 1.5
+                self.slot_in_flight = preview.slot
+                async with self.writing:
+                    await self._show_message(preview)
+        except RetryAfter as error:
+            self._next_draft = self._next_edit = now + error.seconds
+        except PlatformError as error:
+            log.debug("A preview was not shown: %s", error)
+        except Exception:
+            log.exception("A preview failed")
+        finally:
+            self.slot_in_flight = ""
+
+    async def _show_draft(self, preview: Preview) -> None:
+        drafts, clock = self._platform.drafts, self._app.clock
+        if self._platform.budget.sought or drafts.free_at() > clock.now():
+            return
+        drafts.spend()
+        with suppress(TimeoutError):
+            async with clock.deadline(clock.now() + _DRAFT_PATIENCE):
+                await self._adapter.preview(preview.place, preview.draft, preview.render())
+
+    async def _show_message(self, preview: Preview) -> None:
+        if not (body := preview.render()):
+            return
+        self.budget.spend()
+        self._platform.budget.spend()
+        message = Outgoing(body=body, label=preview.label, reply_to=preview.reply_to, quiet=preview.quiet)
+        if existing := await self._app.store.run(partial(self._message_in, preview.slot)):
+            with suppress(Gone):
+                await self._adapter.edit(preview.place, existing, message)
+        else:
+            sent = await self._adapter.send(preview.place, message)
+            await self._app.store.run(partial(self._record, sent, preview.slot, preview.about))
+
+    def _message_in(self, slot: str, tx: Tx) -> str:
+        known = tx.messages.find(slot) if slot else None
+        return known.message if known else ""
+
+    def _record(self, message: str, slot: str, about: str, tx: Tx) -> None:
+        if slot or about:
+            tx.messages.add(KnownMessage(self.chat, message, slot or None, about), replace=True)
+
+
+def _unspool(file: Path) -> None:
+    file.unlink(missing_ok=True)
+    file.parent.rmdir()

@@ -1,0 +1,130 @@
+"""Shows a turn while it runs: a sign of life, the text as it streams, and one line of tool activity."""
+
+import json
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+from adapters.contract import Part, Place
+from adapters.markdown import escape, mend, tail
+from core.clock import Alarm
+from core.model.types import Call, OnText
+from gateway import texts
+from gateway.delivery.parcel import Preview
+from gateway.services import Services
+
+Style = Literal["draft", "edits", "status", "hidden"]
+
+# An answer that is quicker than these needs no preview, and would only be held up by one.
+_TYPING_AFTER = 0.3
+_TEXT_AFTER = 0.05
+_STATUS_AFTER = 0.5
+_REFRESH_SECONDS = 4.5
+_SHOWN_CHARACTERS = {"draft": 3000, "edits": 1500}
+_TELLING_ARGUMENTS = ("description", "file_path", "pattern", "url", "queries", "name")
+
+
+class Live:
+    """`status` shows only the line in `waiting`, where a draft's stop button would stop something else."""
+
+    def __init__(self, app: Services, name: str, style: Style, template: Preview, waiting: str) -> None:
+        self.place: Place = template.place
+        self.status_slot = f"status:{name}"
+        self._app = app
+        self._name = name
+        self._style = style
+        self._template = template
+        self._draft = replace(template, slot=f"draft:{name}", render=self._render_text)
+        self._status = replace(
+            template, slot=self.status_slot, about="", quiet=True, render=self._render_status
+        )
+        self._text = template
+        self._pieces: list[str] = []
+        self._streaming = False
+        self._line = waiting
+        self._calls = 0
+        self._alarm: Alarm | None = None
+
+    def slot(self, step: int) -> str:
+        return f"text:{self._name}:{step}"
+
+    def requesting(self, step: int) -> OnText | None:
+        self.rest()
+        if self._style == "status":
+            self._after(_STATUS_AFTER, self._show_status)
+        if self._style not in _SHOWN_CHARACTERS:
+            return None
+        self._draft = replace(self._draft, draft=secrets.randbelow(2**31 - 1) + 1)
+        self._text = replace(self._template, slot=self.slot(step), render=self._render_text)
+        if self._style == "draft":
+            self._text = self._draft
+        else:
+            self._draft = replace(self._draft, render=lambda: None)
+        self._after(_TYPING_AFTER, self._keep_alive)
+        return self._on_text
+
+    def calling(self, calls: Sequence[Call]) -> None:
+        self._calls += len(calls)
+        shown = [call for call in calls if call.name != "ask_user_question"]
+        if shown and self._style in _SHOWN_CHARACTERS:
+            count = f" ({self._calls})" if self._calls > 1 else ""
+            self._line = escape(f"⚙ {', '.join(map(_describe, shown[:3]))}{count}")
+            self._after(_STATUS_AFTER, self._show_status)
+
+    def rest(self) -> None:
+        """The step's text is whole, or will never be."""
+        if self._alarm:
+            self._alarm.cancel()
+        self._pieces, self._streaming = [], False
+        self._app.outbox.drop_preview(self.place, self._draft.slot)
+        self._app.outbox.drop_preview(self.place, self._text.slot)
+
+    def _on_text(self, piece: str | None) -> None:
+        if piece is None:
+            self._pieces.clear()
+            return
+        if not self._pieces:
+            self._after(_TEXT_AFTER, self._start_streaming)
+        self._pieces.append(piece)
+        if self._streaming:
+            self._app.outbox.preview(self._text)
+
+    def _start_streaming(self) -> None:
+        self._streaming = True
+        self._app.outbox.preview(self._text)
+        self._after(_REFRESH_SECONDS, self._keep_alive)
+
+    def _keep_alive(self) -> None:
+        self._app.outbox.preview(self._draft)
+        self._after(_REFRESH_SECONDS, self._keep_alive)
+
+    def _show_status(self) -> None:
+        self._app.outbox.preview(self._status)
+
+    def _after(self, seconds: float, action: Callable[[], None]) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm = self._app.clock.call_at(self._app.clock.now() + seconds, action)
+
+    def _render_text(self) -> Part | None:
+        if not (text := "".join(self._pieces)).strip():
+            return None
+        self._pieces[:] = [text]
+        return self._split(mend(tail(text, _SHOWN_CHARACTERS[self._style])))
+
+    def _render_status(self) -> Part:
+        return self._split(self._line)
+
+    def _split(self, markdown: str) -> Part:
+        return self._app.platforms[self.place.platform].adapter.split(self._app.redact(markdown))[-1]
+
+
+def _describe(call: Call) -> str:
+    name = texts.shorten(call.name, 40)
+    with suppress(ValueError, TypeError, StopIteration, RecursionError):
+        arguments = json.loads(call.arguments)
+        value = next(arguments[key] for key in _TELLING_ARGUMENTS if key in arguments)
+        return f"{name}: {texts.shorten(', '.join(value) if isinstance(value, list) else str(value), 60)}"
+    return name

@@ -1,0 +1,160 @@
+"""Store, then send. A message is committed with the work that caused it, and removed once it has landed."""
+
+import asyncio
+import logging
+import secrets
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from adapters.contract import Button, Menu, Outgoing, Place
+from core.store.traffic import Posting
+from core.store.transaction import Tx
+from core.tasks import Tasks
+from gateway.delivery.lane import Lane, Undelivered
+from gateway.delivery.parcel import PARCEL, Parcel, Preview
+from gateway.places import chat_of
+from gateway.services import Services
+
+log = logging.getLogger(__name__)
+
+Rows = tuple[tuple[Button, ...], ...]
+
+_CLEAN_STOP = "outbox:stopped"
+_GRACE_SECONDS = 3
+_STUCK_SECONDS = 60
+
+
+class Outbox:
+    def __init__(self, app: Services, undelivered: Undelivered) -> None:
+        self.tasks = Tasks()
+        self._app = app
+        self._undelivered = undelivered
+        self._lanes: dict[str, Lane] = {}
+        self._closing = False
+
+    def post(
+        self,
+        tx: Tx,
+        envelope: Parcel,
+        markdown: str,
+        *,
+        slot: str = "",
+        about: str = "",
+        buttons: Rows = (),
+        menu: Menu | None = None,
+        **options: Any,
+    ) -> None:
+        """Send text of any length, or replace what was posted to the same `slot`. `options` are `Outgoing`'s.
+
+        The first part is the one that replies, and the last has the buttons and any file.
+        """
+        place = envelope.place
+        if not (platform := self._app.platforms.get(place.platform)):
+            log.warning("A message to %s is dropped, because that platform is no longer set up", place.key)
+            return
+        parts = platform.adapter.split(self._app.redact(markdown))
+        for index, part in enumerate(parts):
+            message = Outgoing(body=part, key=secrets.token_hex(10), **options)
+            if index:
+                message = replace(message, reply_to="", mention=None)
+            if index == len(parts) - 1:
+                parcel = replace(envelope, message=replace(message, buttons=buttons, menu=menu))
+            else:
+                parcel = replace(envelope, message=replace(message, file=None), document=None, ping=None)
+            self.add(tx, parcel, _part(slot, index), about)
+        index = len(parts)
+        while slot and self.retract(tx, place, _part(slot, index)):
+            index += 1
+
+    def add(self, tx: Tx, parcel: Parcel, slot: str = "", about: str = "") -> None:
+        chat, doubtful = chat_of(parcel.place), False
+        if slot and (superseded := tx.outbox.in_slot(chat, slot)):
+            tx.outbox.remove(superseded.id)
+            doubtful = superseded.doubtful
+        stored = PARCEL.dump_json(replace(parcel, posted_at=tx.now), exclude_defaults=True).decode()
+        tx.outbox.add(Posting(chat=chat, slot=slot, about=about, parcel=stored, doubtful=doubtful))
+        tx.after(partial(self._wake, parcel.place))
+
+    def retract(self, tx: Tx, place: Place, slot: str) -> bool:
+        """Take the slot's message off the screen. False if it has none, nor one on its way."""
+        self.drop_preview(place, slot)
+        lane = self._lanes.get(chat_of(place))
+        shown = tx.messages.find(slot) or (lane and lane.slot_in_flight == slot)
+        if not (shown or tx.outbox.in_slot(chat_of(place), slot)):
+            return False
+        self.add(tx, Parcel(place=place, action="remove"), slot)
+        return True
+
+    def preview(self, preview: Preview) -> None:
+        if (lane := self._lane(preview.place)) and lane.previews.get(preview.slot) is not preview:
+            lane.previews[preview.slot] = preview
+            lane.wake(posted=False)
+
+    def drop_preview(self, place: Place, slot: str) -> None:
+        if lane := self._lanes.get(chat_of(place)):
+            lane.previews.pop(slot, None)
+
+    async def spend(self, place: Place) -> None:
+        """For a write that is not a message, but counts as one."""
+        if lane := self._lane(place):
+            await lane.budget.wait()
+            lane.budget.spend()
+
+    async def recorded(self, place: Place) -> None:
+        """A reply can arrive before the id of the message that it answers is stored. This waits for that."""
+        if (lane := self._lanes.get(chat_of(place))) and lane.writing.locked():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_GRACE_SECONDS), lane.writing:
+                    pass
+
+    def recover(self, tx: Tx) -> None:
+        """After a crash, each chat's first posting may have been sent already. No other can have been."""
+        crashed = not tx.facts.pop(_CLEAN_STOP)
+        for posting in tx.outbox.heads():
+            if crashed:
+                tx.outbox.change(posting.id, doubtful=True)
+            tx.after(partial(self._wake, PARCEL.validate_json(posting.parcel).place))
+
+    async def close(self) -> None:
+        """Lets the writes in flight finish, so that the next start has nothing to doubt."""
+        self._closing = True
+        for lane in self._lanes.values():
+            lane.closing = True
+            if lane.task and not lane.writing.locked():
+                lane.task.cancel()
+        try:
+            async with asyncio.timeout(_GRACE_SECONDS):
+                if busy := [lane.task for lane in self._lanes.values() if lane.task]:
+                    await asyncio.wait(busy)
+                await self._app.store.run(lambda tx: tx.facts.set(_CLEAN_STOP, "yes"))
+        except TimeoutError:
+            log.warning("A message was still being sent. It will be sent again after the next start")
+        await self.tasks.close()
+
+    def stuck(self) -> int:
+        """How many chats have been failing for long."""
+        since = self._app.clock.now() - _STUCK_SECONDS
+        return sum(
+            lane.failing_since is not None and lane.failing_since < since for lane in self._lanes.values()
+        )
+
+    def release_idle(self) -> None:
+        since = self._app.clock.now() - 120  # longer than any rate's window
+        self._lanes = {chat: lane for chat, lane in self._lanes.items() if lane.task or lane.used_at > since}
+
+    def _wake(self, place: Place) -> None:
+        if lane := self._lane(place):
+            lane.wake(posted=True)
+
+    def _lane(self, place: Place) -> Lane | None:
+        if self._closing or not (platform := self._app.platforms.get(place.platform)):
+            return None
+        if (chat := chat_of(place)) not in self._lanes:
+            self._lanes[chat] = Lane(self._app, platform, place, self._undelivered)
+        return self._lanes[chat]
+
+
+def _part(slot: str, index: int) -> str:
+    return f"{slot}/{index}" if slot and index else slot

@@ -1,0 +1,49 @@
+"""Keeps writes within a platform's rates."""
+
+import asyncio
+from collections import deque
+from collections.abc import Sequence
+
+from adapters.contract import Rate
+from core.clock import Clock
+
+_MARGIN = 1.05
+"""The platform counts a write when it arrives, which is not quite when it was sent."""
+
+
+class Budget:
+    def __init__(self, rates: Sequence[Rate], clock: Clock) -> None:
+        self._rates = rates
+        self._clock = clock
+        self._writes: deque[float] = deque(maxlen=max((rate.writes for rate in rates), default=0))
+        self._paused_until = 0.0
+        self._line = asyncio.Lock()
+
+    @property
+    def interval(self) -> float:
+        """Seconds between writes that could be kept up for ever."""
+        return max((rate.seconds / rate.writes for rate in self._rates), default=0)
+
+    @property
+    def sought(self) -> bool:
+        return self._line.locked()
+
+    def free_at(self, share: float = 1) -> float:
+        """When a write would next fit within this share of each rate."""
+        moment = self._paused_until
+        for rate in self._rates:
+            if len(self._writes) >= (allowed := max(1, int(rate.writes * share))):
+                moment = max(moment, self._writes[-allowed] + rate.seconds * _MARGIN)
+        return moment
+
+    async def wait(self) -> None:
+        """First come, first served. Spend before the next `await`."""
+        async with self._line:
+            while (seconds := self.free_at() - self._clock.now()) > 0:
+                await self._clock.sleep(seconds)
+
+    def spend(self) -> None:
+        self._writes.append(self._clock.now())
+
+    def pause(self, seconds: float) -> None:
+        self._paused_until = self._clock.now() + seconds

@@ -1,0 +1,1 @@
+"""What people do with Sidegate, each written once for all platforms."""

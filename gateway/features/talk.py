@@ -1,0 +1,58 @@
+"""A person's words going to a conversation."""
+
+from dataclasses import replace
+
+from core.store.conversations import Conversation
+from gateway import places, texts
+from gateway.features import inbox, side
+from gateway.visit import Refusal, Visit
+
+TITLE_CHARACTERS = 48
+
+
+def here(visit: Visit) -> Conversation:
+    """The place's current conversation, begun or forked if it has none."""
+    known = visit.tx.places[visit.place.key]
+    if conversation := visit.tx.conversations.find(known.conversation):
+        return conversation
+    if known.side_of or visit.act.offshoot:
+        return side.fork_here(visit)
+    return places.begin(visit.tx, visit.place, visit.account.id)
+
+
+def meant(visit: Visit) -> Conversation:
+    """The side chat whose message a command replies to, or else the current conversation."""
+    return side.replied_to(visit) or here(visit)
+
+
+def main(visit: Visit) -> Conversation:
+    """For commands that make no sense in a side chat."""
+    if side.is_thread(visit) or side.replied_to(visit):
+        raise Refusal("refusal.not_in_side")
+    return here(visit)
+
+
+def say(visit: Visit, conversation: Conversation, typed: str, *, queued: bool = False) -> None:
+    engine, tx = visit.app.engine, visit.tx
+    quote = visit.quotable()
+    if conversation.kind == "side":
+        visit.mark(places.about(conversation))
+        side.keep_open(visit.app, tx, conversation)
+    if not (visit.words(typed) or quote):
+        raise Refusal("refusal.empty")
+    if not queued and inbox.answer_blocking(visit, conversation, typed):
+        return
+    given = visit.input(conversation, typed, quote)
+    turn = conversation.turn
+    if turn and (queued or engine.outranks(tx, conversation, turn.actor, visit.actor)):
+        given = replace(given, mode="queue")
+        visit.tell("talk.queued", position=tx.inputs.waiting(conversation.id) + 1)
+    if not conversation.title and conversation.kind == "main":
+        tx.conversations.change(conversation.id, title=texts.shorten(visit.words(typed), TITLE_CHARACTERS))
+    engine.send(tx, given)
+
+
+def queue(visit: Visit, argument: str) -> None:
+    if not visit.words(argument):
+        raise Refusal("usage.queue")
+    say(visit, meant(visit), argument, queued=True)

@@ -1,0 +1,44 @@
+"""The long-lived parts of a running gateway, as its features reach them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from core.clock import Clock
+from core.engine import Engine
+from core.mcp import McpServers
+from core.secrets import Redactor
+from core.speech import Transcriber
+from core.store.database import Store
+from core.tasks import Tasks
+from gateway.settings import Settings
+
+if TYPE_CHECKING:
+    from gateway.access import Access
+    from gateway.delivery.outbox import Outbox
+    from gateway.errands import Errands
+    from gateway.platform import Platform
+    from gateway.policy import Policy
+
+
+@dataclass(eq=False, kw_only=True)
+class Services:
+    settings: Settings
+    store: Store
+    clock: Clock
+    redact: Redactor
+    mcp: McpServers
+    transcriber: Transcriber | None
+    tasks: Tasks = field(default_factory=Tasks)
+    platforms: dict[str, "Platform"] = field(default_factory=dict)
+    # These need the rest, so start-up sets them afterwards.
+    access: "Access" = field(init=False)
+    engine: Engine = field(init=False)
+    errands: "Errands" = field(init=False)
+    outbox: "Outbox" = field(init=False)
+    policy: "Policy" = field(init=False)
+
+    @property
+    def spool(self) -> Path:
+        """Holds files on their way in or out."""
+        return self.settings.data_dir / "spool"

@@ -1,0 +1,52 @@
+"""The bot's own texts, in each language. Values put into them stay text."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from adapters.markdown import escape
+
+LANGUAGES = ("en", "zh")
+
+_HAN = re.compile("[\u3400-\u9fff]")
+_KANA_OR_HANGUL = re.compile("[\u3040-\u30ff\uac00-\ud7af]")
+_WORD = re.compile(r"[^\W\d_]{2}")
+
+
+class Markdown(str):
+    """A value that is to keep its formatting."""
+
+
+@cache
+def catalogue(language: str) -> dict[str, str]:
+    sections = tomllib.loads((Path(__file__).with_name("locales") / f"{language}.toml").read_text("utf-8"))
+    return {f"{section}.{key}": text for section, texts in sections.items() for key, text in texts.items()}
+
+
+def text(language: str, key: str, /, **values: object) -> Markdown:
+    shown = {name: each if isinstance(each, Markdown) else escape(str(each)) for name, each in values.items()}
+    return Markdown(catalogue(language)[key].format_map(shown))
+
+
+def plain(language: str, key: str, /, **values: object) -> str:
+    """For buttons, labels and toasts, which have no formatting."""
+    return catalogue(language)[key].format_map(values).replace("`", "")
+
+
+def link(label: str, address: str | None) -> Markdown:
+    return Markdown(f"[{escape(label)}]({address})" if address else escape(label))
+
+
+def shorten(words: str, limit: int) -> str:
+    """One line."""
+    line = " ".join(words[: limit * 4].split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def language_of(words: str) -> str | None:
+    """By its script. None if it has no words to go by."""
+    sample = words[:400]
+    if _HAN.search(sample) and not _KANA_OR_HANGUL.search(sample):
+        return "zh"
+    return "en" if _WORD.search(sample) else None
