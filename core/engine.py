@@ -47,6 +47,8 @@ class Engine:
         self.histories = Histories(self.store, self.clock)
         self.questions = Questions(self)
         self.jobs = Jobs(self)
+        self.unbegun: set[str] = set()
+        """The calls that were waiting for an answer when this process started."""
         self._runners: dict[int, asyncio.Task[None]] = {}
 
     def recover(self, tx: Tx) -> None:
@@ -54,6 +56,7 @@ class Engine:
         delay = 0
         for conversation in tx.conversations.at_work():
             assert conversation.turn
+            self.unbegun.update(question.call for question in tx.questions.open_in(conversation.id))
             # Turns that keep meeting crashes start one by one, so that only the guilty one is blamed.
             suspect = conversation.turn.resumes >= _SUSPECT_AFTER
             delay += _SUSPECT_GAP_SECONDS * suspect

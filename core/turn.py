@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from core import compaction, prompt
+from core import approvals, compaction, prompt
 from core.events import Compacted, Replied, Returned, Told
 from core.executor import execute
-from core.history import STAND_INS, History
+from core.history import History
 from core.model.types import Call, Message, Model, ModelError, Reply, Request, Usage
 from core.ports import Notice, Watcher
 from core.profile import Profile
@@ -171,25 +171,21 @@ class TurnRunner:
         with suppress(TurnOver):
             state = await self._work(self._state)
             tool = state.profile.tools.get(call.name)
+            workspace, model = state.profile.workspace, self._model(state)
+            context = Context(
+                conversation=self._id, turn=self._number, call=key, workspace=workspace, model=model
+            )
+            risky = resumed and not (tool and tool.repeatable)
             if index >= MAX_CALLS:
                 result = Returned(call.id, f"Error: not run. Make at most {MAX_CALLS} calls in one step.")
-            elif resumed and not (tool and tool.repeatable) and not await self._unapproved(key):
-                result = Returned(call.id, STAND_INS["crash"])
+            elif risky and (outcome := await approvals.after_crash(self._engine, context)):
+                result = Returned(call.id, outcome)
             else:
-                workspace, model = state.profile.workspace, self._model(state)
-                context = Context(
-                    conversation=self._id, turn=self._number, call=key, workspace=workspace, model=model
-                )
                 limit = self._engine.config.max_tool_output_chars
                 result = await execute(
                     call, state.profile, context, self._engine.clock, self._engine.redact, limit
                 )
             await self._work(partial(self._record_result, key, result))
-
-    async def _unapproved(self, key: str) -> bool:
-        """A call that still waits for its approval has done nothing yet."""
-        question = await self._engine.store.run(lambda tx: tx.questions.of_call(key))
-        return bool(question and question.state == "open")
 
     async def _resume(self, delay: float) -> None:
         if delay:
