@@ -16,6 +16,7 @@ from core.store.transaction import Tx
 from gateway import places, texts
 from gateway.access import account_of
 from gateway.commands.parse import parse
+from gateway.delivery import doubts
 from gateway.delivery.parcel import Parcel
 from gateway.services import Services
 
@@ -80,7 +81,10 @@ class Visit:
 
     @property
     def quote_is_about(self) -> str:
-        return self.tx.messages.about(places.chat_of(self.place), self.quote.message) if self.quote else ""
+        if not (quote := self.quote):
+            return ""
+        known = self.tx.messages.about(places.chat_of(self.place), quote.message)
+        return known or (doubts.about(self.tx, self.place, quote) if quote.ours else "")
 
     @property
     def origin(self) -> Origin:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,8 @@ from core.store.places import KnownMessage
 from core.store.traffic import Posting
 from core.store.transaction import Tx
 from gateway import texts
+from gateway.delivery import doubts
+from gateway.delivery.doubts import Doubt
 from gateway.delivery.pacing import Budget
 from gateway.delivery.parcel import PARCEL, Parcel, Preview
 from gateway.places import chat_of
@@ -82,30 +85,30 @@ class Lane:
         await self.budget.wait()
         if not (found := await self._app.store.run(self._head)):
             return
-        posting, existing = found
+        posting, existing, doubt = found
         parcel = PARCEL.validate_json(posting.parcel)
         try:
-            if parcel.action != "remove" or existing:
+            if parcel.action != "remove" or existing or doubt:
                 await self._platform.budget.wait()
                 self._platform.budget.spend()
                 self.budget.spend()
             async with self.writing:
                 self.slot_in_flight = posting.slot
-                await self._attempt(posting, parcel, existing)
+                await self._attempt(posting, parcel, existing, doubt)
         finally:
             self.slot_in_flight = ""
 
-    def _head(self, tx: Tx) -> tuple[Posting, str] | None:
+    def _head(self, tx: Tx) -> tuple[Posting, str, Doubt | None] | None:
         if not (posting := tx.outbox.next_for(self.chat)):
             self.failing_since = None
             return None
         self.slot_in_flight = posting.slot
-        return posting, self._message_in(posting.slot, tx)
+        return posting, self._message_in(posting.slot, tx), doubts.of(tx, posting.slot)
 
-    async def _attempt(self, posting: Posting, parcel: Parcel, existing: str) -> None:
+    async def _attempt(self, posting: Posting, parcel: Parcel, existing: str, doubt: Doubt | None) -> None:
         store, now = self._app.store, self._app.clock.now()
         try:
-            sent = await self._write(posting, parcel, existing)
+            sent = await self._write(posting, parcel, existing, doubt)
         except RetryAfter as error:
             self.budget.pause(error.seconds)
             self._posted = True
@@ -126,22 +129,39 @@ class Lane:
             self.failing_since = None
             await store.run(partial(self._delivered, posting, parcel, sent))
 
-    async def _write(self, posting: Posting, parcel: Parcel, existing: str) -> str:
+    async def _write(self, posting: Posting, parcel: Parcel, existing: str, doubt: Doubt | None) -> str:
         """Returns the id of a new message."""
         place, message = parcel.place, parcel.message
         if parcel.action == "close_thread":
             await self._adapter.close_thread(place)
+        elif doubt and not existing and self._findable(doubt.since):
+            return await self._take_over(place, doubt.key, message)
         elif message is None:
             if existing:
                 await self._adapter.delete(place, existing)
         elif existing:
             await self._adapter.edit(place, existing, message)
         else:
-            recent = self._app.clock.now() - parcel.posted_at < _NONCE_SECONDS
-            if posting.doubtful and not (self._adapter.capabilities.idempotent and recent):
+            if doubt or (posting.doubtful and not self._findable(parcel.posted_at)):
                 mark = texts.plain(parcel.language, "label.repeat")
                 message = replace(message, label=" · ".join(filter(None, (mark, message.label))))
             return await self._send(place, message, parcel.document)
+        return ""
+
+    def _findable(self, sent_at: float) -> bool:
+        """Whether sending under the same key again gives the message that was sent then."""
+        return self._adapter.capabilities.idempotent and self._app.clock.now() - sent_at < _NONCE_SECONDS
+
+    async def _take_over(self, place: Place, key: str, message: Outgoing | None) -> str:
+        """Replace or remove whatever went out under the key."""
+        stand_in = message or Outgoing(body=self._adapter.split("…")[0], quiet=True)
+        found = await self._adapter.send(place, replace(stand_in, key=key))
+        self.budget.spend()
+        self._platform.budget.spend()
+        if message:
+            await self._adapter.edit(place, found, message)
+            return found
+        await self._adapter.delete(place, found)
         return ""
 
     async def _send(self, place: Place, message: Outgoing, document: tuple[str, str] | None) -> str:
@@ -174,6 +194,7 @@ class Lane:
 
     def _done(self, posting: Posting, parcel: Parcel, tx: Tx) -> None:
         tx.outbox.remove(posting.id)
+        doubts.settle(tx, posting.slot)
         self._posted |= bool(tx.outbox.next_for(self.chat))
         if parcel.scrub:
             tx.scrub()
@@ -222,18 +243,33 @@ class Lane:
         self.budget.spend()
         self._platform.budget.spend()
         message = Outgoing(body=body, label=preview.label, reply_to=preview.reply_to, quiet=preview.quiet)
-        if existing := await self._app.store.run(partial(self._message_in, preview.slot)):
+        store = self._app.store
+        existing, key = await store.run(partial(self._aim, preview.slot))
+        if existing:
             with suppress(Gone):
                 await self._adapter.edit(preview.place, existing, message)
-        else:
-            sent = await self._adapter.send(preview.place, message)
-            await self._app.store.run(partial(self._record, sent, preview.slot, preview.about))
+        elif key:
+            try:
+                sent = await self._adapter.send(preview.place, replace(message, key=key))
+            except PlatformError as error:
+                if not (isinstance(error, Unavailable) and error.uncertain):
+                    await store.run(lambda tx: doubts.settle(tx, preview.slot))
+                raise
+            await store.run(partial(self._record, sent, preview.slot, preview.about))
+
+    def _aim(self, slot: str, tx: Tx) -> tuple[str, str]:
+        """The message that a preview edits, or else the key to send it under. Neither, if in doubt."""
+        if (existing := self._message_in(slot, tx)) or doubts.of(tx, slot):
+            return existing, ""
+        doubts.note(tx, slot, doubt := Doubt(secrets.token_hex(10), tx.now))
+        return "", doubt.key
 
     def _message_in(self, slot: str, tx: Tx) -> str:
         known = tx.messages.find(slot) if slot else None
         return known.message if known else ""
 
     def _record(self, message: str, slot: str, about: str, tx: Tx) -> None:
+        doubts.settle(tx, slot)
         if slot or about:
             tx.messages.add(KnownMessage(self.chat, message, slot or None, about), replace=True)
 

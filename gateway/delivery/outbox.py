@@ -12,6 +12,7 @@ from adapters.contract import Button, Menu, Outgoing, Place
 from core.store.traffic import Posting
 from core.store.transaction import Tx
 from core.tasks import Tasks
+from gateway.delivery import doubts
 from gateway.delivery.lane import Lane, Undelivered
 from gateway.delivery.parcel import PARCEL, Parcel, Preview
 from gateway.places import chat_of
@@ -69,19 +70,20 @@ class Outbox:
             index += 1
 
     def add(self, tx: Tx, parcel: Parcel, slot: str = "", about: str = "") -> None:
-        chat, doubtful = chat_of(parcel.place), False
+        chat = chat_of(parcel.place)
         if slot and (superseded := tx.outbox.in_slot(chat, slot)):
             tx.outbox.remove(superseded.id)
-            doubtful = superseded.doubtful
+            earlier = PARCEL.validate_json(superseded.parcel)
+            if earlier.message and (superseded.doubtful or self._in_flight(chat, slot)):
+                doubts.note(tx, slot, doubts.Doubt(earlier.message.key, earlier.posted_at))
         stored = PARCEL.dump_json(replace(parcel, posted_at=tx.now), exclude_defaults=True).decode()
-        tx.outbox.add(Posting(chat=chat, slot=slot, about=about, parcel=stored, doubtful=doubtful))
+        tx.outbox.add(Posting(chat=chat, slot=slot, about=about, parcel=stored))
         tx.after(partial(self._wake, parcel.place))
 
     def retract(self, tx: Tx, place: Place, slot: str) -> bool:
         """Take the slot's message off the screen. False if it has none, nor one on its way."""
         self.drop_preview(place, slot)
-        lane = self._lanes.get(chat_of(place))
-        shown = tx.messages.find(slot) or (lane and lane.slot_in_flight == slot)
+        shown = tx.messages.find(slot) or doubts.of(tx, slot) or self._in_flight(chat_of(place), slot)
         if not (shown or tx.outbox.in_slot(chat_of(place), slot)):
             return False
         self.add(tx, Parcel(place=place, action="remove"), slot)
@@ -143,6 +145,9 @@ class Outbox:
     def release_idle(self) -> None:
         since = self._app.clock.now() - 120  # longer than any rate's window
         self._lanes = {chat: lane for chat, lane in self._lanes.items() if lane.task or lane.used_at > since}
+
+    def _in_flight(self, chat: str, slot: str) -> bool:
+        return chat in self._lanes and self._lanes[chat].slot_in_flight == slot
 
     def _wake(self, place: Place) -> None:
         if lane := self._lane(place):

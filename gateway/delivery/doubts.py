@@ -1,0 +1,46 @@
+"""Messages that may be on the screen although their ids were never stored, since a send was cut off."""
+
+import re
+from dataclasses import dataclass
+
+from adapters.contract import Place, Quote
+from core.store.transaction import Tx
+from gateway import texts
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """A slot's first send. Whatever is posted to the slot next has to reckon with it."""
+
+    key: str
+    since: float
+
+
+def of(tx: Tx, slot: str) -> Doubt | None:
+    key, _, since = (tx.facts.get(f"doubt:{slot}") or "").partition(" ")
+    return Doubt(key, float(since)) if key else None
+
+
+def note(tx: Tx, slot: str, doubt: Doubt) -> None:
+    if not (tx.messages.find(slot) or of(tx, slot)):
+        tx.facts.set(f"doubt:{slot}", f"{doubt.key} {doubt.since}")
+
+
+def settle(tx: Tx, slot: str) -> None:
+    tx.facts.pop(f"doubt:{slot}")
+
+
+def about(tx: Tx, place: Place, quote: Quote) -> str:
+    """What such a message is about, going by its label or heading, for when a person replies to it."""
+    lines = re.sub(r"\A-# |[*\\]", "", quote.text[:300]).split("\n")[:2]
+    for language in texts.LANGUAGES:
+        label = lines[0].removeprefix(f"{texts.plain(language, 'label.repeat')} · ")
+        if label == texts.plain(language, "label.research"):
+            return "research:0"
+        if label == texts.plain(language, "label.side"):
+            return f"side:{next((each.id for each in tx.conversations.in_place(place.key, 'side')), 0)}"
+        for key in ("card.question", "card.approval"):
+            heading = re.escape(texts.plain(language, key, number="").replace("*", ""))
+            if found := re.search(rf"(?m)^{heading}([0-9]{{1,15}})\b", "\n".join(lines)):
+                return f"question:{found[1]}"
+    return ""
