@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run chat test lint bench peers
+.PHONY: run chat test lint chaos bench peers
 
 run: .venv/has-run
 	@$(BIN)/sidegate
@@ -17,6 +17,11 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+KILLS ?= 1000
+SEED ?= 1
+chaos: .venv/has-run
+	$(BIN)/python -m tests.chaos --kills $(KILLS) --seed $(SEED)
 
 bench: .venv/has-run
 	$(BIN)/python -m tests.bench $(ARGS)

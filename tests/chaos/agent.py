@@ -1,0 +1,118 @@
+"""The model: does what each message's deed says, answers, and now and then fails."""
+
+import asyncio
+import json
+import re
+
+from tests.chaos.story import Answer, Message, Question
+from tests.fakes.model import Fail, Raw, Say, call, delta
+
+_LETTERS = {"main": "m", "side": "s", "research": "r", "subagent": "d"}
+_CUT_OFF = ("[The user stopped", "[That turn failed", "[The side chat begins")
+
+
+def kind_of(request):
+    signs = {"side": "This is a side chat", "research": "research assistant", "subagent": "are a subagent"}
+    return next((kind for kind, sign in signs.items() if sign in request.system), "main")
+
+
+def answers_in(text):
+    """(question, answer) for each answer that the model is told of."""
+    for tag, selected, custom in re.findall(
+        r'"id": "(q\d+x)", "selected": (\[.*?\])(?:, "custom": "(.*?)")?', text
+    ):
+        yield tag, custom or "".join(json.loads(selected))
+
+
+class Agent:
+    def __init__(self, story, chance):
+        self._story, self._chance = story, chance
+
+    def __call__(self, request):
+        kind, turn = kind_of(request), _latest_turn(request.messages)
+        told = "\n".join(each["content"] for each in turn if each["role"] != "assistant")
+        tags = dict.fromkeys(re.findall(rf"\b{_LETTERS[kind]}\d+x\b", told))
+        waiting = [self._story.messages[tag] for tag in tags][-1 if kind == "research" else 0 :]
+        self._take_note(request)
+        if waiting and waiting[-1].deed == "refuse":
+            return Fail(400, "the model refuses this")
+        if not self._story.calm and self._chance.random() < 0.06:
+            return self._fault()
+        made = json.dumps([each.get("tool_calls") for each in turn])
+        calls = [each for message in waiting for each in self._calls(message, made.count(message.tag), turn)]
+        return Say(calls=calls) if calls and request.tools else self._answer(kind, waiting)
+
+    def _take_note(self, request):
+        for each in request.messages:
+            if each["role"] == "assistant":
+                for tag in re.findall(r"\b(a\d+)end\b", each["content"]):
+                    self._story.answers[tag].stored = True
+                for tag in re.findall(r"\bq\d+x\b", json.dumps(each.get("tool_calls"))):
+                    self._story.questions[tag].stored = True
+        for tag, answer in answers_in(request.text):
+            self._story.questions[tag].heard.add(answer)
+
+    def _calls(self, message, step, turn):
+        """Each call holds its message's tag once, so that the history says which step is next."""
+        story, tag = self._story, message.tag
+        match message.deed, step:
+            case "ask" | "ask and go on", 0:
+                question = Question(story.tag("q"), message)
+                story.questions[question.tag] = question
+                item = {"id": question.tag, "question": f"{question.tag}?", "options": ["red", "blue"]}
+                timeout = -1 if message.deed == "ask" else 0.5
+                return [call("ask_user_question", questions=[item], timeout=timeout, about=tag)]
+            case "edit", 0:
+                return [call("write", file_path=f"{tag}.tally", content="tally:")]
+            case "edit", 1:
+                mark = f"tally: {story.tag('e')}"
+                return [call("edit", file_path=f"{tag}.tally", old_string="tally:", new_string=mark)]
+            case "bash", 0:
+                command = f"echo {story.tag('e')} >> {tag}.tally"
+                return [call("bash", command=command, description="Count")]
+            case "search", 0:
+                return [call("web_search", queries=[tag]), call("glob", pattern="*.none")]
+            case "delegate", 0:
+                task = Message(story.tag("d"), message.place, message.person, "edit", message.screen)
+                story.messages[task.tag] = task
+                return [call("subagent", description="Count", prompt=task.tag, about=tag)]
+        return []
+
+    def _answer(self, kind, waiting):
+        tag, deeds = self._story.tag("a").removesuffix("x"), {each.deed for each in waiting}
+        words = [*(f"{tag}w{number}" for number in range(700 if "long" in deeds else 6)), f"{tag}end"]
+        self._story.answers[tag] = Answer(tag, kind, waiting, words)
+        return _slowly(words) if "slow" in deeds else " ".join(words)
+
+    def _fault(self):
+        return self._chance.choice(
+            [
+                Fail(503, "overloaded"),
+                Fail(429, "slow down", {"Retry-After": "1"}),
+                Raw(delta(content="cut off"), drop=True),
+                Raw(b"data: {rubbish\n\n"),
+                Raw(_stall()),
+            ]
+        )
+
+
+def _latest_turn(messages):
+    for at in reversed(range(len(messages))):
+        each = messages[at]
+        answer = each["role"] == "assistant" and not each.get("tool_calls")
+        if answer or (each["role"] == "user" and each["content"].startswith(_CUT_OFF)):
+            return messages[at + 1 :]
+    return messages
+
+
+async def _slowly(words):
+    step = len(words) // 6
+    for start in range(0, len(words) - 1, step):
+        yield " ".join([*words[:-1][start : start + step], ""])
+        await asyncio.sleep(0.03)
+    yield words[-1]
+
+
+async def _stall():
+    yield delta(content="stalled")
+    await asyncio.Event().wait()

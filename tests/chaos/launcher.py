@@ -1,0 +1,160 @@
+"""A fork server for the real gateway, which pays for the imports once and kills each child at a chosen spot.
+
+Each line of input describes one life. The output is a line for each thing that the test can't see from the
+fakes: `started PID`, `connected PLATFORM`, `accepted KEY`, `tripped BOUNDARY` and `ended STATUS`.
+"""
+
+import dataclasses
+import functools
+import gc
+import importlib
+import json
+import os
+import pkgutil
+import signal
+import sys
+import time
+import traceback
+
+import aiosqlite
+
+from adapters.discord import connection, intake, session
+from adapters.discord.adapter import DiscordAdapter
+from adapters.telegram import retries
+from adapters.telegram.adapter import TelegramAdapter
+from core import clock, http, turn
+from core.model.client import ModelClient
+from core.model.stream import Stream
+from core.shell.process import Process
+from gateway.cli import main
+
+SPEED = 10
+"""How much faster than life the gateway's clock runs."""
+
+_reports = os.dup(1)
+_trap = {}
+
+
+def report(*words):
+    os.write(_reports, f"{' '.join(map(str, words))}\n".encode())
+
+
+def cross(boundary):
+    if _trap.get("boundary") == boundary:
+        _trap["skip"] -= 1
+        if _trap["skip"] < 0:
+            report("tripped", boundary)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+def between(owner, name, before, after):
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    async def crossing(*arguments, **options):
+        cross(before)
+        result = await original(*arguments, **options)
+        cross(after)
+        return result
+
+    setattr(owner, name, crossing)
+
+
+class WatchedHost:
+    def __init__(self, host, platform):
+        self._host, self._platform = host, platform
+
+    def __getattr__(self, name):
+        return getattr(self._host, name)
+
+    def connected(self, *link):
+        self._host.connected(*link)
+        report("connected", self._platform)
+
+    async def accept(self, events):
+        cross("before accepting")
+        await self._host.accept(events)
+        for event in events:
+            report("accepted", event.key)
+        cross("after accepting")
+
+
+def lay_traps():
+    between(aiosqlite.Connection, "commit", "before a commit", "after a commit")
+    between(ModelClient, "complete", "before a model request", "after a model request")
+    between(turn, "execute", "before a tool", "after a tool")
+    between(Process, "wait", "during a tool", "")
+    feed = Stream.feed
+    Stream.feed = lambda stream, chunk: (feed(stream, chunk), cross("during a model request"))[0]
+    for adapter in (TelegramAdapter, DiscordAdapter):
+        between(adapter, "send", "before a send", "after a send")
+        for name in ("edit", "delete"):
+            between(adapter, name, "before an edit", "after an edit")
+        between(adapter, "open_thread", "before opening a thread", "after opening a thread")
+        adapter.run = functools.partialmethod(watched_run, adapter.run)
+
+
+async def watched_run(adapter, run, host):
+    await run(adapter, WatchedHost(host, adapter.name))
+
+
+def lift_limits():
+    """No pacing, short pauses, and a fast clock that goes on from one life to the next."""
+    for adapter in (TelegramAdapter, DiscordAdapter):
+        unpaced = {"private_rates": (), "shared_rates": (), "overall_rates": ()}
+        adapter.capabilities = dataclasses.replace(adapter.capabilities, **unpaced)
+    session.IDENTIFY_GAP = 0
+    retries.FIRST_PAUSE = connection.FIRST_PAUSE = intake.FIRST_PAUSE = 0.02
+    call_at = clock.Clock.call_at
+    clock.Clock.now = lambda _: _trap["epoch"] + (time.time() - _trap["epoch"]) * SPEED
+    clock.Clock.call_at = lambda self, moment, callback: call_at(
+        self, (now := self.now()) + (moment - now) / SPEED, callback
+    )
+
+
+def warm_up():
+    """Do here what each child would otherwise do on first use."""
+    from aiogram import methods, types
+
+    for package in ("core", "gateway"):
+        for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
+            importlib.import_module(module.name)
+    for model in (types.Update, types.CallbackQuery, types.User, types.MessageEntity, types.ForumTopic):
+        model.model_rebuild()
+    for name in (
+        *("SendMessage", "SendMessageDraft", "SendChatAction", "EditMessageText", "DeleteMessage"),
+        *("GetMe", "SetMyCommands", "AnswerCallbackQuery", "CreateForumTopic", "CloseForumTopic"),
+    ):
+        getattr(methods, name).model_rebuild()
+    http.client()
+    gc.freeze()
+
+
+def live(life):
+    _trap.update(life)
+    os.environ.clear()
+    os.environ.update(life["env"])
+    os.chdir(life["env"]["HOME"])
+    log = os.open(life["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    for stream in (1, 2):
+        os.dup2(log, stream)
+    report("started", os.getpid())
+    try:
+        return main([])
+    except BaseException:
+        traceback.print_exc()
+        return 70
+
+
+def serve():
+    warm_up()
+    lift_limits()
+    lay_traps()
+    for line in sys.stdin:
+        if not (child := os.fork()):
+            os._exit(live(json.loads(line)))
+        report("ended", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+
+if __name__ == "__main__":
+    serve()

@@ -1,0 +1,189 @@
+"""A round: a fresh gateway and fakes, some lives that each end in a kill, and a calm one to catch up in."""
+
+import contextlib
+import random
+import signal
+import sqlite3
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+
+from tests.chaos.agent import Agent
+from tests.chaos.crowd import OWNER, Crowd
+from tests.chaos.promises import Promises
+from tests.chaos.story import Story
+from tests.fakes.discord import FakeDiscord
+from tests.fakes.model import FakeModel
+from tests.fakes.telegram import FakeTelegram
+from tests.fakes.web import FakeWeb
+from tests.process import environment
+
+BOUNDARIES = {
+    "before accepting": 3,
+    "after accepting": 3,
+    "before a commit": 25,
+    "after a commit": 25,
+    "before a send": 5,
+    "after a send": 5,
+    "before an edit": 1,
+    "after an edit": 1,
+    "before opening a thread": 1,
+    "after opening a thread": 1,
+    "before a model request": 4,
+    "during a model request": 4,
+    "after a model request": 4,
+    "before a tool": 2,
+    "during a tool": 1,
+    "after a tool": 2,
+}
+"""Where the launcher can kill, each with the most crossings that a life may last."""
+AT_RANDOM, SIGTERM = "at random", "SIGTERM"
+ENDINGS = [
+    *BOUNDARIES,
+    *["before a commit", "after a commit", "after a send", AT_RANDOM] * 2,
+    AT_RANDOM,
+    SIGTERM,
+]
+
+_SETTINGS = {"sandbox": "false", "model_timeout": 8, "max_messages_per_minute": 10_000, "language": "en"}
+_PATIENCE = 30
+_BUSY = """SELECT 'outbox', parcel FROM outbox UNION ALL SELECT 'held', event FROM held
+    UNION ALL SELECT 'turn', turn FROM conversations WHERE turn IS NOT NULL
+    UNION ALL SELECT 'questions', items FROM questions WHERE state = 'open'
+    UNION ALL SELECT 'errands', kind FROM errands WHERE kind IN ('open_side', 'detour')"""
+
+
+@dataclass
+class Tally:
+    endings: Counter = field(default_factory=Counter)
+    outcomes: Counter = field(default_factory=Counter)
+    broken: list[str] = field(default_factory=list)
+
+    @property
+    def kills(self):
+        return self.endings.total() - self.endings[SIGTERM]
+
+
+async def play(lives, folder, seed, number, tally):
+    """Round `number` of a seed. Any two in a row hold every ending. Returns the promises that were broken."""
+    endings = random.Random(f"{seed} {number // 2}").sample(ENDINGS, len(ENDINGS))
+    chance, story = random.Random(f"{seed} round {number}"), Story()
+    async with (
+        FakeModel(Agent(story, random.Random(chance.random()))) as model,
+        FakeWeb() as web,
+        FakeTelegram(private_topics=chance.random() < 0.5) as telegram,
+        FakeDiscord() as discord,
+    ):
+        crowds = [Crowd(fake, story, chance) for fake in (telegram, discord)]
+        variables = environment(folder, model, web, telegram, discord, **_SETTINGS)
+        promises = Promises(story, model, [telegram, discord], lives.accepted, folder)
+        try:
+            playing = Round(lives, crowds, promises, variables, chance, tally)
+            await playing.play(endings[number % 2 :: 2])
+        finally:
+            await lives.end(signal.SIGKILL)
+    tally.outcomes += promises.outcomes()
+    broken = [*playing.broken, *promises.broken()]
+    promises.write_down()
+    tally.broken += [f"round {number}: {each}" for each in broken]
+    return broken
+
+
+class Round:
+    def __init__(self, lives, crowds, promises, variables, chance, tally):
+        self.broken = []
+        self._lives, self._crowds, self._promises = lives, crowds, promises
+        self._story, self._folder = promises.story, promises.folder
+        self._chance, self._tally = chance, tally
+        self._life = {"env": variables, "log": str(self._folder / "log"), "epoch": time.time()}
+
+    async def play(self, endings):
+        # Discord can be asked what was missed only in places that the bot knows of.
+        await self._calmly(self._greet)
+        self._story.calm = False
+        for ending in endings:
+            await self._live(ending)
+        await self._calmly(None, self._greet)
+
+    async def _live(self, ending):
+        lives, chance = self._lives, self._chance
+        for _ in range(chance.choice([0, 0, 1, 2])):  # while it is down
+            await chance.choice(self._crowds).act()
+        life = await lives.begin(
+            **self._life, boundary=ending, skip=chance.randrange(BOUNDARIES.get(ending, 1))
+        )
+        if ending in BOUNDARIES or chance.random() < 0.8:
+            await lives.until(lambda: life.connected or life.status is not None, 0.5)
+        for beat in range(40 if ending in BOUNDARIES else chance.randint(1, 6)):
+            if life.status is not None:
+                break
+            crowd = chance.choice(self._crowds)
+            crowd.mend()
+            await (self._lure(crowd, ending) if beat % 2 else crowd.act())
+            await lives.over(chance.uniform(0, 0.05) * (1 + beat / 4))
+        await lives.end(signal.SIGTERM if ending == SIGTERM and life.connected else signal.SIGKILL)
+        for crowd in self._crowds:
+            crowd.mend()
+            if life.tripped == "after a send":
+                await crowd.react()
+        if life.status not in ((0, -signal.SIGKILL) if ending == SIGTERM else (-signal.SIGKILL,)):
+            self.broken.append(f"the gateway ended by itself, with status {life.status}")
+        self._tally.endings[life.tripped or (AT_RANDOM if life.status else SIGTERM)] += 1
+
+    async def _lure(self, crowd, ending):
+        """Lead the gateway towards a boundary that it seldom crosses."""
+        if "thread" in ending:
+            await crowd.side(crowd.fake.group())
+        elif ending == "during a tool" or "edit" in ending:
+            if not await crowd.approve():
+                await crowd.write("bash", crowd.fake.dm(OWNER))
+        elif "tool" in ending:
+            await crowd.write("edit")
+        elif "send" in ending:
+            slow, ask = partial(crowd.write, "slow"), partial(crowd.write, "ask and go on")
+            await self._chance.choice([crowd.research, crowd.side, slow, ask])()
+        else:
+            await crowd.act()
+
+    async def _calmly(self, *steps):
+        """A life with no new fault, in which all must be settled after each step."""
+        self._story.calm = True
+        life = await self._lives.begin(**self._life)
+        await self._lives.until(lambda: life.connected or life.status is not None, _PATIENCE)
+        for step in steps:
+            if step:
+                await step()
+            if not await self._settle(life):
+                break
+        await self._lives.end(signal.SIGTERM)
+        if life.status:
+            self.broken.append(f"an orderly stop ended with status {life.status}")
+
+    async def _greet(self):
+        await self._lives.until(lambda: len(self._lives.life.connected) == len(self._crowds), _PATIENCE)
+        for crowd in self._crowds:
+            for place in crowd.places:
+                await crowd.write("say", place)
+
+    async def _settle(self, life):
+        """Answers every open card, until nothing is owed and the gateway has nothing left to do."""
+        pressed, deadline = {}, time.monotonic() + _PATIENCE
+        while True:
+            for crowd in self._crowds:
+                crowd.mend()
+            if len(life.connected) == len(self._crowds):
+                for crowd in self._crowds:
+                    for card in crowd.cards():
+                        if time.monotonic() > pressed.get(card, 0):
+                            pressed[card] = time.monotonic() + 1  # a press in a gap is lost on Discord
+                            await crowd.answer_on(card, "red")
+            if not (owed := self._busy() or list(self._promises.owed())):
+                return True
+            if time.monotonic() > deadline or await self._lives.over(0.04):
+                self.broken += [*self._busy(), *self._promises.owed()] or owed
+                return False
+
+    def _busy(self):
+        with contextlib.closing(sqlite3.connect(self._folder / "data" / "sidegate.db", timeout=10)) as db:
+            return [f"still in {table}: {what[:200]}" for table, what in db.execute(_BUSY)]

@@ -1,0 +1,58 @@
+"""What has happened in a round. Each thing has a tag that shows wherever its text goes.
+
+`m1x` is a message to a main conversation, `s1x` to a side chat, `r1x` a research question and `d1x` a
+subagent's task. `q1x` is a question, `e1x` a side effect, and `a1w0 a1w1 a1end` the words of an answer.
+"""
+
+import itertools
+from dataclasses import dataclass, field
+
+from adapters.contract import Place
+
+
+@dataclass(eq=False)
+class Message:
+    tag: str
+    place: Place
+    person: int
+    deed: str
+    """What it makes the model do."""
+    screen: int
+    """How many messages the bot had sent on that platform by then."""
+    key: str = ""
+    """Set for a Discord command, which is owed nothing unless a gateway was there to accept it."""
+    queued: bool = False
+
+
+@dataclass(eq=False)
+class Answer:
+    tag: str
+    kind: str
+    to: list[Message]
+    words: list[str]
+    stored: bool = False
+    """A later request had it in its history."""
+
+
+@dataclass(eq=False)
+class Question:
+    tag: str
+    about: Message
+    stored: bool = False
+    given: list[tuple[str, str]] = field(default_factory=list)
+    """Each answer that a person gave, with its key as for `Message.key`."""
+    heard: set[str] = field(default_factory=set)
+    """The answers that reached the model."""
+
+
+class Story:
+    def __init__(self):
+        self.messages: dict[str, Message] = {}
+        self.answers: dict[str, Answer] = {}
+        self.questions: dict[str, Question] = {}
+        self.calm = False
+        """No more faults."""
+        self._numbers = itertools.count(1)
+
+    def tag(self, letter):
+        return f"{letter}{next(self._numbers)}x"
