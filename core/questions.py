@@ -76,21 +76,34 @@ class Questions:
     def release(self, tx: Tx, conversation: int, *, withdraw: bool) -> None:
         """The calls that waited for answers have been cut off."""
         for question in tx.questions.open_in(conversation):
-            if question.blocking and (withdraw or question.approval):
-                self.close(tx, question, "withdrawn")
-            elif question.blocking:
-                tx.questions.change(question.id, blocking=False)
+            if question.blocking:
+                self._let_go(tx, question, withdraw=withdraw)
+
+    def call_ended(self, tx: Tx, call: str) -> None:
+        """A call can end with its question still open, as when a restart finds its tool taken away."""
+        if (question := tx.questions.of_call(call)) and question.blocking and question.state == "open":
+            self._let_go(tx, question, withdraw=False)
+
+    def _let_go(self, tx: Tx, question: Question, *, withdraw: bool) -> None:
+        """An approval is void without its call. Any other answer can still come as a message."""
+        if withdraw or question.approval:
+            self.close(tx, question, "withdrawn")
+        else:
+            tx.questions.change(question.id, blocking=False)
 
     def _open(self, tx: Tx, context: Context, items: tuple[Item, ...], approval: Approval | None) -> Question:
         _, turn = self._engine.current(tx, context.conversation, context.turn)
-        asked = ANY_OWNER if approval and not turn.actor.owner else turn.actor.account
-        limit = self._engine.config.max_open_questions
-        if len(tx.questions.open_for([asked])) >= limit:
+        account, limit = turn.actor.account, self._engine.config.max_open_questions
+        # Approvals count against whose turn they are for, so that one user can't crowd out the others'.
+        if (
+            sum(each.actor.account == account for each in tx.questions.open_for([account, ANY_OWNER]))
+            >= limit
+        ):
             raise ToolError(f"{limit} questions are open already, which is the limit. Wait for answers.")
         question = Question(
             conversation=context.conversation,
             call=context.call,
-            asked=asked,
+            asked=ANY_OWNER if approval and not turn.actor.owner else account,
             actor=turn.actor,
             origin=turn.origin,
             asked_at=tx.now,

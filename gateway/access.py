@@ -26,6 +26,9 @@ class Access:
     def __init__(self, settings: Settings) -> None:
         self._owners = frozenset(settings.owners)
         self._users = frozenset(settings.users)
+        grantees = (name for each in settings.workspaces.values() for name in each.allow)
+        self._named = self._owners.union(self._users, grantees)
+        self._language = settings.language
         self.admitted = set(self._owners | self._users)
         """Who is known to be allowed, for when the database can't be asked."""
         self.guesses = Throttle(5, 600)
@@ -45,15 +48,18 @@ class Access:
         return "user" if account.granted or names & self._users else None
 
     def listed_roles(self, platform: str, roles: Iterable[str]) -> tuple[str, ...]:
-        names = (f"{platform}:role:{role}" for role in roles)
-        return tuple(sorted(name for name in names if name in self._owners or name in self._users))
+        """Those that the settings give any meaning."""
+        return tuple(sorted(self._named.intersection(f"{platform}:role:{role}" for role in roles)))
+
+    def allowed_roles(self) -> list[str]:
+        return sorted(name for name in self._owners | self._users if ":role:" in name)
 
     def account(self, tx: Tx, account: str) -> Account:
         """Also one that has never written."""
         return tx.accounts.find(account) or Account(id=account, person=account, name=account)
 
     def everyone(self, tx: Tx) -> list[Account]:
-        listed = {name for name in self._owners | self._users if ":role:" not in name}
+        listed = (self._owners | self._users).difference(self.allowed_roles())
         accounts = {each.id: each for each in tx.accounts.everyone()}
         accounts |= {name: self.account(tx, name) for name in sorted(listed - accounts.keys())}
         return [each for each in accounts.values() if self.role(each)]
@@ -73,9 +79,18 @@ class Access:
         own = self.account(tx, account)
         return [each for each in tx.accounts.of_person(own.person) or [own] if self.role(each)]
 
+    def language(self, account: Account, otherwise: str) -> str:
+        """For writing to someone who has not just spoken."""
+        return (account.language or otherwise) if self._language == "auto" else self._language
+
 
 def new_code() -> str:
     return "".join(secrets.choice(_ALPHABET) for _ in range(_CODE_LENGTH))
+
+
+def is_code(text: str) -> bool:
+    """By its looks."""
+    return bool(re.fullmatch(rf"\W*[{_ALPHABET}]{{{_CODE_LENGTH}}}\W*", text, re.IGNORECASE))
 
 
 def issue(tx: Tx, code: str, purpose: Purpose, issuer: str, seconds: float) -> None:

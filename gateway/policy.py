@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from core.model.types import Model, Usage
@@ -14,19 +15,22 @@ from core.store.people import Spent
 from core.store.transaction import Tx
 from gateway.services import Services
 
+_Whose = Literal["own", "overall"]
+
 _WARN_AT = 0.8
 
 
 @dataclass(frozen=True, slots=True)
 class Cap:
-    whose: str
-    unit: str
+    whose: _Whose
+    unit: Literal["tokens", "money"]
     used: float
     limit: float
 
     def details(self) -> dict[str, object]:
-        shape = "{:,.0f} tokens" if self.unit == "tokens" else "{:,.2f}"
-        return {"used": shape.format(self.used), "limit": shape.format(self.limit)}
+        if self.unit == "tokens":
+            return {"used": f"{self.used:,}", "limit": f"{self.limit:,} tokens"}
+        return {"used": money(self.used), "limit": money(self.limit)}
 
 
 class Policy:
@@ -78,10 +82,10 @@ class Policy:
 
     def charge(self, tx: Tx, conversation: Conversation, turn: Turn, model: Model, usage: Usage) -> None:
         fresh = usage.input - usage.cached
-        money = (
+        cost = (
             fresh * model.input_price + usage.cached * model.cached_price + usage.output * model.output_price
         )
-        spent = Spent(usage.input + usage.output, money / 1e6)
+        spent = Spent(usage.input + usage.output, cost / 1e6)  # prices are by the million
         tx.spending.add(self.day(tx), turn.actor.account, spent)
         for cap in self.caps(tx, turn.actor.account):
             before = cap.used - (spent.tokens if cap.unit == "tokens" else spent.cost)
@@ -91,16 +95,12 @@ class Policy:
 
     def caps(self, tx: Tx, account: str) -> Iterator[Cap]:
         settings = self._settings
-        for whose, tokens, cost in (
-            ("own", settings.daily_tokens_per_person, settings.daily_cost_per_person),
-            ("overall", settings.daily_tokens_overall, settings.daily_cost_overall),
-        ):
-            if tokens or cost:
-                spent = self.spent(tx, account) if whose == "own" else tx.spending.total(self.day(tx))
-                if tokens:
-                    yield Cap(whose, "tokens", spent.tokens, tokens)
-                if cost:
-                    yield Cap(whose, "money", spent.cost, cost)
+        if settings.daily_tokens_per_person or settings.daily_cost_per_person:
+            spent = self.spent(tx, account)
+            yield from _caps("own", spent, settings.daily_tokens_per_person, settings.daily_cost_per_person)
+        if settings.daily_tokens_overall or settings.daily_cost_overall:
+            spent = tx.spending.total(self.day(tx))
+            yield from _caps("overall", spent, settings.daily_tokens_overall, settings.daily_cost_overall)
 
     def spent(self, tx: Tx, account: str) -> Spent:
         """Today, by all of the person's accounts."""
@@ -110,6 +110,18 @@ class Policy:
 
     def day(self, tx: Tx) -> str:
         return local_time(tx.now, self._settings.timezone).date().isoformat()
+
+
+def _caps(whose: _Whose, spent: Spent, tokens: int | None, cost: float | None) -> Iterator[Cap]:
+    if tokens:
+        yield Cap(whose, "tokens", spent.tokens, tokens)
+    if cost:
+        yield Cap(whose, "money", spent.cost, cost)
+
+
+def money(amount: float) -> str:
+    """A day's use of a cheap model can be under a cent."""
+    return f"{amount:.4f}" if 0 < amount < 0.1 else f"{amount:,.2f}"
 
 
 def local_time(moment: float, timezone: str | None) -> datetime:

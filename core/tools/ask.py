@@ -55,7 +55,7 @@ def ask_tool(engine: Engine) -> Tool:
             note = "Not answered yet. The answer will come as a message. Don't guess it, and don't ask again."
             return json.dumps({"pending": True, "question": f"#{question.id}", "note": note})
         if question.state != "answered":
-            raise ToolError(f"the question was {question.state} without an answer.")
+            raise ToolError(f"the question is {question.state}. What was answered: {answers(question)}")
         return answers(question)
 
     description = "Ask the person who started this turn. They may also type an answer, or skip."

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from adapters.contract import Act, Button, Invoked, Pressed, Said
+from core.store.people import Account
 from core.store.transaction import Tx
 from gateway import access, texts
-from gateway.commands.parse import Typed, parse, word
+from gateway.commands import linking
+from gateway.commands.parse import Typed, parse, pick, word
 from gateway.delivery.parcel import Parcel
 from gateway.services import Services
 from gateway.visit import Refusal, Visit, language_for
@@ -24,12 +26,13 @@ def invite(visit: Visit, _: str) -> None:
 def users(visit: Visit, argument: str) -> None:
     verb, _, name = word(argument).partition(" ")
     if verb == "revoke" and name:
-        return revoke(visit, word(name))
+        return revoke(visit, name)
     if verb:
         raise Refusal("usage.users")
     gate = visit.app.access
     everyone = gate.everyone(visit.tx)
     lines = [visit.text(f"people.{gate.role(each)}", name=each.name, account=each.id) for each in everyone]
+    lines += [visit.text("people.role", role=role) for role in gate.allowed_roles()]
     buttons = [
         (Button(f"revoke:{each.id}", visit.plain("button.revoke", name=each.name)),)
         for each in everyone
@@ -38,31 +41,51 @@ def users(visit: Visit, argument: str) -> None:
     visit.post("\n".join(lines), personal=True, buttons=tuple(buttons[:_MOST_BUTTONS]))
 
 
-def revoke(visit: Visit, name: str) -> None:
-    """At once: what they have running stops, and their questions are withdrawn."""
+def revoke(visit: Visit, typed: str) -> None:
     app, tx = visit.app, visit.tx
     if not visit.actor.owner:
         raise Refusal("refusal.owners_only")
-    account = app.access.account(tx, name)
-    if not app.access.role(account):
-        raise Refusal("people.unknown", account=name)
-    if app.access.is_fixed(name) or name == visit.account.id:
+    account = _meant(visit, typed)
+    if app.access.is_fixed(account.id) or account.id == visit.account.id:
         raise Refusal("people.fixed")
-    for linked in tx.accounts.of_person(account.person):
-        tx.accounts.change(linked.id, person=linked.id)
-    tx.accounts.add(replace(account, person=name, granted="revoked"), replace=True)
-    tx.codes.void("invite", name)
-    tx.after(lambda: app.access.admitted.discard(name))
-    for busy in tx.conversations.at_work():
-        now = tx.conversations.find(busy.id)
-        if now and now.turn and now.turn.actor.account == name:
-            app.engine.stop(tx, now.id, dropping=name)
-    for job in tx.jobs.running():
-        if job.actor.account == name:
-            app.engine.jobs.kill(tx, job)
-    for question in tx.questions.open_for([name]):
-        app.engine.questions.close(tx, question, "withdrawn")
+    linking.separate(tx, account)
+    tx.accounts.add(replace(app.access.account(tx, account.id), granted="revoked"), replace=True)
+    tx.codes.void("invite", account.id)
+    tx.after(lambda: app.access.admitted.discard(account.id))
+    _end_work(app, tx, account.id)
     visit.tell("people.revoked", name=account.name)
+
+
+def _meant(visit: Visit, typed: str) -> Account:
+    """An allowed account by its whole id, or else by its number or name if only one has that."""
+    gate, name = visit.app.access, word(typed).removeprefix("@")
+    if role := pick(name, gate.allowed_roles()):
+        raise Refusal("people.role_fixed", role=role)
+    everyone = gate.everyone(visit.tx)
+    found = [each for each in everyone if each.id == name] or [
+        each for each in everyone if ":" not in name and name in (each.id.partition(":")[2], word(each.name))
+    ]
+    if not found:
+        raise Refusal("people.unknown", account=texts.shorten(name, 64))
+    if len(found) > 1:
+        raise Refusal("people.ambiguous", accounts=", ".join(each.id for each in found))
+    return found[0]
+
+
+def _end_work(app: Services, tx: Tx, account: str) -> None:
+    """What it has running stops, what it has waiting is dropped, and its questions are withdrawn."""
+    for busy in tx.conversations.at_work():
+        for waiting in tx.inputs.of(busy.id):
+            if waiting.told.by_person and waiting.actor.account == account:
+                tx.inputs.remove(waiting.id)
+        now = tx.conversations.find(busy.id)  # stopping one conversation stops its subagents too
+        if now and now.turn and now.turn.actor.account == account:
+            app.engine.stop(tx, now.id, dropping=account)
+    for job in tx.jobs.running():
+        if job.actor.account == account:
+            app.engine.jobs.kill(tx, job)
+    for question in tx.questions.open_for([account]):
+        app.engine.questions.close(tx, question, "withdrawn")
 
 
 def stranger(app: Services, tx: Tx, act: Act) -> str:
@@ -72,22 +95,30 @@ def stranger(app: Services, tx: Tx, act: Act) -> str:
     language = language_for(app, account, act)
     if isinstance(act, Pressed):
         return texts.plain(language, "people.closed")
-    typed = parse(act.text) if isinstance(act, Said) else Typed(act.command, act.argument)
+    interaction = act.interaction if isinstance(act, Invoked) else ""
     key = ""
-    if act.place.private and typed and typed.name == "start" and typed.argument:
+    if code := _code_in(act):
         if gate.guesses.allows(account.id, tx.now):
-            key = _admit(app, tx, act, typed.argument)
-    elif (act.place.private or isinstance(act, Invoked)) and gate.strangers.allows(account.id, tx.now):
-        key = "people.stranger"
+            key = _admit(app, tx, act, code)
+        elif interaction or gate.slow_downs.allows(account.id, tx.now):
+            key = "refusal.guessing"
+    elif interaction or (act.place.private and gate.strangers.allows(account.id, tx.now)):
+        key = "people.stranger"  # a platform shows an interaction as under way until it is answered
     if key.startswith("people.welcome") or (key and gate.all_strangers.allows("", tx.now)):
-        app.outbox.post(
-            tx,
-            Parcel(place=act.place, language=language),
-            texts.text(language, key, account=texts.Markdown(account.id)),
-            interaction=act.interaction if isinstance(act, Invoked) else "",
-            personal=True,
-        )
+        text = texts.text(language, key, account=texts.Markdown(account.id))
+        envelope = Parcel(place=act.place, language=language)
+        app.outbox.post(tx, envelope, text, interaction=interaction, personal=True)
     return ""
+
+
+def _code_in(act: Said | Invoked) -> str:
+    """Given with `/start`, or pasted alone."""
+    if not act.place.private:
+        return ""
+    if isinstance(act, Said) and not parse(act.text):
+        return act.text if access.is_code(act.text) else ""
+    typed = parse(act.text) if isinstance(act, Said) else Typed(act.command, act.argument)
+    return typed.argument if typed and typed.name == "start" else ""
 
 
 def claim(visit: Visit, typed: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from adapters.contract import MenuCommand, Said
 from gateway import texts
-from gateway.commands import agent, conversations, people, personal
+from gateway.commands import agent, conversations, forget, linking, people, preferences, spending
 from gateway.commands.parse import Typed
 from gateway.features import inbox, research, sending, side, talk
 from gateway.visit import Refusal, Visit
@@ -62,12 +62,14 @@ COMMANDS = {
         Command("model", agent.model, "name"),
         Command("workspace", agent.workspace, "name"),
         Command("skills", agent.skills_command),
-        Command("usage", personal.usage),
-        Command("notify", personal.notify, "setting"),
-        Command("link", personal.link, "code", private_only=True),
-        Command("unlink", personal.unlink, private_only=True),
-        Command("language", personal.language, "language", required=True, choices=("auto", *texts.LANGUAGES)),
-        Command("forget", personal.forget, private_only=True),
+        Command("usage", spending.usage),
+        Command("notify", preferences.notify, "setting"),
+        Command("link", linking.link, "code", private_only=True),
+        Command("unlink", linking.unlink, private_only=True),
+        Command(
+            "language", preferences.language, "language", required=True, choices=("auto", *texts.LANGUAGES)
+        ),
+        Command("forget", forget.offer, private_only=True),
         Command("invite", people.invite, owners_only=True, private_only=True),
         Command("users", people.users, "action", owners_only=True, private_only=True),
         Command("help", _help),
@@ -75,16 +77,24 @@ COMMANDS = {
     )
 }
 
+
+def _card(visit: Visit, question: str, step: str, action: str) -> None:
+    inbox.pressed(visit, int(question), int(step), action)
+
+
+def _numbered(handler: Callable[[Visit, int], None]) -> Callable[[Visit, str], None]:
+    return lambda visit, number: handler(visit, int(number))
+
+
 _N = "([0-9]{1,15})"
+# A handler gets the groups of the id's pattern. Anyone can send any id, so each checks who is pressing.
 BUTTONS: dict[str, Callable[..., None]] = {
-    rf"q:{_N}:{_N}:([0-9]{{1,2}}|menu|done|type|skip)": lambda v, q, step, action: inbox.pressed(
-        v, int(q), int(step), action
-    ),
-    rf"main:{_N}": lambda visit, number: side.send_to_main(visit, int(number)),
-    rf"refresh:{_N}": lambda visit, number: side.refresh_pressed(visit, int(number)),
-    rf"close:{_N}": lambda visit, number: side.close_pressed(visit, int(number)),
-    rf"session:{_N}": lambda visit, number: conversations.switch(visit, int(number)),
-    rf"forget:{_N}": lambda visit, moment: personal.forget_pressed(visit, int(moment)),
+    rf"q:{_N}:{_N}:([0-9]{{1,2}}|menu|done|type|skip)": _card,
+    rf"main:{_N}": _numbered(side.send_to_main),
+    rf"refresh:{_N}": _numbered(side.refresh_pressed),
+    rf"close:{_N}": _numbered(side.close_pressed),
+    rf"session:{_N}": _numbered(conversations.switch),
+    rf"forget:{_N}": _numbered(forget.confirmed),
     r"model:([0-9a-f]{16})": agent.model,
     r"workspace:([0-9a-f]{16})": agent.workspace,
     r"revoke:([a-z]+:[a-z0-9_-]+)": people.revoke,

@@ -99,7 +99,7 @@ def _item(question: Question, item: Item, language: str) -> list[str]:
         + (f" — {escape(option.description)}" if option.description else "")
         for number, option in enumerate(() if question.approval else item.options, 1)
     ]
-    hint = texts.text(language, "card.many") if item.many else ""
+    hint = texts.text(language, "card.many") if item.many and question.state == "open" else ""
     return [f"{count}{header}{escape(item.text)}", "\n".join(options), hint]
 
 

@@ -79,7 +79,7 @@ def _show(app: Services, number: int, place: Place, account: str, ping: tuple[st
         return
     chats = {places.chat_of(places.place_of(tx.places[card.place])) for card in tx.cards.of(number)}
     if places.chat_of(place) not in chats:
-        language = app.access.account(tx, account).language or question.origin.language
+        language = app.access.language(app.access.account(tx, account), question.origin.language)
         cards.show(app, tx, question, place, language, ping=ping)
 
 
