@@ -2,12 +2,16 @@
 
 import ssl
 from functools import cache
+from urllib.request import getproxies
 
 import httpx
 
-# httpx's pool slows steeply with queued requests and with idle connections, so it gets few of either.
-# Idle ones last a minute: a person's next message then needs no new TLS handshake.
-_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=60)
+from core.transport import AiohttpTransport
+
+_IDLE_SECONDS = 60
+"""A connection is kept this long, so that a person's next message needs no new TLS handshake."""
+# Proxies use httpx's pool, which slows steeply with queued requests and idle connections: so few of either.
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=_IDLE_SECONDS)
 _LOOPBACK = ("all://localhost", "all://127.0.0.1", "all://[::1]")
 
 FAILURES = (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OSError)
@@ -23,6 +27,8 @@ def tls() -> ssl.SSLContext:
 def client(proxy: str | None = None) -> httpx.AsyncClient:
     """For servers that the operator chose: models, search and speech."""
     return httpx.AsyncClient(
+        # Given a transport, httpx would ignore the environment's proxies.
+        transport=None if getproxies() else AiohttpTransport(tls(), _IDLE_SECONDS),
         limits=_LIMITS,
         timeout=httpx.Timeout(30, connect=10),
         verify=tls(),

@@ -1,0 +1,103 @@
+import asyncio
+import gzip
+from contextlib import asynccontextmanager
+
+import httpx
+import pytest
+
+from core import http as web
+
+
+@pytest.fixture(autouse=True)
+def no_proxies(monkeypatch):
+    monkeypatch.setattr(web, "getproxies", dict)
+
+
+@asynccontextmanager
+async def answering(response, *, hang_up=True):
+    """A server that gives these bytes to every request. Yields its address and each connection's requests."""
+    connections = []
+
+    async def serve(reader, writer):
+        connections.append(requests := [])
+        try:
+            while request := await reader.read(65_536):
+                requests.append(request)
+                writer.write(response)
+                if hang_up:
+                    break
+        finally:
+            writer.close()
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}", connections
+
+
+async def test_a_request_arrives_as_written_with_the_password_of_its_address():
+    async with answering(b"HTTP/1.1 204 No Content\r\n\r\n") as (address, connections), web.client() as http:
+        await http.get(f"http://me:secret@{address}/a%2Fb?q=%26+x")
+    ((request,),) = connections
+    assert request.startswith(b"GET /a%2Fb?q=%26+x HTTP/1.1\r\n")
+    assert b"\r\nAuthorization: Basic bWU6c2VjcmV0\r\n" in request
+
+
+async def test_a_body_is_unpacked_once_and_its_connection_is_used_again():
+    body = gzip.compress(b"hello")
+    response = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%b" % (
+        len(body),
+        body,
+    )
+    async with answering(response, hang_up=False) as (address, connections), web.client() as http:
+        assert [(await http.get(f"http://{address}")).text for _ in range(2)] == ["hello", "hello"]
+    assert list(map(len, connections)) == [2]
+
+
+async def test_a_redirect_is_not_followed():
+    response = b"HTTP/1.1 302 Found\r\nLocation: /elsewhere\r\nContent-Length: 0\r\n\r\n"
+    async with answering(response) as (address, connections), web.client() as http:
+        assert (await http.get(f"http://{address}")).status_code == 302
+    assert len(connections) == 1
+
+
+@pytest.mark.parametrize(
+    ("response", "error"),
+    [
+        (b"", httpx.ReadError),
+        (b"SSH-2.0-OpenSSH\r\n\r\n", httpx.RemoteProtocolError),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nshort", httpx.ReadError),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nrubbish\r\n", httpx.RemoteProtocolError),
+    ],
+)
+async def test_a_broken_answer_is_an_httpx_error_that_keeps_the_query_to_itself(response, error):
+    async with answering(response) as (address, _), web.client() as http:
+        with pytest.raises(error) as caught:
+            await http.post(f"http://{address}/?key=secret")
+    assert "secret" not in web.cause(caught.value)
+
+
+async def test_a_silent_server_times_out():
+    async with answering(b"", hang_up=False) as (address, _), web.client() as http:
+        with pytest.raises(httpx.ReadTimeout):
+            await http.get(f"http://{address}", timeout=httpx.Timeout(0.01, connect=30))
+
+
+async def test_https_insists_on_tls():
+    async with answering(b"HTTP/1.1 204 No Content\r\n\r\n") as (address, _), web.client() as http:
+        with pytest.raises(httpx.ConnectError, match="SSL"):
+            await http.get(f"https://{address}")
+
+
+async def test_a_header_cannot_hold_a_second_one():
+    async with answering(b"HTTP/1.1 204 No Content\r\n\r\n") as (address, connections), web.client() as http:
+        with pytest.raises(httpx.LocalProtocolError):
+            await http.get(f"http://{address}", headers={"Authorization": "key\r\nX-Added: 1"})
+    assert not any(connections)
+
+
+async def test_a_proxy_in_the_environment_is_used(monkeypatch):
+    monkeypatch.undo()
+    async with answering(b"HTTP/1.1 204 No Content\r\n\r\n") as (address, connections):
+        monkeypatch.setenv("http_proxy", f"http://{address}")
+        async with web.client() as http:
+            await http.get("http://models.test/v1")
+    assert connections[0][0].startswith(b"GET http://models.test/v1 ")
