@@ -1,0 +1,98 @@
+"""`/users`."""
+
+import pytest
+
+from tests.gateway.inbox.asking import asked, press
+from tests.gateway.people.accounts import code_in, link, with_roles
+from tests.rig import OTHER, OWNER, STRANGER, USER, Gate, script
+
+
+async def test_users_lists_accounts_and_roles_with_a_button_for_each_user(rig):
+    await rig.start(owners=["chat:101"], users=["chat:102", "guild:role:7"])
+    await rig.ask("hello", USER)
+    listing = await rig.reply("/users")
+    assert listing.text.splitlines() == [
+        "- owner (chat:101): owner",
+        "- user (chat:102): user",
+        "- everyone with the role guild:role:7",
+    ]
+    assert list(listing.buttons) == ["Revoke user"]
+    assert "no longer allowed" in await press(rig, OWNER, listing, "Revoke user")
+    assert "chat:102" not in (await rig.reply("/users")).text
+
+
+@pytest.mark.parametrize("typed", ["revoke chat:102", 'REVOKE  "Chat:102"', "revoke 102", "revoke @User"])
+async def test_revoking_outlasts_a_restart_until_a_new_invitation(rig, typed):
+    await rig.start(users=["chat:102"])
+    await rig.ask("hello", USER)
+    assert "no longer allowed" in (await rig.reply(f"/users {typed}")).text
+    await rig.start()
+    assert "This bot is private" in (await rig.reply("hello", USER)).text
+    await rig.ask(f"/start {code_in(await rig.reply('/invite'))}", USER)
+    assert (await rig.reply("hello", USER)).text == "echo: hello"
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("revoke", "Use `/users`"),
+        ("remove chat:102", "Use `/users`"),
+        ("revoke chat:999", "not allowed in any case"),
+        ("revoke chat:101", "can't revoke"),
+        ("revoke guild:101", "can't revoke"),
+        ("revoke 102", "chat:102, guild:102"),
+        ("revoke guild:role:7", "is a role"),
+    ],
+)
+async def test_a_revocation_that_cannot_be_done_says_why(rig, typed, cause):
+    await rig.start(users=["chat:102", "guild:102", "guild:role:7"])
+    before = (await rig.reply("/users")).text
+    assert cause in (await rig.reply(f"/users {typed}")).text
+    assert (await rig.reply("/users")).text == before
+
+
+async def test_revoking_stops_their_turn_and_withdraws_their_questions(rig):
+    await rig.start()
+    card = await asked(rig, person=USER, timeout=0)
+    rig.model.script = script(long_job=(gate := Gate()))
+    await rig.chat.say(USER, card.place, "long job")
+    await gate.reached.wait()
+    await rig.chat.say(USER, card.place, "/queue and more")
+    await rig.ask("/users revoke chat:102")
+    assert (card.text, card.buttons) == ("#1 was withdrawn.", {})
+    assert rig.chat.messages(card.place)[-1].text == "Stopped."
+    assert rig.model.requests[-1].last == "long job"
+
+
+async def test_what_they_had_waiting_in_anothers_turn_is_dropped(rig):
+    await rig.start()
+    card = await asked(rig, person=OTHER, place=(group := rig.chat.group()))
+    await rig.ask("delete it all", USER, group)
+    await rig.ask("/users revoke chat:102")
+    await press(rig, OTHER, card, "SQLite")
+    assert "SQLite" in rig.model.requests[-1].last
+    assert "delete it all" not in rig.model.requests[-1].text
+
+
+async def test_a_revoked_account_leaves_its_link(rig):
+    await rig.start()
+    await link(rig, USER, USER)
+    await rig.ask("/users revoke chat:102")
+    assert "not linked" in (await rig.reply("/unlink", USER, rig.guild.dm(USER))).text
+
+
+async def test_one_member_of_a_role_can_be_revoked(rig):
+    await rig.start(users=["guild:role:7"])
+    member = "hello", STRANGER, rig.guild.group()
+    assert await rig.ask(*member, **with_roles(STRANGER, "7"))
+    await rig.ask("/users revoke stranger")
+    assert await rig.ask(*member, **with_roles(STRANGER, "7")) == []
+
+
+async def test_a_turn_does_not_outlive_its_persons_place_in_the_settings(rig):
+    await rig.start()
+    card = await asked(rig, place=(group := rig.chat.group()))
+    await rig.start(owners=["guild:101"], users=["chat:101"])
+    await press(rig, OWNER, card, "SQLite")
+    assert "no longer has the rights" in rig.chat.messages(group)[-1].text
+    assert len(rig.model.requests) == 1
