@@ -29,6 +29,11 @@ from adapters.discord.threads import Threads
 
 _MESSAGES = "/channels/{channel_id}/messages"
 _MESSAGE = _MESSAGES + "/{message}"
+_CHAT_RATE = Rate(15, 15)
+"""Discord's 5 in 5 s counts each thread and each kind of write apart, so a chat as a whole may burst past it.
+
+The limits themselves come with each response, and `limits` holds back a write that would break one.
+"""
 
 
 class DiscordAdapter:
@@ -38,8 +43,8 @@ class DiscordAdapter:
         idempotent=True,
         upload_limit=20 * 2**20,
         download_limit=100 * 2**20,
-        private_rates=(Rate(5, 5),),
-        shared_rates=(Rate(5, 5),),
+        private_rates=(_CHAT_RATE,),
+        shared_rates=(_CHAT_RATE,),
         overall_rates=(Rate(45, 1),),
     )
 
