@@ -86,7 +86,6 @@ async def test_nobody_is_pinged_by_a_send_an_edit_or_a_slash_reply(start, model,
     assert (await channel.shows("wake up")).earlier_texts
     await channel.command("single-turn", shout)
     await channel.offers("Send to main")
-    await channel.command("goal")
     await channel.command("new", shout)
     await channel.command("status")
     assert "everyone" in (await channel.shows("Context: ")).text

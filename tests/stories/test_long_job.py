@@ -11,7 +11,10 @@ from tests.stories.stage import dm, group, need_sandbox
 
 WINDOW = 10_000
 SUM = "echo $(($1 - $2))\n"
-TESTS = 'for n in $(seq 400); do echo "case $n of the slow suite"; done\n[ "$(sh sum.sh 2 3)" = 5 ] && echo PASSED\n'
+TESTS = """\
+for n in $(seq 400); do echo "case $n of the slow suite"; done
+[ "$(sh sum.sh 2 3)" = 5 ] && echo PASSED
+"""
 SLOW_TESTS = "echo warming up; echo >begun; read _ <go; sh tests.sh"
 COMMIT = "git -c user.name=Agent -c user.email=agent@example.org commit -qam 'Add, not subtract'"
 
