@@ -25,9 +25,13 @@ class _Bucket(Ratelimit):
 class ImpatientClient(HTTPClient):
     """Its `max_ratelimit_timeout` won't do: that refuses any bucket that resets late, even a full one."""
 
+    _swept_to = 0
+
     def get_ratelimit(self, key: str) -> Ratelimit:
         if key not in self._buckets:
-            self._try_clear_expired_ratelimits()
+            if len(self._buckets) > 2 * self._swept_to:  # a sweep looks at every bucket, so it must be rare
+                self._try_clear_expired_ratelimits()
+                self._swept_to = len(self._buckets)
             self._buckets[key] = _Bucket(None)
         return self._buckets[key]
 

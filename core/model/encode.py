@@ -14,9 +14,9 @@ _dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=dic
 
 def encode(request: Request, quirks: Quirks) -> bytes:
     model = request.model
-    fields = quirks.fields(model, tools=bool(request.tools))
+    head = _json(quirks.fields(model, tools=bool(request.tools)))[:-1]
     if request.tools:
-        fields["tools"] = [_tool(spec) for spec in request.tools]
+        head += b',"tools":[%b]' % b",".join(map(_tool, request.tools))
     parts = [_json({"role": "system", "content": request.system})] if request.system else []
     dialect = f"{model.url} {quirks.reasoning} {model.vision}"
     pictured: list[Message] = []
@@ -32,19 +32,19 @@ def encode(request: Request, quirks: Quirks) -> bytes:
             pictured.append(message)
     if pictured:
         parts.append(_pictures(pictured))
-    return b'%b,"messages":[%b]}' % (_json(fields)[:-1], b",".join(parts))
+    return b'%b,"messages":[%b]}' % (head, b",".join(parts))
 
 
 def _json(value: object) -> bytes:
     return _dumps(value).encode(errors="replace")
 
 
-def _tool(spec: ToolSpec) -> dict[str, Any]:
-    parameters = {"type": "object", "properties": {}, **spec.parameters}  # strict servers need both
-    return {
-        "type": "function",
-        "function": {"name": spec.name, "description": spec.description, "parameters": parameters},
-    }
+def _tool(spec: ToolSpec) -> bytearray:
+    if not spec.encoded:
+        parameters = {"type": "object", "properties": {}, **spec.parameters}  # strict servers need both
+        function = {"name": spec.name, "description": spec.description, "parameters": parameters}
+        spec.encoded.extend(_json({"type": "function", "function": function}))
+    return spec.encoded
 
 
 def _message(message: Message, model: Model, quirks: Quirks) -> dict[str, Any]:

@@ -82,6 +82,8 @@ class ToolSpec:
     name: str
     description: str
     parameters: Mapping[str, Any]
+    encoded: bytearray = field(default_factory=bytearray, init=False, compare=False, repr=False)
+    """The client's cache: tools are most of a short request."""
 
 
 @dataclass(frozen=True, slots=True)
