@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import httpx
 
@@ -23,7 +24,7 @@ from core.store.database import Store
 from core.store.transaction import Tx
 from gateway import access, health, router, toolbox, upkeep
 from gateway.commands import agent, people, table
-from gateway.delivery import detours
+from gateway.delivery import detours, spool
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.presenter import Presenter
 from gateway.errands import Errands, Handler, at_once
@@ -34,6 +35,8 @@ from gateway.services import Services
 from gateway.settings import Settings
 
 log = logging.getLogger(__name__)
+
+_EXCUSE_SECONDS = 1
 
 # These names are stored, so each keeps its meaning.
 _ERRANDS: dict[str, Handler] = {
@@ -75,15 +78,19 @@ class Gateway:
         async with Store.open(self._database, self._clock) as store, http.client(proxy) as client:
             app = self._assemble(store, client)
             code = access.new_code()
-            unclaimed = await store.run(partial(_recover, app, code))
+            recovered = store.run(partial(_recover, app, code))
+            running: list[asyncio.Task[None]] = []
             self.services = app
-            for work in (app.errands.run(), app.mcp.run(), upkeep.run(app)):
-                app.tasks.start(work)
-            for platform in app.platforms.values() if unclaimed else ():
-                app.tasks.start(self._offer_claim(platform, code))
-            running = [asyncio.create_task(platform.run()) for platform in app.platforms.values()]
             try:
-                await _until_over(running, stop)
+                await _until_over([recovered], store, stop)
+                if stop.is_set():
+                    return
+                for work in (app.errands.run(), app.mcp.run(), upkeep.run(app)):
+                    app.tasks.start(work)
+                for platform in app.platforms.values() if recovered.result() else ():
+                    app.tasks.start(self._offer_claim(platform, code))
+                running = [asyncio.create_task(platform.run()) for platform in app.platforms.values()]
+                await _until_over(running, store, stop)
             finally:
                 self.services = None
                 await _stop(app, running)
@@ -100,6 +107,7 @@ class Gateway:
         app = Services(
             settings=settings,
             store=store,
+            spool=settings.data_dir / "spool" / self._database.stem,  # `sidegate chat` shares the data folder
             clock=clock,
             redact=Redactor(settings.secrets()),
             mcp=McpServers(toolbox.mcp_servers(settings), clock),
@@ -107,7 +115,8 @@ class Gateway:
             if settings.speech_url
             else None,
         )
-        app.spool.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (app.spool.parent, app.spool):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         app.access = access.Access(settings)
         app.policy = Policy(app)
         app.errands = Errands(app, _ERRANDS)
@@ -136,19 +145,23 @@ def _recover(app: Services, claim_code: str, tx: Tx) -> bool:
     """True if the bot has no owner, so that the code can claim it."""
     app.outbox.recover(tx)
     app.engine.recover(tx)
+    if not tx.held.exist():  # else some of the files there may be on their way in
+        tx.after(partial(spool.sweep, app.spool, [*app.outbox.waiting(tx), *detours.waiting(tx)]))
     tx.codes.void("claim", "")
     if unclaimed := not app.access.has_owner(tx):
         access.issue(tx, claim_code, "claim", "", people.CLAIM_SECONDS)
     return unclaimed
 
 
-async def _until_over(platforms: Sequence[asyncio.Task[None]], stop: asyncio.Event) -> None:
-    """One platform that is set up wrongly leaves the others running."""
-    running = set(platforms)
+async def _until_over(work: Sequence[asyncio.Future[Any]], store: Store, stop: asyncio.Event) -> None:
+    """Until any of these ends, except that a platform which is set up wrongly leaves the others running."""
+    running = set(work)
     stopping = asyncio.create_task(stop.wait())
     try:
         while True:
-            done, _ = await asyncio.wait([stopping, *running], return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(
+                [stopping, store.serving, *running], return_when=asyncio.FIRST_COMPLETED
+            )
             for task in done:
                 error = task.exception()
                 running -= {task}
@@ -156,7 +169,7 @@ async def _until_over(platforms: Sequence[asyncio.Task[None]], stop: asyncio.Eve
                     return
                 if not (isinstance(error, Misconfigured) and running):
                     raise error
-                log.error("%s", error)
+                log.error("%s The rest goes on without that platform.", error)
     finally:
         stopping.cancel()
 
@@ -168,4 +181,4 @@ async def _stop(app: Services, platforms: Sequence[asyncio.Task[None]]) -> None:
         task.cancel()
     await asyncio.gather(*platforms, return_exceptions=True)
     with suppress(TimeoutError):
-        await asyncio.wait_for(app.store.run(app.engine.excuse), 1)
+        await asyncio.wait_for(app.store.run(app.engine.excuse), _EXCUSE_SECONDS)

@@ -24,9 +24,9 @@ from adapters.contract import (
 from core.store.transaction import Tx
 from gateway import places, texts
 from gateway.access import account_of
+from gateway.commands.parse import parse
 from gateway.delivery.pacing import Budget
 from gateway.services import Services
-from gateway.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -49,14 +49,14 @@ class Platform:
         self.budget = Budget(adapter.capabilities.overall_rates, app.clock)
         self.drafts = Budget([_DRAFT_RATE], app.clock)
         self.reached = asyncio.Event()
-        """It has connected at least once."""
+        """The adapter is running, and has connected since it was started."""
         self.problem = "not connected yet"
         self.start_link = ""
         self.accepted = 0
         self._app = app
         self._route = route
         self._admission = asyncio.Lock()
-        self._warnings = Throttle(1, 300)
+        self._warned: set[Place] = set()
 
     async def run(self) -> None:
         """Returns when the adapter has no more to give. Raises `Misconfigured`."""
@@ -64,10 +64,12 @@ class Platform:
             try:
                 return await self.adapter.run(self)
             except Misconfigured as error:
+                self.reached.clear()
                 self.problem = str(error)
                 raise
             except Exception as error:
                 log.exception("%s failed, and will be started again", self.adapter.name)
+                self.reached.clear()
                 self.problem = f"failed with {type(error).__name__}"
                 await self._app.clock.sleep(_RESTART_SECONDS)
 
@@ -78,11 +80,12 @@ class Platform:
                 if isinstance(event, Said) and event.quote and event.quote.ours:
                     await app.outbox.recorded(event.place)
             stored = [app.store.run(partial(self._route, event)) for event in events]
-        alarm = app.clock.call_at(app.clock.now() + _STALL_SECONDS, partial(self._warn_if_stalled, events))
+        watch = app.tasks.start(self._warn_if_stalled(events))
         try:
             outcomes = await asyncio.gather(*stored, return_exceptions=True)
         finally:
-            alarm.cancel()
+            watch.cancel()
+        self._warned.clear()
         self.accepted += len(events)
         for outcome in outcomes:
             if isinstance(outcome, Exception):  # it would fail again, and hold up all that follows it
@@ -125,22 +128,24 @@ class Platform:
         with suppress(PlatformError):  # the press has had its effect, and the card shows it
             await self.adapter.toast(press, text)
 
-    def _warn_if_stalled(self, events: Sequence[Inbound]) -> None:
+    async def _warn_if_stalled(self, events: Sequence[Inbound]) -> None:
         """The one message that is sent without being stored, since it says that nothing can be."""
         app = self._app
+        await app.clock.sleep(_STALL_SECONDS)
+        while not app.store.problem:
+            await app.clock.sleep(_STALL_SECONDS)
         for event in events:
-            if isinstance(event, ThreadDeleted) or (isinstance(event, Said) and not event.addressed):
+            if isinstance(event, ThreadDeleted) or event.place in self._warned:
                 continue
-            allowed = app.store.problem and account_of(event) in app.access.admitted
-            if allowed and self._warnings.allows(event.place.key, app.clock.now()):
-                language = texts.language_of(event.text if isinstance(event, Said) else "") or "en"
-                app.tasks.start(
-                    self._warn(event.place, texts.text(language, "notice.stalled", cause=app.store.problem))
-                )
-
-    async def _warn(self, place: Place, text: str) -> None:
-        with suppress(PlatformError):
-            await self.adapter.send(place, Outgoing(body=self.adapter.split(text)[0]))
+            words = event.text if isinstance(event, Said) else ""
+            for_us = not isinstance(event, Said) or event.addressed or parse(words)
+            if for_us and account_of(event) in app.access.admitted:
+                self._warned.add(event.place)
+                language = app.settings.language
+                chosen = (texts.language_of(words) or "en") if language == "auto" else language
+                text = texts.text(chosen, "notice.stalled", cause=app.store.problem)
+                with suppress(PlatformError):
+                    await self.adapter.send(event.place, Outgoing(body=self.adapter.split(text)[0]))
 
 
 def adapter_for(app: Services, platform: str) -> Adapter:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 class Services:
     settings: Settings
     store: Store
+    spool: Path
+    """Holds files on their way in or out, in a folder each."""
     clock: Clock
     redact: Redactor
     mcp: McpServers
@@ -37,8 +39,3 @@ class Services:
     errands: "Errands" = field(init=False)
     outbox: "Outbox" = field(init=False)
     policy: "Policy" = field(init=False)
-
-    @property
-    def spool(self) -> Path:
-        """Holds files on their way in or out."""
-        return self.settings.data_dir / "spool"

@@ -49,7 +49,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
 def check(path: Path) -> None:
     with reading(path) as db:
         if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(verdict)
+            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
 
 
 def snapshot(path: Path, target: Path, progress: Callable[[int, int], None]) -> None:

@@ -19,7 +19,7 @@ import aiosqlite
 
 from core.clock import Clock
 from core.store import archive, schema
-from core.store.transaction import Stalled, Tx, stalls
+from core.store.transaction import Trouble, Tx, troubles
 
 log = logging.getLogger(__name__)
 
@@ -29,13 +29,17 @@ _Work = tuple[Callable[[Tx], Any], asyncio.Future[Any]]
 _BATCH = 32
 """Bounds how long the event loop is kept from everything else."""
 _RETRY_SECONDS = 0.5
-_PRAGMAS = "journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "foreign_keys = ON"
+_CHECKED_BYTES = 16 * 2**20
+"""Reading through a larger database would slow the start. Damage in one is found when it is met."""
 
 
 class Store:
-    def __init__(self, db: sqlite3.Connection, thread: aiosqlite.Connection, clock: Clock) -> None:
+    def __init__(
+        self, path: Path, db: sqlite3.Connection, thread: aiosqlite.Connection, clock: Clock
+    ) -> None:
         self.problem = ""
         """Why nothing can be stored at the moment."""
+        self._path = path
         self._db = db
         self._thread = thread
         self._clock = clock
@@ -44,6 +48,8 @@ class Store:
         self._queue: deque[_Work] = deque()
         self._arrived = asyncio.Event()
         self._watchers: dict[str, set[asyncio.Event]] = {}
+        self.serving = asyncio.create_task(self._serve())
+        """Ends only with a `StoreError`, when waiting won't help. No work is done after that."""
 
     @classmethod
     @asynccontextmanager
@@ -51,13 +57,12 @@ class Store:
         with archive.exclusive(path):
             db = _connect(path)
             async with aiosqlite.Connection(lambda: db, iter_chunk_size=64) as thread:
-                store = cls(db, thread, clock)
-                serving = asyncio.create_task(store._serve())
+                store = cls(path, db, thread, clock)
                 try:
                     yield store
                 finally:
-                    serving.cancel()
-                    await asyncio.gather(serving, return_exceptions=True)
+                    store.serving.cancel()
+                    await asyncio.gather(store.serving, return_exceptions=True)
 
     def run(self, work: Callable[[Tx], T]) -> asyncio.Future[T]:
         """Done once the work is on disk. It may be run more than once, so effects go in `Tx.after`."""
@@ -69,7 +74,7 @@ class Store:
     async def until(
         self, topic: str, check: Callable[[Tx], T | None], deadline: float | None = None
     ) -> T | None:
-        """Check now and at each signal, until there is a result. The topic `*` is signalled by every write."""
+        """Check now and at each signal, until there is a result. Every write signals the topic `*`."""
         signalled = asyncio.Event()
         watchers = self._watchers.setdefault(topic, set())
         watchers.add(signalled)
@@ -97,22 +102,30 @@ class Store:
                 self._arrived.clear()
                 await self._arrived.wait()
             batch = [self._queue.popleft() for _ in range(min(len(self._queue), _BATCH))]
-            try:
+            with archive.explained(self._path):
+                await self._attempt(batch)
+
+    async def _attempt(self, batch: list[_Work]) -> None:
+        try:
+            with troubles():
                 await self._commit(batch)
-            except (Stalled, sqlite3.Error) as cause:
-                with suppress(sqlite3.Error):
-                    self._db.rollback()
-                self._queue.extendleft(reversed(batch))
-                self._report(str(cause))
-                await self._clock.sleep(_RETRY_SECONDS)
-            else:
-                self._conclude()
-                await asyncio.sleep(0)
+        except Trouble as trouble:
+            with suppress(sqlite3.Error):
+                self._db.rollback()
+            self._tx.take_back()
+            if trouble.lasting:
+                raise trouble.cause from None
+            self._queue.extendleft(reversed(batch))
+            self._report(str(trouble.cause))
+            await self._clock.sleep(_RETRY_SECONDS)
+        else:
+            self._report("")
+            self._conclude()
+            await asyncio.sleep(0)
 
     async def _commit(self, batch: list[_Work]) -> None:
         tx, changes = self._tx, self._db.total_changes
         tx.now = self._clock.now()
-        tx.effects.clear()
         self._db.execute("BEGIN")
         for work, done in batch:
             if done.cancelled():
@@ -126,14 +139,10 @@ class Store:
         if self._db.total_changes == changes:
             self._db.commit()
             return
-        with stalls():
-            await self._thread.commit()
-        self._report("")
+        await self._thread.commit()
         self.signal(tx, "*")
         if tx.scrubbing:
-            with suppress(
-                sqlite3.OperationalError
-            ):  # as when a backup is reading: the next write tries again
+            with suppress(sqlite3.OperationalError):  # a backup is reading, say: the next write tries again
                 ((busy, *_),) = await self._thread.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
                 tx.scrubbing = bool(busy)
 
@@ -144,6 +153,7 @@ class Store:
             except Exception:
                 log.exception("An effect of stored work failed")
         self._tx.effects.clear()
+        self._tx.undoings.clear()
 
     def _report(self, problem: str) -> None:
         if problem and not self.problem:
@@ -159,19 +169,30 @@ def _settle(done: asyncio.Future[Any], how: Callable[[Any], None], outcome: obje
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    if path.exists():
-        with archive.reading(path):  # refuses an unknown format before anything could write to it
-            pass
-    path.touch(0o600)
     with archive.explained(path):
+        # Only a connection that may write can take back what a crash left in a journal.
+        if path.exists() and not Path(f"{path}-journal").exists():
+            _inspect(path)
+        path.touch(0o600)  # the folder can be written to, or there would be no lock
         db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=256)
         try:
-            for pragma in _PRAGMAS:
+            schema.version(db, path)
+            for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
                 db.execute(f"PRAGMA {pragma}")
             schema.migrate(db, path)
+            db.execute("PRAGMA foreign_keys = ON")  # sooner, rebuilding a table would empty its dependants
             db.execute("PRAGMA temp_store = MEMORY")
             db.execute("PRAGMA busy_timeout = 0")  # waiting for a lock would stop the event loop
         except BaseException:
             db.close()
             raise
     return db
+
+
+def _inspect(path: Path) -> None:
+    """Refuses a foreign, newer or damaged database before anything could write to it."""
+    if path.stat().st_size <= _CHECKED_BYTES:
+        archive.check(path)
+    else:
+        with archive.reading(path):
+            pass

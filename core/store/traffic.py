@@ -36,6 +36,9 @@ class Held(Table[HeldMessage]):
     def count(self, lane: str) -> int:
         return self._count("lane = ?", lane)
 
+    def exist(self) -> bool:
+        return bool(self._count("true"))
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Posting:
@@ -60,6 +63,12 @@ class Outbox(Table[Posting]):
 
     def in_slot(self, chat: str, slot: str) -> Posting | None:
         return self._one("chat = ? AND slot = ?", chat, slot)
+
+    def about(self, about: str) -> list[Posting]:
+        return self._all("about = ? ORDER BY id", about)
+
+    def everything(self) -> list[Posting]:
+        return self._all("true ORDER BY id")
 
     def discard(self, about: str) -> None:
         self._delete("about = ?", about)
@@ -87,6 +96,9 @@ class Errands(Table[Errand]):
 
     def next_after(self, now: float) -> Errand | None:
         return self._one("due > ? ORDER BY due", now)
+
+    def of_kind(self, kind: str) -> list[Errand]:
+        return self._all("kind = ?", kind)
 
     def cancel(self, kind: str, subject: str) -> None:
         self._delete("kind = ? AND subject = ?", kind, subject)

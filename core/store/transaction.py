@@ -15,10 +15,15 @@ from core.store.questions import Cards, Questions
 from core.store.traffic import Accepted, Errands, Held, Outbox
 
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+_LASTING = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_READONLY)
 
 
-class Stalled(BaseException):
-    """The disk is full or the database is locked. Not an `Exception`, so that no work swallows it."""
+class Trouble(BaseException):
+    """The database is at fault, and not the work. Not an `Exception`, so that no work swallows it."""
+
+    def __init__(self, cause: sqlite3.Error, *, lasting: bool) -> None:
+        self.cause = cause
+        self.lasting = lasting
 
 
 class Tx:
@@ -26,6 +31,7 @@ class Tx:
         self._db = db
         self.now = 0.0
         self.effects: list[Callable[[], object]] = []
+        self.undoings: list[Callable[[], object]] = []
         self.scrubbing = False
 
         self.accepted = Accepted(db)
@@ -50,6 +56,10 @@ class Tx:
         """Do this once the work is on disk, and never if it fails."""
         self.effects.append(effect)
 
+    def undo(self, undoing: Callable[[], object]) -> None:
+        """Do this if the work is taken back: for a change in memory that later work must see at once."""
+        self.undoings.append(undoing)
+
     def scrub(self) -> None:
         """Leave no trace of deleted rows in the database's files."""
         self.scrubbing = True
@@ -57,24 +67,31 @@ class Tx:
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """An exception takes back all that was done within, effects included."""
-        effects = len(self.effects)
+        marks = len(self.effects), len(self.undoings)
         self._db.execute("SAVEPOINT attempt")
         try:
-            with stalls():
+            with troubles():
                 yield
         except Exception:
-            del self.effects[effects:]
+            self.take_back(*marks)
             self._db.execute("ROLLBACK TO attempt")
             self._db.execute("RELEASE attempt")
             raise
         self._db.execute("RELEASE attempt")
 
+    def take_back(self, effects: int = 0, undoings: int = 0) -> None:
+        """A rollback's part in memory. The numbers say how many of each are kept."""
+        del self.effects[effects:]
+        while len(self.undoings) > undoings:
+            self.undoings.pop()()
+
 
 @contextmanager
-def stalls() -> Iterator[None]:
+def troubles() -> Iterator[None]:
     try:
         yield
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF in _PASSING:
-            raise Stalled(error) from None
+    except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # Python's own refusals have none
+        if code in _PASSING + _LASTING:
+            raise Trouble(error, lasting=code in _LASTING) from None
         raise

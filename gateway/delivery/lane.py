@@ -3,19 +3,17 @@
 import asyncio
 import logging
 import secrets
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from adapters.contract import Gone, Outgoing, Place, PlatformError, Rejected, RetryAfter, Unavailable
 from core.store.places import KnownMessage
 from core.store.traffic import Posting
 from core.store.transaction import Tx
 from gateway import texts
-from gateway.delivery import doubts
+from gateway.delivery import doubts, spool
 from gateway.delivery.doubts import Doubt
 from gateway.delivery.pacing import Budget
 from gateway.delivery.parcel import PARCEL, Parcel, Preview
@@ -25,14 +23,18 @@ from gateway.services import Services
 
 log = logging.getLogger(__name__)
 
-Undelivered = Callable[[Tx, Posting, Parcel, PlatformError], None]
+Undelivered = Callable[[Tx, Posting, Parcel, PlatformError], bool]
+"""True if the parcel goes on to another place."""
 
 _PREVIEW_SHARE = 0.67
 """The rest of each rate is kept for answers and cards."""
 _DRAFT_SECONDS = 0.4
 _DRAFT_PATIENCE = 3
+_FIRST_BACKOFF = 0.25
 _LONGEST_BACKOFF = 3
 _NONCE_SECONDS = 120
+_UPLOAD_PATIENCE = 600
+"""A file that fails for so long, though the platform is up, is given up: its whole chat waits behind it."""
 
 
 class Lane:
@@ -43,7 +45,8 @@ class Lane:
         self.slot_in_flight = ""
         self.writing = asyncio.Lock()
         """Held from the start of a write until its outcome is stored."""
-        self.failing_since: float | None = None
+        self.trying_since: float | None = None
+        """When the posting that is now first was first tried."""
         self.used_at = app.clock.now()
         self.task: asyncio.Task[None] | None = None
         self.closing = False
@@ -55,6 +58,7 @@ class Lane:
             capabilities.private_rates if place.private else capabilities.shared_rates, app.clock
         )
         self._posted = False
+        self._backoff = self._platform_down_at = 0.0
         self._news = asyncio.Event()
         self._next_draft = self._next_edit = 0.0
 
@@ -67,8 +71,11 @@ class Lane:
     async def _run(self) -> None:
         clock = self._app.clock
         try:
-            await self._platform.reached.wait()
             while not self.closing and (self._posted or self.previews):
+                if not self._platform.reached.is_set():
+                    await self._platform.reached.wait()
+                    self._platform_down_at = clock.now()
+                    continue
                 if self._posted:
                     await self._deliver_next()
                     continue
@@ -100,34 +107,49 @@ class Lane:
 
     def _head(self, tx: Tx) -> tuple[Posting, str, Doubt | None] | None:
         if not (posting := tx.outbox.next_for(self.chat)):
-            self.failing_since = None
+            self.trying_since = None
             return None
         self.slot_in_flight = posting.slot
+        self.trying_since = self.trying_since or tx.now
         return posting, self._message_in(posting.slot, tx), doubts.of(tx, posting.slot)
 
     async def _attempt(self, posting: Posting, parcel: Parcel, existing: str, doubt: Doubt | None) -> None:
-        store, now = self._app.store, self._app.clock.now()
+        store, refused = self._app.store, partial(self._refused, posting, parcel, existing)
         try:
             sent = await self._write(posting, parcel, existing, doubt)
         except RetryAfter as error:
             self.budget.pause(error.seconds)
             self._posted = True
         except Unavailable as error:
-            if self.failing_since is None:
-                log.warning("Can't deliver to %s, and will keep trying: %s", self.chat, error)
-                self.failing_since = now
-            self.budget.pause(min(_LONGEST_BACKOFF, 0.25 + (now - self.failing_since) / 2))
-            self._posted = True
-            if error.uncertain and not existing:
+            if self._hopeless(parcel):
+                return await store.run(partial(refused, Rejected(error)))
+            self._back_off(error)
+            if error.uncertain and not (existing or posting.doubtful):
                 await store.run(lambda tx: tx.outbox.change(posting.id, doubtful=True))
+        except PlatformError as error:
+            await store.run(partial(refused, error))
         except Exception as error:
-            if not isinstance(error, PlatformError):
-                log.exception("A message to %s could not be written", self.chat)
-            refusal = error if isinstance(error, PlatformError) else Rejected(type(error).__name__)
-            await store.run(partial(self._refused, posting, parcel, existing, refusal))
+            if not self._platform.reached.is_set():  # the adapter ended under it
+                self._posted = True
+                return await store.run(lambda tx: tx.outbox.change(posting.id, doubtful=True))
+            log.exception("A message to %s could not be written", self.chat)
+            await store.run(partial(refused, Rejected(type(error).__name__)))
         else:
-            self.failing_since = None
             await store.run(partial(self._delivered, posting, parcel, sent))
+
+    def _back_off(self, error: Unavailable) -> None:
+        if not self._backoff:
+            log.warning("Can't deliver to %s, and will keep trying: %s", self.chat, error)
+        self._backoff = min(_LONGEST_BACKOFF, self._backoff * 2 or _FIRST_BACKOFF)
+        self.budget.pause(self._backoff)
+        self._posted = True
+
+    def _hopeless(self, parcel: Parcel) -> bool:
+        now = self._app.clock.now()
+        if self._platform.problem:
+            self._platform_down_at = now
+        failing_for = now - max(self.trying_since or now, self._platform_down_at)
+        return bool(parcel.file or parcel.document) and failing_for > _UPLOAD_PATIENCE
 
     async def _write(self, posting: Posting, parcel: Parcel, existing: str, doubt: Doubt | None) -> str:
         """Returns the id of a new message."""
@@ -145,7 +167,8 @@ class Lane:
             if doubt or (posting.doubtful and not self._findable(parcel.posted_at)):
                 mark = texts.plain(parcel.language, "label.repeat")
                 message = replace(message, label=" · ".join(filter(None, (mark, message.label))))
-            return await self._send(place, message, parcel.document)
+            async with spool.file_of(self._app.spool, parcel) as file:
+                return await self._adapter.send(place, replace(message, file=file))
         return ""
 
     def _findable(self, sent_at: float) -> bool:
@@ -164,36 +187,31 @@ class Lane:
         await self._adapter.delete(place, found)
         return ""
 
-    async def _send(self, place: Place, message: Outgoing, document: tuple[str, str] | None) -> str:
-        if not document:
-            return await self._adapter.send(place, message)
-        with tempfile.TemporaryDirectory(dir=self._app.spool) as folder:
-            file = Path(folder, document[0])
-            await asyncio.to_thread(file.write_text, document[1], "utf-8")
-            return await self._adapter.send(place, replace(message, file=file))
-
     def _delivered(self, posting: Posting, parcel: Parcel, sent: str, tx: Tx) -> None:
         if sent:
             self._record(sent, posting.slot, posting.about, tx)
         elif parcel.action == "remove":
             tx.messages.remove(posting.slot)
         self._done(posting, parcel, tx)
-        if parcel.message and parcel.message.file:
-            tx.after(partial(_unspool, parcel.message.file))
+        tx.after(partial(spool.release, self._app.spool, parcel))
 
     def _refused(self, posting: Posting, parcel: Parcel, existing: str, error: PlatformError, tx: Tx) -> None:
         if existing and parcel.recipient:  # an answer whose preview can't be edited is sent anew
-            tx.messages.change(posting.slot, slot=None)
+            tx.messages.change(posting.slot, slot=(stale := f"stale:{posting.id}"))
+            self._app.outbox.retract(tx, parcel.place, stale)
             self._posted = True
             return
         wanted = tx.outbox.find(posting.id)
         self._done(posting, parcel, tx)
         if wanted and parcel.action == "put" and not existing:
             log.warning("%s refused a message: %s", parcel.place.key, error)
-            self._undelivered(tx, posting, parcel, error)
+            if self._undelivered(tx, posting, parcel, error):
+                return
+        tx.after(partial(spool.release, self._app.spool, parcel))
 
     def _done(self, posting: Posting, parcel: Parcel, tx: Tx) -> None:
         tx.outbox.remove(posting.id)
+        self.trying_since, self._backoff = None, 0
         doubts.settle(tx, posting.slot)
         self._posted |= bool(tx.outbox.next_for(self.chat))
         if parcel.scrub:
@@ -220,7 +238,10 @@ class Lane:
                 async with self.writing:
                     await self._show_message(preview)
         except RetryAfter as error:
-            self._next_draft = self._next_edit = now + error.seconds
+            if preview.draft:  # drafts have a limit of their own, which needn't hold up an answer
+                self._next_draft = now + error.seconds
+            else:
+                self.budget.pause(error.seconds)
         except PlatformError as error:
             log.debug("A preview was not shown: %s", error)
         except Exception:
@@ -272,8 +293,3 @@ class Lane:
         doubts.settle(tx, slot)
         if slot or about:
             tx.messages.add(KnownMessage(self.chat, message, slot or None, about), replace=True)
-
-
-def _unspool(file: Path) -> None:
-    file.unlink(missing_ok=True)
-    file.parent.rmdir()

@@ -16,6 +16,10 @@ from gateway.delivery.parcel import Preview
 from gateway.services import Services
 
 Style = Literal["draft", "edits", "status", "hidden"]
+_Subject = Literal["text", "status"]
+
+TEXT_SLOTS = "text:"
+"""Begins the slot that a step's preview and its finished text share."""
 
 # An answer that is quicker than these needs no preview, and would only be held up by one.
 _TYPING_AFTER = 0.3
@@ -44,16 +48,18 @@ class Live:
         self._pieces: list[str] = []
         self._streaming = False
         self._line = waiting
+        self._shown_line = ""
         self._calls = 0
-        self._alarm: Alarm | None = None
+        self._alarms: dict[_Subject, Alarm] = {}
+        self._over = False
 
     def slot(self, step: int) -> str:
-        return f"text:{self._name}:{step}"
+        return f"{TEXT_SLOTS}{self._name}:{step}"
 
     def requesting(self, step: int) -> OnText | None:
         self.rest()
         if self._style == "status":
-            self._after(_STATUS_AFTER, self._show_status)
+            self._plan_status()
         if self._style not in _SHOWN_CHARACTERS:
             return None
         self._draft = replace(self._draft, draft=secrets.randbelow(2**31 - 1) + 1)
@@ -62,51 +68,70 @@ class Live:
             self._text = self._draft
         else:
             self._draft = replace(self._draft, render=lambda: None)
-        self._after(_TYPING_AFTER, self._keep_alive)
+        self._plan("text", _TYPING_AFTER, self._keep_alive)
         return self._on_text
 
     def calling(self, calls: Sequence[Call]) -> None:
         self._calls += len(calls)
         shown = [call for call in calls if call.name != "ask_user_question"]
-        if shown and self._style in _SHOWN_CHARACTERS:
+        if not shown:
+            self._cancel("status")  # the card says what is going on
+        elif self._style in _SHOWN_CHARACTERS:
             count = f" ({self._calls})" if self._calls > 1 else ""
             self._line = escape(f"⚙ {', '.join(map(_describe, shown[:3]))}{count}")
-            self._after(_STATUS_AFTER, self._show_status)
+            self._plan_status()
 
     def rest(self) -> None:
         """The step's text is whole, or will never be."""
-        if self._alarm:
-            self._alarm.cancel()
+        self._cancel("text")
         self._pieces, self._streaming = [], False
         self._app.outbox.drop_preview(self.place, self._draft.slot)
         self._app.outbox.drop_preview(self.place, self._text.slot)
+
+    def end(self) -> None:
+        """Nothing is shown after this, though text may stream in until the turn's task is cancelled."""
+        self._over = True
+        self._cancel("status")
+        self.rest()
 
     def _on_text(self, piece: str | None) -> None:
         if piece is None:
             self._pieces.clear()
             return
         if not self._pieces:
-            self._after(_TEXT_AFTER, self._start_streaming)
+            self._plan("text", _TEXT_AFTER, self._start_streaming)
         self._pieces.append(piece)
         if self._streaming:
             self._app.outbox.preview(self._text)
 
     def _start_streaming(self) -> None:
         self._streaming = True
+        self._cancel("status")
         self._app.outbox.preview(self._text)
-        self._after(_REFRESH_SECONDS, self._keep_alive)
+        self._plan("text", _REFRESH_SECONDS, self._keep_alive)
 
     def _keep_alive(self) -> None:
         self._app.outbox.preview(self._draft)
-        self._after(_REFRESH_SECONDS, self._keep_alive)
+        self._plan("text", _REFRESH_SECONDS, self._keep_alive)
+
+    def _plan_status(self) -> None:
+        """Never put off, or a run of quick steps would show nothing."""
+        if "status" not in self._alarms and self._line != self._shown_line:
+            self._plan("status", _STATUS_AFTER, self._show_status)
 
     def _show_status(self) -> None:
+        self._cancel("status")
+        self._shown_line = self._line
         self._app.outbox.preview(self._status)
 
-    def _after(self, seconds: float, action: Callable[[], None]) -> None:
-        if self._alarm:
-            self._alarm.cancel()
-        self._alarm = self._app.clock.call_at(self._app.clock.now() + seconds, action)
+    def _plan(self, subject: _Subject, seconds: float, action: Callable[[], None]) -> None:
+        self._cancel(subject)
+        if not self._over:
+            self._alarms[subject] = self._app.clock.call_at(self._app.clock.now() + seconds, action)
+
+    def _cancel(self, subject: _Subject) -> None:
+        if alarm := self._alarms.pop(subject, None):
+            alarm.cancel()
 
     def _render_text(self) -> Part | None:
         if not (text := "".join(self._pieces)).strip():

@@ -6,6 +6,7 @@ import secrets
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from adapters.contract import Button, Menu, Outgoing, Place
@@ -45,11 +46,13 @@ class Outbox:
         about: str = "",
         buttons: Rows = (),
         menu: Menu | None = None,
+        file: Path | None = None,
         **options: Any,
     ) -> None:
         """Send text of any length, or replace what was posted to the same `slot`. `options` are `Outgoing`'s.
 
-        The first part is the one that replies, and the last has the buttons and any file.
+        The first part is the one that replies, and the last has the buttons and any file. That file is
+        alone in a folder of the spool, which goes with it.
         """
         place = envelope.place
         if not (platform := self._app.platforms.get(place.platform)):
@@ -61,9 +64,10 @@ class Outbox:
             if index:
                 message = replace(message, reply_to="", mention=None)
             if index == len(parts) - 1:
-                parcel = replace(envelope, message=replace(message, buttons=buttons, menu=menu))
+                spooled = file.relative_to(self._app.spool) if file else None
+                parcel = replace(envelope, message=replace(message, buttons=buttons, menu=menu, file=spooled))
             else:
-                parcel = replace(envelope, message=replace(message, file=None), document=None, ping=None)
+                parcel = replace(envelope, message=message, document=None, ping=None)
             self.add(tx, parcel, _part(slot, index), about)
         index = len(parts)
         while slot and self.retract(tx, place, _part(slot, index)):
@@ -88,6 +92,9 @@ class Outbox:
             return False
         self.add(tx, Parcel(place=place, action="remove"), slot)
         return True
+
+    def waiting(self, tx: Tx) -> list[Parcel]:
+        return [PARCEL.validate_json(posting.parcel) for posting in tx.outbox.everything()]
 
     def preview(self, preview: Preview) -> None:
         if (lane := self._lane(preview.place)) and lane.previews.get(preview.slot) is not preview:
@@ -136,11 +143,9 @@ class Outbox:
         await self.tasks.close()
 
     def stuck(self) -> int:
-        """How many chats have been failing for long."""
+        """How many chats have had one message on its way for long."""
         since = self._app.clock.now() - _STUCK_SECONDS
-        return sum(
-            lane.failing_since is not None and lane.failing_since < since for lane in self._lanes.values()
-        )
+        return sum((lane.trying_since or since) < since for lane in self._lanes.values())
 
     def release_idle(self) -> None:
         since = self._app.clock.now() - 120  # longer than any rate's window

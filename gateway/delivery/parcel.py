@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from pydantic import TypeAdapter
@@ -25,6 +26,11 @@ class Parcel:
     """For a ping: the accounts to try next."""
     scrub: bool = False
     """Ends an erasure: once this is sent, nothing erased is still in transit."""
+
+    @property
+    def file(self) -> Path | None:
+        """Relative to the spool."""
+        return self.message.file if self.message else None
 
 
 PARCEL = TypeAdapter(Parcel)

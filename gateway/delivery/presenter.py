@@ -11,7 +11,7 @@ from core.store.conversations import Conversation, Turn
 from core.store.questions import Question
 from core.store.transaction import Tx
 from gateway import places, texts
-from gateway.delivery.live import Live, Style
+from gateway.delivery.live import TEXT_SLOTS, Live, Style
 from gateway.delivery.outbox import Rows
 from gateway.delivery.parcel import Parcel, Preview
 from gateway.features import cards, inbox, pings, research, side
@@ -80,6 +80,9 @@ class Presenter:
 
     def erasing(self, tx: Tx, conversation: Conversation) -> None:
         if conversation.kind == "side":
+            for posting in tx.outbox.about(places.about(conversation)):
+                if posting.slot.startswith(TEXT_SLOTS):  # its preview would stay, half written
+                    self._app.outbox.retract(tx, places.where(tx, conversation), posting.slot)
             side.erasing(tx, conversation)
         if conversation.turn:
             self._clear(tx, conversation, conversation.turn, answered=False)
@@ -98,9 +101,7 @@ class Presenter:
     def _clear(self, tx: Tx, conversation: Conversation, turn: Turn, *, answered: bool) -> None:
         live = self.watcher(tx, conversation, turn)
         del self._live[conversation.id]
-        live.rest()
-        tx.after(live.rest)  # text may still stream in until the commit lets the turn be cancelled
-        tx.after(partial(self._app.outbox.drop_preview, live.place, live.status_slot))
+        live.end()
         self._app.outbox.retract(tx, live.place, live.status_slot)
         if not answered:
             self._app.outbox.retract(tx, live.place, live.slot(turn.steps))
@@ -121,7 +122,8 @@ class Presenter:
             place=places.where(tx, conversation), language=language, recipient=turn.actor.account
         )
         if len(text) > self._app.settings.answer_file_chars:
-            envelope = replace(envelope, document=("answer.md", self._app.redact(text)))
+            text = self._app.redact(text)  # before the cut, which may fall inside a secret
+            envelope = replace(envelope, document=("answer.md", text))
             text = f"{mend(text[:_OPENING_CHARACTERS])}\n\n{texts.text(language, 'notice.rest_in_file')}"
         post = partial(
             self._app.outbox.post,
