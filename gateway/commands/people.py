@@ -15,6 +15,7 @@ from gateway.visit import Refusal, Visit, language_for
 CLAIM_SECONDS = 24 * 3600
 _INVITE_SECONDS = 7 * 24 * 3600
 _MOST_BUTTONS = 20
+_WELCOMES = {"owner": "people.welcome_owner", "user": "people.welcome_user"}
 
 
 def invite(visit: Visit, _: str) -> None:
@@ -31,7 +32,7 @@ def users(visit: Visit, argument: str) -> None:
         raise Refusal("usage.users")
     gate = visit.app.access
     everyone = gate.everyone(visit.tx)
-    lines = [visit.text(f"people.{gate.role(each)}", name=each.name, account=each.id) for each in everyone]
+    lines = [visit.text(f"people.{gate.role(each)}", name=_named(each)) for each in everyone]
     lines += [visit.text("people.role", role=role) for role in gate.allowed_roles()]
     buttons = [
         (Button(f"revoke:{each.id}", visit.plain("button.revoke", name=each.name)),)
@@ -39,6 +40,11 @@ def users(visit: Visit, argument: str) -> None:
         if gate.role(each) == "user" and len(each.id) <= 40
     ]
     visit.post("\n".join(lines), personal=True, buttons=tuple(buttons[:_MOST_BUTTONS]))
+
+
+def _named(account: Account) -> str:
+    """One that has never written has only its id."""
+    return account.id if account.name == account.id else f"{account.name} ({account.id})"
 
 
 def revoke(visit: Visit, typed: str) -> None:
@@ -104,7 +110,7 @@ def stranger(app: Services, tx: Tx, act: Act) -> str:
             key = "refusal.guessing"
     elif interaction or (act.place.private and gate.strangers.allows(account.id, tx.now)):
         key = "people.stranger"  # a platform shows an interaction as under way until it is answered
-    if key.startswith("people.welcome") or (key and gate.all_strangers.allows("", tx.now)):
+    if key in _WELCOMES.values() or (key and gate.all_strangers.allows("", tx.now)):
         text = texts.text(language, key, account=texts.Markdown(account.id))
         envelope = Parcel(place=act.place, language=language)
         app.outbox.post(tx, envelope, text, interaction=interaction, personal=True)
@@ -140,4 +146,4 @@ def _admit(app: Services, tx: Tx, act: Act, typed: str) -> str:
     account = replace(app.access.account(tx, access.account_of(act)), name=texts.shorten(act.sender.name, 64))
     account = replace(account, granted="owner" if code.purpose == "claim" else "user")
     tx.accounts.add(account, replace=True)
-    return f"people.welcome_{account.granted}"
+    return _WELCOMES[account.granted]

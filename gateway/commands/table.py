@@ -47,7 +47,7 @@ COMMANDS = {
         Command("multi-turn", research.multi_turn, "question", required=True),
         Command("pure-chat", agent.pure_chat, "mode", choices=("on", "off")),
         Command("pending", inbox.pending),
-        Command("answer", inbox.answer_command, "answer", required=True),
+        Command("answer", inbox.answer_command, "number-and-text", required=True),
         Command("new", conversations.new, "title"),
         Command("sessions", conversations.sessions, "number"),
         Command("stop", conversations.stop),

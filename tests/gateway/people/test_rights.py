@@ -26,7 +26,8 @@ def models(rig):
 async def test_a_user_is_offered_only_the_listed_tools_and_refused_the_rest(rig):
     rig.model.script = script(jot=WRITE)
     await rig.start(user_tools="Read, grep")
-    assert "no such tool" in (await rig.reply("jot", USER, group := rig.chat.group())).text
+    group = rig.chat.group()
+    assert "no such tool" in (await rig.reply("jot", USER, group)).text
     assert sorted(rig.model.requests[-1].tools) == ["grep", "read"]
     assert not (rig.workspace(place=group) / "note").exists()
     await rig.ask("jot", OWNER, group)

@@ -1,0 +1,139 @@
+"""The two languages agree with each other, with the code, and with the platforms' limits."""
+
+import ast
+import re
+from pathlib import Path
+from string import Formatter
+from typing import get_args, get_type_hints
+
+import pytest
+
+import gateway
+from core.approvals import ALLOW, ALWAYS, DENY
+from core.model.types import Fault
+from core.store.conversations import Goal, Kind
+from core.store.jobs import Job
+from core.store.questions import Approval
+from gateway import texts
+from gateway.access import Role
+from gateway.commands import table
+
+ROOT = Path(gateway.__file__).parents[1]
+ENGLISH = texts.catalogue("en")
+SECTIONS = "|".join({key.partition(".")[0] for key in ENGLISH})
+NODES = [
+    (path, node)
+    for package in ("core", "gateway")
+    for path in sorted((ROOT / package).rglob("*.py"))
+    for node in ast.walk(ast.parse(path.read_text("utf-8")))
+]
+
+
+def placeholders(text):
+    return {name for _, name, _, _ in Formatter().parse(text) if name is not None}
+
+
+def literal(node):
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def values(record, field):
+    return get_args(get_type_hints(record)[field])
+
+
+def keys(section, *names):
+    return {f"{section}.{name}" for name in names}
+
+
+def notices():
+    """By the kinds that the code raises. Those about attachments have a section of their own."""
+    for path, node in NODES:
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("Notice", "_Halt", "_failed"):
+            section = "files" if "attachments" in path.as_posix() else "notice"
+            for argument in node.args:
+                options = [argument.body, argument.orelse] if isinstance(argument, ast.IfExp) else [argument]
+                yield from keys(section, *filter(str.isidentifier, map(literal, options)))
+
+
+def composed():
+    """The keys that the code puts together from parts."""
+    caps = [f"{whose}_cap" for whose in ("own", "overall")]
+    return set(notices()).union(
+        keys("command", *table.COMMANDS),
+        keys("argument", *(each.argument for each in table.COMMANDS.values() if each.argument)),
+        keys("notice", *(f"model_{fault}" for fault in get_args(Fault)), "cut_by_length", "cut_by_filter"),
+        keys("notice", *(f"{cap}_{how}" for cap in caps for how in ("near", "reached"))),
+        keys("spending", *caps),
+        keys("waiting", *get_args(Kind)),
+        keys("label", *get_args(Kind)),
+        keys("status", "main", "side"),
+        keys("jobs", *values(Job, "state")),
+        keys("goal", *values(Goal, "state")),
+        keys("card", *values(Approval, "need"), ALLOW, ALWAYS, DENY),
+        keys("button", ALLOW, ALWAYS, DENY, "done", "type", "skip", "refresh", "close"),
+        keys("people", *get_args(Role)),
+        keys("notify", "auto", "off"),
+        keys("model", "choose", "unknown"),
+        keys("workspace", "choose", "unknown"),
+    )
+
+
+def spelt_out():
+    parts = {id(part) for _, node in NODES if isinstance(node, ast.JoinedStr) for part in node.values}
+    found = (literal(node) for _, node in NODES if id(node) not in parts)
+    return {each for each in found if re.fullmatch(rf"({SECTIONS})\.[a-z_-]+", each)}
+
+
+@pytest.mark.parametrize("language", [each for each in texts.LANGUAGES if each != "en"])
+def test_a_translation_has_the_same_keys_placeholders_and_commands(language):
+    def shape(text):
+        return placeholders(text), set(re.findall(r"`(/[a-z-]+|SIDEGATE_\w+)", text))
+
+    translated = texts.catalogue(language)
+    assert translated.keys() == ENGLISH.keys()
+    assert [key for key in ENGLISH if shape(translated[key]) != shape(ENGLISH[key])] == []
+
+
+def test_every_key_in_the_code_has_a_text():
+    assert (spelt_out() | composed()) - ENGLISH.keys() == set()
+
+
+def test_every_text_is_used():
+    assert ENGLISH.keys() - spelt_out() - composed() == set(), "a key made from parts belongs in composed()"
+
+
+def test_every_call_gives_the_values_that_its_text_needs():
+    calls = [
+        (literal(argument), {each.arg for each in node.keywords})
+        for _, node in NODES
+        if isinstance(node, ast.Call)
+        and re.search(r"(\.(text|plain|tell|say)|Refusal)$", ast.unparse(node.func))
+        for argument in node.args
+        if literal(argument) in ENGLISH
+    ]
+    assert len(calls) > 50
+    assert [key for key, given in calls if None not in given and placeholders(ENGLISH[key]) - given] == []
+
+
+def test_texts_name_only_commands_that_exist():
+    named = {name for text in ENGLISH.values() for name in re.findall("`/([a-z-]+)", text)}
+    assert named - table.COMMANDS.keys() == set()
+
+
+def test_menus_fit_both_platforms_uncut():
+    """Discord's limits are the tighter ones."""
+    assert len(table.menu()) <= 100
+    for command in table.menu():
+        assert all(re.fullmatch("[a-z-]{1,32}", each) for each in (command.name, command.argument or "-"))
+        assert len(command.choices) <= 25
+        for described in (command.description, *[command.argument_description] * bool(command.argument)):
+            assert described.keys() == set(texts.LANGUAGES)
+            assert all(1 <= len(each) <= 100 for each in described.values()), command.name
+
+
+@pytest.mark.parametrize("language", texts.LANGUAGES)
+def test_buttons_and_what_a_press_can_be_told_fit(language):
+    """A label has 80 characters on Discord; a toast has 200 on Telegram."""
+    limits = {"button": 80, "refusal": 200, "inbox": 200}
+    catalogue = texts.catalogue(language)
+    assert [key for key, text in catalogue.items() if len(text) > limits.get(key.split(".")[0], 2000)] == []
