@@ -32,7 +32,7 @@ def show(
 
 
 def update(app: Services, tx: Tx, question: Question) -> None:
-    for card in tx.cards.of(question.id):
+    for card in reversed(tx.cards.of(question.id)):  # edits are paced, and the newest copy is the one in view
         _draw(app, tx, question, card)
 
 

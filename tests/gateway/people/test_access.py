@@ -258,8 +258,9 @@ async def test_no_id_makes_a_card_give_an_answer_that_it_did_not_offer(rig, seed
     items = [NAME | {"id": n, "options": ["a", "b"], "multi_select": n % 2} for n in range(10)]
     card = await asked(rig, *items, timeout=-1)
     while card.buttons:
-        button = mutated(chance, [*card.buttons.values(), card.buttons["Skip"].replace("skip", "menu")])
-        chosen = tuple(chance.sample(range(-1, 3), chance.randint(0, 2)))
+        menu = card.buttons["Skip"].replace("skip", "menu")
+        button = chance.choice([menu, mutated(chance, [*card.buttons.values(), menu])])
+        chosen = chance.choice([(), (0, 1), (1, 0, 1), (0, 2), (-1,), (1,)])
         assert "went wrong" not in await forge(rig, OWNER, card.place, button, chosen=chosen)
     question = await rig.read(lambda tx: tx.questions[1])
     for item, answer in zip(question.items, question.answers, strict=True):
