@@ -67,29 +67,33 @@ class Questions:
             return
         self._change(tx, question, state=state)
         if state == "expired" and not question.blocking:
-            note = Told(f"[Your question #{question.id} expired. What was answered:]\n{answers(question)}")
-            given = Input(
-                conversation=question.conversation, told=note, actor=question.actor, origin=question.origin
-            )
-            self._engine.send(tx, replace(given, mode="note"))
+            self._note(tx, question, "expired")
 
     def release(self, tx: Tx, conversation: int, *, withdraw: bool) -> None:
         """The calls that waited for answers have been cut off."""
-        for question in tx.questions.open_in(conversation):
-            if question.blocking:
-                self._let_go(tx, question, withdraw=withdraw)
+        for question in tx.questions.awaited_in(conversation):
+            self._let_go(tx, question, withdraw=withdraw)
+            if question.state == "answered":
+                self._note(tx, question, "was answered, but its call was cut off")
 
     def call_ended(self, tx: Tx, call: str) -> None:
         """A call can end with its question still open, as when a restart finds its tool taken away."""
-        if (question := tx.questions.of_call(call)) and question.blocking and question.state == "open":
+        if (question := tx.questions.of_call(call)) and question.blocking:
             self._let_go(tx, question, withdraw=False)
 
     def _let_go(self, tx: Tx, question: Question, *, withdraw: bool) -> None:
         """An approval is void without its call. Any other answer can still come as a message."""
         if withdraw or question.approval:
             self.close(tx, question, "withdrawn")
-        else:
-            tx.questions.change(question.id, blocking=False)
+        tx.questions.change(question.id, blocking=False)
+
+    def _note(self, tx: Tx, question: Question, fate: str) -> None:
+        """For the agent's next turn."""
+        note = Told(f"[Your question #{question.id} {fate}. What was answered:]\n{answers(question)}")
+        given = Input(
+            conversation=question.conversation, told=note, actor=question.actor, origin=question.origin
+        )
+        self._engine.send(tx, replace(given, mode="note"))
 
     def _open(self, tx: Tx, context: Context, items: tuple[Item, ...], approval: Approval | None) -> Question:
         _, turn = self._engine.current(tx, context.conversation, context.turn)

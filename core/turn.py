@@ -240,9 +240,7 @@ class TurnRunner:
 
     def _record_result(self, key: str, result: Returned, tx: Tx, _: Conversation, turn: Turn) -> None:
         tx.log.append(self._id, turn.number, result)
-        question = tx.questions.of_call(key)
-        if question and question.approval:  # an approval is void once its call has ended
-            self._engine.questions.close(tx, question, "withdrawn")
+        self._engine.questions.call_ended(tx, key)
 
     def _record_summary(self, compacted: Compacted, tx: Tx, conversation: Conversation, turn: Turn) -> None:
         tx.log.append(self._id, turn.number, compacted)

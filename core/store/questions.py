@@ -76,6 +76,10 @@ class Questions(Table[Question]):
     def open_in(self, conversation: int) -> list[Question]:
         return self._all("conversation = ? AND state = 'open' ORDER BY id", conversation)
 
+    def awaited_in(self, conversation: int) -> list[Question]:
+        """Open or not, those whose calls have no result yet."""
+        return self._all("conversation = ? AND blocking ORDER BY id", conversation)
+
     def open_for(self, asked: Sequence[str]) -> list[Question]:
         return self._all(f"state = 'open' AND asked IN ({slots(asked)}) ORDER BY id", *asked)
 
