@@ -21,7 +21,7 @@ def answers_in(text):
     for tag, selected, custom in re.findall(
         r'"id": "(q\d+x)", "selected": (\[.*?\])(?:, "custom": "(.*?)")?', text
     ):
-        yield tag, custom or "".join(json.loads(selected))
+        yield tag, re.match(r"\w*", custom)[0] or "".join(json.loads(selected))
 
 
 class Agent:
@@ -31,7 +31,8 @@ class Agent:
     def __call__(self, request):
         kind, turn = kind_of(request), _latest_turn(request.messages)
         told = "\n".join(each["content"] for each in turn if each["role"] != "assistant")
-        tags = dict.fromkeys(re.findall(rf"\b{_LETTERS[kind]}\d+x\b", told))
+        # A quoted label may hold a conversation's title, which is its first message.
+        tags = dict.fromkeys(re.findall(rf"(?<!“)\b{_LETTERS[kind]}\d+x\b", told))
         waiting = [self._story.messages[tag] for tag in tags][-1 if kind == "research" else 0 :]
         self._take_note(request)
         if waiting and waiting[-1].deed == "refuse":
@@ -49,6 +50,7 @@ class Agent:
                     self._story.answers[tag].stored = True
                 for tag in re.findall(r"\bq\d+x\b", json.dumps(each.get("tool_calls"))):
                     self._story.questions[tag].stored = True
+        self._story.files.update(re.findall(r"(\S+) is on its way", request.text))
         for tag, answer in answers_in(request.text):
             self._story.questions[tag].heard.add(answer)
 
@@ -62,14 +64,16 @@ class Agent:
                 item = {"id": question.tag, "question": f"{question.tag}?", "options": ["red", "blue"]}
                 timeout = -1 if message.deed == "ask" else 0.5
                 return [call("ask_user_question", questions=[item], timeout=timeout, about=tag)]
-            case "edit", 0:
+            case "edit" | "send", 0:
                 return [call("write", file_path=f"{tag}.tally", content="tally:")]
             case "edit", 1:
                 mark = f"tally: {story.tag('e')}"
                 return [call("edit", file_path=f"{tag}.tally", old_string="tally:", new_string=mark)]
-            case "bash", 0:
-                command = f"echo {story.tag('e')} >> {tag}.tally"
-                return [call("bash", command=command, description="Count")]
+            case "send", 1:
+                return [call("send_file", file_path=f"{tag}.tally", caption=story.tag("e"))]
+            case "bash" | "job", 0:
+                command, job = f"echo {story.tag('e')} >> {tag}.tally", message.deed == "job"
+                return [call("bash", command=command, description="Count", run_in_background=job)]
             case "search", 0:
                 return [call("web_search", queries=[tag]), call("glob", pattern="*.none")]
             case "delegate", 0:

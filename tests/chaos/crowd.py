@@ -1,13 +1,14 @@
 """The people on one platform, who do things at random, and the platform's own faults."""
 
 import re
+from functools import partial
 
 from tests.chaos.story import Message
 from tests.fakes.platform import PEOPLE
 
 OWNER, USER, OTHER, STRANGER = PEOPLE.values()
 DEEDS = {"say": 6, "long": 1, "slow": 2, "ask": 2, "ask and go on": 2, "edit": 3, "bash": 2}
-DEEDS |= {"search": 1, "delegate": 1, "refuse": 0.5}
+DEEDS |= {"job": 0.5, "send": 1, "search": 1, "delegate": 1, "refuse": 0.5}
 _READ_ONLY = ["say", "say", "slow", "long", "search"]
 _WRITES = {
     "telegram": ["sendMessage", "sendMessage", "editMessageText", "deleteMessage", "createForumTopic"],
@@ -24,19 +25,36 @@ class Crowd:
 
     async def act(self):
         acts = {self.write: 10, self.side: 2, self.research: 2, self.follow_up: 3, self.answer: 5}
-        acts |= {self.command: 2, self.intrude: 0.5, self.fault: 2}
+        acts |= {self.write_in_thread: 1, self.command: 2, self.intrude: 0.5, self.fault: 2}
         await self._chance.choices(list(acts), acts.values())[0]()
 
     async def write(self, deed=None, place=None):
         place = place or self._chance.choice(list(self.places))
         deed = deed or self._chance.choices(list(DEEDS), DEEDS.values())[0]
-        person = OWNER if deed == "bash" and OWNER in self.places[place] else self._someone(place)
-        message = self._new("m", place, person, "edit" if deed == "bash" and person != OWNER else deed)
-        if not self._story.calm and self._chance.random() < 0.15:
-            message.queued = True
-            message.key = await self._command(person, place, "queue", message.tag)
-        else:
-            await self.fake.say(person, place, message.tag, mention=not place.private)
+        person = self._someone(place)
+        message = self._new(
+            "m", place, person, "edit" if deed in ("bash", "job") and person != OWNER else deed
+        )
+        say = partial(self.fake.say, person, place, mention=not place.private)
+        match (
+            "plain" if self._story.calm else self._chance.choice(["queue", "file", "paste", *["plain"] * 6])
+        ):
+            case "queue":
+                message.queued = True
+                message.key = await self._command(person, place, "queue", message.tag)
+            case "file":
+                await say(message.tag, files=[("notes.txt", b"notes")])
+            case "paste" if self.fake.name == "telegram":
+                await say(f"{message.tag} {'pad ' * 1100}{message.tag}end")
+            case _:
+                await say(message.tag)
+
+    async def write_in_thread(self):
+        """Also in a side chat that has been closed."""
+        if introduced := [each for each in self.fake.threads if self.fake.messages(each)]:
+            place = self._chance.choice(introduced)
+            message = self._new("s", place, self._someone(place), self._chance.choice(_READ_ONLY))
+            await self.fake.say(message.person, place, message.tag)
 
     async def side(self, place=None):
         await self._aside("s", "side", [*_READ_ONLY, "ask"], place)

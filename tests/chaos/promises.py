@@ -1,6 +1,8 @@
 """What Sidegate promises, judged by what the people, the model and the workspaces saw of a round."""
 
+import contextlib
 import re
+import sqlite3
 from collections import Counter, defaultdict
 
 from tests.chaos.agent import answers_in, kind_of
@@ -11,6 +13,7 @@ _CLOSED = "side chat is closed"
 _SET_ASIDE = "so it is set aside|found no answer within"
 _MODEL_FAILED = "refused the request|busy or failing|not an answer|stopped answering|can't be reached"
 _REFUSED = "which is the limit"
+_TOLD = "SELECT body FROM events UNION ALL SELECT told FROM inputs WHERE mode = 'note'"
 _FOREIGN = {"main": "srdz", "side": "rz", "research": "msdz", "subagent": "msrz"}
 """The tags that each kind of agent must never see. `z` is a stranger's."""
 
@@ -31,6 +34,9 @@ class Promises:
             shown = answer in whole or answer.kind == "subagent"
             if answer.stored and not shown and not (answer.kind == "side" and self._says(_CLOSED)):
                 yield f"undelivered: the model's history has {answer.tag}, but the screen has not all of it"
+        sent = {each.file[0] for each in self._screen() if each.file}
+        for name in self.story.files - sent:
+            yield f"undelivered: the model was told that {name} is on its way"
         for question in self.story.questions.values():
             if question.stored and not question.heard and not self._excuse(question.about):
                 yield f"unanswerable: no answer to {question.tag} reached the model"
@@ -57,6 +63,10 @@ class Promises:
                 lines.append(f"{at} {seen.place.key} {seen.id} {history} {seen.buttons} {seen.deleted=}")
         lines += [f"{kind_of(each)} request: {each.last[:200]!r}" for each in self._model.requests]
         (self.folder / "story").write_text("\n".join(lines), "utf-8")
+
+    def stored(self, query):
+        with contextlib.closing(sqlite3.connect(self.folder / "data" / "sidegate.db", timeout=10)) as db:
+            return db.execute(query).fetchall()
 
     def _messages(self):
         by_people = (each for each in self.story.messages.values() if not each.tag.startswith("d"))
@@ -91,7 +101,9 @@ class Promises:
             return "failed by the model"
         if self._says(_STOPPED, here) or (aside and self._says(_CLOSED, here)):
             return "stopped or closed"
-        if self._says(_SET_ASIDE, here):
+        # Only what the failed turn had taken in: the database knows, where the model may not.
+        logged = f"SELECT 1 FROM ({_TOLD}) WHERE instr(body, '{message.tag}')"
+        if self._says(_SET_ASIDE, here) and (not message.tag.startswith("m") or self.stored(logged)):
             return "set aside"
         return "refused" if not message.tag.startswith("m") and self._says(_REFUSED, later) else None
 
@@ -132,6 +144,9 @@ class Promises:
         for request in self._model.requests:
             told = "\n".join(each["content"] for each in request.messages if each["role"] == "user")
             tags = re.findall(r"(?m)(?:^|says: )(m\d+x)$", told)
+            for tag in re.findall(r"\b(m\d+x) pad(?=.{100})", told):
+                if f"{tag}end" not in told:
+                    yield f"cut: the paste {tag} reached the model without its end"
             latest = {}
             for message in map(self.story.messages.get, tags):
                 number = int(message.tag[1:-1])
@@ -164,7 +179,8 @@ class Promises:
 
     def _tallies(self):
         files = (self.folder / "data").rglob("*.tally")
-        return Counter(tag for file in files for tag in re.findall(r"e\d+x", file.read_text()))
+        captions = [each.text for each in self._screen() if each.file and REPEAT not in each.text]
+        return Counter(re.findall(r"e\d+x", " ".join([*captions, *(file.read_text() for file in files)])))
 
     def _effects(self):
         yield from (f"rerun: {tag} took effect {n} times" for tag, n in self._tallies().items() if n > 1)

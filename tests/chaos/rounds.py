@@ -1,9 +1,7 @@
 """A round: a fresh gateway and fakes, some lives that each end in a kill, and a calm one to catch up in."""
 
-import contextlib
 import random
 import signal
-import sqlite3
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -51,6 +49,7 @@ _PATIENCE = 30
 _BUSY = """SELECT 'outbox', parcel FROM outbox UNION ALL SELECT 'held', event FROM held
     UNION ALL SELECT 'turn', turn FROM conversations WHERE turn IS NOT NULL
     UNION ALL SELECT 'questions', items FROM questions WHERE state = 'open'
+    UNION ALL SELECT 'jobs', description FROM jobs WHERE state = 'running'
     UNION ALL SELECT 'errands', kind FROM errands WHERE kind IN ('open_side', 'detour')"""
 
 
@@ -185,5 +184,4 @@ class Round:
                 return False
 
     def _busy(self):
-        with contextlib.closing(sqlite3.connect(self._folder / "data" / "sidegate.db", timeout=10)) as db:
-            return [f"still in {table}: {what[:200]}" for table, what in db.execute(_BUSY)]
+        return [f"still in {table}: {what[:200]}" for table, what in self._promises.stored(_BUSY)]

@@ -50,6 +50,8 @@ class Story:
         self.messages: dict[str, Message] = {}
         self.answers: dict[str, Answer] = {}
         self.questions: dict[str, Question] = {}
+        self.files: set[str] = set()
+        """Those that `send_file` has taken on."""
         self.calm = False
         """No more faults."""
         self._numbers = itertools.count(1)

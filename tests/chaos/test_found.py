@@ -1,10 +1,12 @@
 """Faults that the chaos test has found, each at the one moment that shows it."""
 
 import asyncio
+import re
 
 import pytest
 
 from adapters.contract import Unavailable
+from core.ports import Notice
 from tests.fakes.model import Say, call
 from tests.rig import OWNER, Gate, script
 
@@ -124,3 +126,21 @@ async def test_a_command_that_waited_through_a_restart_runs_once_it_is_allowed(r
     await rig.chat.press(OWNER, card, "Allow once")
     await rig.settle()
     assert (rig.workspace() / "ran").read_text() == "\n"
+
+
+async def test_an_answer_reaches_the_next_turn_if_its_own_is_set_aside(rig):
+    rig.model.script = script(decide=ASK)
+    await rig.start()
+    await rig.ask("decide")
+    await rig.ask("heard")
+    await rig.ask("decide again")
+    engine = rig.gateway.services.engine
+    await engine.tasks.close()
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "unheard")
+    await rig.read(
+        lambda tx: engine.finish(tx, *tx.conversations.at_work(), Notice("set_aside"), interruption="crash")
+    )
+    await rig.start()
+    await rig.ask("go on")
+    told = [each["content"] for each in rig.model.requests[-1].messages if each["role"] == "user"]
+    assert re.findall(r'"custom": "(\w+)"', " ".join(told)) == ["unheard"]
