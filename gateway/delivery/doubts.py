@@ -7,6 +7,9 @@ from adapters.contract import Place, Quote
 from core.store.transaction import Tx
 from gateway import texts
 
+_UNKNOWN = -1
+"""The number of no conversation."""
+
 
 @dataclass(frozen=True, slots=True)
 class Doubt:
@@ -36,9 +39,10 @@ def about(tx: Tx, place: Place, quote: Quote) -> str:
     for language in texts.LANGUAGES:
         label = lines[0].removeprefix(f"{texts.plain(language, 'label.repeat')} · ")
         if label == texts.plain(language, "label.research"):
-            return "research:0"
+            return f"research:{_UNKNOWN}"
         if label == texts.plain(language, "label.side"):
-            return f"side:{next((each.id for each in tx.conversations.in_place(place.key, 'side')), 0)}"
+            sides = tx.conversations.in_place(place.key, "side", 1)
+            return f"side:{sides[0].id if sides else _UNKNOWN}"
         for key in ("card.question", "card.approval"):
             heading = re.escape(texts.plain(language, key, number="").replace("*", ""))
             if found := re.search(rf"(?m)^{heading}([0-9]{{1,15}})\b", "\n".join(lines)):
