@@ -1,0 +1,62 @@
+"""The manual agrees with the code."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from gateway.commands.table import COMMANDS
+from gateway.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+def test_the_command_table_has_each_command_with_its_argument():
+    documented = re.findall(r"^\| `(/[^`]+)` \|", page("commands.md").replace("\\|", "|"), re.MULTILINE)
+    declared = []
+    for command in COMMANDS.values():
+        argument = "|".join(command.choices) or command.argument
+        shown = f" <{argument}>" if command.required else f" [{argument}]" if argument else ""
+        declared.append(f"/{command.name}{shown}")
+    assert documented == declared
+
+
+async def test_the_tool_table_has_each_tool_and_says_which_side_chats_get(rig):
+    await rig.start()
+    await rig.ask("hi")
+    await rig.ask("/side hi")
+    rows = re.findall(r"^\| (`.+`) \|.+\| (yes|no) \|$", page("agent.md"), re.MULTILINE)
+    documented = {name: in_side == "yes" for names, in_side in rows for name in re.findall(r"\w+", names)}
+    main, side = rig.model.requests
+    assert documented == {name: name in side.tools for name in main.tools}
+
+
+async def test_each_metric_is_listed(rig):
+    await rig.start()
+    offered = {reading.name for reading in await rig.gateway.readings()}
+    assert set(re.findall(r"`(sidegate_\w+)", page("operating.md"))) == offered
+
+
+@pytest.mark.parametrize(
+    "path", [*PAGES, *sorted(ROOT.glob("gateway/locales/*.toml"))], ids=lambda path: path.name
+)
+def test_each_setting_that_is_named_exists(path):
+    named = {
+        name.lower().partition("__")[0] for name in re.findall(r"SIDEGATE_(\w+)", path.read_text("utf-8"))
+    }
+    assert named <= set(Settings.model_fields)
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+        file = path.parent / target if target else path
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", file.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
