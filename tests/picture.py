@@ -1,4 +1,4 @@
-"""`python -m tests.picture` records docs/chat.svg: the real `sidegate chat` in tmux, with a scripted model."""
+"""`python -m tests.picture` records docs/chat.svg: `sidegate chat` in tmux, with a scripted model."""
 
 import asyncio
 import io
