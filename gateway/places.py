@@ -1,10 +1,11 @@
 """Places as the store knows them, and the names for what a message is about."""
 
 import re
+from collections.abc import Iterable
 
-from adapters.contract import Place
+from adapters.contract import Place, Said
 from core.store.conversations import Conversation
-from core.store.places import KnownPlace
+from core.store.places import KnownMessage, KnownPlace
 from core.store.transaction import Tx
 
 ANSWER = "answer"
@@ -44,6 +45,23 @@ def chat_of(place: Place) -> str:
 
 def about(conversation: Conversation) -> str:
     return f"{conversation.kind}:{conversation.id}" if conversation.kind in ("side", "research") else ANSWER
+
+
+def mark(tx: Tx, place: Place, messages: Iterable[str], subject: str) -> None:
+    """Note what people's own messages are about, for when someone replies to one."""
+    for message in messages:
+        tx.messages.add(KnownMessage(chat_of(place), message, None, subject), replace=True)
+
+
+def addresses_us(tx: Tx, said: Said) -> bool:
+    """In a side chat's thread, every message does."""
+    return said.addressed or bool((known := tx.places.find(said.place.key)) and known.side_of)
+
+
+def source_of(tx: Tx, thread: Place) -> Place:
+    """The place whose conversation a side chat in this thread forks."""
+    source = tx.places.find(tx.places[thread.key].side_of)
+    return place_of(source) if source else thread.root
 
 
 def begin(tx: Tx, place: Place, account: str, title: str = "") -> Conversation:

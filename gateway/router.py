@@ -11,14 +11,12 @@ from core.store.transaction import Tx
 from gateway import places
 from gateway.access import account_of
 from gateway.commands import people, table
-from gateway.commands.parse import Typed, parse
+from gateway.commands.parse import parse
 from gateway.features import gather, inbox, research, side, talk
 from gateway.services import Services
 from gateway.visit import Refusal, Visit
 
 log = logging.getLogger(__name__)
-
-_NEVER_THROTTLED = ("stop", "answer")
 
 
 def accept(app: Services, event: Inbound, tx: Tx) -> None:
@@ -33,7 +31,7 @@ def accept(app: Services, event: Inbound, tx: Tx) -> None:
         act = gather.rejoin(tx, act)
     if visit := Visit.of(app, tx, act):
         _note_presence(visit)
-        _guarded(visit, _hold_or_handle)
+        _hold_or_handle(visit)
         toast = visit.toast
     else:
         if (known := tx.accounts.find(account_of(act))) and known.roles:  # the role was taken away
@@ -46,54 +44,56 @@ def accept(app: Services, event: Inbound, tx: Tx) -> None:
 
 def handle(visit: Visit) -> None:
     """For a visit that is whole."""
-    act, tx = visit.act, visit.tx
-    if isinstance(act, Said):
-        if not _is_for_us(tx, act):
+    if isinstance(said := visit.act, Said):
+        if not _is_for_us(visit.tx, said):
             return
-        # Marked first, so that even a message which is then refused can't be quoted into a main conversation.
-        if parse(act.text) or side.is_thread(visit) or ":" in visit.quote_is_about:
-            visit.mark(places.ASIDE)
+        visit.act = replace(said, addressed=places.addresses_us(visit.tx, said))
+        _mark_if_aside(visit)
     _guarded(visit, _dispatch)
 
 
 def _hold_or_handle(visit: Visit) -> None:
-    if isinstance(said := visit.act, Said):
-        typed = parse(said.text)
-        if gather.hold(visit, said, urgent=bool(typed and typed.name in table.COMMANDS)):
-            return
-    handle(visit)
+    if isinstance(said := visit.act, Said) and gather.must_wait(visit, said):
+        _mark_if_aside(visit)
+        _guarded(visit, partial(gather.hold, said=said))
+    else:
+        handle(visit)
+
+
+def _mark_if_aside(visit: Visit) -> None:
+    """Comes first, so that even a held or refused message can't be quoted into a main conversation."""
+    if visit.command or side.is_thread(visit) or ":" in visit.quote_is_about:
+        visit.mark(places.ASIDE)
 
 
 def _dispatch(visit: Visit) -> None:
-    match act := visit.act:
-        case Pressed():
-            table.press(visit, act.button)
-        case Invoked():
-            if _within_limits(visit, act.command, act.argument):
-                table.run(visit, Typed(act.command, act.argument.strip()))
-        case Said():
-            typed = parse(act.text)
-            if not _within_limits(visit, typed.name if typed else "", act.text):
-                return
-            if typed:
-                table.run(visit, typed)
-            elif (
-                act.text.strip() or visit.extras or not act.attachments
-            ):  # else its files failed, and it was told
-                _route(visit, act.text.strip())
+    act, settings = visit.act, visit.app.settings
+    if isinstance(act, Pressed):
+        if not (act.button.startswith("q:") or visit.keeps_pace()):  # an answer is always taken
+            raise Refusal("refusal.too_fast", limit=settings.max_messages_per_minute)
+        return table.press(visit, act.button)
+    text = act.text if isinstance(act, Said) else act.argument
+    if len(text) > settings.max_message_chars:
+        raise Refusal("refusal.too_long", limit=f"{settings.max_message_chars:,}")
+    if not visit.keeps_pace():
+        return visit.tell_once("refusal.too_fast", limit=settings.max_messages_per_minute)
+    if command := visit.command:
+        if command.name == "stop" and not visit.quote:
+            gather.drop(visit)
+        return table.run(visit, command)
+    only_files_that_failed = isinstance(act, Said) and act.attachments and not visit.words(text.strip())
+    if not only_files_that_failed:  # of which the person has been told
+        _route(visit, text.strip())
 
 
 def _route(visit: Visit, text: str) -> None:
     """Only what a message replies to can send it anywhere but to the place's current conversation."""
-    kind, _, number = visit.quote_is_about.partition(":")
-    if kind == "question":
-        inbox.answer_typed(visit, int(number), text)
-    elif kind == "research":
+    if number := visit.replies_to("question"):
+        inbox.answer_typed(visit, number, text)
+    elif visit.replies_to("research"):
         research.multi_turn(visit, text)
-    elif kind == "side" and not side.is_thread(visit):
-        talk.say(visit, side.replied_to(visit) or side.fork_chain(visit), text)
     else:
-        talk.say(visit, talk.here(visit), text)
+        talk.message(visit, text)
 
 
 def _guarded(visit: Visit, work: Callable[[Visit], None]) -> None:
@@ -109,23 +109,7 @@ def _guarded(visit: Visit, work: Callable[[Visit], None]) -> None:
 
 
 def _is_for_us(tx: Tx, said: Said) -> bool:
-    if said.addressed or parse(said.text):
-        return True
-    known = tx.places.find(said.place.key)
-    return bool(known and known.side_of)
-
-
-def _within_limits(visit: Visit, command: str, text: str) -> bool:
-    settings, access, account = visit.app.settings, visit.app.access, visit.account.id
-    if len(text) > settings.max_message_chars:
-        raise Refusal("refusal.too_long", limit=f"{settings.max_message_chars:,}")
-    # Going by when it was sent keeps a backlog after downtime from counting as a flood.
-    sent_at = (isinstance(visit.act, Said) and visit.act.sent_at) or visit.tx.now
-    if visit.actor.owner or command in _NEVER_THROTTLED or access.messages.allows(account, sent_at):
-        return True
-    if access.slow_downs.allows(f"{account} {visit.place.key}", visit.tx.now):
-        raise Refusal("refusal.too_fast", limit=settings.max_messages_per_minute)
-    return False
+    return places.addresses_us(tx, said) or bool(parse(said.text))
 
 
 def _note_presence(visit: Visit) -> None:

@@ -11,7 +11,7 @@ LANGUAGES = ("en", "zh")
 
 _HAN = re.compile("[\u3400-\u9fff]")
 _KANA_OR_HANGUL = re.compile("[\u3040-\u30ff\uac00-\ud7af]")
-_WORD = re.compile(r"[^\W\d_]{2}")
+_OTHER_WORD = re.compile(r"[^\W\d_\u3400-\u9fff]{2,}")
 
 
 class Markdown(str):
@@ -38,6 +38,10 @@ def link(label: str, address: str | None) -> Markdown:
     return Markdown(f"[{escape(label)}]({address})" if address else escape(label))
 
 
+def block_quote(words: str) -> Markdown:
+    return Markdown(words and f"> {escape(words)}")
+
+
 def shorten(words: str, limit: int) -> str:
     """One line."""
     line = " ".join(words[: limit * 4].split())
@@ -47,6 +51,11 @@ def shorten(words: str, limit: int) -> str:
 def language_of(words: str) -> str | None:
     """By its script. None if it has no words to go by."""
     sample = words[:400]
-    if _HAN.search(sample) and not _KANA_OR_HANGUL.search(sample):
+    if any(map(_is_chinese, sample.splitlines())) and not _KANA_OR_HANGUL.search(sample):
         return "zh"
-    return "en" if _WORD.search(sample) else None
+    return "en" if _OTHER_WORD.search(sample) else None
+
+
+def _is_chinese(line: str) -> bool:
+    """Chinese often holds English terms, and an English question may be about a Chinese word."""
+    return len(_HAN.findall(line)) >= max(1, len(_OTHER_WORD.findall(line)))

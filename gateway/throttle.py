@@ -1,6 +1,6 @@
 """Counts what each person does in a sliding window. Kept in memory: a restart forgives."""
 
-from collections import OrderedDict, deque
+from collections import OrderedDict
 
 _REMEMBERED = 10_000
 
@@ -9,15 +9,22 @@ class Throttle:
     def __init__(self, times: int, seconds: float) -> None:
         self._times = times
         self._seconds = seconds
-        self._moments: OrderedDict[str, deque[float]] = OrderedDict()
+        self._moments: OrderedDict[str, OrderedDict[object, float]] = OrderedDict()
 
-    def allows(self, who: str, now: float) -> bool:
-        """Counts this time, if it is allowed."""
-        moments = self._moments.setdefault(who, deque(maxlen=self._times))
+    def allows(self, who: str, now: float, event: str = "") -> bool:
+        """Counts this time, if it is allowed.
+
+        A named `event` counts once however often it is asked about, as in a transaction that is run again.
+        """
+        moments = self._moments.setdefault(who, OrderedDict())
         self._moments.move_to_end(who)
         if len(self._moments) > _REMEMBERED:
             self._moments.popitem(last=False)
-        if len(moments) == self._times and now - moments[0] < self._seconds:
-            return False
-        moments.append(now)
+        if event in moments:
+            return True
+        if len(moments) == self._times:
+            if now - next(iter(moments.values())) < self._seconds:
+                return False
+            moments.popitem(last=False)
+        moments[event or object()] = now
         return True

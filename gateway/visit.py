@@ -11,11 +11,10 @@ from core.events import Told
 from core.model.types import Image
 from core.store.conversations import Actor, Conversation, Input, Origin
 from core.store.people import Account
-from core.store.places import KnownMessage
 from core.store.transaction import Tx
 from gateway import places, texts
 from gateway.access import account_of
-from gateway.commands.parse import parse
+from gateway.commands.parse import Typed, parse
 from gateway.delivery import doubts
 from gateway.delivery.parcel import Parcel
 from gateway.services import Services
@@ -23,6 +22,8 @@ from gateway.services import Services
 ACT: TypeAdapter[Act] = TypeAdapter(Annotated[Act, Field(discriminator="kind")])
 
 _QUOTED_CHARACTERS = 8000
+_TAKE_PROSE = ("side", "single-turn", "multi-turn", "queue", "goal", "new")
+_NEVER_THROTTLED = ("stop", "answer")
 
 
 class Refusal(Exception):
@@ -81,14 +82,32 @@ class Visit:
 
     @property
     def quote_is_about(self) -> str:
-        if not (quote := self.quote):
-            return ""
-        known = self.tx.messages.about(places.chat_of(self.place), quote.message)
-        return known or (doubts.about(self.tx, self.place, quote) if quote.ours else "")
+        return self.about(self.quote) if self.quote else ""
+
+    @property
+    def command(self) -> Typed | None:
+        return _command(self.act)
 
     @property
     def origin(self) -> Origin:
         return Origin(language=self.language, message=self.message, interaction=self.interaction)
+
+    def about(self, quote: Quote) -> str:
+        known = self.tx.messages.about(places.chat_of(self.place), quote.message)
+        return known or (doubts.about(self.tx, self.place, quote) if quote.ours else "")
+
+    def replies_to(self, kind: str) -> int:
+        """The number of the `question`, `side` chat or `research` whose message this replies to, or 0."""
+        found, _, number = self.quote_is_about.partition(":")
+        return int(number) if found == kind else 0
+
+    def keeps_pace(self) -> bool:
+        """Counts it towards the person's messages a minute, once."""
+        if self.actor.owner or (self.command and self.command.name in _NEVER_THROTTLED):
+            return True
+        # Going by when it was sent keeps a backlog after downtime from counting as a flood.
+        sent_at = (isinstance(self.act, Said) and self.act.sent_at) or self.tx.now
+        return self.app.access.messages.allows(self.account.id, sent_at, self.act.key)
 
     def person(self) -> list[str]:
         return [each.id for each in self.app.access.person(self.tx, self.account.id)]
@@ -123,21 +142,26 @@ class Visit:
         else:
             self.post(self.text(key, **values), personal=True)
 
+    def tell_once(self, key: str, /, **values: object) -> None:
+        """For a flood, which must not be answered with one. An interaction always needs its answer."""
+        who = f"{self.account.id} {self.place.key} {key}"
+        if self.interaction or self.app.access.slow_downs.allows(who, self.tx.now, self.act.key):
+            self.tell(key, **values)
+
     def mark(self, about: str) -> None:
-        """Note what the person's own message is about, for when someone replies to it."""
-        for message in self.messages:
-            self.tx.messages.add(KnownMessage(places.chat_of(self.place), message, None, about), replace=True)
+        places.mark(self.tx, self.place, self.messages, about)
 
     def words(self, typed: str) -> str:
         return "\n".join(filter(None, (typed, *self.extras)))
 
     def quotable(self) -> Quote | None:
-        """The quoted message, if it may enter a main conversation."""
+        """The quoted message, if it may enter the place's current conversation."""
         quote, about = self.quote, self.quote_is_about
-        if not quote:
+        if not (quote and (quote.text or quote.attachments)) or (not quote.ours and parse(quote.text)):
             return None
-        harmless = about == places.ANSWER if quote.ours else not about and not parse(quote.text)
-        return quote if harmless else None
+        harmless = places.ANSWER if quote.ours else ""
+        own_side_chat = f"side:{self.tx.places[self.place.key].conversation}"
+        return quote if about in (harmless, own_side_chat) else None
 
     def input(self, conversation: Conversation, typed: str, quote: Quote | None) -> Input:
         if self.tx.inputs.waiting(conversation.id) >= (limit := self.app.settings.max_queued):
@@ -163,10 +187,19 @@ def quoted(introduction: str, quote: Quote) -> str:
 def language_for(app: Services, account: Account, act: Act) -> str:
     if app.settings.language != "auto":
         return app.settings.language
-    words = act.text if isinstance(act, Said) else act.argument if isinstance(act, Invoked) else ""
-    if isinstance(act, Said) and (command := parse(words)):
-        words = command.argument
-    if isinstance(act, Invoked | Said) and words.isascii() and " " not in words.strip():
-        words = ""  # such as `on`, a code or `ok`, which say nothing of the language
     by_locale = act.sender.locale and ("zh" if act.sender.locale.lower().startswith("zh") else "en")
-    return account.language or texts.language_of(words) or by_locale or account.heard_language
+    return account.language or texts.language_of(_prose(act)) or by_locale or account.heard_language
+
+
+def _prose(act: Act) -> str:
+    """A command's name and keywords say nothing of the language; nor does one word such as `ok`."""
+    command = _command(act)
+    words = command.argument if command else act.text if isinstance(act, Said) else ""
+    keywords = " " not in words.strip() or (command and command.name not in _TAKE_PROSE)
+    return "" if keywords and words.isascii() else words
+
+
+def _command(act: Act) -> Typed | None:
+    if isinstance(act, Invoked):
+        return Typed(act.command, act.argument.strip())
+    return parse(act.text) if isinstance(act, Said) else None

@@ -17,7 +17,7 @@ def link(visit: Visit, typed: str) -> None:
         tx.codes.void("link", me.id)
         access.issue(tx, code := access.new_code(), "link", me.id, _CODE_SECONDS)
         return visit.tell("link.code", code=code)
-    if not app.access.guesses.allows(me.id, tx.now):
+    if not app.access.guesses.allows(me.id, tx.now, visit.act.key):
         raise Refusal("refusal.guessing")
     redeemed = access.redeem(tx, typed, "link")
     if not redeemed or not app.access.role(other := tx.accounts[redeemed.issuer]):

@@ -1,13 +1,22 @@
 """Commands as people type them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-# A further slash, or a file's extension, makes it a path.
-_COMMAND = re.compile(r"\s*[/／]([A-Za-z][A-Za-z0-9_‐‑–—-]*+)(?:@[A-Za-z0-9_]++)?(?!/|\.\w)[:：]?\s*")
+_COMMAND = re.compile(
+    r"""
+    [\s\u200b-\u200f\u2060\ufeff]*+  # copying and some keyboards put invisible marks in front
+    [/／]([A-Za-z][A-Za-z0-9_‐‑–—-]*+)
+    (?:@[A-Za-z0-9_]++)?
+    (?!/|\.[A-Za-z0-9])  # a further slash, or a file's extension, makes it a path
+    [:：,，]?\s*
+    """,
+    re.VERBOSE,
+)
 _HYPHENS = re.compile("[_‐‑–—]")
-_QUOTES = "\"'`“”‘’「」"
+_AROUND_A_WORD = "\"'`“”‘’「」.。 "
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +33,11 @@ def parse(text: str) -> Typed | None:
 
 def word(argument: str) -> str:
     """An argument that is a name or a keyword, not free text."""
-    return argument.strip().strip(_QUOTES).strip().casefold()
+    return unicodedata.normalize("NFKC", argument).strip().strip(_AROUND_A_WORD).casefold()
 
 
 def pick(argument: str, names: Iterable[str]) -> str | None:
     """The name that was meant. An exact spelling wins over one in another case."""
-    matches = [name for name in names if name.casefold() == word(argument)]
+    meant = word(argument)
+    matches = [name for name in names if word(name) == meant]
     return min(matches, key=lambda name: name != argument.strip(), default=None)

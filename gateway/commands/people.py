@@ -104,13 +104,13 @@ def stranger(app: Services, tx: Tx, act: Act) -> str:
     interaction = act.interaction if isinstance(act, Invoked) else ""
     key = ""
     if code := _code_in(act):
-        if gate.guesses.allows(account.id, tx.now):
+        if gate.guesses.allows(account.id, tx.now, act.key):
             key = _admit(app, tx, act, code)
-        elif interaction or gate.slow_downs.allows(account.id, tx.now):
+        elif interaction or gate.slow_downs.allows(account.id, tx.now, act.key):
             key = "refusal.guessing"
-    elif interaction or (act.place.private and gate.strangers.allows(account.id, tx.now)):
+    elif interaction or (act.place.private and gate.strangers.allows(account.id, tx.now, act.key)):
         key = "people.stranger"  # a platform shows an interaction as under way until it is answered
-    if key in _WELCOMES.values() or (key and gate.all_strangers.allows("", tx.now)):
+    if key in _WELCOMES.values() or (key and gate.all_strangers.allows("", tx.now, act.key)):
         text = texts.text(language, key, account=texts.Markdown(account.id))
         envelope = Parcel(place=act.place, language=language)
         app.outbox.post(tx, envelope, text, interaction=interaction, personal=True)
@@ -130,7 +130,7 @@ def _code_in(act: Said | Invoked) -> str:
 def claim(visit: Visit, typed: str) -> bool:
     """Someone who is a user already may still be the one to claim the bot."""
     unowned = typed and visit.place.private and not visit.app.access.has_owner(visit.tx)
-    if not (unowned and visit.app.access.guesses.allows(visit.account.id, visit.tx.now)):
+    if not (unowned and visit.app.access.guesses.allows(visit.account.id, visit.tx.now, visit.act.key)):
         return False
     if claimed := access.redeem(visit.tx, typed, "claim"):
         visit.tx.accounts.change(visit.account.id, granted="owner")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from adapters.contract import Attachment, PlatformError, RetryAfter, Said, Unavailable
+from adapters.contract import Attachment, PlatformError, Quote, RetryAfter, Said, Unavailable
 from core.files import images
 from core.files.workspace import keep
 from core.model.types import Image, Model
@@ -17,15 +17,15 @@ from core.speech import SpeechError
 from core.store.transaction import Tx
 from core.tools.tool import ToolError
 from gateway import places
-from gateway.commands.parse import parse
 from gateway.platform import adapter_for
 from gateway.services import Services
-from gateway.visit import Visit
+from gateway.visit import Visit, quoted
 
 MAX_ATTEMPTS = 3
 """Files that have been fetched this often without an outcome may be what crashes the process."""
 _DOWNLOAD_SECONDS = 300
 _TRIES = 4
+_COMMANDS_THAT_QUOTE = ("side", "single-turn", "multi-turn", "queue")
 
 
 @dataclass(slots=True)
@@ -38,10 +38,14 @@ class Received:
 
 
 def wanted(visit: Visit) -> Sequence[Attachment]:
+    """A message's own files, and those of what it replies to or begins a side chat from."""
     if not isinstance(said := visit.act, Said):
         return ()
-    quote = visit.quotable()
-    return (*said.attachments, *(quote.attachments if quote and not quote.ours else ()))
+    if visit.command and visit.command.name not in _COMMANDS_THAT_QUOTE:
+        return said.attachments
+    anchor = None if visit.tx.places[said.place.key].conversation else said.anchor
+    quotes = (quote for quote in (visit.quotable(), anchor) if quote and not quote.ours)
+    return list(dict.fromkeys([*said.attachments, *(each for quote in quotes for each in quote.attachments)]))
 
 
 async def receive(app: Services, said: Said, *, skip: bool) -> list[Received]:
@@ -75,13 +79,12 @@ def _name(opaque: str) -> str:
 
 
 def _plan(app: Services, said: Said, tx: Tx) -> tuple[Sequence[Attachment], Rights | None]:
-    known = tx.places[said.place.key]
-    if not (visit := Visit.of(app, tx, said)) or not (said.addressed or known.side_of or parse(said.text)):
+    """Nothing is fetched for a message that won't be taken."""
+    visit = Visit.of(app, tx, said)
+    if not (visit and (places.addresses_us(tx, said) or visit.command) and visit.keeps_pace()):
         return (), None
-    if known.side_of or said.offshoot:
-        source = places.place_of(tx.places[known.side_of]) if known.side_of else said.place.root
-    else:
-        source = said.place
+    known = tx.places[said.place.key]
+    source = places.source_of(tx, said.place) if known.side_of or said.offshoot else said.place
     conversation = tx.conversations.find(known.conversation) or places.current(tx, source, visit.account.id)
     return wanted(visit), app.policy.rights(tx, conversation, visit.actor)
 
@@ -100,11 +103,13 @@ async def _receive(app: Services, said: Said, attachment: Attachment, rights: Ri
             await _download(app, said, attachment, folder / "part", limit)
             (folder / "part").rename(file)
         if attachment.kind == "voice":
-            return await _hear(app, attachment, file)
+            return await _hear(app, attachment, file, own=attachment in said.attachments)
         return await asyncio.to_thread(_keep, attachment, file, rights.workspace, rights.models[0])
     except TimeoutError:
         return _failed(attachment, "failed", cause=f"no end after {_DOWNLOAD_SECONDS} s")
-    except (PlatformError, ToolError, SpeechError) as error:
+    except SpeechError as error:
+        return _failed(attachment, "unheard", cause=error)
+    except (PlatformError, ToolError) as error:
         return _failed(attachment, "failed", cause=str(error).rstrip("."))
     except OSError as error:
         return _failed(attachment, "failed", cause=error.strerror)
@@ -121,11 +126,12 @@ async def _download(app: Services, said: Said, attachment: Attachment, target: P
                 await app.clock.sleep(error.seconds if isinstance(error, RetryAfter) else 2**tried)
 
 
-async def _hear(app: Services, attachment: Attachment, file: Path) -> Received:
+async def _hear(app: Services, attachment: Attachment, file: Path, *, own: bool) -> Received:
     if not app.transcriber:
         return _failed(attachment, "no_speech_service")
     words = app.redact(await app.transcriber.transcribe(file))
-    return Received(words, notices=[Notice("transcript", {"words": words})])
+    extra = words if own else quoted("This is the transcript of", Quote("", attachment.name, words))
+    return Received(extra, notices=[Notice("transcript", {"words": words})])
 
 
 def _keep(attachment: Attachment, file: Path, workspace: Path, model: Model) -> Received:

@@ -1,44 +1,66 @@
 """Holds back the messages that aren't whole yet: a cut paste, an album, or one with files to fetch.
 
-A person's later messages in that place wait behind them, so the order holds. No other message ever waits.
+A person's later messages in that place wait behind them, so that a file sent before `/new` goes to the old
+conversation. No other message ever waits.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from adapters.contract import Said
+from adapters.contract import Act, Said
 from core.store.traffic import Errand, HeldMessage
 from core.store.transaction import Tx
+from gateway import places
 from gateway.access import account_of
 from gateway.commands.parse import parse
 from gateway.errands import Finish
 from gateway.features import attachments
 from gateway.services import Services
-from gateway.visit import ACT, Refusal, Visit
+from gateway.visit import ACT, Visit
 
 MAX_HELD = 100
 WAIT_SECONDS = 1
 _SENT_TOGETHER_SECONDS = 3
+_URGENT = ("stop", "answer", "pending", "status", "help")
 
 
 def expects(tx: Tx, said: Said) -> bool:
     """It may be part of something that is meant for the bot, though it doesn't look so alone."""
-    return bool(said.may_continue or said.album or tx.held.count(_lane(said)) or _late_head(tx, said))
+    return bool(_unfinished(said) or tx.held.count(_lane(said)) or _late_head(tx, said))
 
 
-def hold(visit: Visit, said: Said, *, urgent: bool) -> bool:
-    """`urgent` is for a command, which waits only for the rest of itself."""
+def must_wait(visit: Visit, said: Said) -> bool:
+    if _unfinished(said) or attachments.wanted(visit):
+        return True
+    ahead = _held(visit.tx, _lane(said))
+    urgent = visit.command and visit.command.name in _URGENT
+    return bool(ahead) and (not urgent or _continues(ahead[-1], said))
+
+
+def hold(visit: Visit, said: Said) -> None:
     tx, lane = visit.tx, _lane(said)
-    held = tx.held.count(lane)
-    unfinished = said.may_continue or said.album
-    if not (unfinished or attachments.wanted(visit) or (held and not urgent)):
-        return False
-    if held >= MAX_HELD:
-        raise Refusal("refusal.queue_full", limit=MAX_HELD)
+    ahead = _held(tx, lane)
+    continues = ahead and _continues(ahead[-1], said)
+    if continues and tx.messages.about(places.chat_of(said.place), ahead[-1].message):
+        visit.mark(places.ASIDE)
+    if len(ahead) >= MAX_HELD:
+        return visit.tell_once("refusal.queue_full", limit=MAX_HELD)
     tx.held.add(HeldMessage(lane=lane, event=ACT.dump_json(said).decode()))
-    visit.app.errands.schedule(tx, "gather", lane, delay=WAIT_SECONDS if unfinished else 0)
-    return True
+    if continues or not ahead:  # else the release of those ahead leads on to it
+        _schedule(visit.app, tx, said)
+
+
+def drop(visit: Visit) -> None:
+    """For `/stop`, after which a message that was still being fetched must not begin a turn."""
+    tx, lane = visit.tx, _lane(visit.act)
+    if not (held := _held(tx, lane)):
+        return
+    for each in tx.held.in_lane(lane):
+        tx.held.remove(each.id)
+    tx.errands.cancel("gather", lane)
+    tx.after(lambda: attachments.tidy(visit.app, held[0]))
+    visit.say("stop.dropped", count=1 + sum(not _continues(*pair) for pair in pairwise(held)))
 
 
 def rejoin(tx: Tx, said: Said) -> Said:
@@ -52,25 +74,27 @@ def rejoin(tx: Tx, said: Said) -> Said:
         said,
         text=f"/{prefix} {said.text}" if prefix else said.text,
         quote=head.quote,
-        addressed=head.addressed,
+        addressed=head.addressed or said.addressed,
     )
 
 
 async def release(handle: Callable[[Visit], None], app: Services, errand: Errand) -> Finish:
-    held = await app.store.run(lambda tx: tx.held.in_lane(errand.subject))
-    bundle = _first_bundle([said for each in held if isinstance(said := ACT.validate_json(each.event), Said)])
+    """Hands on the lane's first message. If more of that comes meanwhile, this errand is replaced."""
+    lane = errand.subject
+    if not (bundle := _first_bundle(await app.store.run(lambda tx: _held(tx, lane)))):
+        return lambda tx: None
     whole = _merge(bundle)
+    whole = replace(whole, text=app.redact(whole.text))  # the cut may have run through a secret
     received = await attachments.receive(app, whole, skip=errand.attempts >= attachments.MAX_ATTEMPTS)
 
     def finish(tx: Tx) -> None:
-        for each in held[: len(bundle)]:
+        for each in tx.held.in_lane(lane)[: len(bundle)]:
             tx.held.remove(each.id)
-        if len(held) > len(bundle):
-            app.errands.schedule(tx, "gather", errand.subject)
-        if whole.may_continue:
+        if following := _first_bundle(_held(tx, lane)):
+            _schedule(app, tx, following[-1])
+        if _unfinished(bundle[-1]):
             _remember_head(tx, whole, bundle[-1].sent_at)
-        if received:
-            tx.after(lambda: attachments.tidy(app, whole))
+        tx.after(lambda: attachments.tidy(app, whole))
         if visit := Visit.of(app, tx, whole):
             visit.messages = [said.message for said in bundle]
             attachments.hand_over(visit, received)
@@ -79,10 +103,18 @@ async def release(handle: Callable[[Visit], None], app: Services, errand: Errand
     return finish
 
 
+def _schedule(app: Services, tx: Tx, last: Said) -> None:
+    app.errands.schedule(tx, "gather", _lane(last), delay=WAIT_SECONDS if _unfinished(last) else 0)
+
+
+def _held(tx: Tx, lane: str) -> list[Said]:
+    acts = (ACT.validate_json(each.event) for each in tx.held.in_lane(lane))
+    return [act for act in acts if isinstance(act, Said)]
+
+
 def _first_bundle(held: Sequence[Said]) -> Sequence[Said]:
     for count, (last, following) in enumerate(pairwise(held), 1):
-        same_album = last.album and last.album == following.album
-        if not (same_album or (last.may_continue and _together(last.sent_at, following))):
+        if not _continues(last, following):
             return held[:count]
     return held
 
@@ -106,6 +138,7 @@ def _remember_head(tx: Tx, whole: Said, sent_at: float) -> None:
         whole,
         text=f"/{command.name}" if command else "",
         quote=quote,
+        attachments=(),
         sent_at=sent_at,
         anchor=None,
         place_title="",
@@ -116,12 +149,20 @@ def _remember_head(tx: Tx, whole: Said, sent_at: float) -> None:
 def _late_head(tx: Tx, said: Said) -> Said | None:
     stored = tx.facts.get(f"head:{_lane(said)}")
     head = ACT.validate_json(stored) if stored else None
-    return head if isinstance(head, Said) and _together(head.sent_at, said) and not parse(said.text) else None
+    return head if isinstance(head, Said) and _continues(head, said) else None
 
 
-def _together(sent_at: float, following: Said) -> bool:
-    return following.sent_at - sent_at <= _SENT_TOGETHER_SECONDS
+def _unfinished(said: Said) -> bool:
+    return bool(said.may_continue or said.album)
 
 
-def _lane(said: Said) -> str:
-    return f"{said.place.key} {account_of(said)}"
+def _continues(last: Said, following: Said) -> bool:
+    """A paste may be cut before a line that starts like a command, so only a bare command counts as one."""
+    if last.album:
+        return last.album == following.album
+    alone = (command := parse(following.text)) and not command.argument
+    return last.may_continue and following.sent_at - last.sent_at <= _SENT_TOGETHER_SECONDS and not alone
+
+
+def _lane(act: Act) -> str:
+    return f"{act.place.key} {account_of(act)}"

@@ -3,14 +3,14 @@
 import json
 from dataclasses import replace
 
-from adapters.contract import Button
-from adapters.markdown import escape, mend
+from adapters.contract import Quote
+from adapters.markdown import mend
 from core.store.asides import Aside
 from core.store.conversations import Conversation, Turn
 from core.store.transaction import Tx
 from gateway import places, texts
 from gateway.delivery.outbox import Rows
-from gateway.features import talk
+from gateway.features import side, talk
 from gateway.policy import local_time
 from gateway.services import Services
 from gateway.visit import Refusal, Visit
@@ -35,21 +35,34 @@ def _ask(visit: Visit, typed: str, usage: str, *, new_topic: bool) -> None:
     if len(tx.conversations.created_by(account, "research")) >= MAX_AT_ONCE:
         raise Refusal("research.too_many", limit=MAX_AT_ONCE)
     beside = talk.here(visit)
-    name = f"topic:{beside.id}:{account}"
-    topic = int(tx.facts.get(name) or 0)
-    if not (new_topic or topic):
-        visit.tell("research.new_topic")
-    if new_topic or not topic:
-        topic += 1
-        tx.facts.set(name, str(topic), beside.id)
+    tx.conversations.change(beside.id, active_at=tx.now)  # or its topics might be erased as idle
+    topic = _topic(visit, beside, new=new_topic)
     earlier = _replay(app, tx.asides.in_topic(beside.id, account, topic, app.settings.temp_topic_turns))
     agent = app.engine.child(tx, beside, "research", account)
     visit.mark(places.about(agent))
-    quote = visit.quote if visit.quote_is_about.startswith("research:") else visit.quotable()
-    given = visit.input(agent, typed, None if earlier and quote and quote.ours else quote)
+    given = visit.input(agent, typed, _quote(visit, beside, replayed=bool(earlier)))
     today = f"[Today is {local_time(tx.now, app.settings.timezone):%Y-%m-%d}.]"
     told = replace(given.told, text="\n".join(filter(None, (today, earlier, given.told.text))), speaker="")
     app.engine.send(tx, replace(given, told=told, origin=replace(given.origin, topic=topic)))
+
+
+def _topic(visit: Visit, beside: Conversation, *, new: bool) -> int:
+    name = f"topic:{beside.id}:{visit.account.id}"
+    topic = int(visit.tx.facts.get(name) or 0)
+    if topic and not new:
+        return topic
+    if not new:
+        visit.tell("research.new_topic")
+    visit.tx.facts.set(name, str(topic + 1), beside.id)
+    return topic + 1
+
+
+def _quote(visit: Visit, beside: Conversation, *, replayed: bool) -> Quote | None:
+    """An answer from an older topic, or someone else's, goes along. The latest is in the replay already."""
+    if not visit.replies_to("research"):
+        return visit.quotable()
+    latest = visit.tx.facts.get(f"researched:{beside.id}:{visit.account.id}")
+    return None if replayed and visit.quote_is_about == latest else visit.quote
 
 
 def _replay(app: Services, newest_first: list[Aside]) -> str:
@@ -75,13 +88,7 @@ def answered(app: Services, tx: Tx, agent: Conversation, turn: Turn, answer: str
         answer = (
             f"{mend(answer[:limit])}\n\n{texts.text(origin.language, 'research.cut', limit=f'{limit:,}')}"
         )
-    aside = Aside(
-        conversation=agent.parent,
-        account=agent.creator,
-        topic=origin.topic,
-        question=origin.question,
-        answer=answer,
-    )
-    button = Button(f"main:{tx.asides.add(aside)}", texts.plain(origin.language, "button.send_to_main"))
-    hidden_question = "" if origin.message else f"> {escape(origin.question)}\n\n"
-    return hidden_question + answer, ((button,),)
+    tx.facts.set(f"researched:{agent.parent}:{agent.creator}", places.about(agent), agent.parent)
+    button = side.keep_aside(tx, agent.parent, turn, answer)
+    shown = answer if origin.message else f"{texts.block_quote(origin.question)}\n\n{answer}"
+    return shown, ((button,),)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from adapters.contract import Said
 from core.store.conversations import Conversation
 from gateway import places, texts
 from gateway.features import inbox, side
@@ -22,6 +23,8 @@ def here(visit: Visit) -> Conversation:
 
 def meant(visit: Visit) -> Conversation:
     """The side chat whose message a command replies to, or else the current conversation."""
+    if side.replies_to_closed_chain(visit):
+        raise Refusal("side.gone")
     return side.replied_to(visit) or here(visit)
 
 
@@ -29,7 +32,18 @@ def main(visit: Visit) -> Conversation:
     """For commands that make no sense in a side chat."""
     if side.is_thread(visit) or side.replied_to(visit):
         raise Refusal("refusal.not_in_side")
-    return here(visit)
+    return meant(visit)
+
+
+def message(visit: Visit, typed: str) -> None:
+    """Words with no command."""
+    known = visit.tx.places[visit.place.key]
+    conversation = side.fork_chain(visit) if side.replies_to_closed_chain(visit) else meant(visit)
+    if visit.act.offshoot and not (known.conversation or visit.words(typed)):
+        return  # a bare mention is enough to make a thread a side chat
+    if visit.replies_to("side") and conversation.kind == "main":
+        visit.tell("side.quote_left_out")
+    say(visit, conversation, typed)
 
 
 def say(visit: Visit, conversation: Conversation, typed: str, *, queued: bool = False) -> None:
@@ -48,8 +62,15 @@ def say(visit: Visit, conversation: Conversation, typed: str, *, queued: bool = 
         given = replace(given, mode="queue")
         visit.tell("talk.queued", position=tx.inputs.waiting(conversation.id) + 1)
     if not conversation.title and conversation.kind == "main":
-        tx.conversations.change(conversation.id, title=texts.shorten(visit.words(typed), TITLE_CHARACTERS))
+        tx.conversations.change(
+            conversation.id, title=texts.shorten(_subject(visit, typed), TITLE_CHARACTERS)
+        )
     engine.send(tx, given)
+
+
+def _subject(visit: Visit, typed: str) -> str:
+    files = visit.act.attachments if isinstance(visit.act, Said) else ()
+    return typed or ", ".join(each.name for each in files if each.kind != "voice") or visit.words("")
 
 
 def queue(visit: Visit, argument: str) -> None:

@@ -1,0 +1,166 @@
+"""`/side`: forks at once, then finds the fork a home: a thread, or failing that a reply chain."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pydantic import TypeAdapter
+
+from adapters.contract import Place, PlatformError, RetryAfter, Unavailable, Unsupported
+from core.store.conversations import Actor, Conversation, Input, Origin
+from core.store.traffic import Errand
+from core.store.transaction import Tx
+from gateway import places, texts
+from gateway.delivery.parcel import Parcel
+from gateway.errands import Finish
+from gateway.features.side import forks
+from gateway.platform import adapter_for
+from gateway.services import Services
+from gateway.visit import Visit
+
+_PATIENCE_SECONDS = 15
+_TRIES = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Opening:
+    """A fork that waits for its thread."""
+
+    side: int
+    key: str
+    actor: Actor
+    origin: Origin
+    messages: tuple[str, ...]
+    question: Input | None
+
+    @property
+    def words(self) -> str:
+        return self.question.origin.question if self.question else ""
+
+
+_OPENING = TypeAdapter(_Opening)
+
+
+def command(visit: Visit, argument: str) -> None:
+    tx, asks = visit.tx, bool(visit.words(argument))
+    if forks.is_thread(visit):
+        if side := tx.conversations.find(tx.places[visit.place.key].conversation):
+            return _go_on(visit, side, argument)
+        side = forks.fork_here(visit)
+        return _go_on(visit, side, argument) if asks else None
+    if asks and (side := forks.replied_to(visit)):
+        return _go_on(visit, side, argument)
+    parent = places.current(tx, visit.place, visit.account.id)
+    chain = forks.chain_of(tx, parent, visit.account.id) if asks else None
+    if chain and forks.at_limit(visit):
+        return _go_on(visit, chain, argument)
+    # Even beside a chain a thread is tried first, since what stood in its way may have passed.
+    side = forks.fork(visit, parent)
+    opening = _Opening(
+        side=side.id,
+        key=visit.act.key,
+        actor=visit.actor,
+        origin=visit.origin,
+        messages=tuple(visit.messages),
+        question=visit.input(chain or side, argument, visit.quotable()) if asks else None,
+    )
+    visit.app.errands.schedule(tx, "open_side", side.id, detail=_OPENING.dump_json(opening).decode())
+
+
+def _go_on(visit: Visit, side: Conversation, argument: str) -> None:
+    forks.refresh(visit.app, visit.tx, side, visit.actor)
+    if not visit.words(argument):
+        return visit.tell("side.already")
+    visit.mark(places.about(side))
+    visit.app.engine.send(visit.tx, visit.input(side, argument, visit.quotable()))
+
+
+async def open_thread(app: Services, errand: Errand) -> Finish:
+    opening = _OPENING.validate_json(errand.detail)
+    place = await app.store.run(
+        lambda tx: (side := tx.conversations.find(opening.side)) and places.where(tx, side)
+    )
+    if not place:
+        return lambda tx: None
+    adapter = adapter_for(app, place.platform)
+    if errand.attempts and not adapter.capabilities.idempotent:  # another try might make a second thread
+        return partial(_in_place, app, opening, Unavailable("Sidegate was restarted meanwhile"))
+    try:
+        return partial(_in_thread, app, opening, await _new_thread(app, place, opening))
+    except TimeoutError:
+        return partial(_in_place, app, opening, Unavailable("timed out"))
+    except PlatformError as error:
+        return partial(_in_place, app, opening, error)
+
+
+async def _new_thread(app: Services, place: Place, opening: _Opening) -> Place:
+    """Waits out a short throttle, and repeats a failed request where that can't make a second thread."""
+    adapter, deadline = adapter_for(app, place.platform), app.clock.now() + _PATIENCE_SECONDS
+    title = texts.shorten(opening.words, 60) or texts.plain(opening.origin.language, "label.side")
+
+    async def attempt() -> Place:
+        await app.outbox.spend(place)
+        return await adapter.open_thread(place, title, opening.key, opening.origin.message)
+
+    async with app.clock.deadline(deadline):
+        for _ in range(_TRIES - 1):
+            try:
+                return await attempt()
+            except RetryAfter as throttle:
+                if app.clock.now() + throttle.seconds >= deadline:
+                    raise
+                await app.clock.sleep(throttle.seconds)
+            except Unavailable:
+                if not adapter.capabilities.idempotent:
+                    raise
+        return await attempt()
+
+
+def _in_thread(app: Services, opening: _Opening, thread: Place, tx: Tx) -> None:
+    side, language = tx.conversations[opening.side], opening.origin.language
+    place = places.where(tx, side)
+    early = tx.conversations.find(places.remember(tx, thread).conversation)
+    if early and early.kind == "side":  # someone wrote in the thread first, which forked there already
+        app.engine.erase(tx, side)
+        side = early
+    side = forks.move_to_thread(tx, side, thread.key, place.key)
+    forks.introduce(app, tx, side, language, "side.opened", question=opening.words)
+    link = texts.link(texts.plain(language, "side.link"), app.platforms[place.platform].adapter.link(thread))
+    app.outbox.post(
+        tx,
+        Parcel(place=place, language=language),
+        texts.text(language, "side.opened_there", link=link),
+        interaction=opening.origin.interaction,
+    )
+    if question := opening.question:
+        origin = replace(question.origin, message="", interaction="")
+        app.engine.send(tx, replace(question, conversation=side.id, origin=origin))
+
+
+def _in_place(app: Services, opening: _Opening, cause: PlatformError, tx: Tx) -> None:
+    side, origin, question = tx.conversations[opening.side], opening.origin, opening.question
+    if question and (chain := forks.chain_of(tx, tx.conversations[side.parent], side.creator)):
+        app.engine.erase(tx, side)
+        side = chain
+        forks.refresh(app, tx, side, opening.actor)
+    else:
+        forks.make_chain(tx, side)
+        forks.introduce(
+            app,
+            tx,
+            side,
+            origin.language,
+            "side.chain",
+            why=_why_no_thread(origin.language, cause),
+            question="" if origin.message else opening.words,
+            interaction=origin.interaction,
+        )
+    places.mark(tx, places.where(tx, side), opening.messages, places.about(side))
+    if question:
+        app.engine.send(tx, replace(question, conversation=side.id))
+
+
+def _why_no_thread(language: str, cause: PlatformError) -> str:
+    if isinstance(cause, Unsupported):  # nobody expects one here
+        return ""
+    key = "side.throttled" if isinstance(cause, RetryAfter) else "side.no_thread"
+    return texts.text(language, key, cause=cause)
