@@ -112,7 +112,7 @@ class Store:
         except Trouble as trouble:
             with suppress(sqlite3.Error):
                 self._db.rollback()
-            self._tx.take_back()
+            self._tx.effects.clear()
             if trouble.lasting:
                 raise trouble.cause from None
             self._queue.extendleft(reversed(batch))
@@ -153,7 +153,6 @@ class Store:
             except Exception:
                 log.exception("An effect of stored work failed")
         self._tx.effects.clear()
-        self._tx.undoings.clear()
 
     def _report(self, problem: str) -> None:
         if problem and not self.problem:

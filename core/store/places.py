@@ -47,6 +47,11 @@ class Messages(Table[KnownMessage]):
     key = "slot"
     record = KnownMessage
 
+    def in_slot(self, slot: str) -> str:
+        """The id of the slot's message, if it has one."""
+        known = self.find(slot)
+        return known.message if known else ""
+
     def about(self, chat: str, message: str) -> str:
         known = self._one("chat = ? AND message = ?", chat, message)
         return known.about if known else ""

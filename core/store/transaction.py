@@ -31,7 +31,6 @@ class Tx:
         self._db = db
         self.now = 0.0
         self.effects: list[Callable[[], object]] = []
-        self.undoings: list[Callable[[], object]] = []
         self.scrubbing = False
 
         self.accepted = Accepted(db)
@@ -56,10 +55,6 @@ class Tx:
         """Do this once the work is on disk, and never if it fails."""
         self.effects.append(effect)
 
-    def undo(self, undoing: Callable[[], object]) -> None:
-        """Do this if the work is taken back: for a change in memory that later work must see at once."""
-        self.undoings.append(undoing)
-
     def scrub(self) -> None:
         """Leave no trace of deleted rows in the database's files."""
         self.scrubbing = True
@@ -67,23 +62,17 @@ class Tx:
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """An exception takes back all that was done within, effects included."""
-        marks = len(self.effects), len(self.undoings)
+        effects = len(self.effects)
         self._db.execute("SAVEPOINT attempt")
         try:
             with troubles():
                 yield
         except Exception:
-            self.take_back(*marks)
+            del self.effects[effects:]
             self._db.execute("ROLLBACK TO attempt")
             self._db.execute("RELEASE attempt")
             raise
         self._db.execute("RELEASE attempt")
-
-    def take_back(self, effects: int = 0, undoings: int = 0) -> None:
-        """A rollback's part in memory. The numbers say how many of each are kept."""
-        del self.effects[effects:]
-        while len(self.undoings) > undoings:
-            self.undoings.pop()()
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from adapters.contract import Place, Quote
+from core.store.places import KnownMessage
 from core.store.transaction import Tx
 from gateway import texts
 
@@ -31,6 +32,13 @@ def note(tx: Tx, slot: str, doubt: Doubt) -> None:
 
 def settle(tx: Tx, slot: str) -> None:
     tx.facts.pop(f"doubt:{slot}")
+
+
+def record(tx: Tx, chat: str, message: str, slot: str, about: str) -> None:
+    """A send has ended, and its message's id is known."""
+    settle(tx, slot)
+    if slot or about:
+        tx.messages.add(KnownMessage(chat, message, slot or None, about), replace=True)
 
 
 def about(tx: Tx, place: Place, quote: Quote) -> str:

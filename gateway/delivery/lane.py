@@ -2,21 +2,19 @@
 
 import asyncio
 import logging
-import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from adapters.contract import Gone, Outgoing, Place, PlatformError, Rejected, RetryAfter, Unavailable
-from core.store.places import KnownMessage
+from adapters.contract import Outgoing, Place, PlatformError, Rejected, RetryAfter, Unavailable
 from core.store.traffic import Posting
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.delivery import doubts, spool
 from gateway.delivery.doubts import Doubt
 from gateway.delivery.pacing import Budget
-from gateway.delivery.parcel import PARCEL, Parcel, Preview
+from gateway.delivery.parcel import PARCEL, Parcel
+from gateway.delivery.previews import Previews
 from gateway.places import chat_of
 from gateway.platform import Platform
 from gateway.services import Services
@@ -26,10 +24,6 @@ log = logging.getLogger(__name__)
 Undelivered = Callable[[Tx, Posting, Parcel, PlatformError], bool]
 """True if the parcel goes on to another place."""
 
-_PREVIEW_SHARE = 0.67
-"""The rest of each rate is kept for answers and cards."""
-_DRAFT_SECONDS = 0.4
-_DRAFT_PATIENCE = 3
 _FIRST_BACKOFF = 0.25
 _LONGEST_BACKOFF = 3
 _NONCE_SECONDS = 120
@@ -41,7 +35,6 @@ class Lane:
     def __init__(self, app: Services, platform: Platform, place: Place, undelivered: Undelivered) -> None:
         capabilities = platform.adapter.capabilities
         self.chat = chat_of(place)
-        self.previews: dict[str, Preview] = {}
         self.slot_in_flight = ""
         self.writing = asyncio.Lock()
         """Held from the start of a write until its outcome is stored."""
@@ -57,10 +50,10 @@ class Lane:
         self.budget = Budget(
             capabilities.private_rates if place.private else capabilities.shared_rates, app.clock
         )
+        self.previews = Previews(app, platform, self.budget)
         self._posted = False
         self._backoff = self._platform_down_at = 0.0
         self._news = asyncio.Event()
-        self._next_draft = self._next_edit = 0.0
 
     def wake(self, *, posted: bool) -> None:
         self._posted |= posted
@@ -71,21 +64,30 @@ class Lane:
     async def _run(self) -> None:
         clock = self._app.clock
         try:
-            while not self.closing and (self._posted or self.previews):
+            while not self.closing and (self._posted or self.previews.waiting):
                 if not self._platform.reached.is_set():
                     await self._platform.reached.wait()
                     self._platform_down_at = clock.now()
-                    continue
-                if self._posted:
+                elif self._posted:
                     await self._deliver_next()
-                    continue
-                preview = min(self.previews.values(), key=self._moment)
-                if (moment := self._moment(preview)) > clock.now():
-                    await clock.wait(self._news, moment)
                 else:
-                    await self._show(self.previews.pop(preview.slot))
+                    await self._preview_next()
         finally:
             self.task, self.used_at = None, clock.now()
+
+    async def _preview_next(self) -> None:
+        preview = min(self.previews.waiting.values(), key=self.previews.moment)
+        if (moment := self.previews.moment(preview)) > self._app.clock.now():
+            return await self._app.clock.wait(self._news, moment)
+        del self.previews.waiting[preview.slot]
+        if preview.draft:
+            return await self.previews.show_draft(preview)
+        self.slot_in_flight = preview.slot
+        try:
+            async with self.writing:
+                await self.previews.show_message(preview)
+        finally:
+            self.slot_in_flight = ""
 
     async def _deliver_next(self) -> None:
         self._posted = False
@@ -111,7 +113,7 @@ class Lane:
             return None
         self.slot_in_flight = posting.slot
         self.trying_since = self.trying_since or tx.now
-        return posting, self._message_in(posting.slot, tx), doubts.of(tx, posting.slot)
+        return posting, tx.messages.in_slot(posting.slot), doubts.of(tx, posting.slot)
 
     async def _attempt(self, posting: Posting, parcel: Parcel, existing: str, doubt: Doubt | None) -> None:
         store, refused = self._app.store, partial(self._refused, posting, parcel, existing)
@@ -189,7 +191,7 @@ class Lane:
 
     def _delivered(self, posting: Posting, parcel: Parcel, sent: str, tx: Tx) -> None:
         if sent:
-            self._record(sent, posting.slot, posting.about, tx)
+            doubts.record(tx, self.chat, sent, posting.slot, posting.about)
         elif parcel.action == "remove":
             tx.messages.remove(posting.slot)
         self._done(posting, parcel, tx)
@@ -216,80 +218,3 @@ class Lane:
         self._posted |= bool(tx.outbox.next_for(self.chat))
         if parcel.scrub:
             tx.scrub()
-
-    def _moment(self, preview: Preview) -> float:
-        if preview.draft:
-            return self._next_draft
-        return max(
-            self._next_edit,
-            self.budget.free_at(_PREVIEW_SHARE),
-            self._platform.budget.free_at(_PREVIEW_SHARE),
-        )
-
-    async def _show(self, preview: Preview) -> None:
-        now = self._app.clock.now()
-        try:
-            if preview.draft:
-                self._next_draft = now + _DRAFT_SECONDS
-                await self._show_draft(preview)
-            else:
-                self._next_edit = now + self.budget.interval * 1.5
-                self.slot_in_flight = preview.slot
-                async with self.writing:
-                    await self._show_message(preview)
-        except RetryAfter as error:
-            if preview.draft:  # drafts have a limit of their own, which needn't hold up an answer
-                self._next_draft = now + error.seconds
-            else:
-                self.budget.pause(error.seconds)
-        except PlatformError as error:
-            log.debug("A preview was not shown: %s", error)
-        except Exception:
-            log.exception("A preview failed")
-        finally:
-            self.slot_in_flight = ""
-
-    async def _show_draft(self, preview: Preview) -> None:
-        drafts, clock = self._platform.drafts, self._app.clock
-        if self._platform.budget.sought or drafts.free_at() > clock.now():
-            return
-        drafts.spend()
-        with suppress(TimeoutError):
-            async with clock.deadline(clock.now() + _DRAFT_PATIENCE):
-                await self._adapter.preview(preview.place, preview.draft, preview.render())
-
-    async def _show_message(self, preview: Preview) -> None:
-        if not (body := preview.render()):
-            return
-        self.budget.spend()
-        self._platform.budget.spend()
-        message = Outgoing(body=body, label=preview.label, reply_to=preview.reply_to, quiet=preview.quiet)
-        store = self._app.store
-        existing, key = await store.run(partial(self._aim, preview.slot))
-        if existing:
-            with suppress(Gone):
-                await self._adapter.edit(preview.place, existing, message)
-        elif key:
-            try:
-                sent = await self._adapter.send(preview.place, replace(message, key=key))
-            except PlatformError as error:
-                if not (isinstance(error, Unavailable) and error.uncertain):
-                    await store.run(lambda tx: doubts.settle(tx, preview.slot))
-                raise
-            await store.run(partial(self._record, sent, preview.slot, preview.about))
-
-    def _aim(self, slot: str, tx: Tx) -> tuple[str, str]:
-        """The message that a preview edits, or else the key to send it under. Neither, if in doubt."""
-        if (existing := self._message_in(slot, tx)) or doubts.of(tx, slot):
-            return existing, ""
-        doubts.note(tx, slot, doubt := Doubt(secrets.token_hex(10), tx.now))
-        return "", doubt.key
-
-    def _message_in(self, slot: str, tx: Tx) -> str:
-        known = tx.messages.find(slot) if slot else None
-        return known.message if known else ""
-
-    def _record(self, message: str, slot: str, about: str, tx: Tx) -> None:
-        doubts.settle(tx, slot)
-        if slot or about:
-            tx.messages.add(KnownMessage(self.chat, message, slot or None, about), replace=True)

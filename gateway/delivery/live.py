@@ -36,6 +36,7 @@ class Live:
     def __init__(self, app: Services, name: str, style: Style, template: Preview, waiting: str) -> None:
         self.place: Place = template.place
         self.status_slot = f"status:{name}"
+        self.look = style, template.label
         self._app = app
         self._name = name
         self._style = style

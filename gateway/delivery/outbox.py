@@ -97,13 +97,13 @@ class Outbox:
         return [PARCEL.validate_json(posting.parcel) for posting in tx.outbox.everything()]
 
     def preview(self, preview: Preview) -> None:
-        if (lane := self._lane(preview.place)) and lane.previews.get(preview.slot) is not preview:
-            lane.previews[preview.slot] = preview
+        if (lane := self._lane(preview.place)) and lane.previews.waiting.get(preview.slot) is not preview:
+            lane.previews.waiting[preview.slot] = preview
             lane.wake(posted=False)
 
     def drop_preview(self, place: Place, slot: str) -> None:
         if lane := self._lanes.get(chat_of(place)):
-            lane.previews.pop(slot, None)
+            lane.previews.waiting.pop(slot, None)
 
     async def spend(self, place: Place) -> None:
         """For a write that is not a message, but counts as one."""

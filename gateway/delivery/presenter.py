@@ -26,17 +26,20 @@ class Presenter:
         self._live: dict[int, Live] = {}
 
     def watcher(self, tx: Tx, conversation: Conversation, turn: Turn) -> Live:
-        if conversation.id not in self._live:
+        style, label = self._style(tx, conversation), self._label(tx, conversation, turn.origin.language)
+        live = self._live.get(conversation.id)
+        if not live or live.look != (style, label):  # `/new` or `/sessions` may come during a turn
+            if live:
+                live.end()
             template = Preview(
                 place=places.where(tx, conversation),
                 slot="",
                 about=places.about(conversation),
                 render=lambda: None,
-                label=self._label(tx, conversation, turn.origin.language),
+                label=label,
                 reply_to=_reply_to(tx, conversation, turn),
             )
             waiting = texts.text(turn.origin.language, f"waiting.{conversation.kind}")
-            style = self._style(tx, conversation)
             self._live[conversation.id] = Live(
                 self._app, f"{conversation.id}:{turn.number}", style, template, waiting
             )

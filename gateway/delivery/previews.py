@@ -1,0 +1,97 @@
+"""One chat's previews. They take only what answers leave of its rates, and one that fails is not retried."""
+
+import logging
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+
+from adapters.contract import Gone, Outgoing, PlatformError, RetryAfter, Unavailable
+from core.store.transaction import Tx
+from gateway.delivery import doubts
+from gateway.delivery.pacing import Budget
+from gateway.delivery.parcel import Preview
+from gateway.places import chat_of
+from gateway.platform import Platform
+from gateway.services import Services
+
+log = logging.getLogger(__name__)
+
+_SHARE = 0.67
+"""The rest of each rate is kept for answers and cards."""
+_DRAFT_SECONDS = 0.4
+_DRAFT_PATIENCE = 3
+
+
+class Previews:
+    def __init__(self, app: Services, platform: Platform, budget: Budget) -> None:
+        self.waiting: dict[str, Preview] = {}
+        """By slot, the longest waiting first."""
+        self._app = app
+        self._platform = platform
+        self._adapter = platform.adapter
+        self._budget = budget
+        self._next_draft = self._next_edit = 0.0
+
+    def moment(self, preview: Preview) -> float:
+        if preview.draft:
+            return self._next_draft
+        return max(self._next_edit, self._budget.free_at(_SHARE), self._platform.budget.free_at(_SHARE))
+
+    async def show_draft(self, preview: Preview) -> None:
+        drafts, clock = self._platform.drafts, self._app.clock
+        self._next_draft = clock.now() + _DRAFT_SECONDS
+        if self._platform.budget.sought or drafts.free_at() > clock.now():
+            return
+        drafts.spend()
+        with self._forgiving(preview), suppress(TimeoutError):
+            async with clock.deadline(clock.now() + _DRAFT_PATIENCE):
+                await self._adapter.preview(preview.place, preview.draft, preview.render())
+
+    async def show_message(self, preview: Preview) -> None:
+        self._next_edit = self._app.clock.now() + self._budget.interval * 1.5
+        with self._forgiving(preview):
+            if not (body := preview.render()):
+                return
+            self._budget.spend()
+            self._platform.budget.spend()
+            message = Outgoing(body=body, label=preview.label, reply_to=preview.reply_to, quiet=preview.quiet)
+            existing, key = await self._app.store.run(partial(_aim, preview.slot))
+            if existing:
+                with suppress(Gone):
+                    await self._adapter.edit(preview.place, existing, message)
+            elif key:
+                await self._send(preview, replace(message, key=key))
+
+    async def _send(self, preview: Preview, message: Outgoing) -> None:
+        store, chat = self._app.store, chat_of(preview.place)
+        try:
+            sent = await self._adapter.send(preview.place, message)
+        except PlatformError as error:
+            if not (isinstance(error, Unavailable) and error.uncertain):
+                await store.run(lambda tx: doubts.settle(tx, preview.slot))
+            raise
+        await store.run(lambda tx: doubts.record(tx, chat, sent, preview.slot, preview.about))
+
+    @contextmanager
+    def _forgiving(self, preview: Preview) -> Iterator[None]:
+        try:
+            yield
+        except RetryAfter as error:
+            if preview.draft:  # drafts have a limit of their own, which needn't hold up an answer
+                self._next_draft = self._app.clock.now() + error.seconds
+            else:
+                self._budget.pause(error.seconds)
+        except PlatformError as error:
+            log.debug("A preview was not shown: %s", error)
+        except Exception:
+            log.exception("A preview failed")
+
+
+def _aim(slot: str, tx: Tx) -> tuple[str, str]:
+    """The message that a preview edits, or else the key to send it under. Neither, if in doubt."""
+    if (existing := tx.messages.in_slot(slot)) or doubts.of(tx, slot):
+        return existing, ""
+    doubts.note(tx, slot, doubt := doubts.Doubt(secrets.token_hex(10), tx.now))
+    return "", doubt.key

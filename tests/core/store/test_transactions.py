@@ -1,0 +1,168 @@
+"""Work is atomic, durable, and shares its commits."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import aiosqlite
+import pytest
+
+from core.store.database import Store
+from core.store.people import Account, Notify
+from tests.fakes.clock import ManualClock
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "test.db"
+
+
+@pytest.fixture
+def clock():
+    return ManualClock()
+
+
+@pytest.fixture
+async def store(path, clock):
+    async with Store.open(path, clock) as store:
+        yield store
+
+
+@pytest.fixture
+def commits(monkeypatch):
+    made, commit = [], aiosqlite.Connection.commit
+    monkeypatch.setattr(aiosqlite.Connection, "commit", lambda db: (made.append(db), commit(db))[1])
+    return made
+
+
+def on_disk(path):
+    with closing(sqlite3.connect(path)) as db:
+        return [name for (name,) in db.execute("SELECT name FROM facts ORDER BY name")]
+
+
+def note(name):
+    return lambda tx: tx.facts.set(name, "yes")
+
+
+async def test_results_and_effects_come_only_once_the_work_is_on_disk(store, path):
+    seen = []
+
+    def work(tx):
+        tx.facts.set("a", "yes")
+        tx.after(lambda: seen.append(on_disk(path)))
+        return on_disk(path)
+
+    assert await store.run(work) == []
+    assert seen == [["a"]]
+
+
+async def test_each_commit_waits_for_the_disk(store):
+    def pragmas(tx):
+        return [tx._db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("journal_mode", "synchronous")]
+
+    assert await store.run(pragmas) == ["wal", 2]  # 2 is FULL
+
+
+async def test_failed_work_leaves_nothing_and_spares_the_rest_of_its_commit(store, path, commits):
+    happened = []
+
+    def failing(tx):
+        tx.facts.set("b", "yes")
+        tx.after(lambda: happened.append("effect"))
+        raise ValueError("no")
+
+    outcomes = await asyncio.gather(*map(store.run, (note("a"), failing, note("c"))), return_exceptions=True)
+    assert [type(each) for each in outcomes] == [type(None), ValueError, type(None)]
+    assert (on_disk(path), happened, len(commits)) == (["a", "c"], [], 1)
+
+
+async def test_an_attempt_takes_back_only_its_own_part(store, path):
+    happened = []
+
+    def work(tx):
+        tx.facts.set("a", "yes")
+        with pytest.raises(sqlite3.IntegrityError), tx.attempt():
+            tx.facts.set("b", "yes")
+            tx.after(lambda: happened.append("inner effect"))
+            tx.facts.set("orphan", "yes", conversation=404)
+        tx.after(lambda: happened.append("outer effect"))
+
+    await store.run(work)
+    assert (on_disk(path), happened) == (["a"], ["outer effect"])
+
+
+async def test_work_that_arrives_together_shares_commits_and_keeps_its_order(store, commits):
+    def count(tx):
+        tx.facts.set("count", str(number := int(tx.facts.get("count") or 0) + 1))
+        return number
+
+    assert await asyncio.gather(*(store.run(count) for _ in range(200))) == list(range(1, 201))
+    assert len(commits) == 7
+
+
+async def test_reading_costs_no_commit(store, commits):
+    assert await store.run(lambda tx: tx.facts.get("a")) is None
+    assert commits == []
+
+
+async def test_work_that_nobody_waits_for_any_more_is_not_done(store, path):
+    store.run(note("a")).cancel()
+    await store.run(note("b"))
+    assert on_disk(path) == ["b"]
+
+
+async def test_a_failing_effect_is_logged_and_holds_nothing_up(store, caplog):
+    assert await store.run(lambda tx: tx.after(lambda: 1 / 0) or "done") == "done"
+    assert "ZeroDivisionError" in caplog.text
+
+
+async def test_work_waits_for_a_lock_and_has_its_effect_once(store, path, clock):
+    happened = []
+
+    def work(tx):
+        tx.after(lambda: happened.append("effect"))
+        try:
+            with tx.attempt():
+                tx.facts.set("a", "yes")
+        except Exception:
+            happened.append("swallowed")
+
+    with closing(sqlite3.connect(path)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        done = store.run(work)
+        await clock.armed(1)
+        assert (done.done(), store.problem) == (False, "database is locked")
+    clock.advance(1)
+    await done
+    assert (on_disk(path), happened, store.problem) == (["a"], ["effect"], "")
+
+
+async def test_until_ends_with_a_result_or_at_its_deadline(store, clock):
+    found, missed = (
+        asyncio.create_task(store.until("*", lambda tx, name=name: tx.facts.get(name), clock.now() + 5))
+        for name in "ab"
+    )
+    await clock.armed(5)
+    await store.run(note("a"))
+    assert await found == "yes"
+    clock.advance(5)
+    assert await missed is None
+
+
+async def test_a_record_comes_back_as_it_went_in(store):
+    name = "'); DROP TABLE accounts; -- 名\x00😀"
+    account = Account(id="a:1", person="007", name=name, roles=("1", '"'), notify=Notify(quiet=(1, 2)))
+    await store.run(lambda tx: tx.accounts.add(account))
+    assert await store.run(lambda tx: tx.accounts.everyone()) == [account]
+
+
+async def test_scrubbing_leaves_no_trace_in_any_file(store, path):
+    def traces():
+        return [file.name for file in path.parent.glob("*-wal") if b"confided" in file.read_bytes()]
+
+    await store.run(note("first"))
+    await store.run(lambda tx: tx.facts.set("a", "confided words " * 2000))
+    assert traces()
+    await store.run(lambda tx: (tx.facts.pop("a"), tx.scrub()))
+    assert not traces()
+    assert b"confided" not in path.read_bytes()

@@ -1,0 +1,89 @@
+"""Stored work is done when it is due, and ends exactly once."""
+
+import pytest
+
+from adapters.contract import RetryAfter, Unavailable
+from gateway import app
+from tests.gateway.delivery.stage import crash, elapse, rest
+from tests.rig import Gate
+
+
+class Chore:
+    def __init__(self, rig):
+        self.begun, self.done, self.errors, self.gate = [], [], [], None
+        self._rig = rig
+
+    async def __call__(self, _, errand):
+        self.begun.append(errand.detail)
+        if self.errors:
+            raise self.errors.pop()
+        if self.gate:
+            await self.gate(None)
+        return lambda tx: tx.after(lambda: self.done.append(errand.detail))
+
+    async def schedule(self, detail, subject=1, delay=0):
+        errands = self._rig.gateway.services.errands
+        await self._rig.read(lambda tx: errands.schedule(tx, "chore", subject, delay=delay, detail=detail))
+        await rest(self._rig)
+
+
+@pytest.fixture
+async def chore(rig, monkeypatch):
+    monkeypatch.setitem(app._ERRANDS, "chore", chore := Chore(rig))
+    await rig.start()
+    return chore
+
+
+async def test_it_is_done_once_when_due_also_across_a_restart(rig, chore):
+    await chore.schedule("late", 1, delay=20)
+    await chore.schedule("soon", 2, delay=10)
+    await elapse(rig, 10)
+    await rig.start()
+    await elapse(rig, 9)
+    assert chore.done == ["soon"]
+    await elapse(rig, 60)
+    assert chore.done == ["soon", "late"]
+
+
+async def test_one_that_a_kill_cut_off_is_begun_again(rig, chore):
+    chore.gate = Gate()
+    await chore.schedule("a")
+    await crash(rig)
+    chore.gate = None
+    await rig.start()
+    await rig.settle()
+    assert (chore.begun, chore.done) == (["a", "a"], ["a"])
+
+
+async def test_one_that_is_replaced_or_cancelled_while_it_runs_has_no_effect(rig, chore):
+    chore.gate = Gate()
+    await chore.schedule("replaced", 1)
+    await chore.schedule("cancelled", 2)
+    await chore.schedule("replacement", 1)
+    await rig.read(lambda tx: tx.errands.cancel("chore", "2"))
+    assert chore.begun == ["replaced", "cancelled"]
+    chore.gate.open()
+    await rig.settle()
+    assert chore.done == ["replacement"]
+
+
+async def test_it_outwaits_a_platform_for_as_long_as_it_takes(rig, chore):
+    chore.errors = [Unavailable("502")] * 30 + [RetryAfter(7)]
+    await chore.schedule("a")
+    await elapse(rig, 6)
+    assert len(chore.begun) == 1
+    await elapse(rig, 40)
+    assert chore.done == ["a"]
+
+
+async def test_one_that_always_fails_is_given_up_and_holds_up_no_other(rig, chore, caplog):
+    chore.errors = [KeyError("oops")]
+    await chore.schedule("broken", 1)
+    await chore.schedule("sound", 2)
+    assert chore.done == ["sound"]
+    chore.errors = [KeyError("oops")] * 100
+    await elapse(rig, 30)
+    assert chore.begun.count("broken") == 10
+    assert "Giving up an errand (chore)" in caplog.text
+    assert await rig.read(lambda tx: tx.errands.of_kind("chore")) == []
+    caplog.clear()

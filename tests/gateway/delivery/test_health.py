@@ -1,0 +1,97 @@
+import asyncio
+
+from adapters.contract import RetryAfter
+from core.model.types import Usage
+from tests.fakes.model import Say, call
+from tests.gateway.delivery.stage import answered, elapse, rest
+from tests.rig import OWNER
+
+STUCK = ["outbox: nothing has reached 1 chat(s) for over a minute"]
+
+
+async def figures(rig):
+    readings = await rig.gateway.readings()
+    return {
+        " ".join([each.name.removeprefix("sidegate_"), *each.labels.values()]): each.value
+        for each in readings
+    }
+
+
+async def test_it_is_healthy_only_while_it_runs(rig):
+    await rig.start()
+    assert rig.gateway.problems() == []
+    await rig.stop()
+    assert (rig.gateway.problems(), await rig.gateway.readings()) == (["not running"], [])
+
+
+async def test_it_is_unhealthy_while_polling_is_stuck_though_sending_works(rig, caplog):
+    await rig.start()
+    for _ in range(2):
+        rig.chat.host.disconnected("no answer in time")
+    assert (await rig.reply("hi")).text == "echo: hi"
+    assert rig.gateway.problems() == ["chat: no answer in time"]
+    assert (await figures(rig)).items() >= {"healthy": 0, "connected chat": 0, "connected guild": 1}.items()
+    assert caplog.text.count("no answer in time") == 1
+    rig.chat.host.connected()
+    assert rig.gateway.problems() == []
+
+
+async def test_a_problem_holds_no_secret(rig):
+    await rig.start()
+    rig.chat.host.disconnected(f"bad {rig.model.key}")
+    (problem,) = rig.gateway.problems()
+    assert rig.model.key not in problem
+
+
+async def test_an_outbox_that_fails_for_over_a_minute_is_stuck_until_it_delivers(rig):
+    await rig.start()
+    rig.chat.down = True
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "hi")
+    await answered(rig)
+    await elapse(rig, 59)
+    assert rig.gateway.problems() == []
+    await elapse(rig, 2)
+    assert (rig.gateway.problems(), (await figures(rig))["outbox_messages"]) == (STUCK, 1)
+    rig.chat.down = False
+    await elapse(rig, 3)
+    assert rig.gateway.problems() == []
+
+
+async def test_so_is_one_that_is_told_to_wait_for_long(rig):
+    await rig.start()
+    rig.chat.failures["send"].append(RetryAfter(3600))
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "hi")
+    await answered(rig)
+    await elapse(rig, 61)
+    assert rig.gateway.problems() == STUCK
+
+
+async def test_so_is_one_whose_write_hangs(rig, hasty_stop):
+    await rig.start()
+    rig.chat.send = lambda *_: asyncio.Event().wait()
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "hi")
+    await answered(rig)
+    await elapse(rig, 61)
+    assert rig.gateway.problems() == STUCK
+    await rig.stop()
+
+
+async def test_the_figures(rig):
+    ask = call("ask_user_question", questions=[{"id": "q", "question": "Which?"}])
+    rig.model.script = lambda _: Say(calls=[ask], usage=Usage(input=100, output=20))
+    await rig.start()
+    await rig.ask("go")
+    await rest(rig)
+    assert await figures(rig) == {
+        "healthy": 1,
+        "connected chat": 1,
+        "connected guild": 1,
+        "events_total chat": 1,
+        "events_total guild": 0,
+        "turns_running": 1,
+        "jobs_running": 0,
+        "questions_open": 1,
+        "outbox_messages": 0,
+        "tokens_today": 120,
+        "cost_today": 0,
+    }
