@@ -119,7 +119,6 @@ class Store:
             self._report(str(trouble.cause))
             await self._clock.sleep(_RETRY_SECONDS)
         else:
-            self._report("")
             self._conclude()
             await asyncio.sleep(0)
 
@@ -140,6 +139,7 @@ class Store:
             self._db.commit()
             return
         await self._thread.commit()
+        self._report("")
         self.signal(tx, "*")
         if tx.scrubbing:
             with suppress(sqlite3.OperationalError):  # a backup is reading, say: the next write tries again

@@ -139,7 +139,9 @@ class Outbox:
                     await asyncio.wait(busy)
                 await self._app.store.run(lambda tx: tx.facts.set(_CLEAN_STOP, "yes"))
         except TimeoutError:
-            log.warning("A message was still being sent. It will be sent again after the next start")
+            log.warning(
+                "Delivery did not end in time. A message may come again, marked, after the next start"
+            )
         await self.tasks.close()
 
     def stuck(self) -> int:

@@ -76,7 +76,7 @@ class Presenter:
     def ended(self, tx: Tx, conversation: Conversation, turn: Turn, notice: Notice | None) -> None:
         self._clear(tx, conversation, turn, answered=not notice or notice.kind.startswith("cut_by"))
         if notice and conversation.kind != "subagent":  # a subagent's parent is told instead
-            text = texts.text(turn.origin.language, f"notice.{notice.kind}", **notice.details)
+            text = _last_words(conversation, turn.origin.language, notice)
             self._post(tx, conversation, turn, text, about=_notice_about(conversation))
         if conversation.kind == "research":
             self._app.engine.erase(tx, tx.conversations[conversation.id])
@@ -165,6 +165,14 @@ class Presenter:
 def _reply_to(tx: Tx, conversation: Conversation, turn: Turn) -> str:
     known = tx.places[conversation.place]
     return "" if known.private and known.conversation == conversation.id else turn.origin.message
+
+
+def _last_words(conversation: Conversation, language: str, notice: Notice) -> str:
+    key = f"notice.{notice.kind}"
+    # After research, `/retry` would run the main conversation's last turn again.
+    if conversation.kind == "research" and "/retry" in texts.catalogue(language)[key]:
+        key = "notice.research_failed" if notice.kind.startswith("model_") else "notice.research_set_aside"
+    return texts.text(language, key, **notice.details)
 
 
 def _notice_about(conversation: Conversation) -> str:

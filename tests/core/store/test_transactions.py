@@ -137,6 +137,17 @@ async def test_work_waits_for_a_lock_and_has_its_effect_once(store, path, clock)
     assert (on_disk(path), happened, store.problem) == (["a"], ["effect"], "")
 
 
+async def test_only_a_write_shows_that_the_trouble_is_over(store, path, clock):
+    with closing(sqlite3.connect(path)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        abandoned = store.run(note("a"))
+        await clock.armed(1)
+        abandoned.cancel()
+        clock.advance(1)
+        await store.run(lambda tx: tx.facts.get("a"))
+        assert store.problem == "database is locked"
+
+
 async def test_until_ends_with_a_result_or_at_its_deadline(store, clock):
     found, missed = (
         asyncio.create_task(store.until("*", lambda tx, name=name: tx.facts.get(name), clock.now() + 5))

@@ -165,6 +165,13 @@ async def test_a_failed_turn_leaves_only_its_cause_and_the_next_step(rig):
     assert "⚙" in line.text and "no credit" in notice.text and "/retry" in notice.text
 
 
+async def test_failed_research_is_to_be_asked_again_and_not_retried(rig):
+    rig.model.script = lambda _: Fail(402, "no credit")
+    await rig.start()
+    notice = (await rig.reply("/single-turn what?")).text
+    assert "no credit" in notice and "Ask again" in notice and "/retry" not in notice
+
+
 async def test_a_preview_that_is_on_its_way_when_the_turn_is_stopped_is_removed(rig):
     await rig.start()
     gate, send = Gate(), rig.chat.send
