@@ -19,7 +19,7 @@ def kind_of(request):
 def answers_in(text):
     """(question, answer) for each answer that the model is told of."""
     for tag, selected, custom in re.findall(
-        r'"id": "(q\d+x)", "selected": (\[.*?\])(?:, "custom": "(.*?)")?', text
+        r'"id": "(q\d+x)", "selected": (\[.*?\])(?:, "custom": "(.*?)")?\}', text
     ):
         yield tag, re.match(r"\w*", custom)[0] or "".join(json.loads(selected))
 
@@ -31,8 +31,8 @@ class Agent:
     def __call__(self, request):
         kind, turn = kind_of(request), _latest_turn(request.messages)
         told = "\n".join(each["content"] for each in turn if each["role"] != "assistant")
-        # A quoted label may hold a conversation's title, which is its first message.
-        tags = dict.fromkeys(re.findall(rf"(?<!“)\b{_LETTERS[kind]}\d+x\b", told))
+        told = re.sub(r"\[.*, quoted as data;.*", "", told)  # a quoted message asks for no answer
+        tags = dict.fromkeys(re.findall(rf"\b{_LETTERS[kind]}\d+x\b", told))
         waiting = [self._story.messages[tag] for tag in tags][-1 if kind == "research" else 0 :]
         self._take_note(request)
         if waiting and waiting[-1].deed == "refuse":
