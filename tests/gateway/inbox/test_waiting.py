@@ -153,3 +153,13 @@ async def test_the_limit_on_open_questions_is_each_persons_own(rig):
     assert "#3" in (await asked(rig, person=USER, timeout=0)).text
     await press(rig, OWNER, first, "Skip")
     assert "#4" in (await asked(rig, timeout=0)).text
+
+
+async def test_an_answer_arrives_though_a_restart_found_the_tool_taken_away(rig):
+    await rig.start()
+    card = await asked(rig)
+    await rig.ask("/pure-chat")
+    await rig.start()
+    await rig.chat.shown(card.place, "echo:")
+    await press(rig, OWNER, card, "SQLite")
+    assert "#1 has been answered" in rig.model.requests[-1].last
