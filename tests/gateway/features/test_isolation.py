@@ -43,7 +43,7 @@ class Crowd:
         chat, pick = self.rig.chat, self.random.choice
         person = pick([OWNER, USER])
         place = pick([chat.dm(person), chat.group(), chat.group(), *chat.threads[-1:]])
-        acts = [self.write] * 4 + [self.ask_aside] * 3 + [self.command] * 2 + [self.press, self.restart]
+        acts = [self.write, self.queue, self.ask_aside] * 3 + [self.command] * 2 + [self.press, self.restart]
         await pick(acts)(person, place)
         await self.rig.settle()
 
@@ -69,6 +69,11 @@ class Crowd:
         quoted, leads_aside = self.target(place)
         to = "aside" if place.thread or leads_aside else "main"
         await self.say(person, place, lambda _: self.word(to), quoted)
+
+    async def queue(self, person, place):
+        """Unlike a plain reply, this takes even a reply to research to the place's conversation."""
+        text = f"/queue {self.word('aside' if place.thread else 'main')}"
+        await self.rig.chat.say(person, place, text, reply_to=self.target(place)[0])
 
     async def ask_aside(self, person, place):
         command = self.random.choice(["/side", "/Single_Turn", "/multi-turn", "/sidee", "/answer 1"])
