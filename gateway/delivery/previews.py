@@ -46,8 +46,10 @@ class Previews:
             return
         drafts.spend()
         with self._forgiving(preview), suppress(TimeoutError):
+            if not (body := preview.render()):
+                self._next_draft = 0  # a mere sign of life must not hold up the first words
             async with clock.deadline(clock.now() + _DRAFT_PATIENCE):
-                await self._adapter.preview(preview.place, preview.draft, preview.render())
+                await self._adapter.preview(preview.place, preview.draft, body)
 
     async def show_message(self, preview: Preview) -> None:
         self._next_edit = self._app.clock.now() + self._budget.interval * 1.5

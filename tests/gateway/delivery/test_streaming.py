@@ -81,6 +81,17 @@ async def test_a_silent_model_is_shown_as_typing_until_it_answers(rig):
     assert rig.chat.previews == [(group, None)] * 3
 
 
+async def test_the_first_words_do_not_wait_behind_a_sign_of_life(rig):
+    await rig.start()
+    rig.model.script = writer = Writer(rig)
+    await rig.chat.say(OWNER, dm := rig.chat.dm(OWNER), "go")
+    await rig.model.until(lambda: rig.model.requests)
+    await elapse(rig, 0.35)
+    await writer.write("First words")
+    await elapse(rig, 0.1)
+    assert rig.chat.previews == [(dm, None), (dm, "First words")]
+
+
 async def test_a_preview_holds_no_secret(rig):
     await rig.start()
     writer = await streaming(rig, rig.chat.dm(OWNER))
