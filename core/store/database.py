@@ -181,6 +181,8 @@ def _connect(path: Path) -> sqlite3.Connection:
             schema.migrate(db, path)
             db.execute("PRAGMA foreign_keys = ON")  # sooner, rebuilding a table would empty its dependants
             db.execute("PRAGMA temp_store = MEMORY")
+            # A commit that overwrites the WAL syncs faster than one that lengthens it, so it wraps early.
+            db.execute("PRAGMA wal_autocheckpoint = 256")
             db.execute("PRAGMA busy_timeout = 0")  # waiting for a lock would stop the event loop
         except BaseException:
             db.close()
