@@ -21,8 +21,8 @@ CHARTED = [LATENCY, LATENCY_200, BURST_CPU, START, IDLE, REQUEST]
 _STARTS = 5
 _TIMED_TURNS = 25
 _BURSTS = 3
-_TURN_GAP = 1.1
-"""Over a second, so that keeping to a platform's rate isn't counted as latency."""
+_TURN_GAP = 1
+"""Seconds of rest in each round, so that keeping to a platform's rate isn't counted as latency."""
 
 
 async def start(report):
@@ -62,9 +62,8 @@ async def discord(report):
 async def timed_turns(contenders, count=_TIMED_TURNS):
     turns = {rig: [] for rig in contenders}
     for _ in range(count):
-        await asyncio.sleep(_TURN_GAP - 0.2 * min(len(turns), 4))
         for rig in turns:
-            await asyncio.sleep(0.1)  # for the one before to finish whatever follows its answer
+            await asyncio.sleep(_TURN_GAP / len(turns))  # evenly, since a long pause slows whoever follows it
             turns[rig].append(await rig.ask())
     return turns
 

@@ -17,7 +17,7 @@ class Row:
         return replace(self, title=f"{platform}: {self.title}")
 
     def show(self, value):
-        decimals = 2 if self.unit == "s" and value < 10 else 1 if self.unit and value < 100 else 0
+        decimals = {"s": 2, "ms": 1}.get(self.unit, 0) if value < 100 else 0
         return f"{value:,.{decimals}f} {self.unit}".strip()
 
 
