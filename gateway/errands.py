@@ -16,8 +16,10 @@ Finish = Callable[[Tx], None]
 Handler = Callable[[Services, Errand], Awaitable[Finish]]
 """Does what needs waiting for, and returns the rest, which is stored together with the errand's end."""
 
-_MAX_ATTEMPTS = 10
+_QUICK_ATTEMPTS = 9
 _RETRY_SECONDS = 1
+_SLOW_RETRY_SECONDS = 3600
+"""None is ever dropped: it may hold someone's message, and an upgrade may mend it."""
 
 
 def at_once(work: Callable[[Services, Errand, Tx], None]) -> Handler:
@@ -47,7 +49,9 @@ class Errands:
     def _start_due(self, tx: Tx) -> float | None:
         for errand in tx.errands.due(tx.now):
             if (errand.kind, errand.subject) not in self._running:
-                tx.errands.change(errand.id, attempts=errand.attempts + 1)  # counts crashes too
+                # Stored beforehand, so that one which crashes the process is held back like one that raises.
+                again = tx.now + _SLOW_RETRY_SECONDS if errand.attempts >= _QUICK_ATTEMPTS else errand.due
+                tx.errands.change(errand.id, attempts=errand.attempts + 1, due=again)
                 tx.after(partial(self._start, errand))
         following = tx.errands.next_after(tx.now)
         return following.due if following else None
@@ -59,12 +63,8 @@ class Errands:
     async def _do(self, errand: Errand) -> None:
         store = self._app.store
         try:
-            if errand.attempts >= _MAX_ATTEMPTS:
-                log.error("Giving up an errand (%s) that has failed %d times", errand.kind, errand.attempts)
-                await store.run(lambda tx: tx.errands.remove(errand.id))
-            else:
-                finish = await self._handlers[errand.kind](self._app, errand)
-                await store.run(partial(self._finish, errand, finish))
+            finish = await self._handlers[errand.kind](self._app, errand)
+            await store.run(partial(self._finish, errand, finish))
         except (RetryAfter, Unavailable) as error:
             wait = error.seconds if isinstance(error, RetryAfter) else _RETRY_SECONDS
             await store.run(
@@ -72,7 +72,8 @@ class Errands:
             )
         except Exception:
             log.exception("An errand (%s) failed", errand.kind)
-            await store.run(lambda tx: tx.errands.change(errand.id, due=tx.now + _RETRY_SECONDS))
+            if errand.attempts < _QUICK_ATTEMPTS:
+                await store.run(lambda tx: tx.errands.change(errand.id, due=tx.now + _RETRY_SECONDS))
         finally:
             self._running.discard((errand.kind, errand.subject))
             self._changed.set()

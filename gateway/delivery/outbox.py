@@ -78,6 +78,8 @@ class Outbox:
         if slot and (superseded := tx.outbox.in_slot(chat, slot)):
             tx.outbox.remove(superseded.id)
             earlier = PARCEL.validate_json(superseded.parcel)
+            if parcel.message and earlier.ping:  # a card redrawn before it was sent is still a ping
+                parcel = replace(parcel, ping=earlier.ping)
             if earlier.message and (superseded.doubtful or self._in_flight(chat, slot)):
                 doubts.note(tx, slot, doubts.Doubt(earlier.message.key, earlier.posted_at))
         stored = PARCEL.dump_json(replace(parcel, posted_at=tx.now), exclude_defaults=True).decode()

@@ -76,7 +76,7 @@ async def test_it_outwaits_a_platform_for_as_long_as_it_takes(rig, chore):
     assert chore.done == ["a"]
 
 
-async def test_one_that_always_fails_is_given_up_and_holds_up_no_other(rig, chore, caplog):
+async def test_one_that_keeps_failing_is_tried_hourly_and_holds_up_no_other(rig, chore, caplog):
     chore.errors = [KeyError("oops")]
     await chore.schedule("broken", 1)
     await chore.schedule("sound", 2)
@@ -84,6 +84,8 @@ async def test_one_that_always_fails_is_given_up_and_holds_up_no_other(rig, chor
     chore.errors = [KeyError("oops")] * 100
     await elapse(rig, 30)
     assert chore.begun.count("broken") == 10
-    assert "Giving up an errand (chore)" in caplog.text
-    assert await rig.read(lambda tx: tx.errands.of_kind("chore")) == []
+    assert "An errand (chore) failed" in caplog.text
+    chore.errors.clear()
+    await rig.pass_time(3600)
+    assert chore.done == ["sound", "broken"]
     caplog.clear()

@@ -2,8 +2,8 @@
 
 import pytest
 
-from adapters.contract import Forbidden, Place, Unavailable
-from tests.gateway.inbox.asking import answers, asked, cards, press
+from adapters.contract import Forbidden, Place, RetryAfter, Unavailable
+from tests.gateway.inbox.asking import TOPPINGS, answers, asked, cards, press
 from tests.gateway.people.accounts import link
 from tests.rig import OWNER, USER
 
@@ -75,6 +75,17 @@ async def test_closed_direct_messages_bring_one_mention_and_the_question_stays_l
     assert "Which database?" in (await rig.reply("/pending", place=rig.guild.group())).text
     await rig.ask("SQLite", place=thread, reply_to=mention)
     assert answers(rig) == [{"id": "db", "selected": ["SQLite"]}]
+
+
+async def test_a_ping_that_is_redrawn_before_it_bounces_still_ends_in_a_mention(rig):
+    card = await asked(rig, TOPPINGS, place=rig.chat.group(), timeout=-1)
+    rig.chat.closed_dms.add(OWNER)
+    rig.chat.failures["send"].append(RetryAfter(30))
+    rig.clock.advance(20)
+    await rig.chat.until(lambda: not rig.chat.failures["send"])
+    await rig.chat.press(OWNER, card, "☐")
+    await rig.pass_time(31)
+    assert len(mentions(rig.chat)) == 1
 
 
 async def test_a_ping_outlasts_an_outage(rig):
