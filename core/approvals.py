@@ -32,6 +32,8 @@ async def require(engine: "Engine", context: Context, approval: Approval, descri
     question = await engine.questions.ask(context, (item,), None, approval)
     if refusal := _refusal(question):
         raise ToolError(refusal)
+    if question.approval != approval:  # as when a restart has taken the sandbox away
+        raise ToolError("how this command would run has changed since it was approved, so it was not run.")
     (answer,) = question.answers
     if answer.selected == (ALWAYS,):
         await engine.store.run(lambda tx: tx.facts.set(standing(tx, answer.by), "yes", context.conversation))
