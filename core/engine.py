@@ -28,6 +28,8 @@ from core.turn import TurnRunner
 
 _SUSPECT_AFTER = 2
 _SUSPECT_GAP_SECONDS = 1
+_NO_OBSTACLE = ("out_of_steps", "cut_by_length")
+"""Limits on one turn or reply, after which a goal's next round can go on."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -110,6 +112,7 @@ class Engine:
             briefing=parent.briefing,
             briefed=parent.briefed,
             messages=parent.messages,
+            context=parent.context,
         )
         tx.log.append(side.id, 0, Interrupted("fork"))
         return tx.conversations[side.id]
@@ -157,8 +160,8 @@ class Engine:
         if not (idle := tx.conversations.find(conversation.id)):
             return
         if idle.kind == "subagent" and interruption != "stop":
-            subagents.report(self, tx, idle, turn, answer or f"It failed: {notice}")
-        if notice and not turn.only_compacts:
+            subagents.report(self, tx, idle, turn, answer, notice)
+        if notice and notice.kind not in _NO_OBSTACLE and not turn.only_compacts:
             goals.pause(self, tx, idle)
         following = next((each for each in tx.inputs.of(idle.id) if each.mode != "note"), None)
         if following:
@@ -182,6 +185,7 @@ class Engine:
             self.stop(tx, child.id)
         for job in tx.jobs.of(conversation_id):
             self.jobs.kill(tx, job)
+        goals.pause(self, tx, tx.conversations[conversation_id])
         conversation = tx.conversations[conversation_id]
         if conversation.turn:
             tx.after(partial(self._cancel, conversation_id))
@@ -202,7 +206,7 @@ class Engine:
 
     def undo(self, tx: Tx, conversation: Conversation) -> list[Told]:
         """Take back an idle conversation's last turn. Returns what the agent was told in it."""
-        tx.conversations.change(conversation.id, briefed=conversation.briefing, context=0)
+        tx.conversations.change(conversation.id, context=0)
         return tx.log.undo(conversation.id)
 
     def _begin(self, tx: Tx, conversation: Conversation, given: Input) -> None:

@@ -29,7 +29,8 @@ def next_round(engine: "Engine", tx: Tx, conversation_id: int) -> Input | None:
     tx.conversations.change(conversation_id, goal=replace(goal, rounds=goal.rounds + 1))
     text = (
         f"[Goal, round {goal.rounds + 1} of {limit}. Work towards it. Call update_goal once you have checked "
-        f"that it is complete, or when you are blocked.]\n{goal.objective}"
+        "that it is complete, or when you are blocked. Wait for a job with job_output, not by ending the "
+        f"round.]\n{goal.objective}"
     )
     origin = Origin(language=goal.origin.language)
     return Input(conversation=conversation_id, told=Told(text), actor=goal.actor, origin=origin, mode="queue")

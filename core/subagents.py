@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from core.ports import Notice
 from core.store.conversations import Conversation, Turn
 from core.store.transaction import Tx
 from core.transcript import clip
@@ -10,8 +11,13 @@ if TYPE_CHECKING:
     from core.engine import Engine
 
 
-def report(engine: "Engine", tx: Tx, subagent: Conversation, turn: Turn, text: str) -> None:
+def report(
+    engine: "Engine", tx: Tx, subagent: Conversation, turn: Turn, text: str, notice: Notice | None
+) -> None:
     assert subagent.parent
+    if notice:
+        details = "".join(f"; {name}: {value}" for name, value in notice.details.items())
+        text = f"{text}\n[It ended unfinished: {notice.kind.replace('_', ' ')}{details}]".lstrip()
     text = clip(text, engine.config.max_tool_output_chars)
     if subagent.awaited_by:
         tx.conversations.change(subagent.id, report=text, awaited_by="")

@@ -198,10 +198,12 @@ class TurnRunner:
         await self._call_tools(state, resumed=True)
 
     async def _brief(self, state: _State) -> _State:
-        if state.conversation.kind == "research":
+        engine, conversation = self._engine, state.conversation
+        if conversation.kind == "research":
             return state
-        briefing = await prompt.briefing(state.profile.workspace, self._engine.config.skills_dir)
-        if briefing == state.conversation.briefed:
+        briefing = engine.redact(await prompt.briefing(state.profile.workspace, engine.config.skills_dir))
+        # With no context measured, as after an undo, the latest news may be gone from the history.
+        if briefing == conversation.briefed and (conversation.context or briefing == conversation.briefing):
             return state
         await self._work(partial(self._record_briefing, briefing))
         return await self._work(self._state)
@@ -245,16 +247,16 @@ class TurnRunner:
     def _record_summary(self, compacted: Compacted, tx: Tx, conversation: Conversation, turn: Turn) -> None:
         tx.log.append(self._id, turn.number, compacted)
         tx.conversations.change(self._id, briefing=conversation.briefed, context=0)
-        if not turn.only_compacts:
+        if conversation.kind in ("main", "side") and not turn.only_compacts:
             self._tell(Notice("compacted"), tx, conversation, turn)
 
     def _record_briefing(self, briefing: str, tx: Tx, conversation: Conversation, turn: Turn) -> None:
         tx.conversations.change(self._id, briefed=briefing)
-        if conversation.context:  # a new system prompt would cost the provider's cache, so this is appended
-            news = f"[The workspace's instructions and skills are now:]\n{briefing or 'None.'}"
-            tx.log.append(self._id, turn.number, Told(news))
-        else:
+        if not conversation.context:  # else a new system prompt would cost the provider's cache
             tx.conversations.change(self._id, briefing=briefing)
+        if conversation.context or conversation.briefed != conversation.briefing:  # older news must yield
+            news = f"[The workspace's instructions and skills are now:]\n{briefing or 'None.'}"
+            tx.log.append(self._id, 0, Told(news))  # in no turn, so that a retry doesn't repeat it
 
     def _charge(self, model: Model, usage: Usage, tx: Tx, conversation: Conversation, turn: Turn) -> None:
         so_far = conversation.usage

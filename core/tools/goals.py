@@ -30,8 +30,14 @@ def goal_tools(engine: Engine) -> list[Tool]:
             return "There is no goal."
         return f"{goal.state}, after {goal.rounds} of {engine.config.goal_rounds} rounds: {goal.objective}"
 
+    def check_rights(tx: Tx, conversation: Conversation, turn: Turn, goal: Goal) -> None:
+        if engine.outranks(tx, conversation, goal.actor, turn.actor):
+            raise ToolError("the goal was set by someone with more rights, so this turn can't change it.")
+
     def create(arguments: _Create, tx: Tx, conversation: Conversation, turn: Turn) -> str:
         old = conversation.goal
+        if old and old.state != "complete":
+            check_rights(tx, conversation, turn, old)
         if old and old.state == "active":
             raise ToolError("a goal is active already. Use update_goal.")
         rounds = old.rounds if old and not turn.by_person else 0  # an agent can't grant itself more rounds
@@ -42,8 +48,7 @@ def goal_tools(engine: Engine) -> list[Tool]:
     def update(arguments: _Update, tx: Tx, conversation: Conversation, turn: Turn) -> str:
         if not (goal := conversation.goal):
             raise ToolError("there is no goal. Use create_goal.")
-        if engine.outranks(tx, conversation, goal.actor, turn.actor):
-            raise ToolError("the goal was set by someone with more rights, so this turn can't change it.")
+        check_rights(tx, conversation, turn, goal)
         match arguments.action:
             case "edit" if not arguments.objective:
                 raise ToolError("edit needs an objective.")
