@@ -22,6 +22,12 @@ from gateway.services import Services
 from gateway.visit import ACT, Refusal, Visit
 
 _SWITCH = {"": True, "on": True, "true": True, "开": True, "off": False, "false": False, "关": False}
+_GOAL_ACTIONS = {
+    **dict.fromkeys(("pause", "stop", "暂停", "停止"), "pause"),
+    **dict.fromkeys(("resume", "continue", "继续", "恢复"), "resume"),
+    **dict.fromkeys(("clear", "cancel", "off", "清除", "取消"), "clear"),
+}
+"""Taken for an objective, one of these words would set the agent to work for round after round."""
 _MOST_BUTTONS = 20
 
 
@@ -38,30 +44,24 @@ def pure_chat(visit: Visit, argument: str) -> None:
 def status(visit: Visit, _: str) -> None:
     app, tx = visit.app, visit.tx
     conversation = talk.meant(visit)
-    profile, usage, turn = (
-        app.engine.profile(tx, conversation, visit.actor),
-        conversation.usage,
-        conversation.turn,
-    )
-    model = profile.models[0]
+    profile = app.engine.profile(tx, conversation, visit.actor)
+    model, usage, turn = profile.models[0], conversation.usage, conversation.turn
+    tools = 0 if conversation.toolless == model.name else len(profile.tools)
+    mode = "status.pure" if profile.pure else f"status.{conversation.kind}"
+    untitled = "label.side" if conversation.kind == "side" else "label.untitled"
     if blocked := app.engine.questions.blocked(tx, conversation):
         state = visit.text("status.blocked", number=blocked[0].id)
     else:
         state = visit.text("status.working", step=turn.steps + 1) if turn else visit.text("status.idle")
     summary = visit.text(
         "status.summary",
-        title=conversation.title
-        or visit.plain("label.side" if conversation.kind == "side" else "label.untitled"),
+        title=conversation.title or visit.plain(untitled),
         state=state,
         queued=tx.inputs.waiting(conversation.id),
         model=model.name,
-        mode=visit.text("status.pure")
-        if profile.pure
-        else visit.text(f"status.{conversation.kind}", tools=len(profile.tools)),
+        mode=visit.text(mode, tools=tools),
         workspace=profile.workspace.name,
-        context=f"{conversation.context:,}",
-        window=f"{model.window:,}",
-        full=f"{conversation.context / model.window:.0%}",
+        context=_context(visit, conversation.context, model.window),
         input=f"{usage.input:,}",
         cached=f"{usage.cached / max(usage.input, 1):.0%}",
         output=f"{usage.output:,}",
@@ -86,12 +86,12 @@ def jobs(visit: Visit, _: str) -> None:
 
 def goal(visit: Visit, argument: str) -> None:
     conversation, tx, engine = talk.main(visit), visit.tx, visit.app.engine
-    old, action = conversation.goal, word(argument)
-    if not action or (not old and action in ("pause", "resume", "clear")):
+    old, action = conversation.goal, _GOAL_ACTIONS.get(word(argument))
+    if not word(argument) or (action and not old):
         return visit.post(_goal(visit, old) if old else visit.text("goal.none"), personal=True)
     if len(argument) > MAX_OBJECTIVE:
         raise Refusal("refusal.too_long", limit=f"{MAX_OBJECTIVE:,}")
-    _changeable(visit, conversation, *([old.actor] if old else []))
+    _changeable(visit, conversation, *([old.actor] if old and old.state != "complete" else []))
     new: Goal | None = Goal(objective=argument, actor=visit.actor, origin=visit.origin)
     if old and action == "pause":
         new = replace(old, state="paused")
@@ -120,7 +120,8 @@ def workspace(visit: Visit, argument: str) -> None:
     if name := _choose(visit, "workspace", argument, list(dict.fromkeys(["default", *listed])), current):
         if conversation.turn:
             raise Refusal("refusal.busy")
-        visit.tx.conversations.change(conversation.id, workspace=name if name in listed else "")
+        # With no context measured, the next turn puts this workspace's instructions in the system prompt.
+        visit.tx.conversations.change(conversation.id, workspace=name if name in listed else "", context=0)
         visit.say("workspace.set", name=name)
 
 
@@ -168,6 +169,12 @@ def _changeable(visit: Visit, conversation: Conversation, *others: Actor) -> Con
     if any(visit.app.engine.outranks(visit.tx, conversation, actor, visit.actor) for actor in actors):
         raise Refusal("refusal.outranked")
     return conversation
+
+
+def _context(visit: Visit, used: int, window: int) -> str:
+    if not used:
+        return visit.text("status.unmeasured", window=f"{window:,}")
+    return visit.text("status.context", used=f"{used:,}", window=f"{window:,}", full=f"{used / window:.0%}")
 
 
 def _goal(visit: Visit, goal: Goal) -> str:

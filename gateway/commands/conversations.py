@@ -33,8 +33,10 @@ def sessions(visit: Visit, argument: str) -> None:
             "sessions.line",
             number=each.id,
             title=_title(visit, each),
-            messages=each.messages,
-            marks=" ▶" * (each.id == current.id) + " ⚙" * bool(each.turn),
+            messages=visit.text(
+                "side.one_message" if each.messages == 1 else "side.messages", count=each.messages
+            ),
+            marks=texts.Markdown(" ▶" * (each.id == current.id) + " ⚙" * bool(each.turn)),
         )
         for each in listed
     ]
