@@ -1,5 +1,7 @@
 """The settings and the data folder, as every command needs them."""
 
+import shlex
+import shutil
 import stat
 import sys
 from pathlib import Path
@@ -47,6 +49,12 @@ def make_private(folder: Path) -> None:
 
 def is_open(path: Path) -> bool:
     return bool(path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO))
+
+
+def program() -> str:
+    """What to type to run this again. `make run` puts nothing on the PATH."""
+    started = Path(sys.argv[0])
+    return "sidegate" if started.name != "sidegate" or shutil.which("sidegate") else shlex.quote(sys.argv[0])
 
 
 def at_a_terminal() -> bool:

@@ -12,7 +12,7 @@ from core.model.client import ModelClient
 from core.model.types import ModelError
 from gateway.cli import checks, platforms, report
 from gateway.cli.asking import ask, choose, confirm
-from gateway.cli.home import at_a_terminal, refusal_for
+from gateway.cli.home import at_a_terminal, program, refusal_for
 from gateway.cli.platforms import Platform, reveal
 from gateway.cli.refusal import Refusal
 from gateway.settings import Settings, SettingsError, load, sources
@@ -35,9 +35,9 @@ def setup() -> bool:
     except EOFError:
         raise Refusal("\nThe input ended. Run `sidegate setup` in a terminal to finish.") from None
     if not any(bots):
-        print("\nDone. With no bot, `sidegate chat` talks to the agent in this terminal.\n")
+        print(f"\nDone. With no bot, `{program()} chat` talks to the agent in this terminal.\n")
         return at_a_terminal()
-    print("\nDone. `sidegate` starts the gateway. If it has no owner, it shows a code that makes you one.")
+    print(f"\nDone. `{program()}` starts the gateway. With no owner yet, it shows a code that makes you one.")
     return at_a_terminal() and confirm("Start it now?", default=True)
 
 

@@ -1,7 +1,7 @@
 """Gets from whatever is set up so far to a running gateway or chat."""
 
 from gateway.cli import platforms
-from gateway.cli.home import at_a_terminal, settings_or_refusal
+from gateway.cli.home import at_a_terminal, program, settings_or_refusal
 from gateway.cli.refusal import MISCONFIGURED, Refusal
 from gateway.settings import sources
 
@@ -26,7 +26,9 @@ def start(command: str | None) -> None:
     settings = settings_or_refusal(running=True)
     has_token = bool(platforms.in_use(settings))
     if not (has_token or set_up or command == "chat"):
-        raise Refusal(_NO_TOKEN, MISCONFIGURED)
+        if not at_a_terminal():  # a service must fail, not wait for input
+            raise Refusal(_NO_TOKEN, MISCONFIGURED)
+        print(f"No bot token is set, so this is the terminal chat. `{program()} setup` adds one.\n")
 
     from gateway.cli import run
 

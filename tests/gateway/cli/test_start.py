@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gateway.cli import main
+from gateway.cli import main, run, start
 
 HEAVY = {"aiogram", "discord", "aiohttp", "httpx", "mcp", "pydantic", "rich", "prompt_toolkit"}
 
@@ -46,6 +46,23 @@ async def test_with_no_token_it_points_to_chat(sidegate, home, model):
     ran = await sidegate()
     assert ran.status == 78
     assert "sidegate chat" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("on_path", "advice"), [(False, "`.venv/bin/sidegate setup`"), (True, "`sidegate setup`")]
+)
+async def test_with_no_token_a_terminal_gets_the_chat_and_a_command_that_works(
+    sidegate, home, model, monkeypatch, tmp_path, on_path, advice
+):
+    home.export(model.env())
+    (tmp_path / "sidegate").touch(0o755 if on_path else 0o644)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("sys.argv", [".venv/bin/sidegate"])
+    monkeypatch.setattr(start, "at_a_terminal", lambda: True)
+    monkeypatch.setattr(run, "chat", (chats := []).append)
+    ran = await sidegate()
+    assert (ran.status, [each.model_url for each in chats]) == (0, [model.url])
+    assert advice in ran.out
 
 
 async def test_a_misspelt_setting_stops_start_up(sidegate, home):
