@@ -1,10 +1,12 @@
 """The manual agrees with the code."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from core.tools.tool import Context
 from gateway.commands.table import COMMANDS
 from gateway.settings import Settings
 
@@ -34,6 +36,21 @@ async def test_the_tool_table_has_each_tool_and_says_which_side_chats_get(rig):
     documented = {name: in_side == "yes" for names, in_side in rows for name in re.findall(r"\w+", names)}
     main, side = rig.model.requests
     assert documented == {name: name in side.tools for name in main.tools}
+
+
+@pytest.mark.parametrize("name", ["agent.md", "getting-started.md", "settings.md", "sharing.md"])
+def test_the_toml_examples_are_valid_settings(name):
+    (example,) = re.findall(r"```toml\n(.*?)```", page(name), re.DOTALL)
+    written = tomllib.loads(example)
+    assert Settings.model_validate(written).model_fields_set >= written.keys()
+
+
+async def test_the_example_tool_works(tmp_path):
+    (example,) = re.findall(r"```python\n(.*?)```", page("contributing.md"), re.DOTALL)
+    exec(example, names := {})
+    (tmp_path / "notes.txt").write_text("one two three")
+    context = Context(conversation=1, call="1", workspace=tmp_path, model=None)
+    assert await names["count_words"].run({"file_path": "notes.txt"}, context) == "3"
 
 
 async def test_each_metric_is_listed(rig):

@@ -31,22 +31,42 @@ class Settings(Section, BaseSettings):
     telegram_webhook_url: v.Url | None = Field(
         None, description="The public HTTPS address that Telegram posts updates to, in place of polling"
     )
-    telegram_webhook_listen: v.Listen = Field("127.0.0.1:8443", description="Where those posts arrive")
+    telegram_webhook_listen: v.Listen = Field(
+        "127.0.0.1:8443", description="The `host:port` on which the webhook listens, in plain HTTP"
+    )
     telegram_webhook_secret: v.WebhookSecret | None = Field(
-        None, description="What Telegram must send with each post; made up if unset"
+        None, description="What Telegram must send with each post; made up at each start if unset"
     )
     discord_token: v.DiscordToken | None = Field(None, description="The bot's token. Turns Discord on")
-    discord_api_url: v.BaseUrl | None = Field(None, description="A REST proxy, ending in `/api/v10`")
-    discord_gateway_url: v.SocketUrl | None = Field(None, description="A gateway proxy")
-    proxy: v.Proxy | None = Field(None, description="An HTTP or SOCKS5 proxy for the platforms and models")
+    discord_api_url: v.BaseUrl | None = Field(
+        None, description="A proxy for Discord's REST API, ending in `/api/v10`"
+    )
+    discord_gateway_url: v.SocketUrl | None = Field(
+        None, description="A proxy for Discord's WebSocket gateway"
+    )
+    proxy: v.Proxy | None = Field(
+        None, description="An HTTP or SOCKS5 proxy for the platforms, models, search and speech"
+    )
 
     owners: v.Commas[v.Account] = Field([], description="Accounts with every right, as `telegram:123`")
-    users: v.Commas[v.Account] = Field([], description="Other allowed accounts, or `discord:role:789`")
-    user_tools: v.Commas[v.Lower[str]] | None = Field(None, description="The tools users get; all if unset")
-    daily_tokens_per_person: v.Count | None = Field(None, description="One person's cap, in tokens a day")
-    daily_tokens_overall: v.Count | None = Field(None, description="The cap on all together, in tokens a day")
-    daily_cost_per_person: v.Span | None = Field(None, description="One person's cap, in money a day")
-    daily_cost_overall: v.Span | None = Field(None, description="The cap on all together, in money a day")
+    users: v.Commas[v.Account] = Field(
+        [], description="Accounts allowed as users; `discord:role:789` allows a role"
+    )
+    user_tools: v.Commas[v.Lower[str]] | None = Field(
+        None, description="The names of the tools that users get; all if unset"
+    )
+    daily_tokens_per_person: v.Count | None = Field(
+        None, description="Each person's daily cap, in input and output tokens; owners too"
+    )
+    daily_tokens_overall: v.Count | None = Field(
+        None, description="The daily cap on everyone together, in tokens"
+    )
+    daily_cost_per_person: v.Span | None = Field(
+        None, description="Each person's daily cap, in the currency of the prices; owners too"
+    )
+    daily_cost_overall: v.Span | None = Field(
+        None, description="The daily cap on everyone together, in that currency"
+    )
 
     model_url: v.ModelUrl = Field(
         DEEPSEEK.url, description="An OpenAI-compatible server, by the base that `/chat/completions` follows"
@@ -64,13 +84,19 @@ class Settings(Section, BaseSettings):
     )
     model_options: v.Table[Any] = Field({}, description="Extra request fields, such as `reasoning_effort`")
     model_input_price: v.Amount = Field(0, description="Money for a million input tokens")
-    model_cached_price: v.Amount | None = Field(None, description="For cached ones; the input price if unset")
+    model_cached_price: v.Amount | None = Field(
+        None, description="Money for a million cached input tokens; the input price if unset"
+    )
     model_output_price: v.Amount = Field(0, description="Money for a million output tokens")
     model_timeout: v.Span = Field(120, description="Seconds that a request may go without progress")
     models: v.Table[ModelEntry] = Field({}, description="Further models for `/model`, by name")
-    fallback_models: v.Commas[str] = Field([], description="Names to try, in order, when a model fails")
+    fallback_models: v.Commas[str] = Field(
+        [], description="Names from `models` to try, in order, when a model fails"
+    )
 
-    persona: str | None = Field(None, description="Replaces the main agent's description of itself")
+    persona: str | None = Field(
+        None, description="Replaces the agent's description of itself, except in research"
+    )
     skills_dir: v.Folder | None = Field(None, description="A folder of skills for every workspace")
     workspaces: v.Table[WorkspaceEntry] = Field({}, description="Folders for `/workspace`, by name")
     mcp_servers: v.Table[McpServerEntry] = Field({}, description="MCP servers, by name")
@@ -79,32 +105,46 @@ class Settings(Section, BaseSettings):
     sandbox_paths: v.Commas[v.Folder] = Field([], description="Further folders that commands may read")
     max_steps: v.Count = Field(200, description="Model requests in one turn")
     goal_rounds: v.Count = Field(50, description="Turns that the agent may take towards one goal")
-    subagent_depth: v.Whole = Field(2, description="Levels of subagents")
-    max_subagents: v.Count = Field(8, description="Subagents at work at once for one conversation")
+    subagent_depth: v.Whole = Field(2, description="How deep subagents may nest; 0 turns them off")
+    max_subagents: v.Count = Field(
+        8, description="Subagents at work at once for one conversation, nested ones included"
+    )
 
-    searxng_url: v.SearchUrl | None = Field(None, description="Search through this SearXNG")
-    brave_key: v.Key | None = Field(None, description="Else through Brave")
+    searxng_url: v.SearchUrl | None = Field(
+        None, description="Search through this SearXNG server. It comes before any key"
+    )
+    brave_key: v.Key | None = Field(None, description="Search through Brave. It comes before Tavily")
     tavily_key: v.Key | None = Field(
-        None, description="Else through Tavily; else DeepSeek, if it serves the model; else keyless `ddgs`"
+        None,
+        description="Search through Tavily. With none: DeepSeek if it serves the model, else keyless `ddgs`",
     )
     fetch_hosts: v.Commas[v.Host] = Field([], description="Private hosts that `web_fetch` may reach")
     speech_url: v.BaseUrl | None = Field(
-        None, description="The server that transcribes voice notes; DeepSeek, if it serves the model"
+        None,
+        description="Transcribes voice notes; if unset, DeepSeek if it serves the model, else nothing",
     )
-    speech_model: str = Field("gpt-transcribe", description="The model there, if it is OpenAI-compatible")
-    speech_key: v.Key | None = Field(None, description="Its key; `model_key` if it is the model's server")
+    speech_model: str = Field("gpt-transcribe", description="The speech model's name. DeepSeek takes none")
+    speech_key: v.Key | None = Field(
+        None, description="The speech server's key; `model_key` if it is the model's server"
+    )
 
-    question_wait: v.Amount = Field(60, description="Seconds that an agent waits for an answer")
-    question_ping_after: v.Amount = Field(20, description="Seconds before the ping by direct message")
+    question_wait: v.Amount = Field(
+        60, description="Seconds that an agent waits for an answer before it carries on"
+    )
+    question_ping_after: v.Amount = Field(
+        20, description="Seconds before an unanswered question is sent by direct message"
+    )
     question_expiry: v.Span = Field(7 * _DAY, description="Seconds that a question stays open")
     side_idle: v.Span = Field(_DAY, description="Seconds before an idle side chat is closed")
-    temp_timeout: v.Span = Field(180, description="Seconds for one research question")
-    temp_persona: str | None = Field(None, description="Replaces the research agent's persona")
+    temp_timeout: v.Span = Field(180, description="Seconds that one research question may take")
+    temp_persona: str | None = Field(None, description="Replaces the research agent's whole system prompt")
     temp_tools: v.Commas[v.Lower[str]] = Field(
         ["web_search", "web_fetch", "read", "glob", "grep"], description="The research agent's tools"
     )
-    temp_topic_turns: v.Count = Field(12, description="Turns that `/multi-turn` replays")
-    temp_topic_chars: v.Count = Field(24_000, description="Characters that `/multi-turn` replays")
+    temp_topic_turns: v.Count = Field(12, description="The most turns of a topic that `/multi-turn` replays")
+    temp_topic_chars: v.Count = Field(
+        24_000, description="The most characters of a topic that `/multi-turn` replays"
+    )
     temp_question_chars: v.Count = Field(8_000, description="Characters in a research question")
     temp_answer_chars: v.Count = Field(60_000, description="Characters at which a research answer is cut")
     answer_file_chars: v.Count = Field(20_000, description="Characters past which an answer comes as a file")
@@ -112,22 +152,32 @@ class Settings(Section, BaseSettings):
     max_message_chars: v.Count = Field(200_000, description="Characters in one message or paste")
     max_file_bytes: v.Count = Field(50_000_000, description="Bytes in one file that a person sends")
     max_messages_per_minute: v.Count = Field(
-        30, description="Messages a minute from a user; owners are exempt"
+        30, description="Messages, commands and presses a minute from each user's account"
     )
-    max_queued: v.Count = Field(50, description="Turns waiting in one conversation")
-    max_side_chats: v.Count = Field(20, description="Side chats open at once")
-    max_open_questions: v.Count = Field(50, description="Questions open at once")
-    max_tool_output_chars: v.Count = Field(50_000, description="Characters in one tool result")
+    max_queued: v.Count = Field(
+        50, description="Messages waiting in one conversation, from everyone together"
+    )
+    max_side_chats: v.Count = Field(20, description="Side chats that each account may have open")
+    max_open_questions: v.Count = Field(
+        50, description="Questions and approvals open from each account's turns"
+    )
+    max_tool_output_chars: v.Count = Field(
+        50_000, description="Characters in one tool result; the middle of a longer one is left out"
+    )
 
     data_dir: v.Folder = Field(
         default_factory=lambda: platformdirs.user_data_path("sidegate"),
         description="Holds the databases and default workspaces; the user's data folder if unset",
     )
     retention_days: v.Span | None = Field(
-        None, description="Erase conversations idle this long; never if unset"
+        None, description="Erase conversations idle for this many days; never if unset"
     )
-    language: v.Lower[Literal["auto", "en", "zh"]] = Field("auto", description="Of the bot's own texts")
-    timezone: v.Timezone | None = Field(None, description="An IANA name; the machine's time zone if unset")
+    language: v.Lower[Literal["auto", "en", "zh"]] = Field(
+        "auto", description="Fixes the language of the bot's own texts for everyone, unless `auto`"
+    )
+    timezone: v.Timezone | None = Field(
+        None, description="For daily caps and quiet hours, as `Europe/Paris`; the machine's if unset"
+    )
     log_level: v.Level[Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]] = Field(
         "INFO", description="The least level that is logged"
     )
