@@ -72,7 +72,7 @@ def nanobot(rig):
     config = {
         "agents": {"defaults": {"model": model.models[0], "provider": "custom"}},
         "providers": {"custom": {"apiKey": model.key, "apiBase": model.url}},
-        "channels": {"telegram": bot},
+        "channels": {"telegram": bot, "websocket": {"port": free_port()}},
         "gateway": {"port": free_port()},
     }
     (rig.home / "config.json").write_text(json.dumps(config))
