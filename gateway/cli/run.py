@@ -3,9 +3,11 @@
 import asyncio
 import gc
 import logging
+import resource
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from adapters.contract import Adapter, Misconfigured
 from core.secrets import Redactor
@@ -20,10 +22,13 @@ from gateway.settings import Settings, files
 log = logging.getLogger(__name__)
 
 _SECONDS_TO_STOP = 10
+_OPEN_FILES = 10_240
+"""The most that macOS grants."""
 
 
 def gateway(settings: Settings) -> None:
     make_private(settings.data_dir)
+    _allow_many_sockets()
     _run(settings, logging.StreamHandler(), lambda: platforms.adapters(settings), GATEWAY_DATABASE)
 
 
@@ -37,6 +42,13 @@ def chat(settings: Settings) -> None:
         settings.data_dir / "chat.log", maxBytes=1_000_000, backupCount=1, encoding="utf-8"
     )
     _run(local, log_file, lambda: [platforms.terminal()], CHAT_DATABASE)
+
+
+def _allow_many_sockets() -> None:
+    """Each running turn holds one, and the usual limit of 1,024 would give out long before CPU or memory."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
 
 def _run(

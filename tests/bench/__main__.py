@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import gc
 import os
+import resource
 import socket
 import sys
 from pathlib import Path
@@ -37,6 +38,8 @@ def main():
     arguments = _arguments()
     if arguments.peers:
         _leave_the_network()
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # the fakes hold a socket for each turn
     report = Report(["Floor", "Sidegate", *PEERS * arguments.peers])
     for name in arguments.measures or USUAL:
         print(f"Measuring {name}", file=sys.stderr)

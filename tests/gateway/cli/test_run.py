@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import resource
 import signal
 import socket
 import sys
@@ -45,6 +46,17 @@ async def ending(process):
     _, err = await process.communicate()
     assert b"Traceback" not in err, err.decode()
     return process.returncode, err.decode()
+
+
+async def test_the_gateway_raises_a_low_limit_on_open_files(start):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (512, hard))
+    try:
+        process = await start()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    await read_until(process.stdout, "/start")
+    assert resource.prlimit(process.pid, resource.RLIMIT_NOFILE) == (min(hard, 10_240), hard)
 
 
 async def test_from_claim_code_to_answer_to_a_clean_stop(start, home, model, telegram):
