@@ -77,8 +77,9 @@ class Platform:
         app = self._app
         async with self._admission:
             for event in events:
-                if isinstance(event, Said) and event.quote and event.quote.ours:
-                    await app.outbox.recorded(event.place)
+                replies = isinstance(event, Said) and account_of(event) in app.access.admitted and event.quote
+                if replies and replies.ours:
+                    await app.outbox.recorded(event.place, replies.message)
             stored = [app.store.run(partial(self._route, event)) for event in events]
         watch = app.tasks.start(self._warn_if_stalled(events))
         try:

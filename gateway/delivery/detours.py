@@ -12,7 +12,7 @@ from gateway import places, texts
 from gateway.delivery import spool
 from gateway.delivery.parcel import Parcel
 from gateway.errands import Finish
-from gateway.features import pings, side
+from gateway.features import cards, pings, side
 from gateway.platform import private_place
 from gateway.services import Services
 
@@ -26,6 +26,8 @@ def undelivered(app: Services, tx: Tx, posting: Posting, parcel: Parcel, error: 
         pings.bounced(app, tx, posting, parcel.ping)
     elif isinstance(error, Gone) and known and known.side_of:
         side.thread_gone(app, tx, parcel.place)
+    elif card := cards.in_slot(tx, posting.slot):
+        cards.refused(app, tx, card, error)
     elif isinstance(error, Rejected) and parcel.recipient:
         key = "notice.file_undeliverable" if parcel.file else "notice.undeliverable"
         text = texts.text(parcel.language, key, cause=error, name=parcel.file and parcel.file.name)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import secrets
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,6 +24,7 @@ Rows = tuple[tuple[Button, ...], ...]
 
 _CLEAN_STOP = "outbox:stopped"
 _GRACE_SECONDS = 3
+_RECORD_SECONDS = 0.5
 _STUCK_SECONDS = 60
 
 
@@ -34,6 +34,7 @@ class Outbox:
         self._app = app
         self._undelivered = undelivered
         self._lanes: dict[str, Lane] = {}
+        self._slow: set[str] = set()
         self._closing = False
 
     def post(
@@ -69,9 +70,8 @@ class Outbox:
             else:
                 parcel = replace(envelope, message=message, document=None, ping=None)
             self.add(tx, parcel, _part(slot, index), about)
-        index = len(parts)
-        while slot and self.retract(tx, place, _part(slot, index)):
-            index += 1
+        if slot:
+            self.retract_parts(tx, place, slot, start=len(parts))
 
     def add(self, tx: Tx, parcel: Parcel, slot: str = "", about: str = "") -> None:
         chat = chat_of(parcel.place)
@@ -95,6 +95,10 @@ class Outbox:
         self.add(tx, Parcel(place=place, action="remove"), slot)
         return True
 
+    def retract_parts(self, tx: Tx, place: Place, slot: str, start: int = 0) -> None:
+        while self.retract(tx, place, _part(slot, start)):
+            start += 1
+
     def waiting(self, tx: Tx) -> list[Parcel]:
         return [PARCEL.validate_json(posting.parcel) for posting in tx.outbox.everything()]
 
@@ -113,12 +117,22 @@ class Outbox:
             await lane.budget.wait()
             lane.budget.spend()
 
-    async def recorded(self, place: Place) -> None:
-        """A reply can arrive before the id of the message that it answers is stored. This waits for that."""
-        if (lane := self._lanes.get(chat_of(place))) and lane.writing.locked():
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_GRACE_SECONDS), lane.writing:
-                    pass
+    async def recorded(self, place: Place, message: str) -> None:
+        """A reply can arrive before the id of the message that it answers is stored. This waits for that.
+
+        The whole platform's intake waits too: so only briefly, and not twice for one slow write.
+        """
+        chat = chat_of(place)
+        if not ((lane := self._lanes.get(chat)) and lane.writing.locked()):
+            return self._slow.discard(chat)
+        known = await self._app.store.run(lambda tx: tx.messages.about(chat, message))
+        if known or chat in self._slow:
+            return None
+        try:
+            async with self._app.clock.deadline(self._app.clock.now() + _RECORD_SECONDS), lane.writing:
+                pass
+        except TimeoutError:
+            self._slow.add(chat)
 
     def recover(self, tx: Tx) -> None:
         """After a crash, each chat's first posting may have been sent already. No other can have been."""

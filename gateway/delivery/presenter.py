@@ -76,7 +76,7 @@ class Presenter:
     def ended(self, tx: Tx, conversation: Conversation, turn: Turn, notice: Notice | None) -> None:
         self._clear(tx, conversation, turn, answered=not notice or notice.kind.startswith("cut_by"))
         if notice and conversation.kind != "subagent":  # a subagent's parent is told instead
-            text = _last_words(conversation, turn.origin.language, notice)
+            text = _last_words(conversation, turn, notice)
             self._post(tx, conversation, turn, text, about=_notice_about(conversation))
         if conversation.kind == "research":
             self._app.engine.erase(tx, tx.conversations[conversation.id])
@@ -167,10 +167,13 @@ def _reply_to(tx: Tx, conversation: Conversation, turn: Turn) -> str:
     return "" if known.private and known.conversation == conversation.id else turn.origin.message
 
 
-def _last_words(conversation: Conversation, language: str, notice: Notice) -> str:
-    key = f"notice.{notice.kind}"
-    # After research, `/retry` would run the main conversation's last turn again.
-    if conversation.kind == "research" and "/retry" in texts.catalogue(language)[key]:
+def _last_words(conversation: Conversation, turn: Turn, notice: Notice) -> str:
+    language, key = turn.origin.language, f"notice.{notice.kind}"
+    # After research or `/compact`, `/retry` would run the main conversation's last turn again.
+    misleads = "/retry" in texts.catalogue(language)[key]
+    if misleads and turn.only_compacts:
+        return texts.text(language, "notice.compact_failed", cause=notice.details.get("detail", notice.kind))
+    if misleads and conversation.kind == "research":
         key = "notice.research_failed" if notice.kind.startswith("model_") else "notice.research_set_aside"
     return texts.text(language, key, **notice.details)
 

@@ -27,6 +27,10 @@ def show(
     ping: tuple[str, ...] | None = None,
 ) -> None:
     places.remember(tx, place)
+    for copy in tx.cards.of(question.id)[1:]:  # each copy costs an edit at every change
+        if copy.place == place.key:
+            tx.cards.remove(copy.id)
+            app.outbox.retract_parts(tx, place, _slot(copy))
     card = Card(question=question.id, place=place.key, language=language, interaction=interaction)
     _draw(app, tx, question, replace(card, id=tx.cards.add(card)), ping)
 
@@ -34,6 +38,26 @@ def show(
 def update(app: Services, tx: Tx, question: Question) -> None:
     for card in reversed(tx.cards.of(question.id)):  # edits are paced, and the newest copy is the one in view
         _draw(app, tx, question, card)
+
+
+def in_slot(tx: Tx, slot: str) -> Card | None:
+    kind, _, rest = slot.partition(":")
+    return tx.cards.find(int(rest.partition("/")[0])) if kind == "card" else None
+
+
+def refused(app: Services, tx: Tx, card: Card, cause: Exception) -> None:
+    """Say so in plain words. With the card forgotten, a ping is due even in this same chat."""
+    tx.cards.remove(card.id)
+    app.outbox.post(
+        tx,
+        Parcel(place=places.place_of(tx.places[card.place]), language=card.language),
+        texts.text(card.language, "card.refused", number=card.question, cause=cause),
+        about=f"question:{card.question}",
+    )
+
+
+def _slot(card: Card) -> str:
+    return f"card:{card.id}"
 
 
 def _draw(app: Services, tx: Tx, question: Question, card: Card, ping: tuple[str, ...] | None = None) -> None:
@@ -49,7 +73,7 @@ def _draw(app: Services, tx: Tx, question: Question, card: Card, ping: tuple[str
         tx,
         Parcel(place=place, language=language, ping=ping),
         text,
-        slot=f"card:{card.id}",
+        slot=_slot(card),
         about=f"question:{question.id}",
         buttons=buttons,
         menu=menu,
@@ -72,8 +96,13 @@ def _heading(app: Services, tx: Tx, question: Question, card: Card) -> str:
         for each in reversed(lineage)
     )
     title = " › ".join(name or texts.plain(language, "label.untitled") for name in names)
-    platform = app.platforms.get(known.platform)
-    address = platform.adapter.link(places.place_of(known)) if platform and known.key != card.place else None
+    address = None
+    if known.key != card.place and (platform := app.platforms.get(known.platform)):
+        there = (
+            each for each in tx.cards.of(question.id) if each.place == known.key and not each.interaction
+        )
+        message = next((tx.messages.in_slot(_slot(each)) for each in there), "")
+        address = platform.adapter.link(places.place_of(known), message)
     return f"{heading} · {texts.link(title, address)}"
 
 

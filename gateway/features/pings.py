@@ -51,6 +51,8 @@ def due(app: Services, errand: Errand, tx: Tx) -> None:
 async def send(app: Services, errand: Errand) -> Finish:
     number, asked = errand.subject.split()
     account, *others = errand.detail.split()
+    if not await app.store.run(lambda tx: _open(tx, int(number))):
+        return lambda tx: None
     try:
         place = await private_place(app, account)
     except PlatformError as error:
@@ -61,8 +63,7 @@ async def send(app: Services, errand: Errand) -> Finish:
 
 
 def bounced(app: Services, tx: Tx, posting: Posting, ping: tuple[str, ...]) -> None:
-    card = tx.cards.find(int(posting.slot.removeprefix("card:").partition("/")[0]))
-    if card:
+    if card := cards.in_slot(tx, posting.slot):
         tx.cards.remove(card.id)
         _try(app, tx, card.question, ping[0], ping[1:])
 
