@@ -24,6 +24,7 @@ ACT: TypeAdapter[Act] = TypeAdapter(Annotated[Act, Field(discriminator="kind")])
 _QUOTED_CHARACTERS = 8000
 _TAKE_PROSE = ("side", "single-turn", "multi-turn", "queue", "goal", "new")
 _NEVER_THROTTLED = ("stop", "answer")
+_REPORTS_A_DEED = ("inbox.answered",)
 
 
 class Refusal(Exception):
@@ -102,8 +103,21 @@ class Visit:
         return int(number) if found == kind else 0
 
     def keeps_pace(self) -> bool:
+        """Whether to act on it."""
+        return self._within_rate() or bool(self.command and self.command.name in _NEVER_THROTTLED)
+
+    def worth_saying(self, key: str) -> bool:
+        """Past the rate, a reply that reports nothing done is given once."""
+        return key in _REPORTS_A_DEED or self._within_rate() or self._is_news(key)
+
+    def _is_news(self, key: str) -> bool:
+        """An interaction always needs its answer."""
+        who = f"{self.account.id} {self.place.key} {key}"
+        return bool(self.interaction) or self.app.access.slow_downs.allows(who, self.tx.now, self.act.key)
+
+    def _within_rate(self) -> bool:
         """Counts it towards the person's messages a minute, once."""
-        if self.actor.owner or (self.command and self.command.name in _NEVER_THROTTLED):
+        if self.actor.owner:
             return True
         # Going by when it was sent keeps a backlog after downtime from counting as a flood.
         sent_at = (isinstance(self.act, Said) and self.act.sent_at) or self.tx.now
@@ -139,13 +153,12 @@ class Visit:
         """To this person alone, where the platform can."""
         if isinstance(self.act, Pressed):
             self.toast = self.plain(key, **values)
-        else:
+        elif self.worth_saying(key):
             self.post(self.text(key, **values), personal=True)
 
     def tell_once(self, key: str, /, **values: object) -> None:
-        """For a flood, which must not be answered with one. An interaction always needs its answer."""
-        who = f"{self.account.id} {self.place.key} {key}"
-        if self.interaction or self.app.access.slow_downs.allows(who, self.tx.now, self.act.key):
+        """For a flood, which must not be answered with one."""
+        if self._is_news(key):
             self.tell(key, **values)
 
     def mark(self, about: str) -> None:

@@ -66,7 +66,7 @@ def hand_over(visit: Visit, received: Sequence[Received]) -> None:
     lines = (
         visit.text(f"files.{notice.kind}", **notice.details) for each in received for notice in each.notices
     )
-    if text := "\n\n".join(dict.fromkeys(lines)):
+    if (text := "\n\n".join(dict.fromkeys(lines))) and visit.worth_saying("files"):
         visit.post(text)
 
 

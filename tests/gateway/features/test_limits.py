@@ -1,6 +1,9 @@
 """Size, rate, queue, and how much may be open at once."""
 
+import pytest
+
 from gateway.throttle import Throttle
+from tests.fakes.model import Say, call
 from tests.gateway.features.looking import open_side, press, screen
 from tests.rig import OTHER, OWNER, USER, Gate, script
 
@@ -21,6 +24,29 @@ async def test_a_flood_is_told_once_and_holds_up_nobody_else(rig):
         assert (await rig.reply("hi", person)).text == "echo: hi"
     await rig.pass_time(60)
     assert (await rig.reply("hi", USER)).text == "echo: hi"
+
+
+@pytest.mark.parametrize("text", ["/stop", "/answer 9 x", "/answer", "x" * 21])
+async def test_past_the_rate_a_reply_that_reports_nothing_done_is_given_once(rig, text):
+    await rig.start(max_messages_per_minute=2, max_message_chars=20)
+    assert [len(await rig.ask(text, USER)) for _ in range(6)] == [1, 1, 1, 0, 0, 0]
+
+
+async def test_past_the_rate_files_that_fail_are_reported_once(rig):
+    await rig.start(max_messages_per_minute=1)
+    shown = [await rig.ask("/answer 9 x", USER, files=[("a.ogg", b"a")]) for _ in range(4)]
+    assert [len(each) for each in shown] == [2, 2, 0, 0]
+
+
+async def test_past_the_rate_answer_and_stop_still_act_and_say_so(rig):
+    questions = [{"id": name, "question": "Which?"} for name in "abc"]
+    rig.model.script = script(migrate=Say(calls=[call("ask_user_question", questions=questions, timeout=-1)]))
+    await rig.start(max_messages_per_minute=1)
+    await rig.ask("migrate", USER)
+    for _ in range(2):
+        assert await rig.ask("/answer 1 this", USER)
+    assert (await rig.read(lambda tx: tx.questions[1])).step == 2
+    assert "Stopped" in screen(await rig.ask("/stop", USER))
 
 
 async def test_a_backlog_is_no_flood(rig):
