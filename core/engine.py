@@ -85,6 +85,15 @@ class Engine:
         rights = partial(self.policy.rights, tx, conversation)
         return one != other and rights(one).rank > rights(other).rank
 
+    def at_work(self, tx: Tx, conversation: Conversation) -> list[Actor]:
+        """Whose work is under way in it: a turn, a running job, an active goal, or the same in a subagent."""
+        goal = conversation.goal if conversation.goal and conversation.goal.state == "active" else None
+        jobs = (job for job in tx.jobs.of(conversation.id) if job.state == "running")
+        actors = [each.actor for each in (conversation.turn, goal, *jobs) if each]
+        for child in tx.conversations.children(conversation.id, "subagent"):
+            actors += self.at_work(tx, child)
+        return actors
+
     def child(self, tx: Tx, parent: Conversation, kind: Kind, creator: str, title: str = "") -> Conversation:
         """A conversation with its parent's place, workspace and model, and an empty log."""
         fresh = Conversation(
@@ -133,8 +142,10 @@ class Engine:
     def steer(self, tx: Tx, conversation: Conversation, turn: Turn) -> None:
         """Let waiting inputs join the turn. Only between steps, when no call is out."""
         for waiting in tx.inputs.of(conversation.id):
-            joins = waiting.mode == "steer" and not self.outranks(tx, conversation, turn.actor, waiting.actor)
-            if joins or waiting.mode == "note":
+            # Whoever may not spend must not have another pay: their own turn will tell them why.
+            joins = waiting.mode == "steer" and not self.policy.refusal(tx, waiting.actor)
+            outranked = self.outranks(tx, conversation, turn.actor, waiting.actor)
+            if (joins or waiting.mode == "note") and not outranked:
                 tx.inputs.remove(waiting.id)
                 tx.log.append(conversation.id, turn.number, waiting.told)
 
@@ -162,32 +173,41 @@ class Engine:
         if idle.kind == "subagent" and interruption != "stop":
             subagents.report(self, tx, idle, turn, answer, notice)
         if notice and notice.kind not in _NO_OBSTACLE and not turn.only_compacts:
-            goals.pause(self, tx, idle)
+            goals.pause(self, tx, idle, turn.actor)
         following = next((each for each in tx.inputs.of(idle.id) if each.mode != "note"), None)
         if following:
             tx.inputs.remove(following.id)
         if following := following or goals.next_round(self, tx, idle.id):
             self._begin(tx, idle, following)
 
-    def stop(self, tx: Tx, conversation_id: int, dropping: str | None = None) -> int:
+    def stop(self, tx: Tx, conversation_id: int, dropping: str | None = None, by: Actor | None = None) -> int:
         """Stop the turn, the jobs, the subagents and the goal. Returns how many messages were dropped.
 
         Those are the waiting ones of the account `dropping`, or everyone's. News is kept for the next turn.
+        Work goes on if it is of a higher rank than `by`, who by default is the person whose turn it is.
         """
-        dropped = 0
+        conversation, dropped = tx.conversations[conversation_id], 0
+        by = by or (conversation.turn.actor if conversation.turn else None)
+
+        def spared(actor: Actor) -> bool:
+            return by is not None and self.outranks(tx, conversation, actor, by)
+
         for waiting in tx.inputs.of(conversation_id):
+            if spared(waiting.actor):
+                continue
             if not (waiting.told.by_person or waiting.mode == "compact"):
                 tx.inputs.change(waiting.id, mode="note")
             elif dropping in (None, waiting.actor.account):
                 tx.inputs.remove(waiting.id)
                 dropped += 1
         for child in tx.conversations.children(conversation_id, "subagent"):
-            self.stop(tx, child.id)
+            self.stop(tx, child.id, by=by)
         for job in tx.jobs.of(conversation_id):
-            self.jobs.kill(tx, job)
-        goals.pause(self, tx, tx.conversations[conversation_id])
+            if not spared(job.actor):
+                self.jobs.kill(tx, job)
+        goals.pause(self, tx, conversation, by)
         conversation = tx.conversations[conversation_id]
-        if conversation.turn:
+        if conversation.turn and not spared(conversation.turn.actor):
             tx.after(partial(self._cancel, conversation_id))
             self.finish(tx, conversation, Notice("stopped"), interruption="stop")
         return dropped

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from core.events import Told
 from core.ports import Notice
-from core.store.conversations import Conversation, Input, Origin
+from core.store.conversations import Actor, Conversation, Input, Origin
 from core.store.transaction import Tx
 
 if TYPE_CHECKING:
@@ -36,8 +36,9 @@ def next_round(engine: "Engine", tx: Tx, conversation_id: int) -> Input | None:
     return Input(conversation=conversation_id, told=Told(text), actor=goal.actor, origin=origin, mode="queue")
 
 
-def pause(engine: "Engine", tx: Tx, conversation: Conversation) -> None:
+def pause(engine: "Engine", tx: Tx, conversation: Conversation, by: Actor | None) -> None:
+    """Unless the goal is that of someone with more rights than `by`."""
     goal = conversation.goal
-    if goal and goal.state == "active":
+    if goal and goal.state == "active" and not (by and engine.outranks(tx, conversation, goal.actor, by)):
         tx.conversations.change(conversation.id, goal=replace(goal, state="paused"))
         engine.listener.noticed(tx, conversation, goal.origin.language, Notice("goal_paused"))

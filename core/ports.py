@@ -57,7 +57,8 @@ class Policy(Protocol):
     def refusal(self, tx: Tx, actor: Actor) -> Notice | None:
         """Why no model may be asked on this person's behalf just now."""
 
-    def charge(self, tx: Tx, conversation: Conversation, turn: Turn, model: Model, usage: Usage) -> None: ...
+    def charge(self, tx: Tx, conversation: Conversation, turn: Turn, model: Model, usage: Usage) -> None:
+        """The turn may be over by now, and its conversation erased."""
 
 
 class Watcher(Protocol):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from core.events import Told
-from core.store.conversations import Conversation, Input
+from core.store.conversations import Actor, Conversation, Input
 from core.store.questions import ANY_OWNER, Answer, Approval, Item, Question
 from core.store.transaction import Tx
 from core.tools.tool import Context, ToolError
@@ -55,11 +55,18 @@ class Questions:
         self._change(tx, question, toggled=tuple(sorted(toggled)))
 
     def answer(self, tx: Tx, question: Question, answer: Answer) -> None:
-        """Answer the current item of an open question."""
+        """Answer the current item of an open question.
+
+        Free text would steer the turn, so that of a lower rank comes as a late answer, in a turn of its own.
+        """
+        conversation = tx.conversations[question.conversation]
+        steers = answer.custom and self._engine.outranks(tx, conversation, question.actor, answer.by)
+        blocking = question.blocking and not steers
         answers = (*question.answers, answer)
         done = len(answers) == len(question.items)
-        self._change(tx, question, answers=answers, toggled=(), state="answered" if done else "open")
-        if done and not question.blocking:
+        state = "answered" if done else "open"
+        self._change(tx, question, answers=answers, toggled=(), state=state, blocking=blocking)
+        if done and not blocking:
             self._deliver(tx, replace(question, answers=answers))
 
     def close(self, tx: Tx, question: Question, state: Literal["withdrawn", "expired"]) -> None:
@@ -90,9 +97,8 @@ class Questions:
     def _note(self, tx: Tx, question: Question, fate: str) -> None:
         """For the agent's next turn."""
         note = Told(f"[Your question #{question.id} {fate}. What was answered:]\n{answers(question)}")
-        given = Input(
-            conversation=question.conversation, told=note, actor=question.actor, origin=question.origin
-        )
+        actor = self._least(tx, question)
+        given = Input(conversation=question.conversation, told=note, actor=actor, origin=question.origin)
         self._engine.send(tx, replace(given, mode="note"))
 
     def _open(self, tx: Tx, context: Context, items: tuple[Item, ...], approval: Approval | None) -> Question:
@@ -124,14 +130,17 @@ class Questions:
         self._engine.listener.question_changed(tx, tx.questions[question.id])
 
     def _deliver(self, tx: Tx, question: Question) -> None:
-        """Wake the agent, with no more rights than anyone who had a say."""
+        asked = json.dumps({item.id: item.text for item in question.items}, ensure_ascii=False)
+        text = f"[Your question #{question.id} has been answered. You asked: {asked}]\n{answers(question)}"
+        self._engine.wake(tx, question.conversation, text, self._least(tx, question), question.origin)
+
+    def _least(self, tx: Tx, question: Question) -> Actor:
+        """Of all who had a say, the one with the fewest rights."""
         conversation, actor = tx.conversations[question.conversation], question.actor
         for answer in question.answers:
             if self._engine.outranks(tx, conversation, actor, answer.by):
                 actor = answer.by
-        asked = json.dumps({item.id: item.text for item in question.items}, ensure_ascii=False)
-        text = f"[Your question #{question.id} has been answered. You asked: {asked}]\n{answers(question)}"
-        self._engine.wake(tx, conversation.id, text, actor, question.origin)
+        return actor
 
 
 def answers(question: Question) -> str:

@@ -1,6 +1,7 @@
 """The loop that carries out one turn. All that it needs is stored, so any step can follow a restart."""
 
 import asyncio
+import json
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,8 +12,8 @@ from typing import TYPE_CHECKING, TypeVar
 from core import approvals, compaction, prompt
 from core.events import Compacted, Replied, Returned, Told
 from core.executor import execute
-from core.history import History
-from core.model.types import Call, Message, Model, ModelError, Reply, Request, Usage
+from core.history import History, weigh
+from core.model.types import Call, Message, Model, ModelError, OnText, Reply, Request, Usage
 from core.ports import Notice, Watcher
 from core.profile import Profile
 from core.store.conversations import Conversation, Turn
@@ -29,6 +30,7 @@ T = TypeVar("T")
 MAX_RESUMES = 4
 MAX_CALLS = 32
 _MAX_OVERFLOWS = 3
+_BILLED_FAULTS = ("stalled", "garbled")
 
 
 class _Halt(Exception):
@@ -118,7 +120,18 @@ class TurnRunner:
         tools = [tool.spec for tool in state.profile.tools.values() if conversation.toolless != model.name]
         system = prompt.system(conversation, state.profile, engine.config, tools=bool(tools))
         on_text = state.watcher.requesting(state.turn.steps)
-        return await engine.completer.complete(Request(model, system, history.messages, tools), on_text)
+        return await self._complete(state, Request(model, system, history.messages, tools), on_text)
+
+    async def _complete(self, state: _State, request: Request, on_text: OnText | None = None) -> Reply:
+        """A provider bills for a request that it has read, though no reply comes to say how much."""
+        try:
+            return await self._engine.completer.complete(request, on_text)
+        except (asyncio.CancelledError, ModelError) as error:
+            if not isinstance(error, ModelError) or error.fault in _BILLED_FAULTS:
+                charge = partial(self._charge, request.model, _estimate(request))
+                # Neither awaited nor `_work`: the task may be cancelled, and the turn over.
+                self._engine.store.run(lambda tx: charge(tx, state.conversation, state.turn))
+            raise
 
     async def _adapt(self, state: _State, history: History, error: ModelError) -> None:
         """Change something so that the next request may work, or else raise the error."""
@@ -148,7 +161,7 @@ class TurnRunner:
 
         async def ask(system: str, message: Message) -> Reply:
             await self._work(self._admit)
-            reply = await self._engine.completer.complete(Request(model, system, [message]))
+            reply = await self._complete(state, Request(model, system, [message]))
             await self._work(partial(self._charge, model, reply.usage))
             return reply
 
@@ -259,9 +272,10 @@ class TurnRunner:
             tx.log.append(self._id, 0, Told(news))  # in no turn, so that a retry doesn't repeat it
 
     def _charge(self, model: Model, usage: Usage, tx: Tx, conversation: Conversation, turn: Turn) -> None:
-        so_far = conversation.usage
-        total = Usage(so_far.input + usage.input, so_far.cached + usage.cached, so_far.output + usage.output)
-        tx.conversations.change(self._id, usage=total)
+        if kept := tx.conversations.find(self._id):
+            old = kept.usage
+            total = Usage(old.input + usage.input, old.cached + usage.cached, old.output + usage.output)
+            tx.conversations.change(self._id, usage=total)
         self._engine.policy.charge(tx, conversation, turn, model, usage)
 
     def _go_toolless(self, model: str, tx: Tx, conversation: Conversation, turn: Turn) -> None:
@@ -277,3 +291,9 @@ class TurnRunner:
     def _end(self, notice: Notice, tx: Tx, conversation: Conversation, _: Turn) -> None:
         crashed = notice.kind in ("set_aside", "broken", "timed_out")
         self._engine.finish(tx, conversation, notice, interruption="crash" if crashed else None)
+
+
+def _estimate(request: Request) -> Usage:
+    tools = json.dumps([(tool.name, tool.description, tool.parameters) for tool in request.tools])
+    preamble = Message(role="user", text=request.system + tools)
+    return Usage(input=sum(map(weigh, (preamble, *request.messages))))

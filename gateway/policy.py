@@ -89,7 +89,7 @@ class Policy:
         tx.spending.add(self.day(tx), turn.actor.account, spent)
         for cap in self.caps(tx, turn.actor.account):
             before = cap.used - (spent.tokens if cap.unit == "tokens" else spent.cost)
-            if before < cap.limit * _WARN_AT <= cap.used:
+            if before < cap.limit * _WARN_AT <= cap.used and tx.conversations.find(conversation.id):
                 notice = Notice(f"{cap.whose}_cap_near", cap.details())
                 self._app.engine.listener.noticed(tx, conversation, turn.origin.language, notice)
 
