@@ -93,6 +93,8 @@ class Said(_Act):
     """So long that the person's client may have cut it, with the rest to follow."""
     joint: str = "\n"
     """What goes between this text and that rest: nothing, if it was cut at the very limit."""
+    tail_of: str = ""
+    """Set by the gateway alone: the command message that this is the rest of, if that has run already."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -11,7 +11,7 @@ from core.store.transaction import Tx
 from gateway import places
 from gateway.access import account_of
 from gateway.commands import people, table
-from gateway.commands.parse import parse
+from gateway.commands.parse import Typed, parse
 from gateway.features import gather, inbox, research, side, talk
 from gateway.services import Services
 from gateway.visit import Refusal, Visit
@@ -78,12 +78,20 @@ def _dispatch(visit: Visit) -> None:
     if not visit.keeps_pace():
         return visit.tell_once("refusal.too_fast", limit=settings.max_messages_per_minute)
     if command := visit.command:
-        if command.name == "stop" and not visit.quote:
-            gather.drop(visit)
+        if isinstance(act, Said) and act.tail_of:
+            return _late_tail(visit, act, command)
         return table.run(visit, command)
     only_files_that_failed = isinstance(act, Said) and act.attachments and not visit.words(text.strip())
     if not only_files_that_failed:  # of which the person has been told
         _route(visit, text.strip())
+
+
+def _late_tail(visit: Visit, tail: Said, command: Typed) -> None:
+    """Its head's command has run, and must not run again on the tail alone."""
+    if command.name == "side":
+        side.take_tail(visit, tail.tail_of, command.argument)
+    elif tail.addressed or command.name in table.COMMANDS:  # else perhaps another bot's command
+        raise Refusal("refusal.late_tail", name=command.name[:40])
 
 
 def _route(visit: Visit, text: str) -> None:

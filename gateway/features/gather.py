@@ -22,6 +22,8 @@ from gateway.visit import ACT, Visit
 MAX_HELD = 100
 WAIT_SECONDS = 1
 _SENT_TOGETHER_SECONDS = 3
+_TAIL_COMMANDS = {"single-turn": "multi-turn", "multi-turn": "multi-turn", "queue": "queue"}
+"""The commands whose late tail can stand alone, and what it then runs as."""
 _URGENT = ("stop", "answer", "pending", "status", "help")
 
 
@@ -51,16 +53,16 @@ def hold(visit: Visit, said: Said) -> None:
         _schedule(visit.app, tx, said)
 
 
-def drop(visit: Visit) -> None:
-    """For `/stop`, after which a message that was still being fetched must not begin a turn."""
+def drop(visit: Visit) -> int:
+    """For `/stop`, after which a message that was still being fetched must not begin a turn. Counts them."""
     tx, lane = visit.tx, _lane(visit.act)
     if not (held := _held(tx, lane)):
-        return
+        return 0
     for each in tx.held.in_lane(lane):
         tx.held.remove(each.id)
     tx.errands.cancel("gather", lane)
     tx.after(lambda: attachments.tidy(visit.app, held[0]))
-    visit.say("stop.dropped", count=1 + sum(not _continues(*pair) for pair in pairwise(held)))
+    return 1 + sum(not _continues(*pair) for pair in pairwise(held))
 
 
 def rejoin(tx: Tx, said: Said) -> Said:
@@ -69,10 +71,11 @@ def rejoin(tx: Tx, said: Said) -> Said:
         return said
     tx.facts.pop(f"head:{_lane(said)}")
     command = parse(head.text)
-    prefix = {"single-turn": "multi-turn"}.get(command.name, command.name) if command else ""
+    prefix = _TAIL_COMMANDS.get(command.name, command.name) if command else ""
     return replace(
         said,
         text=f"/{prefix} {said.text}" if prefix else said.text,
+        tail_of=head.message if prefix and prefix not in _TAIL_COMMANDS else "",
         quote=head.quote,
         addressed=head.addressed or said.addressed,
     )

@@ -1,11 +1,10 @@
 """A person's words going to a conversation."""
 
-from dataclasses import replace
-
 from adapters.contract import Said
 from core.store.conversations import Conversation
 from gateway import places, texts
-from gateway.features import inbox, side
+from gateway.features import side
+from gateway.features.submitting import submit
 from gateway.visit import Refusal, Visit
 
 TITLE_CHARACTERS = 48
@@ -47,25 +46,17 @@ def message(visit: Visit, typed: str) -> None:
 
 
 def say(visit: Visit, conversation: Conversation, typed: str, *, queued: bool = False) -> None:
-    engine, tx = visit.app.engine, visit.tx
-    quote = visit.quotable()
+    tx = visit.tx
     if conversation.kind == "side":
         visit.mark(places.about(conversation))
         side.keep_open(visit.app, tx, conversation)
-    if not (visit.words(typed) or quote):
+    if not (visit.words(typed) or visit.quotable()):
         raise Refusal("refusal.empty")
-    if not queued and inbox.answer_blocking(visit, conversation, typed):
-        return
-    given = visit.input(conversation, typed, quote)
-    turn = conversation.turn
-    if turn and (queued or engine.outranks(tx, conversation, turn.actor, visit.actor)):
-        given = replace(given, mode="queue")
-        visit.tell("talk.queued", position=tx.inputs.waiting(conversation.id) + 1)
     if not conversation.title and conversation.kind == "main":
         tx.conversations.change(
             conversation.id, title=texts.shorten(_subject(visit, typed), TITLE_CHARACTERS)
         )
-    engine.send(tx, given)
+    submit(visit, conversation, typed, queued=queued)
 
 
 def _subject(visit: Visit, typed: str) -> str:

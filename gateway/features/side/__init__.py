@@ -18,7 +18,7 @@ from gateway.features.side.forks import (
     replied_to,
     replies_to_closed_chain,
 )
-from gateway.features.side.opening import command, open_thread
+from gateway.features.side.opening import command, open_thread, take_tail
 
 __all__ = [
     "answered",
@@ -38,5 +38,6 @@ __all__ = [
     "replied_to",
     "replies_to_closed_chain",
     "send_to_main",
+    "take_tail",
     "thread_gone",
 ]

@@ -40,7 +40,8 @@ def _close_for(visit: Visit, side: Conversation) -> None:
 
 def close_idle(app: Services, errand: Errand, tx: Tx) -> None:
     side = tx.conversations[int(errand.subject)]
-    if side.turn and not app.engine.questions.blocked(tx, side):
+    at_work = side.turn and not app.engine.questions.blocked(tx, side)
+    if at_work or tx.conversations.children(side.id, "research"):
         return forks.keep_open(app, tx, side)
     creator = app.access.account(tx, side.creator)
     close(app, tx, side, creator.language or creator.heard_language, "side.closed_idle")
@@ -49,6 +50,8 @@ def close_idle(app: Services, errand: Errand, tx: Tx) -> None:
 def close(app: Services, tx: Tx, side: Conversation, language: str, key: str, interaction: str = "") -> None:
     known = tx.places[side.place]
     envelope = Parcel(place=places.place_of(known), language=language, scrub=True)
+    for research in tx.conversations.children(side.id, "research"):
+        app.engine.stop(tx, research.id)  # which tells whoever asked, as erasing would not
     app.engine.erase(tx, side)
     tx.scrub()
     app.outbox.post(

@@ -49,6 +49,11 @@ def make_chain(tx: Tx, side: Conversation) -> None:
     tx.facts.set(f"chain:{side.id}", "yes", side.id)
 
 
+def has_home(tx: Tx, side: Conversation) -> bool:
+    """It has its thread, or has become a reply chain."""
+    return tx.places[side.place].conversation == side.id or bool(tx.facts.get(f"chain:{side.id}"))
+
+
 def move_to_thread(tx: Tx, side: Conversation, thread: str, source: str) -> Conversation:
     tx.places.change(thread, conversation=side.id, side_of=source)
     tx.conversations.change(side.id, place=thread)

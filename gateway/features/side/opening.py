@@ -13,9 +13,10 @@ from gateway import places, texts
 from gateway.delivery.parcel import Parcel
 from gateway.errands import Finish
 from gateway.features.side import forks
+from gateway.features.submitting import submit
 from gateway.platform import adapter_for
 from gateway.services import Services
-from gateway.visit import Visit
+from gateway.visit import Refusal, Visit
 
 _PATIENCE_SECONDS = 15
 _TRIES = 3
@@ -51,9 +52,9 @@ def command(visit: Visit, argument: str) -> None:
         return _go_on(visit, side, argument)
     parent = places.current(tx, visit.place, visit.account.id)
     chain = forks.chain_of(tx, parent, visit.account.id) if asks else None
-    if chain and forks.at_limit(visit):
+    if chain and (chain.turn or forks.at_limit(visit)):
         return _go_on(visit, chain, argument)
-    # Even beside a chain a thread is tried first, since what stood in its way may have passed.
+    # Even beside an idle chain a thread is tried first, since what stood in its way may have passed.
     side = forks.fork(visit, parent)
     opening = _Opening(
         side=side.id,
@@ -63,6 +64,7 @@ def command(visit: Visit, argument: str) -> None:
         messages=tuple(visit.messages),
         question=visit.input(chain or side, argument, visit.quotable()) if asks else None,
     )
+    _note_destination(tx, visit.place, visit.message, side)
     visit.app.errands.schedule(tx, "open_side", side.id, detail=_OPENING.dump_json(opening).decode())
 
 
@@ -71,7 +73,49 @@ def _go_on(visit: Visit, side: Conversation, argument: str) -> None:
     if not visit.words(argument):
         return visit.tell("side.already")
     visit.mark(places.about(side))
-    visit.app.engine.send(visit.tx, visit.input(side, argument, visit.quotable()))
+    _note_destination(visit.tx, visit.place, visit.message, side)
+    submit(visit, side, argument)
+
+
+def take_tail(visit: Visit, head: str, words: str) -> None:
+    """The late rest of the `/side` message `head` goes to the side chat that took that message."""
+    tx = visit.tx
+    side = tx.conversations.find(int(tx.facts.get(_destination(visit.place, head)) or 0))
+    if not side:
+        raise Refusal("refusal.late_tail", name="side")
+    if not visit.words(words):
+        return
+    has_home = forks.has_home(tx, side)
+    if has_home and side.place == visit.place.key:
+        return _go_on(visit, side, words)
+    _note_destination(tx, visit.place, visit.message, side)
+    tail = visit.input(side, words, None)
+    if has_home:
+        visit.app.engine.send(tx, _moved_to(side, tail))
+    else:
+        tx.inputs.add(tail)  # to follow the question, once the thread is open
+
+
+def _destination(place: Place, message: str) -> str:
+    return f"destination:{places.chat_of(place)}:{message}"
+
+
+def _note_destination(tx: Tx, place: Place, message: str, side: Conversation) -> None:
+    if message:
+        tx.facts.set(_destination(place, message), str(side.id), side.id)
+
+
+def _moved_to(side: Conversation, given: Input) -> Input:
+    """In a thread, the answer can't reply to what was written outside it."""
+    return replace(given, conversation=side.id, origin=replace(given.origin, message="", interaction=""))
+
+
+def _take_words(tx: Tx, opening: _Opening) -> list[Input]:
+    """The question, and what has come for the fork while it had no home."""
+    later = tx.inputs.of(opening.side)
+    for each in later:
+        tx.inputs.remove(each.id)
+    return [replace(each, id=0) for each in (opening.question, *later) if each]
 
 
 async def open_thread(app: Services, errand: Errand) -> Finish:
@@ -117,7 +161,7 @@ async def _new_thread(app: Services, place: Place, opening: _Opening) -> Place:
 
 def _in_thread(app: Services, opening: _Opening, thread: Place, tx: Tx) -> None:
     side, language = tx.conversations[opening.side], opening.origin.language
-    place = places.where(tx, side)
+    place, words = places.where(tx, side), _take_words(tx, opening)
     early = tx.conversations.find(places.remember(tx, thread).conversation)
     if early and early.kind == "side":  # someone wrote in the thread first, which forked there already
         app.engine.erase(tx, side)
@@ -131,14 +175,14 @@ def _in_thread(app: Services, opening: _Opening, thread: Place, tx: Tx) -> None:
         texts.text(language, "side.opened_there", link=link),
         interaction=opening.origin.interaction,
     )
-    if question := opening.question:
-        origin = replace(question.origin, message="", interaction="")
-        app.engine.send(tx, replace(question, conversation=side.id, origin=origin))
+    for each in words:
+        _note_destination(tx, place, each.origin.message, side)
+        app.engine.send(tx, _moved_to(side, each))
 
 
 def _in_place(app: Services, opening: _Opening, cause: PlatformError, tx: Tx) -> None:
-    side, origin, question = tx.conversations[opening.side], opening.origin, opening.question
-    if question and (chain := forks.chain_of(tx, tx.conversations[side.parent], side.creator)):
+    side, origin, words = tx.conversations[opening.side], opening.origin, _take_words(tx, opening)
+    if opening.question and (chain := forks.chain_of(tx, tx.conversations[side.parent], side.creator)):
         app.engine.erase(tx, side)
         side = chain
         forks.refresh(app, tx, side, opening.actor)
@@ -154,9 +198,11 @@ def _in_place(app: Services, opening: _Opening, cause: PlatformError, tx: Tx) ->
             question="" if origin.message else opening.words,
             interaction=origin.interaction,
         )
-    places.mark(tx, places.where(tx, side), opening.messages, places.about(side))
-    if question:
-        app.engine.send(tx, replace(question, conversation=side.id))
+    place = places.where(tx, side)
+    places.mark(tx, place, opening.messages, places.about(side))
+    for each in words:
+        _note_destination(tx, place, each.origin.message, side)
+        app.engine.send(tx, replace(each, conversation=side.id))
 
 
 def _why_no_thread(language: str, cause: PlatformError) -> str:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.gateway.features.looking import heard_by_main, kind, requests
+from adapters.contract import RetryAfter, Unsupported
+from tests.gateway.features.looking import heard_by_main, kind, requests, screen
 from tests.rig import OWNER, USER
 
 HEAD = "h" * 4096
@@ -46,6 +47,65 @@ async def test_the_tail_of_research_never_reaches_main(rig, tail, late):
     await rig.ask(tail)
     assert rig.model.requests[-1].last.endswith(tail)
     assert requests(rig, "main") == []
+
+
+async def late(rig, head, place):
+    """Sends a head, and lets it be handled without its tail."""
+    await rig.ask(head, place=place, mention=False, **CUT)
+    await rig.pass_time(1)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+async def test_late_tails_of_side_go_to_the_side_chat_that_the_head_opened(rig, shared):
+    await rig.start()
+    place = rig.chat.group() if shared else rig.chat.dm(OWNER)
+    await late(rig, "/side apples", place)
+    await late(rig, "pears", place)
+    (answer,) = await rig.ask("plums", place=place, mention=False)
+    assert rig.chat.threads == [answer.place] * shared
+    assert all(word in rig.model.requests[-1].text for word in ("apples", "pears", "plums"))
+    assert requests(rig, "main") == []
+
+
+@pytest.mark.parametrize("threads", [0, 1])
+async def test_a_tail_that_comes_before_the_thread_follows_its_head(rig, threads):
+    await rig.start()
+    group, failures = rig.chat.group(), rig.chat.failures["open_thread"]
+    failures += [RetryAfter(2)] + [Unsupported("no topics")] * (1 - threads)
+    await rig.ask("/side apples", place=group, **CUT)
+    rig.clock.advance(1)
+    await rig.chat.until(lambda: len(failures) == 1 - threads)
+    await rig.chat.say(OWNER, group, "pears")
+    await rig.pass_time(2)
+    heard = rig.model.requests[-1].text
+    assert heard.index("apples") < heard.index("pears")
+    assert len(rig.chat.threads) == threads and requests(rig, "main") == []
+
+
+async def test_the_tail_of_a_side_that_was_refused_goes_nowhere(rig):
+    await rig.start(max_side_chats=1)
+    await rig.ask("/side", place=(group := rig.chat.group()))
+    await late(rig, "/side apples", group)
+    assert "Send it again whole" in screen(await rig.ask("pears", place=group))
+    assert rig.model.requests == []
+
+
+@pytest.mark.parametrize("cut_again", [False, True])
+@pytest.mark.parametrize("command", ["goal", "new", "answer 1", "stop", "nonsense"])
+async def test_the_late_tail_of_any_other_command_is_refused(rig, command, cut_again):
+    await rig.start(goal_rounds=1)
+    await late(rig, f"/{command} apples", rig.chat.dm(OWNER))
+    await rig.ask("pears", may_continue=cut_again)
+    await rig.pass_time(1)
+    assert "Send it again whole" in rig.chat.seen[-1].text
+    assert "pears" not in heard_by_main(rig)
+    assert "pears" not in await rig.read(lambda tx: repr(tx.conversations.created_by("chat:101", "main")))
+
+
+async def test_the_late_tail_of_another_bots_command_gets_no_reply(rig):
+    await rig.start()
+    await late(rig, "/weather apples", rig.chat.group())
+    assert await rig.ask("pears", place=rig.chat.group(), mention=False) == []
 
 
 async def test_what_is_written_afterwards_is_no_tail(rig):

@@ -5,8 +5,9 @@ import asyncio
 import pytest
 
 from adapters.contract import Forbidden, RetryAfter, Unavailable, Unsupported
+from tests.fakes.model import Say, call
 from tests.gateway.features.looking import heard_by_main, kind, requests, screen
-from tests.rig import OWNER, USER
+from tests.rig import OWNER, USER, script
 
 
 def no_threads(rig):
@@ -41,6 +42,19 @@ async def test_side_as_a_reply_goes_on_with_that_chain(rig):
     await rig.ask("/side")
     await rig.ask("/side pears", reply_to=older)
     assert "apples" in rig.model.requests[-1].text
+
+
+@pytest.mark.parametrize("where", ["chain", "reply", "thread"])
+async def test_side_answers_the_question_that_holds_the_side_chat_up(rig, where):
+    question = {"id": "db", "question": "Which?", "options": [{"label": "A"}, {"label": "B"}]}
+    rig.model.script = script(
+        migrate=Say(calls=[call("ask_user_question", questions=[question], timeout=-1)])
+    )
+    await rig.start()
+    first, *_ = await rig.ask("/side migrate", place=rig.chat.group() if where == "thread" else None)
+    place = rig.chat.threads[0] if where == "thread" else None
+    assert "echo:" in screen(await rig.ask("/side B", place=place, reply_to=where == "reply" and first))
+    assert (await rig.read(lambda tx: tx.questions[1])).state == "answered"
 
 
 async def test_people_in_a_group_have_their_own_chains_and_close_their_own(rig):

@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from core.store.traffic import Errand
+from gateway.features import side
 from tests.fakes.model import Say, call
 from tests.gateway.features.looking import heard_by_main, kind, on_disk, open_side, press, requests, screen
 from tests.rig import OTHER, OWNER, STRANGER, USER, Gate, script
@@ -205,3 +207,28 @@ async def test_writing_in_the_thread_before_it_is_recorded_leaves_it_read_only(r
     recorded.set()
     await rig.settle()
     assert [kind(each) for each in rig.model.requests] == ["side"]
+
+
+async def research_beside(rig):
+    """Another person's research, under way in a side chat's thread."""
+    rig.model.script = script(quic=(gate := Gate("found")))
+    await rig.start()
+    thread = await open_side(rig)
+    question = await rig.chat.say(USER, thread, "/single-turn quic")
+    await gate.reached.wait()
+    return thread, question, gate
+
+
+async def test_closing_stops_the_research_beside_it_and_says_so(rig):
+    thread, question, _ = await research_beside(rig)
+    stopped, closed = (await rig.ask("/close", place=thread))[-2:]
+    assert "Stopped" in stopped.text and stopped.reply_to == question
+    assert "is closed" in closed.text
+
+
+async def test_it_is_not_idle_while_research_runs_beside_it(rig):
+    thread, _, gate = await research_beside(rig)
+    await rig.read(lambda tx: side.close_idle(rig.gateway.services, Errand(kind="", subject="2", due=0), tx))
+    gate.open()
+    await rig.settle()
+    assert "found" in rig.chat.messages(thread)[-1].text
