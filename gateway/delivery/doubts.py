@@ -49,8 +49,10 @@ def about(tx: Tx, place: Place, quote: Quote) -> str:
         if label == texts.plain(language, "label.research"):
             return f"research:{_UNKNOWN}"
         if label == texts.plain(language, "label.side"):
-            sides = tx.conversations.in_place(place.key, "side", 1)
-            return f"side:{sides[0].id if sides else _UNKNOWN}"
+            # Not a fork that still waits for its thread, which may yet be erased.
+            sides = tx.conversations.in_place(place.key, "side")
+            chains = (each.id for each in sides if tx.facts.get(f"chain:{each.id}"))
+            return f"side:{next(chains, _UNKNOWN)}"
         for key in ("card.question", "card.approval"):
             heading = re.escape(texts.plain(language, key, number="").replace("*", ""))
             if found := re.search(rf"(?m)^{heading}([0-9]{{1,15}})\b", "\n".join(lines)):

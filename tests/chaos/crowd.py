@@ -51,8 +51,8 @@ class Crowd:
 
     async def write_in_thread(self):
         """Also in a side chat that has been closed."""
-        if introduced := [each for each in self.fake.threads if self.fake.messages(each)]:
-            place = self._chance.choice(introduced)
+        if introduced := [each for each in self.fake.seen if each.place.thread and "read-only" in each.text]:
+            place = self._chance.choice(introduced).place
             message = self._new("s", place, self._someone(place), self._chance.choice(_READ_ONLY))
             await self.fake.say(message.person, place, message.tag)
 

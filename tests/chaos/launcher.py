@@ -13,6 +13,7 @@ import os
 import pkgutil
 import signal
 import sys
+import threading
 import time
 import traceback
 
@@ -130,6 +131,12 @@ def warm_up():
     gc.freeze()
 
 
+def die_with_the_test():
+    """No line comes during a life, so this read ends only when the test's end of the pipe has closed."""
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def live(life):
     _trap.update(life)
     os.environ.clear()
@@ -138,6 +145,7 @@ def live(life):
     log = os.open(life["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     for stream in (1, 2):
         os.dup2(log, stream)
+    threading.Thread(target=die_with_the_test, daemon=True).start()
     report("started", os.getpid())
     try:
         return main([])

@@ -144,3 +144,16 @@ async def test_an_answer_reaches_the_next_turn_if_its_own_is_set_aside(rig):
     await rig.ask("go on")
     told = [each["content"] for each in rig.model.requests[-1].messages if each["role"] == "user"]
     assert re.findall(r'"custom": "(\w+)"', " ".join(told)) == ["unheard"]
+
+
+async def test_such_a_reply_goes_to_the_chain_and_not_to_a_fork_that_waits_for_its_thread(rig):
+    lost = lose_response(rig.chat, "echo")
+    await rig.start()
+    await rig.chat.say(OWNER, place := rig.chat.dm(OWNER), "/side first")
+    await lost.wait()
+    orphan = await rig.chat.shown(place, "echo")
+    rig.chat.open_thread = lambda *_: asyncio.Event().wait()
+    await rig.chat.say(OWNER, place, "/side another")
+    await rig.chat.say(OWNER, place, "second", reply_to=orphan)
+    (request,) = await rig.model.until(lambda: [r for r in rig.model.requests if "second" in r.last])
+    assert "first" in request.text
