@@ -39,6 +39,8 @@ class Sender:
     name: str
     locale: str = ""
     roles: tuple[str, ...] = ()
+    server: str = ""
+    """Where `roles` are held. They say nothing of the person's roles in another server."""
 
 
 @dataclass(frozen=True, slots=True)

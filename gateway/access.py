@@ -3,7 +3,7 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
 from adapters.contract import Act
@@ -47,9 +47,31 @@ class Access:
             return "owner"
         return "user" if account.granted or names & self._users else None
 
-    def listed_roles(self, platform: str, roles: Iterable[str]) -> tuple[str, ...]:
+    def role_where_seen(self, account: Account, act: Act) -> Role | None:
+        """In a server only its own roles count. A private chat shows none, so there the stored ones do."""
+        return self.role(account if act.place.private else replace(account, roles=self._shown_roles(act)))
+
+    def sender(self, tx: Tx, act: Act) -> Account:
+        """The account with its roles brought up to date: a role is lost only in the server that it is of."""
+        account = self.account(tx, account_of(act))
+        if act.place.private:
+            return account
+        here = (None, act.sender.server)
+        elsewhere = (role for role in account.roles if tx.facts.get(f"server:{role}") not in here)
+        return replace(account, roles=tuple(sorted({*elsewhere, *self._shown_roles(act)})))
+
+    def note_roles(self, tx: Tx, act: Act) -> None:
+        for role in self._shown_roles(act):
+            tx.facts.set(f"server:{role}", act.sender.server)
+        known = tx.accounts.find(account_of(act))
+        if known and known.roles != (roles := self.sender(tx, act).roles):
+            tx.accounts.change(known.id, roles=roles)
+
+    def _shown_roles(self, act: Act) -> tuple[str, ...]:
         """Those that the settings give any meaning."""
-        return tuple(sorted(self._named.intersection(f"{platform}:role:{role}" for role in roles)))
+        return tuple(
+            self._named.intersection(f"{act.place.platform}:role:{role}" for role in act.sender.roles)
+        )
 
     def allowed_roles(self) -> list[str]:
         return sorted(name for name in self._owners | self._users if ":role:" in name)

@@ -9,7 +9,6 @@ from adapters.contract import Act, Inbound, Invoked, Pressed, Quote, Said, Threa
 from core.model.text import valid
 from core.store.transaction import Tx
 from gateway import places
-from gateway.access import account_of
 from gateway.commands import people, table
 from gateway.commands.parse import Typed, parse
 from gateway.features import gather, inbox, research, side, talk
@@ -29,13 +28,12 @@ def accept(app: Services, event: Inbound, tx: Tx) -> None:
     act = _cleaned(app, event)
     if isinstance(act, Said):
         act = gather.rejoin(tx, act)
+    app.access.note_roles(tx, act)
     if visit := Visit.of(app, tx, act):
         _note_presence(visit)
         _hold_or_handle(visit)
         toast = visit.toast
     else:
-        if (known := tx.accounts.find(account_of(act))) and known.roles:  # the role was taken away
-            tx.accounts.change(known.id, roles=())
         toast = people.stranger(app, tx, act)
     if isinstance(act, Pressed):
         platform = app.platforms[act.place.platform]

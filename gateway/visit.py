@@ -13,7 +13,6 @@ from core.store.conversations import Actor, Conversation, Input, Origin
 from core.store.people import Account
 from core.store.transaction import Tx
 from gateway import places, texts
-from gateway.access import account_of
 from gateway.commands.parse import Typed, parse
 from gateway.delivery import doubts
 from gateway.delivery.parcel import Parcel
@@ -53,10 +52,8 @@ class Visit:
     @classmethod
     def of(cls, app: Services, tx: Tx, act: Act) -> "Visit | None":
         """None for a stranger. Stores nothing."""
-        account = app.access.account(tx, account_of(act))
-        if not act.place.private:  # a private chat doesn't show a person's roles
-            account = replace(account, roles=app.access.listed_roles(act.place.platform, act.sender.roles))
-        if not (role := app.access.role(account)):
+        account = app.access.sender(tx, act)
+        if not (role := app.access.role_where_seen(account, act)):
             return None
         actor = Actor(account.id, texts.shorten(act.sender.name, 64), role == "owner")
         visit = cls(

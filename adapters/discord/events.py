@@ -54,7 +54,7 @@ class Translator:
         said = Said(
             key=message["id"],
             place=where.place,
-            sender=_sender(message["author"], message.get("member")),
+            sender=_sender(message["author"], message.get("member"), where.guild),
             place_title=where.title,
             offshoot=where.offshoot,
             anchor=await self._anchor(where),
@@ -75,7 +75,9 @@ class Translator:
         common: Json = {
             "key": f"interaction:{interaction['id']}",
             "place": where.place,
-            "sender": _sender(user_of(interaction), interaction.get("member"), interaction.get("locale", "")),
+            "sender": _sender(
+                user_of(interaction), interaction.get("member"), where.guild, interaction.get("locale", "")
+            ),
             "place_title": where.title,
             "offshoot": where.offshoot,
             "anchor": await self._anchor(where),
@@ -139,6 +141,8 @@ def _name(user: Json) -> str:
     return str(user.get("global_name") or user["username"])
 
 
-def _sender(user: Json, member: Json | None, locale: str = "") -> Sender:
+def _sender(user: Json, member: Json | None, guild: str, locale: str = "") -> Sender:
     member = member or {}
-    return Sender(user["id"], member.get("nick") or _name(user), locale, tuple(member.get("roles", ())))
+    return Sender(
+        user["id"], member.get("nick") or _name(user), locale, tuple(member.get("roles", ())), guild
+    )

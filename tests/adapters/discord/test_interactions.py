@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from adapters.contract import Button, Gone, Menu, Outgoing, Sender
+from tests.fakes.discord.world import GUILD
 
 CARD = Outgoing(
     body="Which?",
@@ -60,7 +61,7 @@ async def test_a_command_is_acknowledged_while_the_gateway_is_stuck(fake, host, 
     host.storing.set()
     _, invoked = await host.next(), await host.next()
     assert (invoked.command, invoked.argument, invoked.place) == ("single-turn", "why?", fake.group())
-    assert invoked.sender == Sender("101", "Owner", "zh-CN", ("7",))
+    assert invoked.sender == Sender("101", "Owner", "zh-CN", ("7",), GUILD)
     assert command.token not in repr(invoked)
 
 

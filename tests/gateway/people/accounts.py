@@ -16,6 +16,6 @@ async def link(rig, on_chat=OWNER, on_guild=OWNER):
     return await rig.reply(f"/link {code}", on_guild, rig.guild.dm(on_guild))
 
 
-def with_roles(person, *roles):
+def with_roles(person, *roles, server=""):
     """Options for `Rig.ask`."""
-    return {"sender": replace(sender(person), roles=roles)}
+    return {"sender": replace(sender(person), roles=roles, server=server)}

@@ -113,6 +113,24 @@ async def test_a_role_lets_its_members_in_until_they_are_seen_without_it(rig):
     assert "This bot is private" in (await rig.reply("hello", STRANGER, private)).text
 
 
+async def test_a_role_is_lost_in_any_channel_of_its_own_server_and_in_no_other(rig):
+    await rig.start(users=["guild:role:7"])
+    private = "hello", STRANGER, rig.guild.dm(STRANGER)
+    assert await rig.ask("hello", STRANGER, rig.guild.group(1), **with_roles(STRANGER, "7", server="a"))
+    assert await rig.ask("hello", STRANGER, rig.guild.group(2), **with_roles(STRANGER, server="b")) == []
+    assert (await rig.reply(*private)).text == "echo: hello"
+    assert await rig.ask("hello", STRANGER, rig.guild.group(3), **with_roles(STRANGER, server="a")) == []
+    assert "This bot is private" in (await rig.reply(*private)).text
+
+
+async def test_a_role_in_one_server_does_not_replace_a_role_in_another(rig):
+    await rig.start(owners=["guild:role:7"], users=["guild:role:8"])
+    await rig.ask("hello", STRANGER, rig.guild.group(1), **with_roles(STRANGER, "7", server="a"))
+    there = await rig.reply("/invite", STRANGER, rig.guild.group(2), **with_roles(STRANGER, "8", server="b"))
+    assert there.text == "Only an owner can do this."
+    assert "lets one person in" in (await rig.reply("/invite", STRANGER, rig.guild.dm(STRANGER))).text
+
+
 async def test_a_role_can_make_owners(rig):
     await rig.start(owners=["guild:role:7"])
     await rig.ask("hello", STRANGER, rig.guild.group(), **with_roles(STRANGER, "7"))
