@@ -23,12 +23,12 @@ from core.speech import Transcriber
 from core.store.database import Store
 from core.store.transaction import Tx
 from gateway import access, health, router, toolbox, upkeep
-from gateway.commands import agent, people, table
+from gateway.commands import export, people, skills, table
 from gateway.delivery import detours, spool
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.presenter import Presenter
 from gateway.errands import Errands, Handler, at_once
-from gateway.features import gather, inbox, pings, sending, side
+from gateway.features import gather, inbox, pings, side
 from gateway.platform import Platform
 from gateway.policy import Policy
 from gateway.services import Services
@@ -43,12 +43,12 @@ _ERRANDS: dict[str, Handler] = {
     "close_idle": at_once(side.close_idle),
     "detour": detours.detour,
     "expire": at_once(inbox.expire),
-    "export": sending.export,
+    "export": export.write,
     "gather": partial(gather.release, router.handle),
     "open_side": side.open_thread,
     "ping": at_once(pings.due),
     "send_ping": pings.send,
-    "skills": agent.skills,
+    "skills": skills.show,
 }
 
 

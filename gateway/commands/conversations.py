@@ -1,4 +1,4 @@
-"""Commands that begin, switch, stop and rewind conversations."""
+"""Commands that begin, switch, compact and rewind conversations."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ from adapters.contract import Button
 from core.events import Told
 from core.store.conversations import Conversation, Input
 from gateway import places, texts
+from gateway.commands import ranks
 from gateway.commands.parse import word
 from gateway.features import side, talk
 from gateway.visit import Refusal, Visit
@@ -54,38 +55,6 @@ def switch(visit: Visit, number: int) -> None:
     visit.say("sessions.switched", title=_title(visit, chosen))
 
 
-def stop(visit: Visit, _: str) -> None:
-    """As a reply to a research question, this stops research alone."""
-    engine, tx = visit.app.engine, visit.tx
-    conversation = talk.meant(visit)
-    research = [
-        each
-        for each in tx.conversations.children(conversation.id, "research")
-        if each.creator == visit.account.id
-    ]
-    for each in research:
-        engine.stop(tx, each.id)
-    if research and visit.quote_is_about.startswith("research:"):
-        return None
-    subagents = [
-        each.turn for each in tx.conversations.descendants(conversation.id) if each.kind == "subagent"
-    ]
-    jobs = [
-        job
-        for job in engine.jobs.seen_from(tx, conversation)
-        if job.state == "running" and conversation.kind == "main"
-    ]
-    work = [each for each in (conversation.turn, *subagents, *jobs) if each]
-    if any(engine.outranks(tx, conversation, each.actor, visit.actor) for each in work):
-        return None if research else visit.tell("refusal.outranked")
-    if dropped := engine.stop(tx, conversation.id, dropping=visit.account.id):
-        visit.say("stop.dropped", count=dropped)
-    if work and not conversation.turn:
-        visit.say("notice.stopped")
-    elif not (work or research):
-        visit.tell("stop.nothing")
-
-
 def compact(visit: Visit, _: str) -> None:
     conversation = talk.meant(visit)
     given = visit.input(conversation, "", None)
@@ -110,6 +79,7 @@ def retry(visit: Visit, _: str) -> None:
 
 def _rewind(visit: Visit) -> tuple[Conversation, list[Told]]:
     conversation = talk.meant(visit)
+    ranks.check(visit, conversation)
     if conversation.turn:
         raise Refusal("refusal.busy")
     if not (told := visit.app.engine.undo(visit.tx, conversation)):

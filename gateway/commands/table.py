@@ -7,9 +7,22 @@ from dataclasses import dataclass
 
 from adapters.contract import MenuCommand, Said
 from gateway import texts
-from gateway.commands import agent, conversations, forget, linking, people, preferences, spending
+from gateway.commands import (
+    choices,
+    conversations,
+    export,
+    forget,
+    goal,
+    linking,
+    people,
+    preferences,
+    skills,
+    spending,
+    status,
+    stop,
+)
 from gateway.commands.parse import Typed
-from gateway.features import inbox, research, sending, side, talk
+from gateway.features import inbox, research, side, talk
 from gateway.visit import Refusal, Visit
 
 
@@ -45,23 +58,23 @@ COMMANDS = {
         Command("close", side.close_command),
         Command("single-turn", research.single_turn, "question", required=True),
         Command("multi-turn", research.multi_turn, "question", required=True),
-        Command("pure-chat", agent.pure_chat, "mode", choices=("on", "off")),
+        Command("pure-chat", choices.pure_chat, "mode", choices=("on", "off")),
         Command("pending", inbox.pending),
         Command("answer", inbox.answer_command, "number-and-text", required=True),
         Command("new", conversations.new, "title"),
         Command("sessions", conversations.sessions, "number"),
-        Command("stop", conversations.stop),
+        Command("stop", stop.command),
         Command("queue", talk.queue, "message", required=True),
-        Command("status", agent.status),
-        Command("goal", agent.goal, "objective"),
-        Command("jobs", agent.jobs),
+        Command("status", status.status),
+        Command("goal", goal.command, "objective"),
+        Command("jobs", status.jobs),
         Command("retry", conversations.retry),
         Command("undo", conversations.undo),
         Command("compact", conversations.compact),
-        Command("export", sending.export_command),
-        Command("model", agent.model, "name"),
-        Command("workspace", agent.workspace, "name"),
-        Command("skills", agent.skills_command),
+        Command("export", export.command),
+        Command("model", choices.model, "name"),
+        Command("workspace", choices.workspace, "name"),
+        Command("skills", skills.command),
         Command("usage", spending.usage),
         Command("notify", preferences.notify, "setting"),
         Command("link", linking.link, "code", private_only=True),
@@ -95,8 +108,8 @@ BUTTONS: dict[str, Callable[..., None]] = {
     rf"close:{_N}": _numbered(side.close_pressed),
     rf"session:{_N}": _numbered(conversations.switch),
     rf"forget:{_N}": _numbered(forget.confirmed),
-    r"model:([0-9a-f]{16})": agent.model,
-    r"workspace:([0-9a-f]{16})": agent.workspace,
+    rf"model:([0-9a-f]{{16}})(?::{_N})?": choices.model,
+    r"workspace:([0-9a-f]{16})": choices.workspace,
     r"revoke:([a-z]+:[a-z0-9_-]+)": people.revoke,
     r"pending()": inbox.pending,
 }

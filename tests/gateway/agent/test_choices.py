@@ -59,6 +59,18 @@ async def test_a_model_is_chosen_by_button_or_name_for_one_place(rig, choices):
     assert [each.model for each in rig.model.requests] == ["dear-1", "fake-model", "fast-1"]
 
 
+async def test_a_button_offered_in_a_reply_chain_changes_that_side_chat_alone(rig, choices):
+    answer = await rig.reply("/side aside")
+    offer = await rig.reply("/model", reply_to=answer)
+    await rig.chat.press(OWNER, offer, "Fast")
+    await rig.ask("main")
+    await rig.ask("more", reply_to=answer)
+    await rig.ask("/close", reply_to=answer)
+    await rig.chat.press(OWNER, offer, "dear")
+    await rig.ask("main again")
+    assert [each.model for each in rig.model.requests[1:]] == ["fake-model", "fast-1", "fake-model"]
+
+
 async def test_an_owners_model_is_not_for_users_by_any_route(rig, choices):
     group = rig.chat.group()
     offer = await rig.reply("/model", OWNER, group)
