@@ -49,7 +49,7 @@ async def test_the_example_tool_works(tmp_path):
     (example,) = re.findall(r"```python\n(.*?)```", page("contributing.md"), re.DOTALL)
     exec(example, names := {})
     (tmp_path / "notes.txt").write_text("one two three")
-    context = Context(conversation=1, call="1", workspace=tmp_path, model=None)
+    context = Context(conversation=1, turn=1, call="1", workspace=tmp_path, model=None)
     assert await names["count_words"].run({"file_path": "notes.txt"}, context) == "3"
 
 

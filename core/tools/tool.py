@@ -29,7 +29,7 @@ class Context:
     """The circumstances of one call."""
 
     conversation: int
-    turn: int = 0
+    turn: int
     call: str
     """Unique among all calls, and the same when recovery repeats this one."""
     workspace: Path

@@ -28,7 +28,9 @@ def call(workspace):
 
     def call(name, vision=False, **arguments):
         model = Model(name="main", url="", id="", vision=vision)
-        return tools[name].run(arguments, Context(conversation=1, call="c", workspace=workspace, model=model))
+        return tools[name].run(
+            arguments, Context(conversation=1, turn=1, call="c", workspace=workspace, model=model)
+        )
 
     return call
 

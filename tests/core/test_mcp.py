@@ -67,7 +67,7 @@ async def running(server, clock):
 def call(servers, name, vision=False, **arguments):
     [tool] = [tool for tool in servers.tools() if tool.name.startswith(f"mcp__fake__{name}")]
     model = Model(name="m", url="", id="", vision=vision)
-    return tool.run(arguments, Context(conversation=1, call="c", workspace=ROOT, model=model))
+    return tool.run(arguments, Context(conversation=1, turn=1, call="c", workspace=ROOT, model=model))
 
 
 async def test_a_servers_tools_are_listed_and_called(either, clock):

@@ -83,7 +83,9 @@ def test_the_number_of_skills_and_the_size_of_instructions_are_bounded(workspace
 
 async def test_the_tool_loads_a_body_and_says_where_its_files_are(workspace, tmp_path):
     write(tmp_path / "shared/pdf")
-    context = Context(conversation=1, call="c", workspace=workspace, model=Model(name="m", url="", id=""))
+    context = Context(
+        conversation=1, turn=1, call="c", workspace=workspace, model=Model(name="m", url="", id="")
+    )
     tool = skill_tool(tmp_path / "shared")
     loaded = await tool.run({"name": " PDF"}, context)
     assert loaded.startswith("Steps.\n") and str(tmp_path / "shared/pdf") in loaded

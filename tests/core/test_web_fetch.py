@@ -19,7 +19,7 @@ from core.web.addresses import is_public, resolve
 from core.web.fetch import MAX_BYTES, MAX_REDIRECTS
 from tests.fakes.web import FakeWeb
 
-CONTEXT = Context(conversation=1, call="c", workspace=Path(), model=Model(name="m", url="", id=""))
+CONTEXT = Context(conversation=1, turn=1, call="c", workspace=Path(), model=Model(name="m", url="", id=""))
 PROSE = "Otters hold hands while they sleep, so that the current does not carry them apart. " * 5
 PLAIN = ("text/plain", b"hello")
 

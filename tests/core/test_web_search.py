@@ -14,7 +14,7 @@ from core.web import search
 from core.web.search import HITS, Hit
 from tests.fakes.web import FakeWeb
 
-CONTEXT = Context(conversation=1, call="c", workspace=Path(), model=Model(name="m", url="", id=""))
+CONTEXT = Context(conversation=1, turn=1, call="c", workspace=Path(), model=Model(name="m", url="", id=""))
 BACK_ENDS = {
     "SearXNG": lambda http, url, _: search.searxng(http, url),
     "Brave": lambda http, url, key: search.brave(http, key, f"{url}/brave"),
