@@ -123,7 +123,7 @@ async def test_a_failed_summary_loses_nothing(rig):
     await fill(rig, 2)
     before = rig.model.requests[-1].text
     rig.model.script = steps(Fail(402, "no money"))
-    assert "out of credit" in (await rig.reply("/compact")).text
+    assert "no money" in (await rig.reply("/compact")).text
     await rig.ask("still there?")
     assert rig.model.requests[-1].text.startswith(before)
 
