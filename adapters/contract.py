@@ -69,7 +69,6 @@ class _Act:
     """Unique on its platform, and the same if the platform delivers the event again."""
     place: Place
     sender: Sender
-    place_title: str = ""
     offshoot: bool = False
     """The place is a thread that branches off its chat's conversation, not a place with a life of its own."""
     anchor: Quote | None = None
@@ -327,7 +326,7 @@ class Adapter(Protocol):
         """
 
     async def close_thread(self, place: Place) -> None:
-        """Archive or close it, where the platform can, such that a person can still write there or reopen it."""
+        """Archive or close it, where possible, so that a person can still write there or reopen it."""
 
     async def open_dm(self, user: str) -> Place: ...
 

@@ -10,7 +10,7 @@ from core.store.transaction import Tx
 
 ANSWER = "answer"
 """What a main conversation's own answers are about. No other message of the bot's may be quoted into one."""
-ASIDE = "aside"
+NOT_FOR_MAIN = "aside"
 """What a person's message is about if it was not meant for a main conversation."""
 
 

@@ -8,8 +8,8 @@ from functools import partial
 from adapters.contract import Act, Inbound, Invoked, Pressed, Quote, Said, ThreadDeleted
 from core.model.text import valid
 from core.store.transaction import Tx
-from gateway import places
-from gateway.commands import people, table
+from gateway import admission, places
+from gateway.commands import table
 from gateway.commands.parse import Typed, parse
 from gateway.features import gather, inbox, research, side, talk
 from gateway.services import Services
@@ -34,7 +34,7 @@ def accept(app: Services, event: Inbound, tx: Tx) -> None:
         _hold_or_handle(visit)
         toast = visit.toast
     else:
-        toast = people.stranger(app, tx, act)
+        toast = admission.stranger(app, tx, act)
     if isinstance(act, Pressed):
         platform = app.platforms[act.place.platform]
         tx.after(lambda: app.tasks.start(platform.toast(act, toast)))
@@ -61,7 +61,7 @@ def _hold_or_handle(visit: Visit) -> None:
 def _mark_if_aside(visit: Visit) -> None:
     """Comes first, so that even a held or refused message can't be quoted into a main conversation."""
     if visit.command or side.is_thread(visit) or ":" in visit.quote_is_about:
-        visit.mark(places.ASIDE)
+        visit.mark(places.NOT_FOR_MAIN)
 
 
 def _dispatch(visit: Visit) -> None:
@@ -142,7 +142,7 @@ def _cleaned(app: Services, act: Act) -> Act:
         return quote and replace(quote, author=clean(quote.author), text=clean(quote.text))
 
     sender = replace(act.sender, name=valid(act.sender.name))
-    act = replace(act, sender=sender, anchor=clean_quote(act.anchor), place_title="")
+    act = replace(act, sender=sender, anchor=clean_quote(act.anchor))
     match act:
         case Said():
             files = tuple(replace(each, name=valid(each.name)) for each in act.attachments)

@@ -23,7 +23,6 @@ class Channel:
     id: str
     kind: ChannelType
     guild: str = ""
-    name: str = ""
     parent: str = ""
     """Set for a thread only."""
 
@@ -32,7 +31,6 @@ class Channel:
 class Location:
     place: Place
     guild: str = ""
-    title: str = ""
     offshoot: bool = False
 
 
@@ -55,7 +53,7 @@ class Channels:
     async def get(self, channel_id: str, guild_id: str = "") -> Channel:
         if cached := self._cached(channel_id, guild_id):
             parent = str(cached.parent_id) if isinstance(cached, discord.Thread) else ""
-            return Channel(channel_id, cached.type, str(cached.guild.id), cached.name, parent)
+            return Channel(channel_id, cached.type, str(cached.guild.id), parent)
         if channel_id not in self._fetched:
             self.learn(await self._rest.call("GET", "/channels/{channel_id}", channel_id=channel_id))
         return self._fetched[channel_id]
@@ -63,18 +61,17 @@ class Channels:
     def learn(self, found: Json) -> None:
         kind = discord.enums.try_enum(ChannelType, found["type"])
         parent = found["parent_id"] if kind in _THREADS else ""
-        guild, name = found.get("guild_id", ""), found.get("name") or ""
-        self._fetched[found["id"]] = Channel(found["id"], kind, guild, name, parent)
+        self._fetched[found["id"]] = Channel(found["id"], kind, found.get("guild_id", ""), parent)
 
     async def location(self, channel_id: str, guild_id: str) -> Location:
         if not guild_id:
             return Location(Place(NAME, channel_id, private=True))
         channel = await self.get(channel_id, guild_id)
         if not channel.parent:
-            return Location(Place(NAME, channel_id), guild_id, channel.name)
+            return Location(Place(NAME, channel_id), guild_id)
         parent = await self.get(channel.parent, guild_id)
         place = Place(NAME, parent.id, channel_id, secluded=channel.kind is ChannelType.private_thread)
-        return Location(place, guild_id, channel.name, offshoot=parent.kind not in _FORUMS)
+        return Location(place, guild_id, offshoot=parent.kind not in _FORUMS)
 
     def own_role(self, guild_id: str) -> str:
         """The role that Discord made for the bot. It has the bot's name, so people mention it by mistake."""

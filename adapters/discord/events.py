@@ -55,7 +55,6 @@ class Translator:
             key=message["id"],
             place=where.place,
             sender=_sender(message["author"], message.get("member"), where.guild),
-            place_title=where.title,
             offshoot=where.offshoot,
             anchor=await self._anchor(where),
             message=message["id"],
@@ -78,7 +77,6 @@ class Translator:
             "sender": _sender(
                 user_of(interaction), interaction.get("member"), where.guild, interaction.get("locale", "")
             ),
-            "place_title": where.title,
             "offshoot": where.offshoot,
             "anchor": await self._anchor(where),
             "interaction": handle_of(interaction),

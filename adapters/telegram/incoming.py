@@ -77,7 +77,6 @@ class Intake:
             # Not the update's id, which starts again from a random number after an idle week.
             key=f"{self._me.id}:{message.chat.id}:{message.message_id}",
             place=place,
-            place_title=message.chat.title or "",
             sender=_sender(message.from_user),
             message=self._chats.message_id(message.chat.id, message.message_id),
             text=text,
@@ -98,7 +97,6 @@ class Intake:
             place=self._place(message)
             if isinstance(message, Message)
             else self._chats.place(message.chat, None),
-            place_title=message.chat.title or "",
             sender=_sender(query.from_user),
             button=query.data or "",
             message=self._chats.message_id(message.chat.id, message.message_id),

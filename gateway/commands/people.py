@@ -2,20 +2,18 @@
 
 from dataclasses import replace
 
-from adapters.contract import Act, Button, Invoked, Pressed, Said
+from adapters.contract import Button
 from core.store.people import Account
 from core.store.transaction import Tx
 from gateway import access, texts
 from gateway.commands import linking
-from gateway.commands.parse import Typed, parse, pick, word
-from gateway.delivery.parcel import Parcel
+from gateway.commands.parse import pick, word
 from gateway.services import Services
-from gateway.visit import Refusal, Visit, language_for
+from gateway.visit import Refusal, Visit
 
 CLAIM_SECONDS = 24 * 3600
 _INVITE_SECONDS = 7 * 24 * 3600
 _MOST_BUTTONS = 20
-_WELCOMES = {"owner": "people.welcome_owner", "user": "people.welcome_user"}
 
 
 def invite(visit: Visit, _: str) -> None:
@@ -94,39 +92,6 @@ def _end_work(app: Services, tx: Tx, account: str) -> None:
         app.engine.questions.close(tx, question, "withdrawn")
 
 
-def stranger(app: Services, tx: Tx, act: Act) -> str:
-    """A stranger can redeem a code in private, and nothing else. Returns the toast for a press."""
-    gate = app.access
-    account = gate.account(tx, access.account_of(act))
-    language = language_for(app, account, act)
-    if isinstance(act, Pressed):
-        return texts.plain(language, "people.closed")
-    interaction = act.interaction if isinstance(act, Invoked) else ""
-    key = ""
-    if code := _code_in(act):
-        if gate.guesses.allows(account.id, tx.now, act.key):
-            key = _admit(app, tx, act, code)
-        elif interaction or gate.slow_downs.allows(account.id, tx.now, act.key):
-            key = "refusal.guessing"
-    elif interaction or (act.place.private and gate.strangers.allows(account.id, tx.now, act.key)):
-        key = "people.stranger"  # a platform shows an interaction as under way until it is answered
-    if key in _WELCOMES.values() or (key and gate.all_strangers.allows("", tx.now, act.key)):
-        text = texts.text(language, key, account=texts.Markdown(account.id))
-        envelope = Parcel(place=act.place, language=language)
-        app.outbox.post(tx, envelope, text, interaction=interaction, personal=True)
-    return ""
-
-
-def _code_in(act: Said | Invoked) -> str:
-    """Given with `/start`, or pasted alone."""
-    if not act.place.private:
-        return ""
-    if isinstance(act, Said) and not parse(act.text):
-        return act.text if access.is_code(act.text) else ""
-    typed = parse(act.text) if isinstance(act, Said) else Typed(act.command, act.argument)
-    return typed.argument if typed and typed.name == "start" else ""
-
-
 def claim(visit: Visit, typed: str) -> bool:
     """Someone who is a user already may still be the one to claim the bot."""
     unowned = typed and visit.place.private and not visit.app.access.has_owner(visit.tx)
@@ -135,15 +100,3 @@ def claim(visit: Visit, typed: str) -> bool:
     if claimed := access.redeem(visit.tx, typed, "claim"):
         visit.tx.accounts.change(visit.account.id, granted="owner")
     return bool(claimed)
-
-
-def _admit(app: Services, tx: Tx, act: Act, typed: str) -> str:
-    code = access.redeem(tx, typed, "claim", "invite")
-    if not code or (
-        code.purpose == "invite" and app.access.role(app.access.account(tx, code.issuer)) != "owner"
-    ):
-        return "refusal.bad_code"
-    account = replace(app.access.account(tx, access.account_of(act)), name=texts.shorten(act.sender.name, 64))
-    account = replace(account, granted="owner" if code.purpose == "claim" else "user")
-    tx.accounts.add(account, replace=True)
-    return _WELCOMES[account.granted]

@@ -29,38 +29,38 @@ _URGENT = ("stop", "answer", "pending", "status", "help")
 
 def expects(tx: Tx, said: Said) -> bool:
     """It may be part of something that is meant for the bot, though it doesn't look so alone."""
-    return bool(_unfinished(said) or tx.held.count(_lane(said)) or _late_head(tx, said))
+    return bool(_unfinished(said) or tx.held.count(_queue_of(said)) or _late_head(tx, said))
 
 
 def must_wait(visit: Visit, said: Said) -> bool:
     if _unfinished(said) or attachments.wanted(visit):
         return True
-    ahead = _held(visit.tx, _lane(said))
+    ahead = _held(visit.tx, _queue_of(said))
     urgent = visit.command and visit.command.name in _URGENT
     return bool(ahead) and (not urgent or _continues(ahead[-1], said))
 
 
 def hold(visit: Visit, said: Said) -> None:
-    tx, lane = visit.tx, _lane(said)
-    ahead = _held(tx, lane)
+    tx, queue = visit.tx, _queue_of(said)
+    ahead = _held(tx, queue)
     continues = ahead and _continues(ahead[-1], said)
     if continues and tx.messages.about(places.chat_of(said.place), ahead[-1].message):
-        visit.mark(places.ASIDE)
+        visit.mark(places.NOT_FOR_MAIN)
     if len(ahead) >= MAX_HELD:
         return visit.tell_once("refusal.queue_full", limit=MAX_HELD)
-    tx.held.add(HeldMessage(lane=lane, event=ACT.dump_json(said).decode()))
+    tx.held.add(HeldMessage(lane=queue, event=ACT.dump_json(said).decode()))
     if continues or not ahead:  # else the release of those ahead leads on to it
         _schedule(visit.app, tx, said)
 
 
 def drop(visit: Visit) -> int:
     """For `/stop`, after which a message that was still being fetched must not begin a turn. Counts them."""
-    tx, lane = visit.tx, _lane(visit.act)
-    if not (held := _held(tx, lane)):
+    tx, queue = visit.tx, _queue_of(visit.act)
+    if not (held := _held(tx, queue)):
         return 0
-    for each in tx.held.in_lane(lane):
+    for each in tx.held.in_lane(queue):
         tx.held.remove(each.id)
-    tx.errands.cancel("gather", lane)
+    tx.errands.cancel("gather", queue)
     tx.after(lambda: attachments.tidy(visit.app, held[0]))
     return 1 + sum(not _continues(*pair) for pair in pairwise(held))
 
@@ -69,7 +69,7 @@ def rejoin(tx: Tx, said: Said) -> Said:
     """A tail that comes after its head was handled goes where the head went, not to the main conversation."""
     if not (head := _late_head(tx, said)):
         return said
-    tx.facts.pop(f"head:{_lane(said)}")
+    tx.facts.pop(f"head:{_queue_of(said)}")
     command = parse(head.text)
     prefix = _TAIL_COMMANDS.get(command.name, command.name) if command else ""
     return replace(
@@ -82,18 +82,18 @@ def rejoin(tx: Tx, said: Said) -> Said:
 
 
 async def release(handle: Callable[[Visit], None], app: Services, errand: Errand) -> Finish:
-    """Hands on the lane's first message. If more of that comes meanwhile, this errand is replaced."""
-    lane = errand.subject
-    if not (bundle := _first_bundle(await app.store.run(lambda tx: _held(tx, lane)))):
+    """Hands on the queue's first message. If more of that comes meanwhile, this errand is replaced."""
+    queue = errand.subject
+    if not (bundle := _first_bundle(await app.store.run(lambda tx: _held(tx, queue)))):
         return lambda tx: None
     whole = _merge(bundle)
     whole = replace(whole, text=app.redact(whole.text))  # the cut may have run through a secret
     received = await attachments.receive(app, whole, skip=errand.attempts >= attachments.MAX_ATTEMPTS)
 
     def finish(tx: Tx) -> None:
-        for each in tx.held.in_lane(lane)[: len(bundle)]:
+        for each in tx.held.in_lane(queue)[: len(bundle)]:
             tx.held.remove(each.id)
-        if following := _first_bundle(_held(tx, lane)):
+        if following := _first_bundle(_held(tx, queue)):
             _schedule(app, tx, following[-1])
         if _unfinished(bundle[-1]):
             _remember_head(tx, whole, bundle[-1].sent_at)
@@ -107,11 +107,11 @@ async def release(handle: Callable[[Visit], None], app: Services, errand: Errand
 
 
 def _schedule(app: Services, tx: Tx, last: Said) -> None:
-    app.errands.schedule(tx, "gather", _lane(last), delay=WAIT_SECONDS if _unfinished(last) else 0)
+    app.errands.schedule(tx, "gather", _queue_of(last), delay=WAIT_SECONDS if _unfinished(last) else 0)
 
 
-def _held(tx: Tx, lane: str) -> list[Said]:
-    acts = (ACT.validate_json(each.event) for each in tx.held.in_lane(lane))
+def _held(tx: Tx, queue: str) -> list[Said]:
+    acts = (ACT.validate_json(each.event) for each in tx.held.in_lane(queue))
     return [act for act in acts if isinstance(act, Said)]
 
 
@@ -144,13 +144,12 @@ def _remember_head(tx: Tx, whole: Said, sent_at: float) -> None:
         attachments=(),
         sent_at=sent_at,
         anchor=None,
-        place_title="",
     )
-    tx.facts.set(f"head:{_lane(whole)}", ACT.dump_json(head).decode())
+    tx.facts.set(f"head:{_queue_of(whole)}", ACT.dump_json(head).decode())
 
 
 def _late_head(tx: Tx, said: Said) -> Said | None:
-    stored = tx.facts.get(f"head:{_lane(said)}")
+    stored = tx.facts.get(f"head:{_queue_of(said)}")
     head = ACT.validate_json(stored) if stored else None
     return head if isinstance(head, Said) and _continues(head, said) else None
 
@@ -167,5 +166,6 @@ def _continues(last: Said, following: Said) -> bool:
     return last.may_continue and following.sent_at - last.sent_at <= _SENT_TOGETHER_SECONDS and not alone
 
 
-def _lane(act: Act) -> str:
+def _queue_of(act: Act) -> str:
+    """Each person has one queue of held messages in each place."""
     return f"{act.place.key} {account_of(act)}"

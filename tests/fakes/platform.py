@@ -30,7 +30,7 @@ class Seen:
 
 
 class FakePlatform(ABC):
-    """An async context manager. People are numbers; places are the contract's, as the adapter reports them."""
+    """An async context manager. People are numbers; places are as the adapter reports them."""
 
     name: str
 

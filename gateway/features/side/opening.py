@@ -84,7 +84,7 @@ def take_tail(visit: Visit, head: str, words: str) -> None:
     if not side:
         raise Refusal("refusal.late_tail", name="side")
     if not visit.words(words):
-        return
+        return None
     has_home = forks.has_home(tx, side)
     if has_home and side.place == visit.place.key:
         return _go_on(visit, side, words)

@@ -2,6 +2,7 @@ import pytest
 
 from adapters.contract import Gone, Outgoing, Quote, Rejected, Sender, ThreadDeleted
 from tests.fakes.discord import BOT, BOT_ROLE
+from tests.fakes.discord.world import GUILD
 
 
 async def test_a_dm_is_private_and_addressed(fake, host, adapter):
@@ -30,7 +31,7 @@ async def test_mentions_in_a_channel(fake, host, adapter, written, text, address
     await fake.say(102, fake.group(), written)
     said = await host.next()
     assert (said.text, said.addressed, said.sender.roles) == (text, addressed, ("77",))
-    assert (said.place, said.place.private, said.place_title) == (fake.group(), False, "channel-1")
+    assert (said.place, said.place.private, said.sender.server) == (fake.group(), False, GUILD)
 
 
 async def test_a_reply_quotes_and_addresses_only_the_bot(fake, host, adapter):
@@ -66,7 +67,7 @@ async def test_a_thread_under_a_channel_is_an_offshoot_with_its_anchor(fake, hos
     await fake.say(101, thread, "and how?")
     _, first, second = [await host.next() for _ in range(3)]
     assert (first.place.chat, first.place.thread) == (fake.group().chat, starter)
-    assert (first.offshoot, first.place.secluded, first.place_title) == (True, False, "On the plan")
+    assert (first.offshoot, first.place.secluded) == (True, False)
     assert first.anchor == second.anchor == Quote(starter, "User", "the plan")
     assert len(fake.called("get_message")) == 1
 

@@ -48,7 +48,7 @@ async def test_a_private_message(telegram, host, adapter):
 async def test_the_bots_name_is_taken_out(telegram, host, adapter, typed, text, addressed):
     await telegram.say(101, telegram.group(), typed)
     said = await host.next()
-    assert (said.text, said.addressed, said.place_title) == (text, addressed, "Forum 1")
+    assert (said.text, said.addressed) == (text, addressed)
 
 
 async def test_code_is_left_alone_and_hidden_links_are_spelt_out(telegram, host, adapter):
