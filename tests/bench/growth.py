@@ -125,15 +125,15 @@ async def crowd(report):
 
 
 async def endurance(report):
-    """Over 20 minutes: Telegram takes 30 answers a second, and conversations are let go after 15 minutes."""
+    """Half an hour: Telegram takes 30 answers a second, and idle conversations are let go within 20 minutes."""
     async with rigs(["Sidegate"], users=200) as (rig,):
         await rig.start()
         for turns in range(200, 10_001, 200):
             await crowd_in(rig, rig.users)
             if turns in (200, 5000, 10_000):
                 report.own(Row(f"Memory after {turns:,} turns in 200 chats", "MB"), rig.memory())
-        await asyncio.sleep(17 * 60)
-        report.own(Row("Memory 17 idle minutes later", "MB"), rig.memory())
+        await asyncio.sleep(21 * 60)
+        report.own(Row("Memory once they are idle and let go", "MB"), rig.memory())
 
 
 async def _first_text(rig, person):
