@@ -137,6 +137,7 @@ CREATE TABLE outbox (
 CREATE INDEX outbox_by_chat ON outbox (chat);
 
 CREATE TABLE accepted (key TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROWID;
+CREATE INDEX accepted_by_age ON accepted (at);
 
 CREATE TABLE held (id INTEGER PRIMARY KEY AUTOINCREMENT, lane TEXT NOT NULL, event TEXT NOT NULL);
 CREATE INDEX held_by_lane ON held (lane);

@@ -177,3 +177,18 @@ async def test_scrubbing_leaves_no_trace_in_any_file(store, path):
     await store.run(lambda tx: (tx.facts.pop("a"), tx.scrub()))
     assert not traces()
     assert b"confided" not in path.read_bytes()
+
+
+async def test_forgetting_old_keys_does_not_read_the_recent_ones(store):
+    steps = []
+
+    def work(tx):
+        for number in range(2000):
+            tx.accepted.first_time(f"key {number}", number)
+        tx._db.set_progress_handler(lambda: steps.append(1), 1)
+        tx.accepted.forget_before(2)
+        tx._db.set_progress_handler(None, 1)
+        return [tx.accepted.first_time(f"key {number}", 0) for number in range(3)]
+
+    assert await store.run(work) == [True, True, False]
+    assert len(steps) < 200
