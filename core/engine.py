@@ -124,7 +124,9 @@ class Engine:
             context=parent.context,
         )
         tx.log.append(side.id, 0, Interrupted("fork"))
-        return tx.conversations[side.id]
+        side = tx.conversations[side.id]
+        tx.after(partial(self.histories.inherit, side))
+        return side
 
     def send(self, tx: Tx, given: Input) -> None:
         """An idle conversation begins its turn in this same transaction."""

@@ -3,6 +3,7 @@
 import json
 from bisect import bisect_left
 from collections import OrderedDict
+from copy import copy
 from functools import partial
 
 from core.clock import Clock
@@ -48,6 +49,13 @@ class History:
     @property
     def calls_out(self) -> list[Call]:
         return [call for call in self._open.calls if call.id not in self._results] if self._open else []
+
+    def branch(self) -> "History":
+        """One that goes on separately. The two share their messages, and so the work of encoding them."""
+        twin = copy(self)
+        twin.messages, twin.positions = self.messages.copy(), self.positions.copy()
+        twin._results = self._results.copy()
+        return twin
 
     def fold(self, entry: Entry) -> None:
         self.position = entry.position
@@ -128,10 +136,14 @@ class Histories:
                 history.fold(entry)
             if len(entries) < self._PAGE:
                 break
-        self._kept[conversation.id] = history, self._clock.now()
-        if len(self._kept) > self._KEPT:
-            self._kept.popitem(last=False)
+        self._keep(conversation.id, history)
         return history
+
+    def inherit(self, side: Conversation) -> None:
+        """Spare a new fork the reading of what its parent has in memory."""
+        history, _ = self._kept.get(side.parent or 0, (None, 0))
+        if history and history.position <= side.forked_at:
+            self._keep(side.id, history.branch())
 
     def forget(self, conversation: int) -> None:
         self._kept.pop(conversation, None)
@@ -139,6 +151,11 @@ class Histories:
     def release_idle(self) -> None:
         oldest = self._clock.now() - self._IDLE_SECONDS
         self._kept = OrderedDict(item for item in self._kept.items() if item[1][1] > oldest)
+
+    def _keep(self, conversation: int, history: History) -> None:
+        self._kept[conversation] = history, self._clock.now()
+        if len(self._kept) > self._KEPT:
+            self._kept.popitem(last=False)
 
     def _page(self, conversation: Conversation, history: History | None, tx: Tx) -> tuple[int, list[Entry]]:
         start = history.position if history else tx.log.context_start(conversation)

@@ -35,6 +35,7 @@ class Life:
         if conversation.kind == "main" and self.random.random() < 0.05:
             end = await self.store.run(lambda tx: tx.log.end(conversation.id))
             side = await self.begin(kind="side", parent=conversation.id, forked_at=end)
+            self.histories.inherit(side)
             await self.add(side, 0, Interrupted("fork"))
             self.forks.append((side, await self.cold(side)))
 
@@ -109,4 +110,25 @@ async def test_every_call_has_its_own_result_and_a_restart_changes_nothing(tmp_p
         assert life.forks
         for side, inherited in life.forks:
             assert await life.cold(side) == inherited
+            assert (await life.histories.of(side)).messages == inherited
             await life.live(side, 3)
+
+
+async def test_a_fork_shares_its_parents_messages_but_nothing_said_after_it(tmp_path):
+    async with Store.open(tmp_path / "db", ManualClock()) as store:
+        life = Life(store, 0)
+        main = await life.begin()
+
+        async def say(text):
+            position = await store.run(lambda tx: tx.log.append(main.id, 1, Told(text)))
+            return position, await life.histories.of(main)
+
+        end, history = await say("before")
+        prompt, late = [await life.begin(kind="side", parent=main.id, forked_at=end) for _ in range(2)]
+        life.histories.inherit(prompt)
+        await say("after")
+        life.histories.inherit(late)
+
+        (shared,), (read,) = [(await life.histories.of(side)).messages for side in (prompt, late)]
+        assert shared is history.messages[0]
+        assert read.text == "before"
