@@ -1,8 +1,8 @@
 """The one place where the engine's HTTP clients are built, and what their callers share."""
 
 import ssl
-from functools import cache
-from urllib.request import getproxies
+from functools import cache, partial
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -10,9 +10,7 @@ from core.transport import AiohttpTransport
 
 _IDLE_SECONDS = 60
 """A connection is kept this long, so that a person's next message needs no new TLS handshake."""
-# Proxies use httpx's pool, which slows steeply with queued requests and idle connections: so few of either.
-_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=_IDLE_SECONDS)
-_LOOPBACK = ("all://localhost", "all://127.0.0.1", "all://[::1]")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 FAILURES = (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OSError)
 """All that a request raises for a bad address, network or server."""
@@ -27,15 +25,22 @@ def tls() -> ssl.SSLContext:
 def client(proxy: str | None = None) -> httpx.AsyncClient:
     """For servers that the operator chose: models, search and speech."""
     return httpx.AsyncClient(
-        # Given a transport, httpx would ignore the environment's proxies.
-        transport=None if getproxies() else AiohttpTransport(tls(), _IDLE_SECONDS),
-        limits=_LIMITS,
+        transport=AiohttpTransport(tls(), _IDLE_SECONDS, partial(_proxy_for, proxy)),
         timeout=httpx.Timeout(30, connect=10),
-        verify=tls(),
-        proxy=proxy,
-        mounts=dict.fromkeys(_LOOPBACK),  # a proxy's loopback is not ours
         event_hooks={"request": [_check_port]},
     )
+
+
+def _proxy_for(chosen: str | None, url: httpx.URL) -> str | None:
+    if url.host in _LOOPBACK:  # a proxy's loopback is not ours
+        return None
+    if chosen:
+        return chosen
+    proxies = getproxies()
+    found = proxies.get(url.scheme) or proxies.get("all")
+    if not found or proxy_bypass(url.netloc.decode()):
+        return None
+    return found if "://" in found else f"http://{found}"
 
 
 async def _check_port(request: httpx.Request) -> None:

@@ -6,28 +6,32 @@ the square of their number. It is also several times slower for each request and
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import aiohttp
 import httpx
+from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
 from yarl import URL
 
 
 class AiohttpTransport(httpx.AsyncBaseTransport):
     """Bytes pass unchanged: redirects, cookies and decompression stay httpx's business."""
 
-    def __init__(self, tls: ssl.SSLContext, idle_seconds: float) -> None:
-        self._tls = tls
-        self._idle_seconds = idle_seconds
-        self._session: aiohttp.ClientSession | None = None
+    def __init__(
+        self, tls: ssl.SSLContext, idle_seconds: float, proxy_for: Callable[[httpx.URL], str | None]
+    ) -> None:
+        self._pooling: dict[str, Any] = {"ssl": tls, "limit": 0, "keepalive_timeout": idle_seconds}
+        self._proxy_for = proxy_for
+        self._sessions: dict[str | None, aiohttp.ClientSession] = {}
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         url, timeout, body = request.url, request.extensions["timeout"], await request.aread()
         with _as_httpx_errors():
             # aiohttp has no limit on writing, so this one covers all up to the response's head.
             async with asyncio.timeout(timeout["read"] and 2 * timeout["read"]):
-                response = await self._open().request(
+                response = await self._session(self._proxy_for(url)).request(
                     request.method,
                     URL(f"{url.scheme}://{(url.netloc + url.raw_path).decode()}", encoded=True),
                     headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
@@ -38,17 +42,21 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
 
     async def aclose(self) -> None:
-        if self._session:
-            await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
 
-    def _open(self) -> aiohttp.ClientSession:
-        if not self._session:  # it can be made only on a running loop
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(ssl=self._tls, limit=0, keepalive_timeout=self._idle_seconds),
+    def _session(self, proxy: str | None) -> aiohttp.ClientSession:
+        if proxy not in self._sessions:  # one can be made only on a running loop
+            socks = proxy and proxy.startswith("socks") and proxy.replace("socks5h:", "socks5:", 1)
+            self._sessions[proxy] = aiohttp.ClientSession(
+                connector=ProxyConnector.from_url(socks, **self._pooling)
+                if socks
+                else aiohttp.TCPConnector(**self._pooling),
+                proxy=None if socks else proxy,
                 cookie_jar=aiohttp.DummyCookieJar(),
                 auto_decompress=False,
             )
-        return self._session
+        return self._sessions[proxy]
 
 
 class _Body(httpx.AsyncByteStream):
@@ -66,10 +74,16 @@ class _Body(httpx.AsyncByteStream):
 
 @contextmanager
 def _as_httpx_errors() -> Iterator[None]:
-    """aiohttp's own texts are mostly left out, since they may quote the address's query or a header."""
+    """aiohttp's own texts are mostly left out, since they may quote a query, a header or a password."""
     try:
         yield
-    except aiohttp.ConnectionTimeoutError as error:
+    except (aiohttp.ClientProxyConnectionError, ProxyConnectionError) as error:
+        raise httpx.ProxyError("the proxy can't be reached") from error
+    except aiohttp.ClientHttpProxyError as error:
+        raise httpx.ProxyError(f"the proxy answered with HTTP {error.status}") from error
+    except (ProxyError, asyncio.IncompleteReadError) as error:
+        raise httpx.ProxyError("the SOCKS proxy refused the connection") from error
+    except (aiohttp.ConnectionTimeoutError, ProxyTimeoutError) as error:
         raise httpx.ConnectTimeout("timed out") from error
     except TimeoutError as error:
         raise httpx.ReadTimeout("timed out") from error

@@ -1,4 +1,5 @@
 import logging
+import socket
 
 import pytest
 
@@ -14,3 +15,11 @@ async def rig(tmp_path, caplog):
     assert [
         each.message for each in caplog.get_records("call") if each.levelno >= logging.ERROR and each.exc_info
     ] == []
+
+
+@pytest.fixture
+def closed_port():
+    """Ours for the length of the test, and refusing connections."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]

@@ -125,7 +125,7 @@ async def crowd(report):
 
 
 async def endurance(report):
-    """Half an hour: Telegram takes 30 answers a second, and idle conversations are let go within 20 minutes."""
+    """Half an hour: Telegram takes 30 answers a second, and idle chats are let go within 20 minutes."""
     async with rigs(["Sidegate"], users=200) as (rig,):
         await rig.start()
         for turns in range(200, 10_001, 200):

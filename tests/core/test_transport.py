@@ -1,5 +1,6 @@
 import asyncio
 import gzip
+import os
 from contextlib import asynccontextmanager
 
 import httpx
@@ -10,7 +11,9 @@ from core import http as web
 
 @pytest.fixture(autouse=True)
 def no_proxies(monkeypatch):
-    monkeypatch.setattr(web, "getproxies", dict)
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
 
 
 @asynccontextmanager
@@ -94,10 +97,71 @@ async def test_a_header_cannot_hold_a_second_one():
     assert not any(connections)
 
 
-async def test_a_proxy_in_the_environment_is_used(monkeypatch):
-    monkeypatch.undo()
+@pytest.mark.parametrize(("name", "scheme"), [("http_proxy", "http://"), ("ALL_PROXY", "")])
+async def test_a_proxy_in_the_environment_is_used(monkeypatch, name, scheme):
     async with answering(b"HTTP/1.1 204 No Content\r\n\r\n") as (address, connections):
-        monkeypatch.setenv("http_proxy", f"http://{address}")
+        monkeypatch.setenv(name, scheme + address)
         async with web.client() as http:
             await http.get("http://models.test/v1")
     assert connections[0][0].startswith(b"GET http://models.test/v1 ")
+
+
+@pytest.mark.parametrize(
+    ("chosen", "url", "proxy"),
+    [
+        (None, "https://models.test", "http://usual.test"),
+        (None, "http://models.test", None),
+        (None, "https://gpu.lan.test:8000", None),
+        ("socks5://chosen.test", "https://gpu.lan.test", "socks5://chosen.test"),
+        ("socks5://chosen.test", "https://[::1]:8000", None),
+    ],
+)
+def test_which_proxy_serves_an_address(monkeypatch, chosen, url, proxy):
+    monkeypatch.setenv("https_proxy", "http://usual.test")
+    monkeypatch.setenv("no_proxy", ".lan.test")
+    assert web._proxy_for(chosen, httpx.URL(url)) == proxy
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
+async def test_a_socks_proxy_is_given_the_name_and_then_the_request(scheme):
+    heard = []
+
+    async def serve(reader, writer):
+        for reply in (b"\5\0", b"\5\0\0\1" + bytes(6), b"HTTP/1.1 204 No Content\r\n\r\n"):
+            heard.append(await reader.read(65_536))
+            writer.write(reply)
+        writer.close()
+
+    async with (
+        await asyncio.start_server(serve, "127.0.0.1", 0) as proxy,
+        web.client(f"{scheme}://127.0.0.1:{proxy.sockets[0].getsockname()[1]}") as http,
+    ):
+        assert (await http.get("http://models.test/v1")).status_code == 204
+    assert b"models.test" in heard[1]
+    assert heard[2].startswith(b"GET /v1 ")
+
+
+@pytest.mark.parametrize(
+    ("scheme", "response", "cause"),
+    [
+        (
+            "http",
+            b"HTTP/1.1 407 Who are you\r\nContent-Length: 0\r\n\r\n",
+            "the proxy answered with HTTP 407",
+        ),
+        ("socks5", b"\5\xff", "the SOCKS proxy refused the connection"),
+        ("socks5", b"", "the SOCKS proxy refused the connection"),
+    ],
+)
+async def test_a_proxy_that_refuses_is_named_without_its_password(scheme, response, cause):
+    async with answering(response) as (address, _), web.client(f"{scheme}://me:secret@{address}") as http:
+        with pytest.raises(httpx.ProxyError) as caught:
+            await http.get("https://models.test/v1")
+    assert web.cause(caught.value) == cause
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+async def test_a_proxy_that_is_down_is_named(scheme, closed_port):
+    async with web.client(f"{scheme}://127.0.0.1:{closed_port}") as http:
+        with pytest.raises(httpx.ProxyError, match="the proxy can't be reached"):
+            await http.get("https://models.test/v1")

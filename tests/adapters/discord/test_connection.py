@@ -1,6 +1,5 @@
 import asyncio
 import contextlib
-import socket
 
 import pytest
 from yarl import URL
@@ -18,13 +17,6 @@ async def heard(fake, host, place):
     await fake.say(101, place, "end")
     await host.until(lambda: any(getattr(event, "text", "") == "end" for event in host.events))
     return texts(host)[:-1]
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]
 
 
 async def test_a_rejected_token(fake, host):

@@ -1,5 +1,3 @@
-import socket
-
 import pytest
 
 from tests.fakes.host import RecordingHost
@@ -23,11 +21,3 @@ def host():
 async def adapter(telegram, host):
     async with host.running(telegram.adapter()) as running:
         yield running
-
-
-@pytest.fixture
-def closed_port():
-    """Ours for the length of the test, and refusing connections."""
-    with socket.socket() as holder:
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]
