@@ -1,5 +1,6 @@
 """Derives a model's messages from a log. Nothing reaches a model's context but through `History.fold`."""
 
+import asyncio
 import json
 from bisect import bisect_left
 from collections import OrderedDict
@@ -127,7 +128,7 @@ class Histories:
         history, _ = self._kept.pop(conversation.id, (None, 0))
         warm = history is not None
         while True:
-            start, entries = await self._store.run(partial(self._page, conversation, history))
+            start, entries = await self._store.read(partial(self._page, conversation, history))
             if warm and any(isinstance(entry.event, Undone) for entry in entries):
                 history, warm = None, False
                 continue
@@ -136,6 +137,7 @@ class Histories:
                 history.fold(entry)
             if len(entries) < self._PAGE:
                 break
+            await asyncio.sleep(0)  # a long history must not hold other chats up
         self._keep(conversation.id, history)
         return history
 

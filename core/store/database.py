@@ -46,6 +46,7 @@ class Store:
         self._tx = Tx(db)
         self._tx.scrub()  # a crash may have come between an erasure and its scrubbing
         self._queue: deque[_Work] = deque()
+        self._committing = False
         self._arrived = asyncio.Event()
         self._watchers: dict[str, set[asyncio.Event]] = {}
         self.serving = asyncio.create_task(self._serve())
@@ -70,6 +71,14 @@ class Store:
         self._queue.append((work, done))
         self._arrived.set()
         return done
+
+    async def read(self, work: Callable[[Tx], T]) -> T:
+        """Like `run`, for work that changes nothing. With no other work ahead of it, it is done at once."""
+        if not (self._queue or self._committing):
+            self._tx.now = self._clock.now()
+            with suppress(sqlite3.Error):  # `run` knows what to do about each
+                return work(self._tx)
+        return await self.run(work)
 
     async def until(
         self, topic: str, check: Callable[[Tx], T | None], deadline: float | None = None
@@ -106,6 +115,7 @@ class Store:
                 await self._attempt(batch)
 
     async def _attempt(self, batch: list[_Work]) -> None:
+        self._committing = True
         try:
             with troubles():
                 await self._commit(batch)
@@ -119,6 +129,7 @@ class Store:
             self._report(str(trouble.cause))
             await self._clock.sleep(_RETRY_SECONDS)
         else:
+            self._committing = False
             self._conclude()
             await asyncio.sleep(0)
 

@@ -92,7 +92,7 @@ class Lane:
     async def _deliver_next(self) -> None:
         self._posted = False
         await self.budget.wait()
-        if not (found := await self._app.store.run(self._head)):
+        if not (found := await self._app.store.read(self._head)):
             return
         posting, existing, doubt = found
         parcel = PARCEL.validate_json(posting.parcel)

@@ -192,3 +192,27 @@ async def test_forgetting_old_keys_does_not_read_the_recent_ones(store):
 
     assert await store.run(work) == [True, True, False]
     assert len(steps) < 200
+
+
+async def test_a_read_follows_the_work_before_it_and_sees_only_what_is_on_disk(store, path, monkeypatch):
+    syncing, synced, commit = asyncio.Event(), asyncio.Event(), aiosqlite.Connection.commit
+
+    async def slow_commit(db):
+        syncing.set()
+        await synced.wait()
+        await commit(db)
+
+    def look(tx):
+        return tx.facts.get("a"), on_disk(path)
+
+    monkeypatch.setattr(aiosqlite.Connection, "commit", slow_commit)
+    assert await store.read(look) == (None, [])
+    store.run(lambda tx: tx.facts.set("a", "1"))
+    await syncing.wait()
+    during = asyncio.create_task(store.read(look))
+    await asyncio.sleep(0)
+    synced.set()
+    assert await during == ("1", ["a"])
+
+    store.run(lambda tx: tx.facts.set("a", "2"))
+    assert await store.read(lambda tx: tx.facts.get("a")) == "2"
