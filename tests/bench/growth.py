@@ -173,7 +173,7 @@ async def _leave_question(rig):
 
 async def _pending(rig):
     """Seconds from `/pending` to the question's card."""
-    await asyncio.sleep(1)
+    await asyncio.sleep(_CHAT_BUDGET)
     telegram, started = rig.platform, perf_counter()
     earlier = len(telegram.seen)
     await telegram.command(OWNER, telegram.dm(OWNER), "pending")
