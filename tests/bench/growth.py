@@ -18,8 +18,8 @@ from tests.fakes.model import Say, call
 
 _WIDE_WINDOW = {"SIDEGATE_MODEL_WINDOW": "1000000"}
 """So that 10,000 messages aren't compacted."""
-_CHAT_BUDGET = 3.1
-"""Seconds in which Telegram's allowance for one chat fills again."""
+_CHAT_BUDGET = 3.3
+"""Seconds in which Telegram's allowance for one chat fills again, with the margin that Sidegate adds."""
 _PASSAGE = (
     "## A heading\n\nSome **bold** words, `code`, and a [link](https://example.org) in a sentence that is "
     "long enough to be usual.\n\n- one item\n- another\n\n```python\nprint('a block')\n```\n\n"
