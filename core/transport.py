@@ -8,6 +8,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -24,14 +25,15 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
     ) -> None:
         self._pooling: dict[str, Any] = {"ssl": tls, "limit": 0, "keepalive_timeout": idle_seconds}
         self._proxy_for = proxy_for
-        self._sessions: dict[str | None, aiohttp.ClientSession] = {}
+        self._sessions: dict[tuple[str, bytes], aiohttp.ClientSession] = {}
+        """One for each server, so that its proxy is looked up once."""
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         url, timeout, body = request.url, request.extensions["timeout"], await request.aread()
         with _as_httpx_errors():
             # aiohttp has no limit on writing, so this one covers all up to the response's head.
             async with asyncio.timeout(timeout["read"] and 2 * timeout["read"]):
-                response = await self._session(self._proxy_for(url)).request(
+                response = await self._session(url).request(
                     request.method,
                     URL(f"{url.scheme}://{(url.netloc + url.raw_path).decode()}", encoded=True),
                     headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
@@ -45,18 +47,17 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         for session in self._sessions.values():
             await session.close()
 
-    def _session(self, proxy: str | None) -> aiohttp.ClientSession:
-        if proxy not in self._sessions:  # one can be made only on a running loop
-            socks = proxy and proxy.startswith("socks") and proxy.replace("socks5h:", "socks5:", 1)
-            self._sessions[proxy] = aiohttp.ClientSession(
-                connector=ProxyConnector.from_url(socks, **self._pooling)
-                if socks
-                else aiohttp.TCPConnector(**self._pooling),
-                proxy=None if socks else proxy,
-                cookie_jar=aiohttp.DummyCookieJar(),
-                auto_decompress=False,
-            )
-        return self._sessions[proxy]
+    def _session(self, url: httpx.URL) -> aiohttp.ClientSession:
+        if (server := (url.scheme, url.netloc)) not in self._sessions:  # it needs a running loop
+            self._sessions[server] = self._open(self._proxy_for(url))
+        return self._sessions[server]
+
+    def _open(self, proxy: str | None) -> aiohttp.ClientSession:
+        session = partial(aiohttp.ClientSession, cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False)
+        if proxy and proxy.startswith("socks"):
+            socks = proxy.replace("socks5h:", "socks5:", 1)
+            return session(connector=ProxyConnector.from_url(socks, **self._pooling))
+        return session(connector=aiohttp.TCPConnector(**self._pooling), proxy=proxy)
 
 
 class _Body(httpx.AsyncByteStream):
