@@ -48,13 +48,14 @@ class Attachment:
     id: str
     """All that `download` needs, also after a restart. Holds no secret."""
     name: str
-    kind: Literal["image", "voice", "file"] = "file"
+    kind: Literal["image", "voice", "file", "paste"] = "file"
+    """A paste is the sender's own long text, which their client turned into a file."""
     size: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Quote:
-    """An earlier message that a new one replies to, or that a thread hangs from."""
+    """An earlier message that a new one replies to or forwards, or that a thread hangs from."""
 
     message: str
     author: str
@@ -82,12 +83,18 @@ class Said(_Act):
     kind: Literal["said"] = "said"
     message: str
     text: str
-    """With the bot's own mention, and the `@bot` of a typed command, taken out."""
+    """The sender's own words, without the bot's mention and the `@bot` of a typed command."""
     addressed: bool
     """In a private chat, or mentioning the bot, or replying to it."""
     sent_at: float = 0
     quote: Quote | None = None
     attachments: tuple[Attachment, ...] = ()
+    forwards: tuple[Quote, ...] = ()
+    """Messages that the sender passes on. Their words and files are never in `text` or `attachments`."""
+    left_out: tuple[str, ...] = ()
+    """The kinds of content that the adapter can't pass on, in a word or two each, such as `story`."""
+    edited: bool = False
+    """This is a new version of `message`. Each version has a `key` of its own."""
     album: str = ""
     """Shared by messages that the person sent as one."""
     may_continue: bool = False
@@ -196,6 +203,8 @@ class Capabilities:
     shared_rates: tuple[Rate, ...] = ()
     """For one chat with all its threads."""
     overall_rates: tuple[Rate, ...] = ()
+    preview_rates: tuple[Rate, ...] = ()
+    """For one chat's drafts and signs of typing together."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

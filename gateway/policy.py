@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from core.engine.ports import Notice, Rights
 from core.model.types import Model, Usage
-from core.ports import Notice, Rights
 from core.store.conversations import Actor, Conversation, Turn
 from core.store.people import Spent
 from core.store.transaction import Tx

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from core.clock import Clock
-from core.engine import Engine
-from core.mcp import McpServers
-from core.secrets import Redactor
-from core.speech import Transcriber
+from core.engine.engine import Engine
+from core.model.speech import Transcriber
 from core.store.database import Store
-from core.tasks import Tasks
+from core.support.clock import Clock
+from core.support.secrets import Redactor
+from core.support.tasks import Tasks
+from core.tools.mcp import McpServers
 from gateway.settings import Settings
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 
 from adapters.contract import Act, Invoked, Place, Pressed, Quote, Said
-from core.events import Told
 from core.model.types import Image
 from core.store.conversations import Actor, Conversation, Input, Origin
+from core.store.events import Told
 from core.store.people import Account
 from core.store.transaction import Tx
 from gateway import places, texts

@@ -5,7 +5,7 @@ import io
 from typing import TYPE_CHECKING
 
 from core.model.types import Image
-from core.tools.tool import ToolError
+from core.support.errors import ToolError
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture

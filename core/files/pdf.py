@@ -4,7 +4,7 @@ import io
 import time
 from collections.abc import Iterator
 
-from core.tools.tool import ToolError
+from core.support.errors import ToolError
 
 _SECONDS = 40
 

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from core.tools.tool import ToolError
+from core.support.errors import ToolError
 
 Mode = Literal["rb", "wb", "xb"]
 

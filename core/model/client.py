@@ -11,13 +11,13 @@ from functools import lru_cache
 
 import httpx
 
-from core import http as web
-from core.clock import Clock
 from core.model.encode import encode
 from core.model.faults import ATTEMPTS, Failure, from_response
 from core.model.quirks import Quirks
 from core.model.stream import MAX_EVENT, Stream
 from core.model.types import Model, ModelError, OnText, Reply, Request
+from core.support import http as web
+from core.support.clock import Clock
 
 log = logging.getLogger(__name__)
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+Api = Literal["chat", "responses", "messages"]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Model:
@@ -14,13 +16,20 @@ class Model:
     """The base that `/chat/completions` follows."""
     id: str
     key: str = field(default="", repr=False)
+    api: Api | None = None
+    """The wire protocol. Unset, it follows the address."""
+    timeout: float | None = None
+    """Seconds that a request may go without progress. Unset, it depends on whether the server is local."""
     window: int = 128_000
+    window_is_set: bool = False
+    """The operator chose `window`, so what the server reports can only lower it."""
     vision: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
     """Extra fields for every request, such as `reasoning_effort`."""
     input_price: float = 0
     """Money for a million tokens, like the other prices."""
     cached_price: float = 0
+    cache_write_price: float = 0
     output_price: float = 0
 
 
@@ -43,9 +52,10 @@ class Call:
 @dataclass(frozen=True, slots=True)
 class Usage:
     input: int = 0
-    """Cached tokens included."""
+    """This includes the tokens that were read from the cache, and those written to it."""
     cached: int = 0
     output: int = 0
+    cache_written: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 from core.files.workspace import resolve
 from core.shell.process import Process
 from core.shell.view import View
-from core.tools.tool import ToolError
+from core.support.errors import ToolError
 
 _INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")

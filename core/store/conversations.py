@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from core.events import Told
 from core.model.types import Usage
+from core.store.events import Told
 from core.store.table import Table
 
 Kind = Literal["main", "side", "research", "subagent"]

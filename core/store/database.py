@@ -17,9 +17,9 @@ from typing import Any, TypeVar
 
 import aiosqlite
 
-from core.clock import Clock
 from core.store import archive, schema
 from core.store.transaction import Trouble, Tx, troubles
+from core.support.clock import Clock
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
-from core.events import Compacted, Entry, Event, Replied, Told, Undone
 from core.store.conversations import Conversation
+from core.store.events import Compacted, Entry, Event, Replied, Told, Undone
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 _END = 2**62

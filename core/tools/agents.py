@@ -8,9 +8,9 @@ from functools import partial
 
 from pydantic import BaseModel, Field
 
-from core.engine import Engine
-from core.profile import Profile
-from core.skills import discover
+from core.agents.builtin.profile import Profile
+from core.engine.engine import Engine
+from core.files.skills import discover
 from core.store.conversations import Conversation, Turn
 from core.store.transaction import Tx
 from core.tools.stored import stored

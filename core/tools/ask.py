@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from core.engine import Engine
-from core.questions import answers
+from core.engine.engine import Engine
+from core.engine.questions import answers
 from core.store.questions import Item, Option
 from core.tools.tool import Context, Tool, ToolError, tool
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from core.engine import Engine
+from core.engine.engine import Engine
 from core.store.conversations import Conversation, Goal, Turn
 from core.store.transaction import Tx
 from core.tools.stored import stored

@@ -4,10 +4,10 @@ from functools import partial
 
 from pydantic import BaseModel, Field
 
-from core import approvals
-from core.engine import Engine
+from core.engine import approvals
+from core.engine.engine import Engine
+from core.engine.jobs import MAX_RUNNING
 from core.files.workspace import resolve
-from core.jobs import MAX_RUNNING
 from core.shell.process import Process
 from core.shell.sandbox import Sandbox
 from core.store.jobs import Job

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from core.skills import discover
+from core.files.skills import discover
 from core.tools.tool import Context, Tool, ToolError, tool
 
 

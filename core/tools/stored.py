@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from core.engine import Engine
+from core.engine.engine import Engine
 from core.store.conversations import Conversation, Turn
 from core.store.transaction import Tx
 from core.tools.tool import Context

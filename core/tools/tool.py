@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from core.model.types import Image, Model, ToolSpec
+from core.support.errors import ToolError
 
-
-class ToolError(Exception):
-    """A failure that the model is told about. The text names the cause and what to do instead."""
+__all__ = ["Context", "NoArguments", "Output", "Tool", "ToolError", "TurnOver", "tool"]
 
 
 class TurnOver(Exception):
@@ -35,6 +34,9 @@ class Context:
     workspace: Path
     """Exists, and has no symlink in its path."""
     model: Model
+    account: str = ""
+    """Whose turn this is."""
+    owner: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import httpx
 
-from core import http as web
-from core.tools.tool import ToolError
+from core.support import http as web
+from core.support.errors import ToolError
 from core.web.addresses import resolve
 
 MAX_BYTES = 16 * 2**20

@@ -4,7 +4,7 @@ import httpx
 
 from core.files import pdf
 from core.model.text import valid
-from core.tools.tool import ToolError
+from core.support.errors import ToolError
 from core.web.fetch import Page
 
 _MAX_HTML = 2 * 2**20

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 import httpx
 
-from core import http as web
 from core.model.text import valid
-from core.tools.tool import ToolError
+from core.support import http as web
+from core.support.errors import ToolError
 
 HITS = 8
 _MAX_BYTES = 4 * 2**20

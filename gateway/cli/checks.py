@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from adapters.diagnosis import Finding
-from core import http as web
-from core.clock import Clock
 from core.model.client import ModelClient
 from core.model.types import Fault, Message, Model, ModelError, Request, ToolSpec
+from core.support import http as web
+from core.support.clock import Clock
 from core.tools.tool import ToolError
 from gateway.cli.home import DATABASES
 from gateway.cli.platforms import reveal
@@ -50,7 +50,7 @@ async def model(settings: Settings, model: Model) -> list[Finding]:
 
 
 async def search(settings: Settings) -> list[Finding]:
-    from gateway.toolbox import search_for
+    from gateway.app.backends import search_for
 
     fix = "Check searxng_url, brave_key or tavily_key"
     async with web.client(reveal(settings.proxy)) as http:
@@ -77,8 +77,8 @@ async def sandbox(settings: Settings) -> list[Finding]:
 
 
 async def mcp_server(settings: Settings, name: str) -> list[Finding]:
-    from core.mcp import McpError, probe
-    from gateway.toolbox import mcp_servers
+    from core.tools.mcp import McpError, probe
+    from gateway.app.backends import mcp_servers
 
     server = next(server for server in mcp_servers(settings) if server.name == name)
     subject, tried = f"MCP server {name}", web.address(server.url) if server.url else server.command

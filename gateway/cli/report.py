@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.text import Text
 
 from adapters.diagnosis import Finding
-from core.secrets import Redactor
-from gateway import logs
+from core.support.secrets import Redactor
+from gateway.cli import logs
 from gateway.settings import Settings
 
 Check = Callable[[], Awaitable[Sequence[Finding]]]

@@ -10,11 +10,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from adapters.contract import Adapter, Misconfigured
-from core.secrets import Redactor
 from core.store.errors import StoreError
-from gateway import logs
+from core.support.secrets import Redactor
 from gateway.app import Gateway
-from gateway.cli import platforms
+from gateway.cli import logs, platforms
 from gateway.cli.home import CHAT_DATABASE, GATEWAY_DATABASE, make_private
 from gateway.cli.refusal import MISCONFIGURED, Refusal
 from gateway.settings import Settings, files
@@ -95,7 +94,7 @@ async def _serve(app: Gateway, listen: str | None) -> None:
         await app.run(stop)
         return
 
-    from gateway import monitor
+    from gateway.cli import monitor
 
     watching = asyncio.create_task(monitor.serve(listen, app))
     watching.add_done_callback(lambda _: stop.set())

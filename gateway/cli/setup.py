@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import SecretStr, ValidationError
 
-from core import http as web
-from core.clock import Clock
 from core.model.client import ModelClient
 from core.model.types import ModelError
+from core.support import http as web
+from core.support.clock import Clock
 from gateway.cli import checks, platforms, report
 from gateway.cli.asking import ask, choose, confirm
 from gateway.cli.home import at_a_terminal, program, refusal_for

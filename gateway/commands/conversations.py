@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from adapters.contract import Button
-from core.events import Told
 from core.store.conversations import Conversation, Input
+from core.store.events import Told
 from gateway import places, texts
 from gateway.commands import ranks
 from gateway.commands.parse import word

@@ -7,8 +7,8 @@ from pydantic import Field, TypeAdapter
 
 from adapters.contract import Act
 from adapters.markdown import escape, fenced
-from core.events import Compacted, Entry, Replied, Returned, Told
 from core.store.conversations import Conversation
+from core.store.events import Compacted, Entry, Replied, Returned, Told
 from core.store.traffic import Errand
 from core.store.transaction import Tx
 from gateway import texts

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from core import goals
+from core.engine import goals
 from core.store.conversations import Goal
 from core.tools.goals import MAX_OBJECTIVE
 from gateway import texts

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from adapters.markdown import escape
-from core.skills import discover
+from core.files.skills import discover
 from core.store.traffic import Errand
 from core.store.transaction import Tx
 from gateway.errands import Finish

@@ -9,8 +9,8 @@ from typing import Literal
 
 from adapters.contract import Part, Place
 from adapters.markdown import escape, mend, tail
-from core.clock import Alarm
 from core.model.types import Call, OnText
+from core.support.clock import Alarm
 from gateway import texts
 from gateway.delivery.parcel import Preview
 from gateway.services import Services

@@ -11,7 +11,7 @@ from typing import Any
 from adapters.contract import Button, Menu, Outgoing, Place
 from core.store.traffic import Posting
 from core.store.transaction import Tx
-from core.tasks import Tasks
+from core.support.tasks import Tasks
 from gateway.delivery import doubts
 from gateway.delivery.lane import Lane, Undelivered
 from gateway.delivery.parcel import PARCEL, Parcel, Preview

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from adapters.contract import Rate
-from core.clock import Clock
+from core.support.clock import Clock
 
 _MARGIN = 1.05
 """The platform counts a write when it arrives, which is not quite when it was sent."""

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from adapters.markdown import mend
+from core.engine.ports import Notice
 from core.model.types import Reply
-from core.ports import Notice
 from core.store.conversations import Conversation, Turn
 from core.store.questions import Question
 from core.store.transaction import Tx

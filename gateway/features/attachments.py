@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from adapters.contract import Attachment, PlatformError, Quote, RetryAfter, Said, Unavailable
+from core.engine.ports import Notice, Rights
 from core.files import images
 from core.files.workspace import keep
+from core.model.speech import SpeechError
 from core.model.types import Image, Model
-from core.ports import Notice, Rights
-from core.speech import SpeechError
 from core.store.transaction import Tx
 from core.tools.tool import ToolError
 from gateway import places

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from adapters.contract import Button, Menu, Place
 from adapters.markdown import escape, fenced
-from core.approvals import DENY
+from core.engine.approvals import DENY
 from core.store.questions import Answer, Card, Item, Question
 from core.store.transaction import Tx
 from gateway import places, texts

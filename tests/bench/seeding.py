@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from core.clock import Clock
-from core.events import Replied, Told
 from core.model.types import Reply
 from core.store.database import Store
+from core.store.events import Replied, Told
+from core.support.clock import Clock
 from gateway.cli.home import GATEWAY_DATABASE
 from tests.bench.contenders import OWNER
 

@@ -23,10 +23,11 @@ from adapters.discord import connection, intake, session
 from adapters.discord.adapter import DiscordAdapter
 from adapters.telegram import retries
 from adapters.telegram.adapter import TelegramAdapter
-from core import clock, http, turn
+from core.agents.builtin import loop as turn
 from core.model.client import ModelClient
 from core.model.stream import Stream
 from core.shell.process import Process
+from core.support import clock, http
 from gateway.cli import main
 
 SPEED = 10

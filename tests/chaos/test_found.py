@@ -6,7 +6,7 @@ import re
 import pytest
 
 from adapters.contract import Unavailable
-from core.ports import Notice
+from core.engine.ports import Notice
 from tests.fakes.model import Say, call
 from tests.rig import OWNER, Gate, script
 

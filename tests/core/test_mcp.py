@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from core.mcp import McpError, McpServer, McpServers, probe
 from core.model.types import Model
+from core.tools.mcp import McpError, McpServer, McpServers, probe
 from core.tools.tool import Context, ToolError
 from tests.fakes.clock import ManualClock
 
@@ -123,7 +123,7 @@ async def test_a_server_that_never_starts_is_logged_once_and_retried_ever_slower
             clock.advance(pause)
             await clock.armed(CHECK)
         assert "/no/such/program" in servers.problems()["fake"]
-    assert len([record for record in caplog.records if record.name == "core.mcp"]) == 1
+    assert len([record for record in caplog.records if record.name == "core.tools.mcp"]) == 1
 
 
 async def test_a_silent_server_is_given_up_on(clock):
@@ -152,7 +152,7 @@ async def test_a_probe_gives_a_childs_last_words_without_its_secrets():
 
 def test_heavy_libraries_wait_until_they_are_needed():
     script = (
-        "import sys, core.mcp, core.tools.files, core.tools.search, core.tools.skill;"
+        "import sys, core.tools.mcp, core.tools.files, core.tools.search, core.tools.skill;"
         "print(*{'mcp', 'httpx2', 'PIL', 'pypdf', 'regex', 'yaml'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "\n"

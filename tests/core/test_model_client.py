@@ -8,12 +8,12 @@ from email.utils import formatdate
 
 import pytest
 
-from core import http as web
 from core.model.client import ModelClient
 from core.model.encode import encode
 from core.model.quirks import Quirks
 from core.model.stream import Stream
 from core.model.types import Call, Image, Message, Model, ModelError, Request, ToolSpec, Usage
+from core.support import http as web
 from tests.fakes.clock import ManualClock
 from tests.fakes.model import DONE, Fail, FakeModel, Raw, Say, call, delta, event
 from tests.fakes.web import FakeWeb

@@ -3,7 +3,7 @@ from urllib.parse import quote
 
 import pytest
 
-from core.secrets import Redactor
+from core.support.secrets import Redactor
 
 SECRET = '123:a/b"c.*d+é'
 

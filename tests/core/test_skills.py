@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from core.files.skills import Catalogue, discover, instructions
 from core.model.types import Model
-from core.skills import Catalogue, discover, instructions
 from core.tools.skill import skill_tool
 from core.tools.tool import Context, ToolError
 

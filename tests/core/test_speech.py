@@ -1,7 +1,7 @@
 import httpx
 import pytest
 
-from core.speech import SpeechError, Transcriber
+from core.model.speech import SpeechError, Transcriber
 from tests.fakes.model import Fail, FakeModel, Raw
 
 OGG = b"OggS" + bytes(40)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import httpx
 import pytest
 
-from core import http as web
+from core.support import http as web
 
 
 @pytest.fixture(autouse=True)

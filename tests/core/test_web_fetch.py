@@ -121,7 +121,7 @@ async def test_a_certificate_is_checked_against_the_name(web_fetch, dns, tmp_pat
     subprocess.run([*make.split(), "-addext", "subjectAltName=DNS:pages.test"], cwd=tmp_path, check=True)
     serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     serving.load_cert_chain(tmp_path / "cert", tmp_path / "key")
-    monkeypatch.setattr("core.http.tls", lambda: ssl.create_default_context(cafile=tmp_path / "cert"))
+    monkeypatch.setattr("core.support.http.tls", lambda: ssl.create_default_context(cafile=tmp_path / "cert"))
     dns += [["127.0.0.1"]] * 2
     async with FakeWeb(serving) as site:
         site.page("/", PLAIN)

@@ -6,8 +6,8 @@ import pytest
 from aiohttp.web import Response, json_response
 from pydantic import ValidationError
 
-from core import http as web
 from core.model.types import Model
+from core.support import http as web
 from core.tools.tool import Context, ToolError
 from core.tools.web import web_tools
 from core.web import search

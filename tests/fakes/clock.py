@@ -1,7 +1,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from core.clock import Clock
+from core.support.clock import Clock
 
 
 @dataclass(eq=False)

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from core.secrets import Redactor
-from gateway import logs
+from core.support.secrets import Redactor
+from gateway.cli import logs
 
 TOKEN = "123456:the-secret-half"
 LEVELS = ["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]

@@ -6,8 +6,8 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from gateway import monitor
-from gateway.health import Reading
+from gateway.app.health import Reading
+from gateway.cli import monitor
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 """Making a side chat, finding it again, and keeping it up to date."""
 
 from adapters.contract import Button
-from core import transcript
-from core.events import Told
+from core.engine import transcript
 from core.store.conversations import Actor, Conversation, Input, Origin
+from core.store.events import Told
 from core.store.transaction import Tx
 from gateway import places, texts
 from gateway.commands.parse import parse

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.turn import TurnRunner
+from core.agents.builtin.loop import TurnRunner
 from tests.core.engine.driving import bash, crash, fifo, need_sandbox, results, screen, steps, use
 from tests.rig import OWNER, USER, Gate
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.jobs import MAX_RUNNING
+from core.engine.jobs import MAX_RUNNING
 from tests.core.engine.driving import (
     Latch,
     bash,

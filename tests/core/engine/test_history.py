@@ -5,12 +5,12 @@ from itertools import count
 
 import pytest
 
-from core import compaction
-from core.events import Interrupted, Replied, Returned, Told
-from core.history import Histories
+from core.agents.builtin import compaction
+from core.engine.history import Histories
 from core.model.types import Call, Reply
 from core.store.conversations import Conversation
 from core.store.database import Store
+from core.store.events import Interrupted, Replied, Returned, Told
 from tests.fakes.clock import ManualClock
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from gateway import logs
-from gateway.cli import main
+from gateway.cli import logs, main
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel, Say, call
 from tests.fakes.telegram import FakeTelegram

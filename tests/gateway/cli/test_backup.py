@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from core.clock import Clock
 from core.store.database import Store
+from core.support.clock import Clock
 from gateway.cli import bundle, progress
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gateway import app
+from gateway.app import gateway as app
 from gateway.delivery import outbox
 
 

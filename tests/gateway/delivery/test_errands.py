@@ -3,7 +3,7 @@
 import pytest
 
 from adapters.contract import RetryAfter, Unavailable
-from gateway import app
+from gateway.app import gateway as app
 from tests.gateway.delivery.stage import crash, elapse, rest
 from tests.rig import Gate
 

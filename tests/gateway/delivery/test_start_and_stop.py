@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from adapters.contract import Misconfigured
+from core.agents.builtin.loop import MAX_RESUMES
 from core.store.errors import StoreError
-from core.turn import MAX_RESUMES
 from tests.gateway.delivery.stage import answered, crash, elapse, rest, screen
 from tests.rig import OWNER, Gate, Rig
 

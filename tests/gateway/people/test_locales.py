@@ -9,7 +9,7 @@ from typing import get_args, get_type_hints
 import pytest
 
 import gateway
-from core.approvals import ALLOW, ALWAYS, DENY
+from core.engine.approvals import ALLOW, ALWAYS, DENY
 from core.model.types import Fault
 from core.store.conversations import Goal, Kind
 from core.store.jobs import Job

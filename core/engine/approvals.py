@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from core.history import STAND_INS
+from core.engine.history import STAND_INS
 from core.store.conversations import Actor
 from core.store.questions import Approval, Item, Option, Question
 from core.store.transaction import Tx
 from core.tools.tool import Context, ToolError
 
 if TYPE_CHECKING:
-    from core.engine import Engine
+    from core.engine.engine import Engine
 
 ALLOW, ALWAYS, DENY = "allow", "always", "deny"
 

@@ -9,19 +9,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from core import approvals, compaction, prompt
-from core.events import Compacted, Replied, Returned, Told
-from core.executor import execute
-from core.history import History, weigh
+from core.agents.builtin import compaction, prompt
+from core.agents.builtin.executor import execute
+from core.agents.builtin.profile import Profile
+from core.engine import approvals
+from core.engine.history import History, weigh
+from core.engine.ports import Notice, Watcher
 from core.model.types import Call, Message, Model, ModelError, OnText, Reply, Request, Usage
-from core.ports import Notice, Watcher
-from core.profile import Profile
 from core.store.conversations import Conversation, Turn
+from core.store.events import Compacted, Replied, Returned, Told
 from core.store.transaction import Tx
 from core.tools.tool import Context, TurnOver
 
 if TYPE_CHECKING:
-    from core.engine import Engine
+    from core.engine.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -186,7 +187,13 @@ class TurnRunner:
             tool = state.profile.tools.get(call.name)
             workspace, model = state.profile.workspace, self._model(state)
             context = Context(
-                conversation=self._id, turn=self._number, call=key, workspace=workspace, model=model
+                conversation=self._id,
+                turn=self._number,
+                call=key,
+                workspace=workspace,
+                model=model,
+                account=state.turn.actor.account,
+                owner=state.turn.actor.owner,
             )
             risky = resumed and not (tool and tool.repeatable)
             if index >= MAX_CALLS:

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from core.ports import Notice
+from core.engine.ports import Notice
+from core.engine.transcript import clip
 from core.store.conversations import Conversation, Turn
 from core.store.transaction import Tx
-from core.transcript import clip
 
 if TYPE_CHECKING:
-    from core.engine import Engine
+    from core.engine.engine import Engine
 
 
 def report(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from core.files.workspace import open_inside, resolve
-from core.tools.tool import ToolError
+from core.support.errors import ToolError
 
 _FOLDERS = (".agents/skills", "skills")
 _SKILLS = 100

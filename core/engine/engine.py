@@ -9,22 +9,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from core import goals, subagents
-from core.clock import Clock
-from core.events import Interrupted, Interruption, Told
-from core.history import Histories
-from core.jobs import Jobs
+from core.agents.builtin.loop import TurnRunner
+from core.agents.builtin.profile import Profile, profile
+from core.engine import goals, subagents
+from core.engine.history import Histories
+from core.engine.jobs import Jobs
+from core.engine.ports import Config, Listener, Notice, Policy
+from core.engine.questions import Questions
 from core.model.types import Completer
-from core.ports import Config, Listener, Notice, Policy
-from core.profile import Profile, profile
-from core.questions import Questions
-from core.secrets import Redactor
 from core.store.conversations import Actor, Conversation, Input, Kind, Origin, Turn
 from core.store.database import Store
+from core.store.events import Interrupted, Interruption, Told
 from core.store.transaction import Tx
-from core.tasks import Tasks
+from core.support.clock import Clock
+from core.support.secrets import Redactor
+from core.support.tasks import Tasks
 from core.tools.tool import Tool, TurnOver
-from core.turn import TurnRunner
 
 _SUSPECT_AFTER = 2
 _SUSPECT_GAP_SECONDS = 1

@@ -2,10 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 
-from core import transcript
-from core.events import Compacted
-from core.history import History, weigh
+from core.engine import transcript
+from core.engine.history import History, weigh
 from core.model.types import Message, ModelError, Reply
+from core.store.events import Compacted
 
 Ask = Callable[[str, Message], Awaitable[Reply]]
 

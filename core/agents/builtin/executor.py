@@ -6,14 +6,14 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from core.clock import Clock
-from core.events import Returned
+from core.agents.builtin.profile import Profile
+from core.engine.transcript import clip
 from core.model.text import valid
 from core.model.types import Call
-from core.profile import Profile
-from core.secrets import Redactor
+from core.store.events import Returned
+from core.support.clock import Clock
+from core.support.secrets import Redactor
 from core.tools.tool import Context, Output, ToolError, TurnOver
-from core.transcript import clip
 
 log = logging.getLogger(__name__)
 

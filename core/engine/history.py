@@ -7,12 +7,12 @@ from collections import OrderedDict
 from copy import copy
 from functools import partial
 
-from core.clock import Clock
-from core.events import Compacted, Entry, Interrupted, Interruption, Replied, Returned, Told, Undone
 from core.model.types import Call, Message
 from core.store.conversations import Conversation
 from core.store.database import Store
+from core.store.events import Compacted, Entry, Interrupted, Interruption, Replied, Returned, Told, Undone
 from core.store.transaction import Tx
+from core.support.clock import Clock
 
 STAND_INS: dict[Interruption, str] = {
     "fork": "This call was still running in the main conversation when this side chat began.",

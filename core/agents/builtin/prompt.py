@@ -3,9 +3,9 @@
 import asyncio
 from pathlib import Path
 
-from core import skills
-from core.ports import Config
-from core.profile import Profile
+from core.agents.builtin.profile import Profile
+from core.engine.ports import Config
+from core.files import skills
 from core.store.conversations import Conversation
 
 _PERSONA = (

@@ -15,11 +15,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from core.clock import Clock
 from core.files import images
-from core.http import tls
 from core.model.types import Image, ToolSpec
-from core.secrets import Redactor
+from core.support.clock import Clock
+from core.support.http import tls
+from core.support.secrets import Redactor
 from core.tools.tool import Context, Output, Tool, ToolError
 
 if TYPE_CHECKING:

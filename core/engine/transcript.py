@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from core.events import Compacted, Entry, Replied, Returned, Told
 from core.model.types import Call, Message
+from core.store.events import Compacted, Entry, Replied, Returned, Told
 
 
 def clip(text: str, limit: int) -> str:

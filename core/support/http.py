@@ -6,7 +6,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
-from core.transport import AiohttpTransport
+from core.support.transport import AiohttpTransport
 
 _IDLE_SECONDS = 60
 """A connection is kept this long, so that a person's next message needs no new TLS handshake."""

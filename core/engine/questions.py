@@ -4,14 +4,14 @@ import json
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
-from core.events import Told
 from core.store.conversations import Actor, Conversation, Input
+from core.store.events import Told
 from core.store.questions import ANY_OWNER, Answer, Approval, Item, Question
 from core.store.transaction import Tx
 from core.tools.tool import Context, ToolError
 
 if TYPE_CHECKING:
-    from core.engine import Engine
+    from core.engine.engine import Engine
 
 
 class Questions:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import httpx
 
-from core import http as web
 from core.model.faults import from_response
 from core.model.text import valid
+from core.support import http as web
 
 _MIB = 2**20
 _TIMEOUT = httpx.Timeout(120, connect=10)

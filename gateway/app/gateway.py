@@ -12,17 +12,19 @@ from typing import Any
 import httpx
 
 from adapters.contract import Adapter, Misconfigured
-from core import http
-from core.clock import Clock
-from core.engine import Engine
-from core.mcp import McpServers
+from core.engine.engine import Engine
+from core.engine.ports import Config
 from core.model.client import ModelClient
-from core.ports import Config
-from core.secrets import Redactor
-from core.speech import Transcriber
+from core.model.speech import Transcriber
 from core.store.database import Store
 from core.store.transaction import Tx
-from gateway import access, health, router, toolbox, upkeep
+from core.support import http
+from core.support.clock import Clock
+from core.support.secrets import Redactor
+from core.tools.mcp import McpServers
+from gateway import access, router
+from gateway.app import health, toolbox, upkeep
+from gateway.app.backends import mcp_servers
 from gateway.commands import export, people, skills, table
 from gateway.delivery import detours, spool
 from gateway.delivery.outbox import Outbox
@@ -110,7 +112,7 @@ class Gateway:
             spool=settings.data_dir / "spool" / self._database.stem,  # `sidegate chat` shares the data folder
             clock=clock,
             redact=Redactor(settings.secrets()),
-            mcp=McpServers(toolbox.mcp_servers(settings), clock),
+            mcp=McpServers(mcp_servers(settings), clock),
             transcriber=Transcriber(client, settings.speech_url, settings.speech_model, key)
             if settings.speech_url
             else None,

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from core.engine.ports import Config, Rights
 from core.model.types import Model
-from core.ports import Config, Rights
 from core.store.conversations import Conversation
 from core.tools.tool import Tool
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from core.events import Told
-from core.ports import Notice
+from core.engine.ports import Notice
 from core.store.conversations import Actor, Conversation, Input, Origin
+from core.store.events import Told
 from core.store.transaction import Tx
 
 if TYPE_CHECKING:
-    from core.engine import Engine
+    from core.engine.engine import Engine
 
 
 def next_round(engine: "Engine", tx: Tx, conversation_id: int) -> Input | None:

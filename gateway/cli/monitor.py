@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 from gateway.settings.values import host_and_port
 
 if TYPE_CHECKING:
-    from gateway.health import Reading
+    from gateway.app.health import Reading
 
 log = logging.getLogger(__name__)
 

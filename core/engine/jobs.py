@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from core.engine.ports import Notice
 from core.model.text import valid
-from core.ports import Notice
 from core.shell.process import Process
 from core.store.conversations import Conversation
 from core.store.jobs import Job
@@ -14,7 +14,7 @@ from core.store.transaction import Tx
 from core.tools.tool import Context
 
 if TYPE_CHECKING:
-    from core.engine import Engine
+    from core.engine.engine import Engine
 
 MAX_RUNNING = 8
 _KEPT = 20

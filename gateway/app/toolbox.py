@@ -6,7 +6,6 @@ from pathlib import Path
 
 import httpx
 
-from core.mcp import McpServer
 from core.shell.sandbox import Sandbox
 from core.tools.agents import agent_tools
 from core.tools.ask import ask_tool
@@ -17,11 +16,9 @@ from core.tools.shell import shell_tools
 from core.tools.skill import skill_tool
 from core.tools.tool import Tool
 from core.tools.web import web_tools
-from core.web import search
+from gateway.app.backends import search_for
 from gateway.features.sending import send_file_tool
 from gateway.services import Services
-from gateway.settings import Settings
-from gateway.settings.providers import DEEPSEEK, same_server
 
 log = logging.getLogger(__name__)
 
@@ -47,31 +44,3 @@ def tools(app: Services, http: httpx.AsyncClient, hidden: Sequence[Path]) -> Cal
             if not (settings.mcp_servers and name.startswith("mcp_")):
                 log.warning("SIDEGATE_%s names %s, which is no tool. It is ignored", setting.upper(), name)
     return lambda: [*own, *app.mcp.tools()]
-
-
-def search_for(settings: Settings, http: httpx.AsyncClient) -> search.Search:
-    if settings.searxng_url:
-        return search.searxng(http, settings.searxng_url)
-    if settings.brave_key:
-        return search.brave(http, settings.brave_key.get_secret_value())
-    if settings.tavily_key:
-        return search.tavily(http, settings.tavily_key.get_secret_value())
-    if settings.model_key and same_server(settings.model_url, DEEPSEEK.url):
-        return search.deepseek(http, settings.model_url, settings.model_key.get_secret_value())
-    return search.keyless(settings.proxy.get_secret_value() if settings.proxy else None)
-
-
-def mcp_servers(settings: Settings) -> list[McpServer]:
-    return [
-        McpServer(
-            name,
-            command=entry.command,
-            args=entry.args,
-            env={key: value.get_secret_value() for key, value in entry.env.items()},
-            cwd=entry.cwd,
-            url=entry.url,
-            headers={key: value.get_secret_value() for key, value in entry.headers.items()},
-            read_only=entry.read_only if isinstance(entry.read_only, bool) else tuple(entry.read_only),
-        )
-        for name, entry in settings.mcp_servers.items()
-    ]

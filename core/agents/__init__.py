@@ -1,0 +1,1 @@
+"""The agents, which carry out the turns that the engine begins."""

@@ -1,0 +1,1 @@
+"""The built-in agent: a loop of model requests and tool calls."""

@@ -1,0 +1,1 @@
+"""Plumbing that every layer shares: time, tasks, HTTP, and keeping text storable and secrets hidden."""
