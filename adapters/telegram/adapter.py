@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,7 +27,7 @@ from adapters.contract import (
     Rejected,
     Unsupported,
 )
-from adapters.telegram import files, format, menus
+from adapters.telegram import checks, files, format, menus
 from adapters.telegram.api import Api
 from adapters.telegram.chats import Chats, thread_number
 from adapters.telegram.errors import ADDRESS_FIX, TOKEN_FIX, Moved, NoSuchMethod, Unauthorized, says
@@ -64,12 +64,12 @@ class Webhook:
 class TelegramAdapter:
     name = "telegram"
     capabilities = Capabilities(
-        drafts=True,
         upload_limit=files.UPLOAD_LIMIT,
         download_limit=files.DOWNLOAD_LIMIT,
         private_rates=(Rate(3, 3),),
         shared_rates=(Rate(3, 3), Rate(20, 60)),
         overall_rates=(Rate(30, 1),),
+        preview_rates=(Rate(20, 5), Rate(40, 30)),
     )
 
     def __init__(
@@ -79,12 +79,15 @@ class TelegramAdapter:
         api_url: str | None = None,
         proxy: str | None = None,
         webhook: Webhook | None = None,
+        drafts: bool = False,
     ) -> None:
+        """Drafts are off by default, because Android offers no Send button while one is showing."""
+        self.capabilities = replace(self.capabilities, drafts=drafts)
         self._api = Api(token, api_url, proxy)
         self._webhook = webhook
         self._chats = Chats()
         self._username = ""
-        self._server_has_drafts = True
+        self._use_drafts = drafts
 
     async def run(self, host: Host) -> None:
         try:
@@ -108,6 +111,8 @@ class TelegramAdapter:
             raise Misconfigured(f"Can't log in at {self._api.address}. {error}. {ADDRESS_FIX}") from None
         self._username = me.username or ""
         log.info("Logged in to Telegram as @%s", me.username)
+        if problem := checks.topic_per_message(me):
+            log.warning("%s. %s", problem.detail, problem.fix)
         return me
 
     async def _receive(self, intake: Intake) -> None:
@@ -174,11 +179,11 @@ class TelegramAdapter:
             await self._in_chat(place, delete)
 
     async def preview(self, place: Place, draft: int, body: Part | None) -> None:
-        if place.private and self._server_has_drafts:
+        if place.private and self._use_drafts:
             try:
                 return await self._draft(place, draft, body)
             except NoSuchMethod:
-                self._server_has_drafts = False
+                self._use_drafts = False
             except Rejected as error:
                 log.debug("Typing in place of a draft: %s", error)
         typing = partial(methods.SendChatAction, action="typing", message_thread_id=thread_number(place))

@@ -53,14 +53,30 @@ def _privacy(me: User) -> Finding:
     )
 
 
+def topic_per_message(me: User) -> Finding | None:
+    """While people may create topics, Telegram opens one for each message typed in the chat's main view."""
+    if not (me.has_topics_enabled and me.allows_users_to_create_topics):
+        return None
+    return Finding(
+        _TOPICS,
+        "warning",
+        "In private chats, Telegram opens a new topic for each message, so each starts a new conversation",
+        "In @BotFather's Mini App, open the bot's Threads Settings and turn on "
+        '"Disallow users to create new threads".',
+    )
+
+
 def _topics(me: User) -> Finding:
+    if problem := topic_per_message(me):
+        return problem
     if me.has_topics_enabled:
         return Finding(_TOPICS, "ok", "On: in private chats, each side chat gets a topic")
     return Finding(
         _TOPICS,
         "warning",
         "Off: in private chats, side chats run as reply chains",
-        "To give each a topic, turn on Threaded Mode in the bot's settings at @BotFather.",
+        "To give each a topic, open the bot's Threads Settings in @BotFather's Mini App, and turn on both "
+        'Threaded Mode and "Disallow users to create new threads".',
     )
 
 

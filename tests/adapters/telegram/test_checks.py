@@ -16,8 +16,21 @@ async def test_privacy_mode_no_topics_and_a_leftover_webhook_each_get_a_fix(tele
     _, privacy, topics, webhook = await check(TOKEN, api_url=telegram.url)
     assert privacy.status == topics.status == webhook.status == "warning"
     assert "/setprivacy" in privacy.fix
-    assert "Threaded Mode" in topics.fix
+    assert "Threaded Mode" in topics.fix and "Disallow users to create new threads" in topics.fix
     assert webhook.detail.endswith("https://old.example")
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+async def test_a_topic_for_each_message_is_warned_of_by_the_check_and_at_the_start(
+    telegram, host, caplog, allowed
+):
+    telegram.users_create_topics, cure = allowed, "Disallow users to create new threads"
+    topics = (await check(TOKEN, api_url=telegram.url))[2]
+    async with host.running(telegram.adapter()):
+        for text in ("one", "two"):
+            await telegram.say(101, telegram.dm(101), text)
+        assert ((await host.next()).place != (await host.next()).place) == allowed
+    assert (topics.status == "warning", cure in topics.fix, cure in caplog.text) == (allowed,) * 3
 
 
 async def test_an_expected_webhook_is_fine_until_posts_fail(telegram):

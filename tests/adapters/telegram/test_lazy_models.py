@@ -38,7 +38,7 @@ async def use_everything(telegram, host, file):
     dm = telegram.dm(101)
     async with host.running(telegram.adapter(webhook=Webhook("https://bot.example/", "127.0.0.1:0"))):
         await check(telegram.token, api_url=telegram.url)
-    async with host.running(telegram.adapter()) as adapter:
+    async with host.running(telegram.adapter(drafts=True)) as adapter:
         (body,) = adapter.split("**bold** [link](https://example.com/)")
         await telegram.say(101, dm, "hello", mention=True, files=[("a.txt", b"a")])
         said = await host.next()

@@ -99,11 +99,35 @@ async def test_refused_entities_go_as_plain_text_that_pings_nobody(telegram, ada
     assert (seen.text, seen.entities, seen.pings) == ("Edited ＠someone", [], set())
 
 
+@pytest.fixture
+async def drafting(telegram, host):
+    async with host.running(telegram.adapter(drafts=True)) as running:
+        yield running
+
+
+async def test_by_default_a_preview_is_typing(telegram, adapter):
+    await adapter.preview(telegram.dm(101), 1, split("So far")[0])
+    assert (adapter.capabilities.drafts, telegram.drafts, telegram.typing) == (False, [], [telegram.dm(101)])
+
+
+@pytest.mark.parametrize(("which", "gap"), [(0, 0), (1, 0.5)])
+async def test_drafts_and_typing_share_the_declared_rates(telegram, drafting, which, gap):
+    dm, rate = telegram.dm(101), drafting.capabilities.preview_rates[which]
+    telegram.flood_control, telegram.now = True, lambda: gap * len(telegram.drafts + telegram.typing)
+    for _ in range(rate.writes // 2):
+        await drafting.preview(dm, 1, None)
+        telegram.api_sendChatAction(101, "typing")
+    with pytest.raises(RetryAfter) as caught:
+        await drafting.preview(dm, 1, None)
+    assert (drafting.capabilities.drafts, caught.value.seconds) == (True, rate.seconds - gap * rate.writes)
+    await drafting.send(dm, out())
+
+
 @pytest.mark.parametrize("in_topic", [False, True])
-async def test_a_draft_and_its_stop_button(telegram, host, adapter, in_topic):
+async def test_a_draft_and_its_stop_button(telegram, host, drafting, in_topic):
     place = telegram.topic(telegram.dm(101)) if in_topic else telegram.dm(101)
-    await adapter.preview(place, 0, None)
-    await adapter.preview(place, 0, split("**So** far")[0])
+    await drafting.preview(place, 0, None)
+    await drafting.preview(place, 0, split("**So** far")[0])
     thinking, words = telegram.drafts
     assert (thinking.text, words.text, words.place, words.id) == ("", "So far", place, thinking.id)
     await telegram.stop_draft(place)
@@ -112,11 +136,11 @@ async def test_a_draft_and_its_stop_button(telegram, host, adapter, in_topic):
     assert (stop.command, stop.place, stop.sender.id) == ("stop", place, "101")
 
 
-async def test_typing_shows_where_drafts_cannot(telegram, adapter):
+async def test_typing_shows_where_drafts_cannot(telegram, drafting):
     topic, dm = telegram.topic(telegram.group()), telegram.dm(101)
     telegram.missing_methods.add("sendMessageDraft")
     for place in (topic, dm, dm):
-        await adapter.preview(place, 1, split("So far")[0])
+        await drafting.preview(place, 1, split("So far")[0])
     assert telegram.typing == [topic, dm, dm]
     assert len(telegram.called("sendMessageDraft")) == 1
 

@@ -55,6 +55,7 @@ class Chat:
     seen: dict[int, TelegramSeen] = field(default_factory=dict)
     topics: dict[int, Topic] = field(default_factory=dict)
     writes: deque = field(default_factory=lambda: deque(maxlen=20))
+    previews: deque = field(default_factory=lambda: deque(maxlen=40))
 
     @property
     def private(self):

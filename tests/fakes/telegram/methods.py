@@ -16,8 +16,10 @@ class Methods(Updates):
         self.privacy = privacy
         """In groups where the bot is no admin, it gets only commands and replies."""
         self.private_topics = private_topics
+        self.users_create_topics = False
+        """With `private_topics`, each message typed in a private chat's main view then opens a topic."""
         self.flood_control = flood_control
-        """3 writes in 3 s a chat, 20 a minute a group, and 30 a second overall."""
+        """3 writes in 3 s a chat, 20 a minute a group, 30 a second overall; and the rates of previews."""
         self.now = time.monotonic
         """Flood control's clock, for a test to replace."""
         self.chats: dict[int, Chat] = {}
@@ -57,23 +59,31 @@ class Methods(Updates):
 
     def _spend(self, chat):
         """Sends, edits and new topics share one budget."""
-        if not self.flood_control:
-            return
-        now = self.now()
         windows = [(chat.writes, 3, 3), (self._writes, 30, 1)]
         if not chat.private:
             windows.append((chat.writes, 20, 60))
+        self._keep_to(windows, chat.writes, self._writes)
+
+    def _spend_preview(self, chat):
+        """Drafts and typing actions share a budget of their own."""
+        self._keep_to([(chat.previews, 20, 5), (chat.previews, 40, 30)], chat.previews)
+
+    def _keep_to(self, windows, *logs):
+        if not self.flood_control:
+            return
+        now = self.now()
         wait = max((times[-n] + span - now for times, n, span in windows if len(times) >= n), default=0)
         if wait > 0:
             raise rules.too_many_requests(math.ceil(wait))
-        chat.writes.append(now)
-        self._writes.append(now)
+        for log in logs:
+            log.append(now)
 
     def api_getMe(self):
         return BOT | {
             "can_join_groups": True,
             "can_read_all_group_messages": not self.privacy,
             "has_topics_enabled": self.private_topics,
+            "allows_users_to_create_topics": self.users_create_topics,
         }
 
     def api_setMyCommands(self, commands, language_code="", scope=None):
@@ -182,6 +192,7 @@ class Methods(Updates):
         chat = self._reach(chat_id, message_thread_id)
         if not chat.private or "reply_markup" in options:
             raise Malformed("TEXTDRAFT_PEER_INVALID")
+        self._spend_preview(chat)
         self.drafts.append(
             Draft(chat.place(message_thread_id), draft_id, text, options.get("can_stop", False))
         )
@@ -190,7 +201,9 @@ class Methods(Updates):
     def api_sendChatAction(self, chat_id, action, message_thread_id=None):
         if action != "typing" and not action.startswith(("upload_", "record_")):
             raise Malformed("wrong parameter action in request")
-        self.typing.append(self._reach(chat_id, message_thread_id).place(message_thread_id))
+        chat = self._reach(chat_id, message_thread_id)
+        self._spend_preview(chat)
+        self.typing.append(chat.place(message_thread_id))
         return True
 
     def api_answerCallbackQuery(self, callback_query_id, text="", show_alert=False):

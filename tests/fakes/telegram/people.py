@@ -73,6 +73,8 @@ class FakeTelegram(Methods):
     def post(self, person, place, *, reply_to=None, **content):
         """Send a message with any Bot API fields, such as `sticker={...}`. Returns its id."""
         chat = self.chat(place)
+        if chat.private and not place.thread and self.private_topics and self.users_create_topics:
+            place = self.topic(place, "New Thread", person)
         thread = int(place.thread or 0)
         assert not thread or thread in chat.topics, "there is no such topic"
         replied = int(str(getattr(reply_to, "id", reply_to)).removeprefix("s")) if reply_to else None
