@@ -5,7 +5,7 @@ import io
 import sys
 from pathlib import Path
 
-from gateway.cli.refusal import Refusal
+from gateway.cli.errors import CommandError
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -14,9 +14,9 @@ def main(argv: list[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(arguments)
-    except Refusal as refusal:
-        print(refusal, file=sys.stderr)
-        return refusal.status
+    except CommandError as failure:
+        print(failure, file=sys.stderr)
+        return failure.status
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"{place}{error.strerror or error}. Put that right, then try again.", file=sys.stderr)

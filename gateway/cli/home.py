@@ -6,7 +6,7 @@ import stat
 import sys
 from pathlib import Path
 
-from gateway.cli.refusal import MISCONFIGURED, Refusal
+from gateway.cli.errors import MISCONFIGURED, CommandError
 from gateway.settings import Settings, SettingsError, load
 
 GATEWAY_DATABASE = "sidegate.db"
@@ -22,9 +22,9 @@ def settings_or_refusal(*, running: bool) -> Settings:
         raise refusal_for(error) from None
 
 
-def refusal_for(error: SettingsError) -> Refusal:
+def refusal_for(error: SettingsError) -> CommandError:
     listed = "".join(f"\n  - {problem.text}" for problem in error.problems)
-    return Refusal(f"The settings need changing:{listed}", MISCONFIGURED)
+    return CommandError(f"The settings need changing:{listed}", MISCONFIGURED)
 
 
 def make_private(folder: Path) -> None:
@@ -42,7 +42,7 @@ def make_private(folder: Path) -> None:
             )
     except OSError as error:
         fix = "Set SIDEGATE_DATA_DIR to a folder that this user owns"
-        raise Refusal(
+        raise CommandError(
             f"Can't use the data folder {folder}: {error.strerror}. {fix}.", MISCONFIGURED
         ) from None
 

@@ -11,7 +11,7 @@ from gateway.settings import Settings
 
 
 @dataclass(frozen=True, slots=True)
-class Platform:
+class PlatformSpec:
     name: str
     token: str
     """The setting that turns it on."""
@@ -75,13 +75,13 @@ _DISCORD_GUIDE = """\
   3. On the same page, choose Reset Token, and copy the token."""
 
 PLATFORMS = (
-    Platform("Telegram", "telegram_token", _telegram, _check_telegram, _TELEGRAM_GUIDE),
-    Platform("Discord", "discord_token", _discord, _check_discord, _DISCORD_GUIDE),
+    PlatformSpec("Telegram", "telegram_token", _telegram, _check_telegram, _TELEGRAM_GUIDE),
+    PlatformSpec("Discord", "discord_token", _discord, _check_discord, _DISCORD_GUIDE),
 )
 TOKENS = tuple(platform.token for platform in PLATFORMS)
 
 
-def in_use(settings: Settings) -> list[Platform]:
+def in_use(settings: Settings) -> list[PlatformSpec]:
     return [platform for platform in PLATFORMS if getattr(settings, platform.token)]
 
 

@@ -1,12 +1,5 @@
-"""How a command ends when the operator has something to put right."""
+"""The former name of `CommandError`."""
 
-MISCONFIGURED = 78
-"""The exit status (`EX_CONFIG`) which tells a service manager that starting again won't help."""
+from gateway.cli.errors import CommandError as Refusal
 
-
-class Refusal(Exception):
-    """Its text names the cause and the next step."""
-
-    def __init__(self, text: str, status: int = 1) -> None:
-        super().__init__(text)
-        self.status = status
+__all__ = ["Refusal"]

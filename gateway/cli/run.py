@@ -14,8 +14,8 @@ from core.store.errors import StoreError
 from core.support.secrets import Redactor
 from gateway.app import Gateway
 from gateway.cli import logs, platforms
+from gateway.cli.errors import MISCONFIGURED, CommandError
 from gateway.cli.home import CHAT_DATABASE, GATEWAY_DATABASE, make_private
-from gateway.cli.refusal import MISCONFIGURED, Refusal
 from gateway.settings import Settings, files
 
 log = logging.getLogger(__name__)
@@ -64,16 +64,16 @@ def _run(
 
     try:
         asyncio.run(main())
-    except Refusal:
+    except CommandError:
         raise
     except Misconfigured as error:
-        raise Refusal(redact(str(error)), MISCONFIGURED) from None
+        raise CommandError(redact(str(error)), MISCONFIGURED) from None
     except StoreError as error:
-        raise Refusal(str(error)) from None
+        raise CommandError(str(error)) from None
     except Exception as error:
         log.critical("Stopped by an unexpected error", exc_info=True)  # the log redacts; Python would not
         where = getattr(handler, "baseFilename", "the log above")
-        raise Refusal(
+        raise CommandError(
             f"Stopped by an unexpected {type(error).__name__}. The details are in {where}."
         ) from None
 
@@ -104,7 +104,7 @@ async def _serve(app: Gateway, listen: str | None) -> None:
         watching.cancel()
         (outcome,) = await asyncio.gather(watching, return_exceptions=True)
     if isinstance(outcome, OSError):
-        raise Refusal(f"Can't listen on {listen}: {outcome.strerror}. Change SIDEGATE_HTTP_LISTEN.")
+        raise CommandError(f"Can't listen on {listen}: {outcome.strerror}. Change SIDEGATE_HTTP_LISTEN.")
     if isinstance(outcome, Exception):
         raise outcome
 

@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
+from gateway.cli.errors import MISCONFIGURED, CommandError
 from gateway.cli.home import settings_or_refusal
-from gateway.cli.refusal import MISCONFIGURED, Refusal
 from gateway.settings import Settings, files, sources
 
 _UNIT = """\
@@ -111,7 +111,7 @@ def _advise(for_user: bool) -> None:
 
 def _literal(value: object) -> str:
     if not str(value).isprintable():
-        raise Refusal(f"A unit can't hold the control character in {str(value)!r}. Use another path.")
+        raise CommandError(f"A unit can't hold the control character in {str(value)!r}. Use another path.")
     return str(value).replace("%", "%%")
 
 

@@ -12,9 +12,9 @@ from core.support import http as web
 from core.support.clock import Clock
 from gateway.cli import checks, platforms, report
 from gateway.cli.asking import ask, choose, confirm
+from gateway.cli.errors import CommandError
 from gateway.cli.home import at_a_terminal, program, refusal_for
-from gateway.cli.platforms import Platform, reveal
-from gateway.cli.refusal import Refusal
+from gateway.cli.platforms import PlatformSpec, reveal
 from gateway.settings import Settings, SettingsError, load, sources
 from gateway.settings.loading import explain
 from gateway.settings.providers import PROVIDERS, Provider, provider_at
@@ -33,7 +33,7 @@ def setup() -> bool:
         _model_step(settings)
         bots = [_platform_step(platform, settings) for platform in platforms.PLATFORMS]
     except EOFError:
-        raise Refusal("\nThe input ended. Run `sidegate setup` in a terminal to finish.") from None
+        raise CommandError("\nThe input ended. Run `sidegate setup` in a terminal to finish.") from None
     if not any(bots):
         print(f"\nDone. With no bot, `{program()} chat` talks to the agent in this terminal.\n")
         return at_a_terminal()
@@ -165,7 +165,7 @@ def _with_model(settings: Settings, url: str, name: str, key: SecretStr | None) 
 # The platforms
 
 
-def _platform_step(platform: Platform, settings: Settings) -> bool:
+def _platform_step(platform: PlatformSpec, settings: Settings) -> bool:
     """Whether it has a token afterwards."""
     print(f"\n{platform.name}")
     if _overridden((platform.token,)):
@@ -184,6 +184,6 @@ def _platform_step(platform: Platform, settings: Settings) -> bool:
     return had
 
 
-def _bot_works(platform: Platform, settings: Settings) -> bool:
+def _bot_works(platform: PlatformSpec, settings: Settings) -> bool:
     findings = report.run(platform.name, partial(platform.check, settings), settings)
     return not report.failed(findings) or confirm("Use this token all the same?", default=False)

@@ -1,8 +1,8 @@
 """Gets from whatever is set up so far to a running gateway or chat."""
 
 from gateway.cli import platforms
+from gateway.cli.errors import MISCONFIGURED, CommandError
 from gateway.cli.home import at_a_terminal, program, settings_or_refusal
-from gateway.cli.refusal import MISCONFIGURED, Refusal
 from gateway.settings import sources
 
 _NO_SETTINGS = """Sidegate has no settings yet. Run `sidegate setup` in a terminal, or set these variables:
@@ -27,7 +27,7 @@ def start(command: str | None) -> None:
     has_token = bool(platforms.in_use(settings))
     if not (has_token or set_up or command == "chat"):
         if not at_a_terminal():  # a service must fail, not wait for input
-            raise Refusal(_NO_TOKEN, MISCONFIGURED)
+            raise CommandError(_NO_TOKEN, MISCONFIGURED)
         print(f"No bot token is set, so this is the terminal chat. `{program()} setup` adds one.\n")
 
     from gateway.cli import run
@@ -51,4 +51,4 @@ def _wants_setup(command: str | None) -> bool:
 
         if confirm("Sidegate has no settings yet. Set it up now?", default=True):
             return True
-    raise Refusal(_NO_SETTINGS, MISCONFIGURED)
+    raise CommandError(_NO_SETTINGS, MISCONFIGURED)

@@ -9,17 +9,17 @@ from gateway.settings.providers import provider_at
 from gateway.settings.schema import Settings
 from gateway.settings.values import NOT_AN_ID
 
-Fault = tuple[tuple[str, ...], str]
+Objection = tuple[tuple[str, ...], str]
 """The path to a setting, and what is wrong with it."""
 
 
-def faults(settings: Settings, files: Sequence[Path]) -> Iterator[Fault]:
+def faults(settings: Settings, files: Sequence[Path]) -> Iterator[Objection]:
     yield from _accounts(settings)
     yield from _keys(settings)
     yield from _folders(settings, files)
 
 
-def _accounts(settings: Settings) -> Iterator[Fault]:
+def _accounts(settings: Settings) -> Iterator[Objection]:
     lists: dict[tuple[str, ...], list[str]] = {("owners",): settings.owners, ("users",): settings.users}
     for name, workspace in settings.workspaces.items():
         lists["workspaces", name, "allow"] = [account for account in workspace.allow if account != "users"]
@@ -36,7 +36,7 @@ def _accounts(settings: Settings) -> Iterator[Fault]:
                 yield path, NOT_AN_ID
 
 
-def _keys(settings: Settings) -> Iterator[Fault]:
+def _keys(settings: Settings) -> Iterator[Objection]:
     for name, model in settings.named_models().items():
         provider = provider_at(model.url)
         if provider and provider.keys_at and not model.key:
@@ -45,7 +45,7 @@ def _keys(settings: Settings) -> Iterator[Fault]:
             yield path, f"{provider.name} needs a key. {fix}"
 
 
-def _folders(settings: Settings, files: Sequence[Path]) -> Iterator[Fault]:
+def _folders(settings: Settings, files: Sequence[Path]) -> Iterator[Objection]:
     data = _real(settings.data_dir)
     for name, workspace in settings.workspaces.items():
         path, folder = ("workspaces", name, "path"), _real(workspace.path)

@@ -10,8 +10,10 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from gateway.settings import fitness, sources
-from gateway.settings.schema import McpServerEntry, ModelEntry, Settings, WorkspaceEntry
-from gateway.settings.sources import Source
+from gateway.settings.schema import Settings
+from gateway.settings.sections.agent import McpServerEntry, WorkspaceEntry
+from gateway.settings.sections.models import ModelEntry
+from gateway.settings.sources import SettingsSource
 
 ENTRIES: dict[str, type[BaseModel]] = {
     "models": ModelEntry,
@@ -71,7 +73,7 @@ def _merge(under: Any, over: Any) -> Any:
     return over
 
 
-def _validate(values: dict[str, Any], found: Sequence[Source], problems: list[Problem]) -> Settings:
+def _validate(values: dict[str, Any], found: Sequence[SettingsSource], problems: list[Problem]) -> Settings:
     """Sets aside what is wrong and tries again, since settings are compared only once each is valid."""
     while True:
         try:
@@ -112,14 +114,14 @@ def _nearest(name: str, names: Iterable[str]) -> str:
     return next(iter(get_close_matches(name.lower(), list(names), n=1, cutoff=0.5)), "")
 
 
-def _unknown(name: str, found: Sequence[Source]) -> Problem:
+def _unknown(name: str, found: Sequence[SettingsSource]) -> Problem:
     source = next(source for source in found if name in source.values)
     nearest = _nearest(name, Settings.model_fields)
     fix = f"Did you mean {source.spell((nearest,))}?" if nearest else "Remove it."
     return Problem(nearest or name, f"{source.spell((name,))} in {source.name}: Is not a setting. {fix}")
 
 
-def _problem(path: tuple[str, ...], text: str, found: Sequence[Source]) -> Problem:
+def _problem(path: tuple[str, ...], text: str, found: Sequence[SettingsSource]) -> Problem:
     source = max(found, key=lambda source: _depth(source.values, path))
     if path[0] not in source.values:
         where = f"{source.spell(path)} (or {'.'.join(path)} in {sources.config_file()})"

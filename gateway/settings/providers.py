@@ -52,3 +52,8 @@ def traits(model: str) -> tuple[int, bool]:
     """A model's window, and whether it sees images."""
     name = model.rpartition("/")[2].lower()
     return next((window, vision) for start, window, vision in _FAMILIES if name.startswith(start))
+
+
+def cache_write_factor(model: str) -> float:
+    """Anthropic bills a token that it writes to its five-minute cache at a quarter more than other input."""
+    return 1.25 if "claude" in model.lower() else 1

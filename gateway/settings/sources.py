@@ -20,7 +20,7 @@ _NAME = re.compile(r"[\w.-]+")
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class SettingsSource:
     name: str
     values: dict[str, Any]
     """By the setting's name. Unknown names are kept, and blank values are not."""
@@ -44,17 +44,19 @@ def files() -> list[Path]:
     return [Path(".env").absolute(), config_file()]
 
 
-def read() -> list[Source]:
+def read() -> list[SettingsSource]:
     """The sources, the one that wins first."""
-    sources = [Source("the environment", _variables(EnvSettingsSource(Settings)))]
+    sources = [SettingsSource("the environment", _variables(EnvSettingsSource(Settings)))]
     for path, reader in zip(files(), (_dotenv, _toml), strict=True):
         try:
             if path.is_file():  # a virtual environment is often a folder named .env
                 sources.append(reader(path, path.read_text(encoding="utf-8-sig")))
         except OSError as error:
-            sources.append(Source(str(path), {}, faults=(f"{error.strerror}. Let this user read it",)))
+            sources.append(
+                SettingsSource(str(path), {}, faults=(f"{error.strerror}. Let this user read it",))
+            )
         except UnicodeDecodeError:
-            sources.append(Source(str(path), {}, faults=("Is not UTF-8 text. Save it as UTF-8",)))
+            sources.append(SettingsSource(str(path), {}, faults=("Is not UTF-8 text. Save it as UTF-8",)))
     return sources
 
 
@@ -74,9 +76,9 @@ def _variables(source: EnvSettingsSource) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name.partition("__")[0] not in tables} | tables
 
 
-def _dotenv(path: Path, text: str) -> Source:
+def _dotenv(path: Path, text: str) -> SettingsSource:
     source = DotEnvSettingsSource(Settings, env_file=path, env_file_encoding="utf-8-sig")
-    return Source(str(path), _variables(source), faults=tuple(_broken_lines(text)))
+    return SettingsSource(str(path), _variables(source), faults=tuple(_broken_lines(text)))
 
 
 def _broken_lines(text: str) -> Iterator[str]:
@@ -89,12 +91,12 @@ def _broken_lines(text: str) -> Iterator[str]:
             yield f"Line {number} should be NAME=value, with any quotes closed"
 
 
-def _toml(path: Path, text: str) -> Source:
+def _toml(path: Path, text: str) -> SettingsSource:
     try:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hint = "Write model = \"name\", with plain spaces and straight quotes ('single' around backslashes)"
-        return Source(str(path), {}, False, (f"Is not valid TOML: {error}. {hint}",))
+        return SettingsSource(str(path), {}, False, (f"Is not valid TOML: {error}. {hint}",))
     values: dict[str, Any] = {}
     faults = []
     for key, value in table.items():
@@ -103,7 +105,7 @@ def _toml(path: Path, text: str) -> Source:
             faults.append(f"Sets {name} twice, in two spellings. Remove one")
         if tidy(value) != "":
             values[name] = value
-    return Source(str(path), values, False, tuple(faults))
+    return SettingsSource(str(path), values, False, tuple(faults))
 
 
 def setting_named(key: str) -> str:

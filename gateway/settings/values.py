@@ -157,7 +157,7 @@ def _level(value: object) -> str:
 
 
 Commas = Annotated[list[T], BeforeValidator(_split)]
-Table = Annotated[dict[str, T], BeforeValidator(from_json)]
+Keyed = Annotated[dict[str, T], BeforeValidator(from_json)]
 Lower = Annotated[T, BeforeValidator(lambda value: str(value).lower())]
 Level = Annotated[T, BeforeValidator(_level)]
 
@@ -166,15 +166,15 @@ Count = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
 Amount = Annotated[float, Field(ge=0, le=1e9)]
 Span = Annotated[float, Field(gt=0, le=1e9)]
 Folder = Annotated[Path, AfterValidator(_path)]
-Host = Annotated[str, AfterValidator(_host)]
+HostName = Annotated[str, AfterValidator(_host)]
 Listen = Annotated[str, BeforeValidator(_listen)]
 Timezone = Annotated[str, AfterValidator(_timezone)]
-Account = Annotated[str, BeforeValidator(_account)]
+AccountName = Annotated[str, BeforeValidator(_account)]
 Grantee = Annotated[str, BeforeValidator(_grantee)]
 
 Url = Annotated[str, AfterValidator(_address("http", "https"))]
 BaseUrl = Annotated[Url, _base()]
-ModelUrl = Annotated[Url, _base("/chat/completions")]
+ModelUrl = Annotated[Url, _base("/chat/completions", "(?<=/v1)/responses", "(?<=/v1)/messages")]
 SearchUrl = Annotated[Url, _base("/search")]
 SocketUrl = Annotated[str, AfterValidator(_address("ws", "wss"))]
 Proxy = Annotated[SecretStr, AfterValidator(_proxy)]

@@ -122,3 +122,47 @@ def test_saving_follows_a_link(home):
     save({"model": "m"})
     assert home.config.is_symlink()
     assert real.read_text() == 'model = "m"\n'
+
+
+def test_what_is_unset_is_left_for_the_model_client_to_work_out(home):
+    home.export(**LOCAL)
+    model = load().named_models()["local"]
+    assert (model.api, model.timeout, model.window_is_set) == (None, None, False)
+
+
+def test_each_model_has_its_own_protocol_and_window_but_one_timeout(home):
+    home.write(
+        home.config, '[models.big]\nurl = "http://big.test/v1/messages"\nmodel = "b"\nAPI = "Messages"'
+    )
+    home.export(**LOCAL, model_api=" RESPONSES ", model_window=128_000, model_timeout=120)
+    local, big = load().named_models().values()
+    assert (local.api, local.timeout, local.window_is_set) == ("responses", 120, True)
+    assert (big.api, big.timeout, big.window_is_set, big.url) == (
+        "messages",
+        120,
+        False,
+        "http://big.test/v1",
+    )
+
+
+def test_an_unknown_protocol_is_answered_with_the_known_ones(home):
+    home.export(**LOCAL, model_api="anthropic")
+    assert problems() == [
+        "SIDEGATE_MODEL_API in the environment: Should be 'chat', 'responses' or 'messages'."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("model", "given", "price"),
+    [
+        ("claude-opus-5", "", 5),
+        ("anthropic/claude-opus-5", "", 5),
+        ("us.anthropic.Claude-opus-5", "", 5),
+        ("claude-opus-5", "8", 8),
+        ("claude-opus-5", "0", 0),
+        ("qwen3", "", 4),
+    ],
+)
+def test_the_price_of_writing_to_the_cache(home, model, given, price):
+    home.export(**LOCAL | {"model": model}, model_input_price=4, model_cache_write_price=given)
+    assert load().named_models()[model].cache_write_price == price

@@ -1,0 +1,1 @@
+"""The settings, in one file for each section of the manual."""
