@@ -32,7 +32,13 @@ def _telegram(settings: Settings) -> Adapter:
     if url := settings.telegram_webhook_url:
         webhook = Webhook(url, settings.telegram_webhook_listen, reveal(settings.telegram_webhook_secret))
     token, proxy = reveal(settings.telegram_token) or "", reveal(settings.proxy)
-    return TelegramAdapter(token, api_url=settings.telegram_api_url, proxy=proxy, webhook=webhook)
+    return TelegramAdapter(
+        token,
+        api_url=settings.telegram_api_url,
+        proxy=proxy,
+        webhook=webhook,
+        drafts=settings.telegram_drafts,
+    )
 
 
 async def _check_telegram(settings: Settings) -> list[Finding]:
