@@ -98,7 +98,7 @@ class Said(_Act):
     album: str = ""
     """Shared by messages that the person sent as one."""
     may_continue: bool = False
-    """So long that the person's client may have cut it, with the rest to follow."""
+    """More of it may follow: it is so long that the client may have cut it, or it comments on a forward."""
     joint: str = "\n"
     """What goes between this text and that rest: nothing, if it was cut at the very limit."""
     tail_of: str = ""
@@ -182,6 +182,8 @@ class Outgoing:
     wants_reply: bool = False
     file: Path | None = None
     """Sent under its own name, with the body (short, perhaps empty) as its caption."""
+    photo: bool = False
+    """The file is a picture, to be shown as one where the platform can."""
 
 
 @dataclass(frozen=True, slots=True)

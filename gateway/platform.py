@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 _RESTART_SECONDS = 5
 _STALL_SECONDS = 2
 _DRAFT_RATE = Rate(10, 1)
-"""No platform publishes one. Drafts past it are dropped."""
+"""For all chats together. No platform publishes such a rate. Drafts past it are dropped."""
 
 
 class Platform:

@@ -67,6 +67,7 @@ class Policy:
         return Rights(
             rank=2 if actor.owner else int(listed),
             tools=None if actor.owner else self._user_tools,
+            shared=not tx.places[conversation.place].private,
             models=[self._models[name] for name in order],
             workspace=self._listed[conversation.workspace] if listed else self._homes / conversation.home,
         )
@@ -81,9 +82,12 @@ class Policy:
         return None
 
     def charge(self, tx: Tx, conversation: Conversation, turn: Turn, model: Model, usage: Usage) -> None:
-        fresh = usage.input - usage.cached
+        fresh = usage.input - usage.cached - usage.cache_written
         cost = (
-            fresh * model.input_price + usage.cached * model.cached_price + usage.output * model.output_price
+            fresh * model.input_price
+            + usage.cached * model.cached_price
+            + usage.cache_written * model.cache_write_price
+            + usage.output * model.output_price
         )
         spent = Spent(usage.input + usage.output, cost / 1e6)  # prices are by the million
         tx.spending.add(self.day(tx), turn.actor.account, spent)

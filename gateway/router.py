@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from adapters.contract import Act, Inbound, Invoked, Pressed, Quote, Said, ThreadDeleted
+from adapters.contract import Act, Attachment, Inbound, Invoked, Pressed, Quote, Said, ThreadDeleted
 from core.model.text import valid
 from core.store.transaction import Tx
 from gateway import admission, places
 from gateway.commands import table
 from gateway.commands.parse import Typed, parse
-from gateway.features import gather, inbox, research, side, talk
+from gateway.features import edits, gather, inbox, research, side, talk
 from gateway.services import Services
 from gateway.visit import Refusal, Visit
 
@@ -26,6 +26,8 @@ def accept(app: Services, event: Inbound, tx: Tx) -> None:
     if isinstance(event, ThreadDeleted):
         return side.thread_gone(app, tx, event.place)
     act = _cleaned(app, event)
+    if isinstance(act, Said) and act.edited:
+        return _edited(app, tx, act)
     if isinstance(act, Said):
         act = gather.rejoin(tx, act)
     app.access.note_roles(tx, act)
@@ -48,6 +50,18 @@ def handle(visit: Visit) -> None:
         visit.act = replace(said, addressed=places.addresses_us(visit.tx, said))
         _mark_if_aside(visit)
     _guarded(visit, _dispatch)
+
+
+def _edited(app: Services, tx: Tx, edit: Said) -> None:
+    visit = Visit.of(app, tx, edit)
+    if not (visit and tx.places.find(edit.place.key)) or edit.forwards:
+        return
+    if (
+        len(edit.text) <= app.settings.max_message_chars
+        and visit.keeps_pace()
+        and not gather.revise(tx, edit)
+    ):
+        _guarded(visit, partial(edits.take, edit=edit))
 
 
 def _hold_or_handle(visit: Visit) -> None:
@@ -75,13 +89,24 @@ def _dispatch(visit: Visit) -> None:
         raise Refusal("refusal.too_long", limit=f"{settings.max_message_chars:,}")
     if not visit.keeps_pace():
         return visit.tell_once("refusal.too_fast", limit=settings.max_messages_per_minute)
+    if isinstance(act, Said):
+        _report_omissions(visit, act)
     if command := visit.command:
         if isinstance(act, Said) and act.tail_of:
             return _late_tail(visit, act, command)
         return table.run(visit, command)
-    only_files_that_failed = isinstance(act, Said) and act.attachments and not visit.words(text.strip())
-    if not only_files_that_failed:  # of which the person has been told
+    all_left_out = visit.omissions and not (visit.words(text.strip()) or visit.forwards)
+    if not all_left_out:  # else the person has been told, and the agent has nothing to answer
         _route(visit, text.strip())
+
+
+def _report_omissions(visit: Visit, said: Said) -> None:
+    if kinds := ", ".join(dict.fromkeys(said.left_out)):
+        visit.omissions.append(f"[This message also held what can't be passed on to you: {kinds}.]")
+        visit.tell("files.left_out", kinds=kinds)
+    if len(visit.forwards) < len(said.forwards):
+        visit.omissions.append("[This also forwards a message of Sidegate's own, which is left out.]")
+        visit.tell("files.own_forward")
 
 
 def _late_tail(visit: Visit, tail: Said, command: Typed) -> None:
@@ -94,7 +119,7 @@ def _late_tail(visit: Visit, tail: Said, command: Typed) -> None:
 
 def _route(visit: Visit, text: str) -> None:
     """Only what a message replies to can send it anywhere but to the place's current conversation."""
-    if number := visit.replies_to("question"):
+    if not visit.forwards and (number := visit.replies_to("question")):
         inbox.answer_typed(visit, number, text)
     elif visit.replies_to("research"):
         research.multi_turn(visit, text)
@@ -138,15 +163,24 @@ def _cleaned(app: Services, act: Act) -> Act:
     def clean(text: str) -> str:
         return app.redact(valid(text))
 
-    def clean_quote(quote: Quote | None) -> Quote | None:
-        return quote and replace(quote, author=clean(quote.author), text=clean(quote.text))
+    def clean_files(files: tuple[Attachment, ...]) -> tuple[Attachment, ...]:
+        return tuple(replace(each, name=valid(each.name)) for each in files)
+
+    def clean_quote(quote: Quote) -> Quote:
+        files = clean_files(quote.attachments)
+        return replace(quote, author=clean(quote.author), text=clean(quote.text), attachments=files)
 
     sender = replace(act.sender, name=valid(act.sender.name))
-    act = replace(act, sender=sender, anchor=clean_quote(act.anchor))
+    act = replace(act, sender=sender, anchor=act.anchor and clean_quote(act.anchor))
     match act:
         case Said():
-            files = tuple(replace(each, name=valid(each.name)) for each in act.attachments)
-            return replace(act, text=clean(act.text), quote=clean_quote(act.quote), attachments=files)
+            return replace(
+                act,
+                text=clean(act.text),
+                quote=act.quote and clean_quote(act.quote),
+                forwards=tuple(map(clean_quote, act.forwards)),
+                attachments=clean_files(act.attachments),
+            )
         case Invoked():
             return replace(act, argument=clean(act.argument))
         case Pressed():

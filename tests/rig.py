@@ -1,6 +1,7 @@
 """A whole gateway in the test's process: a real database and model client, a clock that stands still."""
 
 import asyncio
+import re
 from contextlib import AsyncExitStack
 
 from gateway.app import Gateway
@@ -118,6 +119,16 @@ def script(**by_last_words):
         return f"echo: {request.last}"
 
     return answer
+
+
+def usable(request):
+    """The tools that this turn may call: those that a note names, else all that are offered."""
+    for message in reversed(request.messages):
+        if message["role"] == "assistant" and not message.get("tool_calls"):
+            break
+        if note := re.search(r"only these tools work: (.*)\.\]$", str(message["content"])):
+            return note[1].split(", ")
+    return request.tools
 
 
 class Gate:

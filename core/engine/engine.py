@@ -11,6 +11,7 @@ from functools import partial
 
 from core.agents.builtin.loop import TurnRunner
 from core.agents.builtin.profile import Profile, profile
+from core.agents.builtin.prompt import limits_note
 from core.engine import goals, subagents
 from core.engine.history import Histories
 from core.engine.jobs import Jobs
@@ -26,6 +27,7 @@ from core.support.secrets import Redactor
 from core.support.tasks import Tasks
 from core.tools.tool import Tool, TurnOver
 
+_TOKEN_CHARACTERS = 4
 _SUSPECT_AFTER = 2
 _SUSPECT_GAP_SECONDS = 1
 _NO_OBSTACLE = ("out_of_steps", "cut_by_length")
@@ -112,8 +114,10 @@ class Engine:
     def fork(self, tx: Tx, parent: Conversation, creator: str) -> Conversation:
         """A side chat. It points into its parent's log, so it costs the same whatever that holds."""
         side, end = self.child(tx, parent, "side", creator), tx.log.end(parent.id)
+        short = self.config.side_hide_tools_under
         tx.conversations.change(
             side.id,
+            keeps_prefix=parent.context >= short or tx.log.context_exceeds(parent, short * _TOKEN_CHARACTERS),
             forked_at=end,
             refreshed_at=end,
             pure=parent.pure,
@@ -245,6 +249,8 @@ class Engine:
                 tx.inputs.remove(waiting.id)
                 tx.log.append(conversation.id, 0, waiting.told)
         if not turn.only_compacts:
+            if note := limits_note(conversation, self.profile(tx, conversation, turn.actor)):
+                tx.log.append(conversation.id, 0, Told(note))
             tx.log.append(conversation.id, turn.number, given.told)
         tx.after(partial(self._start, conversation.id, turn))
 

@@ -24,6 +24,7 @@ _NOTES: dict[Interruption, str] = {
     "stop": "[The user stopped that turn. Don't take it up again unless asked.]",
     "crash": "[That turn failed and was given up. Don't take it up again unless asked.]",
 }
+_EDITED = "[This corrects their earlier message, which they have edited:]\n"
 _IMAGE_TOKENS = 1200
 
 
@@ -65,8 +66,9 @@ class History:
                 self._results[result.call] = result
                 if not self.calls_out:
                     self._close("crash")
-            case Told(text=text, speaker=speaker, images=images):
+            case Told(text=text, speaker=speaker, images=images, edited=edited):
                 self._close("crash")
+                text = _EDITED * edited + text
                 said = f"{json.dumps(speaker, ensure_ascii=False)} says: {text}" if speaker else text
                 self._add(self.position, Message(role="user", text=said, images=images))
             case Replied(reply=reply):

@@ -22,6 +22,7 @@ class Config:
     skills_dir: Path | None
     max_steps: int
     goal_rounds: int
+    side_hide_tools_under: int
     subagent_depth: int
     max_subagents: int
     question_wait: float
@@ -46,6 +47,8 @@ class Rights:
     """A turn can be steered only by someone of at least its rank."""
     tools: frozenset[str] | None
     """None for all."""
+    shared: bool
+    """Others may speak in the conversation too, so its requests must not depend on who does."""
     models: Sequence[Model]
     """In the order to try them."""
     workspace: Path

@@ -66,6 +66,8 @@ class Conversation:
     forked_at: int = 0
     """A side chat inherits its parent's log up to this position."""
     refreshed_at: int = 0
+    keeps_prefix: bool = False
+    """A long side chat sends its parent's system prompt and tools, so that the provider's cache hits."""
     workspace: str = ""
     model: str = ""
     pure: bool = False

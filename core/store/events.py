@@ -17,6 +17,12 @@ class Told:
     speaker: str = ""
     """Set where several people share the conversation."""
     images: tuple[Image, ...] = ()
+    message: str = ""
+    """The platform's id of the one message that this came in, so that an edit can find it."""
+    typed: tuple[int, int] = (0, 0)
+    """The part of `text` that was typed in that message."""
+    edited: bool = False
+    """This is a new version of what the agent was told before under the same `message`."""
     kind: Literal["told"] = "told"
 
 

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter
@@ -66,15 +67,24 @@ class Log:
                     return start - 1
         return 0
 
+    def context_exceeds(self, conversation: Conversation, characters: int) -> bool:
+        """Whether the events that the model still sees are longer than this. Reads no more than it must."""
+        sizes = self._db.execute(
+            f"SELECT length(body) FROM events WHERE {_STANDING} AND position > :after",
+            {"of": conversation.id, "end": _END, "after": self.context_start(conversation)},
+        )
+        return any(total > characters for total in accumulate(size for (size,) in sizes))
+
+    def last_turn(self, conversation: int) -> list[Entry]:
+        """What the agent was told in the last turn that has not been undone."""
+        own = "FROM events WHERE conversation = ? AND undone_at IS NULL AND kind = 'told'"
+        last = f"SELECT turn {own} AND turn > 0 ORDER BY position DESC LIMIT 1"
+        query = f"SELECT position, body {own} AND turn = ({last}) ORDER BY position"
+        return _entries(self._db.execute(query, (conversation, conversation)))
+
     def undo(self, conversation: int) -> list[Told]:
         """Take back the last turn. Returns what the agent was told in it: nothing, if there is no turn."""
-        own = "FROM events WHERE conversation = ? AND undone_at IS NULL"
-        last = f"SELECT turn {own} AND kind = 'told' AND turn > 0 ORDER BY position DESC LIMIT 1"
-        rows = self._db.execute(
-            f"SELECT position, body {own} AND kind = 'told' AND turn = ({last}) ORDER BY position",
-            (conversation, conversation),
-        )
-        if not (entries := _entries(rows)):
+        if not (entries := self.last_turn(conversation)):
             return []
         start = entries[0].position
         mark = self.append(conversation, 0, Undone(start))

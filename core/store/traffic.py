@@ -1,7 +1,7 @@
 """Work in transit: what came in, what must go out, and what falls due later."""
 
 import sqlite3
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from core.store.table import Table
 
@@ -102,3 +102,8 @@ class Errands(Table[Errand]):
 
     def cancel(self, kind: str, subject: str) -> None:
         self._delete("kind = ? AND subject = ?", kind, subject)
+
+    def restart(self, kind: str, subject: str) -> None:
+        """Gives it a new id, so that the outcome of a run under way is dropped and it runs again."""
+        if errand := self._one("kind = ? AND subject = ?", kind, subject):
+            self.add(replace(errand, id=0), replace=True)

@@ -22,6 +22,7 @@ from core.support import http
 from core.support.clock import Clock
 from core.support.secrets import Redactor
 from core.tools.mcp import McpServers
+from core.tools.tool import Tool
 from gateway import access, router
 from gateway.app import health, toolbox, upkeep
 from gateway.app.backends import mcp_servers
@@ -96,6 +97,11 @@ class Gateway:
             finally:
                 self.services = None
                 await _stop(app, running)
+
+    async def builtin_tools(self) -> Sequence[Tool]:
+        """The tools of a gateway that is put together but never run."""
+        async with Store.open(self._database, self._clock) as store, http.client() as client:
+            return self._assemble(store, client).engine.tools()
 
     def problems(self) -> list[str]:
         return health.problems(self.services) if self.services else ["not running"]

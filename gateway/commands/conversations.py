@@ -8,7 +8,7 @@ from core.store.events import Told
 from gateway import places, texts
 from gateway.commands import ranks
 from gateway.commands.parse import word
-from gateway.features import side, talk
+from gateway.features import edits, side, talk
 from gateway.visit import Refusal, Visit
 
 _LISTED = 10
@@ -64,12 +64,25 @@ def compact(visit: Visit, _: str) -> None:
 
 
 def undo(visit: Visit, _: str) -> None:
-    _rewind(visit)
+    _rewind(visit, talk.meant(visit))
     visit.say("rewind.undone")
 
 
 def retry(visit: Visit, _: str) -> None:
-    conversation, told = _rewind(visit)
+    _run_again(visit, talk.meant(visit))
+
+
+def rerun_pressed(visit: Visit, number: str, turn: str) -> None:
+    conversation = visit.tx.conversations.find(int(number))
+    if not conversation or conversation.place != visit.place.key or conversation.turns != int(turn):
+        raise Refusal("refusal.stale")
+    if not any(each.told.edited for each in visit.tx.inputs.of(conversation.id)):  # as after `/undo`
+        raise Refusal("refusal.stale")
+    _run_again(visit, conversation)
+
+
+def _run_again(visit: Visit, conversation: Conversation) -> None:
+    told = _rewind(visit, conversation)
     visit.say("rewind.retrying")
     for each in told:
         visit.app.engine.send(
@@ -77,14 +90,13 @@ def retry(visit: Visit, _: str) -> None:
         )
 
 
-def _rewind(visit: Visit) -> tuple[Conversation, list[Told]]:
-    conversation = talk.meant(visit)
+def _rewind(visit: Visit, conversation: Conversation) -> list[Told]:
     ranks.check(visit, conversation)
     if conversation.turn:
         raise Refusal("refusal.busy")
     if not (told := visit.app.engine.undo(visit.tx, conversation)):
         raise Refusal("rewind.nothing")
-    return conversation, told
+    return edits.latest_versions(visit.tx, conversation.id, told)
 
 
 def _title(visit: Visit, conversation: Conversation) -> str:

@@ -107,6 +107,7 @@ BUTTONS: dict[str, Callable[..., None]] = {
     rf"refresh:{_N}": _numbered(side.refresh_pressed),
     rf"close:{_N}": _numbered(side.close_pressed),
     rf"session:{_N}": _numbered(conversations.switch),
+    rf"rerun:{_N}:{_N}": conversations.rerun_pressed,
     rf"forget:{_N}": _numbered(forget.confirmed),
     rf"model:([0-9a-f]{{16}})(?::{_N})?": choices.model,
     r"workspace:([0-9a-f]{16})": choices.workspace,

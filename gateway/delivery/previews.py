@@ -32,19 +32,21 @@ class Previews:
         self._platform = platform
         self._adapter = platform.adapter
         self._budget = budget
+        self._drafts = Budget(self._adapter.capabilities.preview_rates, app.clock)
         self._next_draft = self._next_edit = 0.0
 
     def moment(self, preview: Preview) -> float:
         if preview.draft:
-            return self._next_draft
+            return max(self._next_draft, self._drafts.free_at())
         return max(self._next_edit, self._budget.free_at(_SHARE), self._platform.budget.free_at(_SHARE))
 
     async def show_draft(self, preview: Preview) -> None:
         drafts, clock = self._platform.drafts, self._app.clock
-        self._next_draft = clock.now() + _DRAFT_SECONDS
+        self._next_draft = clock.now() + max(_DRAFT_SECONDS, self._drafts.interval * 1.1)
         if self._platform.budget.sought or drafts.free_at() > clock.now():
             return
         drafts.spend()
+        self._drafts.spend()
         with self._forgiving(preview), suppress(TimeoutError):
             if not (body := preview.render()):
                 self._next_draft = 0  # a mere sign of life must not hold up the first words

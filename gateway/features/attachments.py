@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,19 +14,26 @@ from core.engine.ports import Notice, Rights
 from core.files import images
 from core.files.workspace import keep
 from core.model.speech import SpeechError
+from core.model.text import valid
 from core.model.types import Image, Model
 from core.store.transaction import Tx
 from core.tools.tool import ToolError
 from gateway import places
 from gateway.platform import adapter_for
 from gateway.services import Services
-from gateway.visit import Visit, quoted
+from gateway.visit import TAKE_QUOTES, Visit, quoted
 
 MAX_ATTEMPTS = 3
 """Files that have been fetched this often without an outcome may be what crashes the process."""
 _DOWNLOAD_SECONDS = 300
 _TRIES = 4
-_COMMANDS_THAT_QUOTE = ("side", "single-turn", "multi-turn", "queue")
+_CAUSES = {
+    "crashed": "it could not be read",
+    "failed": "it could not be fetched",
+    "no_speech_service": "no speech service is set up",
+    "too_large": "it is over the size limit",
+    "unheard": "it could not be transcribed",
+}
 
 
 @dataclass(slots=True)
@@ -33,18 +41,19 @@ class Received:
     """What came of one file."""
 
     extra: str = ""
+    omission: str = ""
     image: Image | None = None
     notices: list[Notice] = field(default_factory=list)
 
 
 def wanted(visit: Visit) -> Sequence[Attachment]:
-    """A message's own files, and those of what it replies to or begins a side chat from."""
+    """A message's own files, and those of what it replies to, forwards or begins a side chat from."""
     if not isinstance(said := visit.act, Said):
         return ()
-    if visit.command and visit.command.name not in _COMMANDS_THAT_QUOTE:
+    if visit.command and visit.command.name not in TAKE_QUOTES:
         return said.attachments
     anchor = None if visit.tx.places[said.place.key].conversation else said.anchor
-    quotes = (quote for quote in (visit.quotable(), anchor) if quote and not quote.ours)
+    quotes = [quote for quote in (visit.quotable(), anchor) if quote and not quote.ours] + visit.forwards
     return list(dict.fromkeys([*said.attachments, *(each for quote in quotes for each in quote.attachments)]))
 
 
@@ -62,6 +71,7 @@ async def receive(app: Services, said: Said, *, skip: bool) -> list[Received]:
 def hand_over(visit: Visit, received: Sequence[Received]) -> None:
     for each in received:
         visit.extras += filter(None, [each.extra])
+        visit.omissions += filter(None, [each.omission])
         visit.images += filter(None, [each.image])
     lines = (
         visit.text(f"files.{notice.kind}", **notice.details) for each in received for notice in each.notices
@@ -104,6 +114,12 @@ async def _receive(app: Services, said: Said, attachment: Attachment, rights: Ri
             (folder / "part").rename(file)
         if attachment.kind == "voice":
             return await _hear(app, attachment, file, own=attachment in said.attachments)
+        if (
+            attachment.kind == "paste"
+            and attachment in said.attachments
+            and (pasted := await _paste(app, file))
+        ):
+            return Received(pasted)
         return await asyncio.to_thread(_keep, attachment, file, rights.workspace, rights.models[0])
     except TimeoutError:
         return _failed(attachment, "failed", cause=f"no end after {_DOWNLOAD_SECONDS} s")
@@ -134,6 +150,13 @@ async def _hear(app: Services, attachment: Attachment, file: Path, *, own: bool)
     return Received(extra, notices=[Notice("transcript", {"words": words})])
 
 
+async def _paste(app: Services, file: Path) -> str:
+    """The sender's own words. One that is too long for a message stays a file."""
+    if (await asyncio.to_thread(file.stat)).st_size > app.settings.max_message_chars:
+        return ""
+    return app.redact(valid(await asyncio.to_thread(file.read_text, "utf-8-sig", "replace"))).strip()
+
+
 def _keep(attachment: Attachment, file: Path, workspace: Path, model: Model) -> Received:
     kept = file.with_name("kept")
     if not kept.exists():
@@ -153,4 +176,6 @@ def _keep(attachment: Attachment, file: Path, workspace: Path, model: Model) -> 
 
 
 def _failed(attachment: Attachment, kind: str, **details: object) -> Received:
-    return Received(notices=[Notice(kind, {"name": attachment.name, **details})])
+    name = json.dumps(attachment.name, ensure_ascii=False)
+    omission = f"[The file {name} was sent too, but is left out: {_CAUSES[kind]}. The sender has been told.]"
+    return Received(omission=omission, notices=[Notice(kind, {"name": attachment.name, **details})])

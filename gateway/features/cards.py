@@ -14,6 +14,8 @@ from gateway.services import Services
 
 _MOST_BUTTONS = 5
 """More options than this become a menu, where the platform has menus."""
+_WHOLE_LABEL = 24
+"""A phone may cut a longer label, so the buttons then carry the numbers that the card gives the options."""
 
 
 def show(
@@ -162,6 +164,8 @@ def _controls(question: Question, language: str, *, menus: bool) -> tuple[Rows, 
             Button(f"{stem}:{n}", texts.plain(language, f"button.{label}")) for n, label in enumerate(labels)
         )
         return tuple((choice,) for choice in choices), None
+    if any(len(label) > _WHOLE_LABEL for label in labels) or len(set(labels)) < len(labels):
+        labels = [f"{number}. {label}" for number, label in enumerate(labels, 1)]
     last = tuple(map(button, ("done", "type", "skip") if item.many else ("type", "skip")))
     if menus and (item.many or len(labels) > _MOST_BUTTONS):
         prompt = texts.plain(language, "button.choose")

@@ -17,7 +17,7 @@ from gateway.commands.parse import parse
 from gateway.errands import Finish
 from gateway.features import attachments
 from gateway.services import Services
-from gateway.visit import ACT, Visit
+from gateway.visit import ACT, TAKE_QUOTES, Visit
 
 MAX_HELD = 100
 WAIT_SECONDS = 1
@@ -51,6 +51,17 @@ def hold(visit: Visit, said: Said) -> None:
     tx.held.add(HeldMessage(lane=queue, event=ACT.dump_json(said).decode()))
     if continues or not ahead:  # else the release of those ahead leads on to it
         _schedule(visit.app, tx, said)
+
+
+def revise(tx: Tx, edit: Said) -> bool:
+    """Puts an edit's words into its message, if that is still held."""
+    queue = _queue_of(edit)
+    for row, said in zip(tx.held.in_lane(queue), _held(tx, queue), strict=True):
+        if said.message == edit.message:
+            tx.held.change(row.id, event=ACT.dump_json(replace(said, text=edit.text)).decode())
+            tx.errands.restart("gather", queue)  # A release under way has read the old words.
+            return True
+    return False
 
 
 def drop(visit: Visit) -> int:
@@ -129,6 +140,8 @@ def _merge(bundle: Sequence[Said]) -> Said:
         text="".join(said.text + (said.joint if said is not worded[-1] else "") for said in worded),
         addressed=any(said.addressed for said in bundle),
         attachments=tuple(each for said in bundle for each in said.attachments),
+        forwards=tuple(each for said in bundle for each in said.forwards),
+        left_out=tuple(each for said in bundle for each in said.left_out),
         may_continue=bundle[-1].may_continue,
     )
 
@@ -142,6 +155,7 @@ def _remember_head(tx: Tx, whole: Said, sent_at: float) -> None:
         text=f"/{command.name}" if command else "",
         quote=quote,
         attachments=(),
+        forwards=(),
         sent_at=sent_at,
         anchor=None,
     )
@@ -155,15 +169,28 @@ def _late_head(tx: Tx, said: Said) -> Said | None:
 
 
 def _unfinished(said: Said) -> bool:
-    return bool(said.may_continue or said.album)
+    return bool(said.may_continue or said.album or said.forwards)
 
 
 def _continues(last: Said, following: Said) -> bool:
     """A paste may be cut before a line that starts like a command, so only a bare command counts as one."""
+    if last.forwards or following.forwards:
+        return _goes_with_forward(last, following)
     if last.album:
         return last.album == following.album
     alone = (command := parse(following.text)) and not command.argument
     return last.may_continue and following.sent_at - last.sent_at <= _SENT_TOGETHER_SECONDS and not alone
+
+
+def _goes_with_forward(last: Said, following: Said) -> bool:
+    """A comment and each forward come separately. A command that takes no quote stands alone."""
+    commands = filter(None, (parse(last.text), parse(following.text)))
+    return (
+        bool(last.forwards or last.may_continue)
+        and following.sent_at - last.sent_at <= _SENT_TOGETHER_SECONDS
+        and not following.quote
+        and all(command.name in TAKE_QUOTES for command in commands)
+    )
 
 
 def _queue_of(act: Act) -> str:

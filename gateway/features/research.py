@@ -42,7 +42,9 @@ def _ask(visit: Visit, typed: str, usage: str, *, new_topic: bool) -> None:
     visit.mark(places.about(agent))
     given = visit.input(agent, typed, _quote(visit, beside, replayed=bool(earlier)))
     today = f"[Today is {local_time(tx.now, app.settings.timezone):%Y-%m-%d}.]"
-    told = replace(given.told, text="\n".join(filter(None, (today, earlier, given.told.text))), speaker="")
+    told = replace(
+        given.told, text="\n".join(filter(None, (today, earlier, given.told.text))), speaker="", message=""
+    )
     app.engine.send(tx, replace(given, told=told, origin=replace(given.origin, topic=topic)))
 
 

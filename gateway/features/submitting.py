@@ -10,7 +10,7 @@ from gateway.visit import Visit
 def submit(visit: Visit, conversation: Conversation, typed: str, *, queued: bool = False) -> None:
     """They answer the question that holds it up, wait for its turn to end, or go straight in."""
     engine, tx = visit.app.engine, visit.tx
-    if not queued and inbox.answer_blocking(visit, conversation, typed):
+    if not (queued or visit.forwards) and inbox.answer_blocking(visit, conversation, typed):
         return
     given = visit.input(conversation, typed, visit.quotable())
     turn = conversation.turn

@@ -50,7 +50,7 @@ def say(visit: Visit, conversation: Conversation, typed: str, *, queued: bool = 
     if conversation.kind == "side":
         visit.mark(places.about(conversation))
         side.keep_open(visit.app, tx, conversation)
-    if not (visit.words(typed) or visit.quotable()):
+    if not (visit.words(typed) or visit.quotable() or visit.forwards):
         raise Refusal("refusal.empty")
     if not conversation.title and conversation.kind == "main":
         tx.conversations.change(
@@ -61,7 +61,8 @@ def say(visit: Visit, conversation: Conversation, typed: str, *, queued: bool = 
 
 def _subject(visit: Visit, typed: str) -> str:
     files = visit.act.attachments if isinstance(visit.act, Said) else ()
-    return typed or ", ".join(each.name for each in files if each.kind != "voice") or visit.words("")
+    names = ", ".join(each.name for each in files if each.kind not in ("voice", "paste"))
+    return typed or names or "".join(each.text for each in visit.forwards[:1]) or visit.words("")
 
 
 def queue(visit: Visit, argument: str) -> None:

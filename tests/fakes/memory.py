@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from collections import defaultdict
+from dataclasses import replace
 
 from adapters.contract import (
     Attachment,
@@ -64,7 +65,7 @@ class Memory(FakePlatform):
         number = str(next(self._ids))
         quote = self._quote(getattr(reply_to, "id", reply_to)) if reply_to else None
         self.files |= dict(files)
-        kinds = {"png": "image", "jpg": "image", "ogg": "voice"}
+        kinds = {"png": "image", "jpg": "image", "ogg": "voice", "message.txt": "paste"}
         self._said[number] = Said(
             **{"key": number, "sender": sender(person), "sent_at": self._clock.now()} | fields,
             place=place,
@@ -72,13 +73,20 @@ class Memory(FakePlatform):
             text=text,
             addressed=place.private or mention or bool(quote and quote.ours),
             quote=quote,
-            attachments=tuple(Attachment(name, name, kinds.get(name[-3:], "file")) for name, _ in files),
+            attachments=tuple(
+                Attachment(name, name, kinds.get(name) or kinds.get(name[-3:], "file")) for name, _ in files
+            ),
         )
         return self._said[number]
 
     async def say(self, person, place, text, **options):
         await self.host.accept([said := self.message(person, place, text, **options)])
         return said.message
+
+    async def change(self, message, text):
+        """The sender edits their message."""
+        edit = replace(self._said[message], key=str(next(self._ids)), text=text, edited=True)
+        await self.host.accept([edit])
 
     async def command(self, person, place, name, argument="", **fields):
         key = str(next(self._ids))
@@ -87,7 +95,9 @@ class Memory(FakePlatform):
 
     async def press(self, person, message, label="", *, forged_id=None, **fields):
         """Returns the toast. `fields` are `Pressed`'s, as `chosen` and `text`."""
-        button = forged_id or next(id for shown, id in message.buttons.items() if label in shown)
+        button = forged_id
+        if button is None:
+            button = next(id for shown, id in message.buttons.items() if label in shown)
         key, before = str(next(self._ids)), len(self.toasts)
         fields |= {"key": key, "place": message.place, "sender": sender(person), "message": message.id}
         await self.host.accept([Pressed(button=button, **fields)])

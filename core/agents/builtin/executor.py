@@ -1,6 +1,8 @@
 """Every tool call passes through here: authorised, validated, timed and bounded."""
 
 import logging
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -42,7 +44,7 @@ async def _run(call: Call, profile: Profile, context: Context, clock: Clock) -> 
     if not (tool := profile.tools.get(call.name)):
         others = f" The tools are: {', '.join(profile.tools)}." if profile.tools else ""
         raise ToolError(f"{call.name[:80]} was refused: {profile.refusal}.{others}")
-    arguments = _arguments(call)
+    arguments = _unwrapped(_arguments(call), tool.spec.parameters)
     context.workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         async with clock.deadline(tool.timeout and clock.now() + tool.timeout):
@@ -56,6 +58,23 @@ def _arguments(call: Call) -> dict[str, Any]:
         arguments = from_json(call.arguments.strip() or "{}", allow_inf_nan=False)
     except ValueError as error:
         raise ToolError(f"the arguments are not valid JSON ({error}). Call {call.name} again.") from None
-    if not isinstance(arguments, dict):
+    if not isinstance(arguments := _unwrapped(arguments, {"type": "object"}), dict):
         raise ToolError(f"the arguments must be a JSON object. Call {call.name} again.")
     return arguments
+
+
+def _unwrapped(value: Any, schema: object) -> Any:
+    """Mends two habits of open models: a list or object written as a JSON string, and a list's lone item."""
+    if not isinstance(schema, Mapping) or schema.get("type") not in ("array", "object"):
+        return value
+    if isinstance(value, str):
+        with suppress(ValueError):
+            if isinstance(parsed := from_json(value, allow_inf_nan=False), list | dict):
+                value = parsed
+    if schema["type"] == "array" and isinstance(value, list | dict):
+        return [
+            _unwrapped(item, schema.get("items")) for item in (value if isinstance(value, list) else [value])
+        ]
+    if isinstance(value, dict) and isinstance(fields := schema.get("properties"), Mapping):
+        return {name: _unwrapped(each, fields.get(name)) for name, each in value.items()}
+    return value

@@ -118,7 +118,7 @@ class TurnRunner:
 
     async def _request(self, state: _State, history: History, model: Model) -> Reply:
         engine, conversation = self._engine, state.conversation
-        tools = [tool.spec for tool in state.profile.tools.values() if conversation.toolless != model.name]
+        tools = state.profile.offered if conversation.toolless != model.name else ()
         system = prompt.system(conversation, state.profile, engine.config, tools=bool(tools))
         on_text = state.watcher.requesting(state.turn.steps)
         return await self._complete(state, Request(model, system, history.messages, tools), on_text)
@@ -266,7 +266,7 @@ class TurnRunner:
 
     def _record_summary(self, compacted: Compacted, tx: Tx, conversation: Conversation, turn: Turn) -> None:
         tx.log.append(self._id, turn.number, compacted)
-        tx.conversations.change(self._id, briefing=conversation.briefed, context=0)
+        tx.conversations.change(self._id, briefing=conversation.briefed, context=0, keeps_prefix=False)
         if conversation.kind in ("main", "side") and not turn.only_compacts:
             self._tell(Notice("compacted"), tx, conversation, turn)
 
@@ -281,7 +281,12 @@ class TurnRunner:
     def _charge(self, model: Model, usage: Usage, tx: Tx, conversation: Conversation, turn: Turn) -> None:
         if kept := tx.conversations.find(self._id):
             old = kept.usage
-            total = Usage(old.input + usage.input, old.cached + usage.cached, old.output + usage.output)
+            total = Usage(
+                old.input + usage.input,
+                old.cached + usage.cached,
+                old.output + usage.output,
+                old.cache_written + usage.cache_written,
+            )
             tx.conversations.change(self._id, usage=total)
         self._engine.policy.charge(tx, conversation, turn, model, usage)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from core.engine.ports import Config, Rights
-from core.model.types import Model
+from core.model.types import Model, ToolSpec
 from core.store.conversations import Conversation
 from core.tools.tool import Tool
 
@@ -17,6 +17,9 @@ class Profile:
     models: Sequence[Model]
     workspace: Path
     tools: Mapping[str, Tool]
+    """The tools that may be called. The executor refuses all others, whatever the request offered."""
+    offered: Sequence[ToolSpec]
+    """The tools in the request. They can be more, where leaving some out would cost the provider's cache."""
     pure: bool
     refusal: str
     """What a call to any other tool is told."""
@@ -26,25 +29,35 @@ def profile(
     lineage: Sequence[Conversation], rights: Rights, tools: Sequence[Tool], config: Config
 ) -> Profile:
     """`lineage` is a conversation and its ancestors, whose limits bind it too."""
-    kind = lineage[0].kind
-    pure = kind != "research" and any(each.pure for each in lineage)
-    allowed = [tool for tool in tools if rights.tools is None or tool.name.lower() in rights.tools]
-    refusal = "there is no such tool here"
-    if pure:
-        allowed, refusal = [], "pure chat is on, so no tool can be used. Answer in words"
-    elif kind == "side":
-        allowed = [tool for tool in allowed if tool.read_only]
-        refusal = "this side chat is read-only, and has no such tool"
-    elif kind == "research":
-        allowed = [tool for tool in allowed if tool.name.lower() in config.temp_tools]
-    elif kind == "subagent":
-        allowed = [tool for tool in allowed if tool.name not in _MAIN_ONLY]
-    if len(lineage) > config.subagent_depth or kind == "research":
-        allowed = [tool for tool in allowed if tool.name != "subagent"]
+    own = lineage[0]
+    pure = own.kind != "research" and any(each.pure for each in lineage)
+    tools = () if pure else tools
+    permitted = [tool for tool in tools if rights.tools is None or tool.name.lower() in rights.tools]
+    shown = tools if rights.shared and own.kind in ("main", "side") else permitted
     return Profile(
         models=rights.models,
         workspace=rights.workspace,
-        tools={tool.name: tool for tool in allowed},
+        tools={tool.name: tool for tool in _for_kind(lineage, permitted, config)},
+        offered=[tool.spec for tool in _for_kind(lineage[own.keeps_prefix :], shown, config)],
         pure=pure,
-        refusal=refusal,
+        refusal=_refusal(own, rights, pure=pure),
     )
+
+
+def _for_kind(lineage: Sequence[Conversation], tools: Sequence[Tool], config: Config) -> list[Tool]:
+    kind = lineage[0].kind
+    if len(lineage) > config.subagent_depth or kind == "research":
+        tools = [tool for tool in tools if tool.name != "subagent"]
+    if kind == "side":
+        return [tool for tool in tools if tool.read_only]
+    if kind == "research":
+        return [tool for tool in tools if tool.name.lower() in config.temp_tools]
+    return [tool for tool in tools if kind == "main" or tool.name not in _MAIN_ONLY]
+
+
+def _refusal(conversation: Conversation, rights: Rights, *, pure: bool) -> str:
+    if pure:
+        return "pure chat is on, so no tool can be used. Answer in words"
+    if conversation.kind == "side":
+        return "this side chat is read-only, and has no such tool"
+    return "there is no such tool here" if rights.tools is None else "this person's turn has no such tool"

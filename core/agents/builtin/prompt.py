@@ -36,6 +36,7 @@ _ROLES = {
         "the agent who started you will see."
     ),
 }
+_WORKSPACE = "Files and commands start in your workspace folder, so use relative paths."
 _PURE = "Pure chat is on: don't call any tool. Answer from what you know and what has been said."
 
 
@@ -45,11 +46,20 @@ def system(conversation: Conversation, profile: Profile, config: Config, *, tool
     paragraphs = (
         config.persona or _PERSONA,
         _WITH_TOOLS if tools else _PURE if profile.pure else "",
-        _ROLES.get(conversation.kind, ""),
-        f"Your workspace is {profile.workspace}. Relative paths start there." if tools else "",
+        "" if conversation.keeps_prefix else _ROLES.get(conversation.kind, ""),
+        _WORKSPACE if tools else "",
         conversation.briefing,
     )
     return "\n\n".join(filter(None, paragraphs))
+
+
+def limits_note(conversation: Conversation, profile: Profile) -> str:
+    """Opens a turn whose limits the system prompt and the tool list leave out for the cache's sake."""
+    sentences = [_ROLES["side"]] if conversation.keeps_prefix else []
+    if len(profile.tools) < len(profile.offered):
+        allowed = ", ".join(profile.tools) or "none"
+        sentences.append(f"While you answer the next message, only these tools work: {allowed}.")
+    return f"[{' '.join(sentences)}]" if sentences else ""
 
 
 async def briefing(workspace: Path, shared_skills: Path | None) -> str:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.core.engine.driving import QUESTION, calling, is_subagent, say, screen, steps
 from tests.fakes.model import Fail
-from tests.rig import OWNER, USER, Gate, script
+from tests.rig import OWNER, USER, Gate, script, usable
 
 WRITE = calling("write", file_path="x", content="y")
 
@@ -29,7 +29,7 @@ async def test_typed_answers_have_the_rights_of_whoever_typed_them(rig, answers,
         await rig.ask(f"/answer 1 {words}", person, group)
     assert (rig.workspace(place=group) / "x").exists() == written
     heard = [each for each in rig.model.requests if "selected" in each.text]
-    assert {len(each.tools) > 1 for each in heard} == {written}
+    assert {len(usable(each)) > 1 for each in heard} == {written}
 
 
 async def test_what_a_user_typed_into_an_expired_question_stays_out_of_the_owners_turn(rig):

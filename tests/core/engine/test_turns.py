@@ -5,7 +5,7 @@ import pytest
 from core.agents.builtin.loop import MAX_CALLS
 from tests.core.engine.driving import QUESTION, calling, results, say, screen, steps, use
 from tests.fakes.model import Say, call
-from tests.rig import OTHER, OWNER, USER, Gate
+from tests.rig import OTHER, OWNER, USER, Gate, usable
 
 
 async def test_calls_run_side_by_side_and_their_results_keep_their_order(rig):
@@ -115,9 +115,9 @@ async def test_a_turn_keeps_its_starters_rights_and_fewer_rights_wait(rig, start
     gate.open()
     await rig.settle()
     first, second, *rest = rig.model.requests
-    assert second.tools == first.tools
+    assert usable(second) == usable(first)
     assert ("me too" in second.text) == joins
-    assert [(each.last, each.tools) for each in rest] == (
+    assert [(each.last, usable(each)) for each in rest] == (
         [] if joins else [('"user" says: me too', ["glob"])]
     )
     assert any("Queued" in each for each in screen(rig, group)) != joins
@@ -180,4 +180,7 @@ async def test_a_turn_in_one_place_holds_up_no_other_and_shares_nothing(rig):
     await say(rig, "hello", USER)
     await rig.chat.shown(rig.chat.dm(USER), "echo: hello")
     assert rig.model.requests[-1].text == "hello"
-    assert str(rig.workspace(USER)) in rig.model.requests[-1].system
+    rig.model.script = steps(calling("write", file_path="a", content="x"), "written")
+    await say(rig, "write", USER)
+    await rig.chat.shown(rig.chat.dm(USER), "written")
+    assert (rig.workspace(USER) / "a").exists() and not (rig.workspace() / "a").exists()

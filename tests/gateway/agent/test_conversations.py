@@ -4,7 +4,7 @@ import pytest
 
 from tests.core.engine.driving import calling, say, screen, steps, use
 from tests.fakes.model import Fail
-from tests.rig import OWNER, USER, Gate
+from tests.rig import OWNER, USER, Gate, usable
 
 
 async def test_sessions_lists_titles_and_leads_back(rig):
@@ -85,7 +85,7 @@ async def test_a_retry_has_the_rights_of_whoever_asks_for_it(rig):
     await rig.start(user_tools=["read"])
     await rig.ask("go", OWNER, group)
     await rig.ask("/retry", USER, group)
-    assert [len(each.tools) for each in rig.model.requests] == [21, 1]
+    assert [len(usable(each)) for each in rig.model.requests] == [len(rig.model.requests[0].tools), 1]
 
 
 async def test_undo_in_a_side_chat_never_reaches_what_it_inherited(rig):

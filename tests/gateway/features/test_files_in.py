@@ -175,4 +175,5 @@ async def test_a_failed_transcription_is_named_and_the_caption_still_goes(rig):
     await rig.start(speech_url=rig.model.url)
     rig.model.transcript = Fail(400, "unknown codec")
     told, answer = await rig.ask("caption", files=VOICE)
-    assert "unknown codec" in told.text and answer.text == "echo: caption"
+    assert "unknown codec" in told.text
+    assert answer.text.startswith('echo: caption\n[The file "voice.ogg" was sent too, but is left out')

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from adapters.contract import Quote
+from tests.core.engine.driving import calling, use
 from tests.gateway.features.looking import heard_by_main, kind, screen
 from tests.rig import OTHER, OWNER, STRANGER, USER, Gate, script
 
@@ -36,10 +37,11 @@ async def test_each_chat_and_topic_has_its_own_conversation(rig):
 async def test_a_topic_shares_its_groups_workspace_and_people_have_their_own(rig):
     await rig.start()
     group = rig.chat.group()
-    for person, place in (USER, group), (OTHER, replace(group, thread="7")), (USER, None), (OTHER, None):
-        await rig.ask("hello", person, place)
-    folders = [rig.workspace(place=group)] * 2 + [rig.workspace(USER), rig.workspace(OTHER)]
-    assert all(str(folder) in each.system for folder, each in zip(folders, rig.model.requests, strict=True))
+    visits = (USER, group), (OTHER, replace(group, thread="7")), (USER, None), (OTHER, None)
+    for name, (person, place) in zip("abcd", visits, strict=True):
+        await use(rig, calling("write", file_path=name, content="x"), person=person, place=place)
+    folders = rig.workspace(place=group), rig.workspace(USER), rig.workspace(OTHER)
+    assert [{file.name for file in each.iterdir()} for each in folders] == [{"a", "b"}, {"c"}, {"d"}]
 
 
 async def test_a_strangers_words_arrive_only_as_data_that_an_allowed_person_quotes(rig):

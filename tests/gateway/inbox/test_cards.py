@@ -19,7 +19,7 @@ async def test_a_card_shows_the_whole_question(rig):
         "**Question #1**\n\n**Storage**\nWhich database?\n\n"
         f"1. Postgres — needs a server\n2. SQLite\n3. {label}"
     )
-    assert list(card.buttons) == ["Postgres", "SQLite", label, "Type an answer", "Skip"]
+    assert list(card.buttons) == ["1. Postgres", "2. SQLite", f"3. {label}", "Type an answer", "Skip"]
 
 
 async def test_the_models_words_are_not_markup(rig):
@@ -167,3 +167,9 @@ async def test_a_broken_call_shows_no_card_and_tells_the_model_why(rig, reply, c
     (shown,) = await rig.ask("migrate")
     assert shown.text.startswith("echo: Error")
     assert cause in shown.text
+
+
+async def test_long_options_that_differ_only_at_the_end_get_numbered_buttons(rig):
+    await rig.start()
+    card = await asked(rig, NAME | {"options": ["x" * 119 + "a", "x" * 119 + "b"]})
+    assert [label[:4] for label in card.buttons][:2] == ["1. x", "2. x"]

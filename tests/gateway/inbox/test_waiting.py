@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.gateway.inbox.asking import DATABASE, NAME, TOPPINGS, answers, asked, cards, press, wait_out
-from tests.rig import OWNER, USER, Gate, script
+from tests.rig import OWNER, USER, Gate, script, usable
 
 HOUR = 3600
 WEEK = 7 * 24 * HOUR
@@ -71,7 +71,7 @@ async def test_a_late_answer_goes_to_its_own_conversation_not_the_current_one(ri
 async def test_a_users_late_answer_wakes_the_agent_with_a_users_rights(rig):
     await rig.start(user_tools=["read"])
     await press(rig, USER, await asked(rig, place=rig.chat.group(), timeout=0), "SQLite")
-    assert rig.model.requests[-1].tools == ["read"]
+    assert usable(rig.model.requests[-1]) == ["read"]
 
 
 @pytest.mark.parametrize("away", [0, 8 * HOUR])

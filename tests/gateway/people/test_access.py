@@ -82,6 +82,8 @@ BUTTONS = [
     ("close", "private", STALE),
     ("private session", "private", NO_SESSION, "Now in", NO_SESSION),
     ("private session", "group", NO_SESSION),
+    ("rerun", "group", "Running the last turn again"),
+    ("rerun", "private", STALE),
     ("forget", "private", "conversations (1)", "conversations (2)", "conversations (0)"),
     ("forget", "group", STALE),
     ("owners' model", "group", "is now dear", NO_MODEL, NO_MODEL),
@@ -109,7 +111,12 @@ async def scene(rig, tmp_path):
     await rig.ask("/side what now?", USER, group)
     side = rig.chat.messages(thread := rig.chat.threads[0])[-1]
     research = await rig.reply("/single-turn what is QUIC?", USER, group)
+    first = await rig.chat.say(USER, group, "dinner at 7", mention=True)
+    await rig.settle()
+    await rig.chat.change(first, "dinner at 8")
+    await rig.settle()
     buttons = {
+        "rerun": rig.chat.messages(group)[-1].buttons["Run it again"],
         "shared card": shared.buttons["SQLite"],
         "private card": private.buttons["Skip"],
         "side answer": side.buttons["Send to main"],

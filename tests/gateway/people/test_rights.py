@@ -5,7 +5,7 @@ import pytest
 from tests.fakes.model import Say, call
 from tests.gateway.inbox.asking import press
 from tests.gateway.people.accounts import with_roles
-from tests.rig import OTHER, OWNER, USER, script
+from tests.rig import OTHER, OWNER, USER, script, usable
 
 WRITE = Say(calls=[call("write", file_path="note", content="x")])
 
@@ -23,12 +23,12 @@ def models(rig):
     }
 
 
-async def test_a_user_is_offered_only_the_listed_tools_and_refused_the_rest(rig):
+async def test_a_user_is_told_the_listed_tools_and_refused_the_rest(rig):
     rig.model.script = script(jot=WRITE)
     await rig.start(user_tools="Read, grep")
     group = rig.chat.group()
     assert "no such tool" in (await rig.reply("jot", USER, group)).text
-    assert sorted(rig.model.requests[-1].tools) == ["grep", "read"]
+    assert sorted(usable(rig.model.requests[-1])) == ["grep", "read"]
     assert not (rig.workspace(place=group) / "note").exists()
     await rig.ask("jot", OWNER, group)
     assert (rig.workspace(place=group) / "note").exists()

@@ -1,0 +1,1 @@
+ALTER TABLE conversations ADD COLUMN keeps_prefix INTEGER NOT NULL DEFAULT 0;
