@@ -2,45 +2,36 @@
 
 import ssl
 from functools import cache, partial
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
+from core.support.proxies import proxy_for
 from core.support.transport import AiohttpTransport
 
 _IDLE_SECONDS = 60
 """A connection is kept this long, so that a person's next message needs no new TLS handshake."""
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 FAILURES = (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OSError)
-"""All that a request raises for a bad address, network or server."""
+"""These are all the errors that a request raises for a bad address, network or server."""
 
 
 @cache
 def tls() -> ssl.SSLContext:
-    """Shared, because loading the certificates takes tens of milliseconds."""
+    """The context is shared, because loading the certificates takes tens of milliseconds."""
     return httpx.create_ssl_context()
 
 
+def transport(proxy: str | None = None) -> httpx.AsyncBaseTransport:
+    return AiohttpTransport(tls(), _IDLE_SECONDS, partial(proxy_for, proxy))
+
+
 def client(proxy: str | None = None) -> httpx.AsyncClient:
-    """For servers that the operator chose: models, search and speech."""
+    """Build a client for the servers that the operator chose: models, search and speech."""
     return httpx.AsyncClient(
-        transport=AiohttpTransport(tls(), _IDLE_SECONDS, partial(_proxy_for, proxy)),
+        transport=transport(proxy),
         timeout=httpx.Timeout(30, connect=10),
         event_hooks={"request": [_check_port]},
     )
-
-
-def _proxy_for(chosen: str | None, url: httpx.URL) -> str | None:
-    if url.host in _LOOPBACK:  # a proxy's loopback is not ours
-        return None
-    if chosen:
-        return chosen
-    proxies = getproxies()
-    found = proxies.get(url.scheme) or proxies.get("all")
-    if not found or proxy_bypass(url.netloc.decode()):
-        return None
-    return found if "://" in found else f"http://{found}"
 
 
 async def _check_port(request: httpx.Request) -> None:
@@ -53,7 +44,7 @@ def bearer(key: str) -> dict[str, str]:
 
 
 async def read(response: httpx.Response, limit: int) -> bytes:
-    """The start of a streamed body, up to `limit` bytes."""
+    """Read the start of a streamed body, up to `limit` bytes."""
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
@@ -63,22 +54,22 @@ async def read(response: httpx.Response, limit: int) -> bytes:
 
 
 def address(url: str) -> str:
-    """The URL as it may be shown: without a password or a query."""
+    """Return the URL as it may be shown: without a password or a query."""
     scheme, separator, rest = url.partition("://")
     return (scheme + separator + rest.rpartition("@")[2]).partition("?")[0]
 
 
 def cause(error: Exception) -> str:
-    """One of `FAILURES`, in words."""
+    """Put one of `FAILURES` into words."""
     if isinstance(error, httpx.TimeoutException):
-        return "timed out"
-    if isinstance(error, httpx.LocalProtocolError | UnicodeEncodeError):  # their texts quote the header
+        return str(error) or "timed out"
+    if isinstance(error, httpx.LocalProtocolError | UnicodeEncodeError):  # Their texts quote the header.
         return "the key or the address holds a character that can't be sent"
     return str(error) or "the connection broke"
 
 
 def excerpt(text: str, key: str) -> str:
-    """A server's words as one short line, without the key, which some servers repeat."""
+    """Shorten a server's words to one line, without the key, which some servers repeat."""
     if key := key.strip():
         text = text.replace(key, "[key]")
     line = "".join(filter(str.isprintable, " ".join(text[:2000].split())))

@@ -2,6 +2,7 @@
 
 httpx's own pool looks at every connection whenever a request starts or ends, so many turns at once cost
 the square of their number. It is also several times slower for each request and each streamed token.
+The httpx-aiohttp package does the same job, but it has no SOCKS, and its errors quote addresses in full.
 """
 
 import asyncio
@@ -9,6 +10,7 @@ import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 
 import aiohttp
@@ -26,14 +28,16 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         self._pooling: dict[str, Any] = {"ssl": tls, "limit": 0, "keepalive_timeout": idle_seconds}
         self._proxy_for = proxy_for
         self._sessions: dict[tuple[str, bytes], aiohttp.ClientSession] = {}
-        """One for each server, so that its proxy is looked up once."""
+        """Each server has its own session, so that its proxy is looked up once."""
+        self._proxied: set[aiohttp.ClientSession] = set()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         url, timeout, body = request.url, request.extensions["timeout"], await request.aread()
-        with _as_httpx_errors():
+        session = self._session(url)
+        with _as_httpx_errors(proxied=session in self._proxied):
             # aiohttp has no limit on writing, so this one covers all up to the response's head.
             async with asyncio.timeout(timeout["read"] and 2 * timeout["read"]):
-                response = await self._session(url).request(
+                response = await session.request(
                     request.method,
                     URL(f"{url.scheme}://{(url.netloc + url.raw_path).decode()}", encoded=True),
                     headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
@@ -41,6 +45,9 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
                     allow_redirects=False,
                     timeout=aiohttp.ClientTimeout(connect=timeout["connect"], sock_read=timeout["read"]),
                 )
+        if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:  # Plain HTTP has no tunnel to refuse.
+            response.release()
+            raise httpx.ProxyError(f"the proxy answered with HTTP {response.status}")
         return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
 
     async def aclose(self) -> None:
@@ -48,15 +55,17 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             await session.close()
 
     def _session(self, url: httpx.URL) -> aiohttp.ClientSession:
-        if (server := (url.scheme, url.netloc)) not in self._sessions:  # it needs a running loop
-            self._sessions[server] = self._open(self._proxy_for(url))
+        if (server := (url.scheme, url.netloc)) not in self._sessions:  # A session needs a running loop.
+            proxy = self._proxy_for(url)
+            self._sessions[server] = self._open(proxy)
+            if proxy:
+                self._proxied.add(self._sessions[server])
         return self._sessions[server]
 
     def _open(self, proxy: str | None) -> aiohttp.ClientSession:
         session = partial(aiohttp.ClientSession, cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False)
         if proxy and proxy.startswith("socks"):
-            socks = proxy.replace("socks5h:", "socks5:", 1)
-            return session(connector=ProxyConnector.from_url(socks, **self._pooling))
+            return session(connector=ProxyConnector.from_url(proxy, **self._pooling))
         return session(connector=aiohttp.TCPConnector(**self._pooling), proxy=proxy)
 
 
@@ -70,12 +79,14 @@ class _Body(httpx.AsyncByteStream):
                 yield chunk
 
     async def aclose(self) -> None:
-        self._response.release()  # closes the connection, unless the body was read to its end
+        self._response.release()  # This closes the connection, unless the body was read to its end.
 
 
 @contextmanager
-def _as_httpx_errors() -> Iterator[None]:
+def _as_httpx_errors(*, proxied: bool = False) -> Iterator[None]:
     """aiohttp's own texts are mostly left out, since they may quote a query, a header or a password."""
+    # A proxy of the wrong kind hangs up, stays silent or talks nonsense, just as a broken server does.
+    route = " (through the proxy)" if proxied else ""
     try:
         yield
     except (aiohttp.ClientProxyConnectionError, ProxyConnectionError) as error:
@@ -85,16 +96,16 @@ def _as_httpx_errors() -> Iterator[None]:
     except (ProxyError, asyncio.IncompleteReadError) as error:
         raise httpx.ProxyError("the SOCKS proxy refused the connection") from error
     except (aiohttp.ConnectionTimeoutError, ProxyTimeoutError) as error:
-        raise httpx.ConnectTimeout("timed out") from error
+        raise httpx.ConnectTimeout(f"timed out{route}") from error
     except TimeoutError as error:
         raise httpx.ReadTimeout("timed out") from error
     except aiohttp.ClientConnectorError as error:
-        raise httpx.ConnectError(str(error.os_error)) from error
+        raise httpx.ConnectError(f"{error.os_error}{route}") from error
     except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError) as error:
         raise httpx.UnsupportedProtocol("that is not an http:// or https:// address") from error
     except (aiohttp.ClientResponseError, aiohttp.http.HttpProcessingError) as error:
-        raise httpx.RemoteProtocolError("the answer is not HTTP") from error
+        raise httpx.RemoteProtocolError(f"the answer is not HTTP{route}") from error
     except (aiohttp.ClientError, OSError) as error:
-        raise httpx.ReadError("the connection broke") from error
+        raise httpx.ReadError(f"the connection broke{route}") from error
     except ValueError as error:
         raise httpx.LocalProtocolError("a header can't be sent") from error

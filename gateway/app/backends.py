@@ -1,11 +1,17 @@
 """The search service and the MCP servers that the settings choose."""
 
+from functools import partial
+
 import httpx
 
+from core.support.errors import ToolError
+from core.support.proxies import proxy_for
 from core.tools.mcp import McpServer
 from core.web import search
 from gateway.settings import Settings
 from gateway.settings.providers import DEEPSEEK, same_server
+
+_ANY_SEARCH_ENGINE = httpx.URL("https://search.invalid")
 
 
 def search_for(settings: Settings, http: httpx.AsyncClient) -> search.Search:
@@ -17,7 +23,21 @@ def search_for(settings: Settings, http: httpx.AsyncClient) -> search.Search:
         return search.tavily(http, settings.tavily_key.get_secret_value())
     if settings.model_key and same_server(settings.model_url, DEEPSEEK.url):
         return search.deepseek(http, settings.model_url, settings.model_key.get_secret_value())
-    return search.keyless(settings.proxy.get_secret_value() if settings.proxy else None)
+    return partial(_search_keyless, _proxy(settings))
+
+
+async def _search_keyless(chosen: str | None, query: str) -> list[search.Hit]:
+    """ddgs has its own HTTP client, which would not understand every spelling in the environment."""
+    try:
+        proxy = proxy_for(chosen, _ANY_SEARCH_ENGINE)
+    except httpx.ProxyError as error:
+        raise ToolError(f"Search failed: {error}.") from None
+    # That client leaves names to the proxy, as ours do, only if the scheme is socks5h.
+    return await search.keyless(proxy and proxy.replace("socks5://", "socks5h://", 1))(query)
+
+
+def _proxy(settings: Settings) -> str | None:
+    return settings.proxy.get_secret_value() if settings.proxy else None
 
 
 def mcp_servers(settings: Settings) -> list[McpServer]:

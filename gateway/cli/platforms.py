@@ -96,6 +96,6 @@ def adapters(settings: Settings) -> list[Adapter]:
 
 
 def terminal() -> Adapter:
-    from adapters.terminal import TerminalAdapter
+    from adapters.terminal.adapter import TerminalAdapter
 
     return TerminalAdapter()

@@ -1,13 +1,12 @@
 """What valid settings must also satisfy before a gateway runs on them."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from adapters.accounts import rules_of
 from gateway.settings.providers import provider_at
 from gateway.settings.schema import Settings
-from gateway.settings.values import NOT_AN_ID
 
 Objection = tuple[tuple[str, ...], str]
 """The path to a setting, and what is wrong with it."""
@@ -25,15 +24,11 @@ def _accounts(settings: Settings) -> Iterator[Objection]:
         lists["workspaces", name, "allow"] = [account for account in workspace.allow if account != "users"]
     for path, accounts in lists.items():
         for account in accounts:
-            platform, _, rest = account.partition(":")
-            if platform not in ("telegram", "discord", "terminal"):
+            platform, _, user = account.partition(":")
+            if not (rules := rules_of(platform)):
                 yield path, f"No platform is named {platform}. Write telegram:123 or discord:456"
-            elif rest.startswith("role:") and (platform != "discord" or path == ("owners",)):
-                yield path, "Only users can be allowed by a role, and only on Discord. List the accounts"
-            elif rest.startswith("-"):
-                yield path, f"{account} is a group. List the people in it, or add them with /invite"
-            elif platform != "terminal" and not re.fullmatch("(role:)?[0-9]+", rest):
-                yield path, NOT_AN_ID
+            elif objection := rules.objection(user, as_owner=path == ("owners",)):
+                yield path, objection
 
 
 def _keys(settings: Settings) -> Iterator[Objection]:

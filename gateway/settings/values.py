@@ -14,15 +14,13 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
+from adapters.accounts import NOT_AN_ID, rules_of
+from core.support import proxies
+
 T = TypeVar("T")
 
 _QUOTED = re.compile(r""""([^"]*)"|'([^']*)'|“([^”]*)”|‘([^’]*)’""")
 _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"  # picked up by copying from a chat or web page
-
-NOT_AN_ID = (
-    "A name can't stand for an account, because names change hands. Leave it out: with no owner set, "
-    "sidegate shows a claim code at start-up, and the owner adds users with /invite"
-)
 
 
 def tidy(value: Any) -> Any:
@@ -105,7 +103,7 @@ def _secret(pattern: str, shape: str) -> AfterValidator:
 
 
 def _proxy(secret: SecretStr) -> SecretStr:
-    return SecretStr(_address("http", "https", "socks5")(secret.get_secret_value()).rstrip("/"))
+    return SecretStr(proxies.normalised(secret.get_secret_value()))
 
 
 def host_and_port(listen: str) -> tuple[str, int]:
@@ -122,14 +120,18 @@ def _listen(value: object) -> str:
 
 
 def _account(value: object) -> str:
-    text = re.sub(r"\s*[:：]\s*", ":", str(value).lower())
-    if "@" in text:
+    """Only the platform's name is ours to read. The id is opaque, and its platform spells it."""
+    text = re.sub(r"\s*[:：]\s*", ":", str(value))
+    if text.startswith("@"):
         raise ValueError(NOT_AN_ID)
     if text.isdecimal():
         raise ValueError("Should name its platform before the id, as in telegram:123 or discord:456")
-    if not re.fullmatch(r"[a-z]+:(role:)?[\w-]+", text):
+    match = re.fullmatch(r"([A-Za-z]+):(\S+)", text)
+    if not match or not text.isprintable():
         raise ValueError("Should be like telegram:123 or discord:456, with commas between accounts")
-    return text
+    platform, user = match[1].lower(), match[2]
+    rules = rules_of(platform)
+    return f"{platform}:{rules.canonical(user) if rules else user}"
 
 
 def _grantee(value: object) -> str:

@@ -7,6 +7,8 @@ import httpx
 import pytest
 
 from core.support import http as web
+from core.support.proxies import proxy_for
+from tests.fakes.socks import socks_proxy
 
 
 @pytest.fixture(autouse=True)
@@ -112,17 +114,17 @@ async def test_a_proxy_in_the_environment_is_used(monkeypatch, name, scheme):
         (None, "https://models.test", "http://usual.test"),
         (None, "http://models.test", None),
         (None, "https://gpu.lan.test:8000", None),
-        ("socks5://chosen.test", "https://gpu.lan.test", "socks5://chosen.test"),
+        ("socks5://chosen.test", "https://gpu.lan.test", "socks5://chosen.test:1080"),
         ("socks5://chosen.test", "https://[::1]:8000", None),
     ],
 )
 def test_which_proxy_serves_an_address(monkeypatch, chosen, url, proxy):
     monkeypatch.setenv("https_proxy", "http://usual.test")
     monkeypatch.setenv("no_proxy", ".lan.test")
-    assert web._proxy_for(chosen, httpx.URL(url)) == proxy
+    assert proxy_for(chosen, httpx.URL(url)) == proxy
 
 
-@pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks", "SOCKS5"])
 async def test_a_socks_proxy_is_given_the_name_and_then_the_request(scheme):
     heard = []
 
@@ -165,3 +167,42 @@ async def test_a_proxy_that_is_down_is_named(scheme, closed_port):
     async with web.client(f"{scheme}://127.0.0.1:{closed_port}") as http:
         with pytest.raises(httpx.ProxyError, match="the proxy can't be reached"):
             await http.get("https://models.test/v1")
+
+
+@pytest.mark.parametrize("variable", ["ALL_PROXY", "all_proxy", "http_proxy", None])
+@pytest.mark.parametrize("scheme", ["socks", "socks5", "socks5h", "socks4"])
+async def test_every_spelling_of_socks_works_wherever_it_is_written(monkeypatch, variable, scheme):
+    async with (
+        answering(b"HTTP/1.1 204 No Content\r\n\r\n") as (address, _),
+        socks_proxy(int(address.partition(":")[2])) as (port, asked),
+    ):
+        proxy = f"{scheme}://127.0.0.1:{port}/"
+        if variable:
+            monkeypatch.setenv(variable, proxy)
+        async with web.client(None if variable else proxy) as http:
+            assert (await http.get("http://127.0.0.2/v1")).status_code == 204
+    assert asked == [(4 if scheme == "socks4" else 5, "127.0.0.2")]
+
+
+@pytest.mark.parametrize(
+    "proxy",
+    ["ftp://me:secret@proxy.test", "socks5://me:secret@proxy.test:port", "socks://", "http://[secret"],
+)
+async def test_a_proxy_that_cannot_be_used_is_named_by_its_variable(monkeypatch, proxy):
+    monkeypatch.setenv("ALL_PROXY", proxy)
+    async with web.client() as http:
+        with pytest.raises(httpx.ProxyError, match="the proxy in ALL_PROXY can't be used") as caught:
+            await http.get("https://models.test/v1")
+    assert "secret" not in web.cause(caught.value)
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.2", "https://127.0.0.2"])
+@pytest.mark.parametrize(
+    "response", [b"", b"\5\xff\r\n\r\n", b"HTTP/1.1 407 Who are you\r\nContent-Length: 0\r\n\r\n"]
+)
+@pytest.mark.parametrize("scheme", ["http", "https", "socks5", "socks4"])
+async def test_a_proxy_of_the_wrong_kind_is_named(scheme, response, url):
+    async with answering(response) as (address, _), web.client(f"{scheme}://{address}") as http:
+        with pytest.raises(httpx.TransportError) as caught:
+            await http.get(url)
+    assert "proxy" in web.cause(caught.value)

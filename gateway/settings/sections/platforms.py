@@ -29,5 +29,5 @@ class PlatformSettings(Section):
         None, description="A proxy for Discord's WebSocket gateway"
     )
     proxy: v.Proxy | None = Field(
-        None, description="An HTTP or SOCKS5 proxy for the platforms, models, search and speech"
+        None, description="An HTTP or SOCKS proxy for the platforms, models, search, speech and MCP servers"
     )
