@@ -53,7 +53,16 @@ _INSTALL_FOR_USER = """
 #   systemctl --user enable --now sidegate && loginctl enable-linger
 #   journalctl --user -u sidegate -f"""
 
-_CARRIED = ("PATH", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SIDEGATE_DATA_DIR")
+_CARRIED = (
+    "PATH",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "SIDEGATE_DATA_DIR",
+    "PYENV_ROOT",
+    "RUSTUP_HOME",
+    "JAVA_HOME",
+    "SSH_AUTH_SOCK",
+)
 
 
 def service(*, for_user: bool) -> None:
@@ -70,7 +79,7 @@ def service(*, for_user: bool) -> None:
         f"ExecStart={_quoted(program)}",
     ]
     hardening = ["NoNewPrivileges=yes", "LockPersonality=yes", "RestrictRealtime=yes"]
-    if not for_user:  # a user's own service manager can't make these mounts
+    if not for_user:  # A user's own service manager can't make these mounts.
         hardening += _mounts(settings, program)
     print(
         _UNIT.format(
@@ -86,10 +95,12 @@ def service(*, for_user: bool) -> None:
 
 
 def _mounts(settings: Settings, program: Path) -> list[str]:
-    written = [settings.data_dir, *(workspace.path for workspace in settings.workspaces.values())]
+    workspaces = settings.workspaces.values()
+    written = [settings.data_dir, *(path for each in workspaces for path in (each.path, *each.write))]
     lines = ["ProtectSystem=full", "ProtectControlGroups=yes"]
     lines += [f"ReadWritePaths={_quoted(f'-{path}')}" for path in written]
     needed = [*written, *files(), *settings.sandbox_paths, program]
+    needed += [path for each in workspaces for path in each.read]
     if not any(path.is_relative_to(tmp) for path in needed for tmp in ("/tmp", "/var/tmp")):
         lines.append("PrivateTmp=yes")
     return lines

@@ -41,23 +41,30 @@ def _keys(settings: Settings) -> Iterator[Objection]:
 
 
 def _folders(settings: Settings, files: Sequence[Path]) -> Iterator[Objection]:
-    data = _real(settings.data_dir)
+    readable: list[tuple[tuple[str, ...], Path | None]] = [(("skills_dir",), settings.skills_dir)]
+    readable += [(("sandbox_paths",), place) for place in settings.sandbox_paths]
     for name, workspace in settings.workspaces.items():
-        path, folder = ("workspaces", name, "path"), _real(workspace.path)
-        if not os.path.isdir(folder):
-            yield path, f"{workspace.path} is not a folder. Create it, or correct the path"
-        elif data.is_relative_to(folder) or folder.is_relative_to(data):
-            yield path, f"{folder} overlaps the data folder, {data}. Choose a folder apart from it"
-        else:
-            for file in files:
-                # One that is not there yet counts too: the agent could write it, and so grant itself rights.
-                if _real(file.parent).is_relative_to(folder) or _real(file).is_relative_to(folder):
-                    fix = "Choose another folder, or start sidegate from elsewhere"
-                    yield path, f"{folder} holds {file}, which settings are read from. {fix}"
-    listed = [("skills_dir", settings.skills_dir), *(("sandbox_paths", p) for p in settings.sandbox_paths)]
-    for setting, place in listed:
-        if place and not os.path.exists(place):
-            yield (setting,), f"{place} does not exist. Create it, or correct the path"
+        readable += [(("workspaces", name, "read"), place) for place in workspace.read]
+        for key, place in [("path", workspace.path), *(("write", place) for place in workspace.write)]:
+            for text in _against_writing(place, _real(settings.data_dir), files):
+                yield ("workspaces", name, key), text
+    for path, listed in readable:
+        if listed and not os.path.exists(listed):
+            yield path, f"{listed} does not exist. Create it, or correct the path"
+
+
+def _against_writing(place: Path, data: Path, files: Sequence[Path]) -> Iterator[str]:
+    folder = _real(place)
+    if not os.path.isdir(folder):
+        yield f"{place} is not a folder. Create it, or correct the path"
+    elif data.is_relative_to(folder) or folder.is_relative_to(data):
+        yield f"{folder} overlaps the data folder, {data}. Choose a folder apart from it"
+    else:
+        for file in files:
+            # A file that is not there yet counts too: the agent could write it, and so grant itself rights.
+            if _real(file.parent).is_relative_to(folder) or _real(file).is_relative_to(folder):
+                fix = "Choose another folder, or start sidegate from elsewhere"
+                yield f"{folder} holds {file}, which settings are read from. {fix}"
 
 
 def _real(path: Path) -> Path:

@@ -153,6 +153,18 @@ def _timezone(name: str) -> str:
     return name
 
 
+def _as_text(value: object) -> object:
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+def _variables(table: dict[str, str]) -> dict[str, str]:
+    if not all(re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) for name in table):
+        raise ValueError("A variable's name should be letters, digits and _, and not start with a digit")
+    if any("\0" in value for value in table.values()):
+        raise ValueError("A variable can't hold a NUL character")
+    return table
+
+
 def _level(value: object) -> str:
     name = str(value).upper()
     return "WARNING" if name == "WARN" else name
@@ -161,6 +173,7 @@ def _level(value: object) -> str:
 Commas = Annotated[list[T], BeforeValidator(_split)]
 Keyed = Annotated[dict[str, T], BeforeValidator(from_json)]
 Lower = Annotated[T, BeforeValidator(lambda value: str(value).lower())]
+Text = Annotated[T, BeforeValidator(_as_text)]
 Level = Annotated[T, BeforeValidator(_level)]
 
 Whole = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
@@ -173,6 +186,7 @@ Listen = Annotated[str, BeforeValidator(_listen)]
 Timezone = Annotated[str, AfterValidator(_timezone)]
 AccountName = Annotated[str, BeforeValidator(_account)]
 Grantee = Annotated[str, BeforeValidator(_grantee)]
+Variables = Annotated[Keyed[Text[str]], AfterValidator(_variables)]
 
 Url = Annotated[str, AfterValidator(_address("http", "https"))]
 BaseUrl = Annotated[Url, _base()]

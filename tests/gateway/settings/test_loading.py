@@ -166,3 +166,32 @@ def test_an_unknown_protocol_is_answered_with_the_known_ones(home):
 def test_the_price_of_writing_to_the_cache(home, model, given, price):
     home.export(**LOCAL | {"model": model}, model_input_price=4, model_cache_write_price=given)
     assert load().named_models()[model].cache_write_price == price
+
+
+def site(home, more):
+    (home.root / "site").mkdir()
+    home.data.mkdir(parents=True)
+    home.export(**LOCAL)
+    home.write(home.config, f'[workspaces.site]\npath = "~/site"\n{more}')
+
+
+def test_a_workspaces_variables_keep_their_case_and_become_text(home):
+    site(home, 'env = { CI = true, npm_jobs = 4, Path = "$PATH:/Opt" }')
+    assert load().workspaces["site"].env == {"CI": "true", "npm_jobs": "4", "Path": "$PATH:/Opt"}
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('read = "~/absent"', "does not exist"),
+        ('write = ["~/absent"]', "is not a folder"),
+        ('write = ["~/data"]', "overlaps the data folder"),
+        ('write = ["~/config"]', "which settings are read from"),
+        ('env = { "A=B" = "c" }', "letters, digits and _"),
+        ('env = { A = "\\u0000" }', "NUL"),
+    ],
+)
+def test_what_a_workspace_adds_is_checked(home, line, cause):
+    site(home, line)
+    (problem,) = problems()
+    assert problem.startswith(f"workspaces.site.{line.split()[0]} in ") and cause in problem
