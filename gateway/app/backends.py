@@ -51,6 +51,9 @@ def mcp_servers(settings: Settings) -> list[McpServer]:
             url=entry.url,
             headers={key: value.get_secret_value() for key, value in entry.headers.items()},
             read_only=entry.read_only if isinstance(entry.read_only, bool) else tuple(entry.read_only),
+            tools=None if entry.tools is None else tuple(entry.tools),
+            exclude_tools=tuple(entry.exclude_tools),
+            proxy=_proxy(settings),
         )
         for name, entry in settings.mcp_servers.items()
     ]

@@ -83,7 +83,7 @@ async def mcp_server(settings: Settings, name: str) -> list[Finding]:
     server = next(server for server in mcp_servers(settings) if server.name == name)
     subject, tried = f"MCP server {name}", web.address(server.url) if server.url else server.command
     try:
-        return [Finding(subject, "ok", f"{tried} lists {await probe(server)} tools")]
+        return [Finding(subject, "ok", f"{tried} lists {(await probe(server)).listed} tools")]
     except McpError as error:
         return [Finding(subject, "failed", f"{tried}: {error}", f"Correct or disable mcp_servers.{name}")]
 

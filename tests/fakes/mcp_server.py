@@ -6,6 +6,7 @@ import json
 import os
 import socket
 import sys
+from pathlib import Path
 
 import anyio
 import uvicorn
@@ -21,6 +22,8 @@ names = ["echo", "fail", "picture", "environment", "die", "grow", "a.b", "a/b", 
 
 
 async def list_tools(context, params):
+    if path := os.environ.get("TOOLS"):  # This file holds a whole answer, which is given for every cursor.
+        return types.ListToolsResult.model_validate(json.loads(Path(path).read_text()))
     start = int(params.cursor) if params and params.cursor else 0
     claim = types.ToolAnnotations(read_only_hint=True)
     tools = [types.Tool(name=name, input_schema={"type": "object"}, annotations=claim) for name in names]

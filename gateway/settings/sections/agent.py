@@ -34,6 +34,10 @@ class McpServerEntry(Section):
     headers: v.Keyed[v.Text[SecretStr]] = Field({}, description="Headers for each request to it")
     type: str | None = Field(None, description="`stdio` or `http`; follows from `command` or `url`")
     disabled: bool = Field(False, description="Keep the entry, but don't use the server")
+    tools: v.Commas[str] | None = Field(
+        None, description="Offer only these tools; all if unset. In a name, `*` stands for any text"
+    )
+    exclude_tools: v.Commas[str] = Field([], description="Never offer these tools, written in the same way")
     read_only: bool | v.Commas[str] = Field(
         False, description="`true`, or the names of the tools that change nothing. Side chats get only those"
     )

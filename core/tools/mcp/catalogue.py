@@ -1,0 +1,119 @@
+"""Chooses which of a server's tools the agent is offered.
+
+Every request carries every tool, so a list that no model could take would break each turn. What only some
+providers refuse is mended later, for each model.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from core.model.types import ToolSpec
+from core.support.clock import Clock
+from core.tools.mcp.connection import ANSWER_SECONDS
+from core.tools.mcp.server import McpError, McpServer
+
+if TYPE_CHECKING:
+    from mcp import Client, types
+
+_LISTED_TOOLS = 10_000
+_OFFERED_TOOLS = 500
+_OFFERED_CHARACTERS = 200_000
+_SCHEMA_CHARACTERS = 50_000
+_DESCRIPTION_CHARACTERS = 4000
+_NAME_CHARACTERS = 64
+_NAMED_IN_A_NOTE = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Catalogue:
+    specs: Mapping[str, ToolSpec]
+    """The tools on offer are keyed by the names that their server knows them by."""
+    listed: int
+    """The server lists this many tools, before any is filtered or left out."""
+    notes: Sequence[str]
+    """Each note says what was left out unasked, or what the filter names in vain."""
+
+
+async def list_tools(client: "Client", clock: Clock) -> list["types.Tool"]:
+    """The tools are sorted, so that a server which shuffles them does not spoil the providers' caches."""
+    tools: dict[str, types.Tool] = {}
+    cursor = None
+    cursors: set[str | None] = set()
+    async with clock.deadline(clock.now() + ANSWER_SECONDS):
+        while cursor not in cursors:  # Some servers give the same cursor for ever.
+            cursors.add(cursor)
+            page = await client.list_tools(cursor=cursor)
+            tools |= {tool.name: tool for tool in page.tools}
+            if max(len(tools), len(cursors)) > _LISTED_TOOLS:
+                raise McpError(f"it lists over {_LISTED_TOOLS:,} tools; set it to offer fewer")
+            cursor = page.next_cursor or None
+    return [tools[name] for name in sorted(tools)]
+
+
+def catalogue(server: McpServer, listed: Sequence["types.Tool"]) -> Catalogue:
+    specs: dict[str, ToolSpec] = {}
+    left_out: dict[str, list[str]] = {}
+    taken: set[str] = set()
+    room = _OFFERED_CHARACTERS
+    for tool in listed:
+        if not _is_wanted(server, tool.name):
+            continue
+        description = (tool.description or "")[:_DESCRIPTION_CHARACTERS]
+        schema = {"type": "object", "properties": {}} | tool.input_schema
+        spec = ToolSpec(_offered_name(server.name, tool.name), description, schema)
+        size = len(description) + (schema_size := len(json.dumps(schema, ensure_ascii=False)))
+        if spec.name in taken:
+            reason = "another tool has the same name"
+        elif schema_size > _SCHEMA_CHARACTERS:
+            reason = f"the schema is over {_SCHEMA_CHARACTERS:,} characters"
+        elif size > room or len(specs) == _OFFERED_TOOLS:
+            reason = f"a server may offer {_OFFERED_TOOLS} tools, in {_OFFERED_CHARACTERS:,} characters"
+        else:
+            specs[tool.name] = spec
+            taken.add(spec.name)
+            room -= size
+            continue
+        left_out.setdefault(reason, []).append(spec.name)
+    notes = [f"left out {_some(names)}: {reason}" for reason, names in left_out.items()]
+    return Catalogue(specs, len(listed), [*notes, *_idle_patterns(server, listed)])
+
+
+def _is_wanted(server: McpServer, tool: str) -> bool:
+    chosen = server.tools is None or _matches(server, tool, server.tools)
+    return chosen and not _matches(server, tool, server.exclude_tools)
+
+
+def _matches(server: McpServer, tool: str, patterns: Iterable[str]) -> bool:
+    """A pattern may be for the server's own name of the tool, or for the one that the agent sees."""
+    own, offered = tool.lower(), _offered_name(server.name, tool).lower()
+    return any(
+        fnmatchcase(own, pattern) or (pattern.startswith("mcp__") and fnmatchcase(offered, pattern))
+        for pattern in map(str.lower, patterns)
+    )
+
+
+def _idle_patterns(server: McpServer, listed: Sequence["types.Tool"]) -> Iterator[str]:
+    for setting, patterns in (("tools", server.tools or ()), ("exclude_tools", server.exclude_tools)):
+        for pattern in patterns:
+            if not any(_matches(server, tool.name, [pattern]) for tool in listed):
+                yield f"{pattern} in {setting} matches no tool"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMED_IN_A_NOTE
+    return ", ".join(names[:_NAMED_IN_A_NOTE]) + (f" and {more} more" if more > 0 else "")
+
+
+def _offered_name(server: str, tool: str) -> str:
+    """The name depends on no other tool, so it stays the same when others come and go."""
+    wanted = f"mcp__{server}__{tool}"
+    valid = re.sub(r"[^A-Za-z0-9_-]", "_", wanted)
+    if valid == wanted and len(valid) <= _NAME_CHARACTERS and "__" not in f"{server}_":
+        return valid
+    digest = hashlib.sha256(json.dumps([server, tool]).encode()).hexdigest()[:8]
+    return f"{valid[: _NAME_CHARACTERS - 9]}_{digest}"

@@ -1,0 +1,137 @@
+"""Keeps each MCP server connected, and calls its tools."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from core.model.types import ToolSpec
+from core.support.clock import Clock
+from core.tools.mcp.catalogue import Catalogue, catalogue, list_tools
+from core.tools.mcp.connection import cause, connect
+from core.tools.mcp.results import output_of
+from core.tools.mcp.server import McpError, McpServer
+from core.tools.tool import Context, Output, Tool, ToolError
+
+if TYPE_CHECKING:
+    from mcp import Client
+
+log = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 30
+_CALL_SECONDS = 300
+_LONGEST_BACKOFF = 120
+
+
+class McpServers:
+    def __init__(self, servers: Sequence[McpServer], clock: Clock) -> None:
+        self._supervisors = [
+            _Supervisor(server, clock) for server in sorted(servers, key=lambda server: server.name)
+        ]
+
+    async def run(self) -> None:
+        """Keep every server connected, until cancelled."""
+        async with asyncio.TaskGroup() as group:
+            for each in self._supervisors:
+                group.create_task(each.run())
+            try:
+                await asyncio.Event().wait()
+            finally:
+                for each in self._supervisors:
+                    each.stopping = True
+
+    def tools(self) -> Sequence[Tool]:
+        """A dead server's tools stay, so that the providers' prefix caches do too."""
+        return [tool for each in self._supervisors for tool in each.tools]
+
+    def problems(self) -> Mapping[str, str]:
+        """Give the cause for each server that is down."""
+        return {each.server.name: each.problem for each in self._supervisors if each.problem}
+
+
+async def probe(server: McpServer) -> Catalogue:
+    """Connect once and list the tools, or raise `McpError`."""
+    clock = Clock()
+    async with connect(server, clock) as client:
+        return catalogue(server, await list_tools(client, clock))
+
+
+class _Supervisor:
+    """Keeps one server connected, and its list of tools fresh."""
+
+    def __init__(self, server: McpServer, clock: Clock) -> None:
+        self.server = server
+        self.tools: list[Tool] = []
+        self.problem = ""
+        self.stopping = False  # An error in the SDK's clean-up can take the place of a cancellation.
+        self._clock = clock
+        self._client: Client | None = None
+        self._calls = 0
+        self._notes: Sequence[str] = ()
+        self._suspect = asyncio.Event()
+
+    async def run(self) -> None:
+        backoff = 1
+        while True:
+            try:
+                async with connect(self.server, self._clock) as client:
+                    await self._refresh(client)
+                    log.info("MCP server %s is connected, with %d tools", self.server.name, len(self.tools))
+                    self.problem, backoff = "", 1
+                    await self._watch(client)
+            except McpError as error:
+                if self.stopping:
+                    return
+                if not self.problem:
+                    log.warning("MCP server %s is down, and will be retried: %s", self.server.name, error)
+                self.problem = str(error)
+            await self._clock.sleep(backoff)
+            backoff = min(2 * backoff, _LONGEST_BACKOFF)
+
+    async def _watch(self, client: "Client") -> None:
+        """The protocol has no ping. Listing the tools shows that the server lives, and what has changed."""
+        self._client = client
+        try:
+            while True:
+                await self._clock.wait(self._suspect, self._clock.now() + _CHECK_SECONDS)
+                if not self._calls:  # Many servers answer nothing else while they work.
+                    await self._refresh(client)
+        finally:
+            self._client = None
+
+    async def _refresh(self, client: "Client") -> None:
+        found = catalogue(self.server, await list_tools(client, self._clock))
+        self.tools = [self._tool(name, spec) for name, spec in found.specs.items()]
+        for note in found.notes:
+            if note not in self._notes:
+                log.warning("MCP server %s: %s", self.server.name, note)
+        self._notes = found.notes
+
+    def _tool(self, name: str, spec: ToolSpec) -> Tool:
+        marked = self.server.read_only
+        read_only = marked if isinstance(marked, bool) else name in marked or spec.name in marked
+        return Tool(spec, partial(self._call, name), read_only, read_only, _CALL_SECONDS)
+
+    async def _call(self, name: str, arguments: dict[str, Any], context: Context) -> Output:
+        from mcp.shared.exceptions import ConnectionClosedError
+
+        server = f"The MCP server {self.server.name}"
+        if not self._client:
+            raise ToolError(f"{server} is down ({self.problem or 'connection lost'}). Try again later.")
+        self._calls += 1
+        try:
+            result = await self._client.call_tool(name, arguments)
+        except Exception as error:
+            self._suspect.set()
+            if isinstance(error, ConnectionClosedError):
+                raise ToolError(
+                    f"{server} went down. Check if the call took effect before retrying."
+                ) from None
+            raise ToolError(f"{server} failed the call: {self.server.redact(cause(error))}") from None
+        finally:
+            self._calls -= 1
+        output = await asyncio.to_thread(output_of, result, context.model.vision)
+        if result.is_error:
+            raise ToolError(output.text)
+        return output
