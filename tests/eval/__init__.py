@@ -1,0 +1,1 @@
+"""Small tasks with checkable results, which show how well a model works in Sidegate."""
