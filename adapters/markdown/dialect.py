@@ -13,6 +13,19 @@ _OPERAND = re.compile(r"[A-Za-z0-9)\]]")
 _NEXT_OPERAND = re.compile(r"[A-Za-z0-9(]")
 _DUNDER = re.compile(r"__[A-Za-z0-9]\w{0,60}__(?!\w)")
 _ADDRESS = re.compile(r"://(?:[_./~%?=#:@+-]{0,16}+[^\W_]++)++")
+_PATH = re.compile(
+    r"""
+    (?: (?<=\b[A-Za-z]:)(?=\\(?!\\))                     # A drive letter comes before it,
+      | (?=(?:\\[!-/:-@\[-`{-~][^\s\\]{0,64}+){0,8}+\\[^\W_])  # or the word has a backslash before a letter,
+      | (?<=[^\W\d])(?=\\\.\w)                           # or a hidden file's name follows it.
+    ) (?:[^\s`*\[\]_~]|[_~]++(?=[^\s.,])|(?<=\\)\*(?!\*))++
+    """,
+    re.VERBOSE,
+)
+_DETAILS = re.compile(
+    r"(?:<details(?: open)?>\s*+)?(?:<summary>(?:<b>|<strong>)?(.*?)(?:</b>|</strong>)?</summary>)?"
+    r"|</details>"
+)
 _CELL = re.compile(r"((?:\\.|`[^`]*+`|[^|])*+)(?:\||\Z)")
 
 
@@ -62,6 +75,33 @@ def _address(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _path(state: StateInline, silent: bool) -> bool:
+    """Backslashes in a Windows path or a regular expression escape nothing."""
+    if state.src[state.pos] != "\\" or not (path := _PATH.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.pending += path[0]
+    state.pos = path.end()
+    return True
+
+
+def _details(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """No chat folds a `<details>` section, so its summary becomes a title above the content."""
+    line = _line(state, start)
+    if not line.startswith("<") or state.is_code_block(start) or not (tags := _DETAILS.fullmatch(line)):
+        return False
+    if not silent:
+        if tags[1]:
+            state.push("summary", "", 0)
+            state.push("inline", "", 0).content = tags[1]
+        state.line = start + 1
+    return True
+
+
+def _line(state: StateBlock, line: int) -> str:
+    return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]].strip()
+
+
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Read as prose what is nested so deep that the library would skip the rest of the text."""
     return state.level >= _DEEPEST and rules_block.paragraph(state, start, end, silent)
@@ -97,13 +137,16 @@ def _push_row(state: StateBlock, line: int) -> None:
 
 
 def _cells(state: StateBlock, line: int) -> list[str]:
-    row = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]].strip().removeprefix("|")
+    row = _line(state, line).removeprefix("|")
     return [cell.strip().replace("\\|", "|") for cell in _CELL.findall(row)[:-1]]
 
 
 # Without HTML, `List<int>` is text. Without references, `[1]: https://…` stays on the page as a footnote.
+# Without underlined headings, a line of `=` or `-` is never dropped.
 _parser = _Dialect("commonmark", {"html": False, "maxNesting": _DEEPEST + 3})
-_parser.enable(["table", "strikethrough"]).disable(["reference", "html_block", "html_inline"])
+_parser.enable(["table", "strikethrough"]).disable(["reference", "html_block", "html_inline", "lheading"])
+_parser.inline.ruler.before("escape", "path", _path)
+_parser.block.ruler.before("paragraph", "details", _details, {"alt": ["paragraph", "blockquote"]})
 _parser.inline.ruler.at("emphasis", _emphasis)
 _parser.inline.ruler.after("text", "address", _address)
 _parser.block.ruler.at("table", _table, {"alt": ["paragraph"]})

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from adapters.markdown import tables
+from adapters.markdown import formulas, tables
+from adapters.markdown.mathematics import Mathematics
 from adapters.markdown.runs import PLAIN, Run, Style, linkable, merged, text_of
 
 if TYPE_CHECKING:
@@ -17,9 +18,10 @@ if TYPE_CHECKING:
 PHONE_WIDTH = 40
 """Columns of monospaced text that a phone shows without wrapping."""
 
-_MARKUP = re.compile(r"[\\`*_~\[<&|\r\0]|^(?:[^\S\n]|[#>+=-]|\d+[.)])|[^\S\n]$|\n\n\n", re.MULTILINE)
+_MARKUP = re.compile(r"[\\`*_~\[<&|$\r\0]|^(?:[^\S\n]|[#>+=-]|\d+[.)])|[^\S\n]$|\n\n\n", re.MULTILINE)
 _LANGUAGE = re.compile(r"[\w+#.-]{1,32}(?!\S)", re.ASCII)
 _BULLETS = "•◦▪"
+_CHECKBOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
 def parse(markdown: str, width: int = PHONE_WIDTH) -> list[Run]:
@@ -30,7 +32,8 @@ def parse(markdown: str, width: int = PHONE_WIDTH) -> list[Run]:
         return merged([Run(markdown.strip())])
     from adapters.markdown.dialect import tokens
 
-    runs = _Page(width).read(iter(tokens(markdown)))
+    text, found = formulas.set_aside(markdown)
+    runs = _Page(width, Mathematics(found)).read(iter(tokens(text)))
     # Markers with nothing to mark, such as a lone `>`, would leave a message that no platform takes.
     return runs if text_of(runs).strip() else merged([Run(markdown.strip())])
 
@@ -44,6 +47,8 @@ class _List:
 
     def marker(self, item: "Token", depth: int) -> str:
         """Numbers stay as written, unless every item repeats the first, which asks for counting."""
+        if item.markup == "+":  # The sign may belong to a sum, a diff or a list of advantages.
+            return "+ "
         if not item.info:
             return f"{_BULLETS[depth % len(_BULLETS)]} "
         self.first = self.first or item.info
@@ -55,7 +60,8 @@ class _List:
 class _Page:
     """Lays blocks out one under another."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, mathematics: Mathematics) -> None:
+        self._mathematics = mathematics
         self._width = width
         self._runs: list[Run] = []
         self._lists: list[_List] = []
@@ -69,9 +75,11 @@ class _Page:
             base = Style(quote=self._quotes > 0)
             match token.type:
                 case "paragraph_open":
-                    self._prose(_inline(next(tokens), base), tight=token.hidden)
+                    self._paragraph(next(tokens), base, tight=token.hidden)
+                case "summary":
+                    self._prose([Run("▸ ", base), *self._inline(next(tokens), base._replace(bold=True))])
                 case "heading_open":
-                    title = _inline(next(tokens), replace(base, heading=int(token.tag[1])))
+                    title = self._inline(next(tokens), base._replace(heading=int(token.tag[1])))
                     self._prose(title or [Run(token.markup, base)])
                 case "hr":
                     self._prose([Run("─" * 12, base)])
@@ -82,6 +90,9 @@ class _Page:
                 case _:
                     self._nest(token)
         return merged(self._runs)
+
+    def _inline(self, token: "Token", base: Style) -> list[Run]:
+        return self._mathematics.shown(_inline(token, base))
 
     def _nest(self, token: "Token") -> None:
         match token.type:
@@ -107,6 +118,13 @@ class _Page:
     def _indent(self) -> str:
         return " " * sum(level.indent for level in self._lists)
 
+    def _paragraph(self, token: "Token", base: Style, *, tight: bool) -> None:
+        runs = self._inline(token, base)
+        box = _CHECKBOXES.get(token.content[:4]) if self._markers else None
+        if box and runs[0].text.startswith(token.content[:4]):
+            runs[0] = Run(box + runs[0].text[4:], runs[0].style)
+        self._prose(runs, tight=tight)
+
     def _prose(self, runs: list[Run], *, tight: bool = False) -> None:
         inner_quotes = "│ " * (self._quotes - 1)
         base = Style(quote=self._quotes > 0)
@@ -121,14 +139,14 @@ class _Page:
         self._add(block, "\n" if tight else "\n\n")
 
     def _code(self, token: "Token", base: Style) -> None:
-        info = token.info.strip()
+        info = self._mathematics.as_written(token.info.strip())
         named = _LANGUAGE.match(info)
-        code = token.content.removesuffix("\n")
+        code = self._mathematics.as_written(token.content.removesuffix("\n"))
         language = named[0] if named and code.strip() else ""
         if remark := info.removeprefix(language).strip():
             self._prose([Run(remark, base)], tight=True)
         if code.strip():
-            self._unindented([Run(code, replace(base, language=language))])
+            self._unindented([Run(code, base._replace(language=language))])
 
     def _table(self, opening: "Token", tokens: Iterator["Token"], base: Style) -> None:
         rows: list[tables.Row] = []
@@ -136,7 +154,7 @@ class _Page:
             if token.type == "row":
                 rows.append([])
             else:
-                rows[-1].append(_inline(token, base))
+                rows[-1].append(self._inline(token, base))
         self._unindented(tables.layout(rows, opening.meta["rules"], self._width, base))
 
     def _unindented(self, runs: list[Run]) -> None:
@@ -171,7 +189,8 @@ def _inline(parent: "Token", base: Style) -> list[Run]:
                 runs[start:] = _link(opening, runs[start:], style)
             case _ if token.nesting:
                 depth[token.tag] += token.nesting
-                style = replace(base, bold=depth["strong"] > 0, italic=depth["em"] > 0, strike=depth["s"] > 0)
+                bold = base.bold or depth["strong"] > 0
+                style = base._replace(bold=bold, italic=depth["em"] > 0, strike=depth["s"] > 0)
             case _:
                 runs.append(Run(token.content, style))
     return runs
@@ -186,7 +205,7 @@ def _link(token: "Token", label: list[Run], style: Style) -> list[Run]:
     elif not text.strip():
         runs = [Run(url, style)]
     elif linkable(url) and "://" not in text and not any(run.style.url for run in label):
-        runs = [Run(run.text, replace(run.style, url=url, code=False)) for run in label]
+        runs = [Run(run.text, run.style._replace(url=url, code=False)) for run in label]
     elif token.type == "image" or re.search(r"[:/.#]", url):
         runs = [*label, Run(f" ({url if linkable(url) else unquote(url)})", style)]
     else:  # no address at all, but something like `handlers[0](event)`

@@ -3,8 +3,8 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import accumulate, groupby
+from typing import NamedTuple
 
 URL = re.compile(
     r"https?://(?:[^\s<>\"`\\|*~()\u2000-\u206f\u3000-\u303f\uff00-\uffef]|~(?!~)|\([\w%,.-]*+\))+"
@@ -20,8 +20,7 @@ _PUBLIC_URL = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Style:
+class Style(NamedTuple):
     bold: bool = False
     italic: bool = False
     strike: bool = False
@@ -37,8 +36,7 @@ class Style:
 PLAIN = Style()
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(NamedTuple):
     text: str
     style: Style = PLAIN
 

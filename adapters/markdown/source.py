@@ -2,9 +2,11 @@
 
 import re
 
+from adapters.markdown import formulas
+
 _SYNTAX = re.compile(
     r"""
-      [\\`*~\[\]<|]
+      [\\`*~\]<|$]
     | (?<![A-Za-z0-9])_ | _(?![A-Za-z0-9])
     | &(?=\#?\w+;)
     | \A[>+=-] | \A\#(?!\w) | \#\Z
@@ -12,6 +14,7 @@ _SYNTAX = re.compile(
     re.VERBOSE,
 )
 _LIST_NUMBER = re.compile(r"\A(\d+)([.)])(?!\S)")
+_DRIVE = re.compile(r":(?<=\b[A-Za-z]:)(?=\\(?!\\))")
 _SPACE = r"[^\S\v\x1c-\x1f\x85]"  # those left out have no character reference
 _FRAGILE_SPACE = re.compile(rf"\n|\A{_SPACE}|{_SPACE}\Z")
 _FENCE = re.compile(r"^([ \t>]*+(?:(?:[-*+]|\d{1,9}[.)]) ++)?)(`{3,}+(?!.*`)|~{3,}+)(.*)", re.MULTILINE)
@@ -23,6 +26,8 @@ _UNFINISHED_LINK = re.compile(r"!?\[([^\[\]\n]*+)\]\([^()\s]*+\Z")
 def escape(text: str) -> str:
     """Markdown that shows the text literally. It is a single line, so it may stand in a quote or in bold."""
     text = _SYNTAX.sub(r"\\\g<0>", text.replace("\r\n", "\n").replace("\r", "\n"))
+    # A backslash would make `[` the start of a formula, and `C:` the start of a path.
+    text = _DRIVE.sub("&#58;", text.replace("[", "&#91;"))
     text = _LIST_NUMBER.sub(r"\1\\\2", text)
     return _FRAGILE_SPACE.sub(lambda space: f"&#{ord(space[0])};", text)
 
@@ -41,8 +46,11 @@ def mend(partial: str) -> str:
         if not code or last_line.strip(" >" + fence[2][0]):
             code = partial
         return f"{code}\n{_margin(fence)}{fence[2]}"
-    start = max((block.end() for block in _BLOCK_START.finditer(partial, prose)), default=prose)
-    return partial[:start] + _close_inline(partial[start:])
+    text, found = formulas.set_aside(partial[prose:])
+    if found and not found[-1].finished:
+        found[-1] = found[-1]._replace(source=f"`{' '.join(found[-1].source.split())}`")
+    start = max((block.end() for block in _BLOCK_START.finditer(text)), default=0)
+    return partial[:prose] + formulas.put_back(text[:start] + _close_inline(text[start:]), found)
 
 
 def tail(text: str, limit: int) -> str:
@@ -54,6 +62,11 @@ def tail(text: str, limit: int) -> str:
         if (found := text.find(border, cut, cut + limit // 4)) >= 0:
             cut = found + len(border)
             break
+    # A cut inside a formula would turn its closing delimiter into an opening one.
+    if formula := next((formula for formula in formulas.find(text) if formula.end > cut), None):
+        cut = formula.start if cut - limit // 2 <= formula.start < cut else cut
+    if not cut:
+        return text
     fence, _ = _open_fence(text[:cut])
     if not fence:
         return f"…\n\n{text[cut:]}" if text[cut - 1] == "\n" else f"…{text[cut:]}"

@@ -1,7 +1,6 @@
 """Tables for screens that have none: a monospaced grid if it fits, else a record for each row."""
 
 import re
-from dataclasses import replace
 from itertools import zip_longest
 
 from adapters.markdown.runs import URL, Run, Style, text_of
@@ -17,7 +16,7 @@ def layout(rows: list[Row], rules: list[str], width: int, base: Style) -> list[R
     """The first row is the header. `rules` are the cells under it, such as `--:`."""
     rows = [[[_with_breaks(run) for run in cell] for cell in row] for row in rows]
     if grid := _grid(rows, rules, width):
-        return [Run(grid, replace(base, language=""))]
+        return [Run(grid, base._replace(language=""))]
     header, *body = rows
     # Records repeat the header, which must not multiply the length without bound.
     if body and sum(len(text_of(cell)) for cell in header) <= 400:
@@ -68,7 +67,7 @@ def _record(header: Row, row: Row, base: Style) -> list[Run]:
 
 
 def _bold(run: Run) -> Run:
-    return run if run.style.code else Run(run.text, replace(run.style, bold=True))
+    return run if run.style.code else Run(run.text, run.style._replace(bold=True))
 
 
 def _joined(pieces: list[list[Run]], separator: Run) -> list[Run]:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from adapters.contract import LABEL_LIMIT, Part
@@ -96,8 +95,8 @@ def _without_pings(runs: list[Run]) -> list[Run]:
     if "@" not in text:
         return runs
     addresses = (url for url in URL.finditer(text) if "@" in url[0] and linkable(url[0]))
-    runs = _restyled(runs, addresses, lambda style, url: replace(style, url=url))
-    return _restyled(runs, _USERNAME.finditer(text), lambda style, _: replace(style, code=True))
+    runs = _restyled(runs, addresses, lambda style, url: style._replace(url=url))
+    return _restyled(runs, _USERNAME.finditer(text), lambda style, _: style._replace(code=True))
 
 
 def _restyled(

@@ -29,7 +29,7 @@ from adapters.contract import (
 )
 from adapters.terminal.painter import Painter
 from adapters.terminal.texts import language
-from adapters.terminal.transcript import PLACE, Mistyped, Transcript, new_id
+from adapters.terminal.scrollback import PLACE, Mistyped, Scrollback, new_id
 
 if TYPE_CHECKING:
     from adapters.terminal.prompt import Prompt
@@ -52,7 +52,7 @@ class TerminalAdapter:
         for stream in (self._stdin, self._stdout):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="replace")
-        self._transcript = Transcript()
+        self._scrollback = Scrollback()
         self._commands: Sequence[MenuCommand] = ()
         self._drafts: dict[int, tuple[str, asyncio.TimerHandle]] = {}
         self._quiet: dict[str, Outgoing] = {}
@@ -88,8 +88,8 @@ class TerminalAdapter:
         saved = str(await asyncio.to_thread(self._keep, message.file)) if message.file else ""
         for draft in list(self._drafts):
             self._end_draft(draft)
-        shown = self._transcript.put(message_id, message)
-        answers = self._transcript.earlier_line(message.reply_to)
+        shown = self._scrollback.put(message_id, message)
+        answers = self._scrollback.earlier_line(message.reply_to)
         await self._show(self._paint.message(shown, answers=answers, saved=saved))
         if message.wants_reply and self._prompt:
             self._prompt.offer(f"/{shown.number} ")
@@ -103,7 +103,7 @@ class TerminalAdapter:
             await self._publish(message_id, message)
 
     async def delete(self, place: Place, message_id: str) -> None:
-        self._transcript.remove(message_id)
+        self._scrollback.remove(message_id)
         self._quiet.pop(message_id, None)
         self._redraw()
 
@@ -147,13 +147,13 @@ class TerminalAdapter:
         for command in self._commands:
             yield f"/{command.name}", command.description[language()]
             yield from ((f"/{command.name} {choice}", "") for choice in command.choices)
-        yield from ((handle, button.label) for handle, button in self._transcript.buttons())
+        yield from ((handle, button.label) for handle, button in self._scrollback.buttons())
 
     async def _converse(self, host: Host, prompt: "Prompt") -> None:
         async def feed() -> None:
             while True:
                 if (line := await prompt.entered.get()) is None:
-                    await host.accept([self._transcript.stop()])
+                    await host.accept([self._scrollback.stop()])
                 else:
                     await self._show(self._paint.typed(line))
                     await self._enter(host, line)
@@ -174,7 +174,7 @@ class TerminalAdapter:
 
     async def _enter(self, host: Host, line: str) -> None:
         try:
-            await host.accept([self._transcript.read(line)])
+            await host.accept([self._scrollback.read(line)])
         except Mistyped as mistake:
             await self._show(self._paint.note(str(mistake)))
 
@@ -188,8 +188,8 @@ class TerminalAdapter:
     async def _publish(self, message_id: str, message: Outgoing) -> None:
         self._quiet.pop(message_id, None)
         self._redraw()
-        earlier = self._transcript.get(message_id)
-        shown = self._transcript.put(message_id, message)
+        earlier = self._scrollback.get(message_id)
+        shown = self._scrollback.put(message_id, message)
         if not earlier or earlier.message.body != message.body:
             await self._show(self._paint.message(shown))
         elif shown.buttons and shown.buttons != earlier.buttons:

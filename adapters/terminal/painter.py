@@ -12,10 +12,10 @@ from adapters.markdown import tail
 from adapters.markdown.parse import parse
 from adapters.markdown.runs import Run, Style, lines_of, text_of
 from adapters.terminal.texts import say
-from adapters.terminal.transcript import Shown
+from adapters.terminal.scrollback import Shown
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_MARGIN = re.compile(r"[ │]*(?:[•◦▪] |\d{1,9}[.)] )*")
+_MARGIN = re.compile(r"[ │]*(?:[•◦▪+] |\d{1,9}[.)] )*")
 _WIDEST = 110
 _GUTTER = 6
 

@@ -12,7 +12,7 @@ from core.store.errors import StoreError
 from gateway.cli import bundle
 from gateway.cli.home import DATABASES, FOLDERS, make_private, settings_or_refusal
 from gateway.cli.progress import Progress
-from gateway.cli.refusal import Refusal
+from gateway.cli.errors import CommandError
 
 # A log left beside a restored database would be played into it.
 _DATA = (*(name + end for name in DATABASES for end in ("", "-wal", "-shm", "-journal")), *FOLDERS)
@@ -22,7 +22,7 @@ def backup(file: Path | None) -> None:
     data = settings_or_refusal(running=False).data_dir
     databases = [data / name for name in DATABASES if (data / name).exists()]
     if not databases:
-        raise Refusal(f"{data} holds no database. If the data is elsewhere, set SIDEGATE_DATA_DIR.")
+        raise CommandError(f"{data} holds no database. If the data is elsewhere, set SIDEGATE_DATA_DIR.")
     target = _target(file or Path(), data)
     # Written aside and then renamed, so that a file of that name is always a whole backup.
     with tempfile.TemporaryDirectory(prefix=".sidegate-backup-", dir=target.parent) as scratch:
@@ -33,7 +33,7 @@ def backup(file: Path | None) -> None:
                 with Progress(f"Copying {database.name}") as progress:
                     archive.snapshot(database, snapshots / database.name, progress)
             except StoreError as error:
-                raise Refusal(f"No backup was written. {error}") from None
+                raise CommandError(f"No backup was written. {error}") from None
         draft.touch(0o600)
         with draft.open("wb") as out, Progress("Packing") as progress:
             notes = bundle.pack(out, snapshots, data, progress)
@@ -50,11 +50,11 @@ def _target(file: Path, data: Path) -> Path:
     if target.is_dir():
         target /= f"sidegate-{_stamp()}.tar.gz"
     if os.path.lexists(target):
-        raise Refusal(f"{target} is already there. Give a new name.")
+        raise CommandError(f"{target} is already there. Give a new name.")
     if not os.access(target.parent, os.W_OK):
-        raise Refusal(f"{target.parent} is not a folder that this user can write in. Give another path.")
+        raise CommandError(f"{target.parent} is not a folder that this user can write in. Give another path.")
     if any(target.resolve().is_relative_to((data / name).resolve()) for name in FOLDERS):
-        raise Refusal(f"{target} would lie inside what is being saved. Give a path outside {data}.")
+        raise CommandError(f"{target} would lie inside what is being saved. Give a path outside {data}.")
     return target
 
 
@@ -62,7 +62,7 @@ def restore(file: Path, *, force: bool) -> None:
     data = settings_or_refusal(running=False).data_dir
     file = Path(os.path.expanduser(file))
     if not file.is_file():
-        raise Refusal(f"{file} is not a file. Give one that `sidegate backup` wrote.")
+        raise CommandError(f"{file} is not a file. Give one that `sidegate backup` wrote.")
     make_private(data)
     try:
         with ExitStack() as held:
@@ -70,14 +70,14 @@ def restore(file: Path, *, force: bool) -> None:
                 held.enter_context(archive.exclusive(data / name))
             if _present(data) and not force:
                 fix = "Add --force to replace it, or set SIDEGATE_DATA_DIR to an empty folder"
-                raise Refusal(f"{data} already holds data. {fix}.")
+                raise CommandError(f"{data} already holds data. {fix}.")
             staged = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="sidegate-new-", dir=data)))
             _stage(file, staged)
             kept = _swap(staged, data)
     except bundle.Unusable as error:
-        raise Refusal(f"Nothing was restored. {file} {error}.") from None
+        raise CommandError(f"Nothing was restored. {file} {error}.") from None
     except StoreError as error:
-        raise Refusal(f"Nothing was restored. {error}") from None
+        raise CommandError(f"Nothing was restored. {error}") from None
     print(f"Restored {file} into {data}.")
     if kept:
         print(f"What was there is now in {kept}. Delete that once you are content.")

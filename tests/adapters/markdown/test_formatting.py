@@ -21,6 +21,13 @@ from tests.fakes.telegram.rules import pings_of
         "src/*.py and tests/**/*.py, *.md or *.txt",
         "def f(*args, **kwargs)",
         r"C:\Users\me and \d+",
+        r"C:\Users\me\.ssh\_old\#1, \\server\share\$x and ..\..\src",
+        r"D:\*.txt, C:\Program Files\.cache, %APPDATA%\Code\(x86) and \d+\.\d+",
+        "C:\\temp\\\nnext",
+        "a\n=\nb\n===",
+        "12\n-\n5",
+        "Claim[^1].\n\n[^1]: Source",
+        "<think>aside</think> and the <details> tag",
         "handlers[0](event) and grid[i][j]",
         "[1]: https://example.com/a_b_c",
         "https://example.com/_a_/~b~/c?x=1&copy=2",
@@ -46,6 +53,9 @@ def test_prose_keeps_every_character(show, text):
         ("~~gone~~", ("strikethrough", "gone", "")),
         ("**注意：**这是重点", ("bold", "注意：", "")),
         ("这是**“重点”**内容", ("bold", "“重点”", "")),
+        ("**내용(설명)**은", ("bold", "내용(설명)", "")),
+        ("これは**「重要」**です", ("bold", "「重要」", "")),
+        (r"in **C:\temp\** now", ("bold", "C:\\temp\\", "")),
         ("**Note:**text", ("bold", "Note:", "")),
         ("run `a_b *c*`", ("code", "a_b *c*", "")),
         ("run `` `x` ``", ("code", "`x`", "")),
@@ -71,6 +81,11 @@ def test_formatting_becomes_the_platforms_own(show, markdown, span):
         ("[notes](docs/notes.md)", "notes (docs/notes.md)"),
         ("half \ud83d a pair", "half \ufffd a pair"),
         ("a\r\nb", "a\nb"),
+        ("- [ ] a\n- [x] **b**", "• ☐ a\n• ☑ b"),
+        ("+ fast\n- dear", "+ fast\n\n• dear"),
+        ("Total\n---\n5", "Total\n\n────────────\n\n5"),
+        ("<details>\n<summary><b>Why</b></summary>\nSo.\n</details>\nEnd", "▸ Why\n\nSo.\n\nEnd"),
+        ("a|b\n-|-\n1<br>2|3<BR/>4", "a: 1\n2\n• b: 3\n4"),
         ("-", "•"),
         ("", ""),
         (" \n\t\n", ""),
@@ -145,6 +160,6 @@ import sys
 from adapters.discord.format import split as discord
 from adapters.telegram.format import split as telegram
 assert discord("Hello! It's 5 o'clock.") and telegram("你好。")
-print(*{"markdown_it", "regex", "wcwidth"} & sys.modules.keys())
+print(*{"markdown_it", "pylatexenc", "regex", "wcwidth"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "\n"

@@ -45,7 +45,7 @@ def new_id() -> str:
     return uuid4().hex
 
 
-class Transcript:
+class Scrollback:
     def __init__(self) -> None:
         self._sender = Sender("local", "User", locale=language())
         self._count = 0
