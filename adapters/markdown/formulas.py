@@ -29,7 +29,14 @@ _KINDS = ("single", "round", "double", "square", "environment")
 _OPENER = re.compile(r"\$|\\[(\[b]")
 _COMMAND = re.compile(r"\\[A-Za-z]{2}|\\[{,;]|[\w)}]\^[\w{(-]|_\{")
 _WORDS = re.compile(r"[a-z]{4}|[A-Za-z]{2} +\w|\w +[A-Za-z]{2,}+(?!\()|[\u2e80-\uffef\"]|\*\*|\n\n")
-_SHELL_OR_MONEY = re.compile(r"\A *\| |\A\d[\d.,]*\|\Z|\A\{?[A-Z_]{3,}\}?[/:\\]|\A\w+:\w+\\|\A\d[\d.,]*+[ ,]++[A-Za-z]{2,} ")
+_SHELL_OR_MONEY = re.compile(
+    r"""
+      \A[ ]*\|[ ] | \A\d[\d.,]*\|\Z               # The sign stands in a table's cell,
+    | \A\{?[A-Z_]{3,}\}?[/:\\] | \A\w+:\w+\\      # or starts a path,
+    | \A\d[\d.,]*+[ ]++[A-Za-z]{2,}[ ]            # or starts a price in a sentence.
+    """,
+    re.VERBOSE,
+)
 _DANGLING = re.compile(r"(?<![\\^_])[/:,;=(\[+*_~-]\Z")
 _QUOTE_MARGIN = re.compile(r"\n[ \t]*+>[ \t>]*+")
 _SLOT = re.compile("\ufdd0([0-9]+)\ufdd1")
@@ -68,11 +75,11 @@ def _is_quoted(markdown: str, position: int) -> bool:
 
 def _is_mathematics(kind: str, latex: str, finished: bool) -> bool:
     """The same delimiters also write prices, shell variables and escaped brackets."""
-    if not latex.strip() or (kind == "single" and _SHELL_OR_MONEY.search(latex)):
+    if (finished and not latex.strip()) or (kind == "single" and _SHELL_OR_MONEY.search(latex)):
         return False
     if not finished:
         if kind in ("single", "double"):
-            return "\n\n" not in latex and (latex[0] == "\n" or bool(_COMMAND.search(latex)))
+            return "\n\n" not in latex and (latex[:1] == "\n" or bool(_COMMAND.search(latex)))
         return "\n\n" not in latex
     padded = latex[0].isspace() and latex[-1].isspace()
     if kind == "single" and not padded and (latex != latex.strip() or _DANGLING.search(latex, 1)):

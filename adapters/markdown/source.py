@@ -6,7 +6,7 @@ from adapters.markdown import formulas
 
 _SYNTAX = re.compile(
     r"""
-      [\\`*~\]<|$]
+      [\\`*~\[\]<|$]
     | (?<![A-Za-z0-9])_ | _(?![A-Za-z0-9])
     | &(?=\#?\w+;)
     | \A[>+=-] | \A\#(?!\w) | \#\Z
@@ -14,6 +14,7 @@ _SYNTAX = re.compile(
     re.VERBOSE,
 )
 _LIST_NUMBER = re.compile(r"\A(\d+)([.)])(?!\S)")
+_BRACKET = re.compile(r"\\\[(?!\w[\w ]*+\\\])")
 _DRIVE = re.compile(r":(?<=\b[A-Za-z]:)(?=\\(?!\\))")
 _SPACE = r"[^\S\v\x1c-\x1f\x85]"  # those left out have no character reference
 _FRAGILE_SPACE = re.compile(rf"\n|\A{_SPACE}|{_SPACE}\Z")
@@ -27,7 +28,7 @@ def escape(text: str) -> str:
     """Markdown that shows the text literally. It is a single line, so it may stand in a quote or in bold."""
     text = _SYNTAX.sub(r"\\\g<0>", text.replace("\r\n", "\n").replace("\r", "\n"))
     # A backslash would make `[` the start of a formula, and `C:` the start of a path.
-    text = _DRIVE.sub("&#58;", text.replace("[", "&#91;"))
+    text = _DRIVE.sub("&#58;", _BRACKET.sub("&#91;", text))
     text = _LIST_NUMBER.sub(r"\1\\\2", text)
     return _FRAGILE_SPACE.sub(lambda space: f"&#{ord(space[0])};", text)
 
@@ -92,6 +93,8 @@ def _margin(fence: re.Match[str]) -> str:
 
 def _close_inline(block: str) -> str:
     text = _UNFINISHED_LINK.sub(r"\1", block).rstrip()
+    if (len(text) - len(text.rstrip("\\"))) % 2:  # The backslash would escape a closing marker.
+        text = text[:-1].rstrip()
     opened: list[str] = []
     for found in _INLINE_MARK.finditer(text):
         mark, (start, end) = found[0], found.span()

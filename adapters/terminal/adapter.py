@@ -28,8 +28,8 @@ from adapters.contract import (
     Unsupported,
 )
 from adapters.terminal.painter import Painter
-from adapters.terminal.texts import language
 from adapters.terminal.scrollback import PLACE, Mistyped, Scrollback, new_id
+from adapters.terminal.texts import language
 
 if TYPE_CHECKING:
     from adapters.terminal.prompt import Prompt

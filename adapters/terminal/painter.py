@@ -11,8 +11,8 @@ from adapters.contract import Outgoing
 from adapters.markdown import tail
 from adapters.markdown.parse import parse
 from adapters.markdown.runs import Run, Style, lines_of, text_of
-from adapters.terminal.texts import say
 from adapters.terminal.scrollback import Shown
+from adapters.terminal.texts import say
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARGIN = re.compile(r"[ │]*(?:[•◦▪+] |\d{1,9}[.)] )*")

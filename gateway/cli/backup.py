@@ -10,9 +10,9 @@ from pathlib import Path
 from core.store import archive
 from core.store.errors import StoreError
 from gateway.cli import bundle
+from gateway.cli.errors import CommandError
 from gateway.cli.home import DATABASES, FOLDERS, make_private, settings_or_refusal
 from gateway.cli.progress import Progress
-from gateway.cli.errors import CommandError
 
 # A log left beside a restored database would be played into it.
 _DATA = (*(name + end for name in DATABASES for end in ("", "-wal", "-shm", "-journal")), *FOLDERS)

@@ -39,7 +39,7 @@ def test_every_delimiter_is_read(show, template):
         (r"x = \frac{-b \pm \sqrt{b^2 - 4ac}}{2a}", "x = (-b ± √(b² - 4ac))/(2a)"),
         (r"e^{i\pi} + x_{n+1}^2 + v_\text{max}", "e^(iπ) + xₙ₊₁² + vₘₐₓ"),
         (r"\sum_{i=1}^{n} i", "∑ᵢ₌₁ⁿ i"),
-        (r"\lim_{x \to 0} \frac{\sin x}{x}", "lim_(x→0) ((sin x)/x)"),
+        (r"\lim_{x \to 0} \frac{\sin x}{x}", "lim_(x→0) (sin x)/x"),
         (r"O(n \log n)", "O(n log n)"),
         (r"\sin^2\theta + \cos(x)", "sin² θ + cos(x)"),
         (r"\sqrt[3]{8} \ne \sqrt{2}x", "∛8 ≠ √(2)x"),

@@ -5,7 +5,7 @@ import pytest
 from wcwidth import wcswidth
 
 from adapters.contract import Button, MenuCommand, Outgoing, Place
-from adapters.terminal import TerminalAdapter
+from adapters.terminal.adapter import TerminalAdapter
 from tests.fakes.host import RecordingHost
 from tests.fakes.terminal import Terminal
 

@@ -3,7 +3,7 @@ import io
 import pytest
 
 from adapters.contract import Button, Forbidden, Outgoing, Place, Rejected, Unsupported
-from adapters.terminal import TerminalAdapter
+from adapters.terminal.adapter import TerminalAdapter
 from tests.fakes.host import RecordingHost
 
 PLACE = Place("terminal", "local", private=True)
