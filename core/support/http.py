@@ -2,14 +2,16 @@
 
 import ssl
 from functools import cache, partial
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
-from core.support.proxies import proxy_for
+from core.support.proxies import normalised
 from core.support.transport import AiohttpTransport
 
 _IDLE_SECONDS = 60
 """A connection is kept this long, so that a person's next message needs no new TLS handshake."""
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 FAILURES = (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OSError)
 """These are all the errors that a request raises for a bad address, network or server."""
@@ -32,6 +34,27 @@ def client(proxy: str | None = None) -> httpx.AsyncClient:
         timeout=httpx.Timeout(30, connect=10),
         event_hooks={"request": [_check_port]},
     )
+
+
+def proxy_for(chosen: str | None, url: httpx.URL) -> str | None:
+    """The operator's choice comes before the environment's. Raises `httpx.ProxyError` if it is unusable."""
+    if url.host in _LOOPBACK:  # A proxy would take this address for its own machine.
+        return None
+    if chosen:
+        return _usable(chosen, "the proxy setting")
+    proxies = getproxies()
+    kind = url.scheme if proxies.get(url.scheme) else "all"
+    found = proxies.get(kind, "").strip()
+    if not found or proxy_bypass(url.netloc.decode()):
+        return None
+    return _usable(found if "://" in found else f"http://{found}", f"{kind.upper()}_PROXY")
+
+
+def _usable(proxy: str, origin: str) -> str:
+    try:
+        return normalised(proxy)
+    except ValueError as error:
+        raise httpx.ProxyError(f"the proxy in {origin} can't be used. {error}") from None
 
 
 async def _check_port(request: httpx.Request) -> None:

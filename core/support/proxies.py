@@ -1,11 +1,7 @@
-"""Which proxy serves an address, and the one spelling of it that every client library takes."""
+"""Spells a proxy's address in the one way that every client library takes."""
 
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
-import httpx
-
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _SOCKS_PORT = 1080
 # Desktops export socks://. The aiohttp connector leaves names to a SOCKS5 proxy, which is what socks5h asks.
 _SCHEMES = {
@@ -32,24 +28,3 @@ def normalised(proxy: str) -> str:
     login, at, host = parts.netloc.rpartition("@")
     usual_port = f":{_SOCKS_PORT}" if port is None and scheme.startswith("socks") else ""
     return f"{scheme}://{login}{at}{host.lower().removesuffix(':')}{usual_port}"
-
-
-def proxy_for(chosen: str | None, url: httpx.URL) -> str | None:
-    """The operator's choice comes before the environment's. Raises `httpx.ProxyError` if it is unusable."""
-    if url.host in _LOOPBACK:  # A proxy would take this address for its own machine.
-        return None
-    if chosen:
-        return _usable(chosen, "the proxy setting")
-    proxies = getproxies()
-    kind = url.scheme if proxies.get(url.scheme) else "all"
-    found = proxies.get(kind, "").strip()
-    if not found or proxy_bypass(url.netloc.decode()):
-        return None
-    return _usable(found if "://" in found else f"http://{found}", f"{kind.upper()}_PROXY")
-
-
-def _usable(proxy: str, origin: str) -> str:
-    try:
-        return normalised(proxy)
-    except ValueError as error:
-        raise httpx.ProxyError(f"the proxy in {origin} can't be used. {error}") from None

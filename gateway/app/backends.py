@@ -5,7 +5,7 @@ from functools import partial
 import httpx
 
 from core.support.errors import ToolError
-from core.support.proxies import proxy_for
+from core.support.http import proxy_for
 from core.tools.mcp import McpServer
 from core.web import search
 from gateway.settings import Settings

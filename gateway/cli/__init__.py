@@ -5,12 +5,18 @@ import io
 import sys
 from pathlib import Path
 
-from gateway.cli.errors import CommandError
+from gateway.cli.errors import MISCONFIGURED, CommandError
+
+_ON_WINDOWS = """Sidegate runs on Linux and macOS. On Windows, run it inside WSL:
+run `wsl --install` in PowerShell, open the Linux terminal that this adds, and install Sidegate there."""
 
 
 def main(argv: list[str] | None = None) -> int:
+    if sys.platform == "win32":  # The commands import modules that Windows lacks, such as `resource`.
+        print(_ON_WINDOWS, file=sys.stderr)
+        return MISCONFIGURED
     arguments = _parser().parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale can't show must not end a command
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the locale can't show must not end a command.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(arguments)

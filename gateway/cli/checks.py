@@ -9,6 +9,7 @@ from core.model.types import Fault, Message, Model, ModelError, Request, ToolSpe
 from core.support import http as web
 from core.support.clock import Clock
 from core.tools.tool import ToolError
+from gateway.cli.apparmor import sandbox_fix
 from gateway.cli.home import DATABASES
 from gateway.cli.platforms import reveal
 from gateway.settings import Settings, files
@@ -71,8 +72,7 @@ async def sandbox(settings: Settings) -> list[Finding]:
         return [Finding("Sandbox", "warning", "is turned off", fix)]
     hidden = [*files(), settings.data_dir]
     if problem := await Sandbox(enabled=True, readable=settings.sandbox_paths, hidden=hidden).problem():
-        fix = "Install bubblewrap and allow user namespaces, or set sandbox to false and approve each command"
-        return [Finding("Sandbox", "failed", problem, fix)]
+        return [Finding("Sandbox", "failed", problem, sandbox_fix(problem))]
     return [Finding("Sandbox", "ok", "bubblewrap runs commands")]
 
 

@@ -72,7 +72,9 @@ async def _check_discord(settings: Settings) -> list[Finding]:
 
 _TELEGRAM_GUIDE = """\
   1. Open https://t.me/BotFather, send /newbot, and choose a name. It answers with the token.
-  2. So that side chats get topics of their own, turn on Threaded Mode in the bot's settings there.
+  2. So that side chats get topics of their own, open the bot's Threads Settings in BotFather's Mini App.
+     Turn on Threaded Mode, and also "Disallow users to create new threads". Without the second,
+     each message that you type starts a new conversation.
   3. For groups, send it /setprivacy and choose Disable."""
 
 _DISCORD_GUIDE = """\

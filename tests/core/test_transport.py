@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from core.support import http as web
-from core.support.proxies import proxy_for
+from core.support.http import proxy_for
 from tests.fakes.socks import socks_proxy
 
 

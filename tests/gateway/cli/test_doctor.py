@@ -142,3 +142,24 @@ async def test_a_check_that_breaks_hides_secrets_and_stops_no_other(sidegate, mo
     ran = await sidegate("doctor")
     assert ran.line("FAILED", "on purpose [2J [bold] [redacted]")
     assert ran.line("Search").startswith("ok")
+
+
+@pytest.mark.parametrize(
+    ("complaint", "cured"),
+    [
+        ("loopback: Failed RTM_NEWADDR: Operation not permitted", True),
+        ("setting up uid map: Permission denied", True),
+        ("No permissions to create new namespace", False),
+    ],
+)
+async def test_ubuntus_refusal_of_bubblewrap_gets_its_cure(sidegate, home, complaint, cured):
+    home.bubblewrap_fails(complaint)
+    ran = await sidegate("doctor")
+    assert ran.line("FAILED", "Sandbox", complaint)
+    assert ("apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict" in ran.out) == cured
+
+
+async def test_a_topic_for_each_message_gets_its_cure(sidegate, home, telegram):
+    home.export(telegram.env())
+    telegram.private_topics = telegram.users_create_topics = True
+    assert (await sidegate("doctor")).line("Fix", "Disallow users to create new threads")

@@ -84,3 +84,12 @@ def test_the_docs_list_every_command_and_flag(capsys):
     page = (Path(__file__).parents[3] / "docs" / "operating.md").read_text(encoding="utf-8")
     listed = {name: flags(rest) for name, rest in re.findall(r"(?m)^\| `sidegate (\w+)(.*?)`", page)}
     assert listed == {name: flags(help_for(name)) for name in re.findall(r"(?m)^    (\w+)", help_for())}
+
+
+@pytest.mark.parametrize("command", [[], ["setup"], ["doctor"], ["service"]])
+def test_windows_is_refused_before_anything_that_it_lacks_is_imported(home, command):
+    code = "import sys; sys.modules.update(dict.fromkeys(['resource', 'fcntl', 'termios', 'pwd', 'grp']))\n"
+    code += "from gateway.cli import main; sys.platform = 'win32'; sys.exit(main())"
+    ran = subprocess.run([sys.executable, "-c", code, *command], capture_output=True, text=True, input="")
+    assert ran.returncode == 78
+    assert "WSL" in ran.stderr

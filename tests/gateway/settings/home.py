@@ -20,6 +20,12 @@ class Home:
             for name, value in table.items():
                 self._monkeypatch.setenv(name, str(value))
 
+    def bubblewrap_fails(self, complaint):
+        program = self.root / "bin" / "bwrap"
+        self.write(program, f"#!/bin/sh\necho 'bwrap: {complaint}' >&2\nexit 1\n")
+        program.chmod(0o700)
+        self.export({"PATH": f"{program.parent}:{os.environ['PATH']}"}, sandbox="true")
+
     def write(self, file, content):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch(0o600)
