@@ -1,0 +1,117 @@
+"""The workers, shared fairly among people.
+
+The process pools of the standard library and of loky can't end one call without the others, and their
+processes inherit the environment, with its secrets.
+"""
+
+import asyncio
+import pickle
+from collections.abc import Callable
+from typing import TypeVar, TypeVarTuple, cast
+from weakref import WeakValueDictionary
+
+from core.support.errors import ToolError
+from core.support.tasks import Tasks
+from core.workers.process import WorkerProcess
+from core.workers.serve import Outcome
+
+SECONDS = 45.0
+MEMORY = 2**30
+IDLE_SECONDS = 60.0
+AT_ONCE = 8
+AT_ONCE_FOR_ONE = 2
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+
+class Workers:
+    """No process starts before the first call."""
+
+    def __init__(self, *, memory: int = MEMORY, idle_seconds: float = IDLE_SECONDS) -> None:
+        self._memory = memory
+        self._idle_seconds = idle_seconds
+        self._room = asyncio.Semaphore(AT_ONCE)
+        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._idle: dict[WorkerProcess, asyncio.TimerHandle] = {}
+        self._running: set[WorkerProcess] = set()
+        self._retiring = Tasks()
+        self._closed = False
+
+    async def run(
+        self,
+        account: str,
+        function: Callable[[*Arguments], T],
+        *arguments: *Arguments,
+        seconds: float = SECONDS,
+    ) -> T:
+        """Call a module's function in a worker, which is killed if this is cancelled.
+
+        Raises the function's `ToolError`, or one that names the limit that it ran into.
+        """
+        # Only a person's share joins the common queue, so people take turns however much each has asked for.
+        async with self._shares.setdefault(account, asyncio.Semaphore(AT_ONCE_FOR_ONE)), self._room:
+            outcome, value = await self._ask(pickle.dumps((function, arguments)), seconds)
+        match outcome:
+            case "returned":
+                return cast(T, value)
+            case "refused":
+                raise ToolError(value)
+            case "out of memory":
+                raise ToolError(f"That needs over {self._memory >> 20:,} MiB of memory. Try a smaller job.")
+            case "failed":
+                raise RuntimeError(f"A worker failed:\n{value}")
+
+    async def close(self) -> None:
+        self._closed = True
+        for timer in self._idle.values():
+            timer.cancel()
+        self._idle.clear()
+        await asyncio.gather(*map(self._stop, list(self._running)))
+        await self._retiring.close()
+
+    async def _ask(self, request: bytes, seconds: float) -> tuple[Outcome, object]:
+        worker = self._take()
+        outcome: Outcome | None = None
+        try:
+            async with asyncio.timeout(seconds):
+                outcome, value = pickle.loads(await worker.ask(request))
+            return cast(Outcome, outcome), value
+        except TimeoutError:
+            raise ToolError(f"That was stopped after {seconds:g} s. Try a smaller or simpler job.") from None
+        except OSError:
+            raise ToolError(
+                "The process that did this crashed. The file may be damaged, or need over "
+                f"{self._memory >> 20:,} MiB of memory. Try another copy, or a smaller job."
+            ) from None
+        finally:
+            if outcome in ("returned", "refused") and not self._closed:
+                loop = asyncio.get_running_loop()
+                self._idle[worker] = loop.call_later(self._idle_seconds, self._retire, worker)
+            else:
+                await self._stop(worker)
+
+    def _take(self) -> WorkerProcess:
+        """The worker that was used last, so that the others go idle."""
+        if self._closed:
+            raise ToolError("Sidegate is shutting down. Try again once it is back.")
+        while self._idle:
+            worker, timer = self._idle.popitem()
+            timer.cancel()
+            if worker.alive:
+                return worker
+            self._retiring.start(self._stop(worker))
+        try:
+            self._running.add(worker := WorkerProcess(self._memory))
+        except OSError as error:
+            raise ToolError(f"No process could be started for this: {error.strerror}. Try again.") from None
+        return worker
+
+    def _retire(self, worker: WorkerProcess) -> None:
+        del self._idle[worker]
+        self._retiring.start(self._stop(worker))
+
+    async def _stop(self, worker: WorkerProcess) -> None:
+        if worker in self._running:
+            self._running.remove(worker)
+            await worker.stop()
