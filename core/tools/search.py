@@ -17,6 +17,7 @@ from core.files import globs
 from core.files.lines import is_binary, lines
 from core.files.workspace import explained, open_folder, open_in, resolve
 from core.tools.tool import Context, Tool, ToolError, tool
+from core.workers.pool import Workers
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -41,7 +42,7 @@ class Grep(Glob):
     include: str | None = Field(None, max_length=_PATTERN_CHARACTERS, description="File glob")
 
 
-def search_tools() -> list[Tool]:
+def search_tools(workers: Workers | None = None) -> list[Tool]:
     async def glob(arguments: Glob, context: Context) -> str:
         return await asyncio.to_thread(_report, _glob(arguments, context.workspace))
 

@@ -1,27 +1,32 @@
 """The tool that loads a skill."""
 
-import asyncio
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from core.files.skills import discover
+from core.files import skills
+from core.files.catalogue import catalogue_of
+from core.files.paths import relative
 from core.tools.tool import Context, Tool, ToolError, tool
+from core.workers.pool import Workers
 
 
 class Load(BaseModel):
     name: str
 
 
-def skill_tool(shared: Path | None) -> Tool:
+def skill_tool(shared: Path | None, workers: Workers | None = None) -> Tool:
+    workers = workers or Workers()
+
     async def load(arguments: Load, context: Context) -> str:
-        catalogue = await asyncio.to_thread(discover, context.workspace, shared)
+        catalogue = await catalogue_of(workers, context.account, context.workspace, shared)
         wanted = arguments.name.strip()
         for skill in sorted(catalogue.skills, key=lambda skill: skill.name != wanted):
             if skill.name.casefold() == wanted.casefold():
-                inside = skill.folder.is_relative_to(context.workspace)
-                how = "" if inside else ", which only bash can reach"
-                return f"{skill.body}\n\n[This skill's other files are in {skill.folder}{how}.]"
+                body = await workers.run(context.account, skills.body, context.workspace, skill)
+                folder = relative(context.workspace, str(skill.folder))
+                how = "" if skill.folder.is_relative_to(context.workspace) else ", which only bash can reach"
+                return f"{body}\n\n[This skill's other files are in {folder}{how}.]"
         names = ", ".join(skill.name for skill in catalogue.skills) or "none"
         raise ToolError(
             "\n".join([f"No skill is named {wanted!r}. There are: {names}.", *catalogue.problems])

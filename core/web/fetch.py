@@ -1,18 +1,15 @@
 """Downloads a page from an address that the model chose, within bounds."""
 
 import asyncio
-import zlib
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import httpx
 
 from core.support import http as web
 from core.support.errors import ToolError
 from core.web.addresses import resolve
+from core.web.page import Page, check_size
 
-MAX_BYTES = 16 * 2**20
-"""As sent, and again once decompressed."""
 MAX_REDIRECTS = 8
 SECONDS = 30
 
@@ -23,21 +20,13 @@ _HEADERS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
-    url: str
-    """After any redirects."""
-    content_type: str
-    body: bytes
-
-
-async def fetch(address: str, allowed_hosts: Collection[str]) -> Page:
+async def fetch(address: str, allowed_hosts: Collection[str], *, fake_ip: bool) -> Page:
     address = address.strip().strip("<>\"'")
     try:
         url = httpx.URL(address if "://" in address else f"https://{address}")
         async with asyncio.timeout(SECONDS):
             for _ in range(MAX_REDIRECTS + 1):
-                found = await _visit(url, allowed_hosts)
+                found = await _visit(url, allowed_hosts, fake_ip=fake_ip)
                 if isinstance(found, Page):
                     return found
                 url = found
@@ -50,11 +39,11 @@ async def fetch(address: str, allowed_hosts: Collection[str]) -> Page:
     raise ToolError(f"The page redirects more than {MAX_REDIRECTS} times. Try another source.")
 
 
-async def _visit(url: httpx.URL, allowed_hosts: Collection[str]) -> Page | httpx.URL:
+async def _visit(url: httpx.URL, allowed_hosts: Collection[str], *, fake_ip: bool) -> Page | httpx.URL:
     """The page, or where it redirects to."""
     if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
         raise ToolError("Only http and https URLs with a valid host and port can be fetched.")
-    addresses = await resolve(url, allowed_hosts)
+    addresses = await resolve(url, allowed_hosts, fake_ip=fake_ip)
     # A bare transport has no proxy, cookies or redirects, and its connection serves no other host.
     async with httpx.AsyncHTTPTransport(verify=web.tls()) as transport:
         response = await _connect(transport, url, addresses)
@@ -65,7 +54,8 @@ async def _visit(url: httpx.URL, allowed_hosts: Collection[str]) -> Page | httpx
                 raise ToolError(
                     f"{url.host} answered HTTP {response.status_code}. Try another URL or source."
                 )
-            return Page(str(url), response.headers.get("content-type", ""), await _body(response))
+            kind, encoding = (response.headers.get(f"content-{each}", "") for each in ("type", "encoding"))
+            return Page(str(url), kind, encoding.lower(), await _body(response))
         finally:
             await response.aclose()
 
@@ -90,24 +80,10 @@ async def _connect(
 
 
 async def _body(response: httpx.Response) -> bytes:
-    too_large = ToolError(f"The page is over {MAX_BYTES // 2**20} MiB. Try a smaller one.")
-    length = response.headers.get("content-length", "")
-    if length.isdecimal() and int(length) > MAX_BYTES:
-        raise too_large
+    if (length := response.headers.get("content-length", "")).isdecimal():
+        check_size(int(length))
     body = bytearray()
     async for chunk in response.aiter_raw():  # httpx's own decompression has no bound
         body += chunk
-        if len(body) > MAX_BYTES:
-            raise too_large
-    encoding = response.headers.get("content-encoding", "identity").lower()
-    if encoding in ("identity", ""):
-        return bytes(body)
-    try:
-        plain = await asyncio.to_thread(
-            zlib.decompressobj(zlib.MAX_WBITS | 32).decompress, body, MAX_BYTES + 1
-        )
-    except zlib.error:
-        raise ToolError(f"The page's {encoding[:20]} encoding can't be read. Try another source.") from None
-    if len(plain) > MAX_BYTES:
-        raise too_large
-    return plain
+        check_size(len(body))
+    return bytes(body)

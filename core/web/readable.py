@@ -1,40 +1,50 @@
-"""The text of a page, whatever its type."""
+"""The text of a page, whatever its type. This blocks, and runs in a worker."""
 
-import httpx
+import zlib
 
-from core.files import pdf
+from core.files import documents
 from core.model.text import valid
 from core.support.errors import ToolError
-from core.web.fetch import Page
+from core.web.page import MAX_BYTES, Page, check_size
 
-_MAX_HTML = 2 * 2**20
-"""Extraction can't be interrupted, so its input is kept small."""
-_TEXTUAL = ("json", "xml", "javascript", "yaml", "toml", "octet-stream")
+_TEXTUAL = ("json", "xml", "javascript", "yaml", "toml", "csv", "octet-stream", "ms-excel")
+"""Servers on Windows call a CSV file `application/vnd.ms-excel`."""
 
 
 def readable(page: Page, limit: int) -> str:
-    """The first `limit` characters, and a marker if there are more. Blocks."""
+    """The first `limit` characters, and a marker if there are more."""
+    from w3lib.encoding import html_to_unicode
+
+    body = _decompressed(page)
+    if documents.is_document(body):
+        return valid(documents.beginning(documents.parts(body), limit))
     kind = page.content_type.partition(";")[0].strip().lower()
-    if kind == "application/pdf" or page.body.startswith(b"%PDF-"):
-        return pdf.text(page.body, limit)
-    body = page.body[:_MAX_HTML]
-    declared = httpx.Response(200, headers=[(b"content-type", page.content_type.encode())])
-    try:
-        text = body.decode(declared.encoding or "utf-8", "replace")
-    except (LookupError, ValueError):
-        raise ToolError("The page names a character set that is not for text. Try another source.") from None
+    _, text = html_to_unicode(page.content_type, body, url=page.url)
     if (kind and not kind.startswith("text/") and not kind.endswith(_TEXTUAL)) or "\0" in text[:4096]:
-        raise ToolError(f"The page is {kind[:100] or 'binary'}, not text, HTML or a PDF. Try another source.")
+        raise ToolError(
+            f"The page is {kind[:100] or 'binary'}, not text, HTML, a PDF or an office file. "
+            "Try another source, or download it with bash."
+        )
     if "html" in kind or (not kind and text.lstrip().startswith("<")):
-        text = _article(text if declared.charset_encoding else body, page.url)
+        text = _article(text, page.url)
     if not text.strip():
         raise ToolError("The page has no readable text; it may need JavaScript. Try another source.")
-    if len(text) > limit or len(page.body) > len(body):
-        text = f"{text[:limit]}\n[cut at {min(limit, len(text)):,} characters]"
-    return valid(text)
+    return valid(documents.beginning([text], limit))
 
 
-def _article(html: str | bytes, url: str) -> str:
+def _decompressed(page: Page) -> bytes:
+    if page.content_encoding in ("identity", ""):
+        return page.body
+    try:
+        body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(page.body, MAX_BYTES + 1)
+    except zlib.error:
+        encoding = page.content_encoding[:20]
+        raise ToolError(f"The page's {encoding} encoding can't be read. Try another source.") from None
+    check_size(len(body))
+    return body
+
+
+def _article(html: str, url: str) -> str:
     import trafilatura
 
     tree = trafilatura.load_html(html)

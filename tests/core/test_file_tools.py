@@ -1,72 +1,28 @@
 import asyncio
-import io
+import json
 import os
 import re
-import tracemalloc
 
 import pytest
 from PIL import Image as pillow
-from pypdf import PdfWriter
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from core.files import pdf
-from core.model.types import Model
-from core.tools import search
+from core.files import text
 from core.tools.files import file_tools
-from core.tools.tool import Context, ToolError
+from core.tools.search import search_tools
+from core.tools.tool import ToolError
+from core.workers.pool import Workers
 
 
-@pytest.fixture
-def workspace(tmp_path):
-    (tmp_path / "work").mkdir()
-    return tmp_path / "work"
-
-
-@pytest.fixture
-def call(workspace):
-    tools = {tool.name: tool for tool in file_tools() + search.search_tools()}
-
-    def call(name, vision=False, **arguments):
-        model = Model(name="main", url="", id="", vision=vision)
-        return tools[name].run(
-            arguments, Context(conversation=1, turn=1, call="c", workspace=workspace, model=model)
-        )
-
-    return call
-
-
-def plant(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(content)
-
-
-def make_pdf(*texts, password=None):
-    writer = PdfWriter()
-    for text in texts:
-        page = writer.add_blank_page(200, 200)
-        font = DictionaryObject({NameObject("/BaseFont"): NameObject("/Helvetica")})
-        font[NameObject("/Subtype")] = NameObject("/Type1")
-        fonts = DictionaryObject({NameObject("/F"): font})
-        page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
-        content = DecodedStreamObject()
-        content.set_data(f"BT /F 12 Tf 10 100 Td ({text}) Tj ET".encode())
-        page.replace_contents(content)
-    if password:
-        writer.encrypt(password)
-    writer.write(buffer := io.BytesIO())
-    return buffer.getvalue()
-
-
-def test_only_the_tools_that_change_nothing_are_read_only():
-    assert [t.name for t in file_tools() + search.search_tools() if not t.read_only] == ["write", "edit"]
+def test_only_the_tools_that_change_nothing_are_read_only(workers):
+    tools = file_tools(workers) + search_tools(workers)
+    assert [each.name for each in tools if not each.read_only] == ["write", "edit"]
 
 
 async def test_read_numbers_lines_and_says_how_to_go_on(call, workspace):
-    (workspace / "a").write_bytes(b"one\r\ntwo\xff\r\nthree")
-    assert await call("read", file_path="a") == "1\tone\n2\ttwo\ufffd\n3\tthree"
+    (workspace / "a").write_bytes("\ufeffone\r\ntwo€\r\nthree".encode())
+    assert await call("read", file_path="a") == "1\tone\n2\ttwo€\n3\tthree"
     page = await call("read", file_path="a", offset=2, limit=1)
-    assert page == "2\ttwo\ufffd\n[More follows: read on with offset=3.]"
+    assert page == "2\ttwo€\n[More follows: read on with offset=3.]"
     with pytest.raises(ToolError, match="ends at line 3"):
         await call("read", file_path="a", offset=4)
 
@@ -83,41 +39,76 @@ async def test_paging_through_a_long_file_shows_each_line_once(call, workspace):
     assert shown == rows
 
 
-async def test_a_huge_line_is_cut_without_being_loaded(call, workspace):
-    (workspace / "a").write_text("x" * 20_000_000 + "\nnext")
-    tracemalloc.start()
-    page = await call("read", file_path="a")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert page.endswith("x [line cut at 10,000 bytes]\n2\tnext")
-    assert peak < 2_000_000
+@pytest.mark.parametrize("size", [14_000, 45_000, 45_001, 65_535, 65_536, 200_000])
+async def test_all_of_a_long_line_can_be_read(call, workspace, size):
+    line = json.dumps([f"é{number}" for number in range(size)], ensure_ascii=False)[:size]
+    (workspace / "a").write_text(f"first\r\n{line}\r\nlast")
+    shown, place = {}, {"offset": 1}
+    while place:
+        page = await call("read", file_path="a", **place)
+        assert len(page) < 45_100
+        for number, part in re.findall(r"(\d+)\t(.*)", page):
+            shown[number] = shown.get(number, "") + part
+        place = dict(re.findall(r"(offset|column)=(\d+)", page))
+    assert shown == {"1": "first", "2": line, "3": "last"}
 
 
-async def test_a_pdf_is_read_by_pages(call, workspace):
-    (workspace / "a").write_bytes(data := make_pdf("Hello", "", "World"))
-    assert await call("read", file_path="a") == "1\t[page 1]\n2\tHello\n3\t[page 3]\n4\tWorld"
-    assert pdf.text(data, 12) == "[page 1]\nHel\n[cut at 12 characters]"
+async def test_a_huge_line_is_passed_without_being_loaded(workspace):
+    (workspace / "a").write_text("x" * 60_000_000 + "\nnext")
+    small = Workers(memory=40_000_000)
+    assert (await small.run("", text.page, workspace, "a", 1, 1, None)).endswith("offset=1, column=45001.]")
+    assert await small.run("", text.page, workspace, "a", 2, 1, None) == "2\tnext"
+    await small.close()
 
 
 @pytest.mark.parametrize(
-    ("data", "cause"),
+    ("row", "encoding"),
     [
-        (lambda: b"PK\0\0", "binary"),
-        (lambda: b"%PDF-1.7 rubbish", "damaged"),
-        (lambda: make_pdf(""), "no text"),
-        (lambda: make_pdf("Hello", password="p"), "encrypted"),
+        ("crème;4 €", "cp1252"),
+        ("苹果,4", "GBK"),
+        ("苹果,4", "utf-16"),
+        ("a,4", "utf-16-le"),
+        ("表,4", "cp932"),
     ],
 )
-async def test_an_unreadable_file_is_refused_with_the_cause(call, workspace, data, cause):
-    (workspace / "a").write_bytes(data())
+async def test_another_encoding_is_named_can_be_read_and_is_never_mixed(call, workspace, row, encoding):
+    (workspace / "a.csv").write_bytes(data := f"{row}\r\n".encode(encoding))
+    with pytest.raises(ToolError, match=r"a\.csv is not UTF-8.*Read it with its encoding"):
+        await call("read", file_path="a.csv")
+    assert await call("read", file_path="a.csv", encoding=encoding) == f"1\t{row}"
+    with pytest.raises(ToolError, match=r"another encoding.*iconv"):
+        await call("edit", file_path="a.csv", old_string="4", new_string="5 €")
+    assert (workspace / "a.csv").read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"), [("ascii", "not ascii"), ("hex", "no text encoding"), ("a\0", "no text encoding")]
+)
+async def test_a_wrong_encoding_is_refused(call, workspace, encoding, cause):
+    (workspace / "a").write_text("é")
     with pytest.raises(ToolError, match=cause):
-        await call("read", file_path="a")
+        await call("read", file_path="a", encoding=encoding)
+
+
+async def test_results_and_errors_give_paths_within_the_workspace(call, workspace):
+    assert await call("write", file_path=f"{workspace}/a/b", content="x") == "Wrote 1 bytes to a/b."
+    with pytest.raises(ToolError, match=r"^a/c does not exist"):
+        await call("read", file_path=f"{workspace}/a/c")
+
+
+async def test_edits_through_two_names_of_a_file_all_land(call, workspace):
+    (workspace / "a").write_text("".join(f"<{n}>" for n in range(40)))
+    (workspace / "b").symlink_to("a")
+    await asyncio.gather(
+        *(call("edit", file_path="ab"[n % 2], old_string=f"<{n}>", new_string=".") for n in range(40))
+    )
+    assert (workspace / "a").read_text() == "." * 40
 
 
 @pytest.mark.parametrize(
     ("before", "old", "new", "after"),
     [
-        (b"a\r\nb\r\n\xe9\r\n", "a\nb", "x\ny\nz", b"x\r\ny\r\nz\r\n\xe9\r\n"),
+        (b"a\r\nb\r\n\xc3\xa9\r\n", "a\nb", "x\ny\nz", b"x\r\ny\r\nz\r\n\xc3\xa9\r\n"),
         (b"a\r\nb\r\n", "b", "b\nc", b"a\r\nb\r\nc\r\n"),
         (b"a\r\nb\r\nc\nd\r\n", "\nb\nc\n", "-", b"a-d\r\n"),
         (b"a\r\nb\r\nc\nd", "c\nd", "d\nc", b"a\r\nb\r\nd\nc"),
@@ -162,62 +153,3 @@ async def test_only_a_model_that_can_see_gets_an_image(call, workspace):
     assert (await call("read_image", vision=True, file_path="a.png")).images[0].media_type == "image/png"
     with pytest.raises(ToolError, match="can't see"):
         await call("read_image", file_path="a.png")
-
-
-@pytest.mark.parametrize(
-    ("pattern", "found"),
-    [
-        ("*.py", "a.py src/b.py src/x/c.py .venv/e.py"),
-        ("./*.py", "a.py"),
-        ("{workspace}/*.py", "a.py"),
-        ("src/*.{py,m{d,dx}}", "src/b.py src/d.md"),
-        ("src/**/[!b].p?", "src/x/c.py"),
-        ("src/[id].ts", "src/[id].ts"),
-    ],
-)
-async def test_glob_finds_files(call, workspace, pattern, found):
-    names = ["a.py", "src/b.py", "src/x/c.py", "src/d.md", "src/[id].ts", ".git/h.py", ".venv/e.py"]
-    plant(workspace, dict.fromkeys(names, ""))
-    listed = await call("glob", pattern=pattern.replace("{workspace}", str(workspace)))
-    assert listed.split() == found.split()
-
-
-async def test_grep_skips_git_binaries_fifos_and_links_out(call, workspace):
-    plant(workspace, {"a.py": "x\nneedle", "b.md": "needle", ".git/c": "needle", "d": "\0needle"})
-    plant(workspace.parent, {"out/secret": "needle"})
-    (workspace / "folder").symlink_to("../out")
-    (workspace / "file").symlink_to("../out/secret")
-    os.mkfifo(workspace / "pipe")
-    assert await call("grep", pattern="ne+dle") == "a.py:2:needle\nb.md:1:needle"
-    assert await call("grep", pattern="needle", include="*.{md,txt}") == "b.md:1:needle"
-    assert await call("grep", pattern="needle", path="a.py") == "a.py:2:needle"
-    assert await call("glob", pattern="secret") == "No matches."
-
-
-async def test_grep_bounds_its_results_and_shows_the_match_in_a_long_line(call, workspace):
-    plant(workspace, {"a": "x" * 50_000 + "needle" + "x" * 50_000 + "\nneedle" * 1000})
-    first, *rest, last = (await call("grep", pattern="needle")).split("\n")
-    assert "needle" in first and len(first) < 320
-    assert len(rest) == 249 and "There are more" in last
-
-
-async def test_a_pattern_that_backtracks_without_end_is_stopped(call, workspace, monkeypatch):
-    monkeypatch.setattr(search, "SECONDS", 0.2)
-    plant(workspace, {"a": "a" * 80 + "!"})
-    assert "Stopped after" in await call("grep", pattern="(a|aa)+$")
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments", "cause"),
-    [
-        ("grep", {"pattern": "f("}, "not a valid"),
-        ("grep", {"pattern": "((a{999}){999}){999}"}, "too large"),
-        ("grep", {"pattern": "a", "path": "missing"}, "does not exist"),
-        ("glob", {"pattern": "*.{py"}, "not a valid"),
-        ("glob", {"pattern": "../*"}, "outside"),
-        ("glob", {"pattern": "*", "path": ".."}, "outside"),
-    ],
-)
-async def test_a_bad_search_is_refused_with_the_cause(call, name, arguments, cause):
-    with pytest.raises(ToolError, match=cause):
-        await call(name, **arguments)

@@ -6,6 +6,7 @@ import socket
 import ssl
 import subprocess
 import tracemalloc
+from ipaddress import ip_network
 from pathlib import Path
 
 import httpx
@@ -16,7 +17,9 @@ from core.model.types import Model
 from core.tools.tool import Context, ToolError
 from core.tools.web import PAGE_LIMIT, web_tools
 from core.web.addresses import is_public, resolve
-from core.web.fetch import MAX_BYTES, MAX_REDIRECTS
+from core.web.fetch import MAX_REDIRECTS
+from core.web.page import MAX_BYTES
+from tests.core.tooling import sample
 from tests.fakes.web import FakeWeb
 
 CONTEXT = Context(conversation=1, turn=1, call="c", workspace=Path(), model=Model(name="m", url="", id=""))
@@ -31,9 +34,9 @@ async def site():
 
 
 @pytest.fixture
-def web_fetch(site):
+def web_fetch(site, workers):
     def web_fetch(url, allowed=(f"127.0.0.1:{site.port}",)):
-        _, tool = web_tools(None, allowed)
+        _, tool = web_tools(None, allowed, workers)
         return tool.run({"url": url}, CONTEXT)
 
     return web_fetch
@@ -83,6 +86,34 @@ async def test_a_name_passes_only_if_all_its_addresses_are_public(dns):
         await resolve(url, ())
     with pytest.raises(ToolError, match="not found"):
         await resolve(url, ())
+
+
+async def test_a_fake_ip_proxy_is_named_and_can_be_opted_into(dns):
+    url = httpx.URL("https://pages.test")
+    dns += [["198.18.0.7"], ["198.19.255.1", "fc00::7", "10.0.0.1"], ["10.0.0.1"]]
+    with pytest.raises(ToolError, match=r"fake-IP proxy.*fetch_fake_ip"):
+        await resolve(url, ())
+    assert await resolve(url, (), fake_ip=True) == ["198.19.255.1"]
+    with pytest.raises(ToolError, match="fetch_hosts"):
+        await resolve(url, (), fake_ip=True)
+
+
+@pytest.mark.parametrize(
+    "host",
+    ["198.18.0.7", "3323068423", "198.18.7", "0xc6.0x12.0.0x7", "[::ffff:198.18.0.7]", "nas", "nas.lan."],
+)
+async def test_the_fake_ip_opt_in_covers_only_public_names(dns, host):
+    dns.append(["198.18.0.7"])
+    with pytest.raises(ToolError, match="fetch_hosts"):
+        await resolve(httpx.URL(f"http://{host}/"), (), fake_ip=True)
+
+
+async def test_the_tool_passes_the_fake_ip_opt_in_on(site, workers, dns, monkeypatch):
+    monkeypatch.setattr("core.web.addresses._FAKE_IP", [ip_network("127.0.0.1/32")])
+    dns.append(["127.0.0.1"])
+    site.page("/", PLAIN)
+    _, tool = web_tools(None, (), workers, fake_ip=True)
+    assert (await tool.run({"url": f"http://pages.test:{site.port}/"}, CONTEXT)).endswith("hello")
 
 
 @pytest.mark.parametrize("entry", ["wiki.test", " Wiki.Test. ", "wiki.test:443", "https://wiki.test/"])
@@ -160,6 +191,8 @@ async def test_an_article_comes_without_its_surroundings(web_fetch, site):
     [
         ("text/plain; charset=gbk", "水獭睡觉".encode("gbk")),
         ("text/plain; charset=unheard-of", "水獭睡觉".encode()),
+        ("text/plain; charset=hex", "水獭睡觉".encode()),
+        ("text/csv", "水獭睡觉".encode("utf-16")),
         ("application/json", '["水獭睡觉"]'.encode()),
         ("text/html", f'<html><meta charset="gbk"><body><p>{"水獭睡觉时手拉着手。" * 30}'.encode("gbk")),
         answer(body=gzip.compress("水獭睡觉".encode()), headers={"Content-Encoding": "gzip"}),
@@ -169,6 +202,34 @@ async def test_text_is_decoded(web_fetch, site, content):
     assert "水獭睡觉" in await web_fetch(site.page("/", content))
 
 
+@pytest.mark.parametrize("in_header", [True, False])
+@pytest.mark.parametrize(
+    ("label", "codec", "words"),
+    [
+        ("gb2312", "gbk", "王堃"),
+        ("iso-8859-1", "cp1252", "“€”"),
+        ("us-ascii", "cp1252", "crème"),
+        ("Windows-31J", "cp932", "①髙橋"),
+        ("Shift_JIS", "cp932", "①髙橋"),
+        ("euc-kr", "cp949", "똠방각하"),
+    ],
+)
+async def test_a_label_means_what_it_does_to_a_browser(web_fetch, site, label, codec, words, in_header):
+    kind, meta = (f"text/html; charset={label}", "utf-8") if in_header else ("text/html", label)
+    page = f'<html><head><meta charset="{meta}"></head><body><p>{words} {PROSE}</p></body></html>'
+    assert words in await web_fetch(site.page("/", (kind, page.encode(codec))))
+
+
+async def test_an_xhtml_page_is_decoded_once(web_fetch, site):
+    page = f'<?xml version="1.0" encoding="gb2312"?>\n<html><body><p>王堃 {PROSE}</p></body></html>'
+    assert "王堃" in await web_fetch(site.page("/", ("application/xhtml+xml", page.encode("gbk"))))
+
+
+@pytest.mark.parametrize("name", ["letter.docx", "sheet.xls", "slides.odp"])
+async def test_an_office_file_gives_its_text(web_fetch, site, name):
+    assert "crème 4 € 苹果" in await web_fetch(site.page("/", ("application/octet-stream", sample(name))))
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -176,7 +237,6 @@ async def test_text_is_decoded(web_fetch, site, content):
         (("image/png", b"\x89PNG"), "image/png"),
         (("application/pdf", b"%PDF-1.7 and no more"), "PDF"),
         (("application/octet-stream", b"\0"), "not text"),
-        (("text/plain; charset=hex", b"00"), "character set"),
         ("<html><body><script>render()</script></body></html>", "JavaScript"),
         ("", "no readable text"),
         (answer(body=b"rubbish", headers={"Content-Encoding": "gzip"}), "gzip"),
