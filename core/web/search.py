@@ -5,6 +5,7 @@ import html
 import json
 import re
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -15,6 +16,7 @@ from core.support import http as web
 from core.support.errors import ToolError
 
 HITS = 8
+_SCRAPERS = 16
 _MAX_BYTES = 4 * 2**20
 _HIGHLIGHT = re.compile(r"</?(?:strong|b|em)>")
 
@@ -100,7 +102,13 @@ def keyless(proxy: str | None) -> Search:
             ) from None
         return _hits(results, "href", ("body",))
 
-    return lambda query: asyncio.to_thread(scrape, query)
+    # Slow search engines would otherwise fill the loop's own threads, which every DNS look-up needs.
+    threads = ThreadPoolExecutor(_SCRAPERS, "keyless-search")
+
+    async def search(query: str) -> list[Hit]:
+        return await asyncio.get_running_loop().run_in_executor(threads, scrape, query)
+
+    return search
 
 
 @dataclass(frozen=True, slots=True)
