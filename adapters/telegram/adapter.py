@@ -1,4 +1,4 @@
-"""The adapter contract, on the Bot API."""
+"""Implements the adapter contract on the Bot API."""
 
 import asyncio
 import logging
@@ -9,8 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import adapters.telegram.lazy_models  # noqa: F401 (It has to precede every import of aiogram.)
+
+# isort: split
 from aiogram import methods
-from aiogram.types import LinkPreviewOptions, ReplyParameters, User
+from aiogram.types import InputFile, LinkPreviewOptions, Message, ReplyParameters, User
 
 from adapters.contract import (
     Attachment,
@@ -29,11 +32,11 @@ from adapters.contract import (
 )
 from adapters.telegram import checks, files, format, menus
 from adapters.telegram.api import Api
-from adapters.telegram.chats import Chats, thread_number
 from adapters.telegram.errors import ADDRESS_FIX, TOKEN_FIX, Moved, NoSuchMethod, Unauthorized, says
-from adapters.telegram.incoming import Intake
+from adapters.telegram.ids import TelegramIds
+from adapters.telegram.incoming import UpdateReceiver
 from adapters.telegram.outgoing import (
-    Text,
+    FormattedText,
     fits_caption,
     keyboard_of,
     markup_of,
@@ -57,7 +60,7 @@ _LARGEST_DRAFT_ID = 2**31 - 1
 class Webhook:
     url: str
     listen: str
-    """`host:port`"""
+    """The form is `host:port`."""
     secret: str | None = field(default=None, repr=False)
 
 
@@ -85,17 +88,17 @@ class TelegramAdapter:
         self.capabilities = replace(self.capabilities, drafts=drafts)
         self._api = Api(token, api_url, proxy)
         self._webhook = webhook
-        self._chats = Chats()
+        self._ids = TelegramIds()
         self._username = ""
         self._use_drafts = drafts
 
     async def run(self, host: Host) -> None:
         try:
-            await self._chats.load(host)
             me = await self._log_in(host)
+            await self._ids.load(host, me.id)
             publishing = asyncio.create_task(menus.publish(self._api, host, me.id))
             try:
-                await self._receive(Intake(host, me, self._chats))
+                await self._receive(UpdateReceiver(host, me, self._ids))
             finally:
                 publishing.cancel()
                 await asyncio.wait([publishing])
@@ -115,13 +118,13 @@ class TelegramAdapter:
             log.warning("%s. %s", problem.detail, problem.fix)
         return me
 
-    async def _receive(self, intake: Intake) -> None:
+    async def _receive(self, receiver: UpdateReceiver) -> None:
         if webhook := self._webhook:
-            from adapters.telegram.webhook import Listener
+            from adapters.telegram.webhook import WebhookServer
 
-            await Listener(self._api, intake, webhook.url, webhook.secret).serve(webhook.listen)
+            await WebhookServer(self._api, receiver, webhook.url, webhook.secret).serve(webhook.listen)
         else:
-            await poll(self._api, intake)
+            await poll(self._api, receiver)
 
     def split(self, markdown: str) -> list[Part]:
         return format.split(markdown)
@@ -130,10 +133,10 @@ class TelegramAdapter:
         return await self._in_chat(place, partial(self._send, place, message))
 
     async def _send(self, place: Place, message: Outgoing, chat: int) -> str:
-        options: dict[str, Any] = {"chat_id": chat, "message_thread_id": thread_number(place)}
+        options: dict[str, Any] = {"chat_id": chat, "message_thread_id": self._ids.thread_number(place)}
         if message.quiet:
             options["disable_notification"] = True
-        if replied := self._chats.message_number(chat, message.reply_to):
+        if replied := self._ids.message_number(chat, message.reply_to):
             options["reply_parameters"] = ReplyParameters(
                 message_id=replied, allow_sending_without_reply=True
             )
@@ -142,12 +145,25 @@ class TelegramAdapter:
         if not message.file:
             sent = await write_text(self._api, partial(as_text, reply_markup=markup), text)
         else:
-            as_file = partial(methods.SendDocument, document=files.upload(message.file), **options)
+            file, as_photo = files.upload(message.file), message.photo and files.fits_photo(message.file)
             if not fits_caption(text):
                 await write_text(self._api, as_text, text)
-                text = Text("")
-            sent = await write_caption(self._api, partial(as_file, reply_markup=markup), text)
-        return self._chats.message_id(chat, sent.message_id)
+                text = FormattedText("")
+            sent = await self._send_file(file, text, options | {"reply_markup": markup}, as_photo=as_photo)
+        return self._ids.sent_id(chat, sent.message_id)
+
+    async def _send_file(
+        self, file: InputFile, caption: FormattedText, options: dict[str, Any], *, as_photo: bool
+    ) -> Message:
+        if as_photo:
+            # Telegram refuses some shapes and formats as photos, and a group may allow only documents.
+            with suppress(Rejected, Forbidden):
+                return await write_caption(
+                    self._api, partial(methods.SendPhoto, photo=file, **options), caption
+                )
+        return await write_caption(
+            self._api, partial(methods.SendDocument, document=file, **options), caption
+        )
 
     async def edit(self, place: Place, message_id: str, message: Outgoing) -> None:
         try:
@@ -157,7 +173,7 @@ class TelegramAdapter:
                 raise
 
     async def _edit(self, message_id: str, message: Outgoing, chat: int) -> None:
-        number, text = self._existing(chat, message_id), text_of(message)
+        number, text = self._ids.sent_number(chat, message_id), text_of(message)
         options: dict[str, Any] = {
             "chat_id": chat,
             "message_id": number,
@@ -173,7 +189,9 @@ class TelegramAdapter:
 
     async def delete(self, place: Place, message_id: str) -> None:
         async def delete(chat: int) -> None:
-            await self._api(methods.DeleteMessage(chat_id=chat, message_id=self._existing(chat, message_id)))
+            await self._api(
+                methods.DeleteMessage(chat_id=chat, message_id=self._ids.sent_number(chat, message_id))
+            )
 
         with suppress(Gone):
             await self._in_chat(place, delete)
@@ -186,16 +204,18 @@ class TelegramAdapter:
                 self._use_drafts = False
             except Rejected as error:
                 log.debug("Typing in place of a draft: %s", error)
-        typing = partial(methods.SendChatAction, action="typing", message_thread_id=thread_number(place))
+        typing = partial(
+            methods.SendChatAction, action="typing", message_thread_id=self._ids.thread_number(place)
+        )
         await self._in_chat(place, lambda chat: self._api(typing(chat_id=chat)))
         return None
 
     async def _draft(self, place: Place, draft: int, body: Part | None) -> None:
-        text = text_of(Outgoing(body=body)) if body else Text("")  # an empty one shows "Thinking…"
+        text = text_of(Outgoing(body=body)) if body else FormattedText("")  # An empty one shows "Thinking…".
         as_draft = partial(
             methods.SendMessageDraft,
             chat_id=int(place.chat),
-            message_thread_id=thread_number(place),
+            message_thread_id=self._ids.thread_number(place),
             draft_id=draft % _LARGEST_DRAFT_ID or _LARGEST_DRAFT_ID,
             can_stop=True,
         )
@@ -206,11 +226,11 @@ class TelegramAdapter:
         try:
             await self._api(methods.AnswerCallbackQuery(callback_query_id=press.interaction, text=shown))
         except Rejected as error:
-            if not says(error, "query is too old"):  # then nobody is waiting any more
+            if not says(error, "query is too old"):  # Nobody waits for a query that is too old.
                 raise
 
     async def download(self, attachment: Attachment, target: Path, limit: int) -> None:
-        await files.download(self._api, attachment.id, target, limit)
+        await files.download(self._api, self._ids.file_id(attachment.id), target, limit)
 
     async def open_thread(self, place: Place, title: str, key: str, message_id: str = "") -> Place:
         """Topics hang from no message, and Telegram has no way to find one again by a key."""
@@ -223,12 +243,12 @@ class TelegramAdapter:
             raise
         except (Rejected, Unsupported) as error:
             raise Unsupported(f"This chat has no topics. {error}") from None
-        return Place(self.name, place.chat, str(topic.message_thread_id), private=place.private)
+        return self._ids.topic(place, topic.message_thread_id)
 
     async def close_thread(self, place: Place) -> None:
-        if place.private or not place.thread:  # topics in private chats can't be closed
+        if place.private or not place.thread:  # Topics in private chats can't be closed.
             return
-        chat = self._chats.chat_number(place)
+        chat = self._ids.chat_number(place)
         try:
             await self._api(methods.CloseForumTopic(chat_id=chat, message_thread_id=int(place.thread)))
         except (Gone, Rejected) as error:
@@ -237,23 +257,20 @@ class TelegramAdapter:
 
     async def open_dm(self, user: str) -> Place:
         """Whether the person lets the bot write there shows only when it does."""
+        if user.startswith("-"):
+            raise Forbidden("Someone who posts as a group or a channel has no private chat")
         return Place(self.name, user, private=True)
 
     def link(self, place: Place, message_id: str = "") -> str | None:
         if not place.private:
-            return self._chats.link(place, message_id)
+            return self._ids.link(place, message_id)
         return f"https://t.me/{self._username}" if self._username and not place.thread else None
 
     async def _in_chat(self, place: Place, act: Callable[[int], Awaitable[T]]) -> T:
         """Acts on the place's chat, following it if it turns out to have become a supergroup."""
-        chat = self._chats.chat_number(place)
+        chat = self._ids.chat_number(place)
         try:
             return await act(chat)
         except Moved as moved:
-            await self._chats.moved(chat, moved.chat)
+            await self._ids.moved(chat, moved.chat)
             return await act(moved.chat)
-
-    def _existing(self, chat: int, message_id: str) -> int:
-        if number := self._chats.message_number(chat, message_id):
-            return number
-        raise Gone("The message was sent before the group became a supergroup")

@@ -1,4 +1,4 @@
-"""Calls to the Bot API: one attempt each, failing only with the contract's errors."""
+"""Calls the Bot API. Each call makes one attempt, and fails only with the contract's errors."""
 
 from collections.abc import AsyncGenerator
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from aiogram.exceptions import ClientDecodeError, TelegramAPIError, TelegramNetw
 from aiogram.methods import Response, TelegramMethod
 from aiogram.utils.token import TokenValidationError
 from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
+from pydantic import ValidationError
 
 from adapters.contract import Misconfigured, PlatformError, Rejected, Unavailable
 from adapters.telegram import errors, payloads
@@ -26,7 +27,7 @@ _NETWORK = (aiohttp.ClientError, OSError, EOFError, ProxyError, ProxyConnectionE
 
 
 def host_of(url: str) -> str:
-    """An address as it may be shown: a password or a path can be a secret."""
+    """Returns the part of an address that may be shown, since a password or a path can be a secret."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
@@ -34,11 +35,11 @@ def host_of(url: str) -> str:
 class Api:
     def __init__(self, token: str, url: str | None = None, proxy: str | None = None) -> None:
         url = url or "https://api.telegram.org"
-        if urlsplit(url).hostname in _LOOPBACK:  # a proxy's loopback is not ours
+        if urlsplit(url).hostname in _LOOPBACK:  # A proxy would reach its own loopback instead of ours.
             proxy = None
         self.address = host_of(url) + (f" (through {host_of(proxy)})" if proxy else "")
         try:
-            self._session = _Session(url, proxy)
+            self._session = _BotSession(url, proxy)
             self._bot = Bot(token, self._session)
         except TokenValidationError:
             raise Misconfigured(f"That is not a Telegram bot's token. {errors.TOKEN_FIX}") from None
@@ -56,7 +57,7 @@ class Api:
             raise errors.outage(error, self.address) from None
 
     async def read(self, file_path: str) -> AsyncGenerator[bytes]:
-        """The content of a file that `getFile` has named."""
+        """Yields the content of a file that `getFile` has named."""
         http = await self._session.create_session()
         url = self._session.api.file_url(self._bot.token, file_path)
         try:
@@ -74,11 +75,11 @@ class Api:
 
 
 def _timeout(seconds: float) -> Any:
-    """aiogram asks for a number, and hands it to aiohttp. This tells a request that never left apart."""
+    """aiogram hands this to aiohttp. A separate limit on connecting shows when a request never left."""
     return aiohttp.ClientTimeout(total=seconds, connect=_CONNECT_SECONDS)
 
 
-class _Session(AiohttpSession):
+class _BotSession(AiohttpSession):
     def __init__(self, url: str, proxy: str | None) -> None:
         # aiohttp speaks to HTTP proxies itself, also over TLS, which aiogram's connector can't.
         self._http_proxy = proxy if proxy and proxy.startswith("http") else None
@@ -103,19 +104,31 @@ class _Session(AiohttpSession):
         if status_code != 200:
             raise _refusal(status_code, content.replace(bot.token.partition(":")[2], "[token]"))
         try:
-            return super().check_response(bot, method, status_code, content)
-        except (ClientDecodeError, TelegramAPIError):
+            response = super().check_response(bot, method, status_code, content)
+        except ClientDecodeError as error:
+            raise _unreadable(_faulty_field(error.original)) from None
+        except TelegramAPIError:
             raise _unreadable() from None
+        if response.result is None:
+            raise _unreadable(": result is missing")
+        return response
 
 
-def _unreadable() -> Unavailable:
-    return Unavailable("Telegram's answer could not be read", uncertain=True)
+def _unreadable(detail: str = "") -> Unavailable:
+    return Unavailable(f"Telegram's answer could not be read{detail}", uncertain=True)
+
+
+def _faulty_field(error: Exception) -> str:
+    """The error's own text is not used, because it quotes the answer."""
+    if not isinstance(error, ValidationError) or not (first := error.errors()[0])["loc"]:
+        return ""
+    return f": {'.'.join(map(str, first['loc']))} is {'missing' if first['type'] == 'missing' else 'invalid'}"
 
 
 def _refusal(status: int, content: str) -> PlatformError:
     try:
         body = payloads.loads(content)
         description, parameters = str(body["description"])[:300], dict(body.get("parameters", {}))
-    except (ValueError, LookupError, TypeError):  # the error page of a web server on the way
+    except (ValueError, LookupError, TypeError):  # A web server on the way sent its own error page.
         description, parameters = "", {}
     return errors.refusal(status, description, parameters)

@@ -1,5 +1,8 @@
-"""What `sidegate doctor` and `sidegate setup` ask Telegram. It takes no update and changes nothing."""
+"""Checks a bot for `sidegate doctor` and `sidegate setup`, without taking an update or changing anything."""
 
+import adapters.telegram.lazy_models  # noqa: F401 (It has to precede every import of aiogram.)
+
+# isort: split
 from aiogram.methods import GetMe, GetWebhookInfo
 from aiogram.types import User, WebhookInfo
 

@@ -1,4 +1,4 @@
-"""Telegram's refusals and the network's failures, as the contract's errors."""
+"""Turns Telegram's refusals and the network's failures into the contract's errors."""
 
 import os
 
@@ -36,7 +36,7 @@ _BY_WORDS: dict[type[PlatformError], tuple[str, ...]] = {
 
 
 class Unauthorized(Unavailable):
-    """To the gateway an outage, so that what it could not send waits for a new token."""
+    """The gateway takes this for an outage, so what it could not send waits for a new token."""
 
 
 class Conflict(Unavailable):
@@ -73,7 +73,7 @@ def refusal(status: int, description: str, parameters: Json) -> PlatformError:
         return NoSuchMethod(cause)
     if status == 409:
         return Conflict(cause)
-    if status >= 500 or not description:  # without one, it is not Telegram that speaks
+    if status >= 500 or not description:  # Telegram itself always gives a description.
         return Unavailable(cause, uncertain=status >= 500 and status not in (502, 503))
     for kind, phrases in _BY_WORDS.items():
         if any(phrase in description.lower() for phrase in phrases):
@@ -82,7 +82,7 @@ def refusal(status: int, description: str, parameters: Json) -> PlatformError:
 
 
 def outage(error: BaseException, address: str) -> Unavailable:
-    """Never quotes the error, whose text may hold the token or the proxy's password."""
+    """The error is never quoted, because its text may hold the token or the proxy's password."""
     if isinstance(error, aiohttp.ClientSSLError):
         reason = "the TLS handshake failed"
     elif isinstance(error, aiohttp.ClientConnectorDNSError):

@@ -1,4 +1,4 @@
-"""Files to and from Telegram."""
+"""Uploads files to Telegram, and downloads them from it."""
 
 import asyncio
 from contextlib import aclosing, suppress
@@ -13,6 +13,7 @@ from adapters.telegram.errors import says
 
 UPLOAD_LIMIT = 50 * 2**20
 DOWNLOAD_LIMIT = 20 * 2**20
+_PHOTO_LIMIT = 10 * 2**20
 
 
 def upload(path: Path) -> FSInputFile:
@@ -29,8 +30,12 @@ def upload(path: Path) -> FSInputFile:
     return FSInputFile(path, name)
 
 
+def fits_photo(path: Path) -> bool:
+    return path.stat().st_size <= _PHOTO_LIMIT
+
+
 async def download(api: Api, file_id: str, target: Path, limit: int) -> None:
-    """Leaves no partial file behind."""
+    """A failure leaves no partial file behind."""
     try:
         file = await api(GetFile(file_id=file_id))
     except Rejected as error:

@@ -5,7 +5,8 @@ use about twenty. Methods are built as they are defined, and types by a loop ove
 end of `aiogram/types/__init__.py`. Both are held back during the import. Pydantic then builds a model on
 first use, and lacks only the names for its forward references, which that loop would have supplied.
 
-This leans on aiogram's internals, so its version is bounded in `pyproject.toml`.
+The package's entry points, `adapter` and `checks`, import this module before they import aiogram.
+It leans on aiogram's internals, so its version is bounded in `pyproject.toml`.
 """
 
 import sys
@@ -16,13 +17,13 @@ from pydantic import BaseModel
 _REBUILD = vars(BaseModel)["model_rebuild"]
 
 
-def import_aiogram() -> None:
+def _import_aiogram() -> None:
     if "aiogram" in sys.modules:
         return
     names: dict[str, Any] = {}
 
     def hold_back(model: type[BaseModel], /, **options: Any) -> Any:
-        if not model.__module__.startswith("aiogram."):  # another thread's import
+        if not model.__module__.startswith("aiogram."):  # Another thread is importing something else.
             return _REBUILD.__func__(model, **options)
         if not names and model.__module__.startswith("aiogram.types."):
             names.update(options["_types_namespace"])
@@ -44,8 +45,11 @@ def import_aiogram() -> None:
 
     for base in (BotContextController, Response):
         _set_rebuild(base, classmethod(build))
-    Message.model_rebuild()  # by far the largest; once built, it is shared by the models that contain it
+    Message.model_rebuild()  # This is by far the largest model, and those that contain it share it.
 
 
 def _set_rebuild(model: type[BaseModel], method: object) -> None:
     model.model_rebuild = method  # type: ignore[method-assign, assignment]
+
+
+_import_aiogram()

@@ -1,4 +1,4 @@
-"""The command menu."""
+"""Publishes the command menu."""
 
 import hashlib
 import json
@@ -16,11 +16,11 @@ from adapters.telegram.retries import persist
 log = logging.getLogger(__name__)
 
 _STORED_AS = "menus"
-_LANGUAGE_CODES = {"en": None, "zh": "zh"}  # English is the menu for everyone else too
+_LANGUAGE_CODES = {"en": None, "zh": "zh"}  # English is the menu for everyone else too.
 
 
 async def publish(api: Api, host: Host, bot_id: int) -> None:
-    """Only if it has changed. Commands work without it, so a failure stops nothing."""
+    """The menu is sent only if it has changed. Commands work without it, so a failure stops nothing."""
     menus = {
         language: {
             command.name.replace("-", "_"): shortened(command.description.get(language) or command.name, 256)

@@ -1,92 +1,38 @@
 """Decodes Telegram's JSON, and makes each message in it safe for aiogram to parse.
 
 aiogram takes exponential time over nested rich text, and fails on any kind of object newer than itself.
-So a message keeps only the fields that we read, and any other content becomes its text.
+So it parses only a message's envelope. The rest stays JSON, as the message's body.
 """
 
 import json
 import re
 from typing import Any
 
-from aiogram.enums import ContentType
-
 Json = dict[str, Any]
 
-UNREADABLE = "[a message that the bot can't read]"
-ENVELOPE = {"message_id", "date", "chat", "from", "message_thread_id", "is_topic_message", "media_group_id"}
-
-_WORDS = {"text", "entities", "caption", "caption_entities", "reply_to_message", "external_reply", "quote"}
-_FILES = {"photo", "voice", "document", "audio", "video", "video_note"}
-_KEPT = ENVELOPE | _WORDS | _FILES | {"migrate_to_chat_id", "migrate_from_chat_id"}
-_DESCRIBED = {
-    "sticker": ("emoji",),
-    "venue": ("title", "address"),
-    "location": ("latitude", "longitude"),
-    "contact": ("first_name", "last_name", "phone_number"),
-    "poll": ("question",),
-    "dice": ("emoji", "value"),
-    "checklist": ("title",),
-    "game": ("title",),
-    "invoice": ("title",),
-    "animation": (),
-    "live_photo": (),
-    "paid_media": (),
-    "story": (),
+_ENVELOPE = {
+    *("message_id", "date", "edit_date", "chat", "from", "sender_chat", "author_signature"),
+    *("message_thread_id", "is_topic_message", "media_group_id", "reply_to_message"),
 }
-_KNOWN_CONTENT = {kind.value for kind in ContentType}
-_RICH_WORDS = {"text", "summary", "caption", "credit", "expression", "alternative_text"}
+_MIGRATION = {"migrate_to_chat_id", "migrate_from_chat_id"}
+"""These stay in the body too, where they show that the message is a notice."""
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
-_DEEPEST = 100  # Telegram nests rich text 16 deep
+_DEEPEST = 100  # Telegram nests rich text at most 16 deep.
 
 
 def loads(text: str) -> Any:
     try:
-        return json.loads(text, object_hook=_simplified)
+        return json.loads(text, object_hook=_with_body_apart)
     except RecursionError:
-        return json.loads(_shallow(text), object_hook=_simplified)
+        return json.loads(_shallow(text), object_hook=_with_body_apart)
 
 
-def _simplified(value: Json) -> Json:
-    if "message_id" not in value or "type" in value:  # with a type, it is the origin of a forward
+def _with_body_apart(value: Json) -> Json:
+    # The origin of a forward, and a reply's source in another chat, have a message id but are no messages.
+    if "message_id" not in value or "type" in value or "origin" in value:
         return value
-    if "origin" in value:  # a message in another chat or topic
-        return {name: value.get(name) for name in ("origin", "chat", "message_id")}
-    message = {name: field for name, field in value.items() if name in _KEPT}
-    if "text" not in message and _FILES.isdisjoint(message) and (text := _as_text(value)):
-        message["text"] = text
-    return message
-
-
-def _as_text(message: Json) -> str:
-    """Empty for a notice, such as that someone joined."""
-    if "rich_message" in message:
-        return _rich_text(message["rich_message"], "\n") or UNREADABLE
-    for kind, names in _DESCRIBED.items():
-        if isinstance(content := message.get(kind), dict):
-            details = ", ".join(str(content[name]) for name in names if name in content)
-            summary = kind.replace("_", " ") + (f": {details}" if details else "")
-            return f"[{summary}] {message.get('caption', '')}".rstrip()
-    return UNREADABLE if _KNOWN_CONTENT.isdisjoint(message) else ""
-
-
-def _rich_text(node: object, separator: str) -> str:
-    """Goes by field names, not by types, so that kinds of block yet to come give up their words too."""
-    if isinstance(node, list):
-        return separator.join(filter(None, [_rich_text(each, separator) for each in node]))
-    if not isinstance(node, dict):
-        return node if isinstance(node, str) else ""
-    lines = []
-    for name, value in node.items():
-        if name in _RICH_WORDS:
-            lines.append(_rich_text(value, ""))
-        elif name == "cells" and isinstance(value, list):
-            lines += [_rich_text(row, " | ") for row in value]
-        elif isinstance(value, list | dict):
-            lines.append(_rich_text(value, "\n"))
-    text = "\n".join(filter(None, lines))
-    if label := node.get("label"):
-        text = f"{label} {text}"
-    return f"{text} ({url})" if (url := node.get("url")) and url != text else text
+    envelope = {name: value.pop(name) for name in _ENVELOPE & value.keys()}
+    return envelope | {name: value[name] for name in _MIGRATION & value.keys()} | {"body": value}
 
 
 def _shallow(text: str) -> str:

@@ -1,6 +1,8 @@
-"""Long polling. aiogram's own loop acknowledges updates before they are handled, so this one replaces it."""
+"""Polls for updates. aiogram's own loop is not used, as it acknowledges them before they are handled."""
 
+import asyncio
 import logging
+import time
 from typing import Any
 
 from aiogram.methods import DeleteWebhook, TelegramMethod
@@ -8,13 +10,15 @@ from aiogram.methods import DeleteWebhook, TelegramMethod
 from adapters.contract import PlatformError
 from adapters.telegram.api import Api
 from adapters.telegram.errors import Conflict, Unauthorized, says
-from adapters.telegram.incoming import UPDATE_TYPES, Intake
+from adapters.telegram.incoming import UPDATE_TYPES, UpdateReceiver
 from adapters.telegram.retries import Backoff
 
 log = logging.getLogger(__name__)
 
 WAIT_SECONDS = 25
 GRACE_SECONDS = 10.0
+IDLE_SECONDS = 1.0
+"""Polls that bring nothing new are at least this far apart, even if the server answers them at once."""
 
 _RIVAL = "Another program is taking this bot's updates. Stop it, or give each its own bot."
 _WEBHOOK = "Another program has set a webhook for this bot. Stop it and restart, or give each its own bot."
@@ -28,37 +32,45 @@ class _GetRawUpdates(TelegramMethod[list[dict[str, Any]]]):
 
     offset: int | None
     timeout: int
-    allowed_updates: list[str] = UPDATE_TYPES  # left out, whatever filter was last used would apply
+    allowed_updates: list[str] = UPDATE_TYPES  # Without it, the filter last used would apply.
 
 
-async def poll(api: Api, intake: Intake) -> None:
+async def poll(api: Api, receiver: UpdateReceiver) -> None:
     backoff = Backoff()
     offset: int | None = None
-    wait = 0  # until a call has succeeded, so that it is known at once
+    wait = 0  # Calls don't wait until one has succeeded, so that a connection is reported at once.
     starting = True
     while True:
+        began = time.monotonic()
         try:
             call = _GetRawUpdates(offset=offset, timeout=wait)
             updates = await (_first(api, call) if starting else api(call, wait + GRACE_SECONDS))
         except Unauthorized:
             raise
         except PlatformError as error:
-            intake.disconnected(_cause(error))
+            receiver.disconnected(_cause(error))
             offset, wait = None, 0
             await backoff.after(error)
             continue
-        intake.connected()
-        await intake.take(updates)
+        receiver.connected()
+        await receiver.take(updates)
         if wait:
             backoff = Backoff()
         # An offset acknowledges all below it, and after an idle week ids start again anywhere. So it is
         # sent only once. If that call fails, the updates come again, and the host knows them by their keys.
-        offset = updates[-1]["update_id"] + 1 if updates else None
+        previous, offset = offset, _offset_after(updates)
+        if wait and offset in (None, previous):
+            await asyncio.sleep(began + IDLE_SECONDS - time.monotonic())
         wait, starting = WAIT_SECONDS, False
 
 
+def _offset_after(updates: list[dict[str, Any]]) -> int | None:
+    ids = [update["update_id"] for update in updates if isinstance(update.get("update_id"), int)]
+    return ids[-1] + 1 if ids else None
+
+
 async def _first(api: Api, call: _GetRawUpdates) -> list[dict[str, Any]]:
-    """A webhook found at the start is left over. One that appears later is someone's, and stays."""
+    """A webhook found at the start is a leftover. One that appears later is in use, so it stays."""
     try:
         return await api(call, GRACE_SECONDS)
     except Conflict as error:

@@ -1,4 +1,4 @@
-"""Trying again, for the calls that the adapter makes of its own accord."""
+"""Retries the calls that the adapter makes of its own accord."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -23,7 +23,7 @@ class Backoff:
 
 
 async def persist(attempt: Callable[[], Awaitable[T]], report: Callable[[str], None]) -> T:
-    """Outlasts outages and throttles, reporting each."""
+    """Repeats the attempt through outages and throttles, and reports each of them."""
     backoff = Backoff()
     while True:
         try:

@@ -1,4 +1,4 @@
-"""Receiving updates as Telegram's posts. The webhook outlives the process, so updates wait for its return."""
+"""Receives updates as Telegram's posts. The webhook outlives the process, so updates wait for its return."""
 
 import asyncio
 import hmac
@@ -12,7 +12,7 @@ from adapters.contract import Misconfigured, PlatformError, Rejected
 from adapters.telegram import payloads
 from adapters.telegram.api import Api, host_of
 from adapters.telegram.errors import Unauthorized
-from adapters.telegram.incoming import UPDATE_TYPES, Intake
+from adapters.telegram.incoming import UPDATE_TYPES, UpdateReceiver
 from adapters.telegram.retries import persist
 
 log = logging.getLogger(__name__)
@@ -21,21 +21,21 @@ BODY_LIMIT = 4 * 2**20
 CHECK_SECONDS = 60.0
 
 
-class Listener:
-    def __init__(self, api: Api, intake: Intake, url: str, secret: str | None) -> None:
-        self._api, self._intake, self._url = api, intake, url
+class WebhookServer:
+    def __init__(self, api: Api, receiver: UpdateReceiver, url: str, secret: str | None) -> None:
+        self._api, self._receiver, self._url = api, receiver, url
         self._secret = secret or secrets.token_urlsafe(32)
         self._heard = False
 
     async def serve(self, listen: str) -> None:
         app = web.Application(client_max_size=BODY_LIMIT)
-        app.router.add_post("/{path:.*}", self._receive)  # the proxy in front may rewrite the path
+        app.router.add_post("/{path:.*}", self._receive)  # The proxy in front may rewrite the path.
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
             await _bind(runner, listen)
-            await persist(self._register, self._intake.disconnected)
-            self._intake.connected()
+            await persist(self._register, self._receiver.disconnected)
+            self._receiver.connected()
             await self._watch()
         finally:
             await runner.cleanup()
@@ -51,8 +51,8 @@ class Listener:
         if not isinstance(update, dict):
             raise web.HTTPBadRequest
         self._heard = True
-        self._intake.connected()
-        await self._intake.take([update])
+        self._receiver.connected()
+        await self._receiver.take([update])
         return web.Response()
 
     async def _register(self) -> None:
@@ -76,7 +76,7 @@ class Listener:
             except Unauthorized:
                 raise
             except PlatformError as error:
-                self._intake.disconnected(str(error))
+                self._receiver.disconnected(str(error))
 
     async def _check(self) -> None:
         info = await self._api(GetWebhookInfo())
@@ -84,11 +84,11 @@ class Listener:
             log.warning("Another program changed the bot's webhook; setting it again")
             await self._register()
         elif info.pending_update_count and info.last_error_message and not self._heard:
-            self._intake.disconnected(
+            self._receiver.disconnected(
                 f"Telegram can't post to {host_of(self._url)}: {info.last_error_message}"
             )
             return
-        self._intake.connected()
+        self._receiver.connected()
 
 
 async def _bind(runner: web.AppRunner, listen: str) -> None:

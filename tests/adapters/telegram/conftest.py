@@ -1,5 +1,6 @@
 import pytest
 
+import adapters.telegram.lazy_models  # noqa: F401 (A test module may import aiogram before the adapter.)
 from tests.fakes.host import RecordingHost
 from tests.fakes.telegram import FakeTelegram
 

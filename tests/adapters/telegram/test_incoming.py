@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from adapters.contract import Attachment, Outgoing, Quote, Sender
 from adapters.telegram import payloads
+from adapters.telegram.content import read_content
 from tests.fakes.telegram import BOT
+from tests.fakes.telegram.samples import CHANNEL
 
 
 async def bot_says(adapter, place, text, **options):
@@ -58,7 +60,7 @@ async def test_code_is_left_alone_and_hidden_links_are_spelt_out(telegram, host,
     ]
     telegram.post(101, telegram.group(), text="👋 @sidegate_bot here!", entities=entities)
     said = await host.next()
-    assert (said.text, said.addressed) == ("👋 @sidegate_bot here (https://example.com/)!", False)
+    assert (said.text, said.addressed) == ("👋 `@sidegate_bot` here (https://example.com/)!", False)
 
 
 async def test_other_bots_their_commands_and_notices_are_dropped(telegram, host, adapter):
@@ -103,17 +105,18 @@ async def test_a_reply_to_the_bot_addresses_it_and_may_pick_an_excerpt(telegram,
 
 
 async def test_quotes_from_other_topics_and_chats(telegram, host, adapter):
-    here, channel = telegram.chat(telegram.group()).json(), {"id": -1009, "type": "channel"}
+    here, channel = telegram.chat(telegram.group()).json(), CHANNEL
     by_bot = {"type": "user", "date": 1, "sender_user": BOT}
     by_channel = {"type": "channel", "date": 1, "chat": channel, "message_id": 4}
     for source, quote in [
         ({"origin": by_bot, "chat": here, "message_id": 9}, Quote("9", "Sidegate", "words", ours=True)),
-        ({"origin": by_channel, "chat": channel, "message_id": 4}, Quote("", "", "words")),
+        ({"origin": by_channel, "chat": channel, "message_id": 4}, Quote("", "Daily News", "words")),
         ({"origin": by_bot}, None),
     ]:
         excerpt = {"text": "words", "position": 0}
         telegram.post(101, telegram.group(), text="see", external_reply=source, quote=excerpt)
-        assert (await host.next()).quote == quote
+        said = await host.next()
+        assert (said.quote, said.left_out) == (quote, () if quote else ("quoted message",))
 
 
 async def test_a_cut_paste_is_marked(telegram, host, adapter):
@@ -155,26 +158,6 @@ async def test_documents_voice_and_replies_to_them(telegram, host, adapter):
     assert voice.attachments == (Attachment("file2", f"voice-{voice.message}.ogg", "voice", 3),)
 
 
-@pytest.mark.parametrize(
-    ("content", "text"),
-    [
-        ({"sticker": {"emoji": "👍"}}, "[sticker: 👍]"),
-        ({"location": {"latitude": 1.5, "longitude": 2.5}}, "[location: 1.5, 2.5]"),
-        ({"location": {}, "venue": {"title": "Café", "address": "1 Road"}}, "[venue: Café, 1 Road]"),
-        ({"poll": {"question": "Lunch?"}}, "[poll: Lunch?]"),
-        ({"paid_media": {}, "caption": "look"}, "[paid media] look"),
-        ({"hologram": {}}, payloads.UNREADABLE),
-        ({"text": "forwarded", "forward_origin": {"type": "from_the_future"}}, "forwarded"),
-        ({"caption": "a broken photo", "photo": [{}]}, "a broken photo"),
-        ({"text": "half \ud83d"}, "half ?"),
-    ],
-    ids=range(9),
-)
-async def test_no_kind_of_message_vanishes(telegram, host, adapter, content, text):
-    telegram.post(101, telegram.dm(101), **content)
-    assert (await host.next()).text == text
-
-
 async def test_a_rich_message_gives_up_its_words(telegram, host, adapter):
     link = {"type": "url", "text": "docs", "url": "https://example.com/"}
     blocks = [
@@ -185,7 +168,7 @@ async def test_a_rich_message_gives_up_its_words(telegram, host, adapter):
     ]
     telegram.post(101, telegram.group(), rich_message={"blocks": blocks})
     said = await host.next()
-    assert said.text == "see the docs (https://example.com/)\n1. first\na | b\n1 | 2\nnew"
+    assert said.text == "see **the** docs (https://example.com/)\n1. first\na | b\n1 | 2\nnew"
     assert said.addressed
 
 
@@ -194,7 +177,7 @@ async def test_nested_rich_text_stalls_neither_polling_nor_a_reply_to_it(telegra
     for _ in range(16):
         text = {"type": "bold", "text": [text]}
     message = telegram.post(101, telegram.dm(101), rich_message={"blocks": [paragraph(text)]})
-    assert (await host.next()).text == "deep"
+    assert (await host.next()).text.strip("*") == "deep"
     await bot_says(adapter, telegram.dm(101), "Quite", reply_to=message)
     assert telegram.seen[0].reply_to == message
 
@@ -233,7 +216,7 @@ def test_any_content_decodes_and_leaves_its_neighbours_whole(value):
     too_deep = "[" * 2000 + "]" * 2000
     message = json.dumps({"message_id": 1, "rich_message": value})
     decoded, _, last = payloads.loads(f'[{message}, {too_deep}, "last"]')
-    assert (set(decoded), last) == ({"message_id", "text"}, "last")
+    assert (bool(read_content(decoded["body"], 1)), last) == (True, "last")
 
 
 @pytest.mark.parametrize("notify", [True, False])

@@ -7,6 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+from PIL import Image
+
 from adapters.contract import Button, MenuCommand, Outgoing, Sender
 from tests.fakes.host import RecordingHost
 from tests.fakes.telegram import FakeTelegram
@@ -24,11 +27,18 @@ def test_every_method_and_update_works_while_most_models_stay_unbuilt(tmp_path):
     source = "".join(path.read_text() for path in (ROOT / "adapters/telegram").glob("*.py"))
     named = set(re.findall(r"\w+", source)) & set(methods.__all__) - {"Request", "Response", "TelegramMethod"}
     assert set(report["called"]) == {getattr(methods, name).__api_method__ for name in named} | {"getUpdates"}
-    assert report["events"] == ["said", "pressed", "invoked"]
+    assert report["events"] == ["said", "pressed", "invoked", "said"]
     assert len(report["events"]) == len(adapters.telegram.incoming.UPDATE_TYPES)
     assert report["violations"] == []
     assert report["built"] < 40
     assert report["pydantic_is_as_it_was"]
+
+
+@pytest.mark.parametrize(("module", "loaded"), [("", False), (".checks", True), (".adapter", True)])
+def test_only_the_entry_points_load_aiogram_and_they_do_so_lazily(module, loaded):
+    built = "(t := sys.modules.get('aiogram.types')) and t.ChatBoostUpdated.__pydantic_complete__"
+    command = [sys.executable, "-c", f"import sys, adapters.telegram{module}; print({built})"]
+    assert subprocess.check_output(command, cwd=ROOT, text=True).strip() == ("False" if loaded else "None")
 
 
 async def use_everything(telegram, host, file):
@@ -55,6 +65,10 @@ async def use_everything(telegram, host, file):
         await adapter.preview(dm, 1, body)
         await telegram.stop_draft(dm)
         await host.next()
+        await telegram.edit(101, dm, said.message, "edited")
+        await host.next()
+        Image.new("RGB", (8, 8)).save(file, "PNG")
+        await adapter.send(dm, Outgoing(body=body, file=file, photo=True))
         topic = await adapter.open_thread(telegram.group(), "Side", "key")
         await adapter.preview(topic, 1, None)
         await adapter.close_thread(topic)

@@ -4,6 +4,7 @@ import traceback
 
 import pytest
 from aiohttp import web
+from PIL import Image
 
 from adapters.contract import (
     Attachment,
@@ -22,6 +23,7 @@ from adapters.contract import (
 from adapters.telegram.adapter import TelegramAdapter
 from adapters.telegram.format import split
 from tests.fakes.telegram import TOKEN
+from tests.fakes.telegram.rules import units
 
 SECRET = TOKEN.partition(":")[2]
 
@@ -59,6 +61,31 @@ async def test_buttons_are_fitted_pressed_and_answered(telegram, host, adapter):
     await adapter.toast(press, "😀" * 200)
     await adapter.toast(press, "too late")
     assert telegram.toasts == [(102, "😀" * 99 + "…")]
+
+
+@pytest.mark.parametrize("pattern", ["{}" + "x" * 119, "x" * 119 + "{}", "x" * 60 + "{}" + "😀" * 59])
+async def test_long_labels_that_differ_anywhere_can_be_told_apart(telegram, adapter, pattern):
+    await adapter.send(telegram.dm(101), out(buttons=tuple((Button(n, pattern.format(n)),) for n in "12")))
+    first, second = telegram.seen[0].buttons
+    assert "1" in first and "2" in second and units(first) <= 64
+
+
+@pytest.mark.parametrize(
+    ("size", "padding", "photo"),
+    [((80, 60), 0, True), ((2100, 100), 0, False), ((80, 60), 10 * 2**20, False), (None, 1, False)],
+)
+async def test_a_picture_goes_as_a_photo_if_telegram_takes_it(
+    telegram, adapter, tmp_path, size, padding, photo
+):
+    with (path := tmp_path / "chart.png").open("wb") as file:
+        if size:
+            Image.new("RGB", size).save(file, "PNG")
+        file.write(bytes(padding))
+    sent = await adapter.send(telegram.dm(101), out("Sales", file=path, photo=True, quiet=True))
+    await adapter.edit(telegram.dm(101), sent, out("Costs"))
+    (seen,) = telegram.seen
+    assert (seen.photo, seen.file, seen.quiet) == (photo, ("chart.png", path.read_bytes()), True)
+    assert (seen.earlier_texts, seen.text) == (["Sales"], "Costs")
 
 
 async def test_a_press_on_a_message_out_of_reach_arrives(telegram, host, adapter):

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -105,6 +106,40 @@ async def test_update_ids_may_start_again_lower_after_idling(telegram, host, mon
             await telegram.say(101, telegram.dm(101), text)
             assert (await host.next()).text == text
             await telegram.until(lambda: not telegram.pending)
+
+
+@pytest.mark.parametrize("answer", [[], [{"update_id": 5}], [{"no": "id"}]])
+async def test_a_server_that_answers_at_once_with_nothing_new_is_not_hammered(
+    telegram, host, monkeypatch, answer
+):
+    pauses, paused = [], asyncio.Event()
+
+    async def sleep(seconds):
+        pauses.append(seconds)
+        paused.set()
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr("adapters.telegram.polling.asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr("adapters.telegram.polling.time", SimpleNamespace(monotonic=lambda: 0))
+    telegram.api_getUpdates = lambda **_: answer
+    async with host.running(telegram.adapter()):
+        await asyncio.wait_for(paused.wait(), 30)
+    assert (pauses, len(telegram.called("getUpdates"))) == ([1], 2)
+
+
+@pytest.mark.parametrize(
+    ("me", "cause"),
+    [
+        ({"id": 1, "first_name": "Bot"}, "result.is_bot is missing"),
+        ({"id": "secret", "is_bot": True, "first_name": "Bot"}, "result.id is invalid"),
+        (None, "result is missing"),
+    ],
+)
+async def test_a_faulty_field_in_an_answer_is_named(telegram, host, me, cause):
+    telegram.api_getMe = lambda: me
+    async with host.running(telegram.adapter(), wait=False):
+        await host.until(lambda: host.outages)
+    assert host.outages[0] == f"Telegram's answer could not be read: {cause}"
 
 
 async def test_a_rejected_token_names_the_next_step(telegram, host):
@@ -231,4 +266,4 @@ async def test_a_slow_menu_delays_no_message(telegram):
     async with host.running(telegram.adapter()):
         assert (await host.next()).text == "hello"
         await telegram.until(lambda: telegram.called("setMyCommands"))
-    assert host.memory == {}
+    assert "menus" not in host.memory

@@ -77,7 +77,7 @@ async def test_a_bad_or_deep_update_holds_up_no_other(telegram, host, listen):
     telegram.push("message", "[" * 5000 + "]" * 5000)
     telegram.post(101, telegram.dm(101), rich_message={"blocks": [{"type": "unknown", "text": text}]})
     async with host.running(hooked(telegram, listen)):
-        assert (await host.next()).text == "deep"
+        assert (await host.next()).text.strip("*") == "deep"
 
 
 async def test_a_refused_address_and_a_taken_port_name_their_settings(telegram, host, listen, closed_port):

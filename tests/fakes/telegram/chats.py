@@ -12,8 +12,17 @@ BOT = {"id": 7000000001, "is_bot": True, "first_name": "Sidegate", "username": "
 _NAMES = {number: name.title() for name, number in PEOPLE.items()}
 
 
+def number_of(reported):
+    """Returns Telegram's number for a message or topic, given its id as the adapter reports it."""
+    return int(str(reported).partition("@")[0].removeprefix("s") or 0)
+
+
 def name_of(person):
     return _NAMES.get(person, f"Person {person}")
+
+
+def _scope(bot):
+    return "" if bot["id"] == BOT["id"] else f"@{bot['id']}"
 
 
 @dataclass(eq=False)
@@ -21,6 +30,8 @@ class TelegramSeen(Seen):
     entities: list[dict] = field(default_factory=list)
     quiet: bool = False
     force_reply: bool = False
+    photo: bool = False
+    """Its file is shown as a photo."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,8 @@ class Chat:
     admin: bool = False
     """The bot is one, with the right to manage topics."""
     kicked: bool = False
+    viewer: dict = field(default_factory=lambda: BOT)
+    """Outside supergroups, messages and topics are numbered for this bot alone."""
     moved_to: int | None = None
     moved_from: int | None = None
     bot_spoke_last: bool = False
@@ -62,11 +75,17 @@ class Chat:
         return self.type == "private"
 
     def place(self, thread=None):
-        return Place("telegram", str(self.moved_from or self.id), str(thread or ""), private=self.private)
+        topic = f"{thread}{_scope(self.viewer) if self.private else ''}" if thread else ""
+        return Place("telegram", str(self.moved_from or self.id), topic, private=self.private)
 
     def reported(self, message_id):
         """A message's id as the adapter reports it."""
-        return f"s{message_id}" if self.moved_from else str(message_id)
+        plain = f"s{message_id}" if self.moved_from else str(message_id)
+        if self.type != "supergroup":
+            return plain + _scope(self.viewer)
+        message = self.messages[message_id]
+        by_bot = message["from"]["is_bot"] and "sender_chat" not in message
+        return plain + _scope(message["from"]) if by_bot else plain
 
     def json(self):
         if self.private:
@@ -89,7 +108,7 @@ class Chat:
 
     def add_topic(self, sender, name):
         thread = self.last_id + 1
-        self.topics[thread] = Topic(name, by_bot=sender is BOT)
+        self.topics[thread] = Topic(name, by_bot=sender["is_bot"])
         return self.post(sender, thread, forum_topic_created={"name": name, "icon_color": 7322096})
 
     def remove(self, message_id):

@@ -13,6 +13,7 @@ from tests.fakes.telegram.updates import Updates
 class Methods(Updates):
     def __init__(self, *, privacy=False, private_topics=False, flood_control=False):
         super().__init__()
+        self.bot = BOT
         self.privacy = privacy
         """In groups where the bot is no admin, it gets only commands and replies."""
         self.private_topics = private_topics
@@ -34,7 +35,7 @@ class Methods(Updates):
     def _chat(self, chat_id):
         chat_id = int(chat_id)
         if chat_id > 0 and chat_id not in self.chats:
-            self.chats[chat_id] = Chat(chat_id, "private", name_of(chat_id))
+            self.chats[chat_id] = Chat(chat_id, "private", name_of(chat_id), viewer=self.bot)
         return self.chats.get(chat_id)
 
     def _reach(self, chat_id, thread=None):
@@ -79,7 +80,7 @@ class Methods(Updates):
             log.append(now)
 
     def api_getMe(self):
-        return BOT | {
+        return self.bot | {
             "can_join_groups": True,
             "can_read_all_group_messages": not self.privacy,
             "has_topics_enabled": self.private_topics,
@@ -108,6 +109,12 @@ class Methods(Updates):
         content = {"document": self._store(*document), "caption": caption}
         return self._send(chat_id, caption, caption_entities, content, file=document, **options)
 
+    def api_sendPhoto(self, chat_id, photo, caption="", caption_entities=(), **options):
+        rules.check_text(caption, caption_entities, limit=1024, may_be_empty=True)
+        width, height = rules.photo_size(photo[1])
+        content = {"photo": [self._store(*photo) | {"width": width, "height": height}], "caption": caption}
+        return self._send(chat_id, caption, caption_entities, content, file=photo, **options)
+
     def _store(self, name, content):
         file_id = f"file{len(self.files)}"
         self.files[file_id] = (name, content)
@@ -124,7 +131,7 @@ class Methods(Updates):
                 raise bad_request("message to be replied not found")
             reply_to = None
         self._spend(chat)
-        message = chat.post(BOT, message_thread_id, reply_to, **{k: v for k, v in content.items() if v})
+        message = chat.post(self.bot, message_thread_id, reply_to, **{k: v for k, v in content.items() if v})
         chat.bot_spoke_last = True
         chat.seen[message["message_id"]] = seen = TelegramSeen(
             chat.reported(message["message_id"]),
@@ -137,6 +144,7 @@ class Methods(Updates):
             entities=list(entities),
             quiet=options.get("disable_notification", False),
             force_reply=markup.get("force_reply", False),
+            photo="photo" in content,
         )
         self.seen.append(seen)
         return message
@@ -157,7 +165,7 @@ class Methods(Updates):
         if message_id not in chat.messages:
             raise bad_request("message to edit not found")
         seen = chat.seen.get(message_id)
-        if seen is None or seen.force_reply:
+        if seen is None or seen.force_reply or chat.messages[message_id]["from"] != self.bot:
             raise bad_request("message can't be edited")
         if (field == "caption") != bool(seen.file):
             raise bad_request(f"there is no {field} in the message to edit")
@@ -236,7 +244,7 @@ class Methods(Updates):
         if not (chat.private or chat.admin):
             raise bad_request("not enough rights to create a topic")
         self._spend(chat)
-        thread = chat.add_topic(BOT, name)["message_id"]
+        thread = chat.add_topic(self.bot, name)["message_id"]
         self.threads.append(chat.place(thread))
         return {"message_thread_id": thread, "name": name, "icon_color": 7322096}
 

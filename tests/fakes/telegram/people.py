@@ -3,12 +3,16 @@
 import itertools
 import mimetypes
 import re
+import time
+from dataclasses import replace
 
-from tests.fakes.telegram.chats import BOT, Chat, name_of
+from tests.fakes.telegram import samples
+from tests.fakes.telegram.chats import Chat, name_of, number_of
 from tests.fakes.telegram.methods import Methods
 from tests.fakes.telegram.rules import mentions_in
 
 _SUPERGROUPS = -1_001_000_000_000
+_CAPTIONED = {"photo", "video", "animation", "audio", "document", "voice", "paid_media"}
 _COMMAND = re.compile(r"/[A-Za-z0-9_]+(@[A-Za-z0-9_]+)?")
 
 
@@ -75,18 +79,58 @@ class FakeTelegram(Methods):
         chat = self.chat(place)
         if chat.private and not place.thread and self.private_topics and self.users_create_topics:
             place = self.topic(place, "New Thread", person)
-        thread = int(place.thread or 0)
+        thread = number_of(place.thread)
         assert not thread or thread in chat.topics, "there is no such topic"
-        replied = int(str(getattr(reply_to, "id", reply_to)).removeprefix("s")) if reply_to else None
+        replied = number_of(getattr(reply_to, "id", reply_to)) if reply_to else None
         message = chat.post(self.user(person), thread, replied, **content)
-        if chat.private or chat.admin or not self.privacy or _passes_privacy(chat, message):
-            self.push("message", message)
+        self._notify("message", chat, message)
         return chat.reported(message["message_id"])
+
+    def _notify(self, kind, chat, message):
+        if chat.private or chat.admin or not self.privacy or _passes_privacy(self.bot, chat, message):
+            self.push(kind, message)
+
+    def sample(self, kind):
+        """Returns the fields of a message with that kind of content, for `post` or `forward`."""
+        return samples.content(kind, self._store)
+
+    async def forward(self, person, place, text="", *, origin="user", **content):
+        """Forwards a message by a `user`, `hidden_user`, `chat`, `channel` or the `bot`. Returns its id."""
+        fields = ("caption", "caption_entities") if _CAPTIONED & content.keys() else ("text", "entities")
+        if text:
+            content = _written(*fields, text) | content
+        return self.post(person, place, forward_origin=samples.origin(origin, self.bot), **content)
+
+    async def post_as_chat(self, place, text, *, channel=False, automatic=False):
+        """Posts as an anonymous admin, as a channel, or as Telegram does when a linked channel has posted."""
+        content = samples.on_behalf_of(self.chat(place).json(), channel=channel, automatic=automatic)
+        return self.post(0, place, **content, **_written("text", "entities", text))
+
+    async def edit(self, person, place, message_id, text=None, **content):
+        """Changes a message's words or other fields. With neither, it is what a reaction can set off."""
+        chat = self.chat(place)
+        message = chat.messages[number_of(message_id)]
+        assert message["from"]["id"] == person, "people can edit only their own messages"
+        if text is not None:
+            fields = ("text", "entities") if "text" in message else ("caption", "caption_entities")
+            message.pop(fields[1], None)
+            message |= _written(*fields, text)
+        message |= {"edit_date": int(time.time())} | content
+        self._notify("edited_message", chat, message)
+
+    def swap_bot(self, bot):
+        """Puts another bot in every chat, with its own token. Only supergroups keep their numbering."""
+        self.bot, self.token = bot, f"{bot['id']}:{self.token.partition(':')[2]}"
+        self.pending.clear()
+        self.files.clear()
+        for chat in list(self.chats.values()):
+            if chat.type != "supergroup":
+                self.chats[chat.id] = replace(chat, viewer=bot, last_id=1, messages={}, seen={}, topics={})
 
     async def say(self, person, place, text, *, mention=False, reply_to=None, files=()):
         """Files go as documents, several as an album. Long text is cut as a paste. Returns the first id."""
         if mention:
-            text = f"@{BOT['username']} {text}".strip()
+            text = f"@{self.bot['username']} {text}".strip()
         if not files:
             return (await self.paste(person, place, text, reply_to=reply_to))[0]
         documents = [
@@ -124,14 +168,14 @@ class FakeTelegram(Methods):
 
     async def command(self, person, place, name, argument=""):
         """As picked from the menu. Returns the message's id."""
-        suffix = "" if place.private else f"@{BOT['username']}"
+        suffix = "" if place.private else f"@{self.bot['username']}"
         return await self.say(person, place, f"/{name.replace('-', '_')}{suffix} {argument}".strip())
 
     async def press(self, person, message, label, *, forged_id=None):
         matching = [button for text, button in message.buttons.items() if label in text]
         assert forged_id or matching, f"no {label!r} among {list(message.buttons)}"
         chat = self.chat(message.place) if message.id.startswith("s") else self._chat(message.place.chat)
-        number = int(message.id.removeprefix("s"))
+        number = number_of(message.id)
         inaccessible = {"chat": chat.json(), "message_id": number, "date": 0}
         query = str(next(self._serial))
         self._queries[query] = person
@@ -143,18 +187,18 @@ class FakeTelegram(Methods):
         """Press the stop button of the newest draft in the place."""
         draft = [each for each in self.drafts if each.place == place][-1]
         assert draft.can_stop, "the draft has no stop button"
-        thread = {"message_thread_id": int(place.thread)} if place.thread else {}
+        thread = {"message_thread_id": number_of(place.thread)} if place.thread else {}
         self.push(
             "stopped_message_generation", {"chat": self.chat(place).json(), "draft_id": draft.id, **thread}
         )
 
     async def delete_message(self, place, message_id):
-        self.chat(place).remove(int(message_id.removeprefix("s")))
+        self.chat(place).remove(number_of(message_id))
         self.changed()
 
     async def delete_thread(self, place):
         """Telegram tells the bot nothing: it finds out when it next writes there."""
-        chat, thread = self.chat(place), int(place.thread)
+        chat, thread = self.chat(place), number_of(place.thread)
         del chat.topics[thread]
         for number in [n for n, each in chat.messages.items() if each.get("message_thread_id") == thread]:
             chat.remove(number)
@@ -172,8 +216,8 @@ def _written(text_field, entities_field, text):
     return {text_field: text, entities_field: entities} if entities else {text_field: text}
 
 
-def _passes_privacy(chat, message):
-    if message.get("reply_to_message", {}).get("from") == BOT:
+def _passes_privacy(bot, chat, message):
+    if message.get("reply_to_message", {}).get("from") == bot:
         return True
     command = _COMMAND.match(message.get("text", ""))
-    return bool(command) and (command[1] == f"@{BOT['username']}" if command[1] else chat.bot_spoke_last)
+    return bool(command) and (command[1] == f"@{bot['username']}" if command[1] else chat.bot_spoke_last)

@@ -1,5 +1,6 @@
 """What the Bot API refuses, in its own words."""
 
+import io
 import re
 
 _USERNAME = re.compile(r"(?<!\w)@[A-Za-z0-9_]{4,32}(?!\w)")
@@ -70,6 +71,20 @@ def _check_entity(entity, encoded):
         raise Malformed(f"entity URL '{entity.get('url')}' is invalid: Wrong HTTP URL")
     if entity["type"] == "text_mention" and entity.get("user", {}).get("id", 0) <= 0:
         raise Malformed("can't parse MessageEntity: Can't find field \"user\"")
+
+
+def photo_size(content):
+    from PIL import Image
+
+    if len(content) > 10 * 2**20:
+        raise Malformed("file is too big for a photo")
+    try:
+        width, height = Image.open(io.BytesIO(content)).size
+    except OSError:
+        raise bad_request("IMAGE_PROCESS_FAILED") from None
+    if width + height > 10_000 or max(width, height) > 20 * min(width, height):
+        raise bad_request("PHOTO_INVALID_DIMENSIONS")
+    return width, height
 
 
 def buttons_of(markup):

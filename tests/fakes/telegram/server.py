@@ -15,7 +15,7 @@ from tests.fakes.telegram.chats import TOKEN
 from tests.fakes.telegram.rules import Malformed, Refusal, too_many_requests
 
 _TEXT_FIELDS = {"text", "caption", "name", "action", "url", "secret_token", "language_code", "parse_mode"}
-_TEXT_FIELDS |= {"callback_query_id", "file_id", "document"}
+_TEXT_FIELDS |= {"callback_query_id", "file_id", "document", "photo"}
 
 
 @dataclass(eq=False, slots=True)
@@ -175,8 +175,9 @@ async def _params(request):
                 params[name] = (value.filename, value.file.read())
         else:
             params[name] = value if name in _TEXT_FIELDS else _decoded(value)
-    if str(params.get("document")).startswith("attach://"):
-        params["document"] = params.pop(params["document"].removeprefix("attach://"))
+    for name in ("document", "photo"):
+        if str(params.get(name)).startswith("attach://"):
+            params[name] = params.pop(params[name].removeprefix("attach://"))
     return params
 
 
