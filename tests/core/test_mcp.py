@@ -17,6 +17,7 @@ from core.model.types import Model
 from core.tools.mcp import McpError, McpServer, McpServers, probe
 from core.tools.mcp.catalogue import catalogue
 from core.tools.tool import Context, ToolError
+from core.workers.pool import Workers
 from tests.fakes.clock import ManualClock
 from tests.fakes.socks import socks_proxy
 
@@ -57,7 +58,7 @@ def either(request):
 @asynccontextmanager
 async def running(server, clock):
     """Entered once the first attempt to connect has ended."""
-    servers = McpServers([server], clock)
+    servers = McpServers([server], clock, workers := Workers())
     task = asyncio.create_task(servers.run())
     try:
         await clock.armed(CHECK)
@@ -66,6 +67,7 @@ async def running(server, clock):
         task.cancel()
         with suppress(asyncio.CancelledError):
             await task
+        await workers.close()
 
 
 def call(servers, name, vision=False, **arguments):

@@ -1,7 +1,7 @@
 """MCP servers, kept connected, as tools."""
 
-from core.tools.mcp.catalogue import Catalogue
+from core.tools.mcp.catalogue import McpCatalogue
 from core.tools.mcp.server import McpError, McpServer
 from core.tools.mcp.supervisor import McpServers, probe
 
-__all__ = ["Catalogue", "McpError", "McpServer", "McpServers", "probe"]
+__all__ = ["McpCatalogue", "McpError", "McpServer", "McpServers", "probe"]

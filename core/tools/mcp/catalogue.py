@@ -30,7 +30,7 @@ _NAMED_IN_A_NOTE = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Catalogue:
+class McpCatalogue:
     specs: Mapping[str, ToolSpec]
     """The tools on offer are keyed by the names that their server knows them by."""
     listed: int
@@ -55,7 +55,7 @@ async def list_tools(client: "Client", clock: Clock) -> list["types.Tool"]:
     return [tools[name] for name in sorted(tools)]
 
 
-def catalogue(server: McpServer, listed: Sequence["types.Tool"]) -> Catalogue:
+def catalogue(server: McpServer, listed: Sequence["types.Tool"]) -> McpCatalogue:
     specs: dict[str, ToolSpec] = {}
     left_out: dict[str, list[str]] = {}
     taken: set[str] = set()
@@ -80,7 +80,7 @@ def catalogue(server: McpServer, listed: Sequence["types.Tool"]) -> Catalogue:
             continue
         left_out.setdefault(reason, []).append(spec.name)
     notes = [f"left out {_some(names)}: {reason}" for reason, names in left_out.items()]
-    return Catalogue(specs, len(listed), [*notes, *_idle_patterns(server, listed)])
+    return McpCatalogue(specs, len(listed), [*notes, *_idle_patterns(server, listed)])
 
 
 def _is_wanted(server: McpServer, tool: str) -> bool:

@@ -1,12 +1,14 @@
 """Turns what an MCP tool returns into what a model takes."""
 
+import asyncio
 import base64
 import json
 from typing import TYPE_CHECKING
 
-from core.files import images
+from core.files.received import picture_of
 from core.model.types import Image
-from core.tools.tool import Output, ToolError
+from core.tools.tool import Context, Output, ToolError
+from core.workers.pool import Workers
 
 if TYPE_CHECKING:
     from mcp import types
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 _IMAGES = 8
 
 
-def output_of(result: "types.CallToolResult", vision: bool) -> Output:
+async def output_of(result: "types.CallToolResult", context: Context, workers: Workers) -> Output:
     from mcp import types
 
     texts: list[str] = []
@@ -27,9 +29,10 @@ def output_of(result: "types.CallToolResult", vision: bool) -> Output:
                 texts.append(text)
             case types.ResourceLink():
                 texts.append(f"{block.name}: {block.uri}")
-            case types.ImageContent() if vision and len(pictures) < _IMAGES:
+            case types.ImageContent() if context.model.vision and len(pictures) < _IMAGES:
                 try:
-                    pictures.append(images.load(base64.b64decode(block.data)))
+                    data = await asyncio.to_thread(base64.b64decode, block.data)
+                    pictures.append((await picture_of(workers, context.account, data)).image)
                 except (ToolError, ValueError) as error:
                     texts.append(f"[An image was left out. {error}]")
             case _:

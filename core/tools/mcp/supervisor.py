@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from core.model.types import ToolSpec
 from core.support.clock import Clock
-from core.tools.mcp.catalogue import Catalogue, catalogue, list_tools
+from core.tools.mcp.catalogue import McpCatalogue, catalogue, list_tools
 from core.tools.mcp.connection import cause, connect
 from core.tools.mcp.results import output_of
 from core.tools.mcp.server import McpError, McpServer
 from core.tools.tool import Context, Output, Tool, ToolError
+from core.workers.pool import Workers
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -25,9 +26,10 @@ _LONGEST_BACKOFF = 120
 
 
 class McpServers:
-    def __init__(self, servers: Sequence[McpServer], clock: Clock) -> None:
+    def __init__(self, servers: Sequence[McpServer], clock: Clock, workers: Workers | None = None) -> None:
+        workers = workers or Workers()
         self._supervisors = [
-            _Supervisor(server, clock) for server in sorted(servers, key=lambda server: server.name)
+            _Supervisor(server, clock, workers) for server in sorted(servers, key=lambda server: server.name)
         ]
 
     async def run(self) -> None:
@@ -50,7 +52,7 @@ class McpServers:
         return {each.server.name: each.problem for each in self._supervisors if each.problem}
 
 
-async def probe(server: McpServer) -> Catalogue:
+async def probe(server: McpServer) -> McpCatalogue:
     """Connect once and list the tools, or raise `McpError`."""
     clock = Clock()
     async with connect(server, clock) as client:
@@ -60,12 +62,13 @@ async def probe(server: McpServer) -> Catalogue:
 class _Supervisor:
     """Keeps one server connected, and its list of tools fresh."""
 
-    def __init__(self, server: McpServer, clock: Clock) -> None:
+    def __init__(self, server: McpServer, clock: Clock, workers: Workers) -> None:
         self.server = server
         self.tools: list[Tool] = []
         self.problem = ""
         self.stopping = False  # An error in the SDK's clean-up can take the place of a cancellation.
         self._clock = clock
+        self._workers = workers
         self._client: Client | None = None
         self._calls = 0
         self._notes: Sequence[str] = ()
@@ -131,7 +134,7 @@ class _Supervisor:
             raise ToolError(f"{server} failed the call: {self.server.redact(cause(error))}") from None
         finally:
             self._calls -= 1
-        output = await asyncio.to_thread(output_of, result, context.model.vision)
+        output = await output_of(result, context, self._workers)
         if result.is_error:
             raise ToolError(output.text)
         return output
