@@ -40,12 +40,28 @@ class MessageReader:
         self._mention = re.compile(rf"(?<![\w/])@{self._username}(?!\w) ?", re.ASCII | re.IGNORECASE)
         self._cut_at: dict[tuple[int, str], float] = {}
         """This holds, by chat and sender, the time of a message whose rest may be the next to arrive."""
+        self._asked_at: dict[tuple[str, str], float] = {}
+        """This holds, by shared place and sender, the time of a mention that forwards may follow."""
         self._versions: OrderedDict[str, tuple[str, str]] = OrderedDict()
         """This holds, for each recent message, the fingerprint and the key of its latest version."""
 
     def said(self, message: Message) -> Said | None:
-        if said := self._read(message):
-            self._note_version(said.key, _fingerprint(said), said.key)
+        if not (said := self._read(message)):
+            return None
+        self._note_version(said.key, _fingerprint(said), said.key)
+        if said.place.private or _body(message).get("is_automatic_forward"):
+            return said
+        return self._addressed_by_comment(said)
+
+    def _addressed_by_comment(self, said: Said) -> Said:
+        """A forward can't mention the bot, so it counts as addressed if the comment just before it was."""
+        writer, earliest = (said.place.key, said.sender.id), said.sent_at - SENT_TOGETHER_SECONDS
+        if said.forwards:
+            return replace(said, addressed=True) if self._asked_at.get(writer, 0) >= earliest else said
+        self._asked_at = {who: at for who, at in self._asked_at.items() if at >= earliest and who != writer}
+        # What goes with a command may be meant to stay out of the place's conversation.
+        if said.addressed and not said.quote and not _COMMAND.match(said.text):
+            self._asked_at[writer] = said.sent_at
         return said
 
     def edited(self, message: Message) -> Said | None:

@@ -134,6 +134,25 @@ async def test_a_comment_is_tied_to_its_forwards_and_an_album_stays_one(telegram
     assert (events[3].album, events[4].album, events[3].forwards[0].text) == ("7", "7", "caption")
 
 
+@pytest.mark.parametrize(
+    ("comment", "person", "delay", "addressed"),
+    [
+        ("@sidegate_bot true?", 101, 1, True),
+        ("@sidegate_bot true?", 101, 4, False),
+        ("@sidegate_bot true?", 102, 1, False),
+        ("true?", 101, 1, False),
+        ("/side@sidegate_bot true?", 101, 1, False),
+    ],
+)
+async def test_a_late_forward_is_addressed_by_its_comment(
+    telegram, host, adapter, comment, person, delay, addressed
+):
+    telegram.post(101, telegram.group(), text=comment, date=1000)
+    await host.next()
+    await telegram.forward(person, telegram.group(), "News", date=1000 + delay)
+    assert (await host.next()).addressed == addressed
+
+
 async def test_a_reply_to_a_forward_names_its_author_and_link_buttons(telegram, host, adapter):
     markup = {
         "inline_keyboard": [[{"text": "More", "url": "https://a.b/"}, {"text": "x", "callback_data": "x"}]]
