@@ -1,6 +1,8 @@
 """Markdown in Discord's own dialect, in which all that isn't formatting is escaped."""
 
 import re
+from collections.abc import Sequence
+from functools import cache
 from itertools import groupby
 
 from adapters.contract import LABEL_LIMIT, Part
@@ -8,42 +10,43 @@ from adapters.markdown.parse import parse
 from adapters.markdown.runs import URL, Run, Style, lines_of, text_of, utf16_length
 from adapters.markdown.split import split_runs
 
-_ROOM = 2000 - len("-# \n") - 2 * LABEL_LIMIT  # escapes can double a label
+_ROOM = 2000 - len("-# \n") - 2 * LABEL_LIMIT  # Escapes can double a label's length.
 _BREAK = "\u200b"
-"""Invisible. Keeps markers apart where Discord has no escape that would."""
-_SYNTAX = re.compile(
-    r"""
+"""This invisible character keeps markers apart where Discord has no escape that would."""
+_BEFORE_SYNTAX = re.compile(
+    r"""(?=
       [\\`*_~|\[\]]
-    | <(?![ ])                             # mentions, channels, commands, emoji, timestamps, links
+    | <(?![ ])                             # This starts a mention, channel, command, emoji, time or link.
     | @(?=everyone|here)
-    | :(?=//|[a-z+][\w+-]*:|-?\d+:(?!\d))  # what is left of a URL; emoji by name
-    """,
+    | :(?=//|[a-z+][\w+-]*:|-?\d+:(?!\d))  # This is part of a URL, or starts an emoji's name.
+    )""",
     re.VERBOSE,
 )
-_BLOCK_SYNTAX = re.compile(r"\A\s*(?:(?=[>-]|#+(?!\w))|\d+(?=\.(?!\S)))")
+_BLOCK_SYNTAX = re.compile(r"^[^\S\n]*+(?:(?=[>-]|#+(?!\w))|\d++(?=\.(?!\S)))", re.MULTILINE)
 
 
 def split(markdown: str) -> list[Part]:
-    messages = split_runs(parse(markdown), _ROOM, lambda runs: utf16_length(_message(runs)) <= _ROOM)
-    return [Part(_message(runs)) for runs in messages]
+    render = cache(_quoted_line)  # A line is rendered each time that a message holding it is measured.
+
+    def message(runs: list[Run]) -> str:
+        return "\n".join([render(tuple(line)) for line in lines_of(runs, keep_plain=True)])
+
+    messages = split_runs(parse(markdown), _ROOM, lambda runs: utf16_length(message(runs)) / _ROOM)
+    return [Part(message(runs)) for runs in messages]
 
 
 def content(part: Part, label: str = "") -> str:
-    """A message's content, with the label in small print above it."""
+    """Returns a message's content, with the label in small print above it."""
     label = _escaped(" ".join(label.split()))
     return f"-# {label}\n{part}".rstrip() if label else part
 
 
-def _message(runs: list[Run]) -> str:
-    rendered = []
-    for line in lines_of(runs):
-        text = _line(line)
-        quoted = any(run.style.quote for run in line)
-        rendered.append("> " + text.replace("\n", "\n> ") if quoted else text)
-    return "\n".join(rendered)
+def _quoted_line(runs: Sequence[Run]) -> str:
+    text = _line(runs)
+    return "> " + text.replace("\n", "\n> ") if any(run.style.quote for run in runs) else text
 
 
-def _line(runs: list[Run]) -> str:
+def _line(runs: Sequence[Run]) -> str:
     if runs and (language := runs[0].style.language) is not None:
         return f"```{language}\n{re.sub('(?<=``)(?=`)', _BREAK, runs[0].text)}\n```"
     level = runs[0].style.heading if runs else 0
@@ -87,6 +90,8 @@ def _emphasised(text: str, style: Style) -> str:
 
 def _literal(text: str) -> str:
     """A backslash would become part of a bare URL, so angle brackets mark where each one ends."""
+    if "://" not in text:
+        return _escaped(text)
     pieces, done = [], 0
     for url in URL.finditer(text):
         pieces += [_escaped(text[done : url.start()]), f"<{url[0]}>"]
@@ -95,4 +100,4 @@ def _literal(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _BLOCK_SYNTAX.sub(r"\g<0>\\", _SYNTAX.sub(r"\\\g<0>", text))
+    return _BLOCK_SYNTAX.sub(lambda margin: margin[0] + "\\", _BEFORE_SYNTAX.sub(r"\\", text))

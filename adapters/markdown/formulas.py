@@ -11,8 +11,9 @@ _ENVIRONMENTS = (
 # Each body stops at the next opener of its kind, so openers that never close are read in linear time.
 _CANDIDATE = re.compile(
     rf"""
-      (?P<fence>```++|~~~++)(?:[^`\n]*+\n(?s:.*?)(?:^[ \t>]*+(?P=fence)|\Z))?
-    | (?P<ticks>``?+)(?:(?:[^`\n]++|\n(?!\n)|(?!(?P=ticks))`)*+(?P=ticks))?
+      ^[ \t>]*+(?:(?:[-*+]|\d{{1,9}}[.)])[ ]++)?(?P<fence>```++|~~~++)[^`\n]*+
+        (?:\Z|\n(?s:.*?)(?:^[ \t>]*+(?P=fence)[`~]*+[ \t\r]*+$|\Z))
+    | (?P<ticks>`{{1,3}}+)(?:(?:[^`\n]++|\n(?!\n)|(?!(?P=ticks))`)*+(?P=ticks))?
     | ://[!-~]*+ | \]\(<[^<>\n]*+>
     | \\\( (?P<round>(?:[^\\`\n]++|\n(?!\n)|\\[^()`]|\\\Z)*+) (?:\\\)|(?P<open_round>\Z))
     | \\\[ (?P<square>(?:[^\\`]++|\\[^\[\]`]|\\\Z)*+) (?:\\\]|(?P<open_square>\Z))

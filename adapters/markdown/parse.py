@@ -1,9 +1,9 @@
-"""Markdown to runs. List markers, rules and tables become text, since no platform has them all."""
+"""Turning Markdown into runs. List markers, rules and tables become text, since no platform has them all."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import takewhile
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -16,12 +16,20 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 PHONE_WIDTH = 40
-"""Columns of monospaced text that a phone shows without wrapping."""
+"""A phone shows this many columns of monospaced text without wrapping."""
 
 _MARKUP = re.compile(r"[\\`*_~\[<&|$\r\0]|^(?:[^\S\n]|[#>+=-]|\d+[.)])|[^\S\n]$|\n\n\n", re.MULTILINE)
 _LANGUAGE = re.compile(r"[\w+#.-]{1,32}(?!\S)", re.ASCII)
+_WIDEST_INDENT = 16
+_MOST_BARS = 3
+"""Margins are repeated on every line, so deeper nesting adds nothing to them."""
 _BULLETS = "•◦▪"
 _CHECKBOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
+
+
+def preload() -> None:
+    """Imports the parser, which takes longer than a whole turn. It may be called on another thread."""
+    import_module("adapters.markdown.dialect")
 
 
 def parse(markdown: str, width: int = PHONE_WIDTH) -> list[Run]:
@@ -33,8 +41,9 @@ def parse(markdown: str, width: int = PHONE_WIDTH) -> list[Run]:
     from adapters.markdown.dialect import tokens
 
     text, found = formulas.set_aside(markdown)
-    runs = _Page(width, Mathematics(found)).read(iter(tokens(text)))
-    # Markers with nothing to mark, such as a lone `>`, would leave a message that no platform takes.
+    spent = sum(3 + 2 * formula.source.count("\n") for formula in found)
+    runs = _Page(width, Mathematics(found)).read(iter(tokens(text, spent) or ()))
+    # Text is shown as written if it was too dense to parse, or is only markers, such as a lone `>`.
     return runs if text_of(runs).strip() else merged([Run(markdown.strip())])
 
 
@@ -58,7 +67,7 @@ class _List:
 
 
 class _Page:
-    """Lays blocks out one under another."""
+    """A page lays blocks out one under another."""
 
     def __init__(self, width: int, mathematics: Mathematics) -> None:
         self._mathematics = mathematics
@@ -66,8 +75,8 @@ class _Page:
         self._runs: list[Run] = []
         self._lists: list[_List] = []
         self._quotes = 0
-        self._markers = ""  # of list items that have shown nothing yet
-        self._gap = ""  # owed before the next block
+        self._markers = ""  # These belong to list items that have shown nothing yet.
+        self._gap = ""  # This goes before the next block, if one comes.
         self._gap_style = PLAIN
 
     def read(self, tokens: Iterator["Token"]) -> list[Run]:
@@ -116,7 +125,7 @@ class _Page:
 
     @property
     def _indent(self) -> str:
-        return " " * sum(level.indent for level in self._lists)
+        return " " * min(sum(level.indent for level in self._lists), _WIDEST_INDENT)
 
     def _paragraph(self, token: "Token", base: Style, *, tight: bool) -> None:
         runs = self._inline(token, base)
@@ -126,7 +135,7 @@ class _Page:
         self._prose(runs, tight=tight)
 
     def _prose(self, runs: list[Run], *, tight: bool = False) -> None:
-        inner_quotes = "│ " * (self._quotes - 1)
+        inner_quotes = "│ " * min(self._quotes - 1, _MOST_BARS)
         base = Style(quote=self._quotes > 0)
         margin = Run(f"\n{inner_quotes}{self._indent}", base)
         block = [Run(inner_quotes + (self._markers or self._indent), base)]
@@ -149,12 +158,8 @@ class _Page:
             self._unindented([Run(code, base._replace(language=language))])
 
     def _table(self, opening: "Token", tokens: Iterator["Token"], base: Style) -> None:
-        rows: list[tables.Row] = []
-        for token in takewhile(lambda token: token.type != "table_close", tokens):
-            if token.type == "row":
-                rows.append([])
-            else:
-                rows[-1].append(self._inline(token, base))
+        lines = takewhile(lambda token: token.type != "table_close", tokens)
+        rows = [[self._inline(cell, base) for cell in line.children or ()] for line in lines]
         self._unindented(tables.layout(rows, opening.meta["rules"], self._width, base))
 
     def _unindented(self, runs: list[Run]) -> None:
@@ -170,11 +175,13 @@ class _Page:
 
 
 def _inline(parent: "Token", base: Style) -> list[Run]:
+    if not parent.children:
+        return [Run(parent.content, base)] if parent.content else []
     runs: list[Run] = []
-    depth = Counter[str]()
+    depth = {"strong": 0, "em": 0, "s": 0}
     style = base
     links: list[tuple[Token, int]] = []
-    for token in parent.children or ():
+    for token in parent.children:
         match token.type:
             case "softbreak" | "hardbreak":
                 runs.append(Run("\n", style))
@@ -197,7 +204,7 @@ def _inline(parent: "Token", base: Style) -> list[Run]:
 
 
 def _link(token: "Token", label: list[Run], style: Style) -> list[Run]:
-    """A link where platforms would take one. Otherwise the label, and the target in brackets."""
+    """Returns a link if the platforms would take it, and otherwise the label with its target in brackets."""
     url = str(token.attrs.get("href") or token.attrs.get("src") or "")
     text = text_of(label)
     if token.markup == "autolink" or unquote(text) == unquote(url):
@@ -205,10 +212,11 @@ def _link(token: "Token", label: list[Run], style: Style) -> list[Run]:
     elif not text.strip():
         runs = [Run(url, style)]
     elif linkable(url) and "://" not in text and not any(run.style.url for run in label):
-        runs = [Run(run.text, run.style._replace(url=url, code=False)) for run in label]
+        # Discord would repeat the target on each line of the label.
+        runs = [Run(run.text.replace("\n", " "), run.style._replace(url=url, code=False)) for run in label]
     elif token.type == "image" or re.search(r"[:/.#]", url):
         runs = [*label, Run(f" ({url if linkable(url) else unquote(url)})", style)]
-    else:  # no address at all, but something like `handlers[0](event)`
+    else:  # The target is no address, as in `handlers[0](event)`.
         runs = [Run("[", style), *label, Run(f"]({unquote(url)})", style)]
     if title := token.attrs.get("title"):
         return [*runs, Run(f" ({title})", style)]

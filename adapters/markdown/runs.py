@@ -11,7 +11,7 @@ URL = re.compile(
     r"(?<![.,:;!?'\]])",
     re.IGNORECASE,
 )
-"""An address written out in prose, without the punctuation that follows it."""
+"""This matches an address written out in prose, without the punctuation that follows it."""
 
 _PUBLIC_URL = re.compile(
     r"https?://(?:(?:[\w-]{1,63}\.)+(?:[a-z]{2,24}|xn--[a-z0-9-]+)|\d{1,3}(?:\.\d{1,3}){3})"
@@ -25,12 +25,12 @@ class Style(NamedTuple):
     italic: bool = False
     strike: bool = False
     code: bool = False
-    """Inline code, which is never also bold, italic, struck or a link."""
+    """Inline code is never also bold, italic, struck or a link."""
     url: str = ""
     heading: int = 0
     quote: bool = False
     language: str | None = None
-    """Set, if only to "", in a code block."""
+    """The language is None outside a code block, and "" in one that names none."""
 
 
 PLAIN = Style()
@@ -42,7 +42,7 @@ class Run(NamedTuple):
 
 
 class Document:
-    """Runs that can be addressed by position in their text."""
+    """A document finds runs by their position in its text."""
 
     def __init__(self, runs: list[Run]) -> None:
         self.text = text_of(runs)
@@ -50,7 +50,7 @@ class Document:
         self._starts = [0, *accumulate(len(run.text) for run in runs)]
 
     def run_at(self, position: int) -> tuple[int, int, Style]:
-        """The start, end and style of the run that holds this character."""
+        """Returns the start, end and style of the run that holds this character."""
         index = bisect_right(self._starts, position) - 1
         return self._starts[index], self._starts[index + 1], self._runs[index].style
 
@@ -68,18 +68,26 @@ def text_of(runs: Iterable[Run]) -> str:
     return "".join([run.text for run in runs])
 
 
-def lines_of(runs: list[Run]) -> list[list[Run]]:
-    """A code block counts as one line. An empty line holds an empty run, to tell whether it is quoted."""
+def lines_of(runs: list[Run], *, keep_plain: bool = False) -> list[list[Run]]:
+    """A code block counts as one line. An empty line holds an empty run, to tell whether it is quoted.
+
+    With `keep_plain`, the whole lines inside a plain run also count as one, which is cheaper.
+    """
     lines: list[list[Run]] = [[]]
     for run in runs:
-        first, *others = run.text.split("\n") if run.style.language is None else [run.text]
+        if run.style.language is not None or "\n" not in run.text:
+            lines[-1].append(run)
+            continue
+        first, *others = run.text.split("\n")
+        if keep_plain and run.style == PLAIN and len(others) > 2:
+            others = ["\n".join(others[:-1]), others[-1]]
         lines[-1].append(Run(first, run.style))
         lines += ([Run(text, run.style)] for text in others)
     return [[run for run in line if run.text] or line for line in lines]
 
 
 def merged(runs: Iterable[Run]) -> list[Run]:
-    """Without empty runs, and with neighbours of one style joined."""
+    """Drops empty runs, and joins neighbours of one style."""
     filled = (run for run in runs if run.text)
     return [Run(text_of(group), style) for style, group in groupby(filled, lambda run: run.style)]
 
@@ -89,5 +97,6 @@ def utf16_length(text: str) -> int:
 
 
 def linkable(url: str) -> bool:
-    """Whether every platform takes this as a link's target. They refuse other schemes, and local names."""
-    return len(url) <= 1000 and bool(_PUBLIC_URL.fullmatch(url))
+    """Platforms refuse a link's target if it is long, has another scheme or names a local host."""
+    encoded = len(url) + 2 * sum(map(url.count, "()*"))  # Discord needs these three percent-encoded.
+    return encoded <= 1000 and bool(_PUBLIC_URL.fullmatch(url))

@@ -16,7 +16,7 @@ _SYNTAX = re.compile(
 _LIST_NUMBER = re.compile(r"\A(\d+)([.)])(?!\S)")
 _BRACKET = re.compile(r"\\\[(?!\w[\w ]*+\\\])")
 _DRIVE = re.compile(r":(?<=\b[A-Za-z]:)(?=\\(?!\\))")
-_SPACE = r"[^\S\v\x1c-\x1f\x85]"  # those left out have no character reference
+_SPACE = r"[^\S\v\x1c-\x1f\x85]"  # The spaces left out have no character reference.
 _FRAGILE_SPACE = re.compile(rf"\n|\A{_SPACE}|{_SPACE}\Z")
 _FENCE = re.compile(r"^([ \t>]*+(?:(?:[-*+]|\d{1,9}[.)]) ++)?)(`{3,}+(?!.*`)|~{3,}+)(.*)", re.MULTILINE)
 _BLOCK_START = re.compile(r"\n(?:[ \t>]*+(?:\n|[-*+] |\d+[.)] |#+ )|\|)")
@@ -25,7 +25,7 @@ _UNFINISHED_LINK = re.compile(r"!?\[([^\[\]\n]*+)\]\([^()\s]*+\Z")
 
 
 def escape(text: str) -> str:
-    """Markdown that shows the text literally. It is a single line, so it may stand in a quote or in bold."""
+    """Returns Markdown that shows the text literally. It is a single line, so it may be quoted or bold."""
     text = _SYNTAX.sub(r"\\\g<0>", text.replace("\r\n", "\n").replace("\r", "\n"))
     # A backslash would make `[` the start of a formula, and `C:` the start of a path.
     text = _DRIVE.sub("&#58;", _BRACKET.sub("&#91;", text))
@@ -34,13 +34,13 @@ def escape(text: str) -> str:
 
 
 def fenced(text: str) -> str:
-    """A code block that shows the text exactly."""
+    """Returns a code block that shows the text exactly."""
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"
 
 
 def mend(partial: str) -> str:
-    """Close what an unfinished answer has left open, so that its preview shows no bare markers."""
+    """Closes what an unfinished answer has left open, so that its preview shows no bare markers."""
     fence, prose = _open_fence(partial)
     if fence:
         code, _, last_line = partial.rpartition("\n")
@@ -55,7 +55,7 @@ def mend(partial: str) -> str:
 
 
 def tail(text: str, limit: int) -> str:
-    """About the last `limit` characters, after an ellipsis if that isn't all."""
+    """Returns about the last `limit` characters, after an ellipsis if that isn't all."""
     if len(text) <= limit:
         return text
     cut = len(text) - limit
@@ -77,7 +77,7 @@ def tail(text: str, limit: int) -> str:
 
 
 def _open_fence(text: str) -> tuple[re.Match[str] | None, int]:
-    """The opening line of a code block that the text ends in, and where the last closed one ended."""
+    """Returns the opening line of the code block that the text ends in, and where the last one closed."""
     opening, closed = None, 0
     for fence in _FENCE.finditer(text):
         if not opening:
@@ -106,7 +106,7 @@ def _close_inline(block: str) -> str:
             continue
         elif mark == "".join(opened[-2:]):
             del opened[-2:]
-        elif not after:  # half of a closing marker, or an opening one with nothing to hold yet
+        elif not after:  # This is half of a closing marker, or an opening one with nothing to hold yet.
             text = text[:start].rstrip()
         elif mark[0] == "`" or (after.strip() and not re.match(r"[A-Za-z0-9()\]/]", before)):
             opened.append(mark)

@@ -1,49 +1,50 @@
 """Cutting runs into messages, at the best border that lets each one fit."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Callable
+from itertools import count
 
 from adapters.markdown.runs import Document, Run
 
-Fits = Callable[[list[Run]], bool]
+Load = Callable[[list[Run]], float]
+"""Tells how full the runs would make a message. They fit if the result is at most 1."""
 
 _BORDERS = [re.compile(rf"(?s:.*)(?:{end})") for end in (r"\n\n", r"\n", r"[.!?] |[。！？]", r" |[，、；]")]
-"""Best first. Each matches up to the last border of its kind."""
+"""The best kind of border comes first. Each pattern matches up to the last border of its kind."""
 _SPACE = re.compile(r"\s*")
+_FULL_ENOUGH = 0.9
 
 
-def split_runs(runs: list[Run], limit: int, fits: Fits) -> list[list[Run]]:
-    """At least one message. `limit` is a length of text beyond which nothing `fits`."""
-    return _Splitter(Document(runs), limit, fits).messages() or [[]]
+def split_runs(runs: list[Run], limit: int, load: Load) -> list[list[Run]]:
+    """Returns at least one message. None has more than `limit` characters of text."""
+    return _Splitter(Document(runs), limit, load).messages() or [[]]
 
 
 class _Splitter:
-    def __init__(self, document: Document, limit: int, fits: Fits) -> None:
+    def __init__(self, document: Document, limit: int, load: Load) -> None:
         self._document = document
         self._text = document.text.rstrip()
         self._limit = limit
-        self._test = fits
+        self._measure = load
 
     def messages(self) -> list[list[Run]]:
         messages = []
-        start = self._skip_space(0)
-        if self._fits(start, len(self._text)):
-            return [self._message(start, len(self._text))]
+        start, guess = self._skip_space(0), self._limit
         while start < len(self._text):
-            end = self._reach(start)
+            end = self._reach(start, guess)
+            guess = end - start
             if end < len(self._text):
                 end = self._border(start, end)
                 # Shorter text can take more room: half a URL needs escapes that the whole one doesn't.
-                while end > start + 1 and not self._fits(start, end):
-                    end = self._border(start, end - 1)
+                while end > start + 1 and (load := self._load(start, end)) > 1:
+                    end = self._border(start, start + max(1, int((end - start) / load)))
             if message := self._message(start, end):
                 messages.append(message)
             start = self._skip_space(end)
         return messages
 
     def _skip_space(self, position: int) -> int:
-        """Where the next message starts. A line of code keeps its indentation."""
+        """Returns where the next message starts. A line of code keeps its indentation."""
         space = _SPACE.match(self._text, position)
         end = space.end() if space else position
         if position < end < len(self._text) and self._document.run_at(end)[2].language is not None:
@@ -53,22 +54,32 @@ class _Splitter:
     def _message(self, start: int, end: int) -> list[Run]:
         return self._document.between(start, start + len(self._text[start:end].rstrip()))
 
-    def _fits(self, start: int, end: int) -> bool:
-        return end - start <= self._limit and self._test(self._message(start, end))
+    def _load(self, start: int, end: int) -> float:
+        length = (end - start) / self._limit
+        return length if length > 1 else max(length, self._measure(self._message(start, end)))
 
-    def _reach(self, start: int) -> int:
-        """How far a message can go. Doubling first keeps the work in proportion to the message found."""
-        low, high = start + 1, min(start + 256, len(self._text))
-        while self._fits(start, high):
-            if high == len(self._text):
-                return high
-            low, high = high, min(2 * high - start, len(self._text))
-        return low + bisect_left(range(low + 1, high), True, key=lambda end: not self._fits(start, end))
+    def _reach(self, start: int, guess: int) -> int:
+        """Finds the end of a nearly full message. Measuring is costly, so each load aims the next try."""
+        rest = len(self._text) - start
+        fitting, too_long = 1, min(rest, self._limit) + 1
+        length = min(guess, too_long - 1)
+        for attempt in count():
+            load = self._load(start, start + length)
+            fitting, too_long = (length, too_long) if load <= 1 else (fitting, length)
+            rest_may_fit = rest < too_long and rest * load / length < 1 / _FULL_ENOUGH
+            if too_long - fitting <= max(1, fitting // 20) and not (rest_may_fit and fitting < rest):
+                break
+            if _FULL_ENOUGH <= load <= 1 and not rest_may_fit:
+                break
+            length = rest if rest_may_fit else min(int(0.97 * length / load), rest, self._limit)
+            if not fitting < length < too_long or (attempt > 2 and not rest_may_fit):
+                length = (fitting + too_long) // 2
+        return start + fitting
 
     def _border(self, start: int, reach: int) -> int:
         first, last, style = self._document.run_at(reach)
         whole = style.language is not None or style.code or style.url
-        if whole and first > start and self._fits(first, last):
+        if whole and first > start and self._load(first, last) <= 1:
             return self._before_heading(start, first)
         for border in _BORDERS:
             if found := border.match(self._text, (start + reach) // 2, reach):
@@ -86,6 +97,8 @@ class _Splitter:
         return end
 
     def _between_graphemes(self, start: int, reach: int) -> int:
+        if self._text[reach - 1 : reach + 1].isascii():
+            return reach
         import regex
 
         last: str = regex.findall(r"\X", self._text[start : reach + 1])[-1]

@@ -1,50 +1,66 @@
-"""Tables for screens that have none: a monospaced grid if it fits, else a record for each row."""
+"""Chats have no tables, so one becomes a monospaced grid if that fits, and else a record for each row."""
 
 import re
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 
-from adapters.markdown.runs import URL, Run, Style, text_of
+from adapters.markdown.runs import PLAIN, URL, Run, Style, text_of
 
 Cell = list[Run]
 Row = list[Cell]
 
 _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _GAP = "  "
+_GROWTH = 6
 
 
 def layout(rows: list[Row], rules: list[str], width: int, base: Style) -> list[Run]:
     """The first row is the header. `rules` are the cells under it, such as `--:`."""
     rows = [[[_with_breaks(run) for run in cell] for cell in row] for row in rows]
-    if grid := _grid(rows, rules, width):
+    # A grid pads its cells and records repeat the header, so either could multiply the table's length.
+    allowed = _GROWTH * sum(_size(cell) for row in rows for cell in row)
+    if (grid := _grid(rows, rules, width)) and len(grid) <= allowed:
         return [Run(grid, base._replace(language=""))]
     header, *body = rows
-    # Records repeat the header, which must not multiply the length without bound.
-    if body and sum(len(text_of(cell)) for cell in header) <= 400:
+    repeated = [0, *accumulate(map(_size, header))]
+    if body and sum(repeated[min(len(row), len(header))] for row in body) <= allowed:
         return _joined([_record(header, row, base) for row in _covering(header, body)], Run("\n\n", base))
     return _joined([_joined(row, Run(" | ", base)) for row in rows], Run("\n", base))
 
 
+def _size(cell: Cell) -> int:
+    """Estimates the room that a cell takes in a message, with its separator and its formatting."""
+    return 3 + sum(len(text) + len(style.url) + (0 if style == PLAIN else 4) for text, style in cell)
+
+
 def _with_breaks(run: Run) -> Run:
-    return run if run.style.code else Run(_LINE_BREAK.sub("\n", run.text), run.style)
+    if run.style.code or "<" not in run.text:
+        return run
+    return Run(_LINE_BREAK.sub(" " if run.style.url else "\n", run.text), run.style)
 
 
 def _grid(rows: list[Row], rules: list[str], width: int) -> str | None:
-    from wcwidth import wcswidth
-
     runs = (run for row in rows for cell in row for run in cell)
     if max(map(len, rows)) > width or any(run.style.url or URL.search(run.text) for run in runs):
-        return None  # links don't open in a code block
+        return None  # Links don't open in a code block.
     columns = []
     for index, cells in enumerate(zip_longest(*(map(text_of, row) for row in rows), fillvalue="")):
-        sizes = [wcswidth(cell) for cell in cells]
+        sizes = [_width(cell) for cell in cells]
         widest = max(1, *sizes)
         width -= widest + (len(_GAP) if index else 0)
-        if width < 0 or min(sizes) < 0:  # a line break has no width
+        if width < 0 or min(sizes) < 0:  # A cell with a line break has a negative width.
             return None
         rule = rules[index] if index < len(rules) else ""
         column = [_padded(cell, widest - size, rule) for cell, size in zip(cells, sizes, strict=True)]
         columns.append([column[0], "-" * widest, *column[1:]])
     return "\n".join(_GAP.join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def _width(cell: str) -> int:
+    if cell.isascii() and cell.isprintable():
+        return len(cell)
+    from wcwidth import wcswidth
+
+    return wcswidth(cell)
 
 
 def _padded(cell: str, room: int, rule: str) -> str:

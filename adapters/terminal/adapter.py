@@ -38,7 +38,7 @@ _DRAFT_SECONDS = 30
 
 
 class TerminalAdapter:
-    """Interactive when both streams are a terminal. Otherwise each line read is a message."""
+    """The chat is interactive when both streams are a terminal. Otherwise each line read is a message."""
 
     name = "terminal"
     capabilities = Capabilities(drafts=True, upload_limit=2**31, download_limit=0)
@@ -56,7 +56,7 @@ class TerminalAdapter:
         self._commands: Sequence[MenuCommand] = ()
         self._drafts: dict[int, tuple[str, asyncio.TimerHandle]] = {}
         self._quiet: dict[str, Outgoing] = {}
-        """Quiet messages, such as a status line, kept out of the scrollback while they may change."""
+        """Quiet messages, such as a status line, are kept out of the scrollback while they may change."""
         self._holding = asyncio.Event()
         self._prompt: Prompt | None = None
         if self._stdin.isatty() and self._stdout.isatty() and os.environ.get("TERM") != "dumb":
@@ -127,7 +127,7 @@ class TerminalAdapter:
         raise Unsupported("the terminal has no threads")
 
     async def close_thread(self, place: Place) -> None:
-        """There is never one to close."""
+        """The terminal has no threads to close."""
 
     async def open_dm(self, user: str) -> Place:
         return PLACE
@@ -197,7 +197,7 @@ class TerminalAdapter:
 
     @property
     def _paint(self) -> Painter:
-        """The painter, for the width that the window has now."""
+        """The painter is given the width that the window has now."""
         if self._prompt:
             self._painter.columns = self._prompt.columns
         return self._painter
@@ -229,7 +229,7 @@ class TerminalAdapter:
             self._prompt.redraw()
 
     def _keep(self, file: Path) -> Path:
-        """Copy it under its own name, or a numbered one if that is taken."""
+        """Copies the file under its own name, or a numbered one if that is taken."""
         names = (f"{file.stem}-{number}{file.suffix}" if number > 1 else file.name for number in count(1))
         try:
             self._files.mkdir(parents=True, exist_ok=True)

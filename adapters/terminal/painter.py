@@ -21,12 +21,12 @@ _GUTTER = 6
 
 
 def harmless(text: str) -> str:
-    """With the characters that would command the terminal, or reorder its text, spelt out."""
+    """Spells out the characters that would command the terminal, or reorder its text."""
     return _CONTROL.sub(lambda control: ascii(control[0])[1:-1], text)
 
 
 class Painter:
-    """Paints for a screen, in colour and wrapped; or else for a pipe, with neither."""
+    """A painter colours and wraps text for a screen, and does neither for a pipe."""
 
     def __init__(self, stdout: TextIO, *, screen: bool) -> None:
         self._screen = screen
@@ -63,7 +63,7 @@ class Painter:
         return self._finish([*lines, Text()])
 
     def live(self, drafts: list[str], statuses: list[Outgoing], height: int) -> str:
-        """What is still changing. The drafts share the height, and each shows its end."""
+        """Paints what is still changing. The drafts share the height, and each shows its end."""
         lines = []
         for draft in drafts:
             body = [
@@ -105,7 +105,7 @@ class Painter:
         return text
 
     def _buttons(self, shown: Shown) -> list[Text]:
-        """As many to a line as fit."""
+        """Each line holds as many buttons as fit."""
         lines: list[Text] = []
         for handle, button in shown.buttons.items():
             label = _text(" ".join(button.label.split()))

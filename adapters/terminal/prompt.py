@@ -45,7 +45,7 @@ _STYLE = Style.from_dict(
 
 
 class Chat(Protocol):
-    """The adapter, as the prompt sees it."""
+    """The prompt needs this much of the adapter."""
 
     @property
     def busy(self) -> bool: ...
@@ -53,7 +53,7 @@ class Chat(Protocol):
     def live(self, height: int) -> str: ...
 
     def suggestions(self) -> Iterable[tuple[str, str]]:
-        """Whole lines that might be typed, each with a description."""
+        """Yields whole lines that might be typed, each with a description."""
 
 
 class _Suggestions(Completer):
@@ -74,8 +74,9 @@ class Prompt:
     def __init__(self, chat: Chat, stdin: TextIO, stdout: TextIO) -> None:
         self._chat = chat
         self.entered: asyncio.Queue[str | None] = asyncio.Queue()
-        """Each message typed, and None for each request to stop the answer."""
-        self._live: tuple[Size, ANSI] | None = None  # kept, so that typing doesn't format the draft again
+        """The queue holds each message typed, and None for each request to stop the answer."""
+        self._live: tuple[Size, ANSI] | None = None
+        """The painted draft is kept, so that typing doesn't format it again."""
         self._field = TextArea(prompt="   ❯  ", completer=_Suggestions(chat), dont_extend_height=True)
         self._field.window.get_line_prefix = lambda line, wrap: " " * 6 if line or wrap else ""
         self._app: Application[None] = Application(
@@ -93,12 +94,12 @@ class Prompt:
         return self._app.output.get_size().columns
 
     async def run(self, started: Callable[[], None]) -> None:
-        """Until Ctrl-D, or until the terminal is closed."""
+        """Runs until Ctrl-D, or until the terminal is closed."""
         with suppress(EOFError):
             await self._app.run_async(pre_run=started, set_exception_handler=False, handle_sigint=False)
 
     async def above(self, write: Callable[[], None]) -> None:
-        """Call `write` with the prompt out of the way."""
+        """Calls `write` with the prompt out of the way."""
         # Each call waits for the one before, for ever if that was cancelled halfway.
         await asyncio.shield(run_in_terminal(write))
 
@@ -107,7 +108,7 @@ class Prompt:
         self._app.invalidate()
 
     def offer(self, text: str) -> None:
-        """Start the next line, unless the person has."""
+        """Fills in the start of the next line, unless the person has begun typing."""
         if not self._field.text:
             self._field.document = Document(text)
 

@@ -24,7 +24,7 @@ _LETTERS = [*ascii_lowercase, *map("".join, product("ab", ascii_lowercase))]
 
 
 class Mistyped(Exception):
-    """A reply or press that can't be carried out. The text says what to type instead."""
+    """A reply or press can't be carried out. The text says what to type instead."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Shown:
 
     @property
     def buttons(self) -> dict[str, Button]:
-        """By what is typed to press each."""
+        """Each button's key is what is typed to press it."""
         handles = (f"/{self.number}{letters}" for letters in _LETTERS)
         return dict(zip(handles, chain.from_iterable(self.message.buttons), strict=False))
 
@@ -69,12 +69,12 @@ class Scrollback:
             del self._by_number[shown.number]
 
     def buttons(self) -> Iterator[tuple[str, Button]]:
-        """The newest message's first."""
+        """The newest message's buttons come first."""
         for shown in reversed(self._by_number.values()):
             yield from shown.buttons.items()
 
     def earlier_line(self, message_id: str) -> str:
-        """What was typed as that message, unless it is the latest and so needs no reminder."""
+        """Returns what was typed as that message, unless it is the latest and so needs no reminder."""
         return "" if message_id == next(reversed(self._said), "") else self._said.get(message_id, "")
 
     def stop(self) -> Invoked:

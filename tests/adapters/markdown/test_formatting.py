@@ -154,6 +154,19 @@ def test_a_label_is_plain_text_above_the_body(label):
     assert read_discord(discord_format.content(discord_format.split("**hi**")[0], label)).text == text
 
 
+def test_preloading_leaves_nothing_for_an_ordinary_answer_to_import():
+    code = """
+import sys
+from adapters.markdown.parse import preload
+from adapters.telegram.format import split
+preload()
+before = set(sys.modules)
+split("# A\\n**b** [c](https://example.com) costs $5\\n\\n|d|e|\\n|-|-|\\n|1|2|")
+print(*{name for name in sys.modules.keys() - before if not name.startswith("encodings")})
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "\n"
+
+
 def test_a_plain_answer_loads_no_library():
     code = """
 import sys

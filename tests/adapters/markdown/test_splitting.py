@@ -1,10 +1,5 @@
-import sys
-
 import pytest
 
-from adapters.discord import format as discord_format
-from adapters.markdown import escape, mend, tail
-from adapters.telegram import format as telegram_format
 from tests.adapters.markdown.screens import discord, telegram
 
 
@@ -60,63 +55,3 @@ def test_many_entities_take_several_messages():
 def test_links_are_not_cut():
     screens = discord(" ".join(f"[the page {n}](https://example.com/{n})" for n in range(200)))
     assert [text for s in screens for text in s.of("text_link")] == [f"the page {n}" for n in range(200)]
-
-
-HOSTILE = {
-    "quotes": lambda n: "> " * n,
-    "lists": lambda n: "- " * n,
-    "stairs": lambda n: "".join(f"{'  ' * (step % 50)}- a\n" for step in range(n // 20)),
-    "brackets": lambda n: "[" * n,
-    "images": lambda n: "![" * n + "a" + "](b)" * n,
-    "open links": lambda n: "[a](" * n,
-    "emphasis": lambda n: "*a **b " * n + "c** d* " * n,
-    "ticks": lambda n: "` `` " * n,
-    "schemes": lambda n: "://" * n + "*",
-    "angles": lambda n: "<a" * n,
-    "entities": lambda n: "&a" * n,
-    "columns": lambda n: "|a" * n + "\n" + "|-" * n + "\n" + "|b\n" * n,
-    "names": lambda n: "@ab " * n,
-    "blank code": lambda n: "```\na" + " " * 10 * n + "\n" * n + "b\n```\n",
-    "marks": lambda n: "a" + "\u0301" * 10 * n,
-}
-
-
-def steps(markdown):
-    """Function calls made, a measure of work that doesn't depend on the machine."""
-    count = 0
-
-    def tally(frame, event, arg):
-        nonlocal count
-        count += event == "call"
-
-    sys.setprofile(tally)
-    try:
-        telegram_format.split(markdown)
-        discord_format.split(markdown)
-    finally:
-        sys.setprofile(None)
-    return count
-
-
-@pytest.mark.parametrize("kind", HOSTILE)
-def test_hostile_text_is_shown_to_its_end(show, kind):
-    assert show(HOSTILE[kind](300) + "END")[-1].text.endswith("END")
-
-
-@pytest.mark.parametrize("kind", HOSTILE)
-def test_work_grows_in_proportion(kind):
-    small, large = (HOSTILE[kind](size) for size in (500, 1500))
-    assert steps(large) < 5 * steps(small) + 1000
-
-
-def test_the_pattern_for_addresses_does_not_hang():
-    text = HOSTILE["schemes"](80_000)
-    assert "".join(telegram_format.unpack(part)[0] for part in telegram_format.split(text)) == text
-
-
-@pytest.mark.parametrize("kind", HOSTILE)
-def test_hostile_text_can_be_escaped_and_previewed(kind):
-    text = HOSTILE[kind](20_000) + " END"
-    assert escape(text).endswith("END")
-    assert "END" in mend(text)
-    assert "END" in tail(text, 1000)
