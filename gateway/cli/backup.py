@@ -24,25 +24,32 @@ def backup(file: Path | None) -> None:
     if not databases:
         raise CommandError(f"{data} holds no database. If the data is elsewhere, set SIDEGATE_DATA_DIR.")
     target = _target(file or Path(), data)
-    # Written aside and then renamed, so that a file of that name is always a whole backup.
+    try:
+        notes = _write(target, databases, data)
+    except StoreError as error:
+        raise CommandError(f"No backup was written. {error}") from None
+    except OSError as error:
+        raise CommandError(f"No backup was written in {target.parent}: {error.strerror}.") from None
+    for note in notes:
+        print(note, file=sys.stderr)
+    print(f"Wrote {target} ({target.stat().st_size:,} bytes). Settings and listed workspaces are not in it.")
+
+
+def _write(target: Path, databases: list[Path], data: Path) -> list[str]:
+    """The file is written aside and then renamed, so that a file of that name is always a whole backup."""
     with tempfile.TemporaryDirectory(prefix=".sidegate-backup-", dir=target.parent) as scratch:
         snapshots, draft = Path(scratch, "databases"), Path(scratch, "backup")
         snapshots.mkdir()
         for database in databases:
-            try:
-                with Progress(f"Copying {database.name}") as progress:
-                    archive.snapshot(database, snapshots / database.name, progress)
-            except StoreError as error:
-                raise CommandError(f"No backup was written. {error}") from None
+            with Progress(f"Copying {database.name}") as progress:
+                archive.snapshot(database, snapshots / database.name, progress)
         draft.touch(0o600)
         with draft.open("wb") as out, Progress("Packing") as progress:
             notes = bundle.pack(out, snapshots, data, progress)
             out.flush()
             os.fsync(out.fileno())
         draft.rename(target)
-    for note in notes:
-        print(note, file=sys.stderr)
-    print(f"Wrote {target} ({target.stat().st_size:,} bytes). Settings and listed workspaces are not in it.")
+    return notes
 
 
 def _target(file: Path, data: Path) -> Path:
@@ -72,20 +79,24 @@ def restore(file: Path, *, force: bool) -> None:
                 fix = "Add --force to replace it, or set SIDEGATE_DATA_DIR to an empty folder"
                 raise CommandError(f"{data} already holds data. {fix}.")
             staged = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="sidegate-new-", dir=data)))
-            _stage(file, staged)
+            notes = _stage(file, staged)
             kept = _swap(staged, data)
     except bundle.Unusable as error:
         raise CommandError(f"Nothing was restored. {file} {error}.") from None
     except StoreError as error:
         raise CommandError(f"Nothing was restored. {error}") from None
+    except OSError as error:
+        raise CommandError(f"Nothing was restored into {data}: {error.strerror}.") from None
+    for note in notes:
+        print(note, file=sys.stderr)
     print(f"Restored {file} into {data}.")
     if kept:
         print(f"What was there is now in {kept}. Delete that once you are content.")
 
 
-def _stage(file: Path, staged: Path) -> None:
+def _stage(file: Path, staged: Path) -> list[str]:
     with Progress("Unpacking") as progress:
-        bundle.unpack(file, staged, progress)
+        notes = bundle.unpack(file, staged, progress)
     databases = [staged / name for name in DATABASES if (staged / name).exists()]
     if not databases:
         raise bundle.Unusable("holds no database. Use another copy")
@@ -97,6 +108,7 @@ def _stage(file: Path, staged: Path) -> None:
             raise StoreError(str(error).replace(str(database), f"{database.name} in {file}")) from None
         database.chmod(0o600)
     os.sync()
+    return notes
 
 
 def _present(folder: Path) -> list[Path]:
@@ -104,7 +116,7 @@ def _present(folder: Path) -> list[Path]:
 
 
 def _swap(staged: Path, data: Path) -> Path | None:
-    """Moves the old data aside and the new in; or, if a move fails, everything back."""
+    """Moves the old data aside and the new data in. If a move fails, everything is moved back."""
     old = _present(data)
     kept = Path(tempfile.mkdtemp(prefix=f"sidegate-replaced-{_stamp()}-", dir=data)) if old else None
     moves = [(path, kept) for path in old if kept] + [(path, data) for path in _present(staged)]

@@ -1,6 +1,8 @@
 import io
 import os
 import sqlite3
+import subprocess
+import sys
 import tarfile
 from contextlib import closing
 from pathlib import Path
@@ -208,6 +210,118 @@ async def test_restore_writes_nothing_outside_the_data_folder(
     assert "Nothing was restored" in ran.err
     assert not os.path.lexists(home.root / "escaped")
     assert {path.suffix for path in elsewhere.iterdir()} <= {".lock"}
+
+
+@pytest.fixture
+def round_trip(sidegate, home, data):
+    """Backs up and restores elsewhere. Returns what the backup said, and the restored workspace."""
+
+    async def run():
+        saving = await sidegate("backup", file := home.root / "trip.tar.gz")
+        assert saving.status == 0, saving.err
+        assert file.stat().st_size < 500_000
+        home.export(data_dir=(new := home.root / "new"))
+        restoring = await sidegate("restore", file)
+        assert restoring.status == 0, restoring.err
+        assert "not restored" not in restoring.err
+        assert (new / "workspaces/me/笔记 1.txt").read_text() == "kept"
+        return saving.err, new / "workspaces/me"
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("name", "depth", "cause"),
+    [("d", 1100, "100 folders deep"), ("d" * 250, 20, "3,000 bytes")],
+    ids=["deep", "long"],
+)
+async def test_a_tree_past_the_limits_is_left_out_and_named(
+    round_trip, data, monkeypatch, name, depth, cause
+):
+    with monkeypatch.context() as patch:
+        patch.chdir(data / "workspaces/me")
+        for _ in range(depth):
+            os.mkdir(name)
+            os.chdir(name)
+    try:
+        said, mine = await round_trip()
+    finally:  # The tree is too deep for pytest to remove.
+        subprocess.run(["rm", "-rf", data / "workspaces/me" / name], check=True)
+    (note,) = [line for line in said.splitlines() if "left out" in line]
+    assert note.startswith("'workspaces/me/d")
+    assert cause in note
+    assert len(note) < 300
+    assert (mine / name / name).is_dir()
+
+
+@pytest.mark.parametrize("written", [[], [0], [5000, 2**35, 2**40 - 4]])
+async def test_a_sparse_terabyte_comes_back_sparse(round_trip, data, written):
+    with (data / "workspaces/me/disk.img").open("wb") as file:
+        file.truncate(2**40)
+        for offset in written:
+            os.pwrite(file.fileno(), b"data", offset)
+    _, mine = await round_trip()
+    with (mine / "disk.img").open("rb") as file:
+        status = os.fstat(file.fileno())
+        assert (status.st_size, status.st_blocks < 10_000) == (2**40, True)
+        assert all(os.pread(file.fileno(), 4, offset) == b"data" for offset in written)
+        assert os.pread(file.fileno(), 4, 2**30) == bytes(4)
+
+
+async def test_hard_links_are_saved_once(round_trip, data):
+    (first := data / "workspaces/me/first").write_bytes(content := os.urandom(100_000))
+    for number in range(50):
+        os.link(first, first.with_name(f"link{number}"))
+    _, mine = await round_trip()
+    assert (mine / "link49").read_bytes() == content
+    assert (mine / "first").stat().st_nlink == 51
+
+
+async def test_odd_names_and_times_come_back(round_trip, data):
+    names = ["a\nb", "-rf", " ", "a\\b", "...", "\x1b[2J", "名" * 85]
+    names += [os.fsdecode(b"\xff\xfe")] if sys.platform == "linux" else []
+    for time, name in enumerate(names, -2):
+        (data / "workspaces/me" / name).write_text("odd")
+        os.utime(data / "workspaces/me" / name, (0, time * 2**30))
+    (data / "workspaces/me/loop").symlink_to("loop")
+    said, mine = await round_trip()
+    assert "left out" not in said
+    assert [(mine / name).read_text() for name in names] == ["odd"] * len(names)
+    assert os.readlink(mine / "loop") == "loop"
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root can read anything")
+async def test_what_cannot_be_read_is_named(round_trip, data):
+    (data / "workspaces/me/file").touch(0)
+    (data / "workspaces/me/folder").mkdir(0)
+    said, _ = await round_trip()
+    for name in ("file", "folder"):
+        assert f"'workspaces/me/{name}' was left out: Permission denied" in said
+
+
+async def test_a_restore_names_what_the_file_system_refuses(sidegate, data, saved, elsewhere):
+    """Version 0.1.0 saved paths of any length."""
+    too_long = "workspaces/me/" + "/".join(["d" * 250] * 20)
+    database = ("chat.db", (data / "chat.db").read_bytes())
+    ran = await sidegate("restore", forged(saved, database, (too_long, b"x"), ("workspaces/me/z", b"kept")))
+    assert ran.status == 0
+    assert "was not restored: File name too long" in ran.err
+    assert (elsewhere / "workspaces/me/z").read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    "target", ["../../outside", "{root}/outside", "chat.db", "workspaces/../../../outside"]
+)
+async def test_a_hard_link_cannot_lead_out_of_the_trees(sidegate, home, saved, elsewhere, target):
+    (home.root / "outside").write_text("private")
+    with tarfile.open(saved) as good, tarfile.open(bad := home.root / "bad.tar.gz", "w:gz") as tar:
+        for member in good:
+            tar.addfile(member, good.extractfile(member))
+        link = tarfile.TarInfo("workspaces/me/link")
+        link.type, link.linkname = tarfile.LNKTYPE, target.format(root=home.root)
+        tar.addfile(link)
+    assert "has no place" in (await sidegate("restore", bad)).err
+    assert (home.root / "outside").stat().st_nlink == 1
 
 
 def test_progress_shows_on_long_work_only(monkeypatch, capsys):
