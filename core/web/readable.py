@@ -7,6 +7,8 @@ from core.model.text import valid
 from core.support.errors import ToolError
 from core.web.page import MAX_BYTES, Page, check_size
 
+_HTML_CHARACTERS = 2_000_000
+"""Extraction takes seconds a megabyte, and the beginning of a huge page is better than a time-out."""
 _TEXTUAL = ("json", "xml", "javascript", "yaml", "toml", "csv", "octet-stream", "ms-excel")
 """Servers on Windows call a CSV file `application/vnd.ms-excel`."""
 
@@ -26,7 +28,8 @@ def readable(page: Page, limit: int) -> str:
             "Try another source, or download it with bash."
         )
     if "html" in kind or (not kind and text.lstrip().startswith("<")):
-        text = _article(text, page.url)
+        whole, text = len(text) <= _HTML_CHARACTERS, _article(text[:_HTML_CHARACTERS], page.url)
+        text += "" if whole or not text else "\n[cut: the rest of the page was not read]"
     if not text.strip():
         raise ToolError("The page has no readable text; it may need JavaScript. Try another source.")
     return valid(documents.beginning([text], limit))

@@ -6,6 +6,7 @@ import pytest
 from core.files.received import text_of
 from core.tools.tool import ToolError
 from tests.core.tooling import make_pdf, sample
+from tests.fakes import model
 
 OFFICE = [
     *("letter.docx", "letter.doc", "letter.odt", "letter.rtf", "letter.epub"),
@@ -70,3 +71,15 @@ async def test_a_received_file_gives_its_text_up_to_a_limit(workers, tmp_path):
     assert "苹果" in await read(sample("sheet.xlsx"))
     with pytest.raises(ToolError, match=r"^menu\.csv is not UTF-8 text.*encoding"):
         await read("crème;4 €".encode("cp1252"))
+
+
+async def test_a_side_chat_reads_an_office_file(rig):
+    await rig.start()
+    await rig.ask("hi")
+    rig.workspace().mkdir(parents=True, exist_ok=True)
+    (rig.workspace() / "a.xlsx").write_bytes(sample("sheet.xlsx"))
+    rig.model.script = lambda asked: (
+        "done" if "苹果" in asked.text else [model.call("read", file_path="a.xlsx")]
+    )
+    await rig.ask("/side what is in a.xlsx?")
+    assert "| Total | 42 |" in rig.model.requests[-1].text

@@ -253,6 +253,12 @@ async def test_a_long_page_is_cut_with_a_marker(web_fetch, site):
     assert text.count("x") == PAGE_LIMIT and text.endswith("[cut at 24,000 characters]")
 
 
+async def test_a_huge_page_gives_its_beginning_and_says_so(web_fetch, site):
+    page = f"<html><body><p>{PROSE}</p><script>{' ' * 3_000_000}</script><p>The end</p></body></html>"
+    text = await web_fetch(site.page("/", page))
+    assert PROSE.strip() in text and text.endswith("the rest of the page was not read]")
+
+
 async def test_an_endless_page_is_refused(web_fetch, site):
     async def endless(request):
         await (response := StreamResponse()).prepare(request)
