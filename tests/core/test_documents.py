@@ -78,8 +78,7 @@ async def test_a_side_chat_reads_an_office_file(rig):
     await rig.ask("hi")
     rig.workspace().mkdir(parents=True, exist_ok=True)
     (rig.workspace() / "a.xlsx").write_bytes(sample("sheet.xlsx"))
-    rig.model.script = lambda asked: (
-        "done" if "苹果" in asked.text else [model.call("read", file_path="a.xlsx")]
-    )
+    reading = model.Say(calls=[model.call("read", file_path="a.xlsx")])
+    rig.model.script = lambda asked: "done" if "苹果" in asked.text else reading
     await rig.ask("/side what is in a.xlsx?")
     assert "| Total | 42 |" in rig.model.requests[-1].text
