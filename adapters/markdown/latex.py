@@ -198,7 +198,8 @@ def _root(atoms: Atoms, depth: int) -> str:
             degree += _next(atoms, depth + 1)
     sign = _ROOTS.get(degree[1:-1]) or _script("^", degree[1:-1]) + "√"
     radicand = _argument(atoms, depth)
-    bare = re.fullmatch(r"[\d.]+|\w", radicand) and not _peek(atoms).isalnum()
+    crowded = atoms and (not _peek(atoms) or _peek(atoms).isalnum())
+    bare = re.fullmatch(r"[\d.]+|\w", radicand) and not crowded
     return sign + (radicand if bare else f"({radicand})")
 
 

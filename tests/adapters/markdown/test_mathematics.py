@@ -46,6 +46,7 @@ def test_every_delimiter_is_read(show, template):
         (r"90^\circ, 5\%, \$3, 1{,}000", "90°, 5%, $3, 1,000"),
         (r"x \in \mathbb{R} \text{ if max_n}", "x ∈ ℝ if max_n"),
         (r"\left( \hat{y} \right) \le \binom{n}{k}", "(ŷ) ≤ C(n, k)"),
+        (r"\sqrt{2}\pi + \sqrt{3}", "√(2)π + √3"),
         (r"\boxed{42}", "[ 42 ]"),
         (r"0.\overline{3}", "0.3\u0305"),
         (r"\begin{pmatrix} a & b \\ c & d \end{pmatrix}", "(a, b; c, d)"),
