@@ -1,4 +1,4 @@
-"""Discord, as the gateway sees it."""
+"""Implements the adapter contract for Discord."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -18,10 +18,10 @@ from adapters.contract import (
 )
 from adapters.discord import format, payloads
 from adapters.discord.channels import NAME, Channels, channel_of, locate
-from adapters.discord.connection import Connection
+from adapters.discord.connection import DiscordConnection
 from adapters.discord.errors import Archived, CannotReply, Denied
 from adapters.discord.events import Translator
-from adapters.discord.files import Files
+from adapters.discord.files import DiscordFiles
 from adapters.discord.interactions import Interactions, person_behind
 from adapters.discord.recent import Recent
 from adapters.discord.rest import Rest
@@ -59,7 +59,7 @@ class DiscordAdapter:
         self._gateway_url = gateway_url
         self._rest = Rest(token, api_url, proxy)
         self._channels = Channels(self._rest)
-        self._files = Files(self._rest)
+        self._files = DiscordFiles(self._rest)
         self._translator = Translator(self._rest, self._channels, self._files)
         self._interactions = Interactions(self._rest)
         self._dms: Recent[Place] = Recent(256)
@@ -69,7 +69,7 @@ class DiscordAdapter:
         await self._threads.load()
         async with self._rest as rest:
             try:
-                await Connection(
+                await DiscordConnection(
                     host, rest, self._gateway_url, self._channels, self._translator, self._interactions
                 ).run()
             finally:
@@ -93,7 +93,7 @@ class DiscordAdapter:
         with self._channels.needing(place):
             try:
                 await self._rest.call("PATCH", _MESSAGE, body, channel_id=channel, message=own_id)
-            except Archived:  # a send would wake the thread; an edit must, and puts it back
+            except Archived:  # Discord allows no edit in an archived thread, so it is reopened briefly.
                 await self._archive(channel, False)
                 await self._rest.call("PATCH", _MESSAGE, body, channel_id=channel, message=own_id)
                 with suppress(PlatformError):

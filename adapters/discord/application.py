@@ -1,4 +1,4 @@
-"""The bot as the developer portal has it, and what it needs from a server."""
+"""Reads the bot's settings in the developer portal, and lists what it needs from a server."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ PERMISSIONS = {
     "read_message_history": "Read Message History",
     "attach_files": "Attach Files",
 }
-"""discord.py's names, and those that people see."""
+"""The keys are discord.py's names, and the values are those that people see."""
 
 PORTAL = "https://discord.com/developers/applications"
 NEW_TOKEN = f"Open {PORTAL}, choose the application, then Bot > Reset Token, and set SIDEGATE_DISCORD_TOKEN"
@@ -27,7 +27,7 @@ NO_CONTENT = (
 class Application:
     id: str
     bot: str
-    """The bot's user id."""
+    """This is the bot's user id, which may differ from the application's."""
     bot_name: str
     reads_content: bool
     has_endpoint: bool

@@ -1,4 +1,4 @@
-"""Channels and threads as places: from discord.py's cache, else by asking Discord."""
+"""Turns channels and threads into places, from discord.py's cache or else by asking Discord."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +14,7 @@ from adapters.discord.recent import Recent
 from adapters.discord.rest import Json, Rest
 
 NAME = "discord"
+_KINDS = {kind.value: kind for kind in ChannelType}
 _THREADS = (ChannelType.public_thread, ChannelType.private_thread, ChannelType.news_thread)
 _FORUMS = (ChannelType.forum, ChannelType.media)
 
@@ -21,10 +22,11 @@ _FORUMS = (ChannelType.forum, ChannelType.media)
 @dataclass(frozen=True, slots=True)
 class Channel:
     id: str
-    kind: ChannelType
+    kind: ChannelType | None
+    name: str
     guild: str = ""
     parent: str = ""
-    """Set for a thread only."""
+    """Only a thread has a parent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +41,7 @@ def channel_of(place: Place) -> str:
 
 
 def locate(place: Place, message_id: str) -> tuple[str, str]:
-    """A message's channel and own id. One that was sent elsewhere than its place has the id `channel/id`."""
+    """Returns a message's channel and own id. A message sent outside its place has the id `channel/id`."""
     channel, _, message = message_id.rpartition("/")
     return channel or channel_of(place), message
 
@@ -53,15 +55,17 @@ class Channels:
     async def get(self, channel_id: str, guild_id: str = "") -> Channel:
         if cached := self._cached(channel_id, guild_id):
             parent = str(cached.parent_id) if isinstance(cached, discord.Thread) else ""
-            return Channel(channel_id, cached.type, str(cached.guild.id), parent)
+            return Channel(channel_id, cached.type, cached.name, str(cached.guild.id), parent)
         if channel_id not in self._fetched:
             self.learn(await self._rest.call("GET", "/channels/{channel_id}", channel_id=channel_id))
         return self._fetched[channel_id]
 
     def learn(self, found: Json) -> None:
-        kind = discord.enums.try_enum(ChannelType, found["type"])
+        kind = _KINDS.get(found["type"])
         parent = found["parent_id"] if kind in _THREADS else ""
-        self._fetched[found["id"]] = Channel(found["id"], kind, found.get("guild_id", ""), parent)
+        self._fetched[found["id"]] = Channel(
+            found["id"], kind, found.get("name") or "", found.get("guild_id", ""), parent
+        )
 
     async def location(self, channel_id: str, guild_id: str) -> Location:
         if not guild_id:
@@ -74,9 +78,17 @@ class Channels:
         return Location(place, guild_id, offshoot=parent.kind not in _FORUMS)
 
     def own_role(self, guild_id: str) -> str:
-        """The role that Discord made for the bot. It has the bot's name, so people mention it by mistake."""
+        """Discord makes a role with the bot's name, which people mention by mistake for the bot."""
         guild = self.cache.get_guild(int(guild_id)) if self.cache and guild_id else None
         return str(guild.self_role.id) if guild and guild.self_role else ""
+
+    def name(self, channel_id: str) -> str:
+        return cached.name if (cached := self._cached(channel_id)) else ""
+
+    def role_name(self, guild_id: str, role_id: str) -> str:
+        guild = self.cache.get_guild(int(guild_id)) if self.cache and guild_id else None
+        role = guild.get_role(int(role_id)) if guild else None
+        return role.name.removeprefix("@") if role else ""
 
     def link(self, place: Place, message_id: str) -> str | None:
         channel, message = locate(place, message_id)

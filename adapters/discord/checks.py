@@ -1,4 +1,4 @@
-"""What `sidegate doctor` and `sidegate setup` can learn about a bot without connecting to the gateway."""
+"""Checks a bot for `sidegate doctor` and `sidegate setup`, without connecting to Discord's gateway."""
 
 from collections.abc import Iterator
 

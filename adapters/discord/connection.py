@@ -1,4 +1,4 @@
-"""Staying connected: signing in, publishing the commands, and feeding what is heard to the host."""
+"""Signs in, publishes the commands, stays connected, and feeds what is heard to the host."""
 
 import asyncio
 import hashlib
@@ -14,11 +14,11 @@ from adapters.discord import history, payloads
 from adapters.discord.application import NEW_TOKEN, NO_CONTENT, Application, sign_in
 from adapters.discord.channels import Channels
 from adapters.discord.errors import BadToken
-from adapters.discord.events import Translator, is_from_person, thread_deleted
-from adapters.discord.intake import Intake
+from adapters.discord.events import Translator, is_fresh_edit, is_from_person, thread_deleted
+from adapters.discord.intake import EventQueue
 from adapters.discord.interactions import Interactions
 from adapters.discord.rest import Json, Rest
-from adapters.discord.session import Session
+from adapters.discord.session import ShardedClient
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ LONGEST_PAUSE = 30.0
 _COMMANDS = "discord.commands"
 
 
-class Connection:
+class DiscordConnection:
     def __init__(
         self,
         host: Host,
@@ -43,14 +43,14 @@ class Connection:
         self._channels = channels
         self._translator = translator
         self._interactions = interactions
-        self._intake = Intake(host)
+        self._queue = EventQueue(host)
         self._pause = FIRST_PAUSE
         self._reads_content = True
 
     async def run(self) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._intake.run())
+                tasks.create_task(self._queue.run())
                 tasks.create_task(self._stay_connected())
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
@@ -76,7 +76,7 @@ class Connection:
         if not application.reads_content:
             self._do_without_content(application)
         await self._publish_commands(application)
-        session = Session(self, self._rest, self._gateway_url, content=self._reads_content)
+        session = ShardedClient(self, self._rest, self._gateway_url, content=self._reads_content)
         self._channels.cache = session
         try:
             await session.listen()
@@ -99,32 +99,36 @@ class Connection:
             await self._rest.call("PUT", "/applications/{id}/commands", commands, id=application.id)
         except Unavailable:
             raise
-        except PlatformError as error:  # messages, and the commands published before, still work
+        except PlatformError as error:  # Messages and the commands published before still work.
             log.warning("Couldn't publish the slash commands, and will try at the next start: %s", error)
         else:
             await self._host.remember(_COMMANDS, digest)
 
     async def _catch_up(self) -> list[Inbound]:
-        missed = history.History(self._rest, self._channels, self._translator).missed
+        missed = history.Backfill(self._rest, self._channels, self._translator).missed
         places = islice((await self._host.last_seen()).items(), history.PLACES)
-        return await self._intake.read_together(partial(missed, place, last) for place, last in places)
+        return await self._queue.read_together(partial(missed, place, last) for place, last in places)
 
     def heard_message(self, message: Json) -> None:
         if is_from_person(message):
-            self._intake.add(partial(self._translator.message, message))
+            self._queue.add(partial(self._translator.message, message))
+
+    def heard_update(self, message: Json) -> None:
+        if is_fresh_edit(message) and is_from_person(message):
+            self._queue.add(partial(self._translator.message, message, edited=True))
 
     def heard_interaction(self, interaction: Json) -> None:
         if self._interactions.acknowledge(interaction):
-            self._intake.add(partial(self._translator.interaction, interaction))
+            self._queue.add(partial(self._translator.interaction, interaction))
 
     def heard_thread_deleted(self, place: Place) -> None:
-        async def reading() -> list[Inbound]:
+        async def source() -> list[Inbound]:
             return [thread_deleted(place)]
 
-        self._intake.add(reading)
+        self._queue.add(source)
 
     def started_afresh(self) -> None:
-        self._intake.add(self._catch_up, after_storing=True)
+        self._queue.add(self._catch_up, after_storing=True)
 
     def went_up(self) -> None:
         self._pause = FIRST_PAUSE

@@ -1,4 +1,4 @@
-"""discord.py's and aiohttp's failures as the contract's. No text quotes a URL, since some hold a token."""
+"""Turns the libraries' failures into the contract's errors. No text quotes a URL, since some hold a token."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ class BadToken(Unavailable):
 
 
 class Denied(Forbidden):
-    """For want of a permission. Discord doesn't say which."""
+    """The bot lacks a permission, and Discord doesn't say which."""
 
 
 class Archived(Forbidden):
@@ -71,12 +71,13 @@ def translated(address: str) -> Iterator[None]:
         yield
     except discord.LoginFailure:
         raise BadToken from None
-    except discord.RateLimited as error:
-        raise RetryAfter(error.retry_after) from None
     except discord.HTTPException as error:
         raise _refusal(error, address) from None
     except _PROXY_FAULTS:
         raise Unavailable(f"can't reach Discord at {address} through the proxy") from None
+    except aiohttp.ClientConnectorCertificateError:
+        cause = f"the certificate of {address} isn't trusted. Behind a TLS proxy, set SSL_CERT_FILE"
+        raise Unavailable(cause) from None
     except aiohttp.ClientConnectorError as error:
         raise Unavailable(f"can't reach Discord at {address} ({type(error.os_error).__name__})") from None
     except aiohttp.ClientResponseError as error:
@@ -98,7 +99,7 @@ def _refusal(error: discord.HTTPException, address: str) -> PlatformError:
         return BadToken()
     if error.status == 413:
         return Rejected("the file is too large for Discord")
-    if not error.code:  # not the API's own verdict: a firewall, a proxy or a wrong address
+    if not error.code:  # A firewall, a proxy or a wrong address answered, and not the API.
         return Unavailable(f"Discord at {address} answered {error.status}")
     kind = {403: Forbidden, 404: Gone}.get(error.status, Rejected)
     return kind(f"Discord refused: {' '.join(error.text.split())[:300]} (code {error.code})")

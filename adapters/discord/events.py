@@ -1,6 +1,9 @@
-"""Discord's messages and interactions as the contract's events."""
+"""Turns Discord's messages and interactions into the contract's events."""
 
 import re
+import time
+from contextlib import suppress
+from datetime import datetime
 
 import discord
 
@@ -12,19 +15,30 @@ from adapters.contract import (
     Place,
     Pressed,
     Quote,
+    Rejected,
     Said,
     Sender,
     ThreadDeleted,
 )
+from adapters.discord import content
 from adapters.discord.channels import Channels, Location
-from adapters.discord.files import Files
+from adapters.discord.files import DiscordFiles
 from adapters.discord.interactions import COMMAND, MODAL, handle_of, user_of
+from adapters.discord.mentions import Mentions, display_name
 from adapters.discord.payloads import button_id
 from adapters.discord.recent import Recent
 from adapters.discord.rest import Json, Rest
 
-_SPOKEN = (0, 19, 20)
-"""Plain messages, replies and answers to commands. The other types are Discord's own notices."""
+_REPLY, _THREAD_STARTER = 19, 21
+_SPOKEN = (0, _REPLY, 20, 23)
+"""These types are plain messages, replies and answers to commands. The others are Discord's own notices."""
+_FRESH_SECONDS = 3600
+_FORWARD_HOPS = 3
+
+
+def is_fresh_edit(update: Json) -> bool:
+    """Pins and link previews are updates too. They carry the time of the last real edit, if there was one."""
+    return bool(update.get("edited_timestamp")) and time.time() - _edited_at(update) < _FRESH_SECONDS
 
 
 def is_from_person(message: Json) -> bool:
@@ -36,23 +50,36 @@ def thread_deleted(place: Place) -> ThreadDeleted:
 
 
 class Translator:
-    def __init__(self, rest: Rest, channels: Channels, files: Files) -> None:
+    def __init__(self, rest: Rest, channels: Channels, files: DiscordFiles) -> None:
         self.bot = ""
         self._rest = rest
         self._channels = channels
         self._files = files
+        self._mentions = Mentions(rest, channels)
         self._anchors: Recent[Quote | None] = Recent(1024)
 
-    async def message(self, message: Json) -> list[Inbound]:
+    async def message(self, message: Json, *, edited: bool = False) -> list[Inbound]:
         where = await self._channels.location(message["channel_id"], message.get("guild_id", ""))
-        text, mentioned = self._without_mention(message, where.guild)
-        quote = self._quote(message.get("referenced_message")) or _forwarded(message)
-        attachments = self._files.attached_to(message)
-        addressed = where.place.private or mentioned or bool(quote and quote.ours)
-        if not (text or attachments or addressed or message.get("message_snapshots")):
-            return []  # without the Message Content intent, such messages come blank
+        typed, mentioned = self._without_mention(message, where.guild)
+        text = await self._mentions.named(content.own_words(message, typed), message, where.guild)
+        if message["id"] == where.place.thread and not where.offshoot and text and not text.startswith("/"):
+            text += f"\n[Post title: {(await self._channels.get(message['id'], where.guild)).name}]"
+        replied = (message.get("referenced_message") if message["type"] == _REPLY else None) or {}
+        addressed = where.place.private or mentioned or replied.get("author", {}).get("id") == self.bot
+        attachments, left_out = self._files.uploaded(message), content.left_out(message)
+        # A reply to a forward passes it on. As a quote, a forward of the bot's would pass for the original.
+        forwards = tuple(
+            [await self._forwarded(each) for each in (message, replied) if content.snapshots_of(each)]
+        )
+        if not all(each.text or each.attachments for each in forwards):
+            left_out += ("forwarded message",)
+        if not (text or attachments or addressed or forwards or left_out):
+            return []  # Without the Message Content intent, such messages come blank.
+        sent_at = (
+            _edited_at(message) if edited else discord.utils.snowflake_time(int(message["id"])).timestamp()
+        )
         said = Said(
-            key=message["id"],
+            key=f"{message['id']}:{sent_at:.3f}" if edited else message["id"],
             place=where.place,
             sender=_sender(message["author"], message.get("member"), where.guild),
             offshoot=where.offshoot,
@@ -60,14 +87,17 @@ class Translator:
             message=message["id"],
             text=text,
             addressed=addressed,
-            sent_at=discord.utils.snowflake_time(int(message["id"])).timestamp(),
-            quote=quote,
+            sent_at=sent_at,
+            quote=None if content.snapshots_of(replied) else await self._quote(replied, where.guild),
             attachments=attachments,
+            forwards=forwards,
+            left_out=left_out,
+            edited=edited,
         )
         return [said]
 
     async def interaction(self, interaction: Json) -> list[Inbound]:
-        if channel := interaction.get("channel"):  # commands also come from where the bot can't look
+        if channel := interaction.get("channel"):  # Commands also come from channels that the bot can't see.
             self._channels.learn({"guild_id": interaction.get("guild_id", ""), **channel})
         where = await self._channels.location(interaction["channel_id"], interaction.get("guild_id", ""))
         data = interaction["data"]
@@ -83,7 +113,8 @@ class Translator:
         }
         if interaction["type"] == COMMAND:
             argument = str(data["options"][0].get("value", "")) if data.get("options") else ""
-            return [Invoked(command=data["name"], argument=argument.strip(), **common)]
+            argument = await self._mentions.named(argument.strip(), data, where.guild)
+            return [Invoked(command=data["name"], argument=argument, **common)]
         pressed = Pressed(
             button=button_id(data["custom_id"]),
             message=interaction.get("message", {}).get("id", ""),
@@ -94,7 +125,7 @@ class Translator:
         return [pressed]
 
     def has_no_anchor(self, thread: str) -> None:
-        """Spares the first message there a request."""
+        """Notes that a thread hangs from no message, which spares its first message a request."""
         self._anchors[thread] = None
 
     def _without_mention(self, message: Json, guild: str) -> tuple[str, bool]:
@@ -104,12 +135,34 @@ class Translator:
         text, count = re.subn(f"<@(?:{names})> ?", "", message["content"])
         return text.strip(), count > 0
 
-    def _quote(self, message: Json | None) -> Quote | None:
-        if not message or message["type"] not in _SPOKEN:
+    async def _quote(self, message: Json, guild: str) -> Quote | None:
+        if message.get("type") == _THREAD_STARTER:  # This notice shows the message that a thread hangs from.
+            message = message.get("referenced_message") or {}
+        if content.snapshots_of(message):
+            return await self._forwarded(message)
+        if not (message.get("type") in _SPOKEN or message.get("embeds")):
             return None
         author = message["author"]
-        attachments = self._files.attached_to(message)
-        return Quote(message["id"], _name(author), message["content"], author["id"] == self.bot, attachments)
+        text = await self._mentions.named(content.shown_words(message), message, guild)
+        return Quote(
+            message["id"], display_name(author), text, author["id"] == self.bot, self._files.shown(message)
+        )
+
+    async def _forwarded(self, message: Json) -> Quote:
+        """A forward names no author, so the original is looked up wherever the bot may read it."""
+        snapshot, reference = content.snapshots_of(message)[0], message["message_reference"]
+        text = await self._mentions.named(
+            content.shown_words(snapshot), snapshot, reference.get("guild_id", "")
+        )
+        author = None
+        for _ in range(_FORWARD_HOPS):
+            original = await self._fetch(reference.get("channel_id"), reference.get("message_id"))
+            if not content.snapshots_of(original):
+                author = original.get("author")
+                break
+            reference = original["message_reference"]
+        name, ours = (display_name(author), author["id"] == self.bot) if author else ("", False)
+        return Quote(reference.get("message_id", ""), name, text, ours, self._files.shown(message))
 
     async def _anchor(self, where: Location) -> Quote | None:
         """A thread has the id of the message that it hangs from."""
@@ -117,30 +170,25 @@ class Translator:
         if not where.offshoot or where.place.secluded:
             return None
         if thread not in self._anchors:
-            path = "/channels/{channel_id}/messages/{message}"
-            try:
-                starter = await self._rest.call("GET", path, channel_id=chat, message=thread)
-            except (Gone, Forbidden):
-                starter = None
-            self._anchors[thread] = self._quote(starter)
+            self._anchors[thread] = await self._quote(await self._fetch(chat, thread), where.guild)
         return self._anchors[thread]
 
+    async def _fetch(self, channel: str | None, message: str | None) -> Json:
+        """Returns an empty payload for a message that is gone, or that the bot may not read."""
+        found: Json = {}
+        if channel and message:
+            with suppress(Gone, Forbidden, Rejected):
+                path = "/channels/{channel_id}/messages/{message}"
+                found = await self._rest.call("GET", path, channel_id=channel, message=message)
+        return found
 
-def _forwarded(message: Json) -> Quote | None:
-    """Someone else's words, so they go along as a quote. Discord doesn't say whose."""
-    if snapshots := message.get("message_snapshots"):
-        return Quote(
-            message["message_reference"].get("message_id", ""), "", snapshots[0]["message"]["content"]
-        )
-    return None
 
-
-def _name(user: Json) -> str:
-    return str(user.get("global_name") or user["username"])
+def _edited_at(message: Json) -> float:
+    """Discord reports one edit with and without its microseconds, so they are dropped."""
+    moment = datetime.fromisoformat(message["edited_timestamp"])
+    return moment.replace(microsecond=moment.microsecond // 1000 * 1000).timestamp()
 
 
 def _sender(user: Json, member: Json | None, guild: str, locale: str = "") -> Sender:
     member = member or {}
-    return Sender(
-        user["id"], member.get("nick") or _name(user), locale, tuple(member.get("roles", ())), guild
-    )
+    return Sender(user["id"], display_name(user, member), locale, tuple(member.get("roles", ())), guild)

@@ -1,4 +1,4 @@
-"""What people wrote while no session was listening. Discord replays events only to one that resumes."""
+"""Reads what people wrote while no session was listening. Discord replays only to a session that resumes."""
 
 import asyncio
 import logging
@@ -16,13 +16,13 @@ log = logging.getLogger(__name__)
 
 PLACES = 100
 MESSAGES = 500
-"""In each place."""
+"""At most this many are read in each place."""
 _PAGE = 100
 _LONGEST_WAIT = 10.0
 
 
-class History:
-    """One catching-up."""
+class Backfill:
+    """One object serves one pass over the places, and remembers the members that it has looked up."""
 
     def __init__(self, rest: Rest, channels: Channels, translator: Translator) -> None:
         self._rest = rest
@@ -40,7 +40,7 @@ class History:
             return [thread_deleted(place)] if place.thread else []
         events = []
         for message in messages:
-            if guild:  # history leaves out both of these
+            if guild:  # Messages from history name neither their server nor their member.
                 message["guild_id"] = guild
                 if place.thread or _may_be_for_the_bot(message):
                     message["member"] = await self._member(guild, message["author"]["id"])
@@ -48,9 +48,9 @@ class History:
         return events
 
     async def _newest(self, channel: str, after: int) -> list[Json]:
-        """Oldest first."""
+        """Returns the newest messages that follow `after`, oldest first."""
         found = await self._page(channel, after=after)
-        if len(found) == _PAGE:  # there may be more than can be read, so start again from the present
+        if len(found) == _PAGE:  # There may be too many, so reading starts again from the present.
             found = page = await self._page(channel)
             while len(page) == _PAGE and int(found[0]["id"]) > after:
                 if len(found) >= MESSAGES:
@@ -65,7 +65,7 @@ class History:
         ask = partial(self._rest.call, "GET", path, query={"limit": _PAGE, **bound}, channel_id=channel)
         try:
             page = await ask()
-        except RetryAfter as limit:  # starting over would meet the same limit at the same page
+        except RetryAfter as limit:  # Starting over would meet the same limit at the same page.
             if limit.seconds > _LONGEST_WAIT:
                 raise
             await asyncio.sleep(limit.seconds)
@@ -85,5 +85,5 @@ class History:
 
 
 def _may_be_for_the_bot(message: Json) -> bool:
-    """Roles cost a request a person, which a busy channel's chatter isn't worth."""
+    """Learning a person's roles takes a request, so it is skipped for a channel's other talk."""
     return "<@" in message["content"] or message["content"].startswith("/") or "message_reference" in message

@@ -1,4 +1,4 @@
-"""One line in which everything waits for the host, so that events keep the order they happened in."""
+"""All events wait for the host in one queue, so that they keep the order in which they happened."""
 
 import asyncio
 import logging
@@ -10,51 +10,51 @@ from adapters.contract import Host, Inbound, PlatformError, RetryAfter, Unavaila
 
 log = logging.getLogger(__name__)
 
-Reading = Callable[[], Awaitable[list[Inbound]]]
-"""Yields events, perhaps after asking Discord. Safe to repeat."""
+EventSource = Callable[[], Awaitable[list[Inbound]]]
+"""A source returns events, perhaps after asking Discord. It may be called again after a failure."""
 
 FIRST_PAUSE = 0.1
 PATIENCE = 30.0
-"""How long a reading that fails may hold up the line."""
+"""A source that fails may hold up the queue for this many seconds."""
 _AT_ONCE = 8
 
 
-class Intake:
+class EventQueue:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._line: asyncio.Queue[tuple[Reading, bool]] = asyncio.Queue()
+        self._queue: asyncio.Queue[tuple[EventSource, bool]] = asyncio.Queue()
 
-    def add(self, reading: Reading, *, after_storing: bool = False) -> None:
-        """With `after_storing`, it is read only once the host has all that came before."""
-        self._line.put_nowait((reading, after_storing))
+    def add(self, source: EventSource, *, after_storing: bool = False) -> None:
+        """With `after_storing`, the source is read only once the host has all that came before."""
+        self._queue.put_nowait((source, after_storing))
 
     async def run(self) -> None:
         """What piles up while the host stores one batch becomes the next."""
         batch: list[Inbound] = []
         while True:
-            reading, after_storing = await self._line.get()
+            source, after_storing = await self._queue.get()
             if batch and after_storing:
                 await self._host.accept(batch)
                 batch = []
-            batch += await self._read(reading)
-            if batch and self._line.empty():
+            batch += await self._read(source)
+            if batch and self._queue.empty():
                 await self._host.accept(batch)
                 batch = []
 
-    async def read_together(self, readings: Iterable[Reading]) -> list[Inbound]:
+    async def read_together(self, sources: Iterable[EventSource]) -> list[Inbound]:
         room = asyncio.Semaphore(_AT_ONCE)
 
-        async def read(reading: Reading) -> list[Inbound]:
+        async def read(source: EventSource) -> list[Inbound]:
             async with room:
-                return await self._read(reading)
+                return await self._read(source)
 
-        return [event for events in await asyncio.gather(*map(read, readings)) for event in events]
+        return [event for events in await asyncio.gather(*map(read, sources)) for event in events]
 
-    async def _read(self, reading: Reading, *, patient: bool = True) -> list[Inbound]:
+    async def _read(self, source: EventSource, *, patient: bool = True) -> list[Inbound]:
         pause, deadline = FIRST_PAUSE, time.monotonic() + (PATIENCE if patient else 0)
         while True:
             try:
-                return await reading()
+                return await source()
             except Unavailable:
                 pause *= 2
             except RetryAfter as limit:
@@ -66,13 +66,13 @@ class Intake:
                 log.exception("Skipped something from Discord that Sidegate doesn't understand")
                 return []
             if time.monotonic() + pause > deadline:
-                self._put_off(reading, max(pause, PATIENCE))
+                self._retry_later(source, max(pause, PATIENCE))
                 return []
             await asyncio.sleep(pause)
 
-    def _put_off(self, reading: Reading, seconds: float) -> None:
-        """Late and out of order is better than lost, or than every other place waiting."""
+    def _retry_later(self, source: EventSource, seconds: float) -> None:
+        """A later try loses none of the source's events, and doesn't make other places wait."""
         log.warning(
             "Discord keeps failing a request about incoming messages. Trying again in %.0f s", seconds
         )
-        asyncio.get_running_loop().call_later(seconds, self.add, partial(self._read, reading, patient=False))
+        asyncio.get_running_loop().call_later(seconds, self.add, partial(self._read, source, patient=False))

@@ -1,4 +1,4 @@
-"""Commands and presses: acknowledged at once, and answered in private while their tokens last.
+"""Acknowledges commands and presses at once, and answers them in private while their tokens last.
 
 Tokens stay in memory. An event carries only a handle, which after a restart counts as lapsed.
 """
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 COMMAND, COMPONENT, MODAL = 2, 3, 5
 PLACEHOLDER_SECONDS = 15.0
-"""How long "thinking…" waits for an answer. A later one comes as a message of its own."""
+"""The "thinking…" placeholder waits this long for an answer. A later one is a new message."""
 _DEFER_REPLY, _DEFER_UPDATE, _SHOW_MODAL = 5, 6, 9
 _ORIGINAL = "@original"
 
@@ -40,27 +40,27 @@ def person_behind(handle: str) -> str:
 
 
 @dataclass(slots=True)
-class _Open:
+class _OpenInteraction:
     application: str
     token: str = field(repr=False)
     acknowledged: asyncio.Task[None]
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     placeholder: asyncio.TimerHandle | None = None
-    """Set while "thinking…" is on screen."""
+    """The timer is set while "thinking…" is on screen."""
     sent: dict[str, str] = field(default_factory=dict)
-    """`Outgoing.key` to message id, since these requests take no nonce."""
+    """This maps `Outgoing.key` to a message id, since these requests take no nonce."""
 
 
 class Interactions:
     def __init__(self, rest: Rest) -> None:
         self._rest = rest
-        self._open: Recent[_Open] = Recent(2048)
-        self._ephemeral: Recent[tuple[_Open, str]] = Recent(2048)
-        """By message id: the interaction that can edit it, and its name there."""
+        self._open: Recent[_OpenInteraction] = Recent(2048)
+        self._ephemeral: Recent[tuple[_OpenInteraction, str]] = Recent(2048)
+        """This maps a message's id to the interaction that can edit it, and to its name there."""
         self._tasks: set[asyncio.Task[None]] = set()
 
     def acknowledge(self, interaction: Json) -> bool:
-        """Start on it without waiting. False if the gateway has nothing to hear yet."""
+        """Starts the response without waiting for it. Returns False if the host has nothing to hear yet."""
         kind, message = interaction["type"], interaction.get("message", {})
         if kind not in (COMMAND, COMPONENT, MODAL):
             return False
@@ -73,7 +73,9 @@ class Interactions:
             response = {"type": _DEFER_REPLY, "data": {"flags": payloads.EPHEMERAL}}
         handle = handle_of(interaction)
         acknowledged = self._start(self._respond(interaction, response))
-        opened = self._open[handle] = _Open(interaction["application_id"], interaction["token"], acknowledged)
+        opened = self._open[handle] = _OpenInteraction(
+            interaction["application_id"], interaction["token"], acknowledged
+        )
         if kind == COMMAND:
             opened.placeholder = asyncio.get_running_loop().call_later(
                 PLACEHOLDER_SECONDS, self.dismiss, handle
@@ -133,28 +135,33 @@ class Interactions:
 
     async def _respond(self, interaction: Json, response: Json) -> None:
         path = "/interactions/{webhook_id}/{webhook_token}/callback"
-        ids = {"webhook_id": interaction["id"], "webhook_token": interaction["token"]}
+        ids: Json = {"webhook_id": interaction["id"], "webhook_token": interaction["token"]}
         try:
             with suppress(AlreadyDone):
                 try:
                     await self._rest.call("POST", path, response, **ids)
-                except Unavailable:  # nobody else can try again within the 3 s
+                except Unavailable:  # The gateway's own retry would miss Discord's 3 s deadline.
                     await self._rest.call("POST", path, response, **ids)
         except PlatformError as error:
             log.warning("Couldn't acknowledge a command or press: %s", error)
 
-    async def _remove_placeholder(self, opened: _Open) -> None:
+    async def _remove_placeholder(self, opened: _OpenInteraction) -> None:
         async with opened.turn:
             if opened.placeholder:
                 opened.placeholder.cancel()
                 opened.placeholder = None
-                with suppress(PlatformError):  # only its person sees it, and it lapses by itself
+                with suppress(PlatformError):  # Only one person sees it, and it lapses by itself.
                     await self._call(opened, "DELETE", _ORIGINAL)
 
     async def _call(
-        self, opened: _Open, method: str, message: str, body: Json | None = None, file: Path | None = None
+        self,
+        opened: _OpenInteraction,
+        method: str,
+        message: str,
+        body: Json | None = None,
+        file: Path | None = None,
     ) -> Any:
         await asyncio.wait([opened.acknowledged])
-        path = "/webhooks/{webhook_id}/{webhook_token}" + (f"/messages/{message}" if message else "")
-        ids: Json = {"webhook_id": opened.application, "webhook_token": opened.token}
+        path = "/webhooks/{webhook_id}/{webhook_token}" + ("/messages/{message}" if message else "")
+        ids: Json = {"webhook_id": opened.application, "webhook_token": opened.token, "message": message}
         return await self._rest.call(method, path, body, file=file, **ids)

@@ -1,57 +1,45 @@
-"""discord.py sleeps through rate limits and outages. Here they are raised, for the gateway to handle."""
+"""Discord's rate limits and outages are raised at once, because the gateway does the waiting."""
 
-from typing import Self
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import aiohttp
-from discord.http import HTTPClient, Ratelimit
 
 from adapters.contract import RetryAfter
+from adapters.discord.recent import Recent
 
 
-class _Bucket(Ratelimit):
-    """discord.py's own also holds back the response that empties it, until it has filled again."""
-
-    async def __aenter__(self) -> Self:
-        now = self._last_request = self._loop.time()
-        if self.remaining <= 0 and self.expires and self.expires > now:
-            raise RetryAfter(self.expires - now)
-        self.remaining -= 1
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        pass
+@dataclass(slots=True)
+class _Bucket:
+    remaining: int
+    resets_at: float
 
 
-class ImpatientClient(HTTPClient):
-    """Its `max_ratelimit_timeout` won't do: that refuses any bucket that resets late, even a full one."""
+class RateLimits:
+    """Holds back a request that Discord's last answer on its route left no room for."""
 
-    _swept_to = 0
+    def __init__(self) -> None:
+        self._buckets: Recent[_Bucket] = Recent(4096)
 
-    def get_ratelimit(self, key: str) -> Ratelimit:
-        if key not in self._buckets:
-            if len(self._buckets) > 2 * self._swept_to:  # a sweep looks at every bucket, so it must be rare
-                self._try_clear_expired_ratelimits()
-                self._swept_to = len(self._buckets)
-            self._buckets[key] = _Bucket(None)
-        return self._buckets[key]
+    def spend(self, route: str) -> None:
+        if (bucket := self._buckets.get(route)) and (wait := bucket.resets_at - time.monotonic()) > 0:
+            if bucket.remaining <= 0:
+                raise RetryAfter(wait)
+            bucket.remaining -= 1
 
-
-def one_attempt() -> aiohttp.TraceConfig:
-    """Raises before discord.py sees a response that it would sleep on and repeat."""
-    trace = aiohttp.TraceConfig()
-    trace.on_request_end.append(_raise_if_repeatable)
-    return trace
+    def learn(self, route: str, headers: Mapping[str, str]) -> None:
+        if seconds := headers.get("X-RateLimit-Reset-After"):
+            remaining = int(headers.get("X-RateLimit-Remaining", 1))
+            self._buckets[route] = _Bucket(remaining, time.monotonic() + float(seconds))
 
 
-async def _raise_if_repeatable(
-    _session: object, _context: object, end: aiohttp.TraceRequestEndParams
-) -> None:
-    response = end.response
+async def raise_if_retryable(response: aiohttp.ClientResponse) -> None:
     if response.status == 429:
         async with response:
             if response.content_type == "application/json":
                 raise RetryAfter(float((await response.json()).get("retry_after", 1)))
-            seconds = response.headers.get("Retry-After", "")  # Cloudflare's page
+            seconds = response.headers.get("Retry-After", "")  # This is Cloudflare's page, not the API's.
             raise RetryAfter(int(seconds) if seconds.isdecimal() else 60)
     if response.status >= 500:
         response.raise_for_status()

@@ -1,4 +1,4 @@
-"""The contract's messages and commands as Discord's JSON, within its limits."""
+"""Turns the contract's messages and commands into Discord's JSON, within its limits."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from adapters.discord.rest import Json
 from adapters.markdown.runs import utf16_length
 
 WANTS_TEXT = "?"
-"""Starts the custom id of a button that opens a modal, so that no state is needed to know it."""
+"""This starts the custom id of a button that opens a modal, so that no state is needed to know one."""
 EPHEMERAL = 1 << 6
 _SILENT = 1 << 12
 _ROW, _BUTTON, _SELECT, _TEXT_INPUT, _LABEL = 1, 2, 3, 4, 18
@@ -18,23 +18,30 @@ _BLANK = "\u200b"
 """Discord takes no empty message."""
 
 
-def shortened(text: str, limit: int) -> str:
-    """One line that isn't empty, of at most `limit` UTF-16 units."""
+def shortened(text: str, limit: int, *, ending: int = 0) -> str:
+    """Returns one line of 1 to `limit` UTF-16 units. A line that is cut keeps its last `ending` units."""
     text = " ".join(text.split())
     if utf16_length(text) <= limit:
         return text or "…"
-    return text.encode("utf-16-le")[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
+    units = text.encode("utf-16-le")
+    kept = units[: 2 * (limit - 1 - ending)], units[len(units) - 2 * ending :]
+    return "…".join(piece.decode("utf-16-le", "ignore") for piece in kept)
+
+
+def _label(text: str, limit: int) -> str:
+    """A label is cut in the middle, because long options often differ only at the end."""
+    return shortened(text, limit, ending=limit // 3)
 
 
 def plain(text: str) -> Part:
-    """One line in which nothing is markup, escaped as a label is."""
+    """Returns one line in which nothing is markup."""
     return Part(content(Part(""), shortened(text, 900)).removeprefix("-# "))
 
 
 def edited(message: Outgoing) -> Json:
     text = content(message.body, message.label)
     pinged = [message.mention.id] if message.mention else []
-    if pinged:  # headings, quotes and fences count only at the start of a line
+    if pinged:  # Headings, quotes and fences count only at the start of a line.
         text = f"<@{pinged[0]}>" + (" " if text[:1].isalnum() else "\n") + text
     return {
         "content": text if text.strip() or message.file else _BLANK,
@@ -52,7 +59,7 @@ def button_id(custom_id: str) -> str:
 
 
 def modal(custom_id: str, message: Json) -> Json:
-    """A text box, titled like the button of `message` that opens it."""
+    """Returns a text box, titled like the button of `message` that opens it."""
     controls = [each for row in message.get("components", ()) for each in row.get("components", ())]
     label = next((each.get("label", "") for each in controls if each.get("custom_id") == custom_id), "")
     title = shortened(label, 45)
@@ -70,7 +77,7 @@ def command(declared: MenuCommand) -> Json:
             "required": declared.required,
             **_described(declared.argument_description, declared.argument),
         }
-        if 0 < len(declared.choices) <= 25:  # more can still be typed
+        if 0 < len(declared.choices) <= 25:  # With more choices than that, people type theirs.
             option["choices"] = [{"name": choice, "value": choice} for choice in declared.choices]
         options.append(option)
     return {
@@ -78,7 +85,7 @@ def command(declared: MenuCommand) -> Json:
         "name": declared.name,
         **_described(declared.description, declared.name),
         "options": options,
-        "contexts": [0, 1],  # servers, and direct messages with the bot
+        "contexts": [0, 1],  # These are servers, and direct messages with the bot.
         "integration_types": [0],
     }
 
@@ -104,10 +111,10 @@ def _reflowed(rows: Sequence[Sequence[Button]], room: int) -> list[Sequence[Butt
 
 
 def _button(button: Button, uses: Counter[str]) -> Json:
-    repeat = f"#{uses[button.id]}" if uses[button.id] else ""  # ids must differ within a message
+    repeat = f"#{uses[button.id]}" if uses[button.id] else ""  # Ids must differ within a message.
     uses[button.id] += 1
     custom_id = WANTS_TEXT * button.wants_text + button.id + repeat
-    return {"type": _BUTTON, "style": 2, "label": shortened(button.label, 80), "custom_id": custom_id}
+    return {"type": _BUTTON, "style": 2, "label": _label(button.label, 80), "custom_id": custom_id}
 
 
 def _select(menu: Menu) -> Json:
@@ -118,7 +125,7 @@ def _select(menu: Menu) -> Json:
         "min_values": 0 if menu.many else 1,
         "max_values": len(menu.options) if menu.many else 1,
         "options": [
-            {"label": shortened(label, 100), "value": str(position), "default": position in menu.chosen}
+            {"label": _label(label, 100), "value": str(position), "default": position in menu.chosen}
             for position, label in enumerate(menu.options)
         ],
     }

@@ -5,7 +5,7 @@ _Value = TypeVar("_Value")
 
 
 class Recent(OrderedDict[str, _Value]):
-    """A dictionary that keeps only its newest entries."""
+    """This dictionary keeps only its newest entries."""
 
     def __init__(self, size: int) -> None:
         super().__init__()

@@ -1,73 +1,76 @@
-"""Discord's REST API through discord.py, with one attempt a request.
+"""Discord's REST API, with one attempt a request.
 
-Payloads stay dictionaries: the library's models cost more to build than all else on a message's way.
+discord.py's public API can't do that: it sleeps through rate limits and repeats failed requests. Payloads
+stay dictionaries, because the library's models cost more to build than all else on a message's way.
 """
 
 import asyncio
 import json
 import re
-from contextlib import closing
+import ssl
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import aiohttp
+import certifi
 import discord
 from aiohttp_socks import ProxyConnector
-from discord.http import Route
-from discord.webhook.async_ import AsyncWebhookAdapter
 from yarl import URL
 
 from adapters.contract import Gone, Rejected, Unavailable
 from adapters.discord.errors import translated
-from adapters.discord.limits import ImpatientClient, one_attempt
+from adapters.discord.limits import RateLimits, raise_if_retryable
 
 Json = dict[str, Any]
 
 API_URL = "https://discord.com/api/v10"
 TIMEOUT = 20.0
 _TRANSFER_TIMEOUT = 180.0
+_USER_AGENT = f"DiscordBot (https://github.com/Rapptz/discord.py, {discord.__version__}) Sidegate"
+
+
+@cache
+def tls() -> ssl.SSLContext:
+    """Trusts certifi beside the system's store and `SSL_CERT_FILE`, since some Pythons come with no store."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context
 
 
 class Rest:
-    """An async context manager, whose first request must be `login`."""
+    """Requests can be made while this is entered as an async context manager."""
 
     def __init__(self, token: str, api_url: str | None, proxy: str | None) -> None:
         self.token = token
-        self._base = (api_url or API_URL).rstrip("/")
-        self.address = str(URL(self._base).with_user(None))
+        self.base = (api_url or API_URL).rstrip("/")
+        self.address = str(URL(self.base).with_user(None))
         self._socks = proxy if proxy and proxy.startswith("socks") else None
-        self._proxy = None if self._socks else proxy
-        self._trace = one_attempt()
-        self._webhooks = AsyncWebhookAdapter()  # type: ignore[no-untyped-call]
+        self.http_proxy = None if self._socks else proxy
+        self._limits = RateLimits()
 
     async def __aenter__(self) -> Self:
-        Route.BASE = self._base  # discord.py has one for the whole process
-        self._http = ImpatientClient(asyncio.get_running_loop(), **self.transport())
-        self._tokenless = aiohttp.ClientSession(
-            connector=self._http.connector, connector_owner=False, trace_configs=[self._trace]
+        self._session = aiohttp.ClientSession(
+            connector=self.connector(),
+            proxy=self.http_proxy,
+            headers={"User-Agent": _USER_AGENT},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(),
         )
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._tokenless.close()
-        await self._http.close()
+        await self._session.close()
 
-    def transport(self) -> dict[str, Any]:
-        """The options that make a discord.py client connect as this one does."""
-        connector = (
-            ProxyConnector.from_url(self._socks, limit=0) if self._socks else aiohttp.TCPConnector(limit=0)
-        )
-        return {"connector": connector, "proxy": self._proxy, "http_trace": self._trace}
+    def connector(self) -> aiohttp.TCPConnector:
+        if self._socks:
+            return ProxyConnector.from_url(self._socks, limit=0, ssl=tls())
+        return aiohttp.TCPConnector(limit=0, ssl=tls())
 
     async def login(self) -> Json:
-        """The bot's user."""
-        if self._http.token:
-            user = await self.call("GET", "/users/@me")
-        else:
-            self._http.token = self.token
-            with translated(self.address):
-                async with asyncio.timeout(TIMEOUT):
-                    user = await self._http.static_login(self.token)
+        """Returns the bot's user."""
+        user = await self.call("GET", "/users/@me")
         if not isinstance(user, dict) or "username" not in user:
             raise Unavailable(f"what answers at {self.address} is not Discord's API")
         return user
@@ -76,28 +79,42 @@ class Rest:
         self,
         method: str,
         path: str,
-        body: Json | list[Json] | None = None,
+        body: Any = None,
         *,
         query: Json | None = None,
         file: Path | None = None,
         **ids: Any,
     ) -> Any:
-        """`ids` fill the path. Those named `channel_id`, `guild_id` and `webhook_*` key the rate limits."""
+        """`ids` fill the path. Rate limits go by `channel_id`, `guild_id` or `webhook_token`."""
         self._require_open()
-        route = Route(method, path, **ids)
-        with translated(self.address):
-            async with asyncio.timeout(_TRANSFER_TIMEOUT if file else TIMEOUT):
-                if not file:
-                    return await self._request(route, body, query)
-                with closing(_opened(file)) as upload:
-                    return await self._upload(route, body, upload)
+        interaction = ids.get("webhook_token")
+        route = f"{method} {path} {interaction or ids.get('channel_id') or ids.get('guild_id')}"
+        self._limits.spend(route)
+        url = self.base + path.format_map(ids)
+        headers = {} if interaction else {"Authorization": f"Bot {self.token}"}
+        with translated(self.address), ExitStack() as files:
+            payload: Json = (
+                {"data": _form(body, file, files.enter_context(_opened(file)))} if file else {"json": body}
+            )
+            async with (
+                asyncio.timeout(_TRANSFER_TIMEOUT if file else TIMEOUT),
+                self._session.request(method, url, params=query, headers=headers, **payload) as response,
+            ):
+                await raise_if_retryable(response)
+                self._limits.learn(route, response.headers)
+                content = await response.read()
+            answer = json.loads(content) if content and response.content_type == "application/json" else None
+            if not response.ok:
+                raise discord.HTTPException(response, answer)
+            return answer
 
     async def download(self, url: str, target: Path, limit: int) -> None:
         self._require_open()
         try:
             with translated(str(URL(url).origin())):
                 timeout = aiohttp.ClientTimeout(total=_TRANSFER_TIMEOUT, sock_read=TIMEOUT)
-                async with self._tokenless.get(url, proxy=self._proxy, timeout=timeout) as response:
+                async with self._session.get(url, timeout=timeout) as response:
+                    await raise_if_retryable(response)
                     if not response.ok:
                         raise Gone("the file is no longer on Discord")
                     await _save(response, target, limit)
@@ -106,31 +123,23 @@ class Rest:
             raise
 
     def _require_open(self) -> None:
-        if self._tokenless.closed:
+        if self._session.closed:
             raise Unavailable("the connection to Discord has been shut down")
 
-    async def _request(self, route: Route, body: Any, query: Json | None) -> Any:
-        if route.webhook_token:
-            return await self._webhooks.request(route, self._tokenless, payload=body, proxy=self._proxy)
-        return await self._http.request(route, params=query, **({} if body is None else {"json": body}))
 
-    async def _upload(self, route: Route, body: Any, file: discord.File) -> Any:
-        body = body | {"attachments": [file.to_dict(0)]}
-        form: list[Json] = [
-            {"name": "payload_json", "value": json.dumps(body)},
-            # discord.py puts this name in a header unquoted. The payload has the exact one.
-            {"name": "files[0]", "value": file.fp, "filename": re.sub(r"[^\w.-]", "_", file.filename)},
-        ]
-        if route.webhook_token:
-            return await self._webhooks.request(route, self._tokenless, multipart=form, proxy=self._proxy)
-        return await self._http.request(route, form=form)
-
-
-def _opened(path: Path) -> discord.File:
+def _opened(path: Path) -> BinaryIO:
     try:
-        return discord.File(path)
+        return path.open("rb")
     except OSError as error:
         raise Rejected(f"can't read {path.name}: {error.strerror}") from None
+
+
+def _form(body: Json, path: Path, content: BinaryIO) -> aiohttp.FormData:
+    """The payload carries the file's exact name, so the header gets only characters that are safe there."""
+    form = aiohttp.FormData(quote_fields=False)
+    form.add_field("payload_json", json.dumps(body | {"attachments": [{"id": 0, "filename": path.name}]}))
+    form.add_field("files[0]", content, filename=re.sub(r"[^\w.-]", "_", path.name))
+    return form
 
 
 async def _save(response: aiohttp.ClientResponse, target: Path, limit: int) -> None:

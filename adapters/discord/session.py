@@ -1,30 +1,44 @@
-"""discord.py's sharded client, for as long as it can resume or identify by itself."""
+"""discord.py's sharded client, which stays connected for as long as it can resume or identify by itself.
+
+This is the only file that uses parts of discord.py that its manual doesn't promise:
+
+- `Route.BASE` and `DEFAULT_GATEWAY`, because the client takes no other address;
+- `parsers`, because the public events build costly models for every message;
+- `dispatch`, because a task for each public event would lose their order among the messages;
+- `launch_shard`, because it retries for ever in silence;
+- `http.close`, because `close` can hang before it gets there;
+- `warn_nacl` and `warn_dave`, because Sidegate has no use for the voice libraries that they ask for.
+"""
 
 import asyncio
 import time
 from contextlib import suppress
 from typing import Any, Protocol
 
+import aiohttp
 import discord
 from discord.gateway import DiscordWebSocket
+from discord.http import Route
 from yarl import URL
 
 from adapters.contract import Place, Unavailable
 from adapters.discord.channels import NAME
 from adapters.discord.errors import BadToken, translated
+from adapters.discord.limits import raise_if_retryable
 from adapters.discord.rest import TIMEOUT, Json, Rest
 
 IDENTIFY_GAP = 5.0
 _TOKEN_REFUSED = 4004
 
-# Sidegate has no use for voice channels, so their libraries' absence is worth no warning.
 discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
 
 
-class Listener(Protocol):
-    """Called in the order of Discord's events, from the socket's own task, so nothing here may wait."""
+class SocketListener(Protocol):
+    """The methods are called in the order of Discord's events, by the socket's task, so none may wait."""
 
     def heard_message(self, message: Json) -> None: ...
+
+    def heard_update(self, message: Json) -> None: ...
 
     def heard_interaction(self, interaction: Json) -> None: ...
 
@@ -38,15 +52,22 @@ class Listener(Protocol):
     def went_down(self, cause: str) -> None: ...
 
 
-class Session(discord.AutoShardedClient):
-    def __init__(self, listener: Listener, rest: Rest, gateway_url: str | None, *, content: bool) -> None:
+class ShardedClient(discord.AutoShardedClient):
+    def __init__(
+        self, listener: SocketListener, rest: Rest, gateway_url: str | None, *, content: bool
+    ) -> None:
+        Route.BASE = rest.base
+        one_attempt = aiohttp.TraceConfig()  # It raises before discord.py can sleep and repeat a request.
+        one_attempt.on_request_end.append(lambda _session, _context, end: raise_if_retryable(end.response))
         super().__init__(
             intents=discord.Intents(guilds=True, messages=True, message_content=content),
             max_messages=None,
             member_cache_flags=discord.MemberCacheFlags.none(),
-            guild_ready_timeout=0.05,  # a server that comes later is still cached
+            guild_ready_timeout=0.05,  # A server that comes later is still cached.
             shard_connect_timeout=TIMEOUT,
-            **rest.transport(),
+            connector=rest.connector(),
+            proxy=rest.http_proxy,
+            http_trace=one_attempt,
         )
         self._listener = listener
         self._rest = rest
@@ -55,11 +76,12 @@ class Session(discord.AutoShardedClient):
         self._up: set[int] = set()
         self._identified_at = -IDENTIFY_GAP
         self._connection.parsers["MESSAGE_CREATE"] = listener.heard_message
+        self._connection.parsers["MESSAGE_UPDATE"] = listener.heard_update
         self._connection.parsers["INTERACTION_CREATE"] = listener.heard_interaction
 
     async def listen(self) -> None:
         """Ends only by raising. discord.py's own reconnecting is off: its pauses grow to 17 minutes."""
-        # A task of its own, because discord.py swallows a cancellation that meets it while resuming.
+        # This needs its own task, because discord.py swallows a cancellation that meets it while resuming.
         task = asyncio.create_task(self._sign_in_and_connect())
         try:
             await asyncio.shield(task)
@@ -85,7 +107,7 @@ class Session(discord.AutoShardedClient):
 
     async def launch_shard(self, gateway: URL, shard_id: int, *, initial: bool = False) -> None:
         gateway = DiscordWebSocket.DEFAULT_GATEWAY = URL(self._gateway_url or gateway)
-        if shard_id in self._launched:  # discord.py is trying again, and would for ever in silence
+        if shard_id in self._launched:  # discord.py is trying again.
             raise Unavailable(f"can't reach Discord's gateway at {gateway.origin()}")
         self._launched.add(shard_id)
         await super().launch_shard(gateway, shard_id, initial=initial)
@@ -96,7 +118,6 @@ class Session(discord.AutoShardedClient):
         self._identified_at = time.monotonic()
 
     def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
-        """In place of discord.py's task for each event, which would give up their order."""
         match event:
             case "shard_connect":
                 self._listener.started_afresh()

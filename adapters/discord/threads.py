@@ -1,4 +1,4 @@
-"""Opening a thread at most once for a key, although Discord takes no nonce for it."""
+"""Opens a thread at most once for a key, although Discord takes no nonce for it."""
 
 import asyncio
 import json
@@ -18,7 +18,10 @@ from adapters.discord.recent import Recent
 from adapters.discord.rest import Json, Rest
 
 _MEMORY = "discord.threads"
-_THREAD_KINDS = {ChannelType.text: ChannelType.public_thread, ChannelType.news: ChannelType.news_thread}
+_THREAD_KINDS: dict[ChannelType | None, ChannelType] = {
+    ChannelType.text: ChannelType.public_thread,
+    ChannelType.news: ChannelType.news_thread,
+}
 _CLOCK_ERROR = timedelta(minutes=5)
 
 
@@ -29,8 +32,8 @@ class Threads:
         self._translator = translator
         self._host = host
         self._attempts: Recent[tuple[int, str]] = Recent(200)
-        """By key: an id from before the first attempt, and the thread's once it is known."""
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        """Each key has an id from before its first attempt, and the thread's id once that is known."""
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def load(self) -> None:
         self._attempts.update(json.loads(await self._host.recall(_MEMORY) or "{}"))
@@ -45,12 +48,14 @@ class Threads:
             chat = await self._channels.get(place.chat)
             if chat.kind not in _THREAD_KINDS:
                 raise Unsupported("only text channels have threads")
-            self._channels.require(place, "send_messages_in_threads")  # or the thread would stay empty
+            self._channels.require(
+                place, "send_messages_in_threads"
+            )  # The thread would stay empty without it.
             if message_id.isdecimal() and not place.thread:
                 with suppress(MessageGone):
                     return Place(NAME, chat.id, await self._on_message(chat, message_id, body))
-            async with self._turns.setdefault(chat.id, asyncio.Lock()):
-                return Place(NAME, chat.id, await self._alone(chat, key, body))
+            async with self._locks.setdefault(chat.id, asyncio.Lock()):
+                return Place(NAME, chat.id, await self._without_message(chat, key, body))
 
     async def _on_message(self, chat: Channel, message: str, body: Json) -> str:
         """A message has at most one thread, which takes its id."""
@@ -59,7 +64,7 @@ class Threads:
             await self._rest.call("POST", path, body, channel_id=chat.id, message=message)
         return message
 
-    async def _alone(self, chat: Channel, key: str, body: Json) -> str:
+    async def _without_message(self, chat: Channel, key: str, body: Json) -> str:
         if key in self._attempts:
             since, thread = self._attempts[key]
             thread = thread or await self._unclaimed(chat, body["name"], since)
@@ -76,7 +81,7 @@ class Threads:
         return thread
 
     async def _unclaimed(self, chat: Channel, name: str, since: int) -> str:
-        """The thread that an attempt made whose response never came. Nothing has been said in it."""
+        """Finds the empty thread that an earlier attempt made, if that attempt's response was lost."""
         active = await self._rest.call("GET", "/guilds/{guild_id}/threads/active", guild_id=chat.guild)
         claimed = {thread for _, thread in self._attempts.values()}
         for thread in active["threads"]:

@@ -23,7 +23,7 @@ async def test_a_dm_is_private_and_addressed(fake, host, adapter):
         (f"ask <@{BOT}> about it", "ask about it", True),
         (f"<@&{BOT_ROLE}> hi", "hi", True),
         (f"<@{BOT}>", "", True),
-        (f"<@{BOT}1> <@&77> @everyone", f"<@{BOT}1> <@&77> @everyone", False),
+        (f"<@{BOT}1> <@&77> @everyone", "@Person9001 @unknown-role @everyone", False),
     ],
 )
 async def test_mentions_in_a_channel(fake, host, adapter, written, text, addressed):
@@ -41,14 +41,6 @@ async def test_a_reply_quotes_and_addresses_only_the_bot(fake, host, adapter):
     first, second = await host.next(), await host.next()
     assert (first.addressed, first.quote) == (True, Quote(ours, "Sidegate", "an answer", ours=True))
     assert (second.addressed, second.quote) == (False, Quote(theirs, "Owner", "more"))
-
-
-async def test_a_forward_is_a_quote(fake, host, adapter):
-    snapshots = [{"message": {"content": "their words", "attachments": []}}]
-    reference = {"type": 1, "message_id": "5"}
-    await fake.say(101, fake.dm(101), "", message_snapshots=snapshots, message_reference=reference)
-    said = await host.next()
-    assert (said.text, said.quote.text) == ("", "their words")
 
 
 async def test_bots_notices_and_nonsense_are_skipped(fake, host, adapter):
@@ -82,7 +74,15 @@ async def test_a_thread_on_no_message(fake, host, adapter, private):
 async def test_a_forum_post_has_a_life_of_its_own(fake, host, adapter):
     post = await fake.forum_post(101, "A bug", "it broke", mention=True)
     said = await host.next()
-    assert (said.place, said.offshoot, said.anchor, said.text) == (post, False, None, "it broke")
+    assert (said.place, said.offshoot, said.anchor, said.text) == (
+        post,
+        False,
+        None,
+        "it broke\n[Post title: A bug]",
+    )
+    await fake.say(101, post, "again")
+    await fake.forum_post(101, "A chat", "/pure-chat on")
+    assert [(await host.next()).text for _ in range(2)] == ["again", "/pure-chat on"]
 
 
 async def test_order_holds_through_a_slow_disk_and_a_failing_lookup(fake, host, adapter):

@@ -151,6 +151,18 @@ async def test_controls_are_fitted_to_the_limits(fake, adapter, count, menu):
         await adapter.send(fake.group(), Outgoing(body="x", buttons=(*rows, rows[0]), menu=menu))
 
 
+@pytest.mark.parametrize("filler", ["x", "😀"])
+async def test_labels_that_differ_only_at_the_end_can_be_told_apart(fake, adapter, filler):
+    labels = tuple(f"Use {filler * 115}{last}" for last in "AB")
+    buttons = (tuple(Button(label[-1].lower(), label) for label in labels),)
+    await adapter.send(fake.group(), Outgoing(body="x", buttons=buttons, menu=Menu("m", "Pick", labels)))
+    for shown in (fake.seen[0].buttons, fake.seen[0].options):
+        assert [(label[:4], "…" in label, label[-1]) for label in shown] == [
+            ("Use ", True, "A"),
+            ("Use ", True, "B"),
+        ]
+
+
 async def test_a_preview_is_typing(fake, adapter):
     await adapter.preview(fake.group(), 1, None)
     assert [call.status for call in fake.called("typing")] == [204]

@@ -98,7 +98,7 @@ class Gateway(World):
         for session in self.sessions.values():
             if session.shard != 0:
                 continue
-            if event == "MESSAGE_CREATE":
+            if event in ("MESSAGE_CREATE", "MESSAGE_UPDATE"):
                 private = self.channels[data["channel_id"]].kind == DM
                 if session.intents & (_DIRECT_MESSAGES if private else _GUILD_MESSAGES):
                     session.dispatch(

@@ -1,10 +1,33 @@
 """What people, and a server's admins, do on the fake."""
 
 import mimetypes
+from datetime import UTC, datetime, timedelta
 
 from tests.fakes.discord import rules
 from tests.fakes.discord.interactions import COMMAND, COMPONENT, MODAL, Interactions
-from tests.fakes.discord.world import BOT, FORUM, GUILD, NEWS, PRIVATE_THREAD, TEXT, THREAD, user
+from tests.fakes.discord.world import BOT, FORUM, GUILD, NEWS, PRIVATE_THREAD, TEXT, THREAD, mentions_in, user
+
+_COPIED = (
+    "type",
+    "content",
+    "embeds",
+    "attachments",
+    "edited_timestamp",
+    "flags",
+    "mentions",
+    "mention_roles",
+    "sticker_items",
+    "components",
+)
+"""A forward copies only these fields of its original."""
+_ANOTHER_BOT = {
+    "id": "800",
+    "username": "Newsbot",
+    "global_name": None,
+    "discriminator": "0",
+    "avatar": None,
+    "bot": True,
+}
 
 
 class FakeDiscord(Interactions):
@@ -41,6 +64,62 @@ class FakeDiscord(Interactions):
             message["mentions"].append(user(BOT))
         self.post(channel, message)
         return message["id"]
+
+    async def forward(self, person, place, source, message):
+        """Forward a message, or the message with that id, from the place `source`."""
+        channel = self.channel(source)
+        original = channel.messages[getattr(message, "id", message)]
+        assert "poll" not in original and "activity" not in original, "Discord forwards neither of these"
+        copy = {"message": {field: original[field] for field in _COPIED if field in original}}
+        reference = {"type": 1, "message_id": original["id"], "channel_id": channel.id}
+        return await self.say(
+            person,
+            place,
+            "",
+            flags=1 << 14,
+            message_snapshots=original.get("message_snapshots", [copy]),
+            message_reference=reference | ({} if channel.place.private else {"guild_id": GUILD}),
+        )
+
+    async def edit(self, person, place, message_id, text, *, mention=False, seconds_ago=0):
+        message, text = self.channel(place).messages[message_id], f"<@{BOT}> " * mention + text
+        assert message["author"]["id"] == str(person), "people edit only their own messages"
+        at = datetime.now(UTC) - timedelta(seconds=seconds_ago)
+        if last := message["edited_timestamp"]:  # Nobody edits twice within a millisecond.
+            at = max(at, datetime.fromisoformat(last) + timedelta(milliseconds=1))
+        self.update(message, content=text, edited_timestamp=at.isoformat(), **mentions_in(text))
+
+    async def unfurl(self, place, message_id, **embed):
+        """Discord adds a link's preview later, and then gives the last edit's time in whole milliseconds."""
+        message = self.channel(place).messages[message_id]
+        at = message["edited_timestamp"]
+        at = at and datetime.fromisoformat(at).isoformat(timespec="milliseconds")
+        self.update(message, embeds=[embed], edited_timestamp=at)
+
+    async def pin(self, place, message_id):
+        self.update(self.channel(place).messages[message_id], pinned=True)
+
+    async def another_bot_says(self, place, text="", **fields):
+        """Only bots can write `embeds` and `components`."""
+        return await self.say(int(_ANOTHER_BOT["id"]), place, text, author=_ANOTHER_BOT, **fields)
+
+    async def send_sticker(self, person, place, name, text=""):
+        sticker = {"id": self.new_id(), "name": name, "format_type": 1}
+        return await self.say(person, place, text, sticker_items=[sticker])
+
+    async def send_poll(self, person, place, question, *answers):
+        numbered = [{"answer_id": n, "poll_media": {"text": text}} for n, text in enumerate(answers, 1)]
+        poll = {"question": {"text": question}, "answers": numbered, "allow_multiselect": False}
+        return await self.say(person, place, "", poll=poll | {"layout_type": 1, "expiry": None})
+
+    async def paste(self, person, place, text, **options):
+        """A client sends text as a file when it is too long for a message."""
+        return await self.say(person, place, "", files=[("message.txt", text.encode())], **options)
+
+    def media(self, name, content):
+        """Returns a picture for an embed or a component: another site's address, and Discord's copy."""
+        copy = self.file_url(self._attachment(name, content)["id"], name)
+        return {"url": f"https://elsewhere.invalid/{name}", "proxy_url": copy}
 
     async def command(self, person, place, name, argument=""):
         """A client offers only what was published. Returns the `Interaction`."""
@@ -127,9 +206,10 @@ class FakeDiscord(Interactions):
         assert message.only_for in (None, person), "only its own person sees an ephemeral message"
         return self.interact(COMPONENT, person, message.place, data, message)
 
-    def _attachment(self, name, content):
+    def _attachment(self, name, content, fields=None):
         file = {"id": self.new_id(), "filename": name, "size": len(content)}
         self.files[file["id"]] = content
-        if kind := mimetypes.guess_type(name)[0]:
-            file["content_type"] = kind
+        if (kind := mimetypes.guess_type(name)[0]) and kind != "image/heic":  # The field is optional.
+            file["content_type"] = kind + "; charset=utf-8" * kind.startswith("text/")
+        file |= fields or {}
         return file | ({"waveform": "AAAA", "duration_secs": 1.0} if name.endswith(".ogg") else {})

@@ -16,6 +16,7 @@ from tests.fakes.discord.world import (
     bits,
     user,
 )
+from tests.fakes.platform import PEOPLE
 
 _NONCE_SECONDS = 180
 
@@ -64,6 +65,11 @@ class Routes(Server):
 
     def api_open_dm(self, call):
         return self.channel_payload(self.channel(self.dm(int(call.params["recipient_id"]))))
+
+    def api_user(self, call, person):
+        if int(person) not in (BOT, *PEOPLE.values()):
+            raise Refusal(404, 10013, "Unknown User")
+        return user(int(person))
 
     def api_member(self, call, guild, person):
         return self.member(int(person))

@@ -23,6 +23,7 @@ ROUTES = [
     ("gateway", "GET", "/gateway/bot"),
     ("sync_commands", "PUT", "/applications/{application}/commands"),
     ("open_dm", "POST", "/users/@me/channels"),
+    ("user", "GET", "/users/{person}"),
     ("member", "GET", "/guilds/{guild}/members/{person}"),
     ("active_threads", "GET", "/guilds/{guild}/threads/active"),
     ("get_channel", "GET", "/channels/{channel}"),
@@ -68,6 +69,8 @@ class Server(Gateway):
         """Called, and awaited if need be, with each `Call`: before its effect, and before its response."""
         self.rate_limits = False
         """While true: 5 sends, edits or deletions a channel in 5 s, and 50 requests a second in all."""
+        self.tls = None
+        """Set it to a server's `SSLContext` before entering, and everything is served over TLS."""
         self._skipped = 0.0
         self._windows = {}
         self._faults = defaultdict(deque)
@@ -80,11 +83,11 @@ class Server(Gateway):
         app.router.add_route("*", "/api/v10/{path:.*}", self._serve_unknown)
         app.router.add_get("/gateway", self.serve_socket)
         app.router.add_get("/", self.serve_socket)
-        app.router.add_get("/attachments/{id}", self._serve_file)
+        app.router.add_get("/attachments/{id}/{name}", self._serve_file)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=4096).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=4096, ssl_context=self.tls).start()
+        self.url = f"http{'s' * bool(self.tls)}://127.0.0.1:{self._runner.addresses[0][1]}"
         self.api_url = self.url + "/api/v10"
         return self
 

@@ -4,6 +4,8 @@ import re
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from urllib.parse import quote
 
 from adapters.contract import Place
 from tests.fakes.discord import rules
@@ -58,6 +60,9 @@ class World(FakePlatform):
         self.granted = set(rules.PERMISSIONS)
         """What the bot's role holds in the server. Set it before connecting; later, use `deny`."""
         self.roles: dict[int, list[int]] = defaultdict(list)
+        self.role_names: dict[int, str] = {}
+        """Set it before connecting."""
+        self.nicknames: dict[int, str] = {}
         self.locales: dict[int, str] = {}
         self.channels: dict[str, Channel] = {}
         self.shown_by_id: dict[str, Shown] = {}
@@ -106,9 +111,10 @@ class World(FakePlatform):
             "content": content,
             "attachments": [],
             "components": [],
+            "embeds": [],
+            "edited_timestamp": None,
             "flags": 0,
-            "mentions": [user(int(each)) for each in re.findall(r"<@!?(\d+)>", content)],
-            "mention_roles": re.findall(r"<@&(\d+)>", content),
+            **mentions_in(content),
         }
         if reply_to:
             message["message_reference"] = {"message_id": reply_to, "channel_id": channel.id}
@@ -120,30 +126,52 @@ class World(FakePlatform):
         if self.allows(channel, "view_channel"):
             self.publish("MESSAGE_CREATE", message)
 
+    def update(self, message, **fields):
+        message.update(fields)
+        if self.allows(self.channels[message["channel_id"]], "view_channel"):
+            self.publish("MESSAGE_UPDATE", message)
+
     def message_payload(self, message, *, content, live=False):
         """`content`: the reader has the Message Content intent. Only live events name the server."""
         channel = self.channels[message["channel_id"]]
-        payload = message | {"attachments": list(map(self._signed, message["attachments"]))}
         concerned = [message["author"], *message["mentions"]]
-        if not (content or channel.kind == DM or str(BOT) in [each["id"] for each in concerned]):
-            payload |= {"content": "", "attachments": []}
+        readable = content or channel.kind == DM or str(BOT) in [each["id"] for each in concerned]
+        payload = self._contents(message, readable)
+        if snapshots := message.get("message_snapshots"):
+            payload["message_snapshots"] = [
+                {key: self._contents(copy, readable) for key, copy in each.items()} for each in snapshots
+            ]
         if message["type"] == 19:
             earlier = channel.messages.get(message["message_reference"]["message_id"])
             payload["referenced_message"] = earlier and self.message_payload(
                 earlier | {"type": 0}, content=content
             )
         if live and channel.kind != DM:
-            member = self.member(int(message["author"]["id"]))
-            del member["user"]
-            payload |= {"guild_id": GUILD, "member": member}
+            payload |= {"guild_id": GUILD, "member": self._partial_member(message["author"])}
+            payload["mentions"] = [
+                each | {"member": self._partial_member(each)} for each in message["mentions"]
+            ]
         return payload
 
+    def _contents(self, message, readable):
+        if readable:
+            return message | {"attachments": list(map(self._signed, message["attachments"]))}
+        blank = {"content": "", "attachments": [], "embeds": [], "components": []}
+        return {key: value for key, value in message.items() if key != "poll"} | blank
+
     def _signed(self, file):
-        return file | {"url": f"{self.url}/attachments/{file['id']}?ex={self.url_epoch}"}
+        return file | {"url": self.file_url(file["id"], file["filename"])}
+
+    def file_url(self, file_id, name):
+        return f"{self.url}/attachments/{file_id}/{quote(name, safe='')}?ex={self.url_epoch}"
+
+    def _partial_member(self, user):
+        return {key: value for key, value in self.member(int(user["id"])).items() if key != "user"}
 
     def member(self, person):
         roles = [BOT_ROLE] if person == BOT else self.roles[person]
-        return {"user": user(person), "roles": list(map(str, roles)), "flags": 0, "joined_at": _SOME_TIME}
+        member = {"user": user(person), "roles": list(map(str, roles)), "flags": 0, "joined_at": _SOME_TIME}
+        return member | {"nick": self.nicknames.get(person)}
 
     def channel_payload(self, channel):
         if channel.kind == DM:
@@ -177,12 +205,15 @@ class World(FakePlatform):
             "permissions": bits(self.granted),
             "tags": {"bot_id": BOT},
         }
+        others = [
+            {"id": str(role), "name": name, "permissions": "0"} for role, name in self.role_names.items()
+        ]
         return {
             "id": GUILD,
             "name": "Test Server",
             "owner_id": str(PEOPLE["owner"]),
             "unavailable": False,
-            "roles": [{"id": GUILD, "name": "@everyone", "permissions": "0"}, own],
+            "roles": [{"id": GUILD, "name": "@everyone", "permissions": "0"}, own, *others],
             "members": [self.member(BOT)],
             "channels": [
                 self.channel_payload(each)
@@ -213,6 +244,8 @@ class World(FakePlatform):
         rules.check_message(body, shown.file)
         shown.earlier_texts.append(shown.text)
         self._fill(shown, body, None)
+        if not shown.only_for:
+            self.update(shown.payload, edited_timestamp=datetime.now(UTC).isoformat())
 
     def _fill(self, shown, body, replied_to):
         shown.content = body.get("content", "")
@@ -228,6 +261,13 @@ def user(number):
     name = _NAMES.get(number, f"Person{number}")
     payload = {"id": str(number), "username": name.lower(), "global_name": name, "discriminator": "0"}
     return payload | {"avatar": None, "bot": number == BOT}
+
+
+def mentions_in(content):
+    return {
+        "mentions": [user(int(each)) for each in re.findall(r"<@!?(\d+)>", content)],
+        "mention_roles": re.findall(r"<@&(\d+)>", content),
+    }
 
 
 def bits(permissions):
