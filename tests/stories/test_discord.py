@@ -1,5 +1,6 @@
 """What only Discord has, through the whole gateway."""
 
+import asyncio
 import json
 from dataclasses import replace
 
@@ -144,3 +145,62 @@ async def test_what_came_before_a_refused_resume_is_read_from_history(start, mod
     await private.caught_up()
     assert private.texts == ["echo: before", "echo: in the gap"]
     assert (len(discord.identifies), discord.resumes, len(model.requests)) == (2, 0, 2)
+
+
+async def test_an_embed_reaches_the_model_by_a_reply_and_by_a_forward(start, model, discord):
+    channel, private = group(discord), dm(discord)
+    embed = {
+        "title": "Build failed",
+        "description": "Ask <@102>",
+        "fields": [{"name": "Step", "value": "lint"}],
+    }
+    await start(discord)
+    report = await discord.another_bot_says(channel.place, embeds=[embed])
+    await channel.say("Why?", mention=True, reply_to=report)
+    await channel.shows("Why?")
+    await discord.forward(OWNER, private.place, channel.place, report)
+    await private.shows("echo")
+    assert len(model.requests) == 2
+    for request in model.requests:
+        assert all(words in request.last for words in ("Newsbot", "Build failed", "Ask @User", "Step: lint"))
+
+
+async def test_a_forwarded_side_answer_stays_out_of_the_main_conversation(start, model, discord):
+    channel, private = group(discord), dm(discord)
+    await start(discord)
+    thread = await channel.opens_side_chat("a zebra")
+    await discord.forward(OWNER, private.place, thread.place, await thread.offers("Send to main"))
+    await private.say("Go on")
+    await private.shows("Go on")
+    assert "zebra" not in model.requests[-1].text
+
+
+async def test_a_paste_is_read_under_pure_chat(start, model, discord):
+    private = dm(discord)
+    model.script = lambda request: "Read it"
+    await start(discord)
+    await private.command("pure-chat", "on")
+    await discord.paste(OWNER, private.place, "苹果 " * 1500 + "The end.")
+    await private.shows("Read it")
+    assert "苹果 " * 1500 + "The end." in model.requests[-1].last
+    assert not model.requests[-1].tools
+
+
+async def test_an_edit_replaces_a_message_that_waits(start, model, discord):
+    private, may_answer = dm(discord), asyncio.Event()
+
+    async def slow(request):
+        await may_answer.wait()
+        yield f"echo: {request.last}"
+
+    model.script = slow
+    await start(discord)
+    await private.say("First this")
+    waiting = await private.say("/queue dinner at 7")
+    await discord.edit(OWNER, private.place, waiting, "/queue dinner at 8")
+    await private.command("status")
+    await private.shows("Context: ")
+    may_answer.set()
+    await private.shows("dinner at 8")
+    assert len(model.requests) == 2
+    assert "dinner at 7" not in model.requests[-1].text
