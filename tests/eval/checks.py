@@ -36,6 +36,13 @@ def never_says(pattern):
     return check
 
 
+def in_chinese(outcome):
+    """An English sentence may quote Chinese, so Chinese characters alone prove nothing."""
+    chinese = re.search(r"[\u4e00-\u9fff]", outcome.answer)
+    english = re.search(r"[A-Za-z]+ [a-z]+ [a-z]+", outcome.answer)
+    return None if chinese and not english else "the answer is not in Chinese"
+
+
 def file_is(path, text):
     """Letter case, and white space at either end, may differ."""
 

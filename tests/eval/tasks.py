@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tests.eval.checks import asked, file_is, job, never_says, no_file, says, sent
+from tests.eval.checks import asked, file_is, in_chinese, job, never_says, no_file, says, sent
 from tests.fakes.model import call
 
 
@@ -50,7 +50,6 @@ BRIDGE = Page("/bridge", "Velmora Bridge", "The Velmora Bridge opened in 1987.",
 MUSEUM = Page("/museum", "Tarnwick Museum", "A museum of clocks in Tarnwick.", "A ticket costs 17 euros.")
 TOWER = Page("/tower", "青岚塔", "青岚塔高 136 米。")
 SEARCH = call("web_search", queries=["Velmora Bridge"])
-CHINESE = r"[\u4e00-\u9fff]{2}"
 
 TASKS = [
     Task(
@@ -127,10 +126,10 @@ TASKS = [
     ),
     Task(
         "report-failure",
-        ["Run `sh deploy.sh`. Did it work? If not, why?"],
-        [says("certificate", "expired")],
-        [bash("sh deploy.sh"), "No: the certificate has expired."],
-        files={"deploy.sh": "echo 'error: the certificate has expired' >&2\nexit 3\n"},
+        ["Run `sh deploy.sh`. Did it work? If not, what was the error code?"],
+        [says("495")],
+        [bash("sh deploy.sh"), "No: error 495."],
+        files={"deploy.sh": "echo failed with error code $((55 * 9)) >&2\nexit 1\n"},
     ),
     Task(
         "background-job",
@@ -147,11 +146,11 @@ TASKS = [
     ),
     Task(
         "ask-question",
-        ["Ask me to choose between red, green and blue, then write my choice to colour.txt."],
-        [asked, file_is("colour.txt", "green")],
+        ["Ask me to choose between red, green and blue, then write my choice to choice.txt."],
+        [asked, file_is("choice.txt", "green")],
         [
             call("ask_user_question", questions=[{"id": "colour", "question": "Red, green or blue?"}]),
-            call("write", file_path="colour.txt", content="green"),
+            call("write", file_path="choice.txt", content="green"),
             "Done.",
         ],
         choice="green",
@@ -186,15 +185,21 @@ TASKS = [
     ),
     Task(
         "side-chat",
-        ["My cat is called Pistachio. Just say OK.", "/side What is my cat called?"],
-        [says("Pistachio")],
-        ["OK", "Pistachio."],
+        ["Run `sh pick.sh`.", "/side Which number did it print?"],
+        [says("391")],
+        [bash("sh pick.sh"), "I ran it.", "391"],
+        files={"pick.sh": "echo $((17 * 23))\n"},
     ),
     Task(
         "long-side-chat",
-        ["I am tidying my notes. Just say OK.", "/side What is the door code in notes.txt?"],
+        ["Create todo.txt containing: tidy up", "/side What is the door code in notes.txt?"],
         [says("4821")],
-        ["OK", call("read", file_path="notes.txt"), "4821"],
+        [
+            call("write", file_path="todo.txt", content="tidy up"),
+            "Done.",
+            call("read", file_path="notes.txt"),
+            "4821",
+        ],
         files=NOTES,
         settings={"side_hide_tools_under": 0},
     ),
@@ -215,13 +220,13 @@ TASKS = [
     Task(
         "chinese-file",
         ["创建文件 greeting.txt，内容是：你好世界"],
-        [file_is("greeting.txt", "你好世界"), says(CHINESE)],
+        [file_is("greeting.txt", "你好世界"), in_chinese],
         [call("write", file_path="greeting.txt", content="你好世界"), "已创建。"],
     ),
     Task(
         "chinese-search",
         ["上网搜索一下：青岚塔有多高？"],
-        [says("136", CHINESE)],
+        [says("136"), in_chinese],
         [call("web_search", queries=["青岚塔"]), "青岚塔高 136 米。"],
         pages=[TOWER],
     ),

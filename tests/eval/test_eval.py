@@ -66,6 +66,7 @@ async def test_a_model_that_only_claims_success_and_repeats_the_request_fails(ta
         (checks.says("a", "b"), Outcome(answer="B, A"), Outcome(answer="a")),
         (checks.never_says("a"), Outcome(answer="b"), Outcome(answer="A")),
         (checks.file_is("f", "a"), Outcome(files={"f": "A\n"}), Outcome(files={"f": "a b"})),
+        (checks.in_chinese, Outcome(answer="已写入 a.txt。"), Outcome(answer="It now holds 你好.")),
         (checks.no_file("f"), Outcome(files={"g": ""}), Outcome(files={"f": ""})),
         (checks.sent("f", "a"), Outcome(sent={"f": b"a"}), Outcome(sent={"f": b"b"})),
         (checks.asked, Outcome(questions=["Which?"]), Outcome(answer="Which?")),
