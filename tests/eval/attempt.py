@@ -11,8 +11,8 @@ from tests.eval.checks import Outcome
 from tests.eval.scratch import OWNER, SetClock, model_requests, reading, scratch_gateway
 from tests.fakes.memory import Memory
 
-MAX_STEPS = 8
-"""For each turn. No task needs more than four, and a model that goes in circles costs money."""
+LIMITS = {"max_steps": 8, "goal_rounds": 1, "daily_tokens_overall": 100_000}
+"""No task needs half as much, and a model that goes in circles costs money."""
 _JOB_SECONDS = 5
 
 
@@ -31,7 +31,7 @@ async def attempt(task, settings, web, *, model=None, timeout=300):
     """`settings` are those of `model_settings`, `web` is a `FakeWeb`, `model` names one of `models`."""
     clock = SetClock()
     chat = Memory("chat", clock)
-    settings = {"max_steps": MAX_STEPS, "temp_timeout": timeout, **settings, **task.settings}
+    settings = {**LIMITS, "temp_timeout": timeout, **settings, **task.settings}
     with tempfile.TemporaryDirectory(prefix="sidegate-eval-") as folder, model_requests() as requests:
         workspace = Path(folder, "workspaces", f"chat-{OWNER}")
         _fill(workspace, task.files)

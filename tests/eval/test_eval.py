@@ -9,7 +9,7 @@ import pytest
 
 from core.model.types import Usage
 from tests.eval import checks
-from tests.eval.attempt import MAX_STEPS, attempt
+from tests.eval.attempt import LIMITS, attempt
 from tests.eval.checks import Outcome
 from tests.eval.tasks import TASKS, Task, bash
 from tests.fakes.model import Fail, FakeModel, Say, call
@@ -90,7 +90,17 @@ async def test_a_model_that_goes_in_circles_is_cut_off(model):
         calls=[call("ask_user_question", questions=[{"id": "a", "question": "So?"}])]
     )
     result = await tried(model)
-    assert result.fault and result.steps == MAX_STEPS
+    assert result.fault and result.steps == LIMITS["max_steps"]
+
+
+async def test_a_goal_that_the_model_sets_itself_is_cut_off(model):
+    model.script = playing([call("create_goal", objective="Go on"), "Set.", "Not yet."])
+    assert (await tried(model)).steps == 3
+
+
+async def test_a_task_has_a_cap_on_tokens(model):
+    model.script = lambda _: Say(calls=[call("job_list")], usage=Usage(60_000))
+    assert (await tried(model)).tokens == 120_000
 
 
 async def test_a_model_that_hangs_fails_the_task(model):
