@@ -3,6 +3,7 @@
 import re
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 import discord
@@ -34,6 +35,7 @@ _SPOKEN = (0, _REPLY, 20, 23)
 """These types are plain messages, replies and answers to commands. The others are Discord's own notices."""
 _FRESH_SECONDS = 3600
 _FORWARD_HOPS = 3
+_COMMENT_SECONDS = 5
 
 
 def is_fresh_edit(update: Json) -> bool:
@@ -56,6 +58,7 @@ class Translator:
         self._channels = channels
         self._files = files
         self._mentions = Mentions(rest, channels)
+        self._unaddressed_forwards: Recent[Said] = Recent(256)
         self._anchors: Recent[Quote | None] = Recent(1024)
 
     async def message(self, message: Json, *, edited: bool = False) -> list[Inbound]:
@@ -94,7 +97,7 @@ class Translator:
             left_out=left_out,
             edited=edited,
         )
-        return [said]
+        return [self._with_forward_before(said)]
 
     async def interaction(self, interaction: Json) -> list[Inbound]:
         if channel := interaction.get("channel"):  # Commands also come from channels that the bot can't see.
@@ -127,6 +130,18 @@ class Translator:
     def has_no_anchor(self, thread: str) -> None:
         """Notes that a thread hangs from no message, which spares its first message a request."""
         self._anchors[thread] = None
+
+    def _with_forward_before(self, said: Said) -> Said:
+        """A client sends a forward and then its comment, and only the comment can mention the bot."""
+        if said.place.private or said.offshoot or said.edited:
+            return said  # In a direct message or a side chat, the forward is heard by itself.
+        key = f"{said.place.key} {said.sender.id}"
+        before = self._unaddressed_forwards.pop(key, None)
+        if said.forwards and not said.addressed:
+            self._unaddressed_forwards[key] = said
+        elif before and not said.forwards and said.sent_at - before.sent_at < _COMMENT_SECONDS:
+            return replace(said, forwards=before.forwards, left_out=before.left_out + said.left_out)
+        return said
 
     def _without_mention(self, message: Json, guild: str) -> tuple[str, bool]:
         names = f"!?{self.bot}"

@@ -113,6 +113,14 @@ async def test_a_forwarded_command_is_not_the_senders(fake, host, adapter):
     assert [each.text for each in said.forwards] == ["@Sidegate /new"]
 
 
+async def test_in_a_channel_a_forward_goes_along_with_its_own_comment(fake, host, adapter):
+    theirs = await fake.say(103, fake.group(2), "I owe you ten")
+    await fake.forward(101, fake.group(), fake.group(2), theirs)
+    sent = [await fake.say(person, fake.group(), "Is it so?", mention=True) for person in (102, 101, 101)]
+    forwards = [(await next_from(host, each)).forwards for each in sent]
+    assert [[each.text for each in quotes] for quotes in forwards] == [[], ["I owe you ten"], []]
+
+
 async def test_a_forward_of_a_forward_is_traced_to_the_bot(fake, host, adapter):
     ours = await adapter.send(fake.dm(101), Outgoing(body="an aside"))
     first = await fake.forward(101, fake.group(), fake.dm(101), ours)
