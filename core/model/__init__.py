@@ -1,1 +1,1 @@
-"""Talking to OpenAI-compatible model servers."""
+"""Talking to model servers, in any of three wire protocols."""

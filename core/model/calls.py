@@ -58,8 +58,11 @@ class Calls:
             call.opaque["extra_content"] = storable(extra)
         return len(name) + len(piece) + (len(str(extra)) if extra else 0)
 
-    def append(self, name: str, arguments: str) -> None:
-        self._start(_Partial(name=name, pieces=[arguments]))
+    def append(self, name: str, arguments: str, id_: str = "", **opaque: Any) -> None:
+        self._start(_Partial(id_, name, [arguments], storable(opaque)))
+
+    def __len__(self) -> int:
+        return len(self._all)
 
     @property
     def broken_off(self) -> bool:

@@ -1,21 +1,23 @@
-"""Talks to any OpenAI-compatible server, and tries again where that may help."""
+"""Talks to a model server in its protocol, and tries again where that may help."""
 
 import asyncio
 import json
 import logging
 import random
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
 
 import httpx
 
-from core.model.encode import encode
-from core.model.faults import ATTEMPTS, Failure, from_response
+from core.model import chat, messages, responses, servers
+from core.model.encode import FRESH_START, author
+from core.model.faults import ATTEMPTS, Failure, from_response, rejected_tool
 from core.model.quirks import Quirks
 from core.model.stream import MAX_EVENT, Stream
-from core.model.types import Model, ModelError, OnText, Reply, Request
+from core.model.types import Api, Model, ModelError, OnText, Reply, Request, ToolSpec, WindowAdvice
+from core.model.windows import Windows
 from core.support import http as web
 from core.support.clock import Clock
 
@@ -27,54 +29,71 @@ _LONGEST_WAIT = 60
 _USAGE_WAIT = 3
 """Seconds for the usage to follow a finished reply."""
 _DRAIN = 0.01
-"""Real seconds for the body to end after `[DONE]`. Only then can its connection be used again."""
+"""Real seconds for the body to end after its last event. Only then can its connection be used again."""
 _TIMEOUT = httpx.Timeout(None, connect=4)  # the rest is the watchdog's
 _HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
+_PROTOCOLS: dict[Api, tuple[Callable[[Request, Quirks], bytes], type[Stream]]] = {
+    "chat": (chat.encode, chat.ChatStream),
+    "responses": (responses.encode, responses.ResponsesStream),
+    "messages": (messages.encode, messages.MessagesStream),
+}
 
 
 class ModelClient:
-    def __init__(self, http: httpx.AsyncClient, clock: Clock, *, patience: float = 120) -> None:
-        """`patience` is how many seconds a model may go without saying anything."""
+    def __init__(self, http: httpx.AsyncClient, clock: Clock, *, patience: float | None = None) -> None:
+        """`patience` stands in for the `timeout` of a model that has none."""
         self._http = http
         self._clock = clock
         self._patience = patience
-        self._quirks: dict[tuple[str, str], Quirks] = {}
+        self._quirks: dict[tuple[str, str, Api], Quirks] = {}
+        self._windows = Windows(http, clock)
 
     async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
         model = request.model
-        quirks = self._quirks.get((model.url, model.id)) or Quirks.guess(model)
+        known_as = model.url, model.id, servers.api_of(model)
+        quirks = self._quirks.get(known_as) or Quirks.guess(model)
         tried = {quirks}
         failures = 0
         while True:
             screen = _Screen(on_text)
             try:
-                reply = await self._attempt(model, encode(request, quirks), Stream(screen.show))
+                reply = await self._attempt(request, quirks, screen.show)
             except Failure as failure:
-                error = _error(failure, model)
-                if (corrected := quirks.corrected(failure.detail)) not in tried:
+                error = _error(failure, model, request.tools)
+                if not error.tool and (corrected := quirks.corrected(failure, model)) not in tried:
+                    log.info("Asking another way: %s", error)
                     tried.add(quirks := corrected)
-                    screen.clear()
+                    screen.show(None)
                     continue
                 failures += 1
-                if failures >= failure.attempts or failure.wait > _LONGEST_WAIT:
+                if error.tool or failures >= failure.attempts or failure.wait > _LONGEST_WAIT:
                     raise error from None
                 log.info("Trying again: %s", error)
-                screen.clear()
+                screen.show(None)
                 # Jitter keeps conversations that failed together from returning together.
                 await self._clock.sleep(max(failure.wait, _PAUSES[failures - 1] * random.uniform(0.7, 1)))
             else:
-                self._quirks[model.url, model.id] = quirks
+                if quirks.drops_signed:  # this is true of one history, so the reply remembers it
+                    reply = replace(reply, opaque={**reply.opaque, FRESH_START: True})
+                    quirks = replace(quirks, drops_signed=False)
+                self._quirks[known_as] = quirks
                 return reply
 
-    async def list_models(self, url: str, key: str) -> list[str]:
+    async def window(self, model: Model) -> int | None:
+        return await self._windows.of(model)
+
+    def window_advice(self, model: Model) -> WindowAdvice | None:
+        return self._windows.advice(model)
+
+    async def list_models(self, url: str, key: str, api: Api | None = None) -> list[str]:
         """The ids that a server offers. Tries once, as someone is waiting to hear whether it works."""
-        model = Model(name=web.address(url), url=url, id="", key=key)
+        model = Model(name=web.address(url), url=url, id="", key=key, api=api)
+        api = servers.api_of(model)
         try:
+            address, headers = servers.listing(url, api), servers.credentials(model, api)
             async with (
                 self._clock.deadline(self._clock.now() + 15),
-                self._http.stream(
-                    "GET", _endpoint(url, "models"), headers=_authorisation(key), timeout=_TIMEOUT
-                ) as response,
+                self._http.stream("GET", address, headers=headers, timeout=_TIMEOUT) as response,
             ):
                 await self._check(response)
                 listing = json.loads(await web.read(response, MAX_EVENT))
@@ -90,24 +109,30 @@ class ModelClient:
             problem = Failure("garbled", "the answer is not a list of models")
         raise _error(problem, model)
 
-    async def _attempt(self, model: Model, body: bytes, stream: Stream) -> Reply:
+    async def _attempt(self, request: Request, quirks: Quirks, show: OnText) -> Reply:
+        model = request.model
+        encode, reader = _PROTOCOLS[quirks.api]
+        body, stream = encode(request, quirks), reader(show, request.tools)
+        patience = model.timeout or self._patience or servers.default_timeout(model.url)
         try:
             async with asyncio.timeout(None) as timeout:
-                watchdog = _Watchdog(self._clock, timeout, self._patience)
+                watchdog = _Watchdog(self._clock, timeout, patience)
                 try:
-                    await self._exchange(model, body, stream, watchdog)
+                    await self._exchange(model, quirks.api, body, stream, watchdog)
                 finally:
                     watchdog.stop()
         except TimeoutError:
             if not (stream.finish or stream.done):
-                raise Failure("stalled", f"nothing came for {self._patience:g} s", attempts=2) from None
+                raise Failure("stalled", f"nothing came for {patience:g} s", attempts=2) from None
         except web.FAILURES as error:
             if not (stream.finish or stream.done):
                 raise _unreachable(model.url, error) from None
-        return stream.reply(model.url, len(body))
+        return stream.reply(author(model, quirks.api), len(body), model.name)
 
-    async def _exchange(self, model: Model, body: bytes, stream: Stream, watchdog: "_Watchdog") -> None:
-        url, headers = _endpoint(model.url, "chat/completions"), _HEADERS | _authorisation(model.key)
+    async def _exchange(
+        self, model: Model, api: Api, body: bytes, stream: Stream, watchdog: "_Watchdog"
+    ) -> None:
+        url, headers = servers.endpoint(model.url, api), _HEADERS | servers.credentials(model, api)
         async with self._http.stream(
             "POST", url, content=body, headers=headers, timeout=_TIMEOUT
         ) as response:
@@ -119,7 +144,7 @@ class ModelClient:
                 if stream.done:
                     return await _drain(chunks)
                 if (stream.size, stream.finish) != before:
-                    watchdog.allow(_USAGE_WAIT if stream.finish else self._patience)
+                    watchdog.allow(_USAGE_WAIT if stream.finish else watchdog.patience)
         return None
 
     async def _check(self, response: httpx.Response) -> None:
@@ -142,14 +167,10 @@ class _Screen:
         self._on_text = on_text
         self._used = False
 
-    def show(self, piece: str) -> None:
-        if self._on_text:
-            self._used = True
+    def show(self, piece: str | None) -> None:
+        if self._on_text and (piece or self._used):
+            self._used = piece is not None
             self._on_text(piece)
-
-    def clear(self) -> None:
-        if self._on_text and self._used:
-            self._on_text(None)
 
 
 class _Watchdog:
@@ -158,6 +179,7 @@ class _Watchdog:
     def __init__(self, clock: Clock, timeout: asyncio.Timeout, seconds: float) -> None:
         self._clock = clock
         self._timeout = timeout
+        self.patience = seconds
         self._due = clock.now() + seconds
         self._alarm = clock.call_at(self._due, self._ring)
 
@@ -184,18 +206,6 @@ async def _drain(chunks: AsyncIterator[bytes]) -> None:
                 pass
 
 
-@lru_cache(maxsize=64)  # parsing a URL costs about as much as encoding a request
-def _endpoint(base: str, path: str) -> httpx.URL:
-    url = httpx.URL(base.strip())
-    return url.copy_with(path=f"{url.path.rstrip('/').removesuffix('/chat/completions')}/{path}")
-
-
-def _authorisation(key: str) -> dict[str, str]:
-    if not (key.isascii() and key.strip().isprintable()):
-        raise Failure("key", "the key holds a character that no key has")
-    return web.bearer(key)
-
-
 def _retry_after(header: str, now: float) -> float:
     with suppress(ValueError):
         return max(0, float(header))
@@ -210,6 +220,9 @@ def _unreachable(url: str, error: Exception) -> Failure:
     return Failure("unreachable", f"{web.address(url)}: {web.cause(error)}", attempts)
 
 
-def _error(failure: Failure, model: Model) -> ModelError:
+def _error(failure: Failure, model: Model, tools: Sequence[ToolSpec] = ()) -> ModelError:
     wait = f" (it asks to wait {failure.wait:.0f} s)" if failure.wait > _LONGEST_WAIT else ""
-    return ModelError(failure.fault, model, web.excerpt(failure.detail, model.key) + wait)
+    detail = web.excerpt(failure.detail, model.key) + wait
+    if tool := rejected_tool(failure, tools):
+        return ModelError("bad_tool", model, detail, tool)
+    return ModelError(failure.fault, model, detail)

@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from core.model.types import Fault
+from core.model.types import Fault, ToolSpec
 
 ATTEMPTS = 4
 
@@ -14,8 +16,13 @@ _TOOLS = r"(?:\btools\b|\btool[ _](?:use|call)|function[ _]call)"
 _IMAGES = r"(?:image|vision|multi-?modal)"
 _SIGNS: dict[Fault, str] = {
     "balance": r"insufficient[ _](?:balance|quota|credit|funds)|credit balance|余额不足",
-    "key": r"(?:invalid|incorrect)[ _](?:x-)?api[ _-]?key|api key (?:is )?(?:not valid|invalid|expired)",
-    "overflow": r"context.length.exceeded|maximum (?:context|prompt) length|(?:prompt|input) is too long"
+    "key": r"(?:invalid|incorrect)[ _](?:x-)?api[ _-]?key|api key (?:is )?(?:not valid|invalid|expired)"
+    r"|missing (?:or invalid )?(?:authorization header|api key)|pass a valid api key|unregistered callers",
+    "overflow": r"context.length.exceeded|maximum (?:context|prompt) length|(?:prompt|input) (?:is )?too long"
+    r"|context (?:size|window|length) (?:has been |is )?exceed|(?:longer|greater) than the context length"
+    r"|context length is only|prompt exceeds max length|more than max tokens allowed"
+    r"|reduce the length of the messages|token count.{0,30}exceeds|maximum model length"
+    r"|too large for model with|range of input length"
     r"|exceed.{0,40}(?:context[ _](?:size|window|length|limit)|token limit|number of tokens)",
     "no_tools": rf"{_NOT}\w*:? (?:\w+:? )?\W?{_TOOLS}|{_TOOLS}\w*\W? (?:\w+ ){{0,2}}{_NOT}"
     r"|support tool use|enable-auto-tool-choice|requires --jinja|argument supplied: tools",
@@ -25,6 +32,9 @@ _SIGNS: dict[Fault, str] = {
     "unknown_model": r"model[ _]not[ _](?:found|exist)|(?:unknown|invalid|no such|not a valid) model"
     r"|\bmodel\b.{0,120}(?:not found|not exist)|supported (?:api )?model names",
 }
+_TOOL_PLACES = (r"function_?declarations\[(\d{1,4})\]", r"\btools[.\[/](\d{1,4})\b")
+_TOOL_NAME = r"(?:function|tool) (?:name )?[`'\"]?([\w.-]*\w)"
+_WRAPPINGS = 8
 
 
 @dataclass
@@ -37,6 +47,7 @@ class Failure(Exception):
     """How many attempts in all a failure of this kind deserves."""
     wait: float = 0
     """How long the server asked to be left alone."""
+    status: int = 0
 
 
 def garbled(detail: str) -> Failure:
@@ -49,16 +60,37 @@ def from_response(status: int, body: str, wait: float = 0) -> Failure:
     except (ValueError, RecursionError):
         words = title[1] if (title := re.search("<title>([^<]*)", body)) else body
     fault = _classify(status, body)
-    return Failure(fault, f"HTTP {status}: {words}".rstrip(": "), ATTEMPTS if fault == "busy" else 1, wait)
+    attempts = ATTEMPTS if fault == "busy" else 1
+    return Failure(fault, f"HTTP {status}: {words}".rstrip(": "), attempts, wait, status)
 
 
 def from_event(error: Any) -> Failure:
     """An error that came inside a 200. Unless it says otherwise, it is the server's."""
     code = str(error.get("code")) if isinstance(error, dict) else ""
     said = str(error)
-    status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 400 if "invalid_request" in said else 500
+    if re.fullmatch("[45][0-9][0-9]", code):
+        status = int(code)
+    else:
+        status = 429 if "rate_limit" in said else 400 if re.search("invalid_(request|prompt)", said) else 500
     fault = _classify(status, said)
-    return Failure(fault, _words(error), ATTEMPTS if fault == "busy" else 1)
+    return Failure(fault, _words(error), ATTEMPTS if fault == "busy" else 1, status=status)
+
+
+def rejected_tool(failure: Failure, tools: Sequence[ToolSpec]) -> str | None:
+    """The tool whose definition a complaint is about, by its name or by its place in the request."""
+    if failure.status not in (400, 422, 500) or not tools:
+        return None
+    complaint = failure.detail[:4000]
+    if re.search("schema|parameters", complaint, re.IGNORECASE) and "tool call" not in complaint.lower():
+        names = {tool.name for tool in tools}
+        for name in re.findall(_TOOL_NAME, complaint, re.IGNORECASE):
+            if name in names:
+                return str(name)
+    for place in _TOOL_PLACES:
+        if (found := re.search(place, complaint, re.IGNORECASE)) and int(found[1]) < len(tools):
+            return tools[int(found[1])].name
+    too_many = r"'tools'.{0,20}(?:too long|maximum number)|too many tools|maximum tools limit"
+    return tools[-1].name if re.search(too_many, complaint, re.IGNORECASE) else None
 
 
 def _classify(status: int, body: str) -> Fault:
@@ -75,12 +107,20 @@ def _classify(status: int, body: str) -> Fault:
 
 
 def _words(error: Any) -> str:
-    """The message inside any of the usual wrappings."""
-    while True:
+    """The message inside any of the usual wrappings. A relay may hold its upstream's whole answer as text."""
+    for _ in range(_WRAPPINGS):
         match error:
             case {"error": dict() as inner} | [dict() as inner]:
                 error = inner
+            case {"metadata": {"raw": raw}} if raw:
+                error = raw
+            case {"metadata": {"reasons": [*reasons]}, "message": str(words)}:
+                return f"{words} ({', '.join(map(str, reasons))})"
             case {"message": str(words)} | {"error": str(words)} | {"detail": str(words)}:
-                return words
+                error = words
+            case str() if error.lstrip().startswith(("{", "[")):
+                with suppress(ValueError, RecursionError):
+                    error = json.loads(error)
             case _:
-                return str(error)
+                break
+    return str(error)

@@ -1,13 +1,15 @@
 """Reads a reply from a response's bytes: server-sent events, or one JSON document."""
 
 import json
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from core.model.calls import Calls, storable
-from core.model.faults import ATTEMPTS, Failure, from_event, garbled
-from core.model.text import Content, valid
-from core.model.types import Reply, Usage
+from core.model.content import Content
+from core.model.faults import Failure, from_event, garbled
+from core.model.text import valid
+from core.model.types import OnText, Reply, ToolSpec, Usage
 
 MAX_REPLY = 2_000_000
 """Characters of text, reasoning and calls together. A longer reply is cut."""
@@ -18,17 +20,18 @@ _CUTS: dict[str, Literal["length", "filter"]] = {
     "length": "length",
     "max_tokens": "length",
     "model_length": "length",
+    "model_context_window_exceeded": "length",
     "content_filter": "filter",
+    "refusal": "filter",
 }
-_FAILED = ("error", "insufficient_system_resource")
 _NOISE = (b":", b"event:", b"id:", b"retry:")
 _parse = json.JSONDecoder(strict=False).decode
 
 
-class Stream:
-    """One attempt's reply. Both methods raise `Failure`."""
+class Stream(ABC):
+    """One attempt's reply, whose events each protocol reads in a subclass. Both methods raise `Failure`."""
 
-    def __init__(self, show: Callable[[str], None] | None) -> None:
+    def __init__(self, show: OnText | None, tools: Sequence[ToolSpec] = ()) -> None:
         self.size = 0
         """Grows only when the model says something, so not with keep-alives."""
         self.finish = ""
@@ -37,10 +40,9 @@ class Stream:
         self._line = bytearray()
         self._event = bytearray()
         self._document = bytearray()
-        self._content = Content(show)
+        self._content = Content(show, tools)
         self._calls = Calls()
         self._reasoning: list[str] = []
-        self._details: list[dict[str, Any]] = []
         self._opaque: dict[str, Any] = {}
         self._usage: Usage | None = None
 
@@ -57,34 +59,60 @@ class Stream:
         if len(self._line) + len(self._event) + len(self._document) > MAX_EVENT:
             raise Failure("garbled", f"an event of more than {MAX_EVENT:,} bytes")
 
-    def reply(self, provider: str, request_size: int) -> Reply:
+    def reply(self, provider: str, request_size: int, model: str = "") -> Reply:
         """Call once, when no more bytes will come."""
         self._flush()
         cut = _CUTS.get(self.finish)
         if not self.finish and (self._calls.broken_off or not self.done):
             raise garbled("the reply broke off" if self.size else "the reply is empty")
         leaked = self._content.end(cut=bool(cut))
-        if leaked is None and not cut:
-            raise garbled("a tool call broke off")
         if not self._calls.finish(only_whole=True):  # else the markup only repeats them
+            if leaked is None and not cut:
+                raise garbled("the model wrote a tool call as text, and it broke off or can't be read")
             for name, arguments in leaked or ():
                 self._calls.append(name, arguments)
         text, calls = self._content.text, self._calls.finish(only_whole=bool(cut))
         if not (text.strip() or calls or cut):
             raise garbled("the reply is empty")
-        if self._details:
-            self._opaque["reasoning_details"] = _merged(self._details)
         reasoning = valid("".join(self._reasoning)) or self._content.thought
         written = "".join((text, reasoning, *(call.name + call.arguments for call in calls)))
         return Reply(
             text=text,
             calls=calls,
             reasoning=reasoning,
-            opaque=self._opaque,
+            opaque=self._provider_fields(),
             provider=provider,
+            model=model,
             usage=self._usage or Usage(_tokens(request_size), 0, _tokens(len(written.encode()))),
             cut=cut,
         )
+
+    @abstractmethod
+    def _read(self, event: dict[str, Any]) -> None:
+        """Takes in one event, or a whole reply from a server that does not stream."""
+
+    def _provider_fields(self) -> dict[str, Any]:
+        return storable(self._opaque) if self._opaque else {}
+
+    def _say(self, text: str) -> None:
+        self._content.add(text)
+        self.size += len(text)
+
+    def _think(self, thought: object) -> None:
+        self._reasoning.append(str(thought))
+        self.size += len(self._reasoning[-1])
+
+    def _keep(self, block: dict[str, Any]) -> None:
+        """Notes a block that must go back in its place among the text and the calls."""
+        place = {"text": self._content.length, "calls": len(self._calls), "block": block}
+        self._opaque.setdefault("blocks", []).append(place)
+        self.size += len(str(block))
+
+    def _count(self, read: object, cached: object, cache_written: object, output: object) -> None:
+        total, written = count(read), count(output)
+        if total or written:
+            hits = min(count(cached), total)
+            self._usage = Usage(total, hits, written, min(count(cache_written), total - hits))
 
     def _flush(self) -> None:
         if not self.done:
@@ -96,7 +124,7 @@ class Stream:
         if self._document and not self.size and not self.finish:
             if (document := _json(self._document.removeprefix(b"\xef\xbb\xbf"))) is None:
                 start = self._document[:2000].decode(errors="replace")
-                raise garbled(f"the answer is not a chat completion: {start}")
+                raise garbled(f"the answer is not a model's reply: {start}")
             self._take(document)
             self.finish = self.finish or "stop"
 
@@ -120,47 +148,14 @@ class Stream:
             self._document += line + b"\n"
 
     def _take(self, event: dict[str, Any]) -> None:
-        if error := event.get("error") or (event.get("object") == "error" and event):
+        if error := event.get("error") or ("error" in (event.get("object"), event.get("type")) and event):
             raise from_event(error)
         try:
-            if usage := event.get("usage"):
-                self._usage = _usage(usage) or self._usage
-            for choice in (event.get("choices") or ())[:1]:
-                self._take_choice(choice)
+            self._read(event)
         except (AttributeError, TypeError, KeyError, RecursionError):
             raise garbled("an event has the wrong shape") from None
         if self.size > MAX_REPLY:
             self.finish, self.done = "length", True
-
-    def _take_choice(self, choice: dict[str, Any]) -> None:
-        finish = str(choice.get("finish_reason") or "").lower()
-        if error := choice.get("error"):
-            raise from_event(error)
-        if finish in _FAILED:
-            raise Failure("busy", f"the server gave up: {finish}", ATTEMPTS)
-        self.finish = finish or self.finish
-        if delta := choice.get("delta"):
-            self._take_delta(delta)
-        elif (message := choice.get("message")) and not self.size:
-            fragments = enumerate(message.get("tool_calls") or ())
-            self._take_delta(message | {"tool_calls": [each | {"index": at} for at, each in fragments]})
-
-    def _take_delta(self, delta: dict[str, Any]) -> None:
-        if thought := delta.get("reasoning_content") or delta.get("reasoning"):
-            self._reasoning.append(str(thought))
-            self.size += len(self._reasoning[-1])
-        if text := delta.get("content") or delta.get("refusal"):
-            if not isinstance(text, str):
-                text = "".join(part.get("text") or "" for part in text)
-            self._content.add(text)
-            self.size += len(text)
-        for fragment in delta.get("tool_calls") or ():
-            self.size += self._calls.add(fragment)
-        for detail in delta.get("reasoning_details") or ():
-            self._details.append(storable({**detail}))
-            self.size += len(str(detail.get("text") or detail))
-        if extra := delta.get("extra_content"):
-            self._opaque["extra_content"] = storable(extra)
 
 
 def _json(data: bytes | bytearray) -> dict[str, Any] | None:
@@ -171,35 +166,10 @@ def _json(data: bytes | bytearray) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def _usage(usage: dict[str, Any]) -> Usage | None:
-    details = usage.get("prompt_tokens_details") or {}
-    cached = _count(usage.get("prompt_cache_hit_tokens") or details.get("cached_tokens"))
-    read, written = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
-    return Usage(read, min(cached, read), written) if read or written else None
-
-
-def _count(value: object) -> int:
+def count(value: object) -> int:
+    """A number of tokens as a server gave it, or 0 if it is none."""
     return int(value) if isinstance(value, int | float) and 0 < value < 1e9 else 0
 
 
 def _tokens(size: int) -> int:
     return -(-size // 4)
-
-
-def _merged(details: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """OpenRouter streams each block of reasoning in pieces, and checks its signature against the whole."""
-    blocks: list[dict[str, Any]] = []
-    pieces: list[list[str]] = []
-    for detail in details:
-        last = blocks[-1] if blocks else {}
-        same = all(last.get(key) == detail.get(key) for key in ("type", "index"))
-        if same and detail.get("type") == "reasoning.text":
-            last.update({key: value for key, value in detail.items() if value})
-        else:
-            blocks.append(detail)
-            pieces.append([])
-        pieces[-1].append(str(detail.get("text") or ""))
-    return [
-        block | {"text": "".join(text)} if any(text) else block
-        for block, text in zip(blocks, pieces, strict=True)
-    ]

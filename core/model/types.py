@@ -13,7 +13,7 @@ class Model:
 
     name: str
     url: str
-    """The base that `/chat/completions` follows."""
+    """The base that `/chat/completions`, `/responses` or `/messages` follows."""
     id: str
     key: str = field(default="", repr=False)
     api: Api | None = None
@@ -69,7 +69,7 @@ class Message:
     opaque: Mapping[str, Any] = field(default_factory=dict)
     """Provider fields that go back unchanged, and only to `provider`."""
     provider: str = ""
-    """The `Model.url` that wrote this message."""
+    """The protocol, model and server that wrote this message. Older replies hold only a `Model.url`."""
     encoded: dict[str, bytes] = field(default_factory=dict, init=False, compare=False, repr=False)
     """The client's cache, so that a long history is not encoded anew for each request."""
 
@@ -81,6 +81,8 @@ class Reply:
     reasoning: str = ""
     opaque: Mapping[str, Any] = field(default_factory=dict)
     provider: str = ""
+    model: str = ""
+    """The `Model.name` that wrote it. Older replies have none."""
     usage: Usage = Usage()
     """Estimated where the server reports none."""
     cut: Literal["length", "filter"] | None = None
@@ -92,8 +94,10 @@ class ToolSpec:
     name: str
     description: str
     parameters: Mapping[str, Any]
-    encoded: bytearray = field(default_factory=bytearray, init=False, compare=False, repr=False)
+    encoded: dict[Api, bytes] = field(default_factory=dict, init=False, compare=False, repr=False)
     """The client's cache: tools are most of a short request."""
+    fitted: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+    """The cache of `fit_tools`, by family of provider."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +119,7 @@ Fault = Literal[
     "overflow",
     "no_tools",
     "no_images",
+    "bad_tool",
     "refused",
 ]
 
@@ -122,17 +127,33 @@ Fault = Literal[
 class ModelError(Exception):
     """A request that retrying did not, or would not, mend. `detail` is short and holds no secret."""
 
-    def __init__(self, fault: Fault, model: Model, detail: str) -> None:
+    def __init__(self, fault: Fault, model: Model, detail: str, tool: str = "") -> None:
         super().__init__(f"{model.name}: {fault}: {detail}")
         self.fault = fault
         self.model = model
         self.detail = detail
+        self.tool = tool
+        """For `bad_tool`, the name of the tool that the server refuses."""
+
+
+@dataclass(frozen=True, slots=True)
+class WindowAdvice:
+    """How to give a local model a larger window: restart `server` with `setting`."""
+
+    server: str
+    setting: str
 
 
 OnText = Callable[[str | None], None]
-"""Gets each new piece of the visible text, and None when a retry takes back all that came before."""
+"""Gets each new piece of the visible text, and None when all that came before is taken back."""
 
 
 class Completer(Protocol):
     async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
         """A whole reply, with text or calls unless it was cut; or a `ModelError`."""
+
+    async def window(self, model: Model) -> int | None:
+        """The window that a local server really gives the model, if it says. It never raises."""
+
+    def window_advice(self, model: Model) -> WindowAdvice | None:
+        """This is known once `window` has given a number."""

@@ -8,8 +8,8 @@ from email.utils import formatdate
 
 import pytest
 
+from core.model.chat import encode
 from core.model.client import ModelClient
-from core.model.encode import encode
 from core.model.quirks import Quirks
 from core.model.stream import Stream
 from core.model.types import Call, Image, Message, Model, ModelError, Request, ToolSpec, Usage
@@ -192,7 +192,7 @@ async def test_images_travel_in_user_messages_to_models_that_see(ask, server):
 )
 def test_options_are_sent_as_the_provider_names_them(url, name):
     options = {"max_tokens": 9, "thinking": {"type": "disabled"}, "tool_choice": "auto"}
-    model = Model(name="m", url=url, id="m", options=options)
+    model = Model(name="m", url=url, id="m", api="chat", options=options)
     body = json.loads(encode(Request(model, "", [HI]), Quirks.guess(model)))
     assert body[name] == 9
     assert body.keys() == {name, "thinking", "model", "stream", "stream_options", "messages"}
@@ -294,7 +294,7 @@ async def test_keep_alives_do_not_put_off_a_stall(ask, clock, drip):
     reply = asyncio.create_task(ask())
     for chunk in (b": keep-alive\n\n", b"\n", delta(role="assistant", content="")):
         await drip(chunk)
-        clock.advance(40)
+        clock.advance(200)
     assert (await reply).text == "again"
 
 
@@ -302,7 +302,7 @@ async def test_a_slow_model_may_take_as_long_as_it_keeps_going(ask, clock, drip)
     reply = asyncio.create_task(ask())
     for chunk in (delta(reasoning="hm"), delta(content="slow"), delta(tool_calls=[call("read")])):
         await drip(chunk)
-        clock.advance(100)
+        clock.advance(500)
     await drip(delta("stop"))
     clock.advance(3)  # nothing follows, though the connection stays open
     assert (await reply).text == "slow"
@@ -313,7 +313,7 @@ async def test_a_silent_server_is_tried_twice(ask, server, clock):
     reply = asyncio.create_task(ask())
     for count in (1, 2):
         await server.until(lambda count=count: len(server.requests) == count)
-        clock.advance(120)
+        clock.advance(600)
     assert (await failure(reply)).fault == "stalled"
 
 

@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.model.calls import MAX_CALLS
+from core.model.chat import ChatStream
 from core.model.faults import Failure
-from core.model.stream import MAX_EVENT, MAX_REPLY, Stream
+from core.model.stream import MAX_EVENT, MAX_REPLY
 from core.model.types import Usage
 from tests.fakes.model import DONE, delta, event
 
@@ -26,7 +27,7 @@ DSML = (
 
 def read(*chunks):
     shown = []
-    stream = Stream(shown.append)
+    stream = ChatStream(lambda piece: shown.clear() if piece is None else shown.append(piece))
     for chunk in chunks:
         stream.feed(chunk)
     reply = stream.reply("provider", 400)
@@ -205,6 +206,6 @@ def test_usage_is_read_or_estimated(ending, usage):
 def test_what_has_no_end_is_bounded():
     assert read(*[delta(content="x" * (MAX_REPLY // 2))] * 3).cut == "length"
     with pytest.raises(Failure, match="bytes"):
-        Stream(None).feed(b"x" * (MAX_EVENT + 1))
+        ChatStream(None).feed(b"x" * (MAX_EVENT + 1))
     with pytest.raises(Failure, match="tool calls"):
         read(*(fragment("f", "{}", index=at) for at in range(MAX_CALLS + 1)))

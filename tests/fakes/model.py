@@ -1,4 +1,4 @@
-"""A strict OpenAI-compatible server whose answers a test scripts."""
+"""A strict model server whose answers a test scripts. The same script serves all three protocols."""
 
 import asyncio
 import inspect
@@ -12,9 +12,16 @@ from functools import cached_property
 from aiohttp import web
 
 from core.model.types import Model, Usage
+from tests.fakes import sdk_types
+from tests.fakes.messages_api import MessagesApi
+from tests.fakes.prompt_cache import PromptCache
+from tests.fakes.responses_api import ResponsesApi
 
 DONE = b"data: [DONE]\n\n"
 _ids = itertools.count(1)
+_CHUNK = {"id": "c", "object": "chat.completion.chunk", "created": 0, "model": "m"}
+_STAMP = re.compile(r"\n\[Sent \w+day \d{4}-\d\d-\d\d \d\d:\d\d [+-]\d\d:\d\d\]\Z")
+_OTHER_APIS = {"responses": ResponsesApi, "messages": MessagesApi}
 
 
 def call(name, /, **arguments):
@@ -28,7 +35,7 @@ def event(body):
 
 
 def delta(finish=None, **fields):
-    return event({"choices": [{"index": 0, "delta": fields, "finish_reason": finish}]})
+    return event(_CHUNK | {"choices": [{"index": 0, "delta": fields, "finish_reason": finish}]})
 
 
 @dataclass
@@ -66,6 +73,7 @@ class Asked:
     raw: bytes = field(repr=False)
     at: float
     peer: tuple
+    api: str = "chat"
     finished_at: float | None = None
     """When its last byte was handed over, or the client left."""
     cancelled: bool = False
@@ -74,31 +82,45 @@ class Asked:
     def body(self):
         return json.loads(self.raw)
 
+    @cached_property
+    def chat(self):
+        """The request as Chat Completions would put it."""
+        return self.body if self.api == "chat" else _OTHER_APIS[self.api].as_chat(self.body)
+
     @property
     def model(self):
         return self.body["model"]
 
     @property
     def system(self):
-        return "\n".join(_text(each) for each in self.body["messages"] if each["role"] == "system")
+        return "\n".join(_text(each) for each in self.chat["messages"] if each["role"] == "system")
 
     @property
     def messages(self):
-        """All but the system prompt."""
-        return [each for each in self.body["messages"] if each["role"] != "system"]
+        """All but the system prompt, and without time stamps."""
+        return [_unstamped(each) for each in self.chat["messages"] if each["role"] != "system"]
 
     @property
     def tools(self):
-        return [each["function"]["name"] for each in self.body.get("tools", ())]
+        return [each["function"]["name"] for each in self.chat.get("tools", ())]
 
     @property
     def last(self):
-        return _text(self.body["messages"][-1])
+        return _text(_unstamped(self.chat["messages"][-1]))
 
     @property
     def text(self):
         """Of all of `messages`."""
         return "\n".join(map(_text, self.messages))
+
+
+def _unstamped(message):
+    if message["role"] != "user":
+        return message
+    if isinstance(content := message["content"], str):
+        return message | {"content": _STAMP.sub("", content)}
+    parts = [part | {"text": _STAMP.sub("", part["text"])} if "text" in part else part for part in content]
+    return message | {"content": parts}
 
 
 def _text(message):
@@ -111,9 +133,12 @@ class FakeModel:
 
     `script(request)`, sync or async, gives a str, `Say`, `Fail`, `Raw`, or an async iterator of text
     pieces, whose last item may be a `Say`. It behaves like DeepSeek if told to, or if the model's id says so.
+    `api` is the protocol that `model()` and `env()` choose. Requests are checked against the official SDKs'
+    types, but those of Chat Completions only if `api` names it, since the SDK is slow to import.
     """
 
-    def __init__(self, script=None, *, deepseek=False, window=None, key="sk-fake-model-key"):
+    def __init__(self, script=None, *, deepseek=False, window=None, key="sk-fake-model-key", api=None):
+        self.api = api
         self.script = script or (lambda request: f"echo: {request.last}")
         self.deepseek = deepseek
         self.window = window
@@ -128,6 +153,12 @@ class FakeModel:
         self.requests: list[Asked] = []
         self.violations: list[str] = []
         """Requests that a real server would refuse, and scripts that raised. Must stay empty."""
+        self.pages = {}
+        """JSON to serve by path, such as Ollama's `/api/ps`."""
+        self.fetched = []
+        """The path of each GET."""
+        self._apis = {name: api() for name, api in _OTHER_APIS.items()}
+        self._cache = PromptCache()
         self._reasoned = set()
         self._handlers = set()
         self._changed = asyncio.Event()
@@ -135,7 +166,9 @@ class FakeModel:
     async def __aenter__(self):
         app = web.Application(client_max_size=2**28, middlewares=[self._admit])
         app.router.add_post("/v1/chat/completions", self._chat)
+        app.router.add_post("/v1/{api:responses|messages}", self._chat)
         app.router.add_get("/v1/models", self._list)
+        app.router.add_get("/api/ps", self._list)
         app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         app.router.add_post("/v1/tools/asr", self._transcribe)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
@@ -154,11 +187,12 @@ class FakeModel:
             "SIDEGATE_MODEL_URL": self.url,
             "SIDEGATE_MODEL": self.models[0],
             "SIDEGATE_MODEL_KEY": self.key,
-        }
+        } | ({"SIDEGATE_MODEL_API": self.api} if self.api else {})
 
     def model(self, **fields):
         """A `Model` that is pointed here."""
-        return Model(**{"name": "fake", "url": self.url, "id": self.models[0], "key": self.key} | fields)
+        here = {"name": "fake", "url": self.url, "id": self.models[0], "key": self.key, "api": self.api}
+        return Model(**here | fields)
 
     def changed(self):
         self._changed.set()
@@ -178,6 +212,11 @@ class FakeModel:
     @web.middleware
     async def _admit(self, request, handler):
         given = request.headers.get("Authorization", "")
+        if request.path == "/v1/messages" or (self.api == "messages" and request.path == "/v1/models"):
+            if "x-api-key" in request.headers or request.method == "GET":  # `/models` takes no bearer
+                given = f"Bearer {request.headers.get('x-api-key', '')}"
+            if "anthropic-version" not in request.headers:
+                return _error(Fail(400, "anthropic-version: header is required"))
         if self.key and given != f"Bearer {self.key}":
             return _error(Fail(401, f"Incorrect API key provided: {given.removeprefix('Bearer ')}"))
         self._handlers.add(task := asyncio.current_task())
@@ -187,7 +226,12 @@ class FakeModel:
             self._handlers.discard(task)
             self.changed()
 
-    async def _list(self, _):
+    async def _list(self, request):
+        self.fetched.append(request.path)
+        if request.path in self.pages:
+            return web.json_response(self.pages[request.path])
+        if request.path != "/v1/models":
+            return _error(Fail(404, "page not found"))
         return web.json_response({"object": "list", "data": [{"id": each} for each in self.models]})
 
     async def _transcribe(self, request):
@@ -209,8 +253,9 @@ class FakeModel:
 
     async def _chat(self, request):
         asked = Asked(await request.read(), time.perf_counter(), request.transport.get_extra_info("peername"))
+        asked.api = request.match_info.get("api", "chat")
         try:
-            problem = next(self._problems(asked.body), None)
+            problem = next(self._problems(asked), None)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             return self._refuse(f"malformed request: {error!r}")
         self.requests.append(asked)
@@ -241,7 +286,7 @@ class FakeModel:
         if isinstance(answer, Fail):
             return _error(answer)
         if isinstance(answer, str | Say):
-            body = self._events(asked, Say(answer) if isinstance(answer, str) else answer)
+            body = _Writer(self, asked).end(Say(answer) if isinstance(answer, str) else answer)
             return web.Response(body=body, content_type="text/event-stream")
         raw = answer if isinstance(answer, Raw) else Raw(self._pieces(asked, answer))
         response = web.StreamResponse(status=raw.status, headers={"Content-Type": raw.content_type})
@@ -257,51 +302,32 @@ class FakeModel:
         return response
 
     async def _pieces(self, asked, pieces):
-        ending, written = Say(), 0
+        ending, writer = Say(), _Writer(self, asked)
         async for piece in pieces:
             if isinstance(piece, Say):
                 ending = piece
             else:
-                written += len(piece)
-                yield delta(content=piece)
-        yield self._events(asked, ending, written)
+                yield writer.text(piece)
+        yield writer.end(ending)
 
-    def _events(self, asked, say, written=0):
-        events = [delta(role="assistant", content="")]
-        if say.reasoning:
-            self._reasoned.add(say.reasoning)
-            events += [delta(reasoning_content=half) for half in _halves(say.reasoning)]
-        events += [delta(content=half) for half in _halves(say.text)]
-        for index, each in enumerate(say.calls):
-            head = {"index": index, "id": f"call_{next(_ids)}"} | each
-            events.append(delta(tool_calls=[head | {"function": each["function"] | {"arguments": ""}}]))
-            for half in _halves(each["function"]["arguments"]):
-                events.append(delta(tool_calls=[{"index": index, "function": {"arguments": half}}]))
-        events.append(delta(say.finish or ("tool_calls" if say.calls else "stop")))
-        if asked.body.get("stream_options", {}).get("include_usage"):
-            usage = say.usage or Usage(len(asked.raw) // 4, 0, (written + len(say.text)) // 4 + 1)
-            counts = {"prompt_tokens": usage.input, "completion_tokens": usage.output}
-            if self._is_deepseek(asked.body):
-                counts["prompt_cache_hit_tokens"] = usage.cached
-            else:
-                counts["prompt_tokens_details"] = {"cached_tokens": usage.cached}
-            events.append(event({"choices": [], "usage": counts}))
-        asked.finished_at = time.perf_counter()
-        return b"".join(events) + DONE
-
-    def _is_deepseek(self, body):
-        return self.deepseek or "deepseek" in body["model"]
-
-    def _problems(self, body):
+    def _problems(self, asked):
+        body = asked.chat
+        if asked.api != "chat":
+            yield from self._apis[asked.api].problems(asked.body)
+        elif self.api == "chat":
+            yield from sdk_types.chat_problems(body)
+        if asked.raw.count(b'"cache_control":') > 4:
+            yield "A maximum of 4 blocks with cache_control may be provided."
         if not (body["model"] and body["messages"] and body["stream"]):
             yield "a request needs a model, messages and stream"
         if "tools" in body:
             yield from _tool_problems(body["tools"])
-        deepseek, waiting = self._is_deepseek(body), set()
+        deepseek, waiting = asked.api == "chat" and _is_deepseek(self, body), set()
+        with_parts = ("user", "tool", "system") if asked.api != "chat" or _is_claude(body) else ("user",)
         for at, message in enumerate(body["messages"]):
             role, content = message["role"], message.get("content")
             if not isinstance(content, str) and not (
-                role == "user" and content and isinstance(content, list)
+                role in with_parts and content and isinstance(content, list)
             ):
                 yield f"messages[{at}].content must be a string"
             if role == "tool":
@@ -329,6 +355,59 @@ class FakeModel:
                 yield "tool_calls must hold calls with distinct ids"
             if not all(isinstance(json.loads(each["function"]["arguments"]), dict) for each in calls):
                 yield "a call's arguments must be a JSON object"
+
+
+class _Writer:
+    """Writes one reply in the protocol that it was asked for in."""
+
+    def __init__(self, server, asked):
+        self._server, self._asked, self._written = server, asked, 0
+        self._other = None if asked.api == "chat" else server._apis[asked.api].writer(asked.body)
+
+    def text(self, piece):
+        self._written += len(piece)
+        return self._other.text(piece) if self._other else delta(content=piece)
+
+    def end(self, say):
+        asked = self._asked
+        usage = say.usage or Usage(len(asked.raw) // 4, 0, (self._written + len(say.text)) // 4 + 1)
+        if not say.usage and (asked.api == "messages" or (asked.api == "chat" and _is_claude(asked.body))):
+            usage = self._server._cache.use(asked.body, usage.output)
+        calls = [{"id": f"call_{next(_ids)}"} | each for each in say.calls]
+        body = self._other.end(say, calls, usage) if self._other else self._chat(say, calls, usage)
+        asked.finished_at = time.perf_counter()
+        return body
+
+    def _chat(self, say, calls, usage):
+        events = [delta(role="assistant", content="")]
+        if say.reasoning:
+            self._server._reasoned.add(say.reasoning)
+            events += [delta(reasoning_content=half) for half in _halves(say.reasoning)]
+        events += [delta(content=half) for half in _halves(say.text)]
+        for index, each in enumerate(calls):
+            head = {"index": index} | each
+            events.append(delta(tool_calls=[head | {"function": each["function"] | {"arguments": ""}}]))
+            for half in _halves(each["function"]["arguments"]):
+                events.append(delta(tool_calls=[{"index": index, "function": {"arguments": half}}]))
+        events.append(delta(say.finish or ("tool_calls" if calls else "stop")))
+        if self._asked.body.get("stream_options", {}).get("include_usage"):
+            counts = {"prompt_tokens": usage.input, "completion_tokens": usage.output}
+            counts["total_tokens"] = usage.input + usage.output
+            if _is_deepseek(self._server, self._asked.body):
+                counts["prompt_cache_hit_tokens"] = usage.cached
+            else:
+                details = {"cached_tokens": usage.cached, "cache_write_tokens": usage.cache_written}
+                counts["prompt_tokens_details"] = details
+            events.append(event(_CHUNK | {"choices": [], "usage": counts}))
+        return b"".join(events) + DONE
+
+
+def _is_deepseek(server, body):
+    return server.deepseek or "deepseek" in body["model"]
+
+
+def _is_claude(body):
+    return body["model"].startswith("anthropic/")
 
 
 def _tool_problems(tools):
