@@ -7,7 +7,6 @@ first resolved and checked, then opened one step at a time with symlinks refused
 import errno
 import os
 import re
-import secrets
 import shutil
 import stat
 import unicodedata
@@ -33,13 +32,15 @@ def resolve(workspace: Path, path: str) -> Path:
     except (ValueError, OSError, RecursionError):
         raise ToolError(f"{path!r} is not a usable path. Check its characters and links.") from None
     if not real.is_relative_to(workspace):
-        raise ToolError(f"{path} is outside the workspace. Use a path under {workspace}.")
+        raise ToolError(f"{path} is outside the workspace. Use a relative path, such as notes/a.txt.")
     return real
 
 
 def open_inside(workspace: Path, path: str, mode: Mode) -> BinaryIO:
     """Open a regular file. Writing makes the folders that it needs."""
     real = _resolve_file(workspace, path)
+    if mode != "rb":
+        _refuse_git_control(workspace, real, path)
     with explained(path), open_folder(workspace, real.parent, create=mode != "rb") as folder:
         return open_in(folder, real.name, mode)
 
@@ -56,7 +57,8 @@ def load(workspace: Path, path: str, limit: int) -> bytes:
 def store(workspace: Path, path: str, data: bytes) -> None:
     """Create or replace a file in one step, so that nobody sees half of it. Its mode is kept."""
     real = _resolve_file(workspace, path)
-    draft = f".sidegate-{secrets.token_hex(8)}"
+    _refuse_git_control(workspace, real, path)
+    draft = f".sidegate-{os.urandom(8).hex()}"
     with explained(path), open_folder(workspace, real.parent, create=True) as folder:
         try:
             with open_in(folder, draft, "xb") as file:
@@ -76,6 +78,7 @@ def keep(workspace: Path, source: Path, name: str) -> str:
     """Move a received file into `uploads/`, and return its path within the workspace. Blocks."""
     stem, suffix = _safe_name(name)
     uploads = resolve(workspace, "uploads")
+    _refuse_git_control(workspace, uploads / (stem + suffix), "uploads")
     with (
         explained("uploads"),
         open_folder(workspace, uploads, create=True) as folder,
@@ -144,6 +147,17 @@ def _resolve_file(workspace: Path, path: str) -> Path:
     return real
 
 
+def _refuse_git_control(workspace: Path, real: Path, path: str) -> None:
+    # Every worker process imports this module as it starts, and few of them write.
+    from core.files.git_layout import controls_git
+
+    if controls_git(workspace, real):
+        raise ToolError(
+            f"{path} is part of git's own files, configuration or hooks, which file tools can't change. "
+            "Use a git command, or ask an owner to make the change."
+        )
+
+
 def _regular(status: os.stat_result) -> os.stat_result:
     if not stat.S_ISREG(status.st_mode):
         raise OSError(errno.EISDIR if stat.S_ISDIR(status.st_mode) else errno.EINVAL, "not a regular file")
@@ -151,10 +165,11 @@ def _regular(status: os.stat_result) -> os.stat_result:
 
 
 def _safe_name(name: str) -> tuple[str, str]:
-    """A stem and a suffix that need no quoting in a shell, and look like no option or hidden file."""
+    """The stem and suffix need no quoting in a shell, and look like no option, hidden file or git file."""
     last = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1])
     plain = "".join(c if c in ".-" or unicodedata.category(c)[0] in "LMN" else " " for c in last)
     stem, suffix = "_".join(plain.split()), ""
     if found := re.search(r"(\.tar)?\.[A-Za-z0-9]{1,12}$", stem):
         stem, suffix = stem[: found.start()], found[0]
-    return stem.strip("._-").encode()[:_STEM_BYTES].decode(errors="ignore") or "file", suffix
+    stem = stem.strip("._-").encode()[:_STEM_BYTES].decode(errors="ignore") or "file"
+    return "HEAD_" if stem + suffix == "HEAD" else stem, suffix

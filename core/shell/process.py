@@ -4,7 +4,7 @@ import asyncio
 import codecs
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,12 +41,14 @@ class Transcript:
 class Process:
     """Whatever the command leaves running in the background ends with it."""
 
-    def __init__(self, reaper: asyncio.subprocess.Process, pipe: int, lifeline: int) -> None:
+    def __init__(self, child: asyncio.subprocess.Process, pipe: int, stop: Callable[[], None]) -> None:
+        """`stop` asks the child to end the command. It may be called again, also after the end."""
         self.output = Transcript()
         self.flooded = False
-        self._reaper = reaper
-        self._pipe = open(pipe, "rb", buffering=0)  # noqa: SIM115 - closed by _finish
-        self._lifeline = open(lifeline, "wb", buffering=0)  # noqa: SIM115
+        self._child = child
+        self._pipe = open(pipe, "rb", buffering=0)  # noqa: SIM115 - _finish closes it.
+        self._stop = stop
+        self._supervisor: asyncio.Task[None] | None = None
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._received = 0
         os.set_blocking(pipe, False)
@@ -54,43 +56,44 @@ class Process:
 
     @classmethod
     async def start(cls, command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> "Process":
-        # The pipes are not asyncio's, whose `wait` lasts until every holder has closed them.
-        pipe, their_output = os.pipe()
-        their_input, lifeline = os.pipe()
+        """Start a command with no sandbox, under the reaper."""
+        their_input, ours = os.pipe()
+        lifeline = open(ours, "wb", buffering=0)  # noqa: ASYNC230, SIM115 - Closing it stops the command.
         try:
-            reaper = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", _REAPER, *command),
-                stdin=their_input,
-                stdout=their_output,
-                stderr=their_output,
-                cwd=folder,
-                env=environment,
-                start_new_session=True,  # so it has no terminal to type into
-            )
+            reaper = [sys.executable, "-I", "-S", _REAPER, *command]
+            return cls(*await spawn(reaper, folder, environment, stdin=their_input), lifeline.close)
         except BaseException:
-            os.close(pipe)
-            os.close(lifeline)
+            lifeline.close()
             raise
         finally:
             os.close(their_input)
-            os.close(their_output)
-        return cls(reaper, pipe, lifeline)
 
-    async def wait(self) -> int:
-        """The exit code, or 128 plus the signal. Cancelling this leaves the command running."""
-        code = await self._reaper.wait()
+    def supervise(self, work: Coroutine[None, None, None]) -> None:
+        """The command counts as ended only once this work has ended too."""
+        self._supervisor = asyncio.create_task(work)
+
+    async def exited(self) -> int:
+        """Wait for the processes and their output, but not for the supervisor."""
+        code = await self._child.wait()
         while not self._pipe.closed and self._receive():
             pass
         self._finish()
         return code if code >= 0 else 128 - code
 
+    async def wait(self) -> int:
+        """Return the exit code, or 128 plus the signal. Cancelling this leaves the command running."""
+        code = await self.exited()
+        if self._supervisor:
+            await asyncio.wait([self._supervisor])
+        return code
+
     async def kill(self) -> None:
-        self._lifeline.close()
+        self._stop()
         try:
-            await asyncio.wait_for(self._reaper.wait(), _KILL_SECONDS)
+            await asyncio.wait_for(self._child.wait(), _KILL_SECONDS)
         except TimeoutError:
             with suppress(ProcessLookupError):
-                self._reaper.kill()
+                self._child.kill()
         await self.wait()
 
     def _receive(self) -> bool:
@@ -108,8 +111,38 @@ class Process:
         if self._pipe.closed:
             return
         asyncio.get_running_loop().remove_reader(self._pipe.fileno())
-        self._lifeline.close()
+        self._stop()
         self._pipe.close()
         self.output.add(self._decoder.decode(b"", final=True))
         if self.flooded:
             self.output.add(f"\n[Stopped: it printed over {FLOOD_BYTES // 1_000_000} MB.]\n")
+
+
+async def spawn(
+    command: Sequence[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    *,
+    stdin: int = asyncio.subprocess.DEVNULL,
+    descriptors: Sequence[int] = (),
+) -> tuple[asyncio.subprocess.Process, int]:
+    """Return the child and the pipe of its output. It has a session of its own, and so no terminal."""
+    # The pipe is not asyncio's, whose `wait` lasts until every holder has closed it.
+    pipe, theirs = os.pipe()
+    try:
+        child = await asyncio.create_subprocess_exec(
+            *command,
+            stdin=stdin,
+            stdout=theirs,
+            stderr=theirs,
+            cwd=folder,
+            env=environment,
+            pass_fds=descriptors,
+            start_new_session=True,
+        )
+    except BaseException:
+        os.close(pipe)
+        raise
+    finally:
+        os.close(theirs)
+    return child, pipe

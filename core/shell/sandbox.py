@@ -5,84 +5,251 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+import time
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from core.files.git_layout import real_path
 from core.files.workspace import resolve
+from core.shell import etc
+from core.shell.bubblewrap import BubblewrapRun
+from core.shell.environment import minimal_environment, operator_environment, with_options
+from core.shell.git_guard import GitGuard, finish_abandoned
+from core.shell.git_identity import git_files
+from core.shell.home import HOME, empty_folder
+from core.shell.loopback import SharedLoopbacks
+from core.shell.options import SandboxLimits
+from core.shell.planner import ListedWorkspaces, SandboxPlanner
 from core.shell.process import Process
-from core.shell.view import View
+from core.shell.supervisor import CommandSupervisor
+from core.shell.workspace_state import WorkspaceState, off_loop, state_folder
 from core.support.errors import ToolError
 
-_INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ")
-_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_UNATTENDED = {"TERM": "dumb", "NO_COLOR": "1", "GIT_TERMINAL_PROMPT": "0", "PYTHONUNBUFFERED": "1"}
-_SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+SANDBOX_GUIDE = (
+    "In the sandbox only the workspace, ~ and /tmp are writable, and all three last. It has no keys, and no "
+    "network unless asked. A background job's ports are open to later commands with the same network value. "
+    "Git commits and branches work, but its config and hooks are read-only."
+)
+"""This tells the model how its commands run. It never varies, so that prompt caches keep hitting."""
+
 _PROBE_SECONDS = 20
+_UNUSED_SECONDS = 30 * 24 * 3600
+_MOST_IDLE_STATES = 32
+# In a namespace of its own a command could rename what is mounted in this one. Old versions lack the option.
+_NO_NESTING = ("--unshare-user", "--disable-userns")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Launch:
+    command: str
+    workspace: Path
+    folder: Path
+    network: bool = False
+    owner: bool = False
+    conversation: int | None = None
+    background: bool = False
 
 
 class Sandbox:
-    def __init__(self, *, enabled: bool, readable: Sequence[Path], hidden: Sequence[Path]) -> None:
-        self._readable = readable
-        self._hidden = hidden
+    def __init__(
+        self,
+        *,
+        enabled: bool,
+        readable: Sequence[Path],
+        hidden: Sequence[Path],
+        store: Path | None = None,
+        workspaces: ListedWorkspaces = dict,
+        network: bool = False,
+        limits: SandboxLimits | None = None,
+        secrets: Sequence[str] = (),
+    ) -> None:
+        """`store` holds the homes. Without one, they last as long as this object."""
+        if not store:
+            store = Path(tempfile.mkdtemp(prefix="sidegate-"))
+            weakref.finalize(self, shutil.rmtree, store, ignore_errors=True)
+        self._store = real_path(store)
+        self._planner = SandboxPlanner(readable, [*hidden, self._store], workspaces)
+        self._network = network
+        self._limits = limits or SandboxLimits()
+        self._secrets = secrets
         self._problem = None if enabled else "the sandbox is turned off in the settings"
         self._probed = not enabled
         self._probing = asyncio.Lock()
-        self._bwrap = ""
+        self._bwrap = shutil.which("bwrap") or ""
+        self._hardening: Sequence[str] = _NO_NESTING
+        self._loopbacks = SharedLoopbacks(self._bwrap)
+        self._states: dict[Path, WorkspaceState] = {}
 
     async def problem(self) -> str | None:
-        """Why no sandbox works here. Commands then run bare, and so need approval."""
+        """Say why no sandbox works here. Commands then run bare, and so need approval."""
         async with self._probing:
             if not self._probed:
                 self._problem = await self._probe()
                 self._probed = True
         return self._problem
 
-    async def start(self, command: str, *, workspace: Path, workdir: Path, network: bool) -> Process:
-        """Raises `ToolError` if the command can't be started."""
-        folder = resolve(workspace, str(workdir))
-        if not await asyncio.to_thread(os.path.isdir, folder):
-            raise ToolError(f"{workdir} is not a folder. Make it first, or leave workdir out.")
-        try:
+    async def allows_network(self, workspace: Path) -> bool:
+        """Say whether this workspace's commands get the network without asking."""
+        _, options = await off_loop(partial(self._planner.options_for, workspace))
+        return self._network if options.network is None else options.network
+
+    async def start(
+        self,
+        command: str,
+        *,
+        workspace: Path,
+        workdir: Path,
+        network: bool,
+        owner: bool = False,
+        conversation: int | None = None,
+        background: bool = False,
+    ) -> Process:
+        """Raise `ToolError` if it can't start. A conversation's commands reach its background ones' ports."""
+        folder = _working_folder(workspace, workdir)
+        with _explained():
             if await self.problem():
-                return await Process.start(["bash", "-c", "--", command], folder, _environment(network=True))
-            return await self._confine(command, workspace, folder, network)
-        except ValueError:
-            raise ToolError("The command holds a NUL or broken Unicode. Write it as an escape.") from None
-        except OSError as error:
-            advice = " Write it to a file, and run that." if error.errno == errno.E2BIG else ""
-            raise ToolError(f"The command could not start: {error.strerror}.{advice}") from None
+                _, options = await off_loop(partial(self._planner.options_for, workspace))
+                environment = with_options(minimal_environment(network=True), options)
+                return await Process.start(["bash", "-c", "--", command], folder, environment)
+            launch = _Launch(
+                command=command,
+                workspace=workspace,
+                folder=folder,
+                network=network,
+                owner=owner,
+                conversation=conversation,
+                background=background,
+            )
+            return await self._confine(launch)
 
-    async def _confine(self, command: str, workspace: Path, folder: Path, network: bool) -> Process:
-        def prepare() -> tuple[list[str], dict[str, str]]:
-            view = View(workspace, self._readable, self._hidden)
-            environment = _environment(network=network)
-            path = [entry for entry in environment["PATH"].split(os.pathsep) if view.shows(Path(entry))]
-            return view.arguments(), environment | {"HOME": str(view.home), "PATH": os.pathsep.join(path)}
+    async def start_outside(self, command: str, *, workspace: Path, workdir: Path) -> Process:
+        """Run a command as the operator would. The caller must have an owner's approval for it."""
+        folder = _working_folder(workspace, workdir)
+        with _explained():
+            await off_loop(partial(finish_abandoned, state_folder(self._store, workspace)))
+            # A job that is still running may have planted something since it was last checked.
+            for state in list(self._states.values()):
+                if state.guards:
+                    await state.run(state.check_running)
+            environment = operator_environment(self._secrets)
+            return await Process.start(["bash", "-c", "--", command], folder, environment)
 
-        mounts, environment = await asyncio.to_thread(prepare)
-        isolation = ["--unshare-all", *(["--share-net"] if network else []), "--cap-drop", "ALL"]
-        options = [*isolation, "--die-with-parent", *mounts, "--chdir", str(folder)]
-        return await Process.start([self._bwrap, *options, "bash", "-c", "--", command], folder, environment)
+    async def erase(self, workspace: Path) -> None:
+        """Empty the workspace's homes and /tmp. A worktree that shares another's has none of its own."""
+        await self._erase_homes(state_folder(self._store, workspace))
+
+    async def tidy(self) -> None:
+        """Finish the git checks that a crash cut short, and remove what has gone unused for 30 days."""
+        for folder in await off_loop(lambda: list(self._store.glob("*/*"))):
+            with suppress(OSError):
+                unused = time.time() - (await off_loop(folder.stat)).st_mtime > _UNUSED_SECONDS
+                await off_loop(partial(finish_abandoned, folder))
+                if unused and not any(state.guards for state in self._states.values()):
+                    await self._erase_homes(folder)
+                    await off_loop(partial(shutil.rmtree, folder))
+
+    async def _erase_homes(self, folder: Path) -> None:
+        for part in await off_loop(lambda: [*folder.glob("owners/*"), *folder.glob("users/*")]):
+            if self._bwrap:
+                await empty_folder(self._bwrap, part)
+
+    async def _confine(self, launch: _Launch) -> Process:
+        state = self._state(launch.workspace)
+        planning = partial(self._planner.plan, launch.workspace, owner=launch.owner, network=launch.network)
+        plan = await state.run(planning)
+        home = self._state(plan.origin).homes[launch.owner]
+        guard = GitGuard(plan.writable, state.finder, state.folder)
+
+        def prepare() -> list[str]:
+            self._store.mkdir(mode=0o700, parents=True, exist_ok=True)
+            state.folder.mkdir(parents=True, exist_ok=True)
+            home.prepare(plan.view.paths, plan.view.names_in_tmp)
+            os.utime(home.folder.parent)
+            guard.begin()
+            own = {"passwd": etc.passwd_with_home(HOME), **git_files(launch.workspace, owner=launch.owner)}
+            return plan.view.arguments(home.mounts, etc.staged_etc(self._store / "etc", own), guard.locks)
+
+        with ExitStack() as held:
+            held.callback(guard.close, checked=False)
+            options = [*self._hardening, *await state.run(prepare), "--chdir", str(launch.folder)]
+            state.guards.add(guard)
+            held.callback(state.guards.discard, guard)
+            entering = await self._join_network(launch, held)
+            options += ["--share-net"] if launch.network or entering else []
+            run = BubblewrapRun()
+            held.callback(run.close)
+            descriptors = [*guard.locks.pinned.values(), *guard.locks.read_only.values()]
+            process = await run.start(
+                [*entering, self._bwrap], options, plan.environment, launch.command, self._limits, descriptors
+            )
+            supervisor = CommandSupervisor(
+                process=process,
+                run=run,
+                guard=guard,
+                state=state,
+                home=home,
+                limits=self._limits,
+                bwrap=self._bwrap,
+            )
+            process.supervise(supervisor.supervise(held.pop_all()))
+        return process
+
+    async def _join_network(self, launch: _Launch, held: ExitStack) -> list[str]:
+        if launch.network or launch.conversation is None:
+            return []
+        # People in one conversation can have different workspaces, and must not reach each other's servers.
+        key = (launch.conversation, launch.workspace)
+        if launch.background:
+            await self._loopbacks.create(key)
+        return held.enter_context(self._loopbacks.join(key))
+
+    def _state(self, workspace: Path) -> WorkspaceState:
+        state = self._states.pop(workspace, None) or WorkspaceState(state_folder(self._store, workspace))
+        for idle in [path for path, each in self._states.items() if not each.guards][:-_MOST_IDLE_STATES]:
+            del self._states[idle]
+        self._states[workspace] = state
+        return state
 
     async def _probe(self) -> str | None:
-        self._bwrap = shutil.which("bwrap") or ""
         if not self._bwrap:
             return "bubblewrap is not installed (it exists only for Linux)"
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(await asyncio.to_thread(os.path.realpath, name))
-            process = await self._confine("true", folder, folder, network=False)
-            try:
-                code = await asyncio.wait_for(process.wait(), _PROBE_SECONDS)
-            except TimeoutError:
-                return f"bubblewrap did not start within {_PROBE_SECONDS} s"
-            finally:
-                await process.kill()
+        if await self._try_once():
+            self._hardening = ()
+            return await self._try_once()
+        return None
+
+    async def _try_once(self) -> str | None:
+        # The folder looks like a repository, so that the options which lock one are tried too.
+        folder = self._store / "probe" / "workspace"
+        self._store.mkdir(mode=0o700, parents=True, exist_ok=True)
+        await off_loop(partial((folder / ".git").mkdir, parents=True, exist_ok=True))
+        process = await self._confine(_Launch(command="true", workspace=folder, folder=folder))
+        try:
+            code = await asyncio.wait_for(process.wait(), _PROBE_SECONDS)
+        except TimeoutError:
+            return f"bubblewrap did not start within {_PROBE_SECONDS} s"
+        finally:
+            await process.kill()
         return f"bubblewrap fails here: {process.output.read()[0].strip()[:300]}" if code else None
 
 
-def _environment(*, network: bool) -> dict[str, str]:
-    kept = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    if network:  # an address with "@" holds a password
-        kept |= {k: v for k, v in os.environ.items() if k.lower() in _PROXIES and "@" not in v}
-    path = [entry for entry in (*os.get_exec_path(), *_SYSTEM_PATH) if os.path.isabs(entry)]
-    return {"LANG": "C.UTF-8", **kept, **_UNATTENDED, "PATH": os.pathsep.join(dict.fromkeys(path))}
+def _working_folder(workspace: Path, workdir: Path) -> Path:
+    folder = resolve(workspace, str(workdir))
+    if not os.path.isdir(folder):
+        raise ToolError(f"{workdir} is not a folder. Make it first, or leave workdir out.")
+    return folder
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ValueError:
+        raise ToolError("The command holds a NUL or broken Unicode. Write it as an escape.") from None
+    except OSError as error:
+        advice = " Write it to a file, and run that." if error.errno == errno.E2BIG else ""
+        raise ToolError(f"The command could not start: {error.strerror}.{advice}") from None

@@ -1,12 +1,7 @@
-import base64
-import io
 import os
-import random
 
 import pytest
-from PIL import Image as pillow
 
-from core.files import images
 from core.files import workspace as files
 from core.tools.tool import ToolError
 
@@ -86,38 +81,3 @@ def test_a_received_file_replaces_nothing(workspace, tmp_path):
     assert files.keep(workspace, source, "a.txt") == "uploads/a-3.txt"
     assert (workspace / "uploads/a.txt").read_text() == "first"
     assert not (tmp_path / "planted").exists()
-
-
-def encoded(picture, kind, **options):
-    picture.save(buffer := io.BytesIO(), kind, **options)
-    return buffer.getvalue()
-
-
-def seen(data):
-    return pillow.open(io.BytesIO(base64.b64decode(images.load(data).base64)))
-
-
-def test_a_large_image_is_scaled_down():
-    noise = pillow.frombytes("RGB", (2000, 1000), random.Random(1).randbytes(6_000_000))
-    image = images.load(encoded(noise, "BMP"))
-    assert image.media_type == "image/jpeg"
-    assert 50_000 < len(base64.b64decode(image.base64)) <= 400_000
-
-
-def test_a_photo_is_turned_upright_and_loses_its_metadata():
-    exif = pillow.Exif()
-    exif[0x0112] = 6
-    picture = seen(encoded(pillow.new("RGB", (40, 20)), "JPEG", exif=exif))
-    assert picture.size == (20, 40)
-    assert not picture.getexif()
-
-
-def test_transparency_becomes_white():
-    assert seen(encoded(pillow.new("RGBA", (4, 4)), "PNG")).getpixel((0, 0)) == (255, 255, 255)
-
-
-def test_a_damaged_image_and_a_bomb_are_refused():
-    with pytest.raises(ToolError, match="damaged"):
-        images.load(encoded(pillow.linear_gradient("L"), "PNG")[:200])
-    with pytest.raises(ToolError, match="pixels"):
-        images.load(encoded(pillow.new("1", (8000, 8000)), "PNG"))

@@ -1,0 +1,155 @@
+"""Where git finds its configuration and hooks, which decide what it runs. All of this blocks."""
+
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+ConfigEntry = tuple[str, str | None]
+"""This is a key and its value. A key that stands alone has None, which git reads as true."""
+
+CONFIG_NAMES = ("config", "config.worktree")
+_LARGEST_BYTES = 1_000_000
+_MOST_INCLUDES = 100
+
+
+@dataclass(frozen=True, slots=True)
+class GitCheckout:
+    """A working tree has a git folder. Only a linked worktree's differs from the common one."""
+
+    tree: Path
+    git_folder: Path
+    common_folder: Path
+
+
+def real_path(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def read_small(path: Path) -> bytes | None:
+    """Return None unless this is a regular file of a size that configuration has."""
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            return None
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            content = file.read(_LARGEST_BYTES + 1)
+    except (OSError, ValueError):
+        return None
+    return content if content is not None and len(content) <= _LARGEST_BYTES else None
+
+
+def named_path(file: Path, prefix: bytes = b"") -> Path | None:
+    """Return the path that a file such as `.git` or `commondir` holds, with its links unresolved."""
+    content = read_small(file)
+    if not content or not content.startswith(prefix):
+        return None
+    return file.parent / os.fsdecode(content.removeprefix(prefix).rstrip(b"\r\n").partition(b"\0")[0])
+
+
+def is_git_folder(folder: Path) -> bool:
+    has = os.path.lexists
+    return has(folder / "HEAD") and (has(folder / "objects") or has(folder / "commondir"))
+
+
+def checkout_at(tree: Path) -> GitCheckout | None:
+    marker = tree / ".git"
+    if not (folder := marker if os.path.isdir(marker) else named_path(marker, b"gitdir: ")):
+        return None
+    return GitCheckout(tree, real_path(folder), real_path(named_path(folder / "commondir") or folder))
+
+
+def acknowledged_checkout(tree: Path) -> GitCheckout | None:
+    """Return the checkout only if its git folder names it back, since a `.git` file can claim any."""
+    if not (checkout := checkout_at(tree)):
+        return None
+    folder, common = checkout.git_folder, checkout.common_folder
+    if folder == common:
+        named = dict(config_entries(folder / "config")).get("core.worktree")
+        mutual = folder == tree / ".git" or (named is not None and real_path(folder / named) == tree)
+    else:
+        back = named_path(folder / "gitdir")
+        mutual = folder.parent == common / "worktrees" and back is not None and real_path(back.parent) == tree
+    return checkout if mutual else None
+
+
+@lru_cache(maxsize=256)
+def parse_config(content: bytes) -> tuple[ConfigEntry, ...] | None:
+    """Git itself parses the text, so that no trick of syntax reads differently here. None means it can't."""
+    if not content:
+        return ()
+    if not (git := shutil.which("git")):
+        return None
+    command = [git, "config", "--file", "-", "--no-includes", "--list", "--null"]
+    done = subprocess.run(command, input=content, capture_output=True, cwd="/", env={})
+    if done.returncode:
+        return None
+    records = (record.partition("\n") for record in os.fsdecode(done.stdout).split("\0")[:-1])
+    return tuple((key, value if separator else None) for key, separator, value in records)
+
+
+def config_entries(file: Path) -> tuple[ConfigEntry, ...]:
+    return parse_config(read_small(file) or b"") or ()
+
+
+def operator_config_files() -> list[Path]:
+    home = Path(os.path.expanduser("~"))
+    usual = [Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "git/config"), home / ".gitconfig"]
+    chosen = os.environ.get("GIT_CONFIG_GLOBAL")
+    return [Path("/etc/gitconfig"), *([Path(chosen)] if chosen else usual)]
+
+
+def with_includes(files: list[Path]) -> list[Path]:
+    """Conditions are ignored, because a command can make one true by changing the branch."""
+    found = list(files)
+    for file in found:
+        for key, value in config_entries(file):
+            if value and key.startswith(("include.", "includeif.")) and key.endswith(".path"):
+                included = file.parent / os.path.expanduser(value)
+                if included not in found and len(found) < _MOST_INCLUDES:
+                    found.append(included)
+    return found
+
+
+def control_paths(checkout: GitCheckout) -> Iterator[Path]:
+    """Yield the included files, hook folders and hooks of a checkout. They need not exist."""
+    own = [checkout.common_folder / "config", checkout.git_folder / "config.worktree"]
+    configs = with_includes([*operator_config_files(), *own])
+    yield from (file for file in configs if file not in own or os.path.islink(file))
+    hook_folders = [checkout.common_folder / "hooks"]
+    for key, value in (entry for file in configs for entry in config_entries(file)):
+        if value and key == "core.hookspath":
+            hook_folders.append(checkout.tree / os.path.expanduser(value))
+        elif value and key == "core.fsmonitor" and "/" in value:
+            yield checkout.tree / os.path.expanduser(value)
+    for folder in hook_folders:
+        # Husky keeps stubs in `.husky/_`, which run the scripts one level up.
+        for each in (folder, folder.parent) if folder.parts[-2:] == (".husky", "_") else (folder,):
+            if real_path(each) != checkout.tree:
+                yield each
+            yield from _hooks(each, only_known=real_path(each) == checkout.tree)
+
+
+def _hooks(folder: Path, *, only_known: bool) -> list[Path]:
+    try:
+        names = [name for name in os.listdir(folder) if not name.endswith((".sample", ".disarmed"))]
+    except OSError:
+        return []
+    starts = ("pre-", "post-", "prepare-", "commit-msg", "applypatch-", "reference-", "push-to-", "update")
+    return [folder / name for name in names if not only_known or name.startswith(starts)]
+
+
+def controls_git(workspace: Path, real: Path) -> bool:
+    """Say whether writing this resolved path could change what git runs."""
+    inner = real.relative_to(workspace)
+    # A file named HEAD is what turns a plain folder into a repository.
+    if ".git" in map(str.casefold, inner.parts) or real.name == "HEAD":
+        return True
+    if any(is_git_folder(workspace / folder) for folder in inner.parents):
+        return True
+    checkouts = filter(None, map(checkout_at, real.parents))
+    paths = (real_path(path) for checkout in checkouts for path in control_paths(checkout))
+    return any(real.is_relative_to(path) for path in paths if path.is_relative_to(workspace))

@@ -1,0 +1,1 @@
+"""Sidegate's own use of git."""

@@ -1,0 +1,49 @@
+"""The git settings that a sandboxed command starts with. All of this blocks."""
+
+import os
+import shutil
+import subprocess
+from functools import lru_cache
+from pathlib import Path
+
+from core.files import git_layout
+from core.shell.git_risks import config_text
+
+# Git would record a new branch's upstream in the repository's configuration, which is read-only.
+_BASE = (("branch.autoSetupMerge", "false"), ("core.excludesFile", "/etc/gitignore"))
+_CARRIED = r"^(user\.(name|email)|init\.defaultbranch|core\.(excludesfile|autocrlf|eol))$"
+_SECONDS = 10
+
+
+def git_files(workspace: Path, *, owner: bool) -> dict[str, bytes]:
+    """Return files for `/etc`. Only chosen keys are carried, because the others may hold credentials."""
+    if not owner:
+        return {"gitconfig": config_text(_BASE), "gitignore": b""}
+    sources = git_layout.with_includes(git_layout.operator_config_files())
+    version = tuple((file, git_layout.read_small(file)) for file in sources)
+    carried = dict(_operator_settings(workspace, (workspace / ".git").exists(), version))
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
+    ignore = Path(os.path.expanduser(carried.pop("core.excludesfile", usual)))
+    for key, variable in (("user.name", "GIT_AUTHOR_NAME"), ("user.email", "GIT_AUTHOR_EMAIL")):
+        if value := os.environ.get(variable):
+            carried[key] = value
+    # A command could turn an ignore file in the workspace into a link to anywhere.
+    readable = ignore.is_absolute() and not ignore.is_relative_to(workspace)
+    patterns = git_layout.read_small(ignore) if readable else None
+    return {"gitconfig": config_text((*_BASE, *carried.items())), "gitignore": patterns or b""}
+
+
+@lru_cache(maxsize=64)
+def _operator_settings(workspace: Path, *_version: object) -> tuple[tuple[str, str], ...]:
+    """Git is asked in the workspace, so that an identity under `includeIf` is the one that applies there."""
+    if not (git := shutil.which("git")):
+        return ()
+    variables = {k: v for k, v in os.environ.items() if k in ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")}
+    command = [git, "config", "--show-scope", "--null", "--get-regexp", _CARRIED]
+    try:
+        done = subprocess.run(command, cwd=workspace, env=variables, capture_output=True, timeout=_SECONDS)
+    except subprocess.TimeoutExpired:
+        return ()
+    fields = os.fsdecode(done.stdout).split("\0")
+    records = zip(fields[::2], (field.partition("\n") for field in fields[1::2]), strict=False)
+    return tuple((key, value) for scope, (key, _, value) in records if scope in ("system", "global"))
