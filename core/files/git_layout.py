@@ -4,10 +4,10 @@ import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 ConfigEntry = tuple[str, str | None]
 """This is a key and its value. A key that stands alone has None, which git reads as true."""
@@ -39,7 +39,7 @@ def read_small(path: Path) -> bytes | None:
             content = file.read(_LARGEST_BYTES + 1)
     except (OSError, ValueError):
         return None
-    return content if content is not None and len(content) <= _LARGEST_BYTES else None
+    return content if len(content) <= _LARGEST_BYTES else None
 
 
 def named_path(file: Path, prefix: bytes = b"") -> Path | None:
@@ -114,23 +114,36 @@ def with_includes(files: list[Path]) -> list[Path]:
     return found
 
 
-def control_paths(checkout: GitCheckout) -> Iterator[Path]:
-    """Yield the included files, hook folders and hooks of a checkout. They need not exist."""
+class GitControls(NamedTuple):
+    """These are the paths beyond its own configuration that decide what git runs. They need not exist."""
+
+    includes: list[Path]
+    hook_folders: list[Path]
+    programs: list[Path]
+
+
+def git_controls(checkout: GitCheckout) -> GitControls:
     own = [checkout.common_folder / "config", checkout.git_folder / "config.worktree"]
     configs = with_includes([*operator_config_files(), *own])
-    yield from (file for file in configs if file not in own or os.path.islink(file))
-    hook_folders = [checkout.common_folder / "hooks"]
+    folders, programs = [checkout.common_folder / "hooks"], []
     for key, value in (entry for file in configs for entry in config_entries(file)):
         if value and key == "core.hookspath":
-            hook_folders.append(checkout.tree / os.path.expanduser(value))
+            folder = checkout.tree / os.path.expanduser(value)
+            # Husky keeps stubs in `.husky/_`, which run the scripts one level up.
+            folders += [folder.parent, folder] if folder.parts[-2:] == (".husky", "_") else [folder]
         elif value and key == "core.fsmonitor" and "/" in value:
-            yield checkout.tree / os.path.expanduser(value)
-    for folder in hook_folders:
-        # Husky keeps stubs in `.husky/_`, which run the scripts one level up.
-        for each in (folder, folder.parent) if folder.parts[-2:] == (".husky", "_") else (folder,):
-            if real_path(each) != checkout.tree:
-                yield each
-            yield from _hooks(each, only_known=real_path(each) == checkout.tree)
+            programs.append(checkout.tree / os.path.expanduser(value))
+    for folder in folders:
+        # Where the hooks lie at the top of the working tree, the other files there must stay free.
+        programs += _hooks(folder, only_known=real_path(folder) == checkout.tree)
+    return GitControls(
+        [file for file in configs if file not in own or os.path.islink(file)], folders, programs
+    )
+
+
+def control_paths(checkout: GitCheckout) -> list[Path]:
+    """Return them all, resolved, with each folder before what it holds."""
+    return sorted({real_path(path) for paths in git_controls(checkout) for path in paths} - {checkout.tree})
 
 
 def _hooks(folder: Path, *, only_known: bool) -> list[Path]:
@@ -151,5 +164,5 @@ def controls_git(workspace: Path, real: Path) -> bool:
     if any(is_git_folder(workspace / folder) for folder in inner.parents):
         return True
     checkouts = filter(None, map(checkout_at, real.parents))
-    paths = (real_path(path) for checkout in checkouts for path in control_paths(checkout))
+    paths = (path for checkout in checkouts for path in control_paths(checkout))
     return any(real.is_relative_to(path) for path in paths if path.is_relative_to(workspace))

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TextIO
 
 from core.files import git_layout
+from core.files.git_layout import GitCheckout
 from core.shell import git_risks
 from core.shell.git_locks import GitLocks
 from core.shell.git_risks import GitRisk
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 # Each lock slows every command's start, so repositories beyond these are only checked afterwards.
 _MOST_LOCKED = 16
+_MOST_ROUNDS = 200
 _NAMED = 5
 
 
@@ -44,7 +46,8 @@ class GitGuard:
         found = self._finder.find(self._roots)
         checkouts = git_risks.checkouts_of(found, self._roots[0])
         self._trusted = git_risks.config_risks(found, self._roots)
-        self._trusted |= git_risks.hook_risks(checkouts, self._roots)
+        for checkout in checkouts:
+            self._trusted.update(*git_risks.control_risks(checkout, self._roots))
         self._existing = set(found.git_folders)
         # A clone that a command made stays unlocked, so that a later command can remove it.
         risky = {folder for risk in self._trusted for folder in risk.path.parents}
@@ -64,8 +67,8 @@ class GitGuard:
         found = self._finder.find(self._roots)
         # Configuration goes first, or a planted `core.hooksPath` would pass any folder off as hooks.
         planted = self._disarm_new(git_risks.config_risks(found, self._roots))
-        checkouts = git_risks.checkouts_of(found, self._roots[0])
-        planted |= self._disarm_new(git_risks.hook_risks(checkouts, self._roots))
+        for checkout in git_risks.checkouts_of(found, self._roots[0]):
+            planted |= self._disarm_controls(checkout)
         self._note_made(found)
         if not planted:
             return ""
@@ -85,6 +88,16 @@ class GitGuard:
         self._trusted = trusted
         self._existing = set(self._finder.find(self._roots).git_folders)
         self.check()
+
+    def _disarm_controls(self, checkout: GitCheckout) -> set[GitRisk]:
+        """A fresh look follows each find, so that innocent files which a plant named are left alone."""
+        planted: set[GitRisk] = set()
+        for _ in range(_MOST_ROUNDS):
+            groups = git_risks.control_risks(checkout, self._roots)
+            if not (found := next(filter(None, map(self._disarm_new, groups)), None)):
+                break
+            planted |= found
+        return planted
 
     def _disarm_new(self, risks: set[GitRisk]) -> set[GitRisk]:
         new = risks - self._trusted

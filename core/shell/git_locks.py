@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from core.files import git_layout
-from core.files.git_layout import GitCheckout, real_path
+from core.files.git_layout import GitCheckout
 from core.files.workspace import open_folder, open_in
 from core.shell.git_risks import root_of
 from core.support.errors import ToolError
@@ -40,7 +40,7 @@ class GitLocks:
         if not os.path.isdir(checkout.tree / ".git"):
             self._lock(checkout.tree / ".git")
         for path in git_layout.control_paths(checkout):
-            self._lock(real_path(path))
+            self._lock(path)
 
     def still_covers(self, path: Path) -> bool:
         """A lock is lifted when its file is replaced from outside, as the operator's `git config` does."""

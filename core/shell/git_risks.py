@@ -70,15 +70,18 @@ def config_risks(found: FoundRepositories, roots: Sequence[Path]) -> set[GitRisk
     return risks
 
 
-def hook_risks(checkouts: Iterable[GitCheckout], roots: Sequence[Path]) -> set[GitRisk]:
-    """Return the hooks and included files, and the links that lead to them."""
-    risks: set[GitRisk] = set()
-    for path in {path for checkout in checkouts for path in git_layout.control_paths(checkout)}:
-        risks.update(map(_whole, _links_on(path, roots)))
-        real = real_path(path)
-        if root_of(real, roots) and os.path.lexists(real) and not os.path.isdir(real):
-            risks.add(_whole(real))
-    return risks
+def control_risks(checkout: GitCheckout, roots: Sequence[Path]) -> list[set[GitRisk]]:
+    """Return the included files, hooks and links to them, in groups. Each may lead to the later ones."""
+    includes, hook_folders, programs = git_layout.git_controls(checkout)
+    groups = [*([file] for file in includes), hook_folders, programs]
+    return [{risk for path in group for risk in _path_risks(path, roots)} for group in groups]
+
+
+def _path_risks(path: Path, roots: Sequence[Path]) -> Iterator[GitRisk]:
+    yield from map(_whole, _links_on(path, roots))
+    real = real_path(path)
+    if root_of(real, roots) and os.path.lexists(real) and not os.path.isdir(real):
+        yield _whole(real)
 
 
 def disarm(risks: set[GitRisk], roots: Sequence[Path]) -> None:

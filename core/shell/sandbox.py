@@ -88,7 +88,8 @@ class Sandbox:
         """Say why no sandbox works here. Commands then run bare, and so need approval."""
         async with self._probing:
             if not self._probed:
-                self._problem = await self._probe()
+                with _explained():
+                    self._problem = await self._probe()
                 self._probed = True
         return self._problem
 
@@ -217,10 +218,10 @@ class Sandbox:
     async def _probe(self) -> str | None:
         if not self._bwrap:
             return "bubblewrap is not installed (it exists only for Linux)"
-        if await self._try_once():
-            self._hardening = ()
-            return await self._try_once()
-        return None
+        if not await self._try_once():
+            return None
+        self._hardening = ()
+        return await self._try_once()
 
     async def _try_once(self) -> str | None:
         # The folder looks like a repository, so that the options which lock one are tried too.

@@ -47,24 +47,20 @@ _SECRET_NAME = re.compile(
 )
 
 
-def looks_secret(entry: os.DirEntry[str]) -> bool:
+def is_secret(path: Path) -> bool:
     """A program may have any name, as `git-credential` does. Other files are judged by name and start."""
-    if entry.is_dir():
-        return entry.name.startswith(".") and bool(_SECRET_NAME.fullmatch(entry.name))
-    with suppress(OSError):
-        if not entry.is_file():
-            return False
-        with open(entry, "rb") as file:
-            start = file.read(100)
-        if start.startswith((b"#!", b"\x7fELF")):
-            return False
-        return bool(_SECRET_NAME.fullmatch(entry.name)) or b"PRIVATE KEY" in start
+    named = bool(_SECRET_NAME.fullmatch(path.name))
+    if not os.path.isfile(path):
+        return named and path.name.startswith(".")
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(100)
+        return not start.startswith((b"#!", b"\x7fELF")) and (named or b"PRIVATE KEY" in start)
     return False
 
 
-def list_folder(folder: Path) -> list[os.DirEntry[str]]:
-    with suppress(OSError), os.scandir(folder) as scan:
-        return list(scan)
+def list_folder(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        return sorted(folder.iterdir())
     return []
 
 
@@ -105,14 +101,16 @@ class Toolchains:
         else:
             # A folder of another name may hold anything, so only its programs are shown.
             for entry in entries:
-                if entry.is_file() and os.access(entry, os.X_OK) and not looks_secret(entry):
-                    self._show(Path(entry))
+                if os.path.isfile(entry) and os.access(entry, os.X_OK) and not is_secret(entry):
+                    self._show(entry)
         if entries and not self._home.is_relative_to(prefix):
-            marked = [part for mark, parts in _PARTS.items() if (prefix / mark).exists() for part in parts]
+            marked = [
+                part for mark, parts in _PARTS.items() if os.path.exists(prefix / mark) for part in parts
+            ]
             self._add_parts(prefix, (*_LIBRARIES, *marked))
         for entry in entries:
-            if entry.is_symlink() and entry.is_file() and os.access(entry, os.X_OK):
-                self._follow(Path(entry))
+            if os.path.islink(entry) and os.path.isfile(entry) and os.access(entry, os.X_OK):
+                self._follow(entry)
 
     def _follow(self, link: Path) -> None:
         """Installers such as pipx and uv put only a link on the PATH."""
@@ -121,7 +119,7 @@ class Toolchains:
             return
         if target.parent.name in _PROGRAM_FOLDERS:
             self._add_programs(target.parent)
-        elif not any(looks_secret(each) for each in self._list(target.parent) if each.name == target.name):
+        elif not is_secret(target):
             self._show(target)
 
     def _add_parts(self, folder: Path, parts: Sequence[str]) -> None:
@@ -136,19 +134,19 @@ class Toolchains:
 
     def _secrets(self, folder: Path, depth: int) -> Iterator[Path]:
         for entry in self._list(folder):
-            if entry.is_symlink():
+            if os.path.islink(entry):
                 continue
-            if looks_secret(entry):
-                yield Path(entry)
-            elif depth > 1 and entry.is_dir() and entry.name not in (*_LIBRARIES, "share"):
-                yield from self._secrets(Path(entry), depth - 1)
+            if is_secret(entry):
+                yield entry
+            elif depth > 1 and os.path.isdir(entry) and entry.name not in (*_LIBRARIES, "share"):
+                yield from self._secrets(entry, depth - 1)
 
     def _allowed(self, path: Path) -> bool:
         real = real_path(path)
         above = (real_path(parent) for parent in path.parents[:-1])
         return not (self._home.is_relative_to(real) or any(map(self._excluded, (real, *above))))
 
-    def _list(self, folder: Path) -> list[os.DirEntry[str]]:
+    def _list(self, folder: Path) -> list[Path]:
         self._stamps[str(folder)] = _stamp(str(folder))
         return list_folder(folder)
 
