@@ -3,6 +3,7 @@
 from functools import partial
 
 import httpx
+from core.model.servers import is_local
 
 from core.support.errors import ToolError
 from core.support.http import proxy_for
@@ -53,7 +54,7 @@ def mcp_servers(settings: Settings) -> list[McpServer]:
             read_only=entry.read_only if isinstance(entry.read_only, bool) else tuple(entry.read_only),
             tools=None if entry.tools is None else tuple(entry.tools),
             exclude_tools=tuple(entry.exclude_tools),
-            proxy=_proxy(settings),
+            proxy=None if is_local(entry.url or "") else _proxy(settings),
         )
         for name, entry in settings.mcp_servers.items()
     ]

@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
+from typing import Any
+
+from pydantic import ValidationError
 
 from gateway.cli.home import at_a_terminal
+from gateway.settings import Settings, sources
+from gateway.settings.loading import explain
 from gateway.settings.values import tidy
 
 _LISTED = 20
 
 
 def ask(question: str, *, default: str = "", secret: bool = False, words: Sequence[str] = ()) -> str:
-    """The answer without spaces and quotes around it. `words` are offered as completions."""
+    """Return the answer without spaces and quotes around it. `words` are offered as completions."""
     line = f"{question} [{default}]: " if default else f"{question}: "
     if at_a_terminal():
         from prompt_toolkit import prompt
@@ -37,7 +42,7 @@ def confirm(question: str, *, default: bool) -> bool:
 
 
 def choose(question: str, options: Sequence[str], *, default: str = "", others: bool = False) -> str:
-    """By number, name or a part of one name. With `others`, a name that isn't listed may be confirmed."""
+    """The answer is a number, a name or a part of one. With `others`, it may be an unlisted name."""
     shown = options[:_LISTED]
     while True:
         for number, option in enumerate(shown, 1):
@@ -63,3 +68,26 @@ def choose(question: str, options: Sequence[str], *, default: str = "", others: 
         else:
             shown = get_close_matches(answer, options, _LISTED) or options[:_LISTED]
             print("Give one of these numbers or names.")
+
+
+def is_overridden(names: tuple[str, ...]) -> bool:
+    """Tell the operator if a variable would win over what this step saves."""
+    variables = [
+        f"{source.spell((name,))} in {source.name}"
+        for source in sources.read()
+        for name in names
+        if source.variables and name in source.values
+    ]
+    if variables:
+        print(f"Set by {', '.join(variables)}. To choose here instead, remove that.")
+    return bool(variables)
+
+
+def ask_setting(setting: str, question: str, *, default: str = "", secret: bool = False) -> Any:
+    """Ask until the answer is a valid value for the setting. No answer gives None."""
+    while text := ask(question, default=default, secret=secret):
+        try:
+            return getattr(Settings.model_validate({setting: text}), setting)
+        except ValidationError as error:
+            print(f"{explain(error.errors()[0])}.")
+    return None

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from adapters.diagnosis import Finding
+from core.model.types import ToolSpec
 from gateway.cli import checks, platforms, report
 from gateway.cli.home import is_open
+from gateway.cli.model_checks import ModelTrial
 from gateway.cli.report import Check
 from gateway.settings import Settings, SettingsError, files, load
 from gateway.settings.loading import Problem
@@ -15,7 +17,7 @@ _MODEL = ("model", "deepseek", "proxy")
 
 
 def doctor() -> bool:
-    """Whether nothing failed."""
+    """Return whether nothing failed."""
     problems: Sequence[Problem] = ()
     try:
         settings = load()
@@ -46,18 +48,20 @@ def _settings(settings: Settings, problems: Sequence[Problem]) -> Iterator[Findi
 
 
 def _plan(settings: Settings) -> Iterator[tuple[str, tuple[str, ...], Check]]:
-    """Each check, with the beginnings of the names of the settings that it relies on."""
+    """Yield each check, with the beginnings of the names of the settings that it relies on."""
     yield "Data", ("data_dir",), partial(asyncio.to_thread, checks.data, settings.data_dir)
     for platform in platforms.in_use(settings):
         yield platform.name, (platform.name.lower(), "proxy"), partial(platform.check, settings)
+    offered: dict[str, list[ToolSpec]] = {}
+    for name in settings.mcp_servers:  # These come first, because each model is tried with their tools.
+        needs = ("proxy",) if settings.mcp_servers[name].url else ()
+        yield f"MCP server {name}", needs, partial(checks.mcp_server, settings, name, offered)
     for model in settings.named_models().values():
-        yield f"Model {model.id}", _MODEL, partial(checks.model, settings, model)
+        yield f"Model {model.id}", _MODEL, ModelTrial(settings, model, offered).run
     chosen = settings.searxng_url or settings.brave_key or settings.tavily_key
-    needs = ("searxng", "brave", "tavily", "proxy", *(() if chosen else _MODEL))
-    yield "Search", needs, partial(checks.search, settings)
+    searching = ("searxng", "brave", "tavily", "proxy", *(() if chosen else _MODEL))
+    yield "Search", searching, partial(checks.search, settings)
     yield "Sandbox", (), partial(checks.sandbox, settings)
-    for name in settings.mcp_servers:
-        yield f"MCP server {name}", (), partial(checks.mcp_server, settings, name)
 
 
 def _unsettled(needs: tuple[str, ...], problems: Sequence[Problem]) -> bool:

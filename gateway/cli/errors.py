@@ -1,7 +1,7 @@
 """How a command ends when the operator has something to put right."""
 
 MISCONFIGURED = 78
-"""The exit status (`EX_CONFIG`) which tells a service manager that starting again won't help."""
+"""This exit status (`EX_CONFIG`) tells a service manager that starting again won't help."""
 
 
 class CommandError(Exception):

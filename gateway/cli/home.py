@@ -36,7 +36,7 @@ def make_private(folder: Path) -> None:
         ours = ("sidegate", "chat", "config.toml", "lost+found", *FOLDERS)
         if all(entry.name.startswith(ours) for entry in folder.iterdir()):
             folder.chmod(0o700)
-        else:  # closing a folder such as /srv would break whatever else lives there
+        else:  # Closing a folder such as /srv would break whatever else lives there.
             print(
                 f"Others can look into {folder}. Give SIDEGATE_DATA_DIR a folder of its own.", file=sys.stderr
             )
@@ -52,7 +52,7 @@ def is_open(path: Path) -> bool:
 
 
 def program() -> str:
-    """What to type to run this again. `make run` puts nothing on the PATH."""
+    """Say what to type to run this program again, since `make run` puts nothing on the PATH."""
     started = Path(sys.argv[0])
     return "sidegate" if started.name != "sidegate" or shutil.which("sidegate") else shlex.quote(sys.argv[0])
 

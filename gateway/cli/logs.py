@@ -18,7 +18,7 @@ def configure(handler: logging.Handler, level: str, style: str, redact: Callable
     handler.addFilter(_is_heard)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    logging.raiseExceptions = False  # or a failed write would print the record's arguments, unredacted
+    logging.raiseExceptions = False  # A failed write would otherwise print the record unredacted.
     handler.setLevel(level)
     for name in _OURS:
         logging.getLogger(name).setLevel(level)
@@ -38,7 +38,7 @@ def _in_full(record: logging.LogRecord) -> tuple[str, str]:
 
 
 def _in_outline(record: logging.LogRecord) -> tuple[str, str]:
-    """A library's own words and where it failed, without the values that it fills in."""
+    """Give a library's own words and where it failed, without the values that it fills in."""
     message = str(record.msg).partition("\n")[0]
     if record.args and isinstance(record.args, tuple):
         message %= tuple(value if isinstance(value, int | float) else "…" for value in record.args)
@@ -63,7 +63,7 @@ class _Formatter(logging.Formatter):
                 "message": message,
             }
             return json.dumps(line | {"traceback": trace} if trace else line)
-        # Escaped and indented, so that no logged value can steer the terminal or pass for a line of its own.
+        # Escapes and indents keep a logged value from steering the terminal or passing for its own line.
         text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], f"{message}\n{trace}".rstrip())
         head = f"{time.astimezone():%Y-%m-%d %H:%M:%S} {record.levelname:<7} {record.name}: "
         return head + text.replace("\n", "\n    ")

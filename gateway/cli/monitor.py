@@ -39,7 +39,7 @@ class _Scrape(Collector):
 
 
 async def serve(listen: str, gateway: Watched) -> None:
-    """Until cancelled. Raises `OSError` if it can't listen there."""
+    """Serve until cancelled. This raises `OSError` if it can't listen there."""
 
     async def health(_: web.Request) -> web.Response:
         problems = gateway.problems()

@@ -14,11 +14,11 @@ from gateway.settings import Settings
 class PlatformSpec:
     name: str
     token: str
-    """The setting that turns it on."""
+    """This setting turns the platform on."""
     adapter: Callable[[Settings], Adapter]
     check: Callable[[Settings], Awaitable[list[Finding]]]
     guide: str
-    """How to get a token."""
+    """Setup prints these steps for getting a token."""
 
 
 def reveal(secret: SecretStr | None) -> str | None:

@@ -5,7 +5,7 @@ from time import monotonic
 
 
 class Progress:
-    """One line, redrawn, in a terminal; elsewhere, a line every few seconds. Quick work shows nothing."""
+    """A terminal gets one redrawn line, and a log gets a line every few seconds. Quick work shows none."""
 
     def __init__(self, label: str) -> None:
         self._label = label

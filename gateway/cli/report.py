@@ -20,7 +20,7 @@ _MARKS = {"ok": ("ok", "green"), "warning": ("warning", "yellow"), "failed": ("F
 def run(subject: str, check: Check, settings: Settings) -> Sequence[Finding]:
     """A check that breaks is a failure like any other, so that the next still runs."""
     redact = Redactor(settings.secrets())
-    logs.configure(logging.NullHandler(), "CRITICAL", "text", redact)  # the findings say it better
+    logs.configure(logging.NullHandler(), "CRITICAL", "text", redact)  # Logs would repeat the findings.
 
     async def attempt() -> Sequence[Finding]:
         try:

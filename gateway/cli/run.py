@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _SECONDS_TO_STOP = 10
 _OPEN_FILES = 10_240
-"""The most that macOS grants."""
+"""macOS grants no more than this."""
 
 
 def gateway(settings: Settings) -> None:
@@ -44,7 +44,7 @@ def chat(settings: Settings) -> None:
 
 
 def _allow_many_sockets() -> None:
-    """Each running turn holds one, and the usual limit of 1,024 would give out long before CPU or memory."""
+    """Each running turn holds a socket, so the usual limit of 1,024 would give out before CPU or memory."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
@@ -59,7 +59,7 @@ def _run(
     async def main() -> None:
         path = settings.data_dir / database
         app = Gateway(settings, adapters(), database=path, hidden=files(), on_claim=_show_claim)
-        gc.freeze()  # all that was imported stays for good, so collections need not walk it
+        gc.freeze()  # All that was imported stays for good, so collections need not walk it.
         await _serve(app, settings.http_listen)
 
     try:
@@ -71,7 +71,8 @@ def _run(
     except StoreError as error:
         raise CommandError(str(error)) from None
     except Exception as error:
-        log.critical("Stopped by an unexpected error", exc_info=True)  # the log redacts; Python would not
+        # The log masks secrets, and Python's own traceback would not.
+        log.critical("Stopped by an unexpected error", exc_info=True)
         where = getattr(handler, "baseFilename", "the log above")
         raise CommandError(
             f"Stopped by an unexpected {type(error).__name__}. The details are in {where}."

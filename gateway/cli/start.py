@@ -8,7 +8,7 @@ from gateway.settings import sources
 _NO_SETTINGS = """Sidegate has no settings yet. Run `sidegate setup` in a terminal, or set these variables:
   SIDEGATE_TELEGRAM_TOKEN or SIDEGATE_DISCORD_TOKEN   a bot token; `sidegate chat` needs none
   SIDEGATE_MODEL_KEY                                  a DeepSeek key, or that of the server below
-  SIDEGATE_MODEL_URL and SIDEGATE_MODEL               any other OpenAI-compatible server"""
+  SIDEGATE_MODEL_URL and SIDEGATE_MODEL               any other server, and its model"""
 
 _NO_TOKEN = """No bot token is set.
 Run `sidegate setup`, or set SIDEGATE_TELEGRAM_TOKEN or SIDEGATE_DISCORD_TOKEN.
@@ -26,7 +26,7 @@ def start(command: str | None) -> None:
     settings = settings_or_refusal(running=True)
     has_token = bool(platforms.in_use(settings))
     if not (has_token or set_up or command == "chat"):
-        if not at_a_terminal():  # a service must fail, not wait for input
+        if not at_a_terminal():  # A service must fail, not wait for input.
             raise CommandError(_NO_TOKEN, MISCONFIGURED)
         print(f"No bot token is set, so this is the terminal chat. `{program()} setup` adds one.\n")
 
@@ -39,13 +39,13 @@ def start(command: str | None) -> None:
 
 
 def _wants_setup(command: str | None) -> bool:
-    """Offers it if nothing that it asks for is set."""
+    """Offer setup if none of the settings that it asks for is set."""
     asked_for = {"model_url", "model", "model_key", *platforms.TOKENS}
-    if command == "chat":  # other programs read this variable too, and it is all that a chat needs
+    if command == "chat":  # Other programs read this variable too, and it is all that a chat needs.
         asked_for.add("deepseek_api_key")
     if any(source.values.keys() & asked_for for source in sources.read()):
         return False
-    settings_or_refusal(running=False)  # a misspelt name or a broken file is the likelier cause
+    settings_or_refusal(running=False)  # A misspelt name or a broken file is the likelier cause.
     if at_a_terminal():
         from gateway.cli.asking import confirm
 

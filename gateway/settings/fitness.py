@@ -9,7 +9,7 @@ from gateway.settings.providers import provider_at
 from gateway.settings.schema import Settings
 
 Objection = tuple[tuple[str, ...], str]
-"""The path to a setting, and what is wrong with it."""
+"""An objection holds the path to a setting, and what is wrong with it."""
 
 
 def faults(settings: Settings, files: Sequence[Path]) -> Iterator[Objection]:

@@ -35,7 +35,7 @@ _PLAINER = {
 @dataclass(frozen=True, slots=True)
 class Problem:
     setting: str
-    """The setting that can't be trusted because of it. Empty if that could be any."""
+    """The problem makes this setting untrustworthy. It is empty if any setting could be affected."""
     text: str
 
 
@@ -46,7 +46,7 @@ class SettingsError(Exception):
         super().__init__("\n".join(problem.text for problem in problems))
         self.problems = problems
         self.rest = rest
-        """The settings with defaults in place of the invalid ones."""
+        """These settings have defaults in place of the invalid ones."""
 
 
 def load(*, running: bool = True) -> Settings:
@@ -74,7 +74,7 @@ def _merge(under: Any, over: Any) -> Any:
 
 
 def _validate(values: dict[str, Any], found: Sequence[SettingsSource], problems: list[Problem]) -> Settings:
-    """Sets aside what is wrong and tries again, since settings are compared only once each is valid."""
+    """Set aside what is wrong and try again, since settings are compared only once each is valid."""
     while True:
         try:
             return Settings(**values)
@@ -131,6 +131,6 @@ def _problem(path: tuple[str, ...], text: str, found: Sequence[SettingsSource]) 
 
 
 def _depth(values: Any, path: tuple[str, ...]) -> int:
-    """How much of the path a source holds."""
+    """Count how many steps of the path a source holds."""
     held = path and isinstance(values, dict) and path[0] in values
     return 1 + _depth(values[path[0]], path[1:]) if held else 0

@@ -9,9 +9,9 @@ class Provider:
     name: str
     url: str
     model: str = ""
-    """The one to suggest."""
+    """Setup suggests this model."""
     keys_at: str = ""
-    """Where to get a key. Empty if it needs none."""
+    """People get a key on this page. It is empty for a server that may run without one."""
 
 
 DEEPSEEK = Provider(
@@ -19,12 +19,25 @@ DEEPSEEK = Provider(
 )
 PROVIDERS = (
     DEEPSEEK,
-    Provider("OpenAI", "https://api.openai.com/v1", keys_at="https://platform.openai.com/api-keys"),
-    Provider("OpenRouter", "https://openrouter.ai/api/v1", keys_at="https://openrouter.ai/keys"),
+    Provider("OpenAI", "https://api.openai.com/v1", "gpt-6-luna", "https://platform.openai.com/api-keys"),
+    Provider(
+        "Anthropic",
+        "https://api.anthropic.com/v1",
+        "claude-sonnet-5-5",
+        "https://platform.claude.com/settings/keys",
+    ),
+    Provider(
+        "Gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "gemini-3.8-flash",
+        "https://aistudio.google.com/apikey",
+    ),
+    Provider("OpenRouter", "https://openrouter.ai/api/v1", "openai/gpt-6-luna", "https://openrouter.ai/keys"),
     Provider("Ollama", "http://127.0.0.1:11434/v1"),
+    Provider("llama.cpp", "http://127.0.0.1:8080/v1"),
 )
 
-# The start of a model's name, the tokens it takes in, and whether it sees images. The first match counts.
+# Each row has the start of a model's name, its window, and whether it sees images. The first match counts.
 _FAMILIES = (
     ("deepseek-flash", 1_000_000, True),
     ("deepseek-v4-flash", 1_000_000, True),
@@ -40,7 +53,7 @@ _FAMILIES = (
 
 
 def same_server(one: str, other: str) -> bool:
-    """Whether a key meant for one address may go to the other."""
+    """Tell whether a key meant for one address may go to the other."""
     return urlsplit(one)[:2] == urlsplit(other)[:2]
 
 
@@ -49,7 +62,7 @@ def provider_at(url: str) -> Provider | None:
 
 
 def traits(model: str) -> tuple[int, bool]:
-    """A model's window, and whether it sees images."""
+    """Return a model's window, and whether it sees images."""
     name = model.rpartition("/")[2].lower()
     return next((window, vision) for start, window, vision in _FAMILIES if name.startswith(start))
 

@@ -95,8 +95,8 @@ class Settings(
             )
 
     def secrets(self) -> list[str]:
-        """Every value that must reach no log, chat or model."""
-        proxy = self.proxy.get_secret_value() if self.proxy else ""  # only its password is secret
+        """List every value that must reach no log, chat or model."""
+        proxy = self.proxy.get_secret_value() if self.proxy else ""  # Only its password is secret.
         return list(dict.fromkeys(_secrets({**self.model_dump(), "proxy": proxy})))
 
 
@@ -104,12 +104,13 @@ def _secrets(value: object) -> Iterator[str]:
     match value:
         case SecretStr():
             text = value.get_secret_value()
-            if text and not (os.path.isabs(text) and os.path.exists(text)):  # as an MCP server's HOME is
+            # An existing path, such as the HOME of an MCP server, is no secret.
+            if text and not (os.path.isabs(text) and os.path.exists(text)):
                 yield text
                 yield re.sub(r"(?i)^(bearer|basic|token) +", "", text)
                 yield from _secrets(text)
         case str() if address := re.fullmatch(r"[\w+]+://(?:([^/:@]*:([^/]+))@)?\S*", value):
-            if address[1]:  # the name goes along, because a password alone may be too short to mask
+            if address[1]:  # The user name is masked too, because a password may be too short to mask.
                 yield from (f"{address[1]}@", address[2], unquote(address[2]))
             query = parse_qsl(value.partition("?")[2])
             yield from (text for name, text in query if re.search("(?i)key|token|secret|password", name))

@@ -23,13 +23,13 @@ _NAME = re.compile(r"[\w.-]+")
 class SettingsSource:
     name: str
     values: dict[str, Any]
-    """By the setting's name. Unknown names are kept, and blank values are not."""
+    """The keys are the settings' names. Unknown names are kept, and blank values are not."""
     variables: bool = True
     faults: tuple[str, ...] = ()
-    """Why some or all of it could not be read."""
+    """Each fault says why some or all of the source could not be read."""
 
     def spell(self, path: tuple[str, ...]) -> str:
-        """A setting's name as it is written here."""
+        """Spell a setting's name as this source writes it."""
         if self.variables and path == ("deepseek_api_key",):
             return "DEEPSEEK_API_KEY"
         return (PREFIX + "__".join(path)).upper() if self.variables else ".".join(path)
@@ -40,16 +40,16 @@ def config_file() -> Path:
 
 
 def files() -> list[Path]:
-    """Where settings are read from, whether or not the files exist."""
+    """Settings are read from these paths, whether or not the files exist."""
     return [Path(".env").absolute(), config_file()]
 
 
 def read() -> list[SettingsSource]:
-    """The sources, the one that wins first."""
+    """Read the sources. An earlier one wins over a later one."""
     sources = [SettingsSource("the environment", _variables(EnvSettingsSource(Settings)))]
     for path, reader in zip(files(), (_dotenv, _toml), strict=True):
         try:
-            if path.is_file():  # a virtual environment is often a folder named .env
+            if path.is_file():  # A virtual environment is often a folder named .env.
                 sources.append(reader(path, path.read_text(encoding="utf-8-sig")))
         except OSError as error:
             sources.append(
@@ -62,7 +62,8 @@ def read() -> list[SettingsSource]:
 
 def _variables(source: EnvSettingsSource) -> dict[str, Any]:
     given = {name: value for name, value in source.env_vars.items() if value and tidy(value)}
-    given = {name: value for name, value in given.items() if _NAME.fullmatch(name)}  # others may hold a key
+    # A malformed name may have a key pasted into it, which no message may repeat.
+    given = {name: value for name, value in given.items() if _NAME.fullmatch(name)}
     source.env_vars = given
     values: dict[str, Any] = {
         name.removeprefix(PREFIX): value
@@ -82,7 +83,7 @@ def _dotenv(path: Path, text: str) -> SettingsSource:
 
 
 def _broken_lines(text: str) -> Iterator[str]:
-    """The library skips these, which would leave a setting silently unset."""
+    """The library skips broken lines, which would leave a setting silently unset."""
     for line in parse_stream(io.StringIO(text)):
         written, number = line.original
         broken = line.error or (line.key and (line.value is None or not _NAME.fullmatch(line.key)))
@@ -109,5 +110,5 @@ def _toml(path: Path, text: str) -> SettingsSource:
 
 
 def setting_named(key: str) -> str:
-    """The setting that a key of `config.toml` stands for."""
+    """Name the setting that a key of `config.toml` stands for."""
     return spelt(key.lower().removeprefix(PREFIX), Settings.model_fields)

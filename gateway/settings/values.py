@@ -20,11 +20,11 @@ from core.support import proxies
 T = TypeVar("T")
 
 _QUOTED = re.compile(r""""([^"]*)"|'([^']*)'|“([^”]*)”|‘([^’]*)’""")
-_INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"  # picked up by copying from a chat or web page
+_INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"  # Text copied from a chat or web page picks these up.
 
 
 def tidy(value: Any) -> Any:
-    """Text without the spaces and quotes around it; anything else as it is."""
+    """Strip the spaces and quotes around a text. Any other value stays as it is."""
     if not isinstance(value, str):
         return value
     text = value.strip().strip(_INVISIBLE).strip()
@@ -33,7 +33,7 @@ def tidy(value: Any) -> Any:
 
 
 def spelt(name: str, names: Iterable[str]) -> str:
-    """The one of `names` that differs from `name` only in case and punctuation, else `name`."""
+    """Return the one of `names` that differs from `name` only in case and punctuation, else `name`."""
 
     def letters(text: str) -> str:
         return re.sub(r"[-_\s]", "", text).lower()
@@ -42,7 +42,7 @@ def spelt(name: str, names: Iterable[str]) -> str:
 
 
 def from_json(value: Any) -> Any:
-    """A variable holds a table, or a list if it likes, as JSON."""
+    """An environment variable holds a table as JSON, and may hold a list that way too."""
     if not isinstance(value, str):
         return value
     try:
@@ -85,13 +85,13 @@ def _address(*schemes: str) -> Callable[[str], str]:
 
 
 def _base(*endings: str) -> AfterValidator:
-    """Takes off what is added to the address for each request."""
+    """Remove the route that each request adds to the address."""
     pattern = re.compile(f"({'|'.join(endings)})?/*$", re.IGNORECASE)
     return AfterValidator(lambda url: pattern.sub("", url, count=1))
 
 
 def _secret(pattern: str, shape: str) -> AfterValidator:
-    """Keeps the pattern's group, so that a pasted prefix such as `Bearer` does no harm."""
+    """Keep only the pattern's group, so that a pasted prefix such as `Bearer` does no harm."""
 
     def check(secret: SecretStr) -> SecretStr:
         match = re.fullmatch(pattern, secret.get_secret_value(), re.ASCII | re.IGNORECASE)
@@ -173,7 +173,7 @@ def _level(value: object) -> str:
 Commas = Annotated[list[T], BeforeValidator(_split)]
 Keyed = Annotated[dict[str, T], BeforeValidator(from_json)]
 Lower = Annotated[T, BeforeValidator(lambda value: str(value).lower())]
-Text = Annotated[T, BeforeValidator(_as_text)]
+AsText = Annotated[T, BeforeValidator(_as_text)]
 Level = Annotated[T, BeforeValidator(_level)]
 
 Whole = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
@@ -186,11 +186,11 @@ Listen = Annotated[str, BeforeValidator(_listen)]
 Timezone = Annotated[str, AfterValidator(_timezone)]
 AccountName = Annotated[str, BeforeValidator(_account)]
 Grantee = Annotated[str, BeforeValidator(_grantee)]
-Variables = Annotated[Keyed[Text[str]], AfterValidator(_variables)]
+Variables = Annotated[Keyed[AsText[str]], AfterValidator(_variables)]
 
 Url = Annotated[str, AfterValidator(_address("http", "https"))]
 BaseUrl = Annotated[Url, _base()]
-ModelUrl = Annotated[Url, _base("/chat/completions", "(?<=/v1)/responses", "(?<=/v1)/messages")]
+ModelUrl = Annotated[Url, _base("/chat/completions")]
 SearchUrl = Annotated[Url, _base("/search")]
 SocketUrl = Annotated[str, AfterValidator(_address("ws", "wss"))]
 Proxy = Annotated[SecretStr, AfterValidator(_proxy)]

@@ -28,10 +28,10 @@ class WorkspaceEntry(Section):
 class McpServerEntry(Section):
     command: str | None = Field(None, description="The program to start, for a stdio server")
     args: list[str] = Field([], description="Its arguments")
-    env: v.Keyed[v.Text[SecretStr]] = Field({}, description="Its environment variables")
+    env: v.Keyed[v.AsText[SecretStr]] = Field({}, description="Its environment variables")
     cwd: v.Folder | None = Field(None, description="The folder to start it in")
     url: v.Url | None = Field(None, description="The address of a streamable HTTP server")
-    headers: v.Keyed[v.Text[SecretStr]] = Field({}, description="Headers for each request to it")
+    headers: v.Keyed[v.AsText[SecretStr]] = Field({}, description="Headers for each request to it")
     type: str | None = Field(None, description="`stdio` or `http`; follows from `command` or `url`")
     disabled: bool = Field(False, description="Keep the entry, but don't use the server")
     tools: v.Commas[str] | None = Field(

@@ -73,13 +73,13 @@ class ModelSettings(Section):
     )
 
     def key_for(self, url: str) -> SecretStr | None:
-        """The key that is known for the server at this address."""
+        """Return the key that is known for the server at this address."""
         if self.model_key and same_server(url, self.model_url):
             return self.model_key
         return self.deepseek_api_key if same_server(url, DEEPSEEK.url) else None
 
     def named_models(self) -> Mapping[str, Model]:
-        """Every model by name, the default one first."""
+        """Return every model by name, with the default one first."""
         default = ModelEntry.model_construct(
             url=self.model_url,
             model=self.model,

@@ -2,9 +2,12 @@ import asyncio
 import io
 import logging
 import socket
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
+import aiohttp.web
 import pytest
+from aiohttp.test_utils import RawTestServer
 
 from gateway.cli import logs, main
 from tests.fakes.discord import FakeDiscord
@@ -55,9 +58,30 @@ def sidegate(home, monkeypatch, capsys):
 
 @pytest.fixture
 async def model():
-    async with FakeModel(lambda request: Say(calls=[call("ping")])) as fake:
+    async with FakeModel(lambda request: Say(calls=[call("glob", pattern="*.md")])) as fake:
         yield fake
     assert not fake.violations
+
+
+@pytest.fixture
+async def front(model):
+    """Starts a server that gives anyone these answers, by path, and passes all else on to the fake model."""
+
+    async def start(answers):
+        async def handle(request):
+            if request.path in answers:
+                status, body = answers[request.path]
+                return aiohttp.web.json_response(body, status=status)
+            url, body = model.url.removesuffix("/v1") + request.path, await request.read()
+            async with aiohttp.request(request.method, url, data=body, headers=request.headers) as far:
+                return aiohttp.web.Response(
+                    status=far.status, body=await far.read(), content_type=far.content_type
+                )
+
+        return str((await stack.enter_async_context(RawTestServer(handle))).make_url("/v1"))
+
+    async with AsyncExitStack() as stack:
+        yield start
 
 
 @pytest.fixture

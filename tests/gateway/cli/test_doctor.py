@@ -4,10 +4,11 @@ import sys
 import pytest
 
 from core.shell.sandbox import Sandbox
-from gateway.cli import checks
-from gateway.settings import providers
+from gateway.app.specs import builtin_specs
+from gateway.cli.model_checks import ModelTrial
+from gateway.settings import load, providers
 from tests.fakes import mcp_server
-from tests.fakes.model import Fail
+from tests.fakes.model import Fail, Say, call
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +24,9 @@ async def test_a_sound_installation_passes_and_is_left_unchanged(sidegate, home,
     for subject in ("Settings", "Data", "Model fake-model", "Search"):
         assert ran.line(f"{subject}:").startswith("ok")
     assert "sidegate_bot" in ran.out
-    assert [request.tools for request in model.requests] == [["ping"]]
+    assert [request.tools for request in model.requests] == [
+        [spec.name for spec in await builtin_specs(load())]
+    ]
     assert len(web.queries) == 1
     assert {call.method for call in telegram.calls} == {"getMe", "getWebhookInfo"}
     assert len(telegram.pending) == 1
@@ -138,7 +141,7 @@ async def test_a_check_that_breaks_hides_secrets_and_stops_no_other(sidegate, mo
     async def broken(*_):
         raise RuntimeError(f"on purpose \x1b[2J [bold] {model.key}")
 
-    monkeypatch.setattr(checks, "model", broken)
+    monkeypatch.setattr(ModelTrial, "run", broken)
     ran = await sidegate("doctor")
     assert ran.line("FAILED", "on purpose [2J [bold] [redacted]")
     assert ran.line("Search").startswith("ok")
@@ -163,3 +166,68 @@ async def test_a_topic_for_each_message_gets_its_cure(sidegate, home, telegram):
     home.export(telegram.env())
     telegram.private_topics = telegram.users_create_topics = True
     assert (await sidegate("doctor")).line("Fix", "Disallow users to create new threads")
+
+
+def serving(home, name, schemas, **entry):
+    """Adds an MCP server that lists tools with these names and schemas."""
+    tools = [{"name": tool, "inputSchema": {"type": "object", **schema}} for tool, schema in schemas.items()]
+    home.write(listing := home.root / f"{name}.json", json.dumps({"tools": tools}))
+    entry |= {"command": sys.executable, "args": ["-P", mcp_server.__file__], "env": {"TOOLS": str(listing)}}
+    home.export({f"SIDEGATE_MCP_SERVERS__{name}": json.dumps(entry)})
+
+
+async def test_the_model_gets_the_mcp_tools_as_a_turn_would_send_them(sidegate, home, model):
+    schemas = {"a_union": {"anyOf": [{"properties": {"x": {}}}]}, "a_dangling": {"$ref": "#/nowhere"}}
+    schemas |= {"hidden": {}} | {f"tool{number:03}": {} for number in range(150)}
+    serving(home, "big", schemas, exclude_tools="Hidden, absent")
+    home.export(model="gpt-6-luna")
+    ran = await sidegate("doctor")
+    (request,) = model.requests
+    assert len(request.tools) == 128
+    assert {"bash", "mcp__big__a_union", "mcp__big__tool000"} <= set(request.tools)
+    assert not {"mcp__big__a_dangling", "mcp__big__hidden"} & set(request.tools)
+    assert ran.line("lists 153 tools, and the agent gets 152")
+    assert ran.line("warning", "absent in exclude_tools matches no tool")
+    assert ran.line("ok", "mended mcp__big__a_union", "anyOf")
+    assert ran.line("warning", "left out mcp__big__a_dangling")
+    assert ran.line("warning", "more: the provider takes at most 128 tools")
+
+
+@pytest.mark.parametrize(
+    ("complaint", "found"),
+    [
+        ("Invalid schema for function 'mcp__odd__tool': unsupported", "left out mcp__odd__tool"),
+        ("Something is wrong", "answers only without the tools of mcp_servers.odd:"),
+    ],
+)
+async def test_what_the_provider_rejects_is_traced_to_its_source(sidegate, home, model, complaint, found):
+    serving(home, "odd", {"tool": {}})
+    serving(home, "sound", {"tool": {}})
+    called = Say(calls=[call("glob", pattern="*")])
+    model.script = lambda request: Fail(400, complaint) if "mcp__odd__tool" in request.tools else called
+    assert (await sidegate("doctor")).line(found, complaint)
+
+
+@pytest.mark.parametrize(
+    ("window", "chosen", "status", "words"),
+    [
+        (8192, "", "warning", "llama.cpp gives it 8,192 tokens"),
+        (32_768, "", "ok", "32,768 tokens"),
+        (32_768, 20_000, "ok", "of which the settings allow 20,000"),
+        (32_768, 4000, "warning", "the settings give it 4,000 tokens"),
+    ],
+)
+async def test_a_local_servers_real_window(sidegate, home, front, window, chosen, status, words):
+    url = await front({"/v1/models": (200, {"data": [{"id": "fake-model", "meta": {"n_ctx": window}}]})})
+    home.export(model_url=url, model_window=chosen)
+    ran = await sidegate("doctor")
+    assert ran.line("Window", words).startswith(status)
+    assert ("--ctx-size" in ran.out) == (window == 8192)
+
+
+async def test_a_proxy_that_cannot_be_used_is_blamed_in_place_of_the_key(sidegate, home):
+    home.export({"ALL_PROXY": "gopher://me:hunter2@proxy.test"}, model_url="https://models.test/v1")
+    ran = await sidegate("doctor")
+    assert ran.line("FAILED", "the proxy in ALL_PROXY can't be used")
+    assert ran.line("Fix: Check the proxy")
+    assert "hunter2" not in ran.out

@@ -93,3 +93,10 @@ def test_windows_is_refused_before_anything_that_it_lacks_is_imported(home, comm
     ran = subprocess.run([sys.executable, "-c", code, *command], capture_output=True, text=True, input="")
     assert ran.returncode == 78
     assert "WSL" in ran.stderr
+
+
+def test_checking_accounts_imports_no_platform(home):
+    home.export(owners="telegram:ann, discord:1", model_url="http://models.test/v1")
+    said, libraries = imported_by()
+    assert "names change hands" in said
+    assert libraries == {"pydantic"}

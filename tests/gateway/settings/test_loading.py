@@ -131,9 +131,7 @@ def test_what_is_unset_is_left_for_the_model_client_to_work_out(home):
 
 
 def test_each_model_has_its_own_protocol_and_window_but_one_timeout(home):
-    home.write(
-        home.config, '[models.big]\nurl = "http://big.test/v1/messages"\nmodel = "b"\nAPI = "Messages"'
-    )
+    home.write(home.config, '[models.big]\nurl = "http://big.test/v1/"\nmodel = "b"\nAPI = "Messages"')
     home.export(**LOCAL, model_api=" RESPONSES ", model_window=128_000, model_timeout=120)
     local, big = load().named_models().values()
     assert (local.api, local.timeout, local.window_is_set) == ("responses", 120, True)
