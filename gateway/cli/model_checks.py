@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import httpx
-from core.model.fitting import ToolChange, fit_tools
-from core.model.windows import MIN_WINDOW
 
 from adapters.diagnosis import Finding
 from core.model.client import ModelClient
+from core.model.fitting import FittedTools, ToolChange, fit_tools
 from core.model.types import Fault, Message, Model, ModelError, Reply, Request, ToolSpec
+from core.model.windows import MIN_WINDOW
 from core.support import http as web
 from core.support.clock import Clock
 from gateway.cli.platforms import reveal
@@ -61,13 +62,20 @@ class ModelTrial:
                 findings = await self._blame_servers(client, builtin, error) or [self._failed(error)]
             # This comes last, because Ollama tells a window only once a request has loaded the model.
             window = await self._window(client)
-        changes = {change.tool: change for change in fit_tools(self._model, specs).changes} | self._rejected
-        return [*findings, *window, *self._changes(list(changes.values()))]
+            changes = [*self._rejected.values(), *(await self._fit(client, specs)).changes]
+        return [*findings, *window, *self._changes(changes)]
+
+    async def _fit(self, client: ModelClient, specs: Sequence[ToolSpec]) -> FittedTools:
+        """Fit the tools to the provider, and to the window that the model really has."""
+        model = self._model
+        if real := await client.window(model):
+            model = replace(model, window=min(real, model.window) if model.window_is_set else real)
+        return fit_tools(model, [spec for spec in specs if spec.name not in self._rejected])
 
     async def _ask(self, client: ModelClient, specs: Sequence[ToolSpec]) -> tuple[Reply, int]:
         """Return the reply and the number of tools sent. As in a turn, a rejected tool is left out."""
         while True:
-            sent = fit_tools(self._model, [spec for spec in specs if spec.name not in self._rejected]).specs
+            sent = (await self._fit(client, specs)).specs
             try:
                 return await client.complete(Request(self._model, _SYSTEM, _ASKING, sent)), len(sent)
             except ModelError as error:
@@ -80,7 +88,7 @@ class ModelTrial:
     ) -> list[Finding]:
         """If the model answers without the MCP tools, find the servers whose tools it does not take."""
         if (
-            error.fault not in ("refused", "overflow")
+            error.fault not in ("refused", "overflow", "bad_tool")
             or not self._mcp
             or not await self._takes(client, builtin)
         ):
@@ -142,7 +150,8 @@ class ModelTrial:
             if mended:
                 yield Finding(subject, "ok", f"mended {names}: {reason}")
             else:
-                yield Finding(subject, "warning", f"left out {names}: {reason}", f"{_FILTER} its MCP server")
+                fix = f"{_FILTER} its MCP server" if self._mcp else "Give the model a larger window"
+                yield Finding(subject, "warning", f"left out {names}: {reason}", fix)
 
 
 def described(error: ModelError) -> str:

@@ -62,8 +62,8 @@ class ModelSettings(Section):
         "times 1.25 for Claude",
     )
     model_output_price: v.Amount = Field(0, description="Money for a million output tokens")
-    model_timeout: v.Span = Field(
-        120,
+    model_timeout: v.Span | None = Field(
+        None,
         description="Seconds that a request to any model may go without progress; "
         "if unset, 600 for a local server, else 120",
     )
@@ -106,7 +106,7 @@ class ModelSettings(Section):
             id=entry.model,
             key=key.get_secret_value() if key else "",
             api=entry.api,
-            timeout=self.model_timeout if "model_timeout" in self.model_fields_set else None,
+            timeout=self.model_timeout,
             window=entry.window or window,
             window_is_set=entry.window is not None,
             vision=vision if entry.vision is None else entry.vision,

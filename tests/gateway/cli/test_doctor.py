@@ -8,7 +8,7 @@ from gateway.app.specs import builtin_specs
 from gateway.cli.model_checks import ModelTrial
 from gateway.settings import load, providers
 from tests.fakes import mcp_server
-from tests.fakes.model import Fail, Say, call
+from tests.fakes.model import Fail, FakeModel, Say, call
 
 
 @pytest.fixture(autouse=True)
@@ -231,3 +231,20 @@ async def test_a_proxy_that_cannot_be_used_is_blamed_in_place_of_the_key(sidegat
     assert ran.line("FAILED", "the proxy in ALL_PROXY can't be used")
     assert ran.line("Fix: Check the proxy")
     assert "hunter2" not in ran.out
+
+
+async def test_tools_are_fitted_to_the_window_that_the_server_reports(sidegate, home, model):
+    model.pages["/api/ps"] = {"models": [{"name": "fake-model", "context_length": 16_384}]}
+    serving(home, "wordy", {"long": {"description": "word " * 9000}})
+    ran = await sidegate("doctor")
+    assert "mcp__wordy__long" not in model.requests[0].tools
+    assert ran.line("warning", "left out mcp__wordy__long")
+
+
+@pytest.mark.parametrize("api", ["responses", "messages"])
+async def test_the_other_protocols(sidegate, home, model, api):
+    async with FakeModel(model.script, api=api) as other:
+        home.export(other.env())
+        assert (await sidegate("doctor")).line("Model", "calls them").startswith("ok")
+    assert [request.api for request in other.requests] == [api]
+    assert not other.violations
