@@ -7,10 +7,9 @@ from adapters.diagnosis import Finding
 from core.model.types import ToolSpec
 from core.support import http as web
 from core.tools.tool import ToolError
-from gateway.cli.apparmor import sandbox_fix
 from gateway.cli.home import DATABASES
 from gateway.cli.platforms import reveal
-from gateway.settings import Settings, files
+from gateway.settings import Settings
 
 
 async def search(settings: Settings) -> list[Finding]:
@@ -28,15 +27,9 @@ async def search(settings: Settings) -> list[Finding]:
 
 
 async def sandbox(settings: Settings) -> list[Finding]:
-    from core.shell.sandbox import Sandbox
+    from gateway.cli.sandbox_checks import check_sandbox
 
-    if not settings.sandbox:
-        fix = "Set sandbox to true, or approve each command"
-        return [Finding("Sandbox", "warning", "is turned off", fix)]
-    hidden = [*files(), settings.data_dir]
-    if problem := await Sandbox(enabled=True, readable=settings.sandbox_paths, hidden=hidden).problem():
-        return [Finding("Sandbox", "failed", problem, sandbox_fix(problem))]
-    return [Finding("Sandbox", "ok", "bubblewrap runs commands")]
+    return await check_sandbox(settings)
 
 
 async def mcp_server(settings: Settings, name: str, offered: dict[str, list[ToolSpec]]) -> list[Finding]:
