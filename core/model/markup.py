@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from core.model.calls import MAX_CALLS
 from core.model.notations import Notations
 from core.model.types import ToolSpec
 
@@ -28,7 +29,7 @@ SIGNS = ("<|", "<｜", "</｜", "</|", *THOUGHTS, *THOUGHTS.values(), *_CALL_STA
 """All markup begins with one of these."""
 
 _QUOTED = (
-    r"(?P<fence>`{3,}|^[ \t]{0,8}~{3,})[\s\S]*?(?:(?P=fence)|\Z)|``[^\n]{1,2000}?``|`[^`\n]{1,2000}`"
+    r"(?P<fence>`{3,20}|^[ \t]{0,8}~{3,20})[\s\S]*?(?:(?P=fence)|\Z)|``[^\n]{1,2000}?``|`[^`\n]{1,2000}`"
     r"|^ {0,3}> .*|(?<=\n\n)(?:(?: {4}|\t).*\n?)+"
 )
 _SPECIAL_TOKEN = r"</?[|｜]{1,2}DSML[|｜][^<>]{0,500}>|<[|｜][\w▁]{2,40}[|｜]>|<\|tool_call>"
@@ -74,7 +75,7 @@ class _Reader:
 
     def read(self) -> Reading:
         content, reading, at = self._content, self._reading, 0
-        while found := _NEXT.search(content, at):
+        while len(reading.calls) <= MAX_CALLS and (found := _NEXT.search(content, at)):
             self._say(content[at : found.start()])
             if found["quoted"] or self._is_text(found):
                 self._say(found[0])
@@ -86,8 +87,8 @@ class _Reader:
         reading.text = "".join(self._said)
         if self._changed and not self._spoke:
             reading.text = ""
-        if not reading.calls and (calls := self._notations.bare(reading.text.strip())):
-            reading.text, reading.calls = "", calls
+        if not reading.calls and (calls := self._notations.bare(reading.text.strip())) != []:
+            reading.text, reading.calls, reading.unreadable = "", calls or [], calls is None
         return reading
 
     def _say(self, text: str) -> None:
@@ -100,7 +101,7 @@ class _Reader:
         if sign in THOUGHTS:
             in_sentence = self._spoke and self._content[start - 1] != "\n"
             self._thought_is_quoted = in_sentence or (
-                named and THOUGHTS[sign] not in self._content[start:][:9999]
+                named and THOUGHTS[sign] not in self._content[start : start + 9999]
             )
             return self._thought_is_quoted
         if sign in THOUGHTS.values():

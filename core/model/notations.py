@@ -15,29 +15,30 @@ _Found = tuple[list[_Call], int]
 
 _DSML = r"(?:[|｜]{1,2}DSML[|｜]{1,2} ?)?"
 _NAME = r"(?P<name>[\w.-]{1,128})"
-_FUNCTION = re.compile(rf'\s*<{_DSML}(?:function=|invoke name=)"?{_NAME}"?>')
+_FUNCTION = re.compile(rf'\s*+<{_DSML}(?:function=|invoke name=)"?{_NAME}"?>')
 _PARAMETER = re.compile(
-    rf'\s*<{_DSML}parameter(?:=| name=)"?(?P<key>[^<>"]{{1,128}})"?(?: string="(?P<string>\w+)")?>'
+    rf'\s*+<{_DSML}parameter(?:=| name=)"?(?P<key>[^<>"]{{1,128}})"?(?: string="(?P<string>\w+)")?>'
     rf"\n?(?P<value>.*?)\n?</{_DSML}parameter>",
     re.DOTALL,
 )
-_FUNCTION_END = re.compile(rf"\s*</{_DSML}(?:function|invoke)>")
-_GLM_FUNCTION = re.compile(rf"\s*{_NAME}(?=\s*(?:<arg_key>|</tool_call>))")
+_FUNCTION_END = re.compile(rf"\s*+</{_DSML}(?:function|invoke)>")
+_GLM_FUNCTION = re.compile(rf"\s*+{_NAME}(?=\s*+(?:<arg_key>|</tool_call>))")
 _GLM_PARAMETER = re.compile(
-    r"\s*<arg_key>(?P<key>[^<>]{1,128})</arg_key>\s*<arg_value>(?P<value>.*?)</arg_value>", re.DOTALL
+    r"\s*+<arg_key>(?P<key>[^<>]{1,128})</arg_key>\s*+<arg_value>(?P<value>.*?)</arg_value>", re.DOTALL
 )
-_GLM_END = re.compile(r"\s*</tool_call>")
+_GLM_END = re.compile(r"\s*+</tool_call>")
 _NAME_BEFORE_JSON = re.compile(
-    r"\s*(?:<[|｜]tool[_▁]call[_▁]begin[|｜]>\s*)?(?:function<｜tool▁sep｜>|functions\.|<function=)?"
-    rf"{_NAME}(?::\d+)?(?:\[CALL_ID\]\w+)?\s*(?:>|\[ARGS\]|<\|tool_call_argument_begin\|>|<｜tool▁sep｜>)?"
-    r"\s*(?:```(?:json)?\s*)?(?=\{)"
+    r"\s*+(?:<[|｜]tool[_▁]call[_▁]begin[|｜]>\s*+)?(?:function<｜tool▁sep｜>|functions\.|<function=)?"
+    rf"{_NAME}(?::\d+)?(?:\[CALL_ID\]\w+)?\s*+(?:>|\[ARGS\]|<\|tool_call_argument_begin\|>|<｜tool▁sep｜>)?"
+    r"\s*+(?:```(?:json)?\s*+)?(?=\{)"
 )
 """Mistral, Kimi, DeepSeek V3 and Llama put the name first, each with its own punctuation."""
 _GEMMA = re.compile(rf"call:{_NAME}(?P<arguments>\{{.*?\}})<tool_call\|>", re.DOTALL)
-_PYTHON = re.compile(r"\s*(\[?[\w.]+\(.{0,100000}?\)\]?)\s*(?=<[|/]|\Z)", re.DOTALL)
-_BEFORE_JSON = re.compile(r"\s*(?:```(?:json)?\s*)?")
-_AFTER_JSON = re.compile(r"(?:\s*```(?!\w))?(?:\s*</function>)?")
-_ANOTHER = re.compile(r"\s*[;,]?\s*(?=\{)")
+_PYTHON = re.compile(r"\s*+(\[?[\w.]+\(.{0,100000}?\)\]?)\s*+(?=<[|/]|\Z)", re.DOTALL)
+_BEFORE_JSON = re.compile(r"\s*+(?:```(?:json)?\s*+)?")
+_AFTER_JSON = re.compile(r"(?:\s*+```(?!\w))?(?:\s*+</function>)?")
+_BARE_START = re.compile(rf'\[?\{{\s*+"name": ?"{_NAME}",\s*+"(?:arguments|parameters)"')
+_ANOTHER = re.compile(r"\s*+[;,]?\s*+(?=\{)")
 _decode = json.JSONDecoder(strict=False).raw_decode
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError)
 
@@ -56,8 +57,16 @@ class Notations:
                 return _serialised(calls), end
         return [], start
 
-    def bare(self, text: str) -> list[tuple[str, str]]:
-        """Llama's calls have no opener. They count only if they are the whole reply, and name real tools."""
+    def bare(self, text: str) -> list[tuple[str, str]] | None:
+        """Llama's calls have no opener. They count only if they are the whole reply, and name real tools.
+
+        None means that the reply is such a call, but a broken one.
+        """
+        if (start := _BARE_START.match(text)) and start["name"] in self._schemas:
+            try:
+                _decode(text)
+            except _UNREADABLE:
+                return None
         for notation in (_json, _python) if text.startswith(("{", "[")) else ():
             with suppress(*_UNREADABLE):
                 calls, end = notation(text, 0)
@@ -125,7 +134,7 @@ def _gemma(text: str, at: int) -> _Found:
     """Gemma writes JSON with bare keys, and a token in place of each quotation mark."""
     call = _expect(_GEMMA, text, at)
     pieces = call["arguments"].split('<|"|>')
-    pieces[::2] = [re.sub(r"(?<=[{,])\s*([\w-]+):", r'"\1":', piece) for piece in pieces[::2]]
+    pieces[::2] = [re.sub(r"(?<=[{,])\s*+([\w-]+):", r'"\1":', piece) for piece in pieces[::2]]
     pieces[1::2] = map(json.dumps, pieces[1::2])
     return [(call["name"], json.loads("".join(pieces)))], call.end()
 
