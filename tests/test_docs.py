@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from core.tools.tool import Context
-from gateway.commands.table import COMMANDS
 from gateway.settings import Settings
+from tests.declared import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

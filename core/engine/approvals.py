@@ -1,55 +1,65 @@
 """Approvals are questions with fixed options. Nothing but an owner's choice of one allows anything."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 from core.engine.history import STAND_INS
+from core.engine.ports import CallRef
+from core.engine.questions import Questions
 from core.store.conversations import Actor
-from core.store.questions import Approval, Item, Option, Question
+from core.store.database import Store
+from core.store.questions import Approval, Item, Option, Question, StandingApproval
 from core.store.transaction import Tx
-from core.tools.tool import Context, ToolError
-
-if TYPE_CHECKING:
-    from core.engine.engine import Engine
+from core.support.errors import ToolError
 
 ALLOW, ALWAYS, DENY = "allow", "always", "deny"
 
 
-async def require(engine: "Engine", context: Context, approval: Approval, description: str) -> None:
-    """Returns if the command may run."""
+@dataclass(frozen=True)
+class Approvals:
+    store: Store
+    questions: Questions
+    not_begun: set[str] = field(default_factory=set)
+    """These calls were waiting for an answer when this process started."""
 
-    def standing(tx: Tx, owner: Actor) -> str:
-        main = tx.conversations.lineage(tx.conversations[context.conversation])[-1]
-        return f"allowed:{main.id}:{owner.account}:{approval.need}"
+    async def require(self, call: CallRef, approval: Approval, description: str) -> None:
+        """Returns if the command may run, and else raises `ToolError`."""
 
-    def actor_unless_allowed(tx: Tx) -> Actor | None:
-        actor = engine.current(tx, context.conversation, context.turn)[1].actor
-        return None if actor.owner and tx.facts.get(standing(tx, actor)) else actor
+        def needs_asking(tx: Tx) -> tuple[int, Actor] | None:
+            conversation, turn = call.current(tx)
+            main, actor = tx.conversations.lineage(conversation)[-1].id, turn.actor
+            standing = {(each.account, each.need) for each in tx.standing_approvals.of(main)}
+            return None if actor.owner and (actor.account, approval.need) in standing else (main, actor)
 
-    if not (actor := await engine.store.run(actor_unless_allowed)):
-        return
-    choices = (ALLOW, ALWAYS, DENY) if actor.owner else (ALLOW, DENY)
-    item = Item(id="approval", text=description, options=tuple(map(Option, choices)))
-    question = await engine.questions.ask(context, (item,), None, approval)
-    if refusal := _refusal(question):
-        raise ToolError(refusal)
-    if question.approval != approval:  # as when a restart has taken the sandbox away
-        raise ToolError("how this command would run has changed since it was approved, so it was not run.")
-    (answer,) = question.answers
-    if answer.selected == (ALWAYS,):
-        await engine.store.run(lambda tx: tx.facts.set(standing(tx, answer.by), "yes", context.conversation))
+        if not (found := await self.store.run(needs_asking)):
+            return
+        main, actor = found
+        choices = (ALLOW, ALWAYS, DENY) if actor.owner else (ALLOW, DENY)
+        item = Item(id="approval", text=description, options=tuple(map(Option, choices)))
+        question = await self.questions.ask(call, (item,), None, approval)
+        if refusal := _refusal(question):
+            raise ToolError(refusal)
+        if question.approval != approval:  # A restart may have taken the sandbox away.
+            raise ToolError(
+                "how this command would run has changed since it was approved, so it was not run."
+            )
+        (answer,) = question.answers
+        if answer.selected == (ALWAYS,):
+            standing = StandingApproval(conversation=main, account=answer.by.account, need=approval.need)
+            await self.store.run(
+                lambda tx: call.current(tx) and tx.standing_approvals.add(standing, replace=True)
+            )
 
-
-async def after_crash(engine: "Engine", context: Context) -> str | None:
-    """The result of a call that is not safe to repeat. None if it had yet to begin, and now may."""
-    question = await engine.store.run(lambda tx: tx.questions.of_call(context.call))
-    if not (question and question.approval):
-        return STAND_INS["crash"]
-    # The wait is here and not in the tool, so that a command never runs while its approval is open.
-    if question.state == "open":
-        question = await engine.questions.ask(context, question.items, None)
-    if refusal := _refusal(question):
-        return f"Error: {refusal}"
-    return None if context.call in engine.unbegun else STAND_INS["crash"]
+    async def after_crash(self, call: CallRef) -> str | None:
+        """Returns the result of a call that is unsafe to repeat, or None if it may now begin."""
+        question = await self.store.run(lambda tx: tx.questions.of_call(call.call))
+        if not (question and question.approval):
+            return STAND_INS["crash"]
+        # The wait is here and not in the tool, so that a command never runs while its approval is open.
+        if question.state == "open":
+            question = await self.questions.ask(call, question.items, None)
+        if refusal := _refusal(question):
+            return f"Error: {refusal}"
+        return None if call.call in self.not_begun else STAND_INS["crash"]
 
 
 def _refusal(question: Question) -> str:

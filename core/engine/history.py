@@ -10,9 +10,19 @@ from functools import partial
 from core.model.types import Call, Message
 from core.store.conversations import Conversation
 from core.store.database import Store
-from core.store.events import Compacted, Entry, Interrupted, Interruption, Replied, Returned, Told, Undone
+from core.store.events import (
+    Compacted,
+    Entry,
+    Interrupted,
+    Interruption,
+    Prefaced,
+    Replied,
+    Returned,
+    Told,
+    Undone,
+)
 from core.store.transaction import Tx
-from core.support.clock import Clock
+from core.support.clock import Clock, local_time
 
 STAND_INS: dict[Interruption, str] = {
     "fork": "This call was still running in the main conversation when this side chat began.",
@@ -25,26 +35,28 @@ _NOTES: dict[Interruption, str] = {
     "crash": "[That turn failed and was given up. Don't take it up again unless asked.]",
 }
 _EDITED = "[This corrects their earlier message, which they have edited:]\n"
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _IMAGE_TOKENS = 1200
 
 
 def weigh(message: Message) -> int:
-    """Tokens, roughly and on the high side. Counting bytes keeps that true of Chinese."""
+    """Estimates its tokens, on the high side. Counting bytes keeps that true of Chinese."""
     text = "".join([message.text, message.reasoning, *(call.arguments for call in message.calls)])
     return len(text.encode()) // 3 + 8 + _IMAGE_TOKENS * len(message.images)
 
 
 class History:
-    """`messages` only ever grows, until a compaction, and pairs every call in it with a result."""
+    """What a request has sent of `messages` stays, until a compaction. It pairs every call with a result."""
 
-    def __init__(self, position: int = 0) -> None:
+    def __init__(self, position: int = 0, timezone: str | None = None) -> None:
+        self._timezone = timezone
         self.position = position
         self.messages: list[Message] = []
         self.positions: list[int] = []
-        """Where each message's group starts in the log. A reply and its results are one group."""
+        """Each message's group starts at this position of the log. A reply and its results are one group."""
         self.tokens = 0
         self.step = 0
-        """The position of the latest reply."""
+        """This is the position of the latest reply."""
         self._open: Message | None = None
         self._results: dict[str, Returned] = {}
 
@@ -53,7 +65,7 @@ class History:
         return [call for call in self._open.calls if call.id not in self._results] if self._open else []
 
     def branch(self) -> "History":
-        """One that goes on separately. The two share their messages, and so the work of encoding them."""
+        """Returns a copy that goes on separately. The two share their messages, and so their encoding."""
         twin = copy(self)
         twin.messages, twin.positions = self.messages.copy(), self.positions.copy()
         twin._results = self._results.copy()
@@ -70,7 +82,12 @@ class History:
                 self._close("crash")
                 text = _EDITED * edited + text
                 said = f"{json.dumps(speaker, ensure_ascii=False)} says: {text}" if speaker else text
-                self._add(self.position, Message(role="user", text=said, images=images))
+                self._add(self.position, Message(role="user", text=said + self._stamp(entry), images=images))
+            case Prefaced(text=text):
+                if self.messages and self.messages[-1].role == "user":
+                    self.messages.insert(-1, note := Message(role="user", text=text))
+                    self.positions.append(self.positions[-1])
+                    self.tokens += weigh(note)
             case Replied(reply=reply):
                 self._close("crash")
                 self.step = self.position
@@ -94,7 +111,15 @@ class History:
                 self.positions[:cut] = [0]
                 self.tokens = sum(map(weigh, self.messages))
             case Undone():
-                pass  # the log leaves out what was undone
+                pass  # The log leaves out what was undone.
+
+    def _stamp(self, entry: Entry) -> str:
+        """The time goes with each message, since a clock in the system prompt would cost the cache."""
+        if entry.at is None:
+            return ""
+        time = local_time(entry.at, self._timezone)
+        offset = time.isoformat(timespec="minutes")[16:]
+        return f"\n[Sent {_WEEKDAYS[time.weekday()]} {time:%Y-%m-%d %H:%M} {offset}]"
 
     def _close(self, why: Interruption) -> None:
         """Add the open reply and its results, in the order of its calls."""
@@ -121,7 +146,8 @@ class Histories:
     _KEPT = 256
     _IDLE_SECONDS = 900
 
-    def __init__(self, store: Store, clock: Clock) -> None:
+    def __init__(self, store: Store, clock: Clock, timezone: str | None = None) -> None:
+        self._timezone = timezone
         self._store = store
         self._clock = clock
         self._kept: OrderedDict[int, tuple[History, float]] = OrderedDict()
@@ -134,12 +160,12 @@ class Histories:
             if warm and any(isinstance(entry.event, Undone) for entry in entries):
                 history, warm = None, False
                 continue
-            history = history or History(start)
+            history = history or History(start, self._timezone)
             for entry in entries:
                 history.fold(entry)
             if len(entries) < self._PAGE:
                 break
-            await asyncio.sleep(0)  # a long history must not hold other chats up
+            await asyncio.sleep(0)  # A long history must not hold other chats up.
         self._keep(conversation.id, history)
         return history
 

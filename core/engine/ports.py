@@ -13,7 +13,7 @@ from core.store.transaction import Tx
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Config:
-    """The settings of the same names."""
+    """Each field holds the setting of the same name."""
 
     persona: str | None
     temp_persona: str | None
@@ -29,6 +29,7 @@ class Config:
     max_open_questions: int
     max_tool_output_chars: int
     sandbox_network: bool
+    timezone: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,46 +38,51 @@ class Notice:
 
     kind: str
     details: Mapping[str, object] = field(default_factory=dict)
+    retryable: bool = False
+    """The turn failed in a way that running it again may mend."""
+    answered: bool = False
+    """The turn did give an answer, and this is a remark on it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rights:
     """What one person may use in one conversation."""
 
-    rank: int
-    """A turn can be steered only by someone of at least its rank."""
     tools: frozenset[str] | None
-    """None for all."""
+    """None means every tool."""
     shared: bool
     """Others may speak in the conversation too, so its requests must not depend on who does."""
     models: Sequence[Model]
-    """In the order to try them."""
+    """The models are tried in this order."""
     workspace: Path
 
 
 class Policy(Protocol):
     def rights(self, tx: Tx, conversation: Conversation, actor: Actor) -> Rights: ...
 
+    def outranks(self, tx: Tx, conversation: Conversation, one: Actor, other: Actor) -> bool:
+        """Whether `one` has more rights there, so that `other` may not steer or stop their work."""
+
     def refusal(self, tx: Tx, actor: Actor) -> Notice | None:
-        """Why no model may be asked on this person's behalf just now."""
+        """Says why no model may be asked on this person's behalf just now."""
 
-    def charge(self, tx: Tx, conversation: Conversation, turn: Turn, model: Model, usage: Usage) -> None:
-        """The turn may be over by now, and its conversation erased."""
+    def charge(self, tx: Tx, actor: Actor, model: Model, usage: Usage) -> list[Notice]:
+        """Counts the spending, and returns a warning for each cap that it brings near."""
 
 
-class Watcher(Protocol):
-    """Follows one turn's progress, none of which is stored."""
+class TurnProgress(Protocol):
+    """Shows one turn's progress, none of which is stored."""
 
     def requesting(self, step: int) -> OnText | None:
-        """A model request begins. Returns what to do with its text as it comes."""
+        """A model request begins. The result takes its text as that comes."""
 
     def calling(self, calls: Sequence[Call]) -> None: ...
 
 
-class Listener(Protocol):
+class TurnListener(Protocol):
     """Each method runs in the transaction that made the change, so a crash can't come between the two."""
 
-    def watcher(self, tx: Tx, conversation: Conversation, turn: Turn) -> Watcher: ...
+    def progress(self, tx: Tx, conversation: Conversation, turn: Turn) -> TurnProgress: ...
 
     def replied(self, tx: Tx, conversation: Conversation, turn: Turn, reply: Reply) -> None: ...
 
@@ -87,6 +93,24 @@ class Listener(Protocol):
 
     def erasing(self, tx: Tx, conversation: Conversation) -> None: ...
 
+
+class QuestionListener(Protocol):
+    """These methods also run in the transaction that made the change."""
+
     def asked(self, tx: Tx, question: Question) -> None: ...
 
-    def question_changed(self, tx: Tx, question: Question) -> None: ...
+    def changed(self, tx: Tx, question: Question) -> None: ...
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CallRef:
+    """Names one tool call of one turn."""
+
+    conversation: int
+    turn: int
+    call: str
+    """This is unique among all calls, and the same when recovery repeats the call."""
+
+    def current(self, tx: Tx) -> tuple[Conversation, Turn]:
+        """Raises `TurnOver` if the turn has ended."""
+        return tx.conversations.in_turn(self.conversation, self.turn)

@@ -1,34 +1,37 @@
 """The life of a question. Each change reads and writes in one transaction, so the first answer wins."""
 
 import json
-from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
+from core.engine.inputs import Inputs
+from core.engine.ports import CallRef, Policy, QuestionListener
 from core.store.conversations import Actor, Conversation, Input
+from core.store.database import Store
 from core.store.events import Told
 from core.store.questions import ANY_OWNER, Answer, Approval, Item, Question
 from core.store.transaction import Tx
-from core.tools.tool import Context, ToolError
-
-if TYPE_CHECKING:
-    from core.engine.engine import Engine
+from core.support.errors import ToolError
 
 
+@dataclass(frozen=True)
 class Questions:
-    def __init__(self, engine: "Engine") -> None:
-        self._engine = engine
+    store: Store
+    inputs: Inputs
+    policy: Policy
+    listener: QuestionListener
+    max_open: int
 
     async def ask(
-        self, context: Context, items: tuple[Item, ...], wait: float | None, approval: Approval | None = None
+        self, call: CallRef, items: tuple[Item, ...], wait: float | None, approval: Approval | None = None
     ) -> Question:
         """Returns it once it is closed or has stopped blocking. A repeated call finds its question."""
-        store = self._engine.store
-        asked = await store.run(
-            lambda tx: tx.questions.of_call(context.call) or self._open(tx, context, items, approval)
+        asked = await self.store.run(
+            lambda tx: tx.questions.of_call(call.call) or self._open(tx, call, items, approval)
         )
 
         def settled(tx: Tx) -> Question | None:
-            self._engine.current(tx, context.conversation, context.turn)
+            call.current(tx)
             question = tx.questions[asked.id]
             if question.blocking and question.state == "open":
                 if wait is None or tx.now < asked.asked_at + wait:
@@ -37,12 +40,12 @@ class Questions:
             return tx.questions[asked.id]
 
         deadline = None if wait is None else asked.asked_at + wait
-        while not (question := await store.until(f"question:{asked.id}", settled, deadline)):
-            pass  # the deadline fell between the last check and its commit
+        while not (question := await self.store.until(f"question:{asked.id}", settled, deadline)):
+            pass  # The deadline fell between the last check and its commit.
         return question
 
     def blocked(self, tx: Tx, conversation: Conversation) -> list[Question]:
-        """The questions that hold up its turn, those of subagents that it waits for included."""
+        """Returns the questions that hold up its turn, or that of a subagent which it waits for."""
         if not conversation.turn:
             return []
         own = [question for question in tx.questions.open_in(conversation.id) if question.blocking]
@@ -60,7 +63,7 @@ class Questions:
         Free text would steer the turn, so that of a lower rank comes as a late answer, in a turn of its own.
         """
         conversation = tx.conversations[question.conversation]
-        steers = answer.custom and self._engine.outranks(tx, conversation, question.actor, answer.by)
+        steers = answer.custom and self.policy.outranks(tx, conversation, question.actor, answer.by)
         blocking = question.blocking and not steers
         answers = (*question.answers, answer)
         done = len(answers) == len(question.items)
@@ -77,7 +80,7 @@ class Questions:
             self._note(tx, question, "expired")
 
     def release(self, tx: Tx, conversation: int, *, withdraw: bool) -> None:
-        """The calls that waited for answers have been cut off."""
+        """Let go of the questions whose calls have been cut off."""
         for question in tx.questions.awaited_in(conversation):
             self._let_go(tx, question, withdraw=withdraw)
             if question.state == "answered":
@@ -95,15 +98,15 @@ class Questions:
         tx.questions.change(question.id, blocking=False)
 
     def _note(self, tx: Tx, question: Question, fate: str) -> None:
-        """For the agent's next turn."""
+        """The agent reads the note in its next turn."""
         note = Told(f"[Your question #{question.id} {fate}. What was answered:]\n{answers(question)}")
         actor = self._least(tx, question)
         given = Input(conversation=question.conversation, told=note, actor=actor, origin=question.origin)
-        self._engine.send(tx, replace(given, mode="note"))
+        self.inputs.send(tx, replace(given, mode="note"))
 
-    def _open(self, tx: Tx, context: Context, items: tuple[Item, ...], approval: Approval | None) -> Question:
-        _, turn = self._engine.current(tx, context.conversation, context.turn)
-        account, limit = turn.actor.account, self._engine.config.max_open_questions
+    def _open(self, tx: Tx, call: CallRef, items: tuple[Item, ...], approval: Approval | None) -> Question:
+        _, turn = call.current(tx)
+        account, limit = turn.actor.account, self.max_open
         # Approvals count against whose turn they are for, so that one user can't crowd out the others'.
         if (
             sum(each.actor.account == account for each in tx.questions.open_for([account, ANY_OWNER]))
@@ -111,8 +114,8 @@ class Questions:
         ):
             raise ToolError(f"{limit} questions are open already, which is the limit. Wait for answers.")
         question = Question(
-            conversation=context.conversation,
-            call=context.call,
+            conversation=call.conversation,
+            call=call.call,
             asked=ANY_OWNER if approval and not turn.actor.owner else account,
             actor=turn.actor,
             origin=turn.origin,
@@ -121,30 +124,30 @@ class Questions:
             approval=approval,
         )
         question = replace(question, id=tx.questions.add(question))
-        self._engine.listener.asked(tx, question)
+        self.listener.asked(tx, question)
         return question
 
     def _change(self, tx: Tx, question: Question, **fields: object) -> None:
         tx.questions.change(question.id, **fields)
-        self._engine.store.signal(tx, f"question:{question.id}")
-        self._engine.listener.question_changed(tx, tx.questions[question.id])
+        tx.signal(f"question:{question.id}")
+        self.listener.changed(tx, tx.questions[question.id])
 
     def _deliver(self, tx: Tx, question: Question) -> None:
         asked = json.dumps({item.id: item.text for item in question.items}, ensure_ascii=False)
         text = f"[Your question #{question.id} has been answered. You asked: {asked}]\n{answers(question)}"
-        self._engine.wake(tx, question.conversation, text, self._least(tx, question), question.origin)
+        self.inputs.wake(tx, question.conversation, text, self._least(tx, question), question.origin)
 
     def _least(self, tx: Tx, question: Question) -> Actor:
-        """Of all who had a say, the one with the fewest rights."""
+        """Returns the one with the fewest rights of all who had a say."""
         conversation, actor = tx.conversations[question.conversation], question.actor
         for answer in question.answers:
-            if self._engine.outranks(tx, conversation, actor, answer.by):
+            if self.policy.outranks(tx, conversation, actor, answer.by):
                 actor = answer.by
         return actor
 
 
 def answers(question: Question) -> str:
-    """As the model gets them."""
+    """Returns the answers as the model gets them."""
     given = [
         {"id": item.id, "selected": answer.selected} | ({"custom": answer.custom} if answer.custom else {})
         for item, answer in zip(question.items, question.answers, strict=False)

@@ -55,7 +55,7 @@ def check(path: Path) -> None:
 def snapshot(path: Path, target: Path, progress: Callable[[int, int], None]) -> None:
     """Copy the database as it stands now, even while a gateway writes to it."""
     with reading(path) as db, closing(sqlite3.connect(target)) as copy:
-        db.execute("BEGIN")  # outside a transaction, each write by the gateway would restart the copy
+        db.execute("BEGIN")  # Outside a transaction, each write by the gateway would restart the copy.
         db.execute("SELECT 1 FROM sqlite_master").fetchone()
         db.backup(copy, pages=2048, progress=lambda _, left, total: progress(total - left, total))
         copy.execute("PRAGMA journal_mode = DELETE")

@@ -10,6 +10,10 @@ from core.store.table import Table
 Kind = Literal["main", "side", "research", "subagent"]
 
 
+class TurnOver(Exception):
+    """The turn was stopped, or its conversation erased, so its work may no longer be stored."""
+
+
 @dataclass(frozen=True, slots=True)
 class Actor:
     """The person with whose rights something is done."""
@@ -27,7 +31,7 @@ class Origin:
     message: str = ""
     interaction: str = ""
     question: str = ""
-    """As the person put it, in a side chat or research."""
+    """This is the question as the person put it, in a side chat or research."""
     topic: int = 0
 
 
@@ -40,7 +44,7 @@ class Turn:
     only_compacts: bool = False
     steps: int = 0
     resumes: int = 0
-    """Crashes since it last got anywhere."""
+    """This counts the crashes since the turn last finished a step."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,7 +63,7 @@ class Conversation:
     place: str
     creator: str
     home: str
-    """The name of its default workspace."""
+    """This names its default workspace."""
     active_at: float
     title: str = ""
     parent: int | None = None
@@ -68,30 +72,41 @@ class Conversation:
     refreshed_at: int = 0
     keeps_prefix: bool = False
     """A long side chat sends its parent's system prompt and tools, so that the provider's cache hits."""
+    reply_chain: bool = False
+    """This side chat has no thread, and runs as replies in its parent's place."""
     workspace: str = ""
     model: str = ""
     pure: bool = False
     toolless: str = ""
-    """A model that has refused tools here."""
+    """This names a model that has refused tools here."""
     briefing: str = ""
-    """The workspace's instructions as the system prompt has them."""
+    """These are the workspace's instructions as the system prompt has them."""
     briefed: str = ""
-    """The same, as the agent last heard them."""
+    """These are the instructions as the agent last heard them, perhaps in a later message."""
     turn: Turn | None = None
     turns: int = 0
     messages: int = 0
     goal: Goal | None = None
     usage: Usage = Usage()
     context: int = 0
-    """Tokens in the last request and its reply."""
+    """This counts the tokens in the last request and its reply."""
+    started_by: str = ""
+    """This is the parent's call that started a subagent."""
     awaited_by: str = ""
-    """The parent's call that waits for this subagent's `report`."""
+    """This is that call, while it waits for the subagent's `report`."""
     report: str = ""
 
 
-class Conversations(Table[Conversation]):
+class ConversationTable(Table[Conversation]):
     name = "conversations"
     record = Conversation
+
+    def in_turn(self, conversation_id: int, number: int) -> tuple[Conversation, Turn]:
+        """Raises `TurnOver` unless that turn is the one that the conversation is in."""
+        conversation = self.find(conversation_id)
+        if not (conversation and conversation.turn and conversation.turn.number == number):
+            raise TurnOver
+        return conversation, conversation.turn
 
     def at_work(self) -> list[Conversation]:
         return self._all("turn IS NOT NULL ORDER BY id")
@@ -104,12 +119,12 @@ class Conversations(Table[Conversation]):
         return children + [each for child in children for each in self.descendants(child.id)]
 
     def lineage(self, conversation: Conversation) -> list[Conversation]:
-        """It, its parent, and so on up to a main conversation."""
+        """Returns it, its parent, and so on up to a main conversation."""
         parent = conversation.parent
         return [conversation, *(self.lineage(self[parent]) if parent else ())]
 
     def in_place(self, place: str, kind: Kind, limit: int = -1) -> list[Conversation]:
-        """The most recently active first."""
+        """Returns the most recently active first."""
         return self._all(
             "place = ? AND kind = ? ORDER BY active_at DESC, id DESC LIMIT ?", place, kind, limit
         )
@@ -129,10 +144,10 @@ class Input:
     actor: Actor
     origin: Origin
     mode: Literal["steer", "queue", "note", "compact"] = "steer"
-    """Joins a running turn; waits for its own; is read with the next input; asks for a compaction."""
+    """An input joins a running turn, waits for its own, goes with the next one, or asks for a summary."""
 
 
-class Inputs(Table[Input]):
+class InputTable(Table[Input]):
     name = "inputs"
     record = Input
 

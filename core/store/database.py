@@ -9,8 +9,8 @@ import asyncio
 import logging
 import sqlite3
 from collections import deque
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 import aiosqlite
 
 from core.store import archive, schema
-from core.store.transaction import Trouble, Tx, troubles
+from core.store.transaction import DatabaseFault, Tx, database_faults
 from core.support.clock import Clock
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ T = TypeVar("T")
 _Work = tuple[Callable[[Tx], Any], asyncio.Future[Any]]
 
 _BATCH = 32
-"""Bounds how long the event loop is kept from everything else."""
+"""This bounds how long the event loop is kept from everything else."""
 _RETRY_SECONDS = 0.5
 _CHECKED_BYTES = 16 * 2**20
 """Reading through a larger database would slow the start. Damage in one is found when it is met."""
@@ -38,19 +38,19 @@ class Store:
         self, path: Path, db: sqlite3.Connection, thread: aiosqlite.Connection, clock: Clock
     ) -> None:
         self.problem = ""
-        """Why nothing can be stored at the moment."""
+        """This says why nothing can be stored at the moment."""
         self._path = path
         self._db = db
         self._thread = thread
         self._clock = clock
-        self._tx = Tx(db)
-        self._tx.scrub()  # a crash may have come between an erasure and its scrubbing
+        self._tx = Tx(db, self.wake)
+        self._tx.scrub()  # A crash may have come between an erasure and its scrubbing.
         self._queue: deque[_Work] = deque()
         self._committing = False
         self._arrived = asyncio.Event()
         self._watchers: dict[str, set[asyncio.Event]] = {}
         self.serving = asyncio.create_task(self._serve())
-        """Ends only with a `StoreError`, when waiting won't help. No work is done after that."""
+        """This task ends only with a `StoreError`, when waiting won't help. No work is done after."""
 
     @classmethod
     @asynccontextmanager
@@ -66,17 +66,17 @@ class Store:
                     await asyncio.gather(store.serving, return_exceptions=True)
 
     def run(self, work: Callable[[Tx], T]) -> asyncio.Future[T]:
-        """Done once the work is on disk. It may be run more than once, so effects go in `Tx.after`."""
+        """The future is done once the work is on disk. Work may be rerun, so effects go in `Tx.after`."""
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._queue.append((work, done))
         self._arrived.set()
         return done
 
     async def read(self, work: Callable[[Tx], T]) -> T:
-        """Like `run`, for work that changes nothing. With no other work ahead of it, it is done at once."""
+        """Runs work that changes nothing: at once, if no other work is ahead of it."""
         if not (self._queue or self._committing):
             self._tx.now = self._clock.now()
-            with suppress(sqlite3.Error):  # `run` knows what to do about each
+            with suppress(sqlite3.Error):  # `run` handles each kind of error.
                 return work(self._tx)
         return await self.run(work)
 
@@ -84,24 +84,31 @@ class Store:
         self, topic: str, check: Callable[[Tx], T | None], deadline: float | None = None
     ) -> T | None:
         """Check now and at each signal, until there is a result. Every write signals the topic `*`."""
-        signalled = asyncio.Event()
-        watchers = self._watchers.setdefault(topic, set())
-        watchers.add(signalled)
-        try:
+        with self._watching(topic) as signalled:
             while (result := await self.run(check)) is None:
                 if deadline is not None and self._clock.now() >= deadline:
                     break
                 await self._clock.wait(signalled, deadline)
             return result
+
+    async def repeat(self, topic: str, work: Callable[[Tx], float | None]) -> None:
+        """Run the work now, at each signal, and at the moment that it returns."""
+        with self._watching(topic) as signalled:
+            while True:
+                await self._clock.wait(signalled, await self.run(work))
+
+    @contextmanager
+    def _watching(self, topic: str) -> Iterator[asyncio.Event]:
+        watchers = self._watchers.setdefault(topic, set())
+        watchers.add(signalled := asyncio.Event())
+        try:
+            yield signalled
         finally:
             watchers.discard(signalled)
             if not watchers:
                 del self._watchers[topic]
 
-    def signal(self, tx: Tx, topic: str) -> None:
-        tx.after(partial(self._wake, topic))
-
-    def _wake(self, topic: str) -> None:
+    def wake(self, topic: str) -> None:
         for watcher in self._watchers.get(topic, ()):
             watcher.set()
 
@@ -117,16 +124,16 @@ class Store:
     async def _attempt(self, batch: list[_Work]) -> None:
         self._committing = True
         try:
-            with troubles():
+            with database_faults():
                 await self._commit(batch)
-        except Trouble as trouble:
+        except DatabaseFault as fault:
             with suppress(sqlite3.Error):
                 self._db.rollback()
             self._tx.effects.clear()
-            if trouble.lasting:
-                raise trouble.cause from None
+            if fault.lasting:
+                raise fault.cause from None
             self._queue.extendleft(reversed(batch))
-            self._report(str(trouble.cause))
+            self._report(str(fault.cause))
             await self._clock.sleep(_RETRY_SECONDS)
         else:
             self._committing = False
@@ -151,9 +158,9 @@ class Store:
             return
         await self._thread.commit()
         self._report("")
-        self.signal(tx, "*")
+        tx.signal("*")
         if tx.scrubbing:
-            with suppress(sqlite3.OperationalError):  # a backup is reading, say: the next write tries again
+            with suppress(sqlite3.OperationalError):  # If a backup is reading, the next write tries again.
                 ((busy, *_),) = await self._thread.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
                 tx.scrubbing = bool(busy)
 
@@ -183,18 +190,22 @@ def _connect(path: Path) -> sqlite3.Connection:
         # Only a connection that may write can take back what a crash left in a journal.
         if path.exists() and not Path(f"{path}-journal").exists():
             _inspect(path)
-        path.touch(0o600)  # the folder can be written to, or there would be no lock
+        path.touch(0o600)  # The folder can be written to, or there would be no lock.
         db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=256)
         try:
             schema.version(db, path)
-            for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
+            for pragma in (
+                "journal_mode = WAL",
+                "synchronous = FULL",
+                "secure_delete = ON",
+                "temp_store = MEMORY",
+            ):
                 db.execute(f"PRAGMA {pragma}")
             schema.migrate(db, path)
-            db.execute("PRAGMA foreign_keys = ON")  # sooner, rebuilding a table would empty its dependants
-            db.execute("PRAGMA temp_store = MEMORY")
+            db.execute("PRAGMA foreign_keys = ON")  # Any sooner, a table's rebuild would empty others.
             # A commit that overwrites the WAL syncs faster than one that lengthens it, so it wraps early.
             db.execute("PRAGMA wal_autocheckpoint = 256")
-            db.execute("PRAGMA busy_timeout = 0")  # waiting for a lock would stop the event loop
+            db.execute("PRAGMA busy_timeout = 0")  # Waiting for a lock would stop the event loop.
         except BaseException:
             db.close()
             raise

@@ -1,4 +1,4 @@
-"""Apart from the rest of the store, so that the command line can catch this without loading it."""
+"""This lies apart from the store, so that the command line can catch the error without loading that."""
 
 
 class StoreError(Exception):

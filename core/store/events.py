@@ -15,15 +15,23 @@ class Told:
     text: str
     by_person: bool = False
     speaker: str = ""
-    """Set where several people share the conversation."""
+    """This is set where several people share the conversation."""
     images: tuple[Image, ...] = ()
     message: str = ""
-    """The platform's id of the one message that this came in, so that an edit can find it."""
+    """This is the platform's id of the one message that this came in, so that an edit can find it."""
     typed: tuple[int, int] = (0, 0)
-    """The part of `text` that was typed in that message."""
+    """This span of `text` was typed in that message."""
     edited: bool = False
     """This is a new version of what the agent was told before under the same `message`."""
     kind: Literal["told"] = "told"
+
+
+@dataclass(frozen=True, slots=True)
+class Prefaced:
+    """The agent's own note on the turn, which the model reads before the message that was told last."""
+
+    text: str
+    kind: Literal["prefaced"] = "prefaced"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +45,8 @@ class Returned:
     call: str
     text: str
     images: tuple[Image, ...] = ()
+    failed: bool | None = None
+    """Format 1 did not record this."""
     kind: Literal["returned"] = "returned"
 
 
@@ -65,11 +75,15 @@ class Undone:
     kind: Literal["undone"] = "undone"
 
 
-Event = Told | Replied | Returned | Interrupted | Compacted | Undone
+Event = Told | Prefaced | Replied | Returned | Interrupted | Compacted | Undone
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
     position: int
-    """Grows across all conversations, so a fork's own entries follow those that it inherits."""
+    """Positions grow across all conversations, so a fork's own entries follow those that it inherits."""
     event: Event
+    at: float | None = None
+    """Events from format 1 have neither a time nor an account."""
+    account: str = ""
+    """This account said it, or else it happened in this account's turn."""

@@ -17,10 +17,10 @@ class Job:
     state: Literal["running", "finished", "killed", "lost"] = "running"
     exit_code: int | None = None
     output: str = ""
-    """Kept once it has ended."""
+    """The output is stored once the job has ended."""
 
 
-class Jobs(Table[Job]):
+class JobTable(Table[Job]):
     name = "jobs"
     record = Job
 

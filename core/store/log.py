@@ -1,74 +1,71 @@
 """Every conversation's events. Only erasing a whole conversation removes any."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable
+from dataclasses import replace
 from itertools import accumulate
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
+from core.model.types import Image
 from core.store.conversations import Conversation
-from core.store.events import Compacted, Entry, Event, Replied, Told, Undone
+from core.store.events import Compacted, Entry, Event, Replied, Returned, Told, Undone
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 _END = 2**62
 # What a fork inherited stays, even if its parent undoes it later.
 _STANDING = "conversation = :of AND position <= :end AND (undone_at IS NULL OR undone_at > :end)"
+_HAS_IMAGES = "EXISTS (SELECT 1 FROM images WHERE images.position = events.position)"
 
 
 class Log:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, now: Callable[[], float]) -> None:
         self._db = db
+        self._now = now
 
-    def append(self, conversation: int, turn: int, event: Event) -> int:
-        body = _EVENT.dump_json(event).decode()
-        cursor = self._db.execute(
-            "INSERT INTO events (conversation, turn, kind, body) VALUES (?, ?, ?, ?)",
-            (conversation, turn, event.kind, body),
-        )
+    def append(self, conversation: int, turn: int, event: Event, account: str = "") -> int:
+        """Returns the event's position. Turn 0 is for events that `undo` must not take as a turn's input."""
+        body = _EVENT.dump_json(event, exclude={"images"}).decode()
+        position = self._db.execute(
+            "INSERT INTO events (conversation, turn, kind, body, at, account) VALUES (?, ?, ?, ?, ?, ?)",
+            (conversation, turn, event.kind, body, self._now(), account),
+        ).lastrowid
+        for image in event.images if isinstance(event, Told | Returned) else ():
+            self._db.execute(
+                "INSERT INTO images VALUES (NULL, ?, ?, ?)", (position, image.media_type, image.base64)
+            )
         if isinstance(event, Told | Replied):
             self._count(conversation, 1)
-        return cursor.lastrowid or 0
+        return position or 0
 
     def end(self, conversation: int) -> int:
         query = "SELECT coalesce(max(position), 0) FROM events WHERE conversation = ?"
         return int(self._db.execute(query, (conversation,)).fetchone()[0])
 
     def after(self, conversation: Conversation, position: int, limit: int) -> list[Entry]:
-        """Its next entries, inherited ones included and undone ones left out."""
+        """Returns its next entries, with the inherited ones and without the undone ones."""
         entries: list[Entry] = []
-        for source in _sources(conversation):
-            rows = self._db.execute(
-                f"SELECT position, body FROM events WHERE {_STANDING} AND position > :after "
-                "ORDER BY position LIMIT :limit",
-                {**source, "after": position, "limit": limit - len(entries)},
-            )
-            entries += _entries(rows)
+        for of, end in _sources(conversation):
+            where = f"WHERE {_STANDING} AND position > :after ORDER BY position LIMIT :limit"
+            entries += self._select(where, of=of, end=end, after=position, limit=limit - len(entries))
         return entries
 
     def latest(self, conversation: int, after: int, limit: int) -> list[Entry]:
-        rows = self._db.execute(
-            f"SELECT position, body FROM events WHERE {_STANDING} AND position > :after "
-            "ORDER BY position DESC LIMIT :limit",
-            {"of": conversation, "end": _END, "after": after, "limit": limit},
-        )
-        return _entries(rows)[::-1]
+        where = f"WHERE {_STANDING} AND position > :after ORDER BY position DESC LIMIT :limit"
+        return self._select(where, of=conversation, end=_END, after=after, limit=limit)[::-1]
 
     def context_start(self, conversation: Conversation) -> int:
-        """The position after which lies all that the model still sees."""
-        for source in reversed(_sources(conversation)):
-            rows = self._db.execute(
-                f"SELECT position, body FROM events INDEXED BY events_compacted WHERE {_STANDING} "
-                "AND kind = 'compacted' ORDER BY position DESC LIMIT 1",
-                source,
-            )
-            match _entries(rows):
+        """Returns the position after which lies all that the model still sees."""
+        where = f"INDEXED BY events_compacted WHERE {_STANDING} AND kind = 'compacted'"
+        for of, end in reversed(_sources(conversation)):
+            match self._select(f"{where} ORDER BY position DESC LIMIT 1", of=of, end=end):
                 case [Entry(event=Compacted(keep_from=start))]:
                     return start - 1
         return 0
 
     def context_exceeds(self, conversation: Conversation, characters: int) -> bool:
-        """Whether the events that the model still sees are longer than this. Reads no more than it must."""
+        """Whether the events that the model still sees are longer than this. It reads no more than that."""
         sizes = self._db.execute(
             f"SELECT length(body) FROM events WHERE {_STANDING} AND position > :after",
             {"of": conversation.id, "end": _END, "after": self.context_start(conversation)},
@@ -76,14 +73,13 @@ class Log:
         return any(total > characters for total in accumulate(size for (size,) in sizes))
 
     def last_turn(self, conversation: int) -> list[Entry]:
-        """What the agent was told in the last turn that has not been undone."""
-        own = "FROM events WHERE conversation = ? AND undone_at IS NULL AND kind = 'told'"
-        last = f"SELECT turn {own} AND turn > 0 ORDER BY position DESC LIMIT 1"
-        query = f"SELECT position, body {own} AND turn = ({last}) ORDER BY position"
-        return _entries(self._db.execute(query, (conversation, conversation)))
+        """Returns what the agent was told in the last turn that has not been undone."""
+        told = "WHERE conversation = :of AND undone_at IS NULL AND kind = 'told'"
+        last = f"SELECT turn FROM events {told} AND turn > 0 ORDER BY position DESC LIMIT 1"
+        return self._select(f"{told} AND turn = ({last}) ORDER BY position", of=conversation)
 
     def undo(self, conversation: int) -> list[Told]:
-        """Take back the last turn. Returns what the agent was told in it: nothing, if there is no turn."""
+        """Takes back the last turn, and returns what the agent was told in it."""
         if not (entries := self.last_turn(conversation)):
             return []
         start = entries[0].position
@@ -96,18 +92,26 @@ class Log:
         self._count(conversation, -sum(kind in ("told", "replied") for (kind,) in undone))
         return [entry.event for entry in entries if isinstance(entry.event, Told)]
 
+    def _select(self, clauses: str, **values: object) -> list[Entry]:
+        query = f"SELECT position, body, at, account, {_HAS_IMAGES} FROM events {clauses}"
+        entries = []
+        for position, body, at, account, has_images in self._db.execute(query, values):
+            event = _EVENT.validate_json(body)
+            if has_images and isinstance(event, Told | Returned):
+                images = "SELECT media_type, base64 FROM images WHERE position = ? ORDER BY id"
+                event = replace(
+                    event, images=tuple(Image(*row) for row in self._db.execute(images, (position,)))
+                )
+            entries.append(Entry(position, event, at, account))
+        return entries
+
     def _count(self, conversation: int, more: int) -> None:
         self._db.execute(
             "UPDATE conversations SET messages = messages + ? WHERE id = ?", (more, conversation)
         )
 
 
-def _sources(conversation: Conversation) -> list[dict[str, int | None]]:
-    own: dict[str, int | None] = {"of": conversation.id, "end": _END}
-    if conversation.forked_at:
-        return [{"of": conversation.parent, "end": conversation.forked_at}, own]
-    return [own]
-
-
-def _entries(rows: Iterable[tuple[int, str]]) -> list[Entry]:
-    return [Entry(position, _EVENT.validate_json(body)) for position, body in rows]
+def _sources(conversation: Conversation) -> list[tuple[int | None, int]]:
+    """Returns each log that the conversation reads, and the position up to which it does."""
+    inherited = [(conversation.parent, conversation.forked_at)] if conversation.forked_at else []
+    return [*inherited, (conversation.id, _END)]

@@ -13,9 +13,9 @@ Purpose = Literal["claim", "invite", "link"]
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Notify:
     to: str = "auto"
-    """`auto`, `off`, or a platform's name."""
+    """This is `auto`, `off`, or a platform's name."""
     quiet: tuple[int, int] | None = None
-    """From and until, in minutes after midnight."""
+    """Quiet hours start and end at these minutes after midnight."""
     timezone: str = ""
 
 
@@ -23,12 +23,12 @@ class Notify:
 class Account:
     id: str
     person: str
-    """Shared by linked accounts."""
+    """Linked accounts share this."""
     name: str
     granted: Literal["", "owner", "user", "revoked"] = ""
-    """What a code or `/users` has added to the settings, or taken from them."""
+    """This is what a code or `/users` has added to the settings, or taken from them."""
     roles: tuple[str, ...] = ()
-    """The allowed platform roles that it was last seen with."""
+    """It was last seen with these of the allowed platform roles."""
     language: str = ""
     heard_language: str = "en"
     dm: str = ""
@@ -36,7 +36,7 @@ class Account:
     notify: Notify = Notify()
 
 
-class Accounts(Table[Account]):
+class AccountTable(Table[Account]):
     name = "accounts"
     record = Account
 
@@ -48,6 +48,17 @@ class Accounts(Table[Account]):
         return self._all("true ORDER BY id")
 
 
+@dataclass(frozen=True, slots=True)
+class ServerRole:
+    id: str
+    server: str
+
+
+class ServerRoleTable(Table[ServerRole]):
+    name = "server_roles"
+    record = ServerRole
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Code:
     digest: str
@@ -56,7 +67,7 @@ class Code:
     expires_at: float
 
 
-class Codes(Table[Code]):
+class CodeTable(Table[Code]):
     name = "codes"
     key = "digest"
     record = Code
@@ -86,7 +97,7 @@ class Spending:
         )
 
     def total(self, day: str, accounts: Sequence[str] = ()) -> Spent:
-        """Everyone's, if no account is named."""
+        """Returns everyone's total if no account is named."""
         whose = f" AND account IN ({slots(accounts)})" if accounts else ""
         query = f"SELECT coalesce(sum(tokens), 0), total(cost) FROM spending WHERE day = ?{whose}"
         return Spent(*self._db.execute(query, (day, *accounts)).fetchone())

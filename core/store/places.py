@@ -1,6 +1,7 @@
 """Places, and what is known about single messages in them."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from core.store.table import Table
 
@@ -14,14 +15,14 @@ class KnownPlace:
     private: bool
     secluded: bool
     conversation: int | None = None
-    """The current one."""
+    """This is the place's current conversation."""
     side_of: str = ""
-    """For a side chat's thread, open or closed: the place whose conversation it forks."""
+    """A side chat's thread, open or closed, forks the conversation of this place."""
     last_message: str = ""
     active_at: float = 0
 
 
-class Places(Table[KnownPlace]):
+class PlaceTable(Table[KnownPlace]):
     name = "places"
     key = "key"
     record = KnownPlace
@@ -31,27 +32,47 @@ class Places(Table[KnownPlace]):
 
 
 @dataclass(frozen=True, slots=True)
+class About:
+    """What a message belongs to, which decides where a reply to it goes and whether it may be quoted.
+
+    `aside` marks a person's message that was not meant for a main conversation, such as a command.
+    """
+
+    kind: Literal["none", "main", "aside", "side", "research", "question"] = "none"
+    id: int = 0
+    """This is the number of the conversation or question, or 0 if that is unknown."""
+
+    def __bool__(self) -> bool:
+        return self.kind != "none"
+
+    def id_if(self, kind: str) -> int:
+        return self.id if self.kind == kind else 0
+
+
+NOTHING, ASIDE = About(), About("aside")
+
+
+@dataclass(frozen=True, slots=True)
 class KnownMessage:
-    """Holds no text."""
+    """This record holds none of the message's text."""
 
     chat: str
     message: str
     slot: str | None
-    """The gateway's name for a message of its own that it may change later."""
-    about: str
-    """What a reply to it means."""
+    """The gateway gives this name to a message of its own that it may change later."""
+    about: About
 
 
-class Messages(Table[KnownMessage]):
+class MessageTable(Table[KnownMessage]):
     name = "messages"
     key = "slot"
     record = KnownMessage
 
     def in_slot(self, slot: str) -> str:
-        """The id of the slot's message, if it has one."""
+        """Returns the id of the slot's message, if it has one."""
         known = self.find(slot)
         return known.message if known else ""
 
-    def about(self, chat: str, message: str) -> str:
+    def about(self, chat: str, message: str) -> About:
         known = self._one("chat = ? AND message = ?", chat, message)
-        return known.about if known else ""
+        return known.about if known else NOTHING

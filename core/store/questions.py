@@ -8,7 +8,9 @@ from core.store.conversations import Actor, Origin
 from core.store.table import Table, slots
 
 ANY_OWNER = "owners"
-"""Who is asked to approve a command in a user's turn."""
+"""This stands for the person who is asked to approve a command in a user's turn."""
+
+Need = Literal["network", "unsandboxed"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +39,7 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Approval:
-    need: Literal["network", "unsandboxed"]
+    need: Need
     command: str
     folder: str
 
@@ -48,7 +50,7 @@ class Question:
     conversation: int
     call: str
     asked: str
-    """An account, or `ANY_OWNER`."""
+    """This is an account, or `ANY_OWNER`."""
     actor: Actor
     origin: Origin
     asked_at: float
@@ -58,7 +60,7 @@ class Question:
     blocking: bool = True
     """Its call is still waiting, and will return the answers."""
     answers: tuple[Answer, ...] = ()
-    """One for each item so far."""
+    """Each item that has been answered so far has one."""
     toggled: tuple[int, ...] = ()
 
     @property
@@ -66,7 +68,7 @@ class Question:
         return len(self.answers)
 
 
-class Questions(Table[Question]):
+class QuestionTable(Table[Question]):
     name = "questions"
     record = Question
 
@@ -77,7 +79,7 @@ class Questions(Table[Question]):
         return self._all("conversation = ? AND state = 'open' ORDER BY id", conversation)
 
     def awaited_in(self, conversation: int) -> list[Question]:
-        """Open or not, those whose calls have no result yet."""
+        """Returns those whose calls have no result yet, open or not."""
         return self._all("conversation = ? AND blocking ORDER BY id", conversation)
 
     def open_for(self, asked: Sequence[str]) -> list[Question]:
@@ -94,12 +96,30 @@ class Card:
     place: str
     language: str
     interaction: str = ""
-    """Set for a copy that only one person sees."""
+    """This is set for a copy that only one person sees."""
 
 
-class Cards(Table[Card]):
+class CardTable(Table[Card]):
     name = "cards"
     record = Card
 
     def of(self, question: int) -> list[Card]:
         return self._all("question = ? ORDER BY id", question)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StandingApproval:
+    """An owner's "Allow for this conversation", which covers that owner's own later turns."""
+
+    id: int = 0
+    conversation: int
+    account: str
+    need: Need
+
+
+class StandingApprovalTable(Table[StandingApproval]):
+    name = "standing_approvals"
+    record = StandingApproval
+
+    def of(self, conversation: int) -> list[StandingApproval]:
+        return self._all("conversation = ? ORDER BY id", conversation)

@@ -1,17 +1,23 @@
 """The format's version, and the way up from each older one. A released migration is never edited."""
 
+import logging
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from time import monotonic
 
 from core.store.errors import StoreError
 
-MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+log = logging.getLogger(__name__)
+
+MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("[0-9]*"))
+"""Each is a script, or a folder of scripts that are applied together."""
 APPLICATION_ID = int.from_bytes(b"SDGT")
+_REPORT_SECONDS = 2
 
 
 def version(db: sqlite3.Connection, path: Path, newest: int = len(MIGRATIONS)) -> int:
-    """0 for an empty database. Refuses one that is not ours, or is too new."""
+    """Returns 0 for an empty database, and refuses one that is not ours or is too new."""
     found: int = db.execute("PRAGMA user_version").fetchone()[0]
     ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
     if not ours and db.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -27,9 +33,28 @@ def version(db: sqlite3.Connection, path: Path, newest: int = len(MIGRATIONS)) -
 def migrate(db: sqlite3.Connection, path: Path, migrations: Sequence[Path] = MIGRATIONS) -> None:
     """Each step is applied whole or not at all."""
     current = version(db, path, len(migrations))
-    for number, script in enumerate(migrations[current:], current + 1):
+    for number, step in enumerate(migrations[current:], current + 1):
+        files = sorted(step.glob("*.sql")) if step.is_dir() else [step]
+        script = "\n".join(file.read_text("utf-8") for file in files)
         stamp = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number};"
+        db.set_progress_handler(_reporter(path, number), 10_000)
         try:
-            db.executescript(f"BEGIN IMMEDIATE; {script.read_text('utf-8')}\n{stamp} COMMIT;")
+            db.executescript(f"BEGIN IMMEDIATE; {script}\n{stamp} COMMIT;")
         finally:
+            db.set_progress_handler(None, 0)
             db.rollback()
+
+
+def _reporter(path: Path, number: int) -> Callable[[], None]:
+    """Logs how much a long migration has written. A quick one logs nothing."""
+    began = reported = monotonic()
+    wal = Path(f"{path}-wal")
+
+    def report() -> None:
+        nonlocal reported
+        if monotonic() - reported >= _REPORT_SECONDS:
+            reported, written = monotonic(), wal.stat().st_size if wal.exists() else 0
+            text = "Upgrading %s to format %d: %d s, %d MB rewritten. It is safe to interrupt this"
+            log.warning(text, path.name, number, reported - began, written // 10**6)
+
+    return report

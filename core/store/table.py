@@ -37,7 +37,7 @@ class Table(Generic[R]):
         return self._one(f"{self.key} = ?", key)
 
     def __getitem__(self, key: int | str | None) -> R:
-        """For a record that must exist."""
+        """Returns a record that must exist."""
         if (record := self.find(key)) is None:
             raise KeyError(f"{self.name} has no {key}")
         return record
@@ -86,5 +86,5 @@ class Table(Generic[R]):
 
 
 def slots(values: Sequence[object]) -> str:
-    """Placeholders for `IN (…)`."""
+    """Returns the placeholders for `IN (…)`."""
     return ", ".join("?" * len(values))

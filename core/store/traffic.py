@@ -1,12 +1,13 @@
 """Work in transit: what came in, what must go out, and what falls due later."""
 
 import sqlite3
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from core.store.places import About
 from core.store.table import Table
 
 
-class Accepted:
+class AcceptedKeys:
     """The keys of recent inbound events, because platforms deliver some twice."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
@@ -19,91 +20,138 @@ class Accepted:
         self._db.execute("DELETE FROM accepted WHERE at < ?", (moment,))
 
 
+class AdapterState:
+    """The values that adapters ask their host to remember. Only the adapter knows what they mean."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def get(self, platform: str, name: str) -> str | None:
+        query = "SELECT value FROM adapter_state WHERE platform = ? AND name = ?"
+        return row[0] if (row := self._db.execute(query, (platform, name)).fetchone()) else None
+
+    def set(self, platform: str, name: str, value: str) -> None:
+        self._db.execute("REPLACE INTO adapter_state VALUES (?, ?, ?)", (platform, name, value))
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class HeldMessage:
     id: int = 0
-    lane: str
+    queue: str
     event: str
 
 
-class Held(Table[HeldMessage]):
+class HeldTable(Table[HeldMessage]):
     name = "held"
     record = HeldMessage
 
-    def in_lane(self, lane: str) -> list[HeldMessage]:
-        return self._all("lane = ? ORDER BY id", lane)
+    def in_queue(self, queue: str) -> list[HeldMessage]:
+        return self._all("queue = ? ORDER BY id", queue)
 
-    def count(self, lane: str) -> int:
-        return self._count("lane = ?", lane)
+    def count(self, queue: str) -> int:
+        return self._count("queue = ?", queue)
 
     def exist(self) -> bool:
         return bool(self._count("true"))
 
 
+@dataclass(frozen=True, slots=True)
+class PasteHead:
+    """Says where the last message of a queue went, in case its tail comes late. It holds no words."""
+
+    queue: str
+    event: str
+
+
+class PasteHeadTable(Table[PasteHead]):
+    name = "paste_heads"
+    key = "queue"
+    record = PasteHead
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Posting:
+class OutboxRow:
     id: int = 0
     chat: str
     slot: str
-    about: str
-    parcel: str
-    doubtful: bool = False
-    """It may have been sent already."""
+    about: About
+    payload: str
+    maybe_sent: bool = False
 
 
-class Outbox(Table[Posting]):
+class OutboxTable(Table[OutboxRow]):
     name = "outbox"
-    record = Posting
+    record = OutboxRow
 
-    def next_for(self, chat: str) -> Posting | None:
+    def next_for(self, chat: str) -> OutboxRow | None:
         return self._one("chat = ? ORDER BY id", chat)
 
-    def heads(self) -> list[Posting]:
+    def heads(self) -> list[OutboxRow]:
         return self._all("id IN (SELECT min(id) FROM outbox GROUP BY chat)")
 
-    def in_slot(self, chat: str, slot: str) -> Posting | None:
+    def in_slot(self, chat: str, slot: str) -> OutboxRow | None:
         return self._one("chat = ? AND slot = ?", chat, slot)
 
-    def about(self, about: str) -> list[Posting]:
-        return self._all("about = ? ORDER BY id", about)
+    def about(self, about: About) -> list[OutboxRow]:
+        return self._all("about = ? ORDER BY id", self._encode("about", about))
 
-    def everything(self) -> list[Posting]:
+    def everything(self) -> list[OutboxRow]:
         return self._all("true ORDER BY id")
-
-    def discard(self, about: str) -> None:
-        self._delete("about = ?", about)
 
     def count(self) -> int:
         return self._count("true")
 
+    def note_clean_stop(self, now: float) -> None:
+        self._db.execute("INSERT INTO clean_stops VALUES (?)", (now,))
+
+    def take_clean_stop(self) -> bool:
+        """Whether the last process ended with no send in flight. Asking resets it."""
+        return bool(self._db.execute("DELETE FROM clean_stops WHERE true").rowcount)
+
+
+@dataclass(frozen=True, slots=True)
+class UnconfirmedSend:
+    """A slot's first send, which may be on the screen although no message id came back."""
+
+    slot: str
+    send_key: str
+    since: float
+
+
+class UnconfirmedSendTable(Table[UnconfirmedSend]):
+    name = "unconfirmed_sends"
+    key = "slot"
+    record = UnconfirmedSend
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Errand:
+class DeferredWork:
     id: int = 0
     kind: str
     subject: str
+    """No two pieces of one kind have the same subject."""
     due: float
-    detail: str = ""
+    detail: str
     attempts: int = 0
+    conversation: int | None = None
+    """The work is erased with this conversation."""
 
 
-class Errands(Table[Errand]):
-    name = "errands"
-    record = Errand
+class DeferredWorkTable(Table[DeferredWork]):
+    name = "deferred_work"
+    record = DeferredWork
 
-    def due(self, now: float) -> list[Errand]:
+    def due(self, now: float) -> list[DeferredWork]:
         return self._all("due <= ? ORDER BY due", now)
 
-    def next_after(self, now: float) -> Errand | None:
+    def next_after(self, now: float) -> DeferredWork | None:
         return self._one("due > ? ORDER BY due", now)
 
-    def of_kind(self, kind: str) -> list[Errand]:
+    def of_kind(self, kind: str) -> list[DeferredWork]:
         return self._all("kind = ?", kind)
+
+    def of(self, kind: str, subject: str) -> DeferredWork | None:
+        return self._one("kind = ? AND subject = ?", kind, subject)
 
     def cancel(self, kind: str, subject: str) -> None:
         self._delete("kind = ? AND subject = ?", kind, subject)
-
-    def restart(self, kind: str, subject: str) -> None:
-        """Gives it a new id, so that the outcome of a run under way is dropped and it runs again."""
-        if errand := self._one("kind = ? AND subject = ?", kind, subject):
-            self.add(replace(errand, id=0), replace=True)

@@ -3,23 +3,17 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
-from core.store.asides import Asides
-from core.store.conversations import Conversations, Inputs
-from core.store.facts import Facts
-from core.store.jobs import Jobs
+from core.store import asides, conversations, jobs, people, places, questions, traffic
 from core.store.log import Log
-from core.store.people import Accounts, Codes, Spending
-from core.store.places import Messages, Places
-from core.store.questions import Cards, Questions
-from core.store.traffic import Accepted, Errands, Held, Outbox
 
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 _LASTING = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_READONLY)
 
 
-class Trouble(BaseException):
-    """The database is at fault, and not the work. Not an `Exception`, so that no work swallows it."""
+class DatabaseFault(BaseException):
+    """The database is at fault, and not the work. It is no `Exception`, so no work swallows it."""
 
     def __init__(self, cause: sqlite3.Error, *, lasting: bool) -> None:
         self.cause = cause
@@ -27,33 +21,44 @@ class Trouble(BaseException):
 
 
 class Tx:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, wake: Callable[[str], None]) -> None:
         self._db = db
+        self._wake = wake
         self.now = 0.0
         self.effects: list[Callable[[], object]] = []
         self.scrubbing = False
 
-        self.accepted = Accepted(db)
-        self.accounts = Accounts(db)
-        self.asides = Asides(db)
-        self.cards = Cards(db)
-        self.codes = Codes(db)
-        self.conversations = Conversations(db)
-        self.errands = Errands(db)
-        self.facts = Facts(db)
-        self.held = Held(db)
-        self.inputs = Inputs(db)
-        self.jobs = Jobs(db)
-        self.log = Log(db)
-        self.messages = Messages(db)
-        self.outbox = Outbox(db)
-        self.places = Places(db)
-        self.questions = Questions(db)
-        self.spending = Spending(db)
+        self.accepted = traffic.AcceptedKeys(db)
+        self.accounts = people.AccountTable(db)
+        self.adapter_state = traffic.AdapterState(db)
+        self.asides = asides.AsideTable(db)
+        self.cards = questions.CardTable(db)
+        self.codes = people.CodeTable(db)
+        self.conversations = conversations.ConversationTable(db)
+        self.deferred = traffic.DeferredWorkTable(db)
+        self.held = traffic.HeldTable(db)
+        self.inputs = conversations.InputTable(db)
+        self.jobs = jobs.JobTable(db)
+        self.log = Log(db, lambda: self.now)
+        self.messages = places.MessageTable(db)
+        self.outbox = traffic.OutboxTable(db)
+        self.paste_heads = traffic.PasteHeadTable(db)
+        self.places = places.PlaceTable(db)
+        self.questions = questions.QuestionTable(db)
+        self.research_topics = asides.ResearchTopicTable(db)
+        self.server_roles = people.ServerRoleTable(db)
+        self.side_commands = asides.SideCommandTable(db)
+        self.spending = people.Spending(db)
+        self.standing_approvals = questions.StandingApprovalTable(db)
+        self.unconfirmed_sends = traffic.UnconfirmedSendTable(db)
 
     def after(self, effect: Callable[[], object]) -> None:
         """Do this once the work is on disk, and never if it fails."""
         self.effects.append(effect)
+
+    def signal(self, topic: str) -> None:
+        """Wake whoever waits for the topic in `Store.until`, once the work is on disk."""
+        self.after(partial(self._wake, topic))
 
     def scrub(self) -> None:
         """Leave no trace of deleted rows in the database's files."""
@@ -65,7 +70,7 @@ class Tx:
         effects = len(self.effects)
         self._db.execute("SAVEPOINT attempt")
         try:
-            with troubles():
+            with database_faults():
                 yield
         except Exception:
             del self.effects[effects:]
@@ -76,11 +81,11 @@ class Tx:
 
 
 @contextmanager
-def troubles() -> Iterator[None]:
+def database_faults() -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # Python's own refusals have none
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # Python's own errors have no code.
         if code in _PASSING + _LASTING:
-            raise Trouble(error, lasting=code in _LASTING) from None
+            raise DatabaseFault(error, lasting=code in _LASTING) from None
         raise

@@ -4,7 +4,18 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from datetime import datetime
 from typing import Protocol
+from zoneinfo import ZoneInfo
+
+
+def local_time(moment: float, timezone: str | None) -> datetime:
+    """With no zone named, this uses the machine's."""
+    return (
+        datetime.fromtimestamp(moment, ZoneInfo(timezone))
+        if timezone
+        else datetime.fromtimestamp(moment).astimezone()
+    )
 
 
 class Alarm(Protocol):
@@ -12,7 +23,7 @@ class Alarm(Protocol):
 
 
 class Clock:
-    """Wall-clock seconds, so that a stored deadline means the same after a restart.
+    """Counts wall-clock seconds, so that a stored deadline means the same after a restart.
 
     A replacement overrides `now` and `call_at`; the rest follows from those.
     """
@@ -38,7 +49,7 @@ class Clock:
 
     @asynccontextmanager
     async def deadline(self, moment: float | None) -> AsyncIterator[None]:
-        """Like `asyncio.timeout_at`, on this clock."""
+        """Works like `asyncio.timeout_at`, on this clock."""
         async with asyncio.timeout(None) as timeout:
             alarm = None if moment is None else self.call_at(moment, lambda: timeout.reschedule(0))
             try:

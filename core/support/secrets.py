@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 MASK = "[redacted]"
-_SHORTEST = 8  # masking a value such as "true" or "ollama" would garble ordinary text
+_SHORTEST = 8  # Masking a value such as "true" or "ollama" would garble ordinary text.
 
 
 class Redactor:
@@ -19,7 +19,7 @@ class Redactor:
             if len(secret) >= _SHORTEST
             for spelling in (secret, quote(secret), quote(secret, safe=""), json.dumps(secret)[1:-1])
         }
-        # Longest first, so that a secret which begins with another is masked whole.
+        # The longest come first, so that a secret which begins with another is masked whole.
         choices = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
         self._pattern = re.compile(choices) if choices else None
 

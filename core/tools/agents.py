@@ -1,20 +1,19 @@
 """`subagent`, `list_agents` and `inspect`."""
 
-import asyncio
 import json
 from dataclasses import asdict
-from datetime import UTC, datetime
 from functools import partial
 
 from pydantic import BaseModel, Field
 
-from core.agents.builtin.profile import Profile
 from core.engine.engine import Engine
-from core.files.skills import discover
+from core.files.catalogue import catalogue_of
 from core.store.conversations import Conversation, Turn
 from core.store.transaction import Tx
+from core.support.clock import local_time
 from core.tools.stored import stored
 from core.tools.tool import Context, NoArguments, Tool, ToolError, tool
+from core.workers.pool import Workers
 
 _LISTED = 30
 
@@ -25,13 +24,13 @@ class _Delegate(BaseModel):
     run_in_background: bool | None = None
 
 
-def agent_tools(engine: Engine) -> list[Tool]:
+def agent_tools(engine: Engine, workers: Workers) -> list[Tool]:
     delegating = "Give a task to a fresh agent with your tools and workspace, and get its report."
     inspecting = "Show your model, mode, tools, skills and usage, and the time."
     return [
         tool("subagent", delegating, _Delegate, partial(_delegate, engine), repeatable=True, timeout=None),
-        tool("list_agents", "List subagents.", NoArguments, stored(engine, _list), read_only=True),
-        tool("inspect", inspecting, NoArguments, partial(_inspect, engine), read_only=True),
+        tool("list_agents", "List subagents.", NoArguments, stored(engine.store, _list), read_only=True),
+        tool("inspect", inspecting, NoArguments, partial(_inspect, engine, workers), read_only=True),
     ]
 
 
@@ -41,7 +40,7 @@ async def _delegate(engine: Engine, arguments: _Delegate, context: Context) -> s
         return f"Started subagent {child}. Its report will come as a message."
 
     def report(tx: Tx) -> str | None:
-        engine.current(tx, context.conversation, context.turn)
+        context.current(tx)
         subagent = tx.conversations[child]
         return None if subagent.awaited_by else subagent.report
 
@@ -49,9 +48,10 @@ async def _delegate(engine: Engine, arguments: _Delegate, context: Context) -> s
 
 
 def _start(engine: Engine, arguments: _Delegate, context: Context, tx: Tx) -> int:
-    parent, turn = engine.current(tx, context.conversation, context.turn)
-    if started := tx.facts.get(f"subagent:{context.call}"):  # before a restart
-        return int(started)
+    parent, turn = context.current(tx)
+    for earlier in tx.conversations.children(parent.id, "subagent"):
+        if earlier.started_by == context.call:  # A restart has repeated the call.
+            return earlier.id
     family = tx.conversations.descendants(tx.conversations.lineage(parent)[-1].id)
     limit = engine.config.max_subagents
     if sum(each.kind == "subagent" and bool(each.turn) for each in family) >= limit:
@@ -60,10 +60,9 @@ def _start(engine: Engine, arguments: _Delegate, context: Context, tx: Tx) -> in
         )
     title = " ".join(arguments.description.split())[:80]
     child = engine.child(tx, parent, "subagent", turn.actor.account, title)
-    if not arguments.run_in_background:
-        tx.conversations.change(child.id, awaited_by=context.call)
-    tx.facts.set(f"subagent:{context.call}", str(child.id), child.id)
-    engine.wake(tx, child.id, arguments.prompt, turn.actor, turn.origin)
+    awaited_by = "" if arguments.run_in_background else context.call
+    tx.conversations.change(child.id, started_by=context.call, awaited_by=awaited_by)
+    engine.inputs.wake(tx, child.id, arguments.prompt, turn.actor, turn.origin)
     return child.id
 
 
@@ -78,20 +77,16 @@ def _list(_: NoArguments, tx: Tx, conversation: Conversation, turn: Turn) -> str
     return "\n".join(lines[-_LISTED:]) or "No subagents."
 
 
-async def _inspect(engine: Engine, _: NoArguments, context: Context) -> str:
-    def look(tx: Tx) -> tuple[Conversation, Profile]:
-        conversation, turn = engine.current(tx, context.conversation, context.turn)
-        return conversation, engine.profile(tx, conversation, turn.actor)
-
-    conversation, profile = await engine.store.run(look)
-    catalogue = await asyncio.to_thread(discover, context.workspace, engine.config.skills_dir)
+async def _inspect(engine: Engine, workers: Workers, _: NoArguments, context: Context) -> str:
+    conversation, _turn = await engine.store.run(context.current)
+    catalogue = await catalogue_of(workers, context.account, context.workspace, engine.config.skills_dir)
     facts = {
         "model": context.model.name,
         "mode": conversation.kind,
-        "tools": list(profile.tools),
+        "tools": list(context.tools),
         "skills": [skill.name for skill in catalogue.skills],
         "usage": asdict(conversation.usage),
         "context": {"tokens": conversation.context, "window": context.model.window},
-        "time": datetime.fromtimestamp(engine.clock.now(), UTC).isoformat(timespec="seconds"),
+        "time": local_time(engine.clock.now(), engine.config.timezone).isoformat(timespec="seconds"),
     }
     return json.dumps(facts, ensure_ascii=False)

@@ -31,7 +31,7 @@ def goal_tools(engine: Engine) -> list[Tool]:
         return f"{goal.state}, after {goal.rounds} of {engine.config.goal_rounds} rounds: {goal.objective}"
 
     def check_rights(tx: Tx, conversation: Conversation, turn: Turn, goal: Goal) -> None:
-        if engine.outranks(tx, conversation, goal.actor, turn.actor):
+        if engine.policy.outranks(tx, conversation, goal.actor, turn.actor):
             raise ToolError("the goal was set by someone with more rights, so this turn can't change it.")
 
     def create(arguments: _Create, tx: Tx, conversation: Conversation, turn: Turn) -> str:
@@ -40,7 +40,7 @@ def goal_tools(engine: Engine) -> list[Tool]:
             check_rights(tx, conversation, turn, old)
         if old and old.state == "active":
             raise ToolError("a goal is active already. Use update_goal.")
-        rounds = old.rounds if old and not turn.by_person else 0  # an agent can't grant itself more rounds
+        rounds = old.rounds if old and not turn.by_person else 0  # An agent can't grant itself more.
         goal = Goal(objective=arguments.objective, actor=turn.actor, origin=turn.origin, rounds=rounds)
         tx.conversations.change(conversation.id, goal=goal)
         return "The goal is set. You will be woken to go on until you mark it complete or blocked."
@@ -65,9 +65,15 @@ def goal_tools(engine: Engine) -> list[Tool]:
 
     creating = "Set a goal that you keep working on, turn after turn. Only for long work that was asked for."
     return [
-        tool("get_goal", "Show the goal and its state.", NoArguments, stored(engine, get), read_only=True),
-        tool("create_goal", creating, _Create, stored(engine, create), repeatable=True),
         tool(
-            "update_goal", "Change the goal or its state.", _Update, stored(engine, update), repeatable=True
+            "get_goal", "Show the goal and its state.", NoArguments, stored(engine.store, get), read_only=True
+        ),
+        tool("create_goal", creating, _Create, stored(engine.store, create), repeatable=True),
+        tool(
+            "update_goal",
+            "Change the goal or its state.",
+            _Update,
+            stored(engine.store, update),
+            repeatable=True,
         ),
     ]

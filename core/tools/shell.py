@@ -4,7 +4,6 @@ from functools import partial
 
 from pydantic import BaseModel, Field
 
-from core.engine import approvals
 from core.engine.engine import Engine
 from core.engine.jobs import MAX_RUNNING
 from core.files.workspace import resolve
@@ -13,7 +12,7 @@ from core.shell.sandbox import Sandbox
 from core.store.jobs import Job
 from core.store.questions import Approval
 from core.store.transaction import Tx
-from core.tools.tool import Context, NoArguments, Tool, ToolError, tool
+from core.tools.tool import Context, NoArguments, Output, Tool, ToolError, tool
 
 _DEFAULT_MS = 120_000
 _LONGEST_MS = 600_000
@@ -59,7 +58,7 @@ class _Shell:
         self._engine = engine
         self._sandbox = sandbox
 
-    async def bash(self, arguments: _Bash, context: Context) -> str:
+    async def bash(self, arguments: _Bash, context: Context) -> str | Output:
         engine, description = self._engine, " ".join(arguments.description.split())[:200]
         if arguments.run_in_background:
             await engine.store.run(partial(self._check_room, context))
@@ -70,14 +69,16 @@ class _Shell:
                 return f"Started job {job}. You will be told when it ends."
             seconds = _seconds(arguments.timeoutMs)
             async with engine.clock.deadline(engine.clock.now() + seconds):
-                ending = f"[exit code {await process.wait()}]"
+                failed = bool(code := await process.wait())
+            ending = f"[exit code {code}]"
         except TimeoutError:
             await process.kill()
+            failed = True
             ending = f"[Timed out after {seconds:g} s, and was ended. Use run_in_background for long work.]"
         except BaseException:
             await process.kill()
             raise
-        return f"{process.output.read()[0]}\n{ending}".lstrip("\n")
+        return Output(f"{process.output.read()[0]}\n{ending}".lstrip("\n"), failed=failed)
 
     async def list_jobs(self, _: NoArguments, context: Context) -> str:
         return (
@@ -95,9 +96,9 @@ class _Shell:
 
     async def kill(self, arguments: _Job, context: Context) -> str:
         def kill(tx: Tx) -> str:
-            conversation, turn = self._engine.current(tx, context.conversation, context.turn)
+            conversation, turn = context.current(tx)
             job = self._job(context, arguments.job_id, tx)
-            if self._engine.outranks(tx, conversation, job.actor, turn.actor):
+            if self._engine.policy.outranks(tx, conversation, job.actor, turn.actor):
                 raise ToolError(f"job {job.id} was started by someone with more rights. Ask them to end it.")
             self._engine.jobs.kill(tx, job)
             return _headline(tx.jobs[job.id])
@@ -110,14 +111,14 @@ class _Shell:
         bare = await self._sandbox.problem()
         if bare or (arguments.network and not open_network):
             approval = Approval("unsandboxed" if bare else "network", arguments.command, str(folder))
-            await approvals.require(self._engine, context, approval, description)
+            await self._engine.approvals.require(context, approval, description)
         network = open_network or bool(arguments.network)
         return await self._sandbox.start(
             arguments.command, workspace=context.workspace, workdir=folder, network=network
         )
 
     def _adopt(self, context: Context, description: str, process: Process, tx: Tx) -> int:
-        self._check_room(context, tx)  # again, since parallel calls all pass the first check
+        self._check_room(context, tx)  # Parallel calls all pass the first check.
         return self._engine.jobs.adopt(tx, context, description, process)
 
     def _check_room(self, context: Context, tx: Tx) -> None:
@@ -125,9 +126,7 @@ class _Shell:
             raise ToolError(f"{MAX_RUNNING} jobs are running, which is the limit. Wait for one, or kill one.")
 
     def _jobs(self, context: Context, tx: Tx) -> list[Job]:
-        return self._engine.jobs.seen_from(
-            tx, self._engine.current(tx, context.conversation, context.turn)[0]
-        )
+        return self._engine.jobs.seen_from(tx, context.current(tx)[0])
 
     def _job(self, context: Context, job_id: int, tx: Tx) -> Job:
         for job in self._jobs(context, tx):

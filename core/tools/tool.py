@@ -1,55 +1,53 @@
 """What a tool is, and how one is declared."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from core.engine.ports import CallRef
 from core.model.types import Image, Model, ToolSpec
+from core.store.conversations import TurnOver
 from core.support.errors import ToolError
 
 __all__ = ["Context", "NoArguments", "Output", "Tool", "ToolError", "TurnOver", "tool"]
-
-
-class TurnOver(Exception):
-    """The turn was stopped, or its conversation erased, so its work may no longer be stored."""
 
 
 @dataclass(frozen=True, slots=True)
 class Output:
     text: str
     images: tuple[Image, ...] = ()
+    failed: bool = False
+    """The tool worked, but what it ran did not, as when a command exits with an error."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Context:
+class Context(CallRef):
     """The circumstances of one call."""
 
-    conversation: int
-    turn: int
-    call: str
-    """Unique among all calls, and the same when recovery repeats this one."""
     workspace: Path
-    """Exists, and has no symlink in its path."""
+    """This folder exists, and has no symlink in its path."""
     model: Model
     account: str = ""
-    """Whose turn this is."""
+    """The turn is this account's."""
     owner: bool = False
+    tools: Collection[str] = ()
+    """The turn may call the tools of these names."""
 
 
 @dataclass(frozen=True, slots=True)
 class Tool:
     spec: ToolSpec
     run: Callable[[dict[str, Any], Context], Awaitable[str | Output]]
-    """May raise `ToolError`, or pydantic's `ValidationError` for the arguments."""
+    """This may raise `ToolError`, or pydantic's `ValidationError` for the arguments."""
     read_only: bool = False
-    """Changes nothing and sends nothing to an address of the model's choosing, so side chats may have it."""
+    """It changes nothing and sends nothing to an address of the model's choice, so side chats have it."""
     repeatable: bool = False
-    """Safe to run again when a crash has lost its result."""
+    """It is safe to run again when a crash has lost its result."""
     timeout: float | None = 60
-    """None for tools that bound their own time."""
+    """This is None for a tool that bounds its own time."""
 
     @property
     def name(self) -> str:
@@ -88,7 +86,7 @@ def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]
     """Keep what a model needs. Every request carries these bytes, and some servers can't follow `$ref`."""
     if "$ref" in schema:
         schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
-    if "anyOf" in schema:  # only optional values are declared as unions
+    if "anyOf" in schema:  # Only optional values are declared as unions.
         schema = _lean(schema["anyOf"][0], definitions) | schema
     lean = {key: value for key, value in schema.items() if key in ("type", "description", "enum", "required")}
     if "items" in schema:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from core.store.transaction import Tx
-from gateway.services import Services
+from gateway.app.assembly import Parts
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,18 +17,18 @@ class Reading:
     labels: Mapping[str, str] = field(default_factory=dict)
 
 
-def problems(app: Services) -> list[str]:
-    found = [f"{name}: {platform.problem}" for name, platform in app.platforms.items() if platform.problem]
-    if app.store.problem:
-        found.append(f"database: {app.store.problem}")
-    if stuck := app.outbox.stuck():
+def problems(parts: Parts) -> list[str]:
+    found = [f"{name}: {platform.problem}" for name, platform in parts.platforms.items() if platform.problem]
+    if parts.store.problem:
+        found.append(f"database: {parts.store.problem}")
+    if stuck := parts.outbox.stuck():
         found.append(f"outbox: nothing has reached {stuck} chat(s) for over a minute")
-    return [app.redact(problem) for problem in found]
+    return [parts.redact(problem) for problem in found]
 
 
-async def readings(app: Services) -> list[Reading]:
-    found = [Reading("sidegate_healthy", "1 if nothing is stuck", "gauge", not problems(app))]
-    for name, platform in app.platforms.items():
+async def readings(parts: Parts) -> list[Reading]:
+    found = [Reading("sidegate_healthy", "1 if nothing is stuck", "gauge", not problems(parts))]
+    for name, platform in parts.platforms.items():
         labels = {"platform": name}
         found += [
             Reading("sidegate_connected", "1 if events are flowing", "gauge", not platform.problem, labels),
@@ -36,7 +36,7 @@ async def readings(app: Services) -> list[Reading]:
         ]
 
     def stored(tx: Tx) -> list[Reading]:
-        today = tx.spending.total(app.policy.day(tx))
+        today = tx.spending.total(parts.policy.day(tx))
         return [
             Reading("sidegate_turns_running", "Turns under way", "gauge", len(tx.conversations.at_work())),
             Reading("sidegate_jobs_running", "Background jobs", "gauge", len(tx.jobs.running())),
@@ -46,4 +46,4 @@ async def readings(app: Services) -> list[Reading]:
             Reading("sidegate_cost_today", "Money spent since midnight", "gauge", today.cost),
         ]
 
-    return found if app.store.problem else found + await app.store.run(stored)
+    return found if parts.store.problem else found + await parts.store.run(stored)

@@ -4,12 +4,16 @@ import tempfile
 from pathlib import Path
 
 from core.model.types import ToolSpec
-from gateway.app.gateway import Gateway
+from core.store.database import Store
+from core.support import http
+from core.support.clock import Clock
+from gateway.app.assembly import Parts
 from gateway.settings import Settings
 
 
 async def builtin_specs(settings: Settings) -> list[ToolSpec]:
-    """Touches none of the operator's data."""
+    """This puts a gateway together on a scratch database, and never runs it."""
     with tempfile.TemporaryDirectory() as name:
-        scratch = settings.model_copy(update={"data_dir": Path(name)})
-        return [tool.spec for tool in await Gateway(scratch, [], database=Path(name, "db")).builtin_tools()]
+        async with Store.open(Path(name, "db"), Clock()) as store, http.client() as client:
+            parts = Parts(settings, [], store, Clock(), client, Path(name), ())
+            return [tool.spec for tool in parts.agent.profiles.tools()]

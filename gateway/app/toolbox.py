@@ -1,11 +1,12 @@
 """Builds the agent's tools from the settings."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import httpx
 
+from core.engine.engine import Engine
 from core.shell.sandbox import Sandbox
 from core.tools.agents import agent_tools
 from core.tools.ask import ask_tool
@@ -16,31 +17,37 @@ from core.tools.shell import shell_tools
 from core.tools.skill import skill_tool
 from core.tools.tool import Tool
 from core.tools.web import web_tools
+from core.workers.pool import Workers
 from gateway.app.backends import search_for
-from gateway.features.sending import send_file_tool
-from gateway.services import Services
+from gateway.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
-def tools(app: Services, http: httpx.AsyncClient, hidden: Sequence[Path]) -> Callable[[], Sequence[Tool]]:
-    """Always in the same order, which providers' caches depend on."""
-    settings = app.settings
+def builtin_tools(
+    settings: Settings,
+    engine: Engine,
+    workers: Workers,
+    http: httpx.AsyncClient,
+    hidden: Sequence[Path],
+    from_features: Sequence[Tool],
+) -> list[Tool]:
+    """Their order is always the same, which providers' caches depend on."""
     readable = [*settings.sandbox_paths, *filter(None, [settings.skills_dir])]
     sandbox = Sandbox(enabled=settings.sandbox, readable=readable, hidden=[settings.data_dir, *hidden])
     own = [
-        *file_tools(),
-        *search_tools(),
-        *web_tools(search_for(settings, http), settings.fetch_hosts),
-        skill_tool(settings.skills_dir),
-        *shell_tools(app.engine, sandbox),
-        *goal_tools(app.engine),
-        *agent_tools(app.engine),
-        ask_tool(app.engine),
-        send_file_tool(app),
+        *file_tools(workers),
+        *search_tools(workers),
+        *web_tools(search_for(settings, http), settings.fetch_hosts, workers, fake_ip=settings.fetch_fake_ip),
+        skill_tool(settings.skills_dir, workers),
+        *shell_tools(engine, sandbox),
+        *goal_tools(engine),
+        *agent_tools(engine, workers),
+        ask_tool(engine),
+        *from_features,
     ]
     for setting, names in (("temp_tools", settings.temp_tools), ("user_tools", settings.user_tools or ())):
         for name in sorted(set(names) - {tool.name for tool in own}):
             if not (settings.mcp_servers and name.startswith("mcp_")):
                 log.warning("SIDEGATE_%s names %s, which is no tool. It is ignored", setting.upper(), name)
-    return lambda: [*own, *app.mcp.tools()]
+    return own

@@ -6,7 +6,7 @@ from itertools import islice
 
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
-from gateway.services import Services
+from gateway.app.assembly import Parts
 
 log = logging.getLogger(__name__)
 
@@ -16,31 +16,31 @@ _REDELIVERY_SECONDS = 7 * _DAY
 _ERASED_AT_ONCE = 50
 
 
-async def run(app: Services) -> None:
+async def run(parts: Parts) -> None:
     while True:
-        await app.clock.sleep(_EVERY_SECONDS)
-        app.engine.histories.release_idle()
-        app.outbox.release_idle()
+        await parts.clock.sleep(_EVERY_SECONDS)
+        parts.engine.histories.release_idle()
+        parts.outbox.release_idle()
         try:
-            await app.store.run(partial(_prune, app))
-        except Exception:  # one failure must not end retention for good
+            await parts.store.run(partial(_prune, parts))
+        except Exception:  # One failure must not end retention for good.
             log.exception("Old data could not be erased")
 
 
-def _prune(app: Services, tx: Tx) -> None:
+def _prune(parts: Parts, tx: Tx) -> None:
     tx.accepted.forget_before(tx.now - _REDELIVERY_SECONDS)
     tx.codes.forget_expired(tx.now)
-    if not app.settings.retention_days:
+    if not parts.settings.retention_days:
         return
-    cutoff = tx.now - app.settings.retention_days * _DAY
-    unused = (each for each in tx.conversations.idle_since(cutoff) if not _in_use(app, tx, each, cutoff))
+    cutoff = tx.now - parts.settings.retention_days * _DAY
+    unused = (each for each in tx.conversations.idle_since(cutoff) if not _in_use(parts, tx, each, cutoff))
     for conversation in islice(unused, _ERASED_AT_ONCE):
-        app.engine.erase(tx, conversation)
+        parts.engine.erase(tx, conversation)
         tx.scrub()
 
 
-def _in_use(app: Services, tx: Tx, conversation: Conversation, since: float) -> bool:
+def _in_use(parts: Parts, tx: Tx, conversation: Conversation, since: float) -> bool:
     family = [conversation, *tx.conversations.descendants(conversation.id)]
     if any(each.turn or each.active_at >= since or tx.questions.open_in(each.id) for each in family):
         return True
-    return any(job.state == "running" for job in app.engine.jobs.seen_from(tx, conversation))
+    return any(job.state == "running" for job in parts.engine.jobs.seen_from(tx, conversation))

@@ -21,7 +21,7 @@ class Budget:
 
     @property
     def interval(self) -> float:
-        """Seconds between writes that could be kept up for ever."""
+        """Writes that lie this many seconds apart could be kept up for ever."""
         return max((rate.seconds / rate.writes for rate in self._rates), default=0)
 
     @property
@@ -29,7 +29,7 @@ class Budget:
         return self._line.locked()
 
     def free_at(self, share: float = 1) -> float:
-        """When a write would next fit within this share of each rate."""
+        """Returns when a write would next fit within this share of each rate."""
         moment = self._paused_until
         for rate in self._rates:
             if len(self._writes) >= (allowed := max(1, int(rate.writes * share))):
@@ -37,7 +37,7 @@ class Budget:
         return moment
 
     async def wait(self) -> None:
-        """First come, first served. Spend before the next `await`."""
+        """Callers are served in order. Each must spend before its next `await`."""
         async with self._line:
             while (seconds := self.free_at() - self._clock.now()) > 0:
                 await self._clock.sleep(seconds)

@@ -8,13 +8,15 @@ from dataclasses import replace
 from functools import partial
 
 from adapters.contract import Gone, Outgoing, PlatformError, RetryAfter, Unavailable
+from core.store.database import Store
+from core.store.traffic import UnconfirmedSend
 from core.store.transaction import Tx
-from gateway.delivery import doubts
+from core.support.clock import Clock
+from gateway.delivery import unconfirmed
 from gateway.delivery.pacing import Budget
-from gateway.delivery.parcel import Preview
-from gateway.places import chat_of
-from gateway.platform import Platform
-from gateway.services import Services
+from gateway.delivery.payload import Preview
+from gateway.delivery.platforms import Platform
+from gateway.support.places import chat_of
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +27,15 @@ _DRAFT_PATIENCE = 3
 
 
 class Previews:
-    def __init__(self, app: Services, platform: Platform, budget: Budget) -> None:
+    def __init__(self, store: Store, clock: Clock, platform: Platform, budget: Budget) -> None:
         self.waiting: dict[str, Preview] = {}
-        """By slot, the longest waiting first."""
-        self._app = app
+        """The keys are slots, and the preview that has waited longest comes first."""
+        self._store = store
+        self._clock = clock
         self._platform = platform
         self._adapter = platform.adapter
         self._budget = budget
-        self._drafts = Budget(self._adapter.capabilities.preview_rates, app.clock)
+        self._drafts = Budget(self._adapter.capabilities.preview_rates, clock)
         self._next_draft = self._next_edit = 0.0
 
     def moment(self, preview: Preview) -> float:
@@ -41,7 +44,7 @@ class Previews:
         return max(self._next_edit, self._budget.free_at(_SHARE), self._platform.budget.free_at(_SHARE))
 
     async def show_draft(self, preview: Preview) -> None:
-        drafts, clock = self._platform.drafts, self._app.clock
+        drafts, clock = self._platform.drafts, self._clock
         self._next_draft = clock.now() + max(_DRAFT_SECONDS, self._drafts.interval * 1.1)
         if self._platform.budget.sought or drafts.free_at() > clock.now():
             return
@@ -49,19 +52,19 @@ class Previews:
         self._drafts.spend()
         with self._forgiving(preview), suppress(TimeoutError):
             if not (body := preview.render()):
-                self._next_draft = 0  # a mere sign of life must not hold up the first words
+                self._next_draft = 0  # A mere sign of life must not hold up the first words.
             async with clock.deadline(clock.now() + _DRAFT_PATIENCE):
                 await self._adapter.preview(preview.place, preview.draft, body)
 
     async def show_message(self, preview: Preview) -> None:
-        self._next_edit = self._app.clock.now() + self._budget.interval * 1.5
+        self._next_edit = self._clock.now() + self._budget.interval * 1.5
         with self._forgiving(preview):
             if not (body := preview.render()):
                 return
             self._budget.spend()
             self._platform.budget.spend()
             message = Outgoing(body=body, label=preview.label, reply_to=preview.reply_to, quiet=preview.quiet)
-            existing, key = await self._app.store.run(partial(_aim, preview.slot))
+            existing, key = await self._store.run(partial(_aim, preview.slot))
             if existing:
                 with suppress(Gone):
                     await self._adapter.edit(preview.place, existing, message)
@@ -69,22 +72,22 @@ class Previews:
                 await self._send(preview, replace(message, key=key))
 
     async def _send(self, preview: Preview, message: Outgoing) -> None:
-        store, chat = self._app.store, chat_of(preview.place)
+        store, chat = self._store, chat_of(preview.place)
         try:
             sent = await self._adapter.send(preview.place, message)
         except PlatformError as error:
             if not (isinstance(error, Unavailable) and error.uncertain):
-                await store.run(lambda tx: doubts.settle(tx, preview.slot))
+                await store.run(lambda tx: tx.unconfirmed_sends.remove(preview.slot))
             raise
-        await store.run(lambda tx: doubts.record(tx, chat, sent, preview.slot, preview.about))
+        await store.run(lambda tx: unconfirmed.confirm(tx, chat, sent, preview.slot, preview.about))
 
     @contextmanager
     def _forgiving(self, preview: Preview) -> Iterator[None]:
         try:
             yield
         except RetryAfter as error:
-            if preview.draft:  # drafts have a limit of their own, which needn't hold up an answer
-                self._next_draft = self._app.clock.now() + error.seconds
+            if preview.draft:  # Drafts have a limit of their own, which needn't hold up an answer.
+                self._next_draft = self._clock.now() + error.seconds
             else:
                 self._budget.pause(error.seconds)
         except PlatformError as error:
@@ -94,8 +97,8 @@ class Previews:
 
 
 def _aim(slot: str, tx: Tx) -> tuple[str, str]:
-    """The message that a preview edits, or else the key to send it under. Neither, if in doubt."""
-    if (existing := tx.messages.in_slot(slot)) or doubts.of(tx, slot):
+    """Returns the message to edit, or else a key to send under; or neither, after an unconfirmed send."""
+    if (existing := tx.messages.in_slot(slot)) or tx.unconfirmed_sends.find(slot):
         return existing, ""
-    doubts.note(tx, slot, doubt := doubts.Doubt(secrets.token_hex(10), tx.now))
-    return "", doubt.key
+    unconfirmed.note(tx, send := UnconfirmedSend(slot, secrets.token_hex(10), tx.now))
+    return "", send.send_key

@@ -1,4 +1,4 @@
-"""Files that wait to be sent. A parcel names its own relative to the spool, so the data folder may move."""
+"""Files that wait to be sent. Paths are relative to the spool, so that the data folder may move."""
 
 import asyncio
 import shutil
@@ -8,16 +8,16 @@ from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
 from adapters.contract import Unavailable
-from gateway.delivery.parcel import Parcel
+from gateway.delivery.payload import Payload
 
 
 @asynccontextmanager
-async def file_of(spool: Path, parcel: Parcel) -> AsyncIterator[Path | None]:
-    """A parcel's document is a file only while it is being sent."""
-    if not parcel.document:
-        yield spool / parcel.file if parcel.file else None
+async def file_of(spool: Path, payload: Payload) -> AsyncIterator[Path | None]:
+    """A payload's document is a file only while it is being sent."""
+    if not payload.document:
+        yield spool / payload.file if payload.file else None
         return
-    name, text = parcel.document
+    name, text = payload.document
     with ExitStack() as stack:
         try:
             file = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=spool)), name)
@@ -27,14 +27,14 @@ async def file_of(spool: Path, parcel: Parcel) -> AsyncIterator[Path | None]:
         yield file
 
 
-def release(spool: Path, parcel: Parcel) -> None:
-    if parcel.file:
-        shutil.rmtree(spool / parcel.file.parts[0], ignore_errors=True)
+def release(spool: Path, payload: Payload) -> None:
+    if payload.file:
+        shutil.rmtree(spool / payload.file.parts[0], ignore_errors=True)
 
 
-def sweep(spool: Path, waiting: Iterable[Parcel]) -> None:
-    """Remove what a crash or a stopped turn has left. Only at the start, when nothing is being added."""
-    wanted = {parcel.file.parts[0] for parcel in waiting if parcel.file}
+def sweep(spool: Path, waiting: Iterable[Payload]) -> None:
+    """Remove what a crash or a stopped turn has left. This is safe only at the start."""
+    wanted = {payload.file.parts[0] for payload in waiting if payload.file}
     for folder in spool.iterdir():
         if folder.name not in wanted:
             shutil.rmtree(folder, ignore_errors=True)

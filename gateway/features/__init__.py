@@ -1,1 +1,1 @@
-"""What people do with Sidegate, each written once for all platforms."""
+"""What people do with Sidegate. A feature's commands, buttons and timed work lie together."""

@@ -3,18 +3,19 @@
 from dataclasses import replace
 
 from adapters.contract import Button, Said
+from core.engine.inputs import Inputs
 from core.store.conversations import Conversation, Input
 from core.store.events import Told
 from core.store.transaction import Tx
-from gateway import places
-from gateway.visit import Visit
+from gateway.chat.request import ChatRequest
+from gateway.support import places
 
 
-def take(visit: Visit, edit: Said) -> None:
+def take(inputs: Inputs, request: ChatRequest, edit: Said) -> None:
     """A waiting message is replaced. The agent is told of a change to its last turn, and of no older one."""
-    tx, command = visit.tx, visit.command
+    tx, command = request.tx, request.command
     typed = command.argument if command else edit.text.strip()
-    if not (conversation := _addressee(visit, edit)):
+    if not (conversation := _addressee(request, edit)):
         return None
     if command and not (command.name == "queue" or command.name == conversation.kind == "side"):
         return None
@@ -24,11 +25,11 @@ def take(visit: Visit, edit: Said) -> None:
     read = (entry.event for entry in reversed(tx.log.last_turn(conversation.id)))
     old = next((each for each in read if isinstance(each, Told) and each.message == edit.message), None)
     if old and (new := _retyped(old, typed)) != old:
-        _correct(visit, conversation, replace(new, edited=True))
+        _correct(inputs, request, conversation, replace(new, edited=True))
 
 
 def latest_versions(tx: Tx, conversation: int, told: list[Told]) -> list[Told]:
-    """What a turn was told, with each edited message in its newest version. Uses up the waiting edits."""
+    """Returns what a turn was told, each message in its newest version, and uses up the waiting edits."""
     waiting = [each for each in tx.inputs.of(conversation) if each.told.edited]
     for each in waiting:
         tx.inputs.remove(each.id)
@@ -36,10 +37,10 @@ def latest_versions(tx: Tx, conversation: int, told: list[Told]) -> list[Told]:
     return list({each.message or index: replace(each, edited=False) for index, each in versions}.values())
 
 
-def _addressee(visit: Visit, edit: Said) -> Conversation | None:
-    tx = visit.tx
-    kind, _, number = tx.messages.about(places.chat_of(edit.place), edit.message).partition(":")
-    return tx.conversations.find(int(number) if kind == "side" else tx.places[edit.place.key].conversation)
+def _addressee(request: ChatRequest, edit: Said) -> Conversation | None:
+    tx = request.tx
+    side = tx.messages.about(places.chat_of(edit.place), edit.message).id_if("side")
+    return tx.conversations.find(side or tx.places[edit.place.key].conversation)
 
 
 def _retyped(told: Told, typed: str) -> Told:
@@ -48,10 +49,10 @@ def _retyped(told: Told, typed: str) -> Told:
     return replace(told, text=told.text[:start] + typed + rest, typed=(start, start + len(typed)))
 
 
-def _correct(visit: Visit, conversation: Conversation, told: Told) -> None:
-    given = Input(conversation=conversation.id, told=told, actor=visit.actor, origin=visit.origin)
+def _correct(inputs: Inputs, request: ChatRequest, conversation: Conversation, told: Told) -> None:
+    given = Input(conversation=conversation.id, told=told, actor=request.actor, origin=request.origin)
     if conversation.turn:
-        return visit.app.engine.send(visit.tx, given)
-    visit.app.engine.send(visit.tx, replace(given, mode="note"))
-    button = Button(f"rerun:{conversation.id}:{conversation.turns}", visit.plain("button.rerun"))
-    visit.post(visit.text("rewind.edited"), buttons=((button,),), quiet=True)
+        return inputs.send(request.tx, given)
+    inputs.send(request.tx, replace(given, mode="note"))
+    button = Button(f"rerun:{conversation.id}:{conversation.turns}", request.plain("button.rerun"))
+    request.post(request.text("rewind.edited"), buttons=((button,),), quiet=True)

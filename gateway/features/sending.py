@@ -9,11 +9,13 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from core.files.workspace import load, resolve
+from core.store.database import Store
 from core.store.transaction import Tx
 from core.tools.tool import Context, Tool, ToolError, tool
-from gateway import places
-from gateway.delivery.parcel import Parcel
-from gateway.services import Services
+from gateway.delivery.outbox import Outbox
+from gateway.delivery.payload import Payload
+from gateway.delivery.platforms import Platforms
+from gateway.support import places
 
 
 class _Send(BaseModel):
@@ -21,27 +23,25 @@ class _Send(BaseModel):
     caption: str | None = Field(None, max_length=800)
 
 
-def send_file_tool(app: Services) -> Tool:
+def send_file_tool(store: Store, outbox: Outbox, platforms: Platforms, spool: Path) -> Tool:
     async def send(arguments: _Send, context: Context) -> str:
-        place = await app.store.run(
-            lambda tx: places.where(tx, app.engine.current(tx, context.conversation, context.turn)[0])
-        )
-        limit = app.platforms[place.platform].adapter.capabilities.upload_limit
-        copy = await asyncio.to_thread(_spool, app.spool, context.workspace, arguments.file_path, limit)
+        place = await store.run(lambda tx: places.where(tx, context.current(tx)[0]))
+        limit = platforms[place.platform].adapter.capabilities.upload_limit
+        copy = await asyncio.to_thread(_spool, spool, context.workspace, arguments.file_path, limit)
 
         def post(tx: Tx) -> None:
-            _, turn = app.engine.current(tx, context.conversation, context.turn)
-            envelope = Parcel(place=place, language=turn.origin.language, recipient=turn.actor.account)
-            app.outbox.post(tx, envelope, arguments.caption or "", about=places.ANSWER, file=copy)
+            conversation, turn = context.current(tx)
+            envelope = Payload(place=place, language=turn.origin.language, recipient=turn.actor.account)
+            outbox.post(tx, envelope, arguments.caption or "", about=places.about(conversation), file=copy)
 
-        await app.store.run(post)
+        await store.run(post)
         return f"{copy.name} is on its way."
 
     return tool("send_file", "Send a file from the workspace to the chat.", _Send, send)
 
 
 def _spool(spool: Path, workspace: Path, path: str, limit: int) -> Path:
-    """A copy, so that what is sent is the file as it is now, whatever the agent does next."""
+    """Makes a copy, so that what is sent is the file as it is now, whatever the agent does next."""
     if not (data := load(workspace, path, limit)):
         raise ToolError(f"{path} is empty, and chat platforms refuse empty files.")
     copy = spool / secrets.token_hex(16) / resolve(workspace, path).name.encode(errors="replace").decode()

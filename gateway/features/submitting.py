@@ -1,20 +1,27 @@
 """Handing a person's words to a conversation, whatever it is doing."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from core.engine.engine import Engine
 from core.store.conversations import Conversation
-from gateway.features import inbox
-from gateway.visit import Visit
+from gateway.chat.request import ChatRequest
+from gateway.features.inbox.answers import Inbox
 
 
-def submit(visit: Visit, conversation: Conversation, typed: str, *, queued: bool = False) -> None:
-    """They answer the question that holds it up, wait for its turn to end, or go straight in."""
-    engine, tx = visit.app.engine, visit.tx
-    if not (queued or visit.forwards) and inbox.answer_blocking(visit, conversation, typed):
-        return
-    given = visit.input(conversation, typed, visit.quotable())
-    turn = conversation.turn
-    if turn and (queued or engine.outranks(tx, conversation, turn.actor, visit.actor)):
-        given = replace(given, mode="queue")
-        visit.tell("talk.queued", position=tx.inputs.waiting(conversation.id) + 1)
-    engine.send(tx, given)
+@dataclass(frozen=True)
+class Submitter:
+    engine: Engine
+    inbox: Inbox
+
+    def submit(
+        self, request: ChatRequest, conversation: Conversation, typed: str, *, queued: bool = False
+    ) -> None:
+        """The words answer the question that holds it up, wait for its turn to end, or go straight in."""
+        tx, turn = request.tx, conversation.turn
+        if not (queued or request.forwards) and self.inbox.answer_blocking(request, conversation, typed):
+            return
+        given = request.input(conversation, typed, request.quotable())
+        if turn and (queued or self.engine.policy.outranks(tx, conversation, turn.actor, request.actor)):
+            given = replace(given, mode="queue")
+            request.tell("talk.queued", position=tx.inputs.waiting(conversation.id) + 1)
+        self.engine.inputs.send(tx, given)

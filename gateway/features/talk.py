@@ -1,71 +1,82 @@
 """A person's words going to a conversation."""
 
+from dataclasses import dataclass
+
 from adapters.contract import Said
 from core.store.conversations import Conversation
-from gateway import places, texts
-from gateway.features import side
-from gateway.features.submitting import submit
-from gateway.visit import Refusal, Visit
+from gateway import texts
+from gateway.chat.declare import Command
+from gateway.chat.request import ChatRequest, Refusal
+from gateway.features.side import forks
+from gateway.features.side.forks import Forks
+from gateway.features.submitting import Submitter
+from gateway.support import places
 
 TITLE_CHARACTERS = 48
 
 
-def here(visit: Visit) -> Conversation:
-    """The place's current conversation, begun or forked if it has none."""
-    known = visit.tx.places[visit.place.key]
-    if conversation := visit.tx.conversations.find(known.conversation):
-        return conversation
-    if known.side_of or visit.act.offshoot:
-        return side.fork_here(visit)
-    return places.begin(visit.tx, visit.place, visit.account.id)
+@dataclass(frozen=True)
+class Talk:
+    forks: Forks
+    submitter: Submitter
+    side_idle: float
 
+    def here(self, request: ChatRequest) -> Conversation:
+        """Returns the place's current conversation, begun or forked if it has none."""
+        known = request.tx.places[request.place.key]
+        if conversation := request.tx.conversations.find(known.conversation):
+            return conversation
+        if known.side_of or request.act.offshoot:
+            return self.forks.fork_here(request)
+        return places.begin(request.tx, request.place, request.account.id)
 
-def meant(visit: Visit) -> Conversation:
-    """The side chat whose message a command replies to, or else the current conversation."""
-    if side.replies_to_closed_chain(visit):
-        raise Refusal("side.gone")
-    return side.replied_to(visit) or here(visit)
+    def meant(self, request: ChatRequest) -> Conversation:
+        """Returns the side chat whose message this replies to, or else the current conversation."""
+        if forks.replies_to_closed_chain(request):
+            raise Refusal("side.gone")
+        return forks.replied_to(request) or self.here(request)
 
+    def main(self, request: ChatRequest) -> Conversation:
+        """Returns the conversation for a command that makes no sense in a side chat."""
+        if forks.is_thread(request) or forks.replied_to(request):
+            raise Refusal("refusal.not_in_side")
+        return self.meant(request)
 
-def main(visit: Visit) -> Conversation:
-    """For commands that make no sense in a side chat."""
-    if side.is_thread(visit) or side.replied_to(visit):
-        raise Refusal("refusal.not_in_side")
-    return meant(visit)
-
-
-def message(visit: Visit, typed: str) -> None:
-    """Words with no command."""
-    known = visit.tx.places[visit.place.key]
-    conversation = side.fork_chain(visit) if side.replies_to_closed_chain(visit) else meant(visit)
-    if visit.act.offshoot and not (known.conversation or visit.words(typed)):
-        return  # a bare mention is enough to make a thread a side chat
-    if visit.replies_to("side") and conversation.kind == "main":
-        visit.tell("side.quote_left_out")
-    say(visit, conversation, typed)
-
-
-def say(visit: Visit, conversation: Conversation, typed: str, *, queued: bool = False) -> None:
-    tx = visit.tx
-    if conversation.kind == "side":
-        visit.mark(places.about(conversation))
-        side.keep_open(visit.app, tx, conversation)
-    if not (visit.words(typed) or visit.quotable() or visit.forwards):
-        raise Refusal("refusal.empty")
-    if not conversation.title and conversation.kind == "main":
-        tx.conversations.change(
-            conversation.id, title=texts.shorten(_subject(visit, typed), TITLE_CHARACTERS)
+    def message(self, request: ChatRequest, typed: str) -> None:
+        """Handles words that have no command."""
+        known = request.tx.places[request.place.key]
+        conversation = (
+            self.forks.fork_chain(request) if forks.replies_to_closed_chain(request) else self.meant(request)
         )
-    submit(visit, conversation, typed, queued=queued)
+        if request.act.offshoot and not (known.conversation or request.words(typed)):
+            return  # A bare mention is enough to make a thread a side chat.
+        if request.replies_to("side") and conversation.kind == "main":
+            request.tell("side.quote_left_out")
+        self.say(request, conversation, typed)
+
+    def say(
+        self, request: ChatRequest, conversation: Conversation, typed: str, *, queued: bool = False
+    ) -> None:
+        tx = request.tx
+        if conversation.kind == "side":
+            request.mark(places.about(conversation))
+            forks.keep_open(tx, conversation, self.side_idle)
+        if not (request.words(typed) or request.quotable() or request.forwards):
+            raise Refusal("refusal.empty")
+        if not conversation.title and conversation.kind == "main":
+            tx.conversations.change(
+                conversation.id, title=texts.shorten(_subject(request, typed), TITLE_CHARACTERS)
+            )
+        self.submitter.submit(request, conversation, typed, queued=queued)
+
+    @Command("queue", "message", required=True)
+    def queue(self, request: ChatRequest, argument: str) -> None:
+        if not request.words(argument):
+            raise Refusal("usage.queue")
+        self.say(request, self.meant(request), argument, queued=True)
 
 
-def _subject(visit: Visit, typed: str) -> str:
-    files = visit.act.attachments if isinstance(visit.act, Said) else ()
+def _subject(request: ChatRequest, typed: str) -> str:
+    files = request.act.attachments if isinstance(request.act, Said) else ()
     names = ", ".join(each.name for each in files if each.kind not in ("voice", "paste"))
-    return typed or names or "".join(each.text for each in visit.forwards[:1]) or visit.words("")
-
-
-def queue(visit: Visit, argument: str) -> None:
-    if not visit.words(argument):
-        raise Refusal("usage.queue")
-    say(visit, meant(visit), argument, queued=True)
+    return typed or names or "".join(each.text for each in request.forwards[:1]) or request.words("")

@@ -11,7 +11,7 @@ import pytest
 
 from adapters import contract
 from adapters.contract import Attachment, Button, Menu, MenuCommand, Outgoing, Place, Pressed, Said
-from adapters.terminal import TerminalAdapter
+from adapters.terminal.adapter import TerminalAdapter
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.host import RecordingHost
 from tests.fakes.telegram import FakeTelegram

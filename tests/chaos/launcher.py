@@ -23,7 +23,7 @@ from adapters.discord import connection, intake, session
 from adapters.discord.adapter import DiscordAdapter
 from adapters.telegram import retries
 from adapters.telegram.adapter import TelegramAdapter
-from core.agents.builtin import loop as turn
+from core.agents.builtin import calls
 from core.model.client import ModelClient
 from core.model.stream import Stream
 from core.shell.process import Process
@@ -84,7 +84,7 @@ class WatchedHost:
 def lay_traps():
     between(aiosqlite.Connection, "commit", "before a commit", "after a commit")
     between(ModelClient, "complete", "before a model request", "after a model request")
-    between(turn, "execute", "before a tool", "after a tool")
+    between(calls, "execute", "before a tool", "after a tool")
     between(Process, "wait", "during a tool", "")
     feed = Stream.feed
     Stream.feed = lambda stream, chunk: (feed(stream, chunk), cross("during a model request"))[0]
@@ -103,7 +103,7 @@ async def watched_run(adapter, run, host):
 def lift_limits():
     """No pacing, short pauses, and a fast clock that goes on from one life to the next."""
     for adapter in (TelegramAdapter, DiscordAdapter):
-        unpaced = {"private_rates": (), "shared_rates": (), "overall_rates": ()}
+        unpaced = {"private_rates": (), "shared_rates": (), "overall_rates": (), "preview_rates": ()}
         adapter.capabilities = dataclasses.replace(adapter.capabilities, **unpaced)
     session.IDENTIFY_GAP = 0
     retries.FIRST_PAUSE = connection.FIRST_PAUSE = intake.FIRST_PAUSE = 0.02

@@ -46,11 +46,11 @@ ENDINGS = [
 
 _SETTINGS = {"sandbox": "false", "model_timeout": 8, "max_messages_per_minute": 10_000, "language": "en"}
 _PATIENCE = 30
-_BUSY = """SELECT 'outbox', parcel FROM outbox UNION ALL SELECT 'held', event FROM held
+_BUSY = """SELECT 'outbox', payload FROM outbox UNION ALL SELECT 'held', event FROM held
     UNION ALL SELECT 'turn', turn FROM conversations WHERE turn IS NOT NULL
     UNION ALL SELECT 'questions', items FROM questions WHERE state = 'open'
     UNION ALL SELECT 'jobs', description FROM jobs WHERE state = 'running'
-    UNION ALL SELECT 'errands', kind FROM errands WHERE kind IN ('open_side', 'detour')"""
+    UNION ALL SELECT 'work', kind FROM deferred_work WHERE kind IN ('open_side', 'dm_fallback')"""
 
 
 @dataclass

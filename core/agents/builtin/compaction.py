@@ -26,13 +26,13 @@ def due(history: History, measured: int, window: int) -> bool:
 
 
 async def compact(history: History, window: int, keep: int, ask: Ask) -> Compacted | None:
-    """Keeps the newest whole groups that fit in `keep` tokens. None if that is all there is."""
+    """Keeps the newest whole groups that fit in `keep` tokens, or returns None if that is all."""
     cut = _cut(history, keep)
     if not any(history.positions[:cut]):
         return None
     keep_from = history.positions[cut] if cut < len(history.positions) else history.position + 1
     rest = "\n\n".join(map(transcript.of_message, history.messages[:cut])).encode()
-    summary, size = "", window * 3 // 2  # bytes, for about half of the window
+    summary, size = "", window * 3 // 2  # These bytes fill about half of the window.
     while rest:
         piece = rest[:size].decode(errors="ignore")
         earlier = f"The summary so far:\n{summary}\n\n" if summary else ""

@@ -26,18 +26,20 @@ async def execute(
     try:
         output = await _run(call, profile, context, clock)
     except ToolError as error:
-        output = f"Error: {error}"
+        failure = str(error)
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:8])
-        output = f"Error: wrong arguments for {call.name} ({faults}). Correct them and call again."
+        failure = f"wrong arguments for {call.name} ({faults}). Correct them and call again."
     except TurnOver:
         raise
     except Exception as error:
         log.exception("The tool %s failed", call.name)
-        output = f"Error: {call.name} failed unexpectedly ({type(error).__name__}). Try another way."
-    if isinstance(output, str):
-        output = Output(output)
-    return Returned(call.id, clip(redact(valid(output.text)), limit) or "(no output)", output.images)
+        failure = f"{call.name} failed unexpectedly ({type(error).__name__}). Try another way."
+    else:
+        output = Output(output) if isinstance(output, str) else output
+        text = clip(redact(valid(output.text)), limit) or "(no output)"
+        return Returned(call.id, text, output.images, failed=output.failed)
+    return Returned(call.id, clip(redact(valid(f"Error: {failure}")), limit), failed=True)
 
 
 async def _run(call: Call, profile: Profile, context: Context, clock: Clock) -> str | Output:

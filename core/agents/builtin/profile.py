@@ -1,11 +1,10 @@
 """A profile is all that differs between agents: every kind, and pure chat too, runs the same loop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from core.engine.ports import Config, Rights
-from core.model.types import Model, ToolSpec
+from core.model.types import ToolSpec
 from core.store.conversations import Conversation
 from core.tools.tool import Tool
 
@@ -14,34 +13,34 @@ _MAIN_ONLY = frozenset({"create_goal", "update_goal"})
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Profile:
-    models: Sequence[Model]
-    workspace: Path
     tools: Mapping[str, Tool]
-    """The tools that may be called. The executor refuses all others, whatever the request offered."""
+    """Only these may be called. The executor refuses all others, whatever the request offered."""
     offered: Sequence[ToolSpec]
-    """The tools in the request. They can be more, where leaving some out would cost the provider's cache."""
+    """The request lists these. They can be more, where leaving some out would cost the provider's cache."""
     pure: bool
     refusal: str
-    """What a call to any other tool is told."""
+    """A call to any other tool is told this."""
 
 
-def profile(
-    lineage: Sequence[Conversation], rights: Rights, tools: Sequence[Tool], config: Config
-) -> Profile:
-    """`lineage` is a conversation and its ancestors, whose limits bind it too."""
-    own = lineage[0]
-    pure = own.kind != "research" and any(each.pure for each in lineage)
-    tools = () if pure else tools
-    permitted = [tool for tool in tools if rights.tools is None or tool.name.lower() in rights.tools]
-    shown = tools if rights.shared and own.kind in ("main", "side") else permitted
-    return Profile(
-        models=rights.models,
-        workspace=rights.workspace,
-        tools={tool.name: tool for tool in _for_kind(lineage, permitted, config)},
-        offered=[tool.spec for tool in _for_kind(lineage[own.keeps_prefix :], shown, config)],
-        pure=pure,
-        refusal=_refusal(own, rights, pure=pure),
-    )
+@dataclass(frozen=True)
+class Profiles:
+    tools: Callable[[], Sequence[Tool]]
+    """This gives every tool, always in the same order. MCP servers may add some at any time."""
+    config: Config
+
+    def of(self, lineage: Sequence[Conversation], rights: Rights) -> Profile:
+        """`lineage` is a conversation and its ancestors, whose limits bind it too."""
+        own = lineage[0]
+        pure = own.kind != "research" and any(each.pure for each in lineage)
+        tools = () if pure else self.tools()
+        permitted = [tool for tool in tools if rights.tools is None or tool.name.lower() in rights.tools]
+        shown = tools if rights.shared and own.kind in ("main", "side") else permitted
+        return Profile(
+            tools={tool.name: tool for tool in _for_kind(lineage, permitted, self.config)},
+            offered=[tool.spec for tool in _for_kind(lineage[own.keeps_prefix :], shown, self.config)],
+            pure=pure,
+            refusal=_refusal(own, rights, pure=pure),
+        )
 
 
 def _for_kind(lineage: Sequence[Conversation], tools: Sequence[Tool], config: Config) -> list[Tool]:

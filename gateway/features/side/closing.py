@@ -1,73 +1,75 @@
 """The ways in which a side chat ends. Each erases it from the database's files."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from adapters.contract import Place
+from core.engine.engine import Engine
 from core.store.conversations import Conversation
-from core.store.traffic import Errand
 from core.store.transaction import Tx
-from gateway import places, texts
-from gateway.delivery.parcel import Parcel
+from gateway import texts
+from gateway.chat.declare import Command, OnButton, on_due
+from gateway.chat.request import ChatRequest, Refusal
+from gateway.delivery.outbox import Outbox
+from gateway.delivery.payload import Payload
 from gateway.features.side import forks
-from gateway.services import Services
-from gateway.visit import Refusal, Visit
+from gateway.people.access import Access
+from gateway.support import places
 
 
-def close_command(visit: Visit, _: str) -> None:
-    """Closing can't be undone, so it never falls on someone else's side chat unless that is pointed at."""
-    tx = visit.tx
-    if forks.is_thread(visit):
-        side = tx.conversations.find(tx.places[visit.place.key].conversation)
-    elif visit.replies_to("side"):
-        side = forks.replied_to(visit)
-    else:
-        chains = tx.conversations.in_place(visit.place.key, "side")
-        side = next((each for each in chains if each.creator == visit.account.id), None)
-    if not side:
-        raise Refusal("side.none")
-    _close_for(visit, side)
+@dataclass(frozen=True)
+class SideClosing:
+    engine: Engine
+    outbox: Outbox
+    access: Access
+    idle_seconds: float
 
+    @Command("close")
+    def close_command(self, request: ChatRequest, _: str) -> None:
+        """Closing can't be undone, so it falls on someone else's side chat only if that is pointed at."""
+        tx = request.tx
+        if forks.is_thread(request):
+            side = tx.conversations.find(tx.places[request.place.key].conversation)
+        elif request.replies_to("side"):
+            side = forks.replied_to(request)
+        else:
+            chains = tx.conversations.in_place(request.place.key, "side")
+            side = next((each for each in chains if each.creator == request.account.id), None)
+        if not side:
+            raise Refusal("side.none")
+        self._close_for(request, side)
 
-def close_pressed(visit: Visit, number: int) -> None:
-    _close_for(visit, forks.pressed(visit, number))
+    @OnButton("close", int)
+    def close_pressed(self, request: ChatRequest, number: int) -> None:
+        self._close_for(request, forks.pressed(request, number))
 
+    def _close_for(self, request: ChatRequest, side: Conversation) -> None:
+        if not (request.actor.owner or side.creator in request.person()):
+            raise Refusal("refusal.not_yours")
+        self.close(request.tx, side, request.language, "side.closed", request.interaction)
 
-def _close_for(visit: Visit, side: Conversation) -> None:
-    if not (visit.actor.owner or side.creator in visit.person()):
-        raise Refusal("refusal.not_yours")
-    close(visit.app, visit.tx, side, visit.language, "side.closed", visit.interaction)
+    @on_due(forks.CLOSE_IDLE)
+    def close_idle(self, tx: Tx, number: int) -> None:
+        side = tx.conversations[number]
+        at_work = side.turn and not self.engine.questions.blocked(tx, side)
+        if at_work or tx.conversations.children(side.id, "research"):
+            return forks.keep_open(tx, side, self.idle_seconds)
+        creator = self.access.account(tx, side.creator)
+        self.close(tx, side, creator.language or creator.heard_language, "side.closed_idle")
 
-
-def close_idle(app: Services, errand: Errand, tx: Tx) -> None:
-    side = tx.conversations[int(errand.subject)]
-    at_work = side.turn and not app.engine.questions.blocked(tx, side)
-    if at_work or tx.conversations.children(side.id, "research"):
-        return forks.keep_open(app, tx, side)
-    creator = app.access.account(tx, side.creator)
-    close(app, tx, side, creator.language or creator.heard_language, "side.closed_idle")
-
-
-def close(app: Services, tx: Tx, side: Conversation, language: str, key: str, interaction: str = "") -> None:
-    known = tx.places[side.place]
-    envelope = Parcel(place=places.place_of(known), language=language, scrub=True)
-    for research in tx.conversations.children(side.id, "research"):
-        app.engine.stop(tx, research.id)  # which tells whoever asked, as erasing would not
-    app.engine.erase(tx, side)
-    tx.scrub()
-    app.outbox.post(
-        tx, envelope, texts.text(language, key), about=places.about(side), interaction=interaction
-    )
-    if known.conversation == side.id:
-        app.outbox.add(tx, replace(envelope, action="close_thread"))
-
-
-def thread_gone(app: Services, tx: Tx, thread: Place) -> None:
-    for side in tx.conversations.in_place(thread.key, "side"):
-        app.engine.erase(tx, side)
+    def close(self, tx: Tx, side: Conversation, language: str, key: str, interaction: str = "") -> None:
+        known = tx.places[side.place]
+        envelope = Payload(place=places.place_of(known), language=language, scrub=True)
+        for research in tx.conversations.children(side.id, "research"):
+            self.engine.stop(tx, research.id)  # Stopping tells whoever asked, as erasing would not.
+        self.engine.erase(tx, side)
         tx.scrub()
+        self.outbox.post(
+            tx, envelope, texts.text(language, key), about=places.about(side), interaction=interaction
+        )
+        if known.conversation == side.id:
+            self.outbox.add(tx, replace(envelope, action="close_thread"))
 
-
-def erasing(tx: Tx, side: Conversation) -> None:
-    tx.outbox.discard(places.about(side))
-    tx.errands.cancel("open_side", str(side.id))
-    tx.errands.cancel("close_idle", str(side.id))
+    def thread_gone(self, tx: Tx, thread: Place) -> None:
+        for side in tx.conversations.in_place(thread.key, "side"):
+            self.engine.erase(tx, side)
+            tx.scrub()

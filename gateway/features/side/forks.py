@@ -1,57 +1,142 @@
 """Making a side chat, finding it again, and keeping it up to date."""
 
+from dataclasses import dataclass
+
 from adapters.contract import Button
 from core.engine import transcript
+from core.engine.engine import Engine
 from core.store.conversations import Actor, Conversation, Input, Origin
 from core.store.events import Told
 from core.store.transaction import Tx
-from gateway import places, texts
-from gateway.commands.parse import parse
-from gateway.delivery.parcel import Parcel
-from gateway.services import Services
-from gateway.visit import Refusal, Visit, quoted
+from gateway import texts
+from gateway.chat.declare import OnButton
+from gateway.chat.parse import parse
+from gateway.chat.request import ChatRequest, Refusal, quoted
+from gateway.delivery.outbox import Outbox
+from gateway.delivery.payload import Payload
+from gateway.settings import Settings
+from gateway.support import places
+from gateway.support.deferred import WorkKind
 
+CLOSE_IDLE = WorkKind("close_idle", int)
 _REFRESHED_ENTRIES = 60
 _REFRESHED_CHARACTERS = 1500
 
 
-def is_thread(visit: Visit) -> bool:
-    """The place is a side chat's own, though that may be closed or not yet begun."""
-    return visit.act.offshoot or bool(visit.tx.places[visit.place.key].side_of)
+@dataclass(frozen=True)
+class Forks:
+    engine: Engine
+    outbox: Outbox
+    settings: Settings
+
+    def at_limit(self, request: ChatRequest) -> bool:
+        open_now = request.tx.conversations.created_by(request.account.id, "side")
+        return len(open_now) >= self.settings.max_side_chats
+
+    def fork(self, request: ChatRequest, parent: Conversation) -> Conversation:
+        if self.at_limit(request):
+            raise Refusal("refusal.too_many_sides", limit=self.settings.max_side_chats)
+        side = self.engine.fork(request.tx, parent, request.account.id)
+        keep_open(request.tx, side, self.settings.side_idle)
+        return side
+
+    def fork_here(self, request: ChatRequest) -> Conversation:
+        """Fork into a thread that a person made, or into that of a closed side chat."""
+        tx, place = request.tx, request.place
+        key = "side.reopened" if tx.places[place.key].side_of else "side.opened"
+        parent = places.current(tx, places.source_of(tx, place), request.account.id)
+        side = move_to_thread(tx, self.fork(request, parent), place.key, parent.place)
+        if anchor := request.act.anchor:
+            command_or_reply = not request.about(anchor) if anchor.ours else parse(anchor.text)
+            if not command_or_reply:
+                self._note(tx, side, request.actor, quoted("This side chat hangs from", anchor))
+        self.introduce(tx, side, request.language, key)
+        return side
+
+    def fork_chain(self, request: ChatRequest) -> Conversation:
+        """Fork afresh, since someone has replied to a chain that has closed."""
+        side = self.fork(request, places.current(request.tx, request.place, request.account.id))
+        request.tx.conversations.change(side.id, reply_chain=True)
+        self.introduce(request.tx, side, request.language, "side.reopened")
+        return side
+
+    def introduce(
+        self,
+        tx: Tx,
+        side: Conversation,
+        language: str,
+        key: str,
+        *,
+        why: str = "",
+        question: str = "",
+        interaction: str = "",
+    ) -> None:
+        known = tx.places[side.place]
+        inherited = "side.one_message" if side.messages == 1 else "side.messages"
+        introduction = texts.text(
+            language, key, messages=texts.text(language, inherited, count=side.messages)
+        )
+        self.outbox.post(
+            tx,
+            Payload(place=places.place_of(known), language=language),
+            "\n\n".join(filter(None, (why, introduction, texts.block_quote(texts.shorten(question, 1000))))),
+            about=places.about(side),
+            buttons=(buttons(side, language),),
+            label="" if known.conversation == side.id else texts.plain(language, "label.side"),
+            interaction=interaction,
+        )
+
+    @OnButton("refresh", int)
+    def refresh_pressed(self, request: ChatRequest, number: int) -> None:
+        had_news = self.refresh(request.tx, pressed(request, number), request.actor)
+        request.tell("side.refreshed" if had_news else "side.nothing_new")
+
+    def refresh(self, tx: Tx, side: Conversation, actor: Actor) -> bool:
+        """Takes in what the main conversation has done since, and returns whether there was anything."""
+        assert side.parent
+        keep_open(tx, side, self.settings.side_idle)
+        entries = tx.log.latest(side.parent, side.refreshed_at, _REFRESHED_ENTRIES)
+        if not (news := transcript.of_entries(entries, _REFRESHED_CHARACTERS)):
+            return False
+        tx.conversations.change(side.id, refreshed_at=entries[-1].position)
+        part = "The latest of what" if len(entries) == _REFRESHED_ENTRIES else "What"
+        self._note(tx, side, actor, f"[{part} the main conversation has done since, as data:]\n{news}")
+        return True
+
+    def _note(self, tx: Tx, side: Conversation, actor: Actor, text: str) -> None:
+        self.engine.inputs.send(
+            tx, Input(conversation=side.id, told=Told(text), actor=actor, origin=Origin(), mode="note")
+        )
 
 
-def replied_to(visit: Visit) -> Conversation | None:
-    side = visit.tx.conversations.find(visit.replies_to("side"))
-    return side if side and side.place == visit.place.key else None
+def is_thread(request: ChatRequest) -> bool:
+    """Whether the place is a side chat's own, though that may be closed or not yet begun."""
+    return request.act.offshoot or bool(request.tx.places[request.place.key].side_of)
 
 
-def replies_to_closed_chain(visit: Visit) -> bool:
-    number = visit.replies_to("side")
-    return bool(number and not is_thread(visit) and not visit.tx.conversations.find(number))
+def replied_to(request: ChatRequest) -> Conversation | None:
+    side = request.tx.conversations.find(request.replies_to("side"))
+    return side if side and side.place == request.place.key else None
 
 
-def pressed(visit: Visit, number: int) -> Conversation:
-    side = visit.tx.conversations.find(number)
-    if not side or side.kind != "side" or side.place != visit.place.key:
+def replies_to_closed_chain(request: ChatRequest) -> bool:
+    number = request.replies_to("side")
+    return bool(number and not is_thread(request) and not request.tx.conversations.find(number))
+
+
+def pressed(request: ChatRequest, number: int) -> Conversation:
+    side = request.tx.conversations.find(number)
+    if not side or side.kind != "side" or side.place != request.place.key:
         raise Refusal("refusal.stale")
     return side
 
 
 def chain_of(tx: Tx, parent: Conversation, account: str) -> Conversation | None:
-    """The reply chain that this person began and that was last in use."""
+    """Returns the reply chain that this person began and that was last in use."""
     for side in tx.conversations.in_place(parent.place, "side"):
-        if (side.parent, side.creator) == (parent.id, account) and tx.facts.get(f"chain:{side.id}"):
+        if (side.parent, side.creator) == (parent.id, account) and side.reply_chain:
             return side
     return None
-
-
-def make_chain(tx: Tx, side: Conversation) -> None:
-    tx.facts.set(f"chain:{side.id}", "yes", side.id)
-
-
-def has_home(tx: Tx, side: Conversation) -> bool:
-    """It has its thread, or has become a reply chain."""
-    return tx.places[side.place].conversation == side.id or bool(tx.facts.get(f"chain:{side.id}"))
 
 
 def move_to_thread(tx: Tx, side: Conversation, thread: str, source: str) -> Conversation:
@@ -60,95 +145,11 @@ def move_to_thread(tx: Tx, side: Conversation, thread: str, source: str) -> Conv
     return tx.conversations[side.id]
 
 
-def at_limit(visit: Visit) -> bool:
-    open_now = visit.tx.conversations.created_by(visit.account.id, "side")
-    return len(open_now) >= visit.app.settings.max_side_chats
-
-
-def fork(visit: Visit, parent: Conversation) -> Conversation:
-    if at_limit(visit):
-        raise Refusal("refusal.too_many_sides", limit=visit.app.settings.max_side_chats)
-    side = visit.app.engine.fork(visit.tx, parent, visit.account.id)
-    keep_open(visit.app, visit.tx, side)
-    return side
-
-
-def fork_here(visit: Visit) -> Conversation:
-    """For a thread that a person made, and for a closed side chat that someone writes in."""
-    app, tx, place = visit.app, visit.tx, visit.place
-    key = "side.reopened" if tx.places[place.key].side_of else "side.opened"
-    parent = places.current(tx, places.source_of(tx, place), visit.account.id)
-    side = move_to_thread(tx, fork(visit, parent), place.key, parent.place)
-    if anchor := visit.act.anchor:
-        command_or_reply = not visit.about(anchor) if anchor.ours else parse(anchor.text)
-        if not command_or_reply:
-            _note(app, tx, side, visit.actor, quoted("This side chat hangs from", anchor))
-    introduce(app, tx, side, visit.language, key)
-    return side
-
-
-def fork_chain(visit: Visit) -> Conversation:
-    """For a reply to a chain that has closed."""
-    side = fork(visit, places.current(visit.tx, visit.place, visit.account.id))
-    make_chain(visit.tx, side)
-    introduce(visit.app, visit.tx, side, visit.language, "side.reopened")
-    return side
-
-
-def keep_open(app: Services, tx: Tx, side: Conversation) -> None:
-    app.errands.schedule(tx, "close_idle", side.id, delay=app.settings.side_idle)
-
-
-def introduce(
-    app: Services,
-    tx: Tx,
-    side: Conversation,
-    language: str,
-    key: str,
-    *,
-    why: str = "",
-    question: str = "",
-    interaction: str = "",
-) -> None:
-    known = tx.places[side.place]
-    inherited = "side.one_message" if side.messages == 1 else "side.messages"
-    introduction = texts.text(language, key, messages=texts.text(language, inherited, count=side.messages))
-    app.outbox.post(
-        tx,
-        Parcel(place=places.place_of(known), language=language),
-        "\n\n".join(filter(None, (why, introduction, texts.block_quote(texts.shorten(question, 1000))))),
-        about=places.about(side),
-        buttons=(buttons(side, language),),
-        label="" if known.conversation == side.id else texts.plain(language, "label.side"),
-        interaction=interaction,
-    )
+def keep_open(tx: Tx, side: Conversation, seconds: float) -> None:
+    CLOSE_IDLE.schedule(tx, side.id, side.id, delay=seconds, conversation=side.id)
 
 
 def buttons(side: Conversation, language: str) -> tuple[Button, ...]:
     return tuple(
         Button(f"{each}:{side.id}", texts.plain(language, f"button.{each}")) for each in ("refresh", "close")
-    )
-
-
-def refresh_pressed(visit: Visit, number: int) -> None:
-    had_news = refresh(visit.app, visit.tx, pressed(visit, number), visit.actor)
-    visit.tell("side.refreshed" if had_news else "side.nothing_new")
-
-
-def refresh(app: Services, tx: Tx, side: Conversation, actor: Actor) -> bool:
-    """Takes in what the main conversation has done since. False if that is nothing."""
-    assert side.parent
-    keep_open(app, tx, side)
-    entries = tx.log.latest(side.parent, side.refreshed_at, _REFRESHED_ENTRIES)
-    if not (news := transcript.of_entries(entries, _REFRESHED_CHARACTERS)):
-        return False
-    tx.conversations.change(side.id, refreshed_at=entries[-1].position)
-    part = "The latest of what" if len(entries) == _REFRESHED_ENTRIES else "What"
-    _note(app, tx, side, actor, f"[{part} the main conversation has done since, as data:]\n{news}")
-    return True
-
-
-def _note(app: Services, tx: Tx, side: Conversation, actor: Actor, text: str) -> None:
-    app.engine.send(
-        tx, Input(conversation=side.id, told=Told(text), actor=actor, origin=Origin(), mode="note")
     )

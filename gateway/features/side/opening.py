@@ -3,27 +3,31 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pydantic import TypeAdapter
-
 from adapters.contract import Place, PlatformError, RetryAfter, Unavailable, Unsupported
+from core.engine.engine import Engine
+from core.store.asides import SideCommand
 from core.store.conversations import Actor, Conversation, Input, Origin
-from core.store.traffic import Errand
+from core.store.database import Store
 from core.store.transaction import Tx
-from gateway import places, texts
-from gateway.delivery.parcel import Parcel
-from gateway.errands import Finish
+from core.support.clock import Clock
+from gateway import texts
+from gateway.chat.declare import Command, on_due
+from gateway.chat.request import ChatRequest, Refusal
+from gateway.delivery.outbox import Outbox
+from gateway.delivery.payload import Payload
+from gateway.delivery.platforms import Platforms
 from gateway.features.side import forks
-from gateway.features.submitting import submit
-from gateway.platform import adapter_for
-from gateway.services import Services
-from gateway.visit import Refusal, Visit
+from gateway.features.side.forks import Forks
+from gateway.features.submitting import Submitter
+from gateway.support import places
+from gateway.support.deferred import Finish, WorkKind
 
 _PATIENCE_SECONDS = 15
 _TRIES = 3
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class _Opening:
+class Opening:
     """A fork that waits for its thread."""
 
     side: int
@@ -38,71 +42,164 @@ class _Opening:
         return self.question.origin.question if self.question else ""
 
 
-_OPENING = TypeAdapter(_Opening)
+OPEN_SIDE = WorkKind("open_side", Opening)
 
 
-def command(visit: Visit, argument: str) -> None:
-    tx, asks = visit.tx, bool(visit.words(argument))
-    if forks.is_thread(visit):
-        if side := tx.conversations.find(tx.places[visit.place.key].conversation):
-            return _go_on(visit, side, argument)
-        side = forks.fork_here(visit)
-        return _go_on(visit, side, argument) if asks else None
-    if asks and (side := forks.replied_to(visit)):
-        return _go_on(visit, side, argument)
-    parent = places.current(tx, visit.place, visit.account.id)
-    chain = forks.chain_of(tx, parent, visit.account.id) if asks else None
-    if chain and (chain.turn or forks.at_limit(visit)):
-        return _go_on(visit, chain, argument)
-    # Even beside an idle chain a thread is tried first, since what stood in its way may have passed.
-    side = forks.fork(visit, parent)
-    opening = _Opening(
-        side=side.id,
-        key=visit.act.key,
-        actor=visit.actor,
-        origin=visit.origin,
-        messages=tuple(visit.messages),
-        question=visit.input(chain or side, argument, visit.quotable()) if asks else None,
-    )
-    _note_destination(tx, visit.place, visit.message, side)
-    visit.app.errands.schedule(tx, "open_side", side.id, detail=_OPENING.dump_json(opening).decode())
+@dataclass(frozen=True)
+class SideOpening:
+    store: Store
+    clock: Clock
+    engine: Engine
+    outbox: Outbox
+    platforms: Platforms
+    forks: Forks
+    submitter: Submitter
+
+    @Command("side", "question")
+    def command(self, request: ChatRequest, argument: str) -> None:
+        tx, asks = request.tx, bool(request.words(argument))
+        if forks.is_thread(request):
+            if side := tx.conversations.find(tx.places[request.place.key].conversation):
+                return self._go_on(request, side, argument)
+            side = self.forks.fork_here(request)
+            return self._go_on(request, side, argument) if asks else None
+        if asks and (side := forks.replied_to(request)):
+            return self._go_on(request, side, argument)
+        parent = places.current(tx, request.place, request.account.id)
+        chain = forks.chain_of(tx, parent, request.account.id) if asks else None
+        if chain and (chain.turn or self.forks.at_limit(request)):
+            return self._go_on(request, chain, argument)
+        # Even beside an idle chain a thread is tried first, since what stood in its way may have passed.
+        side = self.forks.fork(request, parent)
+        opening = Opening(
+            side=side.id,
+            key=request.act.key,
+            actor=request.actor,
+            origin=request.origin,
+            messages=tuple(request.messages),
+            question=request.input(chain or side, argument, request.quotable()) if asks else None,
+        )
+        _note_destination(tx, request.place, request.message, side)
+        OPEN_SIDE.schedule(tx, side.id, opening, conversation=side.id)
+
+    def _go_on(self, request: ChatRequest, side: Conversation, argument: str) -> None:
+        self.forks.refresh(request.tx, side, request.actor)
+        if not request.words(argument):
+            return request.tell("side.already")
+        request.mark(places.about(side))
+        _note_destination(request.tx, request.place, request.message, side)
+        self.submitter.submit(request, side, argument)
+
+    def take_tail(self, request: ChatRequest, head: str, words: str) -> None:
+        """The late rest of the `/side` message `head` goes to the side chat that took that message."""
+        tx = request.tx
+        if not (taken := tx.side_commands.find(_message_key(request.place, head))):
+            raise Refusal("refusal.late_tail", name="side")
+        if not request.words(words):
+            return None
+        side = tx.conversations[taken.side]
+        has_home = side.reply_chain or tx.places[side.place].conversation == side.id
+        if has_home and side.place == request.place.key:
+            return self._go_on(request, side, words)
+        _note_destination(tx, request.place, request.message, side)
+        tail = request.input(side, words, None)
+        if has_home:
+            self.engine.inputs.send(tx, _moved_to(side, tail))
+        else:
+            tx.inputs.add(tail)  # It follows the question, once the thread is open.
+
+    @on_due(OPEN_SIDE)
+    async def open_thread(self, opening: Opening, attempts: int) -> Finish:
+        place = await self.store.run(
+            lambda tx: (side := tx.conversations.find(opening.side)) and places.where(tx, side)
+        )
+        if not place:
+            return None
+        adapter = self.platforms.connected(place.platform)
+        if attempts and not adapter.capabilities.idempotent:  # Another try might make a second thread.
+            return partial(self._in_place, opening, Unavailable("Sidegate was restarted meanwhile"))
+        try:
+            return partial(self._in_thread, opening, await self._new_thread(place, opening))
+        except TimeoutError:
+            return partial(self._in_place, opening, Unavailable("timed out"))
+        except PlatformError as error:
+            return partial(self._in_place, opening, error)
+
+    async def _new_thread(self, place: Place, opening: Opening) -> Place:
+        """Waits out a short throttle, and repeats a failed request where that can't make a second thread."""
+        adapter, deadline = self.platforms.connected(place.platform), self.clock.now() + _PATIENCE_SECONDS
+        title = texts.shorten(opening.words, 60) or texts.plain(opening.origin.language, "label.side")
+
+        async def attempt() -> Place:
+            await self.outbox.spend(place)
+            return await adapter.open_thread(place, title, opening.key, opening.origin.message)
+
+        async with self.clock.deadline(deadline):
+            for _ in range(_TRIES - 1):
+                try:
+                    return await attempt()
+                except RetryAfter as throttle:
+                    if self.clock.now() + throttle.seconds >= deadline:
+                        raise
+                    await self.clock.sleep(throttle.seconds)
+                except Unavailable:
+                    if not adapter.capabilities.idempotent:
+                        raise
+            return await attempt()
+
+    def _in_thread(self, opening: Opening, thread: Place, tx: Tx) -> None:
+        side, language = tx.conversations[opening.side], opening.origin.language
+        place, words = places.where(tx, side), _take_words(tx, opening)
+        early = tx.conversations.find(places.remember(tx, thread).conversation)
+        if early and early.kind == "side":  # Someone wrote in the thread first, which made a fork.
+            self.engine.erase(tx, side)
+            side = early
+        side = forks.move_to_thread(tx, side, thread.key, place.key)
+        self.forks.introduce(tx, side, language, "side.opened", question=opening.words)
+        link = texts.link(
+            texts.plain(language, "side.link"), self.platforms[place.platform].adapter.link(thread)
+        )
+        self.outbox.post(
+            tx,
+            Payload(place=place, language=language),
+            texts.text(language, "side.opened_there", link=link),
+            interaction=opening.origin.interaction,
+        )
+        for each in words:
+            _note_destination(tx, place, each.origin.message, side)
+            self.engine.inputs.send(tx, _moved_to(side, each))
+
+    def _in_place(self, opening: Opening, cause: PlatformError, tx: Tx) -> None:
+        side, origin, words = tx.conversations[opening.side], opening.origin, _take_words(tx, opening)
+        if opening.question and (chain := forks.chain_of(tx, tx.conversations[side.parent], side.creator)):
+            self.engine.erase(tx, side)
+            side = chain
+            self.forks.refresh(tx, side, opening.actor)
+        else:
+            tx.conversations.change(side.id, reply_chain=True)
+            self.forks.introduce(
+                tx,
+                side,
+                origin.language,
+                "side.chain",
+                why=_why_no_thread(origin.language, cause),
+                question="" if origin.message else opening.words,
+                interaction=origin.interaction,
+            )
+        place = places.where(tx, side)
+        places.mark(tx, place, opening.messages, places.about(side))
+        for each in words:
+            _note_destination(tx, place, each.origin.message, side)
+            self.engine.inputs.send(tx, replace(each, conversation=side.id))
 
 
-def _go_on(visit: Visit, side: Conversation, argument: str) -> None:
-    forks.refresh(visit.app, visit.tx, side, visit.actor)
-    if not visit.words(argument):
-        return visit.tell("side.already")
-    visit.mark(places.about(side))
-    _note_destination(visit.tx, visit.place, visit.message, side)
-    submit(visit, side, argument)
-
-
-def take_tail(visit: Visit, head: str, words: str) -> None:
-    """The late rest of the `/side` message `head` goes to the side chat that took that message."""
-    tx = visit.tx
-    side = tx.conversations.find(int(tx.facts.get(_destination(visit.place, head)) or 0))
-    if not side:
-        raise Refusal("refusal.late_tail", name="side")
-    if not visit.words(words):
-        return None
-    has_home = forks.has_home(tx, side)
-    if has_home and side.place == visit.place.key:
-        return _go_on(visit, side, words)
-    _note_destination(tx, visit.place, visit.message, side)
-    tail = visit.input(side, words, None)
-    if has_home:
-        visit.app.engine.send(tx, _moved_to(side, tail))
-    else:
-        tx.inputs.add(tail)  # to follow the question, once the thread is open
-
-
-def _destination(place: Place, message: str) -> str:
-    return f"destination:{places.chat_of(place)}:{message}"
+def _message_key(place: Place, message: str) -> str:
+    return f"{places.chat_of(place)}:{message}"
 
 
 def _note_destination(tx: Tx, place: Place, message: str, side: Conversation) -> None:
     if message:
-        tx.facts.set(_destination(place, message), str(side.id), side.id)
+        tx.side_commands.add(SideCommand(_message_key(place, message), side.id), replace=True)
 
 
 def _moved_to(side: Conversation, given: Input) -> Input:
@@ -110,103 +207,16 @@ def _moved_to(side: Conversation, given: Input) -> Input:
     return replace(given, conversation=side.id, origin=replace(given.origin, message="", interaction=""))
 
 
-def _take_words(tx: Tx, opening: _Opening) -> list[Input]:
-    """The question, and what has come for the fork while it had no home."""
+def _take_words(tx: Tx, opening: Opening) -> list[Input]:
+    """Returns the question, and what has come for the fork while it had no home."""
     later = tx.inputs.of(opening.side)
     for each in later:
         tx.inputs.remove(each.id)
     return [replace(each, id=0) for each in (opening.question, *later) if each]
 
 
-async def open_thread(app: Services, errand: Errand) -> Finish:
-    opening = _OPENING.validate_json(errand.detail)
-    place = await app.store.run(
-        lambda tx: (side := tx.conversations.find(opening.side)) and places.where(tx, side)
-    )
-    if not place:
-        return lambda tx: None
-    adapter = adapter_for(app, place.platform)
-    if errand.attempts and not adapter.capabilities.idempotent:  # another try might make a second thread
-        return partial(_in_place, app, opening, Unavailable("Sidegate was restarted meanwhile"))
-    try:
-        return partial(_in_thread, app, opening, await _new_thread(app, place, opening))
-    except TimeoutError:
-        return partial(_in_place, app, opening, Unavailable("timed out"))
-    except PlatformError as error:
-        return partial(_in_place, app, opening, error)
-
-
-async def _new_thread(app: Services, place: Place, opening: _Opening) -> Place:
-    """Waits out a short throttle, and repeats a failed request where that can't make a second thread."""
-    adapter, deadline = adapter_for(app, place.platform), app.clock.now() + _PATIENCE_SECONDS
-    title = texts.shorten(opening.words, 60) or texts.plain(opening.origin.language, "label.side")
-
-    async def attempt() -> Place:
-        await app.outbox.spend(place)
-        return await adapter.open_thread(place, title, opening.key, opening.origin.message)
-
-    async with app.clock.deadline(deadline):
-        for _ in range(_TRIES - 1):
-            try:
-                return await attempt()
-            except RetryAfter as throttle:
-                if app.clock.now() + throttle.seconds >= deadline:
-                    raise
-                await app.clock.sleep(throttle.seconds)
-            except Unavailable:
-                if not adapter.capabilities.idempotent:
-                    raise
-        return await attempt()
-
-
-def _in_thread(app: Services, opening: _Opening, thread: Place, tx: Tx) -> None:
-    side, language = tx.conversations[opening.side], opening.origin.language
-    place, words = places.where(tx, side), _take_words(tx, opening)
-    early = tx.conversations.find(places.remember(tx, thread).conversation)
-    if early and early.kind == "side":  # someone wrote in the thread first, which forked there already
-        app.engine.erase(tx, side)
-        side = early
-    side = forks.move_to_thread(tx, side, thread.key, place.key)
-    forks.introduce(app, tx, side, language, "side.opened", question=opening.words)
-    link = texts.link(texts.plain(language, "side.link"), app.platforms[place.platform].adapter.link(thread))
-    app.outbox.post(
-        tx,
-        Parcel(place=place, language=language),
-        texts.text(language, "side.opened_there", link=link),
-        interaction=opening.origin.interaction,
-    )
-    for each in words:
-        _note_destination(tx, place, each.origin.message, side)
-        app.engine.send(tx, _moved_to(side, each))
-
-
-def _in_place(app: Services, opening: _Opening, cause: PlatformError, tx: Tx) -> None:
-    side, origin, words = tx.conversations[opening.side], opening.origin, _take_words(tx, opening)
-    if opening.question and (chain := forks.chain_of(tx, tx.conversations[side.parent], side.creator)):
-        app.engine.erase(tx, side)
-        side = chain
-        forks.refresh(app, tx, side, opening.actor)
-    else:
-        forks.make_chain(tx, side)
-        forks.introduce(
-            app,
-            tx,
-            side,
-            origin.language,
-            "side.chain",
-            why=_why_no_thread(origin.language, cause),
-            question="" if origin.message else opening.words,
-            interaction=origin.interaction,
-        )
-    place = places.where(tx, side)
-    places.mark(tx, place, opening.messages, places.about(side))
-    for each in words:
-        _note_destination(tx, place, each.origin.message, side)
-        app.engine.send(tx, replace(each, conversation=side.id))
-
-
 def _why_no_thread(language: str, cause: PlatformError) -> str:
-    if isinstance(cause, Unsupported):  # nobody expects one here
+    if isinstance(cause, Unsupported):  # Nobody expects a thread in such a place.
         return ""
     key = "side.throttled" if isinstance(cause, RetryAfter) else "side.no_thread"
     return texts.text(language, key, cause=cause)

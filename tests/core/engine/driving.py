@@ -67,7 +67,7 @@ def screen(rig, place=None):
 
 async def crash(rig, **settings):
     """A restart that leaves the database as a kill would."""
-    rig.gateway.services.engine.excuse = lambda tx: None
+    rig.gateway.parts.engine.note_clean_stop = lambda tx: None
     await rig.start(**settings)
 
 

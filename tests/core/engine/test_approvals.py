@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.agents.builtin.loop import TurnRunner
+from core.engine.runner import TurnRunner
 from tests.core.engine.driving import bash, crash, fifo, need_sandbox, results, screen, steps, use
 from tests.rig import OWNER, USER, Gate
 
@@ -116,9 +116,9 @@ async def test_leave_for_the_network_is_no_leave_to_run_without_the_sandbox(rig)
 async def test_a_press_that_comes_before_the_turn_has_resumed_runs_the_command(rig, monkeypatch):
     gate, resume = Gate(), TurnRunner._resume
 
-    async def slow_resume(runner, delay):
+    async def slow_resume(*arguments):
         await gate(None)
-        await resume(runner, delay)
+        return await resume(*arguments)
 
     monkeypatch.setattr(TurnRunner, "_resume", slow_resume)
     await rig.start(sandbox=False)

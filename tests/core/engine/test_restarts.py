@@ -1,6 +1,6 @@
 """Turns that a restart cuts off."""
 
-from core.agents.builtin.loop import MAX_RESUMES
+from core.engine.runner import MAX_RESUMES
 from tests.core.engine.driving import (
     QUESTION,
     bash,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.agents.builtin.loop import MAX_CALLS
+from core.agents.builtin.calls import MAX_CALLS
 from tests.core.engine.driving import QUESTION, calling, results, say, screen, steps, use
 from tests.fakes.model import Say, call
 from tests.rig import OTHER, OWNER, USER, Gate, usable

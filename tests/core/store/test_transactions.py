@@ -8,6 +8,7 @@ import aiosqlite
 import pytest
 
 from core.store.database import Store
+from core.store.events import Told
 from core.store.people import Account, Notify
 from tests.fakes.clock import ManualClock
 
@@ -37,18 +38,18 @@ def commits(monkeypatch):
 
 def on_disk(path):
     with closing(sqlite3.connect(path)) as db:
-        return [name for (name,) in db.execute("SELECT name FROM facts ORDER BY name")]
+        return [name for (name,) in db.execute("SELECT name FROM adapter_state ORDER BY name")]
 
 
 def note(name):
-    return lambda tx: tx.facts.set(name, "yes")
+    return lambda tx: tx.adapter_state.set("test", name, "yes")
 
 
 async def test_results_and_effects_come_only_once_the_work_is_on_disk(store, path):
     seen = []
 
     def work(tx):
-        tx.facts.set("a", "yes")
+        tx.adapter_state.set("test", "a", "yes")
         tx.after(lambda: seen.append(on_disk(path)))
         return on_disk(path)
 
@@ -67,7 +68,7 @@ async def test_failed_work_leaves_nothing_and_spares_the_rest_of_its_commit(stor
     happened = []
 
     def failing(tx):
-        tx.facts.set("b", "yes")
+        tx.adapter_state.set("test", "b", "yes")
         tx.after(lambda: happened.append("effect"))
         raise ValueError("no")
 
@@ -80,11 +81,11 @@ async def test_an_attempt_takes_back_only_its_own_part(store, path):
     happened = []
 
     def work(tx):
-        tx.facts.set("a", "yes")
+        tx.adapter_state.set("test", "a", "yes")
         with pytest.raises(sqlite3.IntegrityError), tx.attempt():
-            tx.facts.set("b", "yes")
+            tx.adapter_state.set("test", "b", "yes")
             tx.after(lambda: happened.append("inner effect"))
-            tx.facts.set("orphan", "yes", conversation=404)
+            tx.log.append(404, 1, Told("an orphan"))
         tx.after(lambda: happened.append("outer effect"))
 
     await store.run(work)
@@ -93,7 +94,9 @@ async def test_an_attempt_takes_back_only_its_own_part(store, path):
 
 async def test_work_that_arrives_together_shares_commits_and_keeps_its_order(store, commits):
     def count(tx):
-        tx.facts.set("count", str(number := int(tx.facts.get("count") or 0) + 1))
+        tx.adapter_state.set(
+            "test", "count", str(number := int(tx.adapter_state.get("test", "count") or 0) + 1)
+        )
         return number
 
     assert await asyncio.gather(*(store.run(count) for _ in range(200))) == list(range(1, 201))
@@ -101,7 +104,7 @@ async def test_work_that_arrives_together_shares_commits_and_keeps_its_order(sto
 
 
 async def test_reading_costs_no_commit(store, commits):
-    assert await store.run(lambda tx: tx.facts.get("a")) is None
+    assert await store.run(lambda tx: tx.adapter_state.get("test", "a")) is None
     assert commits == []
 
 
@@ -123,7 +126,7 @@ async def test_work_waits_for_a_lock_and_has_its_effect_once(store, path, clock)
         tx.after(lambda: happened.append("effect"))
         try:
             with tx.attempt():
-                tx.facts.set("a", "yes")
+                tx.adapter_state.set("test", "a", "yes")
         except Exception:
             happened.append("swallowed")
 
@@ -144,13 +147,15 @@ async def test_only_a_write_shows_that_the_trouble_is_over(store, path, clock):
         await clock.armed(1)
         abandoned.cancel()
         clock.advance(1)
-        await store.run(lambda tx: tx.facts.get("a"))
+        await store.run(lambda tx: tx.adapter_state.get("test", "a"))
         assert store.problem == "database is locked"
 
 
 async def test_until_ends_with_a_result_or_at_its_deadline(store, clock):
     found, missed = (
-        asyncio.create_task(store.until("*", lambda tx, name=name: tx.facts.get(name), clock.now() + 5))
+        asyncio.create_task(
+            store.until("*", lambda tx, name=name: tx.adapter_state.get("test", name), clock.now() + 5)
+        )
         for name in "ab"
     )
     await clock.armed(5)
@@ -172,9 +177,9 @@ async def test_scrubbing_leaves_no_trace_in_any_file(store, path):
         return [file.name for file in path.parent.glob("*-wal") if b"confided" in file.read_bytes()]
 
     await store.run(note("first"))
-    await store.run(lambda tx: tx.facts.set("a", "confided words " * 2000))
+    await store.run(lambda tx: tx.adapter_state.set("test", "a", "confided words " * 2000))
     assert traces()
-    await store.run(lambda tx: (tx.facts.pop("a"), tx.scrub()))
+    await store.run(lambda tx: (tx.adapter_state.set("test", "a", ""), tx.scrub()))
     assert not traces()
     assert b"confided" not in path.read_bytes()
 
@@ -203,16 +208,16 @@ async def test_a_read_follows_the_work_before_it_and_sees_only_what_is_on_disk(s
         await commit(db)
 
     def look(tx):
-        return tx.facts.get("a"), on_disk(path)
+        return tx.adapter_state.get("test", "a"), on_disk(path)
 
     monkeypatch.setattr(aiosqlite.Connection, "commit", slow_commit)
     assert await store.read(look) == (None, [])
-    store.run(lambda tx: tx.facts.set("a", "1"))
+    store.run(lambda tx: tx.adapter_state.set("test", "a", "1"))
     await syncing.wait()
     during = asyncio.create_task(store.read(look))
     await asyncio.sleep(0)
     synced.set()
     assert await during == ("1", ["a"])
 
-    store.run(lambda tx: tx.facts.set("a", "2"))
-    assert await store.read(lambda tx: tx.facts.get("a")) == "2"
+    store.run(lambda tx: tx.adapter_state.set("test", "a", "2"))
+    assert await store.read(lambda tx: tx.adapter_state.get("test", "a")) == "2"

@@ -8,4 +8,4 @@ from gateway.delivery import outbox
 def hasty_stop(monkeypatch):
     """For a stop that waits, in real time, for something that the test never lets happen."""
     monkeypatch.setattr(outbox, "_GRACE_SECONDS", 0.01)
-    monkeypatch.setattr(app, "_EXCUSE_SECONDS", 0.01)
+    monkeypatch.setattr(app, "_CLEAN_STOP_SECONDS", 0.01)

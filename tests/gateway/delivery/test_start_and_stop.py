@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from adapters.contract import Misconfigured
-from core.agents.builtin.loop import MAX_RESUMES
+from core.engine.runner import MAX_RESUMES
 from core.store.errors import StoreError
 from tests.gateway.delivery.stage import answered, crash, elapse, rest, screen
 from tests.rig import OWNER, Gate, Rig
@@ -101,7 +101,7 @@ async def test_a_second_gateway_on_the_same_data_is_refused(rig, tmp_path):
 
 async def test_the_spool_is_private(rig):
     await rig.start()
-    spool = rig.gateway.services.spool
+    spool = rig.gateway.parts.spool
     assert [each.stat().st_mode & 0o777 for each in (spool, spool.parent)] == [0o700, 0o700]
 
 

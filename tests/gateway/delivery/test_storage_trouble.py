@@ -34,7 +34,7 @@ async def out_of_pages(rig):
 @asynccontextmanager
 async def out_of_room(rig):
     """No file can outgrow the write-ahead log, so the commit fails."""
-    await rig.read(lambda tx: tx.facts.set("padding", "x" * 100_000))
+    await rig.read(lambda tx: tx.adapter_state.set("test", "padding", "x" * 100_000))
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, ((rig.data / "sidegate.db-wal").stat().st_size, usual[1]))
     try:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.throttle import Throttle
+from gateway.people.throttle import Throttle
 from tests.fakes.model import Say, call
 from tests.gateway.features.looking import open_side, press, screen
 from tests.rig import OTHER, OWNER, USER, Gate, script

@@ -4,8 +4,7 @@ import asyncio
 
 import pytest
 
-from core.store.traffic import Errand
-from gateway.features import side
+from gateway.features.side.forks import CLOSE_IDLE
 from tests.fakes.model import Say, call
 from tests.gateway.features.looking import heard_by_main, kind, on_disk, open_side, press, requests, screen
 from tests.rig import OTHER, OWNER, STRANGER, USER, Gate, script
@@ -228,7 +227,8 @@ async def test_closing_stops_the_research_beside_it_and_says_so(rig):
 
 async def test_it_is_not_idle_while_research_runs_beside_it(rig):
     thread, _, gate = await research_beside(rig)
-    await rig.read(lambda tx: side.close_idle(rig.gateway.services, Errand(kind="", subject="2", due=0), tx))
+    await rig.read(lambda tx: CLOSE_IDLE.schedule(tx, 2, 2))
+    await rig.gateway.parts.store.until("*", lambda tx: None if tx.deferred.due(tx.now) else True)
     gate.open()
     await rig.settle()
     assert "found" in rig.chat.messages(thread)[-1].text

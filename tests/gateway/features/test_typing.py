@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.commands.parse import Typed, parse, pick
-from gateway.commands.table import COMMANDS
+from gateway.chat.parse import TypedCommand, parse, pick
+from tests.declared import COMMANDS
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 
@@ -21,7 +21,7 @@ def spellings(draw, name):
 @seeded
 @given(st.data(), st.sampled_from(sorted(COMMANDS)), st.text())
 def test_every_spelling_gives_the_command_and_its_whole_argument(data, name, argument):
-    assert parse(data.draw(spellings(name)) + argument) == Typed(name, argument.strip())
+    assert parse(data.draw(spellings(name)) + argument) == TypedCommand(name, argument.strip())
 
 
 @seeded

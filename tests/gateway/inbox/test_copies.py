@@ -39,4 +39,4 @@ async def test_a_ping_is_not_tried_again_once_its_question_is_answered(rig):
     await press(rig, OWNER, card, "SQLite")
     await rig.pass_time(1)
     assert len(rig.chat.failures["open_dm"]) == 1
-    assert await rig.read(lambda tx: tx.errands.of_kind("send_ping")) == []
+    assert await rig.read(lambda tx: tx.deferred.of_kind("send_ping")) == []

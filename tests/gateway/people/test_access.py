@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gateway.commands import table
+from tests import declared
 from tests.gateway.inbox.asking import NAME, asked, press
 from tests.rig import OTHER, OWNER, STRANGER, USER
 
@@ -87,6 +87,8 @@ BUTTONS = [
     ("forget", "private", "conversations (1)", "conversations (2)", "conversations (0)"),
     ("forget", "group", STALE),
     ("owners' model", "group", "is now dear", NO_MODEL, NO_MODEL),
+    ("side model", "thread", "is now dear", NO_MODEL, NO_MODEL),
+    ("side model", "private", STALE),
     ("user's workspace", "private", "is now project", "is now project", NO_WORKSPACE),
     ("revoke", "private", "no longer allowed", OWNERS_ONLY, OWNERS_ONLY),
     ("waiting", "private", "No questions", SECRET, "No questions"),
@@ -126,6 +128,7 @@ async def scene(rig, tmp_path):
         "private session": (await rig.reply("/sessions", USER)).buttons[SECRET],
         "forget": (await rig.reply("/forget", USER)).buttons["Erase them"],
         "owners' model": (await rig.reply("/model")).buttons["dear"],
+        "side model": (await rig.reply("/model", place=thread)).buttons["dear"],
         "user's workspace": (await rig.reply("/workspace", USER)).buttons["project"],
         "revoke": (await rig.reply("/users")).buttons["Revoke guild:103"],
         "waiting": research.buttons["1 waiting"],
@@ -178,12 +181,12 @@ async def check(rig, place, outcome, act):
 
 
 def test_every_command_has_a_row():
-    assert {typed.split()[0] for typed, *_ in COMMANDS} == {f"/{name}" for name in table.COMMANDS}
+    assert {typed.split()[0] for typed, *_ in COMMANDS} == {f"/{name}" for name in declared.COMMANDS}
 
 
 async def test_every_button_has_a_row(scene):
     ids = [scene.buttons[name] for name, *_ in BUTTONS]
-    assert [each for each in table.BUTTONS if not any(re.fullmatch(each, id) for id in ids)] == []
+    assert [vars(each) for each in declared.BUTTONS if all(each.values(id) is None for id in ids)] == []
     assert all(re.fullmatch("[a-z0-9:_-]{1,48}", id) for id in ids)
 
 
@@ -250,7 +253,7 @@ async def test_no_id_lets_another_user_read_or_change_anything(rig, scene, seed)
     before, count, toasts = stored(rig), len(rig.chat.seen), set()
     for _ in range(300):
         button = mutated(chance, list(scene.buttons.values()))
-        assert sum(bool(re.fullmatch(each, button)) for each in table.BUTTONS) <= 1
+        assert sum(each.values(button) is not None for each in declared.BUTTONS) <= 1
         toasts.add(await forge(rig, OTHER, place, button, chosen=(chance.randint(-1, 3),), text="yes"))
     assert stored(rig) == before
     assert SECRET not in "\n".join([*toasts, shown_since(rig, count)])

@@ -15,8 +15,8 @@ from core.store.conversations import Goal, Kind
 from core.store.jobs import Job
 from core.store.questions import Approval
 from gateway import texts
-from gateway.access import Role
-from gateway.commands import table
+from gateway.people.access import Role
+from tests import declared
 
 ROOT = Path(gateway.__file__).parents[1]
 ENGLISH = texts.catalogue("en")
@@ -48,7 +48,7 @@ def keys(section, *names):
 def notices():
     """By the kinds that the code raises. Those about attachments have a section of their own."""
     for path, node in NODES:
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("Notice", "_Halt", "_failed"):
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("Notice", "_failed"):
             section = "files" if "attachments" in path.as_posix() else "notice"
             for argument in node.args:
                 options = [argument.body, argument.orelse] if isinstance(argument, ast.IfExp) else [argument]
@@ -59,8 +59,8 @@ def composed():
     """The keys that the code puts together from parts."""
     caps = [f"{whose}_cap" for whose in ("own", "overall")]
     return set(notices()).union(
-        keys("command", *table.COMMANDS),
-        keys("argument", *(each.argument for each in table.COMMANDS.values() if each.argument)),
+        keys("command", *declared.COMMANDS),
+        keys("argument", *(each.argument for each in declared.COMMANDS.values() if each.argument)),
         keys("notice", *(f"model_{fault}" for fault in get_args(Fault)), "cut_by_length", "cut_by_filter"),
         keys("notice", *(f"{cap}_{how}" for cap in caps for how in ("near", "reached"))),
         keys("spending", *caps),
@@ -117,13 +117,13 @@ def test_every_call_gives_the_values_that_its_text_needs():
 
 def test_texts_name_only_commands_that_exist():
     named = {name for text in ENGLISH.values() for name in re.findall("`/([a-z-]+)", text)}
-    assert named - table.COMMANDS.keys() == set()
+    assert named - declared.COMMANDS.keys() == set()
 
 
 def test_menus_fit_both_platforms_uncut():
     """Discord's limits are the tighter ones."""
-    assert len(table.menu()) <= 100
-    for command in table.menu():
+    assert len(declared.MENU) <= 100
+    for command in declared.MENU:
         assert all(re.fullmatch("[a-z-]{1,32}", each) for each in (command.name, command.argument or "-"))
         assert len(command.choices) <= 25
         for described in (command.description, *[command.argument_description] * bool(command.argument)):

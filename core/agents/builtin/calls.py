@@ -1,0 +1,71 @@
+"""Runs the tool calls of the model's last reply, side by side, and records each result."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from core.agents.builtin.executor import execute
+from core.agents.builtin.profile import Profiles
+from core.engine.agent import TurnHandle, TurnState
+from core.engine.ports import CallRef
+from core.model.types import Call, Model
+from core.store.events import Returned
+from core.support.clock import Clock
+from core.support.secrets import Redactor
+from core.tools.tool import Context, TurnOver
+
+MAX_CALLS = 32
+
+
+@dataclass(frozen=True)
+class CallRunner:
+    profiles: Profiles
+    clock: Clock
+    redact: Redactor
+    max_output: int
+
+    async def run_open(
+        self, turn: TurnHandle, state: TurnState, model: Callable[[TurnState], Model], *, after_crash: bool
+    ) -> None:
+        async def run(index: int, call: Call) -> None:
+            with suppress(TurnOver):
+                ref = turn.call(f"{step}:{call.id}")
+                if index >= MAX_CALLS:
+                    text = f"Error: not run. Make at most {MAX_CALLS} calls in one step."
+                    return await turn.record_result(ref, Returned(call.id, text, failed=True))
+                now = await turn.state()  # Pure chat holds from the next call, so each looks afresh.
+                await turn.record_result(
+                    ref, await self._result(turn, now, model(now), call, ref, after_crash)
+                )
+
+        history = await turn.history(state)
+        step = history.step
+        if calls := history.calls_out:
+            state.progress.calling(calls)
+        async with asyncio.TaskGroup() as group:
+            for index, call in enumerate(calls):
+                group.create_task(run(index, call))
+
+    async def _result(
+        self, turn: TurnHandle, state: TurnState, model: Model, call: Call, ref: CallRef, after_crash: bool
+    ) -> Returned:
+        profile = self.profiles.of(state.lineage, state.rights)
+        tool = profile.tools.get(call.name)
+        if (
+            after_crash
+            and not (tool and tool.repeatable)
+            and (outcome := await turn.outcome_after_crash(ref))
+        ):
+            return Returned(call.id, outcome, failed=True)
+        context = Context(
+            conversation=ref.conversation,
+            turn=ref.turn,
+            call=ref.call,
+            workspace=state.rights.workspace,
+            model=model,
+            account=state.turn.actor.account,
+            owner=state.turn.actor.owner,
+            tools=profile.tools,
+        )
+        return await execute(call, profile, context, self.clock, self.redact, self.max_output)

@@ -1,0 +1,171 @@
+"""The seam between the engine, which owns a turn's life, and the agent that carries the turn out."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol, TypeVar
+
+from core.engine.engine import Engine
+from core.engine.history import History
+from core.engine.ports import CallRef, Notice, Rights, TurnProgress
+from core.model.types import Model, Reply, Usage
+from core.store.conversations import Conversation, Turn
+from core.store.events import Event, Replied, Returned, Told
+from core.store.questions import Approval, Item, Question
+from core.store.transaction import Tx
+
+T = TypeVar("T")
+
+
+class TurnFailed(Exception):
+    """Ends the turn, and tells its person why."""
+
+    def __init__(self, notice: Notice) -> None:
+        self.notice = notice
+
+
+@dataclass(frozen=True, slots=True)
+class TurnState:
+    """The turn's circumstances at one moment. Rights and modes can change while it runs."""
+
+    conversation: Conversation
+    turn: Turn
+    lineage: Sequence[Conversation]
+    rights: Rights
+    progress: TurnProgress
+
+
+class TurnHandle:
+    """All that an agent may do. Each method is one transaction, and raises `TurnOver` after the turn."""
+
+    def __init__(self, engine: Engine, conversation: int, number: int, *, resumed: bool) -> None:
+        self.resumed = resumed
+        """An earlier process began this turn, so the log may end with calls that have no result."""
+        self._engine = engine
+        self._id, self._number = conversation, number
+        self._has_replied = False
+
+    def call(self, key: str) -> CallRef:
+        return CallRef(conversation=self._id, turn=self._number, call=key)
+
+    async def state(self) -> TurnState:
+        return await self._work(self._state)
+
+    async def history(self, state: TurnState) -> History:
+        return await self._engine.histories.of(state.conversation)
+
+    async def next_step(self) -> TurnState:
+        """Check the caps and the limit on steps, and let steering messages into the log."""
+        return await self._work(self._next_step)
+
+    async def check_caps(self) -> None:
+        await self._work(self._check_caps)
+
+    async def say(self, reply: Reply, model: Model) -> None:
+        """Record a reply, show it and charge for it. One with no calls is the answer, and ends the turn."""
+        await self._work(partial(self._say, reply, model))
+        self._has_replied = True
+
+    async def record(self, *events: Event, notice: Notice | None = None, **changes: object) -> None:
+        """Add to the log, tell the person of any `notice`, and make any `changes` to the conversation."""
+        await self._work(partial(self._record, events, notice, changes))
+
+    async def record_result(self, call: CallRef, result: Returned) -> None:
+        def work(tx: Tx, _: Conversation, turn: Turn) -> None:
+            tx.log.append(self._id, turn.number, result, turn.actor.account)
+            self._engine.questions.call_ended(tx, call.call)
+
+        await self._work(work)
+
+    async def ask(
+        self, call: CallRef, items: tuple[Item, ...], wait: float | None, approval: Approval | None = None
+    ) -> Question:
+        return await self._engine.questions.ask(call, items, wait, approval)
+
+    async def outcome_after_crash(self, call: CallRef) -> str | None:
+        return await self._engine.approvals.after_crash(call)
+
+    def charge(self, state: TurnState, model: Model, usage: Usage) -> asyncio.Future[None]:
+        """This alone also works after the turn has ended, and without being awaited."""
+        return self._engine.store.run(partial(self._charge, model, usage, state.turn))
+
+    async def finish(self, notice: Notice | None = None, *, crashed: bool = False) -> None:
+        """With `crashed`, the calls that are still out get stand-in results."""
+        finish = partial(self._engine.finish, notice=notice, interruption="crash" if crashed else None)
+        await self._work(lambda tx, conversation, _: finish(tx, conversation))
+
+    async def _work(self, work: Callable[[Tx, Conversation, Turn], T]) -> T:
+        return await self._engine.store.run(
+            lambda tx: work(tx, *tx.conversations.in_turn(self._id, self._number))
+        )
+
+    def _state(self, tx: Tx, conversation: Conversation, turn: Turn) -> TurnState:
+        rights = self._engine.policy.rights(tx, conversation, turn.actor)
+        progress = self._engine.listener.progress(tx, conversation, turn)
+        return TurnState(conversation, turn, tx.conversations.lineage(conversation), rights, progress)
+
+    def _check_caps(self, tx: Tx, _: Conversation, turn: Turn) -> None:
+        if refusal := self._engine.policy.refusal(tx, turn.actor):
+            raise TurnFailed(refusal)
+
+    def _next_step(self, tx: Tx, conversation: Conversation, turn: Turn) -> TurnState:
+        self._check_caps(tx, conversation, turn)
+        if turn.steps >= self._engine.config.max_steps:
+            raise TurnFailed(Notice("out_of_steps", {"steps": turn.steps}))
+        if turn.resumes and self._has_replied:  # It has finished a step, so earlier crashes no longer count.
+            tx.conversations.change(self._id, turn=replace(turn, resumes=0))
+        self._engine.inputs.steer(tx, conversation, turn)
+        return self._state(tx, conversation, turn)
+
+    def _say(self, reply: Reply, model: Model, tx: Tx, conversation: Conversation, turn: Turn) -> None:
+        tx.log.append(self._id, turn.number, Replied(replace(reply, model=model.name)), turn.actor.account)
+        self._engine.listener.replied(tx, conversation, turn, reply)
+        self._charge(model, reply.usage, turn, tx)
+        context = reply.usage.input + reply.usage.output
+        tx.conversations.change(self._id, context=context, turn=replace(turn, steps=turn.steps + 1))
+        if not reply.calls:
+            notice = Notice(f"cut_by_{reply.cut}", answered=True) if reply.cut else None
+            self._engine.finish(tx, conversation, notice, answer=reply.text)
+
+    def _record(
+        self,
+        events: Sequence[Event],
+        notice: Notice | None,
+        changes: dict[str, object],
+        tx: Tx,
+        conversation: Conversation,
+        turn: Turn,
+    ) -> None:
+        for (
+            event
+        ) in events:  # What an agent tells itself belongs to no turn, so `/retry` won't send it again.
+            tx.log.append(self._id, 0 if isinstance(event, Told) else turn.number, event, turn.actor.account)
+        if changes:
+            tx.conversations.change(self._id, **changes)
+        if notice:
+            self._engine.listener.noticed(tx, conversation, turn.origin.language, notice)
+
+    def _charge(self, model: Model, usage: Usage, turn: Turn, tx: Tx) -> None:
+        warnings = self._engine.policy.charge(tx, turn.actor, model, usage)
+        if conversation := tx.conversations.find(self._id):
+            old = conversation.usage
+            total = Usage(
+                old.input + usage.input,
+                old.cached + usage.cached,
+                old.output + usage.output,
+                old.cache_written + usage.cache_written,
+            )
+            tx.conversations.change(self._id, usage=total)
+            for warning in warnings:
+                self._engine.listener.noticed(tx, conversation, turn.origin.language, warning)
+
+
+class Agent(Protocol):
+    """An agent keeps nothing that a turn needs in memory alone, so any step can follow a restart."""
+
+    async def run(self, turn: TurnHandle) -> None:
+        """Carry the turn to its answer, or raise `TurnFailed`. A stop cancels the task."""
+
+    async def compact(self, turn: TurnHandle) -> bool:
+        """Summarise the older part of the conversation, and return whether there was any."""

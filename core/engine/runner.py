@@ -1,0 +1,92 @@
+"""Keeps one task for each running turn, in which an agent carries that turn out."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from core.engine.agent import Agent, TurnFailed, TurnHandle
+from core.engine.engine import Engine
+from core.engine.ports import Notice
+from core.store.conversations import Turn, TurnOver
+from core.store.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+MAX_RESUMES = 4
+_SUSPECT_AFTER = 2
+_SUSPECT_GAP_SECONDS = 1
+
+
+class TurnRunner:
+    def __init__(self, engine: Engine, agent: Agent) -> None:
+        self._engine = engine
+        self._agent = agent
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._suspects = 0
+
+    async def run(self) -> None:
+        while True:
+            change = await self._engine.changes.get()
+            if change.turn:
+                task = self._engine.tasks.start(
+                    self._carry_out(change.conversation, change.turn, change.resumed)
+                )
+                self._tasks[change.conversation] = task
+                task.add_done_callback(partial(self._forget, change.conversation))
+            elif running := self._tasks.pop(change.conversation, None):
+                running.cancel()
+
+    async def _carry_out(self, conversation: int, turn: Turn, resumed: bool) -> None:
+        """Whatever happens, the turn ends in an answer or in a notice that says why not."""
+        handle = TurnHandle(self._engine, conversation, turn.number, resumed=resumed)
+        with suppress(TurnOver):
+            try:
+                if resumed and not await self._resume(conversation, turn):
+                    await handle.finish(Notice("set_aside", retryable=True), crashed=True)
+                elif turn.only_compacts:
+                    compacted = await self._agent.compact(handle)
+                    await handle.finish(Notice("compacted" if compacted else "nothing_to_compact"))
+                else:
+                    await self._run_in_time(handle, turn)
+            except TurnFailed as failure:
+                await handle.finish(failure.notice)
+            except TurnOver:
+                raise
+            except Exception as error:
+                log.exception("A turn failed unexpectedly")
+                await handle.finish(Notice("broken", {"error": type(error).__name__}), crashed=True)
+
+    async def _run_in_time(self, handle: TurnHandle, turn: Turn) -> None:
+        if not turn.origin.topic:  # Only research has a topic, and only research has a time limit.
+            return await self._agent.run(handle)
+        clock, limit = self._engine.clock, self._engine.config.temp_timeout
+        try:
+            async with clock.deadline(clock.now() + limit):
+                await self._agent.run(handle)
+        except TimeoutError:
+            await handle.finish(Notice("timed_out", {"seconds": f"{limit:g}"}), crashed=True)
+
+    async def _resume(self, conversation_id: int, turn: Turn) -> bool:
+        """Count the crash against the turn, and return whether it may go on."""
+        if (
+            turn.resumes >= _SUSPECT_AFTER
+        ):  # Such turns start one by one, so that only the guilty one is blamed.
+            self._suspects += 1
+            await self._engine.clock.sleep(self._suspects * _SUSPECT_GAP_SECONDS)
+
+        def count(tx: Tx) -> bool:
+            conversation, current = tx.conversations.in_turn(conversation_id, turn.number)
+            if self._engine.questions.blocked(
+                tx, conversation
+            ):  # A turn that waits for a person crashed nothing.
+                return True
+            tx.conversations.change(conversation_id, turn=replace(current, resumes=current.resumes + 1))
+            return current.resumes < MAX_RESUMES
+
+        return await self._engine.store.run(count)
+
+    def _forget(self, conversation: int, task: asyncio.Task[None]) -> None:
+        if self._tasks.get(conversation) is task:
+            del self._tasks[conversation]

@@ -1,1 +1,0 @@
-ALTER TABLE conversations ADD COLUMN keeps_prefix INTEGER NOT NULL DEFAULT 0;

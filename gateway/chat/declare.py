@@ -1,0 +1,76 @@
+"""A feature is a class whose methods these decorators declare as commands, buttons and deferred work."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from gateway.support.deferred import WorkKind
+
+D = TypeVar("D")
+M = TypeVar("M", bound=Callable[..., Any])
+
+TAG = "[0-9a-f]{16}"
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """Decorates `def(self, request, argument)`. Its texts are `command.NAME` and `argument.ARGUMENT`."""
+
+    name: str
+    argument: str = ""
+    required: bool = False
+    choices: tuple[str, ...] = ()
+    owners_only: bool = False
+    private_only: bool = False
+
+    def __call__(self, method: M) -> M:
+        return _declare(method, self)
+
+
+class OnButton:
+    """Decorates `def(self, request, *values)`, for ids made of a name and parts with colons between them.
+
+    A part is `int` or a regular expression. Anyone can send any id, so the method checks who is pressing.
+    """
+
+    def __init__(self, name: str, *parts: type[int] | str, throttled: bool = True) -> None:
+        self.throttled = throttled
+        self._parts = parts
+        self._pattern = name + "".join(f":({'[0-9]{1,15}' if part is int else part})" for part in parts)
+
+    def __call__(self, method: M) -> M:
+        return _declare(method, self)
+
+    def values(self, button: str) -> list[int | str] | None:
+        """Returns None if the id is another button's."""
+        if not (found := re.fullmatch(self._pattern, button)):
+            return None
+        return [
+            int(text) if part is int else text for part, text in zip(self._parts, found.groups(), strict=True)
+        ]
+
+
+def tag_of(name: str) -> str:
+    """Any name or opaque id fits in a button this way."""
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
+
+
+def on_due(kind: WorkKind[Any]) -> Callable[[M], M]:
+    """`DeferredRunner` says which forms the method may take."""
+    return lambda method: _declare(method, kind)
+
+
+def declared(features: Iterable[object], kind: type[D]) -> Iterator[tuple[D, Callable[..., Any]]]:
+    """Yields each declaration of that kind with its method, in the order in which they are written."""
+    for feature in features:
+        for name, member in vars(feature if isinstance(feature, type) else type(feature)).items():
+            for declaration in getattr(member, "declarations", ()):
+                if isinstance(declaration, kind):
+                    yield declaration, getattr(feature, name)
+
+
+def _declare(method: M, declaration: object) -> M:
+    vars(method).setdefault("declarations", []).append(declaration)
+    return method

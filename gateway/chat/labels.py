@@ -1,0 +1,29 @@
+"""Tells by its label or heading what a message of the bot's is about, when a crash has lost its id."""
+
+import re
+
+from adapters.contract import Place, Quote
+from core.store.places import NOTHING, About
+from core.store.transaction import Tx
+from gateway import texts
+
+_UNKNOWN = -1
+"""No conversation has this number."""
+
+
+def about(tx: Tx, place: Place, quote: Quote) -> About:
+    lines = re.sub(r"\A-# |[*\\]", "", quote.text[:300]).split("\n")[:2]
+    for language in texts.LANGUAGES:
+        label = lines[0].removeprefix(f"{texts.plain(language, 'label.repeat')} · ")
+        if label == texts.plain(language, "label.research"):
+            return About("research", _UNKNOWN)
+        if label == texts.plain(language, "label.side"):
+            # A fork that still waits for its thread won't do, since it may yet be erased.
+            sides = tx.conversations.in_place(place.key, "side")
+            chains = (each.id for each in sides if each.reply_chain)
+            return About("side", next(chains, _UNKNOWN))
+        for key in ("card.question", "card.approval"):
+            heading = re.escape(texts.plain(language, key, number="").replace("*", ""))
+            if found := re.search(rf"(?m)^{heading}([0-9]{{1,15}})\b", "\n".join(lines)):
+                return About("question", int(found[1]))
+    return NOTHING

@@ -1,0 +1,18 @@
+"""Messages that may be on the screen although their ids were never stored, since a send was cut off."""
+
+from core.store.places import About, KnownMessage
+from core.store.traffic import UnconfirmedSend
+from core.store.transaction import Tx
+
+
+def note(tx: Tx, send: UnconfirmedSend) -> None:
+    """Whatever is posted to the slot next has to reckon with its first send."""
+    if not (tx.messages.find(send.slot) or tx.unconfirmed_sends.find(send.slot)):
+        tx.unconfirmed_sends.add(send)
+
+
+def confirm(tx: Tx, chat: str, message: str, slot: str, about: About) -> None:
+    """A send has ended, and its message's id is known."""
+    tx.unconfirmed_sends.remove(slot)
+    if slot or about:
+        tx.messages.add(KnownMessage(chat, message, slot or None, about), replace=True)

@@ -1,0 +1,114 @@
+"""Commands that begin, switch, compact and rewind conversations."""
+
+from dataclasses import dataclass, replace
+
+from adapters.contract import Button
+from core.engine.engine import Engine
+from core.store.conversations import Conversation, Input
+from core.store.events import Told
+from gateway import texts
+from gateway.chat.declare import Command, OnButton
+from gateway.chat.parse import word
+from gateway.chat.request import ChatRequest, Refusal
+from gateway.features import edits, ranks
+from gateway.features.side import forks
+from gateway.features.talk import Talk
+from gateway.support import places
+
+_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Conversations:
+    engine: Engine
+    talk: Talk
+
+    @Command("new", "title")
+    def new(self, request: ChatRequest, title: str) -> None:
+        if forks.is_thread(request):
+            raise Refusal("refusal.not_in_side")
+        last = request.tx.conversations.find(request.tx.places[request.place.key].conversation)
+        places.begin(request.tx, request.place, request.account.id, texts.shorten(title, 100))
+        request.say("sessions.new_beside" if last and last.turn else "sessions.new")
+
+    @Command("sessions", "number")
+    def sessions(self, request: ChatRequest, argument: str) -> None:
+        current = self.talk.main(request)
+        if number := word(argument).lstrip("#"):
+            if not (number.isascii() and number.isdecimal() and len(number) < 16):
+                raise Refusal("usage.sessions")
+            return self.switch(request, int(number))
+        listed = request.tx.conversations.in_place(request.place.key, "main", _LISTED)
+        lines = [
+            request.text(
+                "sessions.line",
+                number=each.id,
+                title=_title(request, each),
+                messages=request.text(
+                    "side.one_message" if each.messages == 1 else "side.messages", count=each.messages
+                ),
+                marks=texts.Markdown(" ▶" * (each.id == current.id) + " ⚙" * bool(each.turn)),
+            )
+            for each in listed
+        ]
+        buttons = tuple(
+            (Button(f"session:{each.id}", _title(request, each)),) for each in listed if each.id != current.id
+        )
+        request.post("\n".join([request.text("sessions.heading"), *lines]), personal=True, buttons=buttons)
+
+    @OnButton("session", int)
+    def switch(self, request: ChatRequest, number: int) -> None:
+        chosen = request.tx.conversations.find(number)
+        if not chosen or chosen.kind != "main" or chosen.place != request.place.key:
+            raise Refusal("sessions.unknown", number=number)
+        request.tx.places.change(request.place.key, conversation=chosen.id)
+        request.say("sessions.switched", title=_title(request, chosen))
+
+    @Command("compact")
+    def compact(self, request: ChatRequest, _: str) -> None:
+        conversation = self.talk.meant(request)
+        given = request.input(conversation, "", None)
+        self.engine.inputs.send(request.tx, replace(given, told=Told(""), mode="compact"))
+        if conversation.turn:
+            request.tell("talk.queued", position=request.tx.inputs.waiting(conversation.id))
+
+    @Command("undo")
+    def undo(self, request: ChatRequest, _: str) -> None:
+        self._rewind(request, self.talk.meant(request))
+        request.say("rewind.undone")
+
+    @Command("retry")
+    def retry(self, request: ChatRequest, _: str) -> None:
+        self._run_again(request, self.talk.meant(request))
+
+    @OnButton("rerun", int, int)
+    def rerun_pressed(self, request: ChatRequest, number: int, turn: int) -> None:
+        conversation = request.tx.conversations.find(number)
+        if not conversation or conversation.place != request.place.key or conversation.turns != turn:
+            raise Refusal("refusal.stale")
+        if not any(
+            each.told.edited for each in request.tx.inputs.of(conversation.id)
+        ):  # `/undo` has used it up.
+            raise Refusal("refusal.stale")
+        self._run_again(request, conversation)
+
+    def _run_again(self, request: ChatRequest, conversation: Conversation) -> None:
+        told = self._rewind(request, conversation)
+        request.say("rewind.retrying")
+        for each in told:
+            self.engine.inputs.send(
+                request.tx,
+                Input(conversation=conversation.id, told=each, actor=request.actor, origin=request.origin),
+            )
+
+    def _rewind(self, request: ChatRequest, conversation: Conversation) -> list[Told]:
+        ranks.check(self.engine, request, conversation)
+        if conversation.turn:
+            raise Refusal("refusal.busy")
+        if not (told := self.engine.undo(request.tx, conversation)):
+            raise Refusal("rewind.nothing")
+        return edits.latest_versions(request.tx, conversation.id, told)
+
+
+def _title(request: ChatRequest, conversation: Conversation) -> str:
+    return conversation.title or request.plain("label.untitled")

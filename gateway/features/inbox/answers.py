@@ -1,0 +1,186 @@
+"""Answering questions, from wherever the person is."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from adapters.contract import Button, Pressed
+from core.engine.questions import Questions
+from core.store.conversations import Actor, Conversation, Turn
+from core.store.places import About
+from core.store.questions import ANY_OWNER, Answer, Item, Question
+from core.store.transaction import Tx
+from gateway import texts
+from gateway.chat.declare import Command, OnButton, on_due
+from gateway.chat.parse import pick, word
+from gateway.chat.request import ChatRequest, Refusal
+from gateway.features.inbox.cards import Cards
+from gateway.features.inbox.listener import EXPIRE
+from gateway.people.access import Access
+from gateway.present.presenter import FinalAnswer
+
+# Punctuation belongs to the number only where it can't be the start of the answer, as it is in `12 .env`.
+_NUMBER_AND_TEXT = re.compile(r"[#＃]?\s*(\d{1,15})(?:[:：，]|[.,]\s|(?![\d.,]))\s*(.*)", re.DOTALL)
+_COMMAS = re.compile("[,，、]")
+
+
+@dataclass(frozen=True)
+class Inbox:
+    questions: Questions
+    cards: Cards
+    access: Access
+
+    @Command("pending")
+    @OnButton("pending")
+    def pending(self, request: ChatRequest, _: str = "") -> None:
+        tx = request.tx
+        mine = tx.questions.open_for(_asked_as(self.access, tx, request.actor))
+        shown = [question for question in mine if _readable_here(request, question)]
+        for question in shown:
+            self.cards.show(tx, question, request.place, request.language, interaction=request.interaction)
+        if len(shown) < len(mine):
+            request.tell("inbox.more_in_private", count=len(mine) - len(shown))
+        elif not shown:
+            request.tell("inbox.empty")
+
+    @Command("answer", "number-and-text", required=True)
+    def answer_command(self, request: ChatRequest, argument: str) -> None:
+        found = _NUMBER_AND_TEXT.fullmatch(argument)
+        if not (found and request.words(found[2])):
+            raise Refusal("usage.answer")
+        self.answer_typed(request, int(found[1]), found[2])
+        request.tell("inbox.answered", number=int(found[1]))
+
+    def answer_typed(self, request: ChatRequest, number: int, typed: str) -> None:
+        if not (words := request.words(typed)):
+            raise Refusal("refusal.empty")
+        self._type(request, self._answerable(request, number), words)
+
+    def answer_blocking(self, request: ChatRequest, conversation: Conversation, typed: str) -> bool:
+        """Take the text as an answer, if this conversation is held up by a question to this person."""
+        for question in self.questions.blocked(request.tx, conversation):
+            if (
+                self._is_asked(request, question)
+                and _may_decide(request, question)
+                and (words := request.words(typed))
+            ):
+                self._type(request, question, words)
+                return True
+        return False
+
+    @OnButton("q", int, int, "[0-9]{1,2}|menu|done|type|skip", throttled=False)
+    def pressed(self, request: ChatRequest, number: int, step: int, action: str) -> None:
+        """`action` is an option's position, or the name of one of the card's other controls."""
+        assert isinstance(request.act, Pressed)
+        question = self._answerable(request, number)
+        if step != question.step or (question.approval and not action.isdecimal()):
+            raise Refusal("refusal.stale")
+        match action:
+            case "type" if typed := (request.act.text or "").strip():
+                self._type(request, question, typed)
+            case "type":
+                request.post(
+                    request.text("inbox.type", number=number),
+                    about=About("question", number),
+                    wants_reply=True,
+                )
+            case "skip":
+                self._answer(request, question, ())
+            case "done" if not question.toggled:
+                raise Refusal("inbox.choose_first")
+            case "done":
+                self._answer(request, question, question.toggled)
+            case "menu":
+                self._choose(request, question, set(request.act.chosen or ()))
+            case _:
+                self._choose(request, question, {int(action)} ^ set(question.toggled))
+
+    @on_due(EXPIRE)
+    def expire(self, tx: Tx, number: int) -> None:
+        self.questions.close(tx, tx.questions[number], "expired")
+
+    def _choose(self, request: ChatRequest, question: Question, chosen: set[int]) -> None:
+        item = question.items[question.step]
+        if not chosen <= set(range(len(item.options))) or not (item.many or len(chosen) == 1):
+            raise Refusal("refusal.stale")
+        if item.many:
+            self.questions.toggle(request.tx, question, chosen)
+        else:
+            self._answer(request, question, chosen)
+
+    def _type(self, request: ChatRequest, question: Question, words: str) -> None:
+        """Text that only names options selects them. To an approval, any text is a refusal."""
+        named = set() if question.approval else _named(question.items[question.step], words)
+        self._answer(request, question, named.union(question.toggled), custom="" if named else words)
+
+    def _answer(
+        self, request: ChatRequest, question: Question, chosen: Iterable[int], custom: str = ""
+    ) -> None:
+        labels = tuple(question.items[question.step].options[index].label for index in sorted(chosen))
+        answer = Answer(by=request.actor, selected=labels, custom=custom)
+        self.questions.answer(request.tx, question, answer)
+
+    def _is_asked(self, request: ChatRequest, question: Question) -> bool:
+        return question.asked in _asked_as(self.access, request.tx, request.actor)
+
+    def _answerable(self, request: ChatRequest, number: int) -> Question:
+        """Someone else's question and one that doesn't exist get the same refusal."""
+        question = request.tx.questions.find(number)
+        if not question or not (
+            self._is_asked(request, question)
+            or request.tx.conversations[question.conversation].place == request.place.key
+        ):
+            raise Refusal("inbox.unknown", number=number)
+        if not _may_decide(request, question):
+            raise Refusal("inbox.owners_approve")
+        if question.state != "open":
+            raise Refusal("inbox.closed", number=number)
+        return question
+
+
+def add_waiting_button(
+    access: Access, tx: Tx, conversation: Conversation, turn: Turn, answer: FinalAnswer
+) -> FinalAnswer:
+    """The button counts the questions in other places, and those behind this place's conversation."""
+
+    def whereabouts(each: Conversation) -> tuple[str, int]:
+        return each.place, tx.conversations.lineage(each)[-1].id
+
+    count = sum(
+        whereabouts(tx.conversations[question.conversation]) != whereabouts(conversation)
+        for question in tx.questions.open_for(_asked_as(access, tx, turn.actor))
+    )
+    if not count:
+        return answer
+    button = Button("pending", texts.plain(turn.origin.language, "button.waiting", count=count))
+    return replace(answer, buttons=(*answer.buttons, (button,)))
+
+
+def _named(item: Item, words: str) -> set[int]:
+    """Returns the options meant by a label or number on the card, or in a multi-select by several."""
+    labels = [option.label for option in item.options]
+    # Among options such as "2 workers" and "8 workers", a typed 1 is an amount, not a position.
+    amounts = any(label[0].isdecimal() for label in labels)
+    numbers = {} if amounts else {str(index + 1): index for index in range(len(labels))}
+
+    def position(name: str) -> int | None:
+        return labels.index(label) if (label := pick(name, labels)) else numbers.get(word(name))
+
+    names = _COMMAS.split(words, len(labels)) if item.many and position(words) is None else [words]
+    found = [index for index in map(position, names) if index is not None]
+    return set(found) if len(found) == len(names) else set()
+
+
+def _asked_as(access: Access, tx: Tx, actor: Actor) -> list[str]:
+    """Returns every value of `Question.asked` that puts a question in this person's inbox."""
+    return [each.id for each in access.person(tx, actor.account)] + [ANY_OWNER] * actor.owner
+
+
+def _may_decide(request: ChatRequest, question: Question) -> bool:
+    return request.actor.owner or not question.approval
+
+
+def _readable_here(request: ChatRequest, question: Question) -> bool:
+    source, place = request.tx.places[request.tx.conversations[question.conversation].place], request.place
+    same_chat = (source.platform, source.chat) == (place.platform, place.chat)
+    return place.private or source.key == place.key or (same_chat and not source.secluded)

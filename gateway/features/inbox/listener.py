@@ -1,0 +1,30 @@
+"""Hears from the engine of each question, and shows it in the same transaction."""
+
+from dataclasses import dataclass
+
+from core.store.questions import Question
+from core.store.transaction import Tx
+from gateway.features.inbox.cards import Cards
+from gateway.features.inbox.pings import Pings
+from gateway.support import places
+from gateway.support.deferred import WorkKind
+
+EXPIRE = WorkKind("expire", int)
+
+
+@dataclass(frozen=True)
+class InboxListener:
+    cards: Cards
+    pings: Pings
+    expiry: float
+
+    def asked(self, tx: Tx, question: Question) -> None:
+        place = places.where(tx, tx.conversations[question.conversation])
+        self.cards.show(tx, question, place, question.origin.language)
+        self.pings.plan(tx, question)
+        EXPIRE.schedule(tx, question.id, question.id, delay=self.expiry)
+
+    def changed(self, tx: Tx, question: Question) -> None:
+        self.cards.update(tx, question)
+        if question.state != "open":
+            EXPIRE.cancel(tx, question.id)

@@ -1,0 +1,127 @@
+"""The direct message about a question that has gone unanswered."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from adapters.contract import Place, PlatformError, RetryAfter, Sender, Unavailable
+from core.store.database import Store
+from core.store.people import Notify
+from core.store.places import About
+from core.store.questions import ANY_OWNER, Card, Question
+from core.store.transaction import Tx
+from core.support.clock import local_time
+from gateway import texts
+from gateway.chat.declare import on_due
+from gateway.delivery.outbox import Outbox
+from gateway.delivery.payload import Payload, Ping
+from gateway.delivery.platforms import Platforms
+from gateway.features.inbox.cards import Cards
+from gateway.people.access import Access, split_account
+from gateway.settings import Settings
+from gateway.support import places
+from gateway.support.deferred import Finish, WorkKind
+
+PING_DUE = WorkKind("ping", Ping)
+SEND_PING = WorkKind("send_ping", Ping)
+_DAY_MINUTES = 24 * 60
+
+
+@dataclass(frozen=True)
+class Pings:
+    store: Store
+    access: Access
+    cards: Cards
+    outbox: Outbox
+    platforms: Platforms
+    settings: Settings
+
+    def plan(self, tx: Tx, question: Question) -> None:
+        accounts = [question.asked]
+        if question.asked == ANY_OWNER:
+            accounts = list({owner.person: owner.id for owner in self.access.owners(tx)}.values())
+        for ping in (Ping(question.id, account) for account in accounts):
+            PING_DUE.schedule(tx, _subject(ping), ping, delay=self.settings.question_ping_after)
+
+    @on_due(PING_DUE)
+    def decide(self, tx: Tx, ping: Ping) -> None:
+        """Decide whether to ping, and which of the person's accounts to try in which order."""
+        question, notify = _open(tx, ping), self.access.account(tx, ping.asked).notify
+        if not question or notify.to == "off":
+            return None
+        if quiet := _quiet_for(notify, tx.now, self.settings.timezone):
+            return PING_DUE.schedule(tx, _subject(ping), ping, delay=quiet)
+
+        def preference(account: str) -> tuple[bool, bool]:
+            """A platform that is down comes last, so that the ping needn't wait for it."""
+            name, _ = split_account(account)
+            return name not in self.platforms or bool(self.platforms[name].problem), name != notify.to
+
+        person = self.access.person(tx, ping.asked)
+        if accounts := [
+            each.id for each in person if not question.approval or self.access.role(each) == "owner"
+        ]:
+            self._try_next(replace(ping, accounts=tuple(sorted(accounts, key=preference))), tx)
+
+    @on_due(SEND_PING)
+    async def send(self, ping: Ping, _: int) -> Finish:
+        account, rest = ping.accounts[0], replace(ping, accounts=ping.accounts[1:])
+        if not await self.store.run(lambda tx: _open(tx, ping)):
+            return None
+        try:
+            return partial(self._show, await self.platforms.private_place(account), account, rest)
+        except PlatformError as error:
+            if isinstance(error, RetryAfter | Unavailable) and not rest.accounts:
+                raise
+            return partial(self._try_next, rest)
+
+    def bounced(self, tx: Tx, card: Card, ping: Ping) -> None:
+        tx.cards.remove(card.id)
+        self._try_next(ping, tx)
+
+    def _try_next(self, ping: Ping, tx: Tx) -> None:
+        if ping.accounts:
+            SEND_PING.schedule(tx, _subject(ping), ping)
+        elif question := _open(tx, ping):
+            self._mention(tx, question, ping.asked)
+
+    def _show(self, place: Place, account: str, rest: Ping, tx: Tx) -> None:
+        if not (question := _open(tx, rest)):
+            return
+        chats = {places.chat_of(places.place_of(tx.places[card.place])) for card in tx.cards.of(question.id)}
+        if places.chat_of(place) not in chats:
+            language = self.access.language(self.access.account(tx, account), question.origin.language)
+            self.cards.show(tx, question, place, language, ping=rest)
+
+    def _mention(self, tx: Tx, question: Question, asked: str) -> None:
+        place, language = places.where(tx, tx.conversations[question.conversation]), question.origin.language
+        here = [each for each in self.access.person(tx, asked) if split_account(each.id)[0] == place.platform]
+        if here and not place.private:
+            self.outbox.post(
+                tx,
+                Payload(place=place, language=language),
+                texts.text(language, "inbox.no_dm", number=question.id),
+                about=About("question", question.id),
+                mention=Sender(split_account(here[0].id)[1], here[0].name),
+            )
+
+
+def _subject(ping: Ping) -> str:
+    return f"{ping.question} {ping.asked}"
+
+
+def _open(tx: Tx, ping: Ping) -> Question | None:
+    question = tx.questions.find(ping.question)
+    return question if question and question.state == "open" else None
+
+
+def _quiet_for(notify: Notify, now: float, timezone: str | None) -> float:
+    """Returns the seconds until it is worth looking again, or 0 outside quiet hours."""
+    if not notify.quiet:
+        return 0
+    start, end = notify.quiet
+    time = local_time(now, notify.timezone or timezone)
+    minute = time.hour * 60 + time.minute
+    if (minute - start) % _DAY_MINUTES >= (end - start) % _DAY_MINUTES:
+        return 0
+    # The wait is half an hour at most, so that a change of the clocks or of the hours is noticed.
+    return min((end - minute) % _DAY_MINUTES * 60 - time.second, 1800)

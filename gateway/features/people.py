@@ -1,0 +1,119 @@
+"""Letting people in and out: `/start` with the claim code, `/invite` and `/users`."""
+
+from dataclasses import dataclass, replace
+
+from adapters.contract import Button
+from core.engine.engine import Engine
+from core.store.people import Account
+from core.store.transaction import Tx
+from gateway import texts
+from gateway.chat.declare import TAG, Command, OnButton, tag_of
+from gateway.chat.parse import pick, word
+from gateway.chat.request import ChatRequest, Refusal
+from gateway.delivery.platforms import Platforms
+from gateway.features import linking
+from gateway.people import codes
+from gateway.people.access import Access, split_account
+
+CLAIM_SECONDS = 24 * 3600
+_INVITE_SECONDS = 7 * 24 * 3600
+_MOST_BUTTONS = 20
+
+
+@dataclass(frozen=True)
+class People:
+    access: Access
+    engine: Engine
+    platforms: Platforms
+
+    @Command("invite", owners_only=True, private_only=True)
+    def invite(self, request: ChatRequest, _: str) -> None:
+        codes.issue(request.tx, code := codes.new_code(), "invite", request.account.id, _INVITE_SECONDS)
+        links = [f"<{each.start_link}{code}>" for each in self.platforms.values() if each.start_link]
+        request.post("\n".join([request.text("people.invite", code=code), *links]), personal=True)
+
+    @Command("users", "action", owners_only=True, private_only=True)
+    def users(self, request: ChatRequest, argument: str) -> None:
+        verb, name = word(argument).partition(" ")[0], "".join(argument.split(maxsplit=1)[1:])
+        if verb == "revoke" and name:
+            return self.revoke(request, name)
+        if verb:
+            raise Refusal("usage.users")
+        gate = self.access
+        everyone = gate.everyone(request.tx)
+        lines = [request.text(f"people.{gate.role(each)}", name=_named(each)) for each in everyone]
+        lines += [request.text("people.role", role=role) for role in gate.allowed_roles()]
+        buttons = [
+            (Button(f"revoke:{tag_of(each.id)}", request.plain("button.revoke", name=each.name)),)
+            for each in everyone
+            if gate.role(each) == "user"
+        ]
+        request.post("\n".join(lines), personal=True, buttons=tuple(buttons[:_MOST_BUTTONS]))
+
+    @OnButton("revoke", f"{TAG}|[a-z]+:[a-z0-9_-]+")  # Buttons sent with format 1 hold the account itself.
+    def revoke(self, request: ChatRequest, typed: str) -> None:
+        tx = request.tx
+        if not request.actor.owner:
+            raise Refusal("refusal.owners_only")
+        account = self._meant(request, typed)
+        if self.access.is_fixed(account.id) or account.id == request.account.id:
+            raise Refusal("people.fixed")
+        linking.separate(tx, account)
+        tx.accounts.add(replace(self.access.account(tx, account.id), granted="revoked"), replace=True)
+        tx.codes.void("invite", account.id)
+        tx.after(lambda: self.access.admitted.discard(account.id))
+        self._end_work(tx, account.id)
+        request.tell("people.revoked", name=account.name)
+
+    def _meant(self, request: ChatRequest, typed: str) -> Account:
+        """Finds an allowed account by its whole id, or else by a part or name that no other has."""
+        gate, name = self.access, word(typed).removeprefix("@")
+        if role := pick(name, gate.allowed_roles()):
+            raise Refusal("people.role_fixed", role=role)
+        everyone = gate.everyone(request.tx)
+        found = [each for each in everyone if typed.strip() in (each.id, tag_of(each.id))]
+        found = found or [each for each in everyone if word(each.id) == name]
+        found = found or [
+            each
+            for each in everyone
+            if word(typed) == word(split_account(each.id)[1])
+            or (":" not in name and name in (split_account(each.id)[1], word(each.name)))
+        ]
+        if not found:
+            raise Refusal("people.unknown", account=texts.shorten(name, 64))
+        if len(found) > 1:
+            raise Refusal("people.ambiguous", accounts=", ".join(each.id for each in found))
+        return found[0]
+
+    def _end_work(self, tx: Tx, account: str) -> None:
+        """What it has running stops, what it has waiting is dropped, and its questions are withdrawn."""
+        for busy in tx.conversations.at_work():
+            for waiting in tx.inputs.of(busy.id):
+                if waiting.told.by_person and waiting.actor.account == account:
+                    tx.inputs.remove(waiting.id)
+            now = tx.conversations.find(busy.id)  # Stopping one conversation stops its subagents too.
+            if now and now.turn and now.turn.actor.account == account:
+                self.engine.stop(tx, now.id, dropping=account)
+        for job in tx.jobs.running():
+            if job.actor.account == account:
+                self.engine.jobs.kill(tx, job)
+        for question in tx.questions.open_for([account]):
+            self.engine.questions.close(tx, question, "withdrawn")
+
+    @Command("start", "code")
+    def start(self, request: ChatRequest, code: str) -> None:
+        request.tell("people.welcome_owner" if self._claim(request, code) else "help.start")
+
+    def _claim(self, request: ChatRequest, typed: str) -> bool:
+        """Someone who is a user already may still be the one to claim the bot."""
+        unowned = typed and request.place.private and not self.access.has_owner(request.tx)
+        if not (unowned and self.access.guesses.allows(request.account.id, request.tx.now, request.act.key)):
+            return False
+        if claimed := codes.redeem(request.tx, typed, "claim"):
+            request.tx.accounts.change(request.account.id, granted="owner")
+        return bool(claimed)
+
+
+def _named(account: Account) -> str:
+    """An account that has never written has only its id."""
+    return account.id if account.name == account.id else f"{account.name} ({account.id})"

@@ -1,0 +1,96 @@
+"""What happens to a message that its place will never take. Most go on to their person's private chat."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from adapters.contract import Forbidden, Gone, Place, PlatformError, Rejected, RetryAfter, Unavailable
+from core.store.traffic import OutboxRow
+from core.store.transaction import Tx
+from gateway import texts
+from gateway.chat.declare import on_due
+from gateway.delivery import spool
+from gateway.delivery.outbox import Outbox
+from gateway.delivery.payload import Payload
+from gateway.delivery.platforms import Platforms
+from gateway.features.inbox.cards import Cards
+from gateway.features.inbox.pings import Pings
+from gateway.features.side.closing import SideClosing
+from gateway.support import places
+from gateway.support.deferred import Finish, WorkKind
+
+
+@dataclass(frozen=True, slots=True)
+class Rerouted:
+    """One piece of work takes all of a person's messages, so that an answer's parts stay in order."""
+
+    recipient: str
+    payloads: tuple[Payload, ...]
+
+
+DM_FALLBACK = WorkKind("dm_fallback", Rerouted)
+
+
+@dataclass(frozen=True)
+class RefusedMessages:
+    outbox: Outbox
+    platforms: Platforms
+    cards: Cards
+    pings: Pings
+    closing: SideClosing
+    spool_dir: Path
+
+    def handle(self, tx: Tx, _: OutboxRow, payload: Payload, error: PlatformError) -> bool:
+        """Returns whether the message goes on to its person's private chat."""
+        known, card = tx.places.find(payload.place.key), tx.cards.find(payload.card)
+        if payload.ping:
+            if card:
+                self.pings.bounced(tx, card, payload.ping)
+        elif isinstance(error, Gone) and known and known.side_of:
+            self.closing.thread_gone(tx, payload.place)
+        elif card:
+            self.cards.refused(tx, card, error)
+        elif isinstance(error, Rejected) and payload.recipient:
+            key = "notice.file_undeliverable" if payload.file else "notice.undeliverable"
+            text = texts.text(payload.language, key, cause=error, name=payload.file and payload.file.name)
+            self.outbox.post(tx, Payload(place=payload.place, language=payload.language), text)
+        elif payload.recipient and (payload.place.thread or not payload.place.private):
+            _reroute(tx, payload, error)
+            return True
+        return False
+
+    @on_due(DM_FALLBACK)
+    async def send_in_private(self, rerouted: Rerouted, _: int) -> Finish:
+        try:
+            return partial(self._post, rerouted, await self.platforms.private_place(rerouted.recipient))
+        except (RetryAfter, Unavailable):
+            raise
+        except PlatformError:
+            return partial(self._drop, rerouted)
+
+    def _post(self, rerouted: Rerouted, place: Place, tx: Tx) -> None:
+        places.remember(tx, place)
+        for payload in rerouted.payloads:
+            self.outbox.add(tx, replace(payload, place=place, recipient=""))
+
+    def _drop(self, rerouted: Rerouted, tx: Tx) -> None:
+        for payload in rerouted.payloads:
+            tx.after(partial(spool.release, self.spool_dir, payload))
+
+
+def waiting(tx: Tx, recipient: str | None = None) -> list[Payload]:
+    return [
+        payload
+        for each in DM_FALLBACK.pending(tx)
+        if recipient in (None, each.recipient)
+        for payload in each.payloads
+    ]
+
+
+def _reroute(tx: Tx, payload: Payload, error: PlatformError) -> None:
+    assert payload.message
+    cause = texts.shorten(str(error), 50) if isinstance(error, Forbidden) else ""
+    label = " ".join(filter(None, (texts.plain(payload.language, "label.rerouted"), cause)))
+    message = replace(payload.message, label=label, reply_to="", interaction="", buttons=())
+    payloads = (*waiting(tx, payload.recipient), replace(payload, message=message))
+    DM_FALLBACK.schedule(tx, payload.recipient, Rerouted(payload.recipient, payloads))

@@ -1,0 +1,57 @@
+"""Finds the feature that a command or a button belongs to."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+from adapters.contract import MenuCommand, Said
+from gateway import texts
+from gateway.chat.declare import Command, OnButton, declared
+from gateway.chat.parse import TypedCommand
+from gateway.chat.request import ChatRequest, Refusal
+
+
+class CommandTable:
+    def __init__(self, features: Sequence[object]) -> None:
+        self.commands = {command.name: (command, run) for command, run in declared(features, Command)}
+        self.buttons = list(declared(features, OnButton))
+
+    def run(self, request: ChatRequest, typed: TypedCommand) -> None:
+        if typed.name not in self.commands:
+            return self._suggest(request, typed.name[:40])
+        command, run = self.commands[typed.name]
+        if command.owners_only and not request.actor.owner:
+            raise Refusal("refusal.owners_only")
+        if command.private_only and not request.place.private:
+            raise Refusal("refusal.private_only")
+        run(request, typed.argument)
+
+    def press(self, request: ChatRequest, button: str, rate: int) -> None:
+        for route, run in self.buttons:
+            if (values := route.values(button)) is not None:
+                if route.throttled and not request.keeps_pace():
+                    raise Refusal("refusal.too_fast", limit=rate)
+                run(request, *values)
+                return
+        raise Refusal("refusal.stale")
+
+    def _suggest(self, request: ChatRequest, name: str) -> None:
+        overheard = isinstance(request.act, Said) and not request.act.addressed  # It may be for another bot.
+        for nearest in difflib.get_close_matches(name, self.commands, n=1, cutoff=0.75 if overheard else 0):
+            request.tell("refusal.unknown_command", name=name, nearest=texts.Markdown(nearest))
+
+
+def menu(commands: Iterable[Command]) -> list[MenuCommand]:
+    def translated(key: str) -> dict[str, str]:
+        return {language: texts.plain(language, key) for language in texts.LANGUAGES}
+
+    return [
+        MenuCommand(
+            name=command.name,
+            description=translated(f"command.{command.name}"),
+            argument=command.argument,
+            argument_description=translated(f"argument.{command.argument}") if command.argument else {},
+            required=command.required,
+            choices=command.choices,
+        )
+        for command in commands
+    ]

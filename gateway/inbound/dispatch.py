@@ -1,0 +1,107 @@
+"""Gives a whole message, command or press to the feature that it is for."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from adapters.contract import Pressed, Said
+from core.store.places import ASIDE
+from core.store.transaction import Tx
+from gateway.chat.parse import TypedCommand, parse
+from gateway.chat.request import ChatRequest, Refusal
+from gateway.features.inbox.answers import Inbox
+from gateway.features.research import Research
+from gateway.features.side import forks
+from gateway.features.side.opening import SideOpening
+from gateway.features.talk import Talk
+from gateway.inbound.commands import CommandTable
+from gateway.settings import Settings
+from gateway.support import places
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Dispatcher:
+    table: CommandTable
+    talk: Talk
+    inbox: Inbox
+    research: Research
+    side: SideOpening
+    settings: Settings
+
+    def handle(self, request: ChatRequest) -> None:
+        """Handle a message once all its pieces and files have arrived."""
+        if isinstance(said := request.act, Said):
+            if not is_for_us(request.tx, said):
+                return
+            request.act = replace(said, addressed=places.addresses_us(request.tx, said))
+            mark_if_aside(request)
+        guarded(request, self._dispatch)
+
+    def _dispatch(self, request: ChatRequest) -> None:
+        act, settings = request.act, self.settings
+        if isinstance(act, Pressed):
+            return self.table.press(request, act.button, settings.max_messages_per_minute)
+        text = act.text if isinstance(act, Said) else act.argument
+        if len(text) > settings.max_message_chars:
+            raise Refusal("refusal.too_long", limit=f"{settings.max_message_chars:,}")
+        if not request.keeps_pace():
+            return request.tell_once("refusal.too_fast", limit=settings.max_messages_per_minute)
+        if isinstance(act, Said):
+            _report_omissions(request, act)
+        if command := request.command:
+            if isinstance(act, Said) and act.tail_of:
+                return self._late_tail(request, act, command)
+            return self.table.run(request, command)
+        all_left_out = request.omissions and not (request.words(text.strip()) or request.forwards)
+        if not all_left_out:  # Otherwise the person has been told, and the agent has nothing to answer.
+            self._route(request, text.strip())
+
+    def _route(self, request: ChatRequest, text: str) -> None:
+        """Only what a message replies to can send it anywhere but to the place's current conversation."""
+        if not request.forwards and (number := request.replies_to("question")):
+            self.inbox.answer_typed(request, number, text)
+        elif request.replies_to("research"):
+            self.research.multi_turn(request, text)
+        else:
+            self.talk.message(request, text)
+
+    def _late_tail(self, request: ChatRequest, tail: Said, command: TypedCommand) -> None:
+        """The command at the head of the paste has run, and must not run again on the tail alone."""
+        if command.name == "side":
+            self.side.take_tail(request, tail.tail_of, command.argument)
+        elif tail.addressed or command.name in self.table.commands:  # Any other may be for another bot.
+            raise Refusal("refusal.late_tail", name=command.name[:40])
+
+
+def is_for_us(tx: Tx, said: Said) -> bool:
+    return places.addresses_us(tx, said) or bool(parse(said.text))
+
+
+def mark_if_aside(request: ChatRequest) -> None:
+    """This comes first, so that even a held or refused message can't be quoted into a main conversation."""
+    replies_aside = request.quote_is_about.kind in ("side", "research", "question")
+    if request.command or forks.is_thread(request) or replies_aside:
+        request.mark(ASIDE)
+
+
+def guarded(request: ChatRequest, work: Callable[[ChatRequest], None]) -> None:
+    """Whatever goes wrong, the person hears of it, and nobody else is held up."""
+    try:
+        with request.tx.attempt():
+            work(request)
+    except Refusal as refusal:
+        request.tell(refusal.key, **refusal.values)
+    except Exception as error:
+        log.exception("A message could not be handled")
+        request.tell("notice.broken", error=type(error).__name__)
+
+
+def _report_omissions(request: ChatRequest, said: Said) -> None:
+    if kinds := ", ".join(dict.fromkeys(said.left_out)):
+        request.omissions.append(f"[This message also held what can't be passed on to you: {kinds}.]")
+        request.tell("files.left_out", kinds=kinds)
+    if len(request.forwards) < len(said.forwards):
+        request.omissions.append("[This also forwards a message of Sidegate's own, which is left out.]")
+        request.tell("files.own_forward")

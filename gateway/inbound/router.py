@@ -1,0 +1,109 @@
+"""Takes each inbound event, in the transaction that accepts it. It never waits for a turn."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from adapters.contract import Act, Attachment, Inbound, Invoked, Pressed, Quote, Said, ThreadDeleted
+from core.engine.inputs import Inputs
+from core.model.text import valid
+from core.store.transaction import Tx
+from core.support.secrets import Redactor
+from gateway.chat.request import ChatRequest, ChatRequests
+from gateway.features import edits
+from gateway.features.side.closing import SideClosing
+from gateway.inbound import held
+from gateway.inbound.admission import Admission
+from gateway.inbound.dispatch import Dispatcher, guarded, is_for_us, mark_if_aside
+from gateway.people.access import Access
+from gateway.support import places
+
+
+@dataclass(frozen=True)
+class Router:
+    access: Access
+    admission: Admission
+    requests: ChatRequests
+    dispatcher: Dispatcher
+    inputs: Inputs
+    closing: SideClosing
+    redact: Redactor
+    max_message_chars: int
+
+    def accept(self, event: Inbound, tx: Tx) -> str | None:
+        """Returns the toast for a press, or None if the event is a repeat or is no press."""
+        if isinstance(event, Said) and not (is_for_us(tx, event) or held.expects(tx, event)):
+            return None
+        if not tx.accepted.first_time(f"{event.place.platform}:{event.key}", tx.now):
+            return None
+        if isinstance(event, ThreadDeleted):
+            self.closing.thread_gone(tx, event.place)
+            return None
+        act = _cleaned(event, self.redact)
+        if isinstance(act, Said) and act.edited:
+            self._take_edit(tx, act)
+            return None
+        if isinstance(act, Said):
+            act = held.rejoin(tx, act)
+        self.access.note_roles(tx, act)
+        if request := self.requests.of(tx, act):
+            self._note_presence(request)
+            self._hold_or_handle(request)
+        toast = request.toast if request else self.admission.stranger(tx, act)
+        return toast if isinstance(act, Pressed) else None
+
+    def _hold_or_handle(self, request: ChatRequest) -> None:
+        if isinstance(said := request.act, Said) and held.must_wait(request, said):
+            mark_if_aside(request)
+            guarded(request, partial(held.hold, said=said))
+        else:
+            self.dispatcher.handle(request)
+
+    def _take_edit(self, tx: Tx, edit: Said) -> None:
+        request = self.requests.of(tx, edit)
+        if not (request and tx.places.find(edit.place.key)) or edit.forwards:
+            return
+        if len(edit.text) <= self.max_message_chars and request.keeps_pace() and not held.revise(tx, edit):
+            guarded(request, partial(edits.take, self.inputs, edit=edit))
+
+    def _note_presence(self, request: ChatRequest) -> None:
+        tx, place, account = request.tx, request.place, request.account
+        places.remember(tx, place)
+        if request.message:
+            tx.places.change(place.key, last_message=request.message, active_at=tx.now)
+        seen = replace(account, name=request.actor.name, heard_language=request.language)
+        if place.private and not isinstance(request.act, Pressed):
+            seen = replace(seen, dm=place.key, wrote_at=tx.now)
+        if seen != tx.accounts.find(account.id):
+            tx.accounts.add(seen, replace=True)
+        request.account = seen
+        tx.after(partial(self.access.admitted.add, account.id))
+
+
+def _cleaned(act: Act, redact: Redactor) -> Act:
+    """Makes its text fit to store, and takes the gateway's own secrets out of it."""
+
+    def clean(text: str) -> str:
+        return redact(valid(text))
+
+    def clean_files(files: tuple[Attachment, ...]) -> tuple[Attachment, ...]:
+        return tuple(replace(each, name=valid(each.name)) for each in files)
+
+    def clean_quote(quote: Quote) -> Quote:
+        files = clean_files(quote.attachments)
+        return replace(quote, author=clean(quote.author), text=clean(quote.text), attachments=files)
+
+    sender = replace(act.sender, name=valid(act.sender.name))
+    act = replace(act, sender=sender, anchor=act.anchor and clean_quote(act.anchor))
+    match act:
+        case Said():
+            return replace(
+                act,
+                text=clean(act.text),
+                quote=act.quote and clean_quote(act.quote),
+                forwards=tuple(map(clean_quote, act.forwards)),
+                attachments=clean_files(act.attachments),
+            )
+        case Invoked():
+            return replace(act, argument=clean(act.argument))
+        case Pressed():
+            return replace(act, text=act.text and clean(act.text))

@@ -1,0 +1,1 @@
+"""Turns what the engine does into messages."""

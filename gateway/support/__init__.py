@@ -1,0 +1,1 @@
+"""What every layer above shares: places, and stored work for later."""

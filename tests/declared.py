@@ -1,0 +1,22 @@
+"""Every command and button that any feature declares, found without building a gateway."""
+
+import importlib
+import pkgutil
+
+from gateway import features
+from gateway.chat.declare import Command, OnButton, declared
+from gateway.inbound.commands import menu
+
+_MODULES = [
+    importlib.import_module(each.name)
+    for each in pkgutil.walk_packages(features.__path__, "gateway.features.")
+]
+_CLASSES = [
+    each
+    for module in _MODULES
+    for each in vars(module).values()
+    if isinstance(each, type) and each.__module__ == module.__name__
+]
+COMMANDS = {command.name: command for command, _ in declared(_CLASSES, Command)}
+BUTTONS = [button for button, _ in declared(_CLASSES, OnButton)]
+MENU = menu(COMMANDS.values())
