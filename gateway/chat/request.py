@@ -156,6 +156,9 @@ class ChatRequest:
     def words(self, typed: str) -> str:
         return "\n".join(filter(None, (typed, *self.extras)))
 
+    def says_something(self, typed: str) -> bool:
+        return bool(self.words(typed) or self.forwards)
+
     def quotable(self) -> Quote | None:
         """Returns the quoted message, if it may enter the place's current conversation."""
         quote, about = self.quote, self.quote_is_about

@@ -37,9 +37,9 @@ class Research:
 
     def _ask(self, request: ChatRequest, typed: str, usage: str, *, new_topic: bool) -> None:
         tx, account, settings = request.tx, request.account.id, self.settings
-        if not (question := request.words(typed)):
+        if not request.says_something(typed):
             raise Refusal(usage)
-        if len(question) > (limit := settings.temp_question_chars):
+        if len(question := request.words(typed)) > (limit := settings.temp_question_chars):
             raise Refusal("research.too_long", length=f"{len(question):,}", limit=f"{limit:,}")
         if len(tx.conversations.created_by(account, "research")) >= MAX_AT_ONCE:
             raise Refusal("research.too_many", limit=MAX_AT_ONCE)

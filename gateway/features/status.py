@@ -48,7 +48,7 @@ class Status:
             output=f"{usage.output:,}",
             questions=len(tx.questions.open_in(conversation.id)),
         )
-        lines = [summary]
+        lines: list[str] = [summary]
         if conversation.goal:
             lines.append(goal.shown(request, conversation.goal, self.engine.goals.max_rounds))
         if request.actor.owner:

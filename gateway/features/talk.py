@@ -61,7 +61,7 @@ class Talk:
         if conversation.kind == "side":
             request.mark(places.about(conversation))
             forks.keep_open(tx, conversation, self.side_idle)
-        if not (request.words(typed) or request.quotable() or request.forwards):
+        if not (request.says_something(typed) or request.quotable()):
             raise Refusal("refusal.empty")
         if not conversation.title and conversation.kind == "main":
             tx.conversations.change(
@@ -71,7 +71,7 @@ class Talk:
 
     @Command("queue", "message", required=True)
     def queue(self, request: ChatRequest, argument: str) -> None:
-        if not request.words(argument):
+        if not request.says_something(argument):
             raise Refusal("usage.queue")
         self.say(request, self.meant(request), argument, queued=True)
 

@@ -54,7 +54,7 @@ class Dispatcher:
             if isinstance(act, Said) and act.tail_of:
                 return self._late_tail(request, act, command)
             return self.table.run(request, command)
-        all_left_out = request.omissions and not (request.words(text.strip()) or request.forwards)
+        all_left_out = request.omissions and not request.says_something(text.strip())
         if not all_left_out:  # Otherwise the person has been told, and the agent has nothing to answer.
             self._route(request, text.strip())
 

@@ -146,7 +146,12 @@ def remember_head(tx: Tx, whole: Said, sent_at: float) -> None:
 def _late_head(tx: Tx, said: Said) -> Said | None:
     stored = tx.paste_heads.find(_queue_of(said))
     head = _SAID.validate_json(stored.event) if stored else None
-    return head if head and _continues(head, said) else None
+    # A comment can't tell that forwards will follow it, so any head will do for those.
+    return (
+        head
+        if head and _continues(replace(head, may_continue=head.may_continue or bool(said.forwards)), said)
+        else None
+    )
 
 
 def is_unfinished(said: Said) -> bool:

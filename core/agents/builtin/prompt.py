@@ -2,7 +2,7 @@
 
 from core.agents.builtin.profile import Profile
 from core.engine.ports import Config
-from core.files.catalogue import Catalogue
+from core.files.skills import Catalogue
 from core.store.conversations import Conversation
 
 _PERSONA = (

@@ -57,7 +57,7 @@ class SideOpening:
 
     @Command("side", "question")
     def command(self, request: ChatRequest, argument: str) -> None:
-        tx, asks = request.tx, bool(request.words(argument))
+        tx, asks = request.tx, request.says_something(argument)
         if forks.is_thread(request):
             if side := tx.conversations.find(tx.places[request.place.key].conversation):
                 return self._go_on(request, side, argument)
@@ -84,7 +84,7 @@ class SideOpening:
 
     def _go_on(self, request: ChatRequest, side: Conversation, argument: str) -> None:
         self.forks.refresh(request.tx, side, request.actor)
-        if not request.words(argument):
+        if not request.says_something(argument):
             return request.tell("side.already")
         request.mark(places.about(side))
         _note_destination(request.tx, request.place, request.message, side)
@@ -95,7 +95,7 @@ class SideOpening:
         tx = request.tx
         if not (taken := tx.side_commands.find(_message_key(request.place, head))):
             raise Refusal("refusal.late_tail", name="side")
-        if not request.words(words):
+        if not request.says_something(words):
             return None
         side = tx.conversations[taken.side]
         has_home = side.reply_chain or tx.places[side.place].conversation == side.id

@@ -94,3 +94,15 @@ async def test_a_paste_that_came_as_a_file_is_the_senders_words_also_in_pure_cha
     await rig.ask("/pure-chat")
     await rig.ask("why?", files=[("message.txt", "Traceback: 错误".encode())])
     assert rig.model.requests[0].last == "why?\nTraceback: 错误"
+
+
+@pytest.mark.parametrize(("command", "where"), [("/side", "side"), ("/single-turn", "research")])
+@pytest.mark.parametrize("shared", [False, True])
+async def test_a_forward_that_comes_just_after_its_command_follows_it(rig, command, where, shared):
+    await rig.start()
+    place = rig.chat.group() if shared else rig.chat.dm(OWNER)
+    await rig.ask(f"{command} is this true?", place=place)
+    await rig.chat.say(OWNER, place, "", forwards=(Quote("", "A", "the moon is cheese"),))
+    await rig.pass_time(1)
+    await rig.ask("hello", place=place)
+    assert "cheese" in requests(rig, where)[-1].last and "cheese" not in heard_by_main(rig)
