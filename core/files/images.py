@@ -29,10 +29,6 @@ class Picture:
     """How many frames or pages the file has. The image shows one of them."""
 
 
-def load(data: bytes) -> Image:
-    return prepare(data).image
-
-
 def prepare_inside(workspace: Path, path: str) -> Picture:
     return prepare(files.load(workspace, path, _FILE_BYTES))
 

@@ -84,14 +84,6 @@ def body(workspace: Path, skill: Skill) -> str:
     return text[_header(text).end() :].strip()
 
 
-def instructions(workspace: Path) -> str:
-    return _instructions(workspace)[0]
-
-
-def discover(workspace: Path, shared: Path | None) -> Catalogue:
-    return survey(workspace, shared)[0]
-
-
 def _instructions(workspace: Path) -> tuple[str, str]:
     for name in _INSTRUCTION_FILES:
         with suppress(ToolError):

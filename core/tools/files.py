@@ -39,8 +39,8 @@ T = TypeVar("T")
 Rest = TypeVarTuple("Rest")
 
 
-def file_tools(workers: Workers | None = None) -> list[Tool]:
-    files = _FileTools(workers or Workers())
+def file_tools(workers: Workers) -> list[Tool]:
+    files = _FileTools(workers)
     return [
         tool("read", "Read a text, PDF or office file as numbered lines.", Read, files.read, read_only=True),
         tool("write", "Create or replace a file.", Write, files.write),

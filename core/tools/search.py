@@ -20,9 +20,7 @@ class Grep(Glob):
     include: str | None = Field(None, max_length=_PATTERN_CHARACTERS, description="File glob")
 
 
-def search_tools(workers: Workers | None = None) -> list[Tool]:
-    workers = workers or Workers()
-
+def search_tools(workers: Workers) -> list[Tool]:
     async def glob(call: Glob, context: Context) -> str:
         place = context.workspace, relative(context.workspace, call.path or ".")
         return await workers.run(context.account, results.glob, *place, call.pattern, SECONDS)

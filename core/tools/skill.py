@@ -15,9 +15,7 @@ class Load(BaseModel):
     name: str
 
 
-def skill_tool(shared: Path | None, workers: Workers | None = None) -> Tool:
-    workers = workers or Workers()
-
+def skill_tool(shared: Path | None, workers: Workers) -> Tool:
     async def load(arguments: Load, context: Context) -> str:
         catalogue = await catalogue_of(workers, context.account, context.workspace, shared)
         wanted = arguments.name.strip()

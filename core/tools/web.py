@@ -29,10 +29,8 @@ class _Fetch(BaseModel):
 
 
 def web_tools(
-    search: Search, allowed_hosts: Collection[str], workers: Workers | None = None, *, fake_ip: bool = False
+    search: Search, allowed_hosts: Collection[str], workers: Workers, *, fake_ip: bool = False
 ) -> list[Tool]:
-    workers = workers or Workers()
-
     async def web_search(arguments: _Search, _: Context) -> str:
         queries = list(dict.fromkeys(arguments.queries))
         async with asyncio.TaskGroup() as group:
