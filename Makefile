@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run chat test lint chaos bench peers
+.PHONY: run chat test lint eval chaos bench peers
 
 run: .venv/has-run
 	@$(BIN)/sidegate
@@ -17,6 +17,10 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+	$(BIN)/deptry adapters core gateway
+
+eval: .venv/has-run
+	$(BIN)/python -m tests.eval $(ARGS)
 
 KILLS ?= 1000
 SEED ?= 1

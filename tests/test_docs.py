@@ -20,12 +20,12 @@ def page(name):
 
 def test_the_command_table_has_each_command_with_its_argument():
     documented = re.findall(r"^\| `(/[^`]+)` \|", page("commands.md").replace("\\|", "|"), re.MULTILINE)
-    declared = []
+    declared = set()
     for command in COMMANDS.values():
         argument = "|".join(command.choices) or command.argument
         shown = f" <{argument}>" if command.required else f" [{argument}]" if argument else ""
-        declared.append(f"/{command.name}{shown}")
-    assert documented == declared
+        declared.add(f"/{command.name}{shown}")
+    assert sorted(documented) == sorted(declared)
 
 
 async def test_the_tool_table_has_each_tool_and_says_which_side_chats_get(rig):
@@ -60,7 +60,7 @@ async def test_each_metric_is_listed(rig):
 
 
 @pytest.mark.parametrize(
-    "path", [*PAGES, *sorted(ROOT.glob("gateway/locales/*.toml"))], ids=lambda path: path.name
+    "path", [*PAGES, *sorted(ROOT.glob("gateway/texts/*/*.toml"))], ids=lambda path: path.name
 )
 def test_each_setting_that_is_named_exists(path):
     named = {

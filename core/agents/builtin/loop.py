@@ -1,11 +1,11 @@
 """The built-in agent: ask the model, run the tools that it calls, and repeat until it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from core.agents.builtin.briefing import Briefer
 from core.agents.builtin.calls import CallRunner
 from core.agents.builtin.profile import Profiles
-from core.agents.builtin.requests import ModelRequests
+from core.agents.builtin.requests import Learned, ModelRequests
 from core.engine.agent import TurnHandle
 from core.engine.ports import Config
 from core.model.types import Completer
@@ -18,9 +18,10 @@ class BuiltinAgent:
     profiles: Profiles
     briefer: Briefer
     calls: CallRunner
+    learned: Learned = field(default_factory=Learned)
 
     async def run(self, turn: TurnHandle) -> None:
-        model = ModelRequests(turn, self.completer, self.profiles, self.config)
+        model = self._requests(turn)
         state = await turn.state()
         if turn.resumed:
             await self.calls.run_open(turn, state, model.chosen, after_crash=True)
@@ -35,4 +36,7 @@ class BuiltinAgent:
             await self.calls.run_open(turn, state, model.chosen, after_crash=False)
 
     async def compact(self, turn: TurnHandle) -> bool:
-        return await ModelRequests(turn, self.completer, self.profiles, self.config).compact_on_request()
+        return await self._requests(turn).compact_on_request()
+
+    def _requests(self, turn: TurnHandle) -> ModelRequests:
+        return ModelRequests(turn, self.completer, self.profiles, self.config, self.learned)

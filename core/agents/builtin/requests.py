@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from core.agents.builtin import compaction, prompt
@@ -10,7 +11,9 @@ from core.agents.builtin.profile import Profiles
 from core.engine.agent import TurnFailed, TurnHandle, TurnState
 from core.engine.history import History, weigh
 from core.engine.ports import Config, Notice
+from core.model.fitting import fit_tools
 from core.model.types import Completer, Message, Model, ModelError, OnText, Reply, Request, Usage
+from core.model.windows import MIN_WINDOW
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +23,21 @@ _RETRYABLE_FAULTS = ("balance", "busy", "garbled", "refused", "stalled", "unreac
 
 
 @dataclass
+class Learned:
+    """What this process has found out about its models, by their names."""
+
+    rejected_tools: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    reported: set[tuple[str, str]] = field(default_factory=set)
+    """People have been told of these limits, each of a model and a tool or window."""
+
+
+@dataclass
 class ModelRequests:
     turn: TurnHandle
     completer: Completer
     profiles: Profiles
     config: Config
+    learned: Learned
     _failed: set[str] = field(default_factory=set)
     _blind: set[str] = field(default_factory=set)
     _overflows: int = 0
@@ -38,13 +51,13 @@ class ModelRequests:
 
     async def ask(self, state: TurnState) -> Reply | None:
         """Returns None after changing something so that the next try may work."""
-        history, model = await self.turn.history(state), self.chosen(state)
+        history, model = await self.turn.history(state), await self._measured(state)
         unseen = history.tokens - (history.tokens if self._counted is None else self._counted)
         size = max(history.tokens, state.conversation.context + unseen)
         try:
             if compaction.due(history, size, model.window) and await self._compact(state, history):
                 return None
-            request = self._request(state, history, model)
+            request = await self._request(state, history, model)
             reply = await self._complete(state, request, state.progress.requesting(state.turn.steps))
         except ModelError as error:
             try:
@@ -62,11 +75,39 @@ class ModelRequests:
         except ModelError as error:
             raise _failure(error) from None
 
-    def _request(self, state: TurnState, history: History, model: Model) -> Request:
-        profile = self.profiles.of(state.lineage, state.rights)
-        tools = () if state.conversation.toolless == model.name else profile.offered
-        system = prompt.system(state.conversation, profile, self.config, tools=bool(tools))
-        return Request(model, system, history.messages, tools)
+    async def _measured(self, state: TurnState) -> Model:
+        """Returns the chosen model, with the window that its server really gives it."""
+        model = self.chosen(state)
+        if not (window := await self.completer.window(model)):
+            return model
+        if window < MIN_WINDOW and (advice := self.completer.window_advice(model)):
+            details = {
+                "model": model.name,
+                "window": f"{window:,}",
+                "server": advice.server,
+                "setting": advice.setting,
+            }
+            await self._report(model.name, str(window), Notice("small_window", details))
+        return replace(model, window=min(window, model.window) if model.window_is_set else window)
+
+    async def _request(self, state: TurnState, history: History, model: Model) -> Request:
+        profile, rejected = (
+            self.profiles.of(state.lineage, state.rights),
+            self.learned.rejected_tools[model.name],
+        )
+        offered = () if state.conversation.toolless == model.name else profile.offered
+        tools = fit_tools(model, [tool for tool in offered if tool.name not in rejected])
+        if left_out := [change for change in tools.changes if change.kind != "mended"]:
+            names = ", ".join(change.tool for change in left_out[:5]) + ", …" * (len(left_out) > 5)
+            details = {"model": model.name, "tools": names, "cause": left_out[0].reason}
+            await self._report(model.name, names, Notice("tools_left_out", details))
+        system = prompt.system(state.conversation, profile, self.config, tools=bool(tools.specs))
+        return Request(model, system, history.messages, tools.specs)
+
+    async def _report(self, model: str, subject: str, notice: Notice) -> None:
+        if (model, subject) not in self.learned.reported:
+            self.learned.reported.add((model, subject))
+            await self.turn.record(notice=notice)
 
     async def _complete(self, state: TurnState, request: Request, on_text: OnText | None = None) -> Reply:
         """A provider bills for a request that it has read, though no reply comes to say how much."""
@@ -91,6 +132,13 @@ class ModelRequests:
         elif error.fault == "no_images" and name not in self._blind:
             self._blind.add(name)
             await self.turn.record(notice=Notice("no_images", {"model": name}))
+        elif error.fault == "bad_tool" and error.tool not in self.learned.rejected_tools[name]:
+            self.learned.rejected_tools[name].add(error.tool)
+            await self._report(
+                name,
+                error.tool,
+                Notice("tools_left_out", {"model": name, "tools": error.tool, "cause": error.detail}),
+            )
         else:
             self._failed.add(name)
             if (following := self.chosen(state).name) in self._failed:
@@ -100,7 +148,7 @@ class ModelRequests:
 
     async def _compact(self, state: TurnState, history: History, squeeze: int = 1) -> bool:
         """`squeeze` is for when the window has proved smaller than the settings say, or a person asks."""
-        model, conversation = self.chosen(state), state.conversation
+        model, conversation = await self._measured(state), state.conversation
         room = model.window if squeeze == 1 else min(model.window, history.tokens) * 2 // squeeze
 
         async def ask(system: str, message: Message) -> Reply:
