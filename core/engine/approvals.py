@@ -33,7 +33,7 @@ class Approvals:
         if not (found := await self.store.run(needs_asking)):
             return
         main, actor = found
-        choices = (ALLOW, ALWAYS, DENY) if actor.owner else (ALLOW, DENY)
+        choices = (ALLOW, ALWAYS, DENY) if actor.owner and approval.need != "outside" else (ALLOW, DENY)
         item = Item(id="approval", text=description, options=tuple(map(Option, choices)))
         question = await self.questions.ask(call, (item,), None, approval)
         if refusal := _refusal(question):

@@ -8,6 +8,9 @@ from core.store.conversations import Actor, Conversation, Input, Origin
 from core.store.events import Told
 from core.store.transaction import Tx
 
+_MAX_IDLE_ROUNDS = 5
+"""A weak model can spend every round on words alone, each a message in the chat and a whole request."""
+
 
 @dataclass(frozen=True)
 class Goals:
@@ -29,7 +32,12 @@ class Goals:
             tx.conversations.change(conversation_id, goal=replace(goal, state="spent"))
             self.listener.noticed(tx, conversation, origin.language, Notice("goal_spent", {"rounds": limit}))
             return
-        tx.conversations.change(conversation_id, goal=replace(goal, rounds=goal.rounds + 1))
+        idle = 0 if not goal.rounds or tx.log.had_success(conversation_id) else goal.idle_rounds + 1
+        if idle >= _MAX_IDLE_ROUNDS:
+            tx.conversations.change(conversation_id, goal=replace(goal, state="paused", idle_rounds=0))
+            self.listener.noticed(tx, conversation, origin.language, Notice("goal_idle", {"rounds": idle}))
+            return
+        tx.conversations.change(conversation_id, goal=replace(goal, rounds=goal.rounds + 1, idle_rounds=idle))
         told = Told(
             f"[Goal, round {goal.rounds + 1} of {limit}. Work towards it. Call update_goal once you have "
             "checked that it is complete, or when you are blocked. Wait for a job with job_output, not by "

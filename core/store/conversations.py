@@ -54,6 +54,8 @@ class Goal:
     origin: Origin
     state: Literal["active", "paused", "complete", "blocked", "spent"] = "active"
     rounds: int = 0
+    idle_rounds: int = 0
+    """This counts the latest rounds in a row in which no tool call worked."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

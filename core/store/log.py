@@ -78,6 +78,14 @@ class Log:
         last = f"SELECT turn FROM events {told} AND turn > 0 ORDER BY position DESC LIMIT 1"
         return self._select(f"{told} AND turn = ({last}) ORDER BY position", of=conversation)
 
+    def had_success(self, conversation: int) -> bool:
+        """Whether any tool call has worked since the agent was last told something."""
+        query = (
+            "SELECT kind = 'returned' FROM events WHERE conversation = ? AND (kind = 'told' "
+            "OR kind = 'returned' AND json_extract(body, '$.failed') IS NOT 1) ORDER BY position DESC LIMIT 1"
+        )
+        return any(worked for (worked,) in self._db.execute(query, (conversation,)))
+
     def undo(self, conversation: int) -> list[Told]:
         """Takes back the last turn, and returns what the agent was told in it."""
         if not (entries := self.last_turn(conversation)):

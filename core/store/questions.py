@@ -10,7 +10,7 @@ from core.store.table import Table, slots
 ANY_OWNER = "owners"
 """This stands for the person who is asked to approve a command in a user's turn."""
 
-Need = Literal["network", "unsandboxed"]
+Need = Literal["network", "unsandboxed", "outside"]
 
 
 @dataclass(frozen=True, slots=True)

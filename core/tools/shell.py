@@ -39,7 +39,13 @@ class _Output(_Job):
 def shell_tools(engine: Engine, sandbox: Sandbox) -> list[Tool]:
     shell = _Shell(engine, sandbox)
     return [
-        tool("bash", "Run a command in a fresh shell, in the workspace.", _Bash, shell.bash, timeout=None),
+        tool(
+            "bash",
+            "Run a shell command in the workspace. Each call is a fresh shell.",
+            _Bash,
+            shell.bash,
+            timeout=None,
+        ),
         tool("job_list", "List background jobs.", NoArguments, shell.list_jobs, read_only=True),
         tool(
             "job_output",
@@ -49,7 +55,7 @@ def shell_tools(engine: Engine, sandbox: Sandbox) -> list[Tool]:
             read_only=True,
             timeout=None,
         ),
-        tool("job_kill", "End a job.", _Job, shell.kill, repeatable=True),
+        tool("job_kill", "Stop a background job.", _Job, shell.kill, repeatable=True),
     ]
 
 

@@ -88,7 +88,11 @@ def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]
         schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
     if "anyOf" in schema:  # Only optional values are declared as unions.
         schema = _lean(schema["anyOf"][0], definitions) | schema
-    lean = {key: value for key, value in schema.items() if key in ("type", "description", "enum", "required")}
+    lean = {
+        key: value
+        for key, value in schema.items()
+        if key in ("type", "description", "enum", "required", "maxItems")
+    }
     if "items" in schema:
         lean["items"] = _lean(schema["items"], definitions)
     if "properties" in schema:

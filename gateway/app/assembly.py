@@ -24,6 +24,7 @@ from core.support.tasks import Tasks
 from core.tools.mcp import McpServers
 from core.workers.pool import Workers
 from gateway.app.backends import mcp_servers
+from gateway.app.sandbox import build_sandbox
 from gateway.app.toolbox import builtin_tools
 from gateway.chat.declare import Command, declared
 from gateway.chat.request import ChatRequests
@@ -95,8 +96,9 @@ class Parts:
         self.cards = Cards(self.outbox, self.platforms)
         self.pings = Pings(store, self.access, self.cards, self.outbox, self.platforms, settings)
         self.engine = self._engine()
-        self.mcp = McpServers(mcp_servers(settings), clock)
-        self.agent = self._agent(http, hidden)
+        self.sandbox = build_sandbox(settings, hidden)
+        self.mcp = McpServers(mcp_servers(settings), clock, self.workers)
+        self.agent = self._agent(http)
         self.runner = TurnRunner(self.engine, self.agent)
         self.router, self.features = self._features(http)
         self.deferred = DeferredRunner(store, self.tasks, declared(self.features, WorkKind))
@@ -120,12 +122,12 @@ class Parts:
         config = Config(**{field.name: getattr(settings, field.name) for field in fields(Config)})
         return Engine(self.store, self.clock, config, self.policy, presenter, inbox, self.redact)
 
-    def _agent(self, http: httpx.AsyncClient, hidden: Sequence[Path]) -> BuiltinAgent:
+    def _agent(self, http: httpx.AsyncClient) -> BuiltinAgent:
         config, send_file = (
             self.engine.config,
             send_file_tool(self.store, self.outbox, self.platforms, self.spool),
         )
-        own = builtin_tools(self.settings, self.engine, self.workers, http, hidden, [send_file])
+        own = builtin_tools(self.settings, self.engine, self.workers, http, self.sandbox, [send_file])
         profiles = Profiles(lambda: [*own, *self.mcp.tools()], config)
         briefer = Briefer(profiles, self.workers, config.skills_dir, self.redact)
         calls = CallRunner(profiles, self.clock, self.redact, config.max_tool_output_chars)

@@ -3,8 +3,8 @@
 from functools import partial
 
 import httpx
-from core.model.servers import is_local
 
+from core.model.servers import is_local
 from core.support.errors import ToolError
 from core.support.http import proxy_for
 from core.tools.mcp import McpServer

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 import httpx
 
@@ -29,12 +28,10 @@ def builtin_tools(
     engine: Engine,
     workers: Workers,
     http: httpx.AsyncClient,
-    hidden: Sequence[Path],
+    sandbox: Sandbox,
     from_features: Sequence[Tool],
 ) -> list[Tool]:
     """Their order is always the same, which providers' caches depend on."""
-    readable = [*settings.sandbox_paths, *filter(None, [settings.skills_dir])]
-    sandbox = Sandbox(enabled=settings.sandbox, readable=readable, hidden=[settings.data_dir, *hidden])
     own = [
         *file_tools(workers),
         *search_tools(workers),

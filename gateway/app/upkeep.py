@@ -1,9 +1,11 @@
 """Lets go of what is no longer needed, in memory and on disk."""
 
+import asyncio
+import itertools
 import logging
 from functools import partial
-from itertools import islice
 
+from adapters.markdown.parse import preload
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
 from gateway.app.assembly import Parts
@@ -17,12 +19,16 @@ _ERASED_AT_ONCE = 50
 
 
 async def run(parts: Parts) -> None:
-    while True:
+    await asyncio.to_thread(preload)  # The first Markdown answer would otherwise wait for this import.
+    await parts.sandbox.tidy()
+    for count in itertools.count(1):
         await parts.clock.sleep(_EVERY_SECONDS)
         parts.engine.histories.release_idle()
         parts.outbox.release_idle()
         try:
             await parts.store.run(partial(_prune, parts))
+            if count % (_DAY // _EVERY_SECONDS) == 0:
+                await parts.sandbox.tidy()
         except Exception:  # One failure must not end retention for good.
             log.exception("Old data could not be erased")
 
@@ -34,7 +40,7 @@ def _prune(parts: Parts, tx: Tx) -> None:
         return
     cutoff = tx.now - parts.settings.retention_days * _DAY
     unused = (each for each in tx.conversations.idle_since(cutoff) if not _in_use(parts, tx, each, cutoff))
-    for conversation in islice(unused, _ERASED_AT_ONCE):
+    for conversation in itertools.islice(unused, _ERASED_AT_ONCE):
         parts.engine.erase(tx, conversation)
         tx.scrub()
 

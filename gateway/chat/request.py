@@ -164,18 +164,14 @@ class ChatRequest:
         quote, about = self.quote, self.quote_is_about
         if not (quote and (quote.text or quote.attachments)) or (not quote.ours and parse(quote.text)):
             return None
-        harmless = about.kind == ("main" if quote.ours else "none")
-        return (
-            quote
-            if harmless or about == About("side", self.tx.places[self.place.key].conversation or 0)
-            else None
-        )
+        own_side_chat = About("side", self.tx.places[self.place.key].conversation or 0)
+        return quote if _is_harmless(quote, about) or about == own_side_chat else None
 
     @property
     def forwards(self) -> list[Quote]:
-        """Of the bot's own messages, only a main answer may be forwarded into a conversation."""
+        """Returns the forwarded messages that may enter a conversation."""
         forwards = self.act.forwards if isinstance(self.act, Said) else ()
-        return [each for each in forwards if not each.ours or self.about(each).kind == "main"]
+        return [each for each in forwards if _is_harmless(each, self.about(each))]
 
     def input(self, conversation: Conversation, typed: str, quote: Quote | None) -> Input:
         if self.tx.inputs.waiting(conversation.id) >= (limit := self._max_queued):
@@ -214,6 +210,11 @@ class ChatRequests:
         return ChatRequest(
             tx, act, account, actor, language, self.access, self.outbox, self.max_queued, messages
         )
+
+
+def _is_harmless(quote: Quote, about: About) -> bool:
+    """Of the bot's own messages only a main answer is, so one that the gateway has no note of can't leak."""
+    return about.kind == "main" or not (about or quote.ours)
 
 
 def quoted(introduction: str, quote: Quote) -> str:

@@ -103,5 +103,5 @@ def _report_omissions(request: ChatRequest, said: Said) -> None:
         request.omissions.append(f"[This message also held what can't be passed on to you: {kinds}.]")
         request.tell("files.left_out", kinds=kinds)
     if len(request.forwards) < len(said.forwards):
-        request.omissions.append("[This also forwards a message of Sidegate's own, which is left out.]")
+        request.omissions.append("[This also forwards an earlier message, which is left out.]")
         request.tell("files.own_forward")

@@ -104,3 +104,10 @@ async def test_an_owners_finished_goal_does_not_keep_a_user_from_setting_one(rig
     await rig.ask("/goal theirs", place=group)
     await rig.ask("/goal mine", USER, group)
     assert (await state(rig, group)).endswith("mine")
+
+
+async def test_a_goal_that_gets_nothing_done_is_paused(rig):
+    rig.model.script = steps(*["thinking"] * 4, calling("job_list"), "looked", calling("no_such_tool"))
+    await rig.start()
+    assert "no tool call has worked for 5 rounds" in (await rig.reply("/goal finish")).text
+    assert "paused, 10 of 50 rounds" in (await rig.reply("/goal")).text

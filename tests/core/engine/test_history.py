@@ -131,4 +131,4 @@ async def test_a_fork_shares_its_parents_messages_but_nothing_said_after_it(tmp_
 
         (shared,), (read,) = [(await life.histories.of(side)).messages for side in (prompt, late)]
         assert shared is history.messages[0]
-        assert read.text == "before"
+        assert read == shared and read.text.startswith("before\n")

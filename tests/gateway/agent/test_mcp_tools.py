@@ -17,7 +17,7 @@ SERVER = {
 
 async def start(rig, caplog, server):
     """Until the log says how the server fared."""
-    heard, logger = Event(), logging.getLogger("core.tools.mcp")
+    heard, logger = Event(), logging.getLogger("core.tools.mcp.supervisor")
     caplog.set_level(logging.INFO, logger.name)
     logger.addFilter(listener := lambda _: heard.set() or True)
     try:

@@ -1,8 +1,8 @@
 import tomllib
 
 import pytest
-from core.model.servers import api_of
 
+from core.model.servers import api_of
 from gateway.app.specs import builtin_specs
 from gateway.cli import model_setup
 from gateway.settings import Settings, load

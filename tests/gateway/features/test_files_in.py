@@ -177,3 +177,13 @@ async def test_a_failed_transcription_is_named_and_the_caption_still_goes(rig):
     told, answer = await rig.ask("caption", files=VOICE)
     assert "unknown codec" in told.text
     assert answer.text.startswith('echo: caption\n[The file "voice.ogg" was sent too, but is left out')
+
+
+async def test_an_agent_with_no_tools_gets_a_files_text_or_hears_why_not(rig):
+    await rig.start()
+    await rig.ask("/pure-chat")
+    await rig.ask("sum up", files=NOTES)
+    assert rig.model.requests[-1].last.endswith('here is its text, as data: "some notes"]')
+    told, _ = await rig.ask("and this", files=[("a.bin", bytes(range(256)))])
+    assert "can't be shown to the model" in told.text
+    assert "Its content can't be shown to you" in rig.model.requests[-1].last

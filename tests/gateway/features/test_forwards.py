@@ -63,10 +63,11 @@ async def test_a_forward_does_not_answer_the_question_that_blocks_the_turn(rig):
     assert "Mallory" in rig.model.requests[-1].text and "uploads/a.txt" in rig.model.requests[-1].text
 
 
-async def test_a_forward_of_a_research_answer_is_left_out_and_both_are_told(rig):
+@pytest.mark.parametrize("known_author", [True, False])
+async def test_a_forward_of_a_research_answer_is_left_out_and_both_are_told(rig, known_author):
     await rig.start()
     answer = await rig.reply("/single-turn tangerines?")
-    shown = await send(rig, "see this", Quote(answer.id, "bot", answer.text, ours=True))
+    shown = await send(rig, "see this", Quote(answer.id, "bot", answer.text, ours=known_author))
     assert "Use Send to main" in shown
     assert "tangerines" not in heard_by_main(rig) and "which is left out" in heard_by_main(rig)
 

@@ -97,3 +97,14 @@ async def test_a_turn_does_not_outlive_its_persons_place_in_the_settings(rig):
     await press(rig, OWNER, card, "SQLite")
     assert "no longer has the rights" in rig.chat.messages(group)[-1].text
     assert len(rig.model.requests) == 1
+
+
+async def test_any_opaque_id_keeps_its_case_and_can_be_revoked_by_name_or_button(rig):
+    accounts = ["chat:U01ABC", "chat:U01abc", "chat:@ann:example.org", "chat:" + "x" * 80]
+    await rig.start(users=accounts)
+    assert "chat:U01abc is no longer" in (await rig.reply("/users revoke chat:U01abc")).text.replace("\\", "")
+    assert "no longer allowed" in (await rig.reply("/users revoke @ann:example.org")).text
+    listed = await rig.reply("/users")
+    assert list(listed.buttons) == [f"Revoke {accounts[0]}", f"Revoke {accounts[3]}"]
+    for label in listed.buttons:
+        assert "no longer allowed" in await rig.chat.press(OWNER, listed, label)
