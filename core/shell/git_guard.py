@@ -8,7 +8,7 @@ import fcntl
 import json
 import logging
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
@@ -18,6 +18,7 @@ from core.files.git_layout import GitCheckout
 from core.shell import git_risks
 from core.shell.git_locks import GitLocks
 from core.shell.git_risks import GitRisk
+from core.shell.links import root_of
 from core.shell.repositories import FoundRepositories, RepositoryFinder
 
 log = logging.getLogger(__name__)
@@ -41,13 +42,17 @@ class GitGuard:
         self._existing: set[Path] = set()
         self._notes: tuple[Path, TextIO] | None = None
 
-    def begin(self) -> None:
+    def begin(self, running: Callable[[], set["GitGuard"]]) -> None:
+        """`running` gives the guards of the other commands, whose plants must not pass for the operator's."""
         finish_abandoned(self._records)
+        others = running()
         found = self._finder.find(self._roots)
         checkouts = git_risks.checkouts_of(found, self._roots[0])
         self._trusted = git_risks.config_risks(found, self._roots)
         for checkout in checkouts:
             self._trusted.update(*git_risks.control_risks(checkout, self._roots))
+        for other in others | running():
+            self._trusted -= other.suspects(self._trusted)
         self._existing = set(found.git_folders)
         # A clone that a command made stays unlocked, so that a later command can remove it.
         risky = {folder for risk in self._trusted for folder in risk.path.parents}
@@ -77,6 +82,11 @@ class GitGuard:
         log.warning("Disarmed what git could have run outside the sandbox, in %s: %r", self._roots[0], listed)
         return f"Git could run these outside the sandbox, so they were set aside as *.disarmed: {listed}."
 
+    def suspects(self, risks: set[GitRisk]) -> set[GitRisk]:
+        """Return those that this command could have made. It can't have changed what a lock still covers."""
+        reachable = (risk for risk in risks - self._trusted if root_of(risk.path, self._roots))
+        return {risk for risk in reachable if not self.locks.still_covers(risk.path)}
+
     def close(self, *, checked: bool) -> None:
         self.locks.release()
         if self._notes:
@@ -100,10 +110,7 @@ class GitGuard:
         return planted
 
     def _disarm_new(self, risks: set[GitRisk]) -> set[GitRisk]:
-        new = risks - self._trusted
-        # What changed under a lock that still holds can only be the operator's own work.
-        planted = {risk for risk in new if not self.locks.still_covers(risk.path)}
-        self._trusted |= new - planted
+        planted = self.suspects(risks)
         git_risks.disarm(planted, self._roots)
         return planted
 

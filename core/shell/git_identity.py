@@ -3,11 +3,13 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from core.files import git_layout
 from core.shell.git_risks import config_text
+from core.shell.links import is_steerable
 
 # Git would record a new branch's upstream in the repository's configuration, which is read-only.
 _BASE = (("branch.autoSetupMerge", "false"), ("core.excludesFile", "/etc/gitignore"))
@@ -15,7 +17,7 @@ _CARRIED = r"^(user\.(name|email)|init\.defaultbranch|core\.(excludesfile|autocr
 _SECONDS = 10
 
 
-def git_files(workspace: Path, *, owner: bool) -> dict[str, bytes]:
+def git_files(workspace: Path, changeable: Sequence[Path], *, owner: bool) -> dict[str, bytes]:
     """Return files for `/etc`. Only chosen keys are carried, because the others may hold credentials."""
     if not owner:
         return {"gitconfig": config_text(_BASE), "gitignore": b""}
@@ -27,8 +29,7 @@ def git_files(workspace: Path, *, owner: bool) -> dict[str, bytes]:
     for key, variable in (("user.name", "GIT_AUTHOR_NAME"), ("user.email", "GIT_AUTHOR_EMAIL")):
         if value := os.environ.get(variable):
             carried[key] = value
-    # A command could turn an ignore file in the workspace into a link to anywhere.
-    readable = ignore.is_absolute() and not ignore.is_relative_to(workspace)
+    readable = ignore.is_absolute() and not is_steerable(ignore, changeable)
     patterns = git_layout.read_small(ignore) if readable else None
     return {"gitconfig": config_text((*_BASE, *carried.items())), "gitignore": patterns or b""}
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from core.files import git_layout
 from core.files.git_layout import GitCheckout
 from core.files.workspace import open_folder, open_in
-from core.shell.git_risks import root_of
+from core.shell.links import root_of
 from core.support.errors import ToolError
 
 # Only what exists can be locked, so these stand in for missing files. Neither changes what git does.
@@ -48,12 +48,13 @@ class GitLocks:
             if each in self.pinned:
                 return False
             if each in self.read_only:
-                with suppress(OSError):
+                with suppress(OSError, KeyError):
                     return os.path.samestat(os.fstat(self.read_only[each]), os.lstat(each))
                 return False
         return False
 
     def release(self) -> None:
+        self.read_only, self.pinned = {}, {}
         self._held.close()
 
     def _lock_git_folder(self, root: Path, folder: Path, *, is_common: bool) -> None:

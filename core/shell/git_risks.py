@@ -12,6 +12,7 @@ from typing import NamedTuple
 from core.files import git_layout
 from core.files.git_layout import ConfigEntry, GitCheckout, real_path
 from core.files.workspace import open_folder, open_in
+from core.shell.links import is_steerable, links_on, root_of
 from core.shell.repositories import FoundRepositories, grant_access
 
 # Only keys that are known to name no program and no further file count as harmless.
@@ -25,9 +26,8 @@ _HARMLESS_KEY = re.compile(
     r"|branch\..*\.(merge|rebase|description|vscode-merge-base)"
 )
 _ADDRESS_KEY = re.compile(r"(remote|submodule)\..*\.(url|pushurl)|branch\..*\.(remote|pushremote)")
-# An address such as `name::rest` or `name://rest` would start a helper program of that name.
-_HELPER_ADDRESS = re.compile(r"[\w+.-]*::|(?!(https?|ssh|git|file)://)[\w+.-]*://|-")
-_MOST_LINKS = 40
+# Any other scheme, and `name::rest`, would start a helper program of that name.
+_NETWORK_ADDRESS = re.compile(r"(https?|ssh|git)://[^-]|\w[\w.@-]*:(?!:|//)")
 
 
 class GitRisk(NamedTuple):
@@ -36,10 +36,6 @@ class GitRisk(NamedTuple):
     """It tells one content from another without holding a secret."""
     key: str = ""
     """It is set when the risk is one entry of a configuration file, and not the whole path."""
-
-
-def root_of(path: Path, roots: Sequence[Path]) -> Path | None:
-    return next((root for root in roots if path.is_relative_to(root)), None)
 
 
 def checkouts_of(found: FoundRepositories, workspace: Path) -> list[GitCheckout]:
@@ -58,7 +54,7 @@ def config_risks(found: FoundRepositories, roots: Sequence[Path]) -> set[GitRisk
         marker = tree / ".git"
         target = git_layout.named_path(marker, b"gitdir: ")
         if marker not in known and (target or marker.is_symlink() or git_layout.read_small(marker) is None):
-            direct = target and not any(_links_on(target, roots)) and real_path(target) in known
+            direct = target and not is_steerable(target, roots) and real_path(target) in known
             risks |= set() if direct and not marker.is_symlink() else {_whole(marker)}
     for folder in found.git_folders:
         if os.path.lexists(pointer := folder / "commondir"):
@@ -78,7 +74,7 @@ def control_risks(checkout: GitCheckout, roots: Sequence[Path]) -> list[set[GitR
 
 
 def _path_risks(path: Path, roots: Sequence[Path]) -> Iterator[GitRisk]:
-    yield from map(_whole, _links_on(path, roots))
+    yield from map(_whole, links_on(path, roots))
     real = real_path(path)
     if root_of(real, roots) and os.path.lexists(real) and not os.path.isdir(real):
         yield _whole(real)
@@ -116,17 +112,26 @@ def _entry_risks(file: Path, found: FoundRepositories) -> Iterator[GitRisk]:
     if content is None or (entries := git_layout.parse_config(content)) is None:
         yield _whole(file)
         return
+    keys = {key for key, _ in entries}
     for key, value in entries:
         if key == "core.worktree":
             # Any other working tree would let the operator's next checkout write outside the workspace.
             tree = file.parent / (value or "")
             harmless = real_path(tree) in found.trees and str(real_path(tree)) == os.path.normpath(tree)
         elif _ADDRESS_KEY.fullmatch(key):
-            harmless = not _HELPER_ADDRESS.match(value or "")
+            named = key.startswith("branch.") and (value == "." or f"remote.{value}.url" in keys)
+            harmless = named or _is_harmless_address(value or "", found)
         else:
             harmless = bool(_HARMLESS_KEY.fullmatch(key))
         if not harmless:
             yield _entry(file, (key, value))
+
+
+def _is_harmless_address(address: str, found: FoundRepositories) -> bool:
+    """A push to a folder runs that folder's hooks, so it must be one of the repositories that are checked."""
+    if os.path.isabs(address):
+        return real_path(Path(address)) in (*found.trees, *found.git_folders)
+    return bool(_NETWORK_ADDRESS.match(address))
 
 
 def _entry(file: Path, entry: ConfigEntry) -> GitRisk:
@@ -141,21 +146,6 @@ def _whole(path: Path) -> GitRisk:
         return GitRisk(path, "")
     identity = str((status.st_ino, status.st_ctime_ns)).encode() if content is None else content
     return GitRisk(path, f"{status.st_mode & 0o170100:o} {hashlib.sha256(identity).hexdigest()}")
-
-
-def _links_on(path: Path, roots: Sequence[Path]) -> Iterator[Path]:
-    """Yield each link within the roots that the system follows on its way to this path."""
-    reached, ahead, followed = "/", list(reversed(path.parts)), 0
-    while ahead and followed < _MOST_LINKS:
-        step = os.path.normpath(os.path.join(reached, ahead.pop()))
-        try:
-            ahead += reversed(Path(os.readlink(step)).parts)
-        except OSError:
-            reached = step
-            continue
-        followed += 1
-        if root_of(Path(step), roots):
-            yield Path(step)
 
 
 def _written(entry: ConfigEntry) -> bytes:

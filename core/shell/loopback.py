@@ -23,12 +23,25 @@ class SharedLoopbacks:
     def __init__(self, bwrap: str) -> None:
         self._bwrap = bwrap
         self._nsenter = shutil.which("nsenter", path=os.pathsep.join(search_path()))
+        self._works: bool | None = None
         self._open: dict[Hashable, _Namespaces] = {}
 
     async def create(self, key: Hashable) -> None:
         """The caller must join it at once. Where it can't be made, each command has a network of its own."""
-        if key in self._open or not self._nsenter:
-            return
+        if self._works is None:
+            self._works = bool(self._nsenter) and await self._probe()
+        if self._works and key not in self._open:
+            await self._make(key)
+
+    async def _probe(self) -> bool:
+        """A security module may let bubblewrap make namespaces, and still let nothing enter them."""
+        await self._make(key := object())
+        with self.join(key) as entering:
+            inner = (self._bwrap, "--unshare-all", "--share-net", "--ro-bind", "/", "/", "/bin/sh", "-c", ":")
+            trial = await asyncio.create_subprocess_exec(*entering, *inner, env={})
+            return await trial.wait() == 0 and bool(entering)
+
+    async def _make(self, key: Hashable) -> None:
         options = ("--unshare-user", "--unshare-net", "--ro-bind", "/", "/")
         pipe = asyncio.subprocess.PIPE
         maker = await asyncio.create_subprocess_exec(

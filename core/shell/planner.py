@@ -8,9 +8,10 @@ from pathlib import Path
 from core.files.git_layout import acknowledged_checkout, real_path
 from core.shell.environment import minimal_environment, search_path, with_options
 from core.shell.home import HOME
+from core.shell.links import is_steerable, root_of
 from core.shell.options import WorkspaceOptions
 from core.shell.toolchains import Toolchains
-from core.shell.view import SYSTEM_FOLDERS, SandboxView
+from core.shell.view import SandboxView
 
 ListedWorkspaces = Callable[[], Mapping[Path, WorkspaceOptions]]
 """It gives the options of each listed workspace by its resolved path, as they are now."""
@@ -24,6 +25,8 @@ class CommandPlan:
     """This is the workspace whose options and home apply."""
     writable: tuple[Path, ...]
     """The first is the workspace."""
+    changeable: tuple[Path, ...]
+    """This command or another can change these folders."""
     view: SandboxView
     environment: dict[str, str]
 
@@ -47,16 +50,18 @@ class SandboxPlanner:
 
     def plan(self, workspace: Path, *, owner: bool, network: bool) -> CommandPlan:
         origin, options = self.options_for(workspace)
-        writable = self._writable(workspace, options)
+        changeable = (workspace, *self._changeable())
+        writable = _writable(workspace, options, changeable)
         tools = self._current_toolchains() if owner else None
-        readable, hidden = (*self._readable, *options.read), self._hidden
+        named = (*self._readable, *options.read)
+        readable, hidden = tuple(path for path in named if not is_steerable(path, changeable)), self._hidden
         # Building a view is slow, so it is kept until something that it was built from has changed.
         key = (writable, readable, tools, tuple(search_path()), *map(_identity, (*readable, *hidden)))
         if not (kept := self._views.get(key)):
             if tools:
                 readable = (*readable, *tools.shown)
-                named = set(map(real_path, options.read))
-                hidden = [*hidden, *(path for path in tools.secret if path not in named)]
+                granted = set(map(real_path, options.read))
+                hidden = [*hidden, *(path for path in tools.secret if path not in granted)]
             view = SandboxView(writable, readable, hidden)
             if len(self._views) >= _MOST_VIEWS:
                 self._views.clear()
@@ -64,29 +69,31 @@ class SandboxPlanner:
             self._views[key] = kept
         environment = minimal_environment(network=network) | (tools.variables if tools else {})
         environment |= {"HOME": str(HOME), "PATH": kept[1]}
-        return CommandPlan(origin, writable, kept[0], with_options(environment, options))
+        return CommandPlan(origin, writable, changeable, kept[0], with_options(environment, options))
 
-    def _writable(self, workspace: Path, options: WorkspaceOptions) -> tuple[Path, ...]:
-        wanted = [path for path in options.write if os.path.exists(path)]
-        if checkout := acknowledged_checkout(workspace):
-            wanted.append(checkout.common_folder)
-        roots = [workspace]
-        for path in sorted(wanted):
-            # A command could turn what lies in a writable folder into a link to anywhere.
-            if not any(
-                real_path(each).is_relative_to(root) for each in (path, *path.parents) for root in roots
-            ):
-                roots.append(real_path(path))
-        return tuple(roots)
+    def _changeable(self) -> tuple[Path, ...]:
+        """Return the folders that any command can change. Default workspaces lie in a hidden one."""
+        listed = self._listed()
+        written = (path for options in listed.values() for path in options.write)
+        return (*listed, *map(real_path, (*written, *self._hidden)))
 
     def _current_toolchains(self) -> Toolchains:
-        listed = self._listed()
-        changeable = (*listed, *(path for options in listed.values() for path in options.write))
+        changeable = self._changeable()
         key = (search_path(), os.environ.get("HOME"), changeable)
         if not self._toolchains or self._toolchains[0] != key or not self._toolchains[1].is_current():
-            apart = tuple(f"{real_path(path)}/" for path in (*SYSTEM_FOLDERS, *changeable, *self._hidden))
-            self._toolchains = key, Toolchains(search_path(), lambda path: f"{path}/".startswith(apart))
+            self._toolchains = key, Toolchains(search_path(), changeable)
         return self._toolchains[1]
+
+
+def _writable(workspace: Path, options: WorkspaceOptions, changeable: Sequence[Path]) -> tuple[Path, ...]:
+    wanted = [real_path(path) for path in options.write if not is_steerable(path, changeable)]
+    if checkout := acknowledged_checkout(workspace):
+        wanted.append(checkout.common_folder)
+    roots = [workspace]
+    for path in sorted(wanted):
+        if os.path.exists(path) and not root_of(path, roots):
+            roots.append(path)
+    return tuple(roots)
 
 
 def _identity(path: Path) -> tuple[str, bool, bool]:

@@ -51,6 +51,9 @@ class RepositoryFinder:
         self._listings = listings
         return found
 
+    def forget(self) -> None:
+        self._listings = {}
+
     def _list(self, root: Path, folder: str) -> _Listing | None:
         try:
             status = os.lstat(folder)

@@ -38,7 +38,7 @@ SANDBOX_GUIDE = (
 
 _PROBE_SECONDS = 20
 _UNUSED_SECONDS = 30 * 24 * 3600
-_MOST_IDLE_STATES = 32
+_MOST_REMEMBERED = 32
 # In a namespace of its own a command could rename what is mounted in this one. Old versions lack the option.
 _NO_NESTING = ("--unshare-user", "--disable-userns")
 
@@ -149,7 +149,7 @@ class Sandbox:
             with suppress(OSError):
                 unused = time.time() - (await off_loop(folder.stat)).st_mtime > _UNUSED_SECONDS
                 await off_loop(partial(finish_abandoned, folder))
-                if unused and not any(state.guards for state in self._states.values()):
+                if unused and not self._running_guards():
                     await self._erase_homes(folder)
                     await off_loop(partial(shutil.rmtree, folder))
 
@@ -170,8 +170,11 @@ class Sandbox:
             state.folder.mkdir(parents=True, exist_ok=True)
             home.prepare(plan.view.paths, plan.view.names_in_tmp)
             os.utime(home.folder.parent)
-            guard.begin()
-            own = {"passwd": etc.passwd_with_home(HOME), **git_files(launch.workspace, owner=launch.owner)}
+            guard.begin(self._running_guards)
+            own = {
+                "passwd": etc.passwd_with_home(HOME),
+                **git_files(launch.workspace, plan.changeable, owner=launch.owner),
+            }
             return plan.view.arguments(home.mounts, etc.staged_etc(self._store / "etc", own), guard.locks)
 
         with ExitStack() as held:
@@ -208,12 +211,16 @@ class Sandbox:
             await self._loopbacks.create(key)
         return held.enter_context(self._loopbacks.join(key))
 
+    def _running_guards(self) -> set[GitGuard]:
+        return set().union(*(state.guards for state in list(self._states.values())))
+
     def _state(self, workspace: Path) -> WorkspaceState:
-        state = self._states.pop(workspace, None) or WorkspaceState(state_folder(self._store, workspace))
-        for idle in [path for path, each in self._states.items() if not each.guards][:-_MOST_IDLE_STATES]:
-            del self._states[idle]
-        self._states[workspace] = state
-        return state
+        if workspace not in self._states:
+            self._states[workspace] = WorkspaceState(state_folder(self._store, workspace))
+            # A list of folders can be large, so only the latest workspaces keep theirs.
+            for older in list(self._states.values())[:-_MOST_REMEMBERED]:
+                older.finder.forget()
+        return self._states[workspace]
 
     async def _probe(self) -> str | None:
         if not self._bwrap:

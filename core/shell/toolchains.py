@@ -7,11 +7,13 @@ only the parts that are known to be programs and libraries are, and what looks l
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from core.files.git_layout import real_path
+from core.shell.links import is_steerable, root_of
+from core.shell.view import SYSTEM_FOLDERS
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 _LIBRARIES = ("lib", "lib64", "libexec", "include")
@@ -28,7 +30,7 @@ _PARTS = {
 }
 # A program keeps these parts elsewhere: in the folder that the variable names, or else in the usual one.
 _COMPANIONS = (
-    ("rustup", "RUSTUP_HOME", "~/.rustup", ("toolchains", "settings.toml")),
+    ("rustup", "RUSTUP_HOME", "~/.rustup", ("toolchains", "settings.toml", "update-hashes")),
     ("uv", "UV_PYTHON_INSTALL_DIR", "~/.local/share/uv/python", (".",)),
     ("asdf", "", "~", (".tool-versions",)),
 )
@@ -65,17 +67,19 @@ def list_folder(folder: Path) -> list[Path]:
 
 
 class Toolchains:
-    def __init__(self, path: Sequence[str], excluded: Callable[[Path], bool]) -> None:
-        """`excluded` names what is shown anyway, and what a command could have written."""
+    def __init__(self, path: Sequence[str], changeable: Sequence[Path]) -> None:
+        """Nothing is taken from the `changeable` folders, since a command could have put it there."""
         self.shown: set[Path] = set()
         self.secret: set[Path] = set()
         self.variables = {name: os.environ[name] for name in _VERSION_VARIABLES if name in os.environ}
-        self._excluded = excluded
+        self._changeable = changeable
         self._home = real_path(Path(os.path.expanduser("~")))
         self._stamps: dict[str, int] = {}
         self._visited: set[Path] = set()
         for entry in path:
             self._add_programs(Path(entry))
+            if root_of(real := real_path(Path(entry)), SYSTEM_FOLDERS):
+                self._follow_all(real)
         for program, variable, usual, parts in _COMPANIONS:
             if shutil.which(program):
                 folder = Path(os.environ.get(variable) or os.path.expanduser(usual))
@@ -108,13 +112,18 @@ class Toolchains:
                 part for mark, parts in _PARTS.items() if os.path.exists(prefix / mark) for part in parts
             ]
             self._add_parts(prefix, (*_LIBRARIES, *marked))
-        for entry in entries:
+        self._follow_all(folder)
+
+    def _follow_all(self, folder: Path) -> None:
+        for entry in self._list(folder):
             if os.path.islink(entry) and os.path.isfile(entry) and os.access(entry, os.X_OK):
                 self._follow(entry)
 
     def _follow(self, link: Path) -> None:
         """Installers such as pipx and uv put only a link on the PATH."""
         target = Path(os.path.normpath(real_path(link.parent) / os.readlink(link)))
+        if target.is_relative_to("/etc/alternatives") and not is_steerable(target, self._changeable):
+            target = real_path(target)
         if not self._allowed(target) or target.parent == link.parent:
             return
         if target.parent.name in _PROGRAM_FOLDERS:
@@ -143,8 +152,8 @@ class Toolchains:
 
     def _allowed(self, path: Path) -> bool:
         real = real_path(path)
-        above = (real_path(parent) for parent in path.parents[:-1])
-        return not (self._home.is_relative_to(real) or any(map(self._excluded, (real, *above))))
+        apart = self._home.is_relative_to(real) or root_of(real, (*SYSTEM_FOLDERS, *self._changeable))
+        return not apart and not is_steerable(path, self._changeable)
 
     def _list(self, folder: Path) -> list[Path]:
         self._stamps[str(folder)] = _stamp(str(folder))

@@ -170,6 +170,7 @@ async def test_a_job_stays_locked_out_when_another_command_ends(desk, project):
 
 
 async def test_a_lock_that_the_operator_lifts_by_editing_is_made_up_for(desk, project):
+    git(project, "remote", "add", "origin", desk.folder / "remote.git")
     wait = "echo up; until [ -e go ]; do sleep 0.02; done; poison .git/config"
     job = await desk.start(planting(desk, wait))
     await printed(job, "up")
@@ -179,6 +180,24 @@ async def test_a_lock_that_the_operator_lifts_by_editing_is_made_up_for(desk, pr
     assert not alarmed(desk)
     assert git(project, "config", "branch.main.remote") == "origin"
     assert len(git(project, "config", "--get-all", "include.path").split()) == 2
+
+
+async def test_one_commands_plant_does_not_become_trusted_by_the_next(desk, monkeypatch):
+    monkeypatch.setattr(supervisor, "GIT_CHECK_SECONDS", 1000)
+    first = await desk.start(planting(desk, "git init -q; poison .git/config; echo up; sleep 90"))
+    await printed(first, "up")
+    again = "echo up; until [ -e go ]; do sleep 0.02; done; poison .git/config"
+    second = await desk.start(planting(desk, again))
+    await printed(second, "up")
+    await first.kill()
+    write(desk.workspace / "go")
+    assert await second.wait() == 0 and not alarmed(desk)
+
+
+async def test_a_remote_may_be_a_folder_only_if_that_is_checked_too(desk):
+    clone = "git init -q a; git -C a commit -q --allow-empty -m x; git clone -q a b"
+    assert await desk.output(clone) == ""
+    assert "remote.origin.url" in await desk.output(f"git -C b remote set-url origin {desk.folder}/data")
 
 
 async def test_a_job_that_keeps_planting_is_stopped(desk, monkeypatch):

@@ -79,6 +79,22 @@ async def test_a_path_entry_in_a_workspace_opens_nothing(desk, monkeypatch):
     assert (await desk.run(f"cat {desk.home}/private/bin/tool"))[0]
 
 
+async def test_a_link_that_a_command_could_point_anywhere_opens_nothing(desk):
+    private = write(desk.home / "private/diary", "hunter2\n")
+    (dotfiles := desk.home / "dotfiles").mkdir()
+    (desk.home / ".config/git").mkdir(parents=True)
+    for name, target in {
+        ".config/git/ignore": private,
+        "read": private.parent,
+        "write": private.parent,
+    }.items():
+        (dotfiles / name[-5:]).symlink_to(target)
+        (desk.home / name).symlink_to(dotfiles / name[-5:])
+    options = WorkspaceOptions(read=[desk.home / "read"], write=[desk.home / "write"])
+    await desk.open({desk.workspace: options, dotfiles: WorkspaceOptions()})
+    assert await desk.output(f"cat /etc/gitignore {private} 2>/dev/null; true") == ""
+
+
 @pytest.mark.parametrize("ignore", [".config/git/ignore", "named"])
 async def test_an_owner_gets_gits_identity_and_ignore_file_but_no_other_setting(desk, ignore):
     repository(desk.workspace)
@@ -166,6 +182,17 @@ async def test_a_command_is_stopped_past_the_memory_of_all_its_processes(desk):
     assert await desk.output(hold.format(0.6) + "wait") == ""
     code, text = await desk.run(hold.format(90) * 5 + "wait")
     assert code == 137 and "over 40 MB of memory" in text
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["node -e 'new WebAssembly.Memory({initial: 1}); setTimeout(() => {}, 600)'", "java -Xmx16g -version"],
+)
+async def test_address_space_that_is_only_reserved_does_not_count(desk, command):
+    if not shutil.which(command.split()[0]):
+        pytest.skip("it is not installed")
+    await desk.open(limits=SandboxLimits(memory_mb=500))
+    await desk.output(command)
 
 
 async def test_a_command_is_stopped_past_its_processes(desk):

@@ -1,0 +1,31 @@
+"""Telling whether a command could have decided where a path leads. All of this blocks."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+_MOST_LINKS = 40
+
+
+def root_of(path: Path, roots: Sequence[Path]) -> Path | None:
+    return next((root for root in roots if path.is_relative_to(root)), None)
+
+
+def links_on(path: Path, roots: Sequence[Path]) -> Iterator[Path]:
+    """Yield each link within the roots that the system follows on its way to this path."""
+    reached, ahead, followed = "/", list(reversed(path.parts)), 0
+    while ahead and followed < _MOST_LINKS:
+        step = os.path.normpath(os.path.join(reached, ahead.pop()))
+        try:
+            ahead += reversed(Path(os.readlink(step)).parts)
+        except OSError:
+            reached = step
+            continue
+        followed += 1
+        if root_of(Path(step), roots):
+            yield Path(step)
+
+
+def is_steerable(path: Path, changeable: Sequence[Path]) -> bool:
+    """A link in a folder that commands can change may have been pointed anywhere."""
+    return any(links_on(path, changeable))
