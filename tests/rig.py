@@ -101,7 +101,7 @@ class Rig:
         return (await self.ask(text, *arguments, **options))[-1]
 
     async def read(self, work):
-        return await self.gateway.parts.store.run(work)
+        return await self.gateway.assembly.base.store.run(work)
 
     def workspace(self, person=OWNER, place=None):
         name = f"{place.platform}-chat-{place.chat}" if place else f"chat-{person}"

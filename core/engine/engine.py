@@ -58,10 +58,10 @@ class Engine:
         """`TurnRunner` takes these, and starts or cancels the tasks that carry turns out."""
         self.histories = Histories(store, clock, config.timezone)
         self.inputs = Inputs(policy, self._announce)
-        self.questions = Questions(store, self.inputs, policy, question_listener, config.max_open_questions)
+        self.questions = Questions(store, self.inputs, policy, question_listener, config)
         self.approvals = Approvals(store, self.questions)
         self.jobs = Jobs(store, clock, self.inputs, listener, redact, self.tasks)
-        self.goals = Goals(self.inputs, policy, listener, config.goal_rounds)
+        self.goals = Goals(self.inputs, policy, listener, config)
 
     def recover(self, tx: Tx) -> None:
         """Take up what the last process left unfinished."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from core.engine.inputs import Inputs
-from core.engine.ports import Notice, Policy, TurnListener
+from core.engine.ports import Config, Notice, Policy, TurnListener
 from core.store.conversations import Actor, Conversation, Input, Origin
 from core.store.events import Told
 from core.store.transaction import Tx
@@ -17,12 +17,12 @@ class Goals:
     inputs: Inputs
     policy: Policy
     listener: TurnListener
-    max_rounds: int
+    config: Config
 
     def begin_round(self, tx: Tx, conversation_id: int) -> None:
         """Tell an idle agent to go on, if it has an active goal."""
         conversation = tx.conversations[conversation_id]
-        goal, limit = conversation.goal, self.max_rounds
+        goal, limit = conversation.goal, self.config.goal_rounds
         if conversation.turn or not goal or goal.state != "active":
             return
         if any(child.turn for child in tx.conversations.children(conversation_id, "subagent")):

@@ -11,13 +11,12 @@ from core.store.questions import Question
 from core.store.transaction import Tx
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Config:
-    """Each field holds the setting of the same name."""
+class Config(Protocol):
+    """These are the settings of the same names. They can change at any time, so nobody keeps a copy."""
 
     persona: str | None
     temp_persona: str | None
-    temp_tools: Sequence[str]
+    temp_tools: list[str]
     temp_timeout: float
     skills_dir: Path | None
     max_steps: int

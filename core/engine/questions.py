@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from core.engine.inputs import Inputs
-from core.engine.ports import CallRef, Policy, QuestionListener
+from core.engine.ports import CallRef, Config, Policy, QuestionListener
 from core.store.conversations import Actor, Conversation, Input
 from core.store.database import Store
 from core.store.events import Told
@@ -20,7 +20,7 @@ class Questions:
     inputs: Inputs
     policy: Policy
     listener: QuestionListener
-    max_open: int
+    config: Config
 
     async def ask(
         self, call: CallRef, items: tuple[Item, ...], wait: float | None, approval: Approval | None = None
@@ -106,7 +106,7 @@ class Questions:
 
     def _open(self, tx: Tx, call: CallRef, items: tuple[Item, ...], approval: Approval | None) -> Question:
         _, turn = call.current(tx)
-        account, limit = turn.actor.account, self.max_open
+        account, limit = turn.actor.account, self.config.max_open_questions
         # Approvals count against whose turn they are for, so that one user can't crowd out the others'.
         if (
             sum(each.actor.account == account for each in tx.questions.open_for([account, ANY_OWNER]))

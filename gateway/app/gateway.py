@@ -14,7 +14,8 @@ from core.store.transaction import Tx
 from core.support import http
 from core.support.clock import Clock
 from gateway.app import health, upkeep
-from gateway.app.assembly import Parts
+from gateway.app.assembly import Assembly
+from gateway.app.base import Base
 from gateway.delivery import spool
 from gateway.delivery.platforms import Platform
 from gateway.features import refused
@@ -39,7 +40,7 @@ class Gateway:
         clock: Clock | None = None,
     ) -> None:
         """`hidden` is kept from the sandbox. `on_claim` gets the code for a first owner, and a start link."""
-        self.parts: Parts | None = None
+        self.assembly: Assembly | None = None
         self._settings = settings
         self._adapters = adapters
         self._database = database
@@ -54,32 +55,35 @@ class Gateway:
             folder = self._settings.data_dir / "spool" / self._database.stem  # `sidegate chat` has its own.
             for each in (folder.parent, folder):
                 each.mkdir(mode=0o700, parents=True, exist_ok=True)
-            parts = Parts(self._settings, self._adapters, store, self._clock, client, folder, self._hidden)
+            app = Assembly(
+                Base(self._settings, self._adapters, store, self._clock, client, folder, self._hidden)
+            )
             code = codes.new_code()
-            recovered = store.run(partial(_recover, parts, code))
+            recovered = store.run(partial(_recover, app, code))
             running: list[asyncio.Task[None]] = []
-            self.parts = parts
+            self.assembly = app
             try:
                 await _until_over([recovered], store, stop)
                 if stop.is_set():
                     return
-                for work in (parts.runner.run(), parts.deferred.run(), parts.mcp.run(), upkeep.run(parts)):
-                    parts.tasks.start(work)
-                for platform in parts.platforms.values() if recovered.result() else ():
-                    parts.tasks.start(self._offer_claim(platform, code))
+                for work in (*app.background, partial(upkeep.run, app)):
+                    app.base.tasks.start(work())
+                for platform in app.base.platforms.values() if recovered.result() else ():
+                    app.base.tasks.start(self._offer_claim(platform, code))
                 running = [
-                    asyncio.create_task(parts.host_for(each).run()) for each in parts.platforms.values()
+                    asyncio.create_task(app.inbound.host_for(each).run())
+                    for each in app.base.platforms.values()
                 ]
                 await _until_over(running, store, stop)
             finally:
-                self.parts = None
-                await _stop(parts, running)
+                self.assembly = None
+                await _stop(app, running)
 
     def problems(self) -> list[str]:
-        return health.problems(self.parts) if self.parts else ["not running"]
+        return health.problems(self.assembly) if self.assembly else ["not running"]
 
     async def readings(self) -> list[health.Reading]:
-        return await health.readings(self.parts) if self.parts else []
+        return await health.readings(self.assembly) if self.assembly else []
 
     async def _offer_claim(self, platform: Platform, code: str) -> None:
         await platform.reached.wait()
@@ -87,14 +91,14 @@ class Gateway:
             self._on_claim(code, platform.start_link)
 
 
-def _recover(parts: Parts, claim_code: str, tx: Tx) -> bool:
+def _recover(app: Assembly, claim_code: str, tx: Tx) -> bool:
     """Returns whether the bot has no owner, so that the code can claim it."""
-    parts.outbox.recover(tx)
-    parts.engine.recover(tx)
+    app.parts.outbox.recover(tx)
+    app.parts.engine.recover(tx)
     if not tx.held.exist():  # Otherwise some of the files there may be on their way in.
-        tx.after(partial(spool.sweep, parts.spool, [*parts.outbox.waiting(tx), *refused.waiting(tx)]))
+        tx.after(partial(spool.sweep, app.base.spool, [*app.parts.outbox.waiting(tx), *refused.waiting(tx)]))
     tx.codes.void("claim", "")
-    if unclaimed := not parts.access.has_owner(tx):
+    if unclaimed := not app.base.access.has_owner(tx):
         codes.issue(tx, claim_code, "claim", "", CLAIM_SECONDS)
     return unclaimed
 
@@ -120,12 +124,12 @@ async def _until_over(work: Sequence[asyncio.Future[Any]], store: Store, stop: a
         stopping.cancel()
 
 
-async def _stop(parts: Parts, platforms: Sequence[asyncio.Task[None]]) -> None:
+async def _stop(app: Assembly, platforms: Sequence[asyncio.Task[None]]) -> None:
     """Platforms go last, since the outbox needs them. What they accept meanwhile waits for the next start."""
-    await asyncio.gather(parts.tasks.close(), parts.engine.tasks.close(), parts.outbox.close())
-    await parts.workers.close()
+    await asyncio.gather(app.base.tasks.close(), app.parts.engine.tasks.close(), app.parts.outbox.close())
+    await app.base.workers.close()
     for task in platforms:
         task.cancel()
     await asyncio.gather(*platforms, return_exceptions=True)
     with suppress(TimeoutError):
-        await asyncio.wait_for(parts.store.run(parts.engine.note_clean_stop), _CLEAN_STOP_SECONDS)
+        await asyncio.wait_for(app.base.store.run(app.parts.engine.note_clean_stop), _CLEAN_STOP_SECONDS)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from core.store.transaction import Tx
-from gateway.app.assembly import Parts
+from gateway.app.assembly import Assembly
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,18 +17,20 @@ class Reading:
     labels: Mapping[str, str] = field(default_factory=dict)
 
 
-def problems(parts: Parts) -> list[str]:
-    found = [f"{name}: {platform.problem}" for name, platform in parts.platforms.items() if platform.problem]
-    if parts.store.problem:
-        found.append(f"database: {parts.store.problem}")
-    if stuck := parts.outbox.stuck():
+def problems(app: Assembly) -> list[str]:
+    found = [
+        f"{name}: {platform.problem}" for name, platform in app.base.platforms.items() if platform.problem
+    ]
+    if app.base.store.problem:
+        found.append(f"database: {app.base.store.problem}")
+    if stuck := app.parts.outbox.stuck():
         found.append(f"outbox: nothing has reached {stuck} chat(s) for over a minute")
-    return [parts.redact(problem) for problem in found]
+    return [app.base.redact(problem) for problem in found]
 
 
-async def readings(parts: Parts) -> list[Reading]:
-    found = [Reading("sidegate_healthy", "1 if nothing is stuck", "gauge", not problems(parts))]
-    for name, platform in parts.platforms.items():
+async def readings(app: Assembly) -> list[Reading]:
+    found = [Reading("sidegate_healthy", "1 if nothing is stuck", "gauge", not problems(app))]
+    for name, platform in app.base.platforms.items():
         labels = {"platform": name}
         found += [
             Reading("sidegate_connected", "1 if events are flowing", "gauge", not platform.problem, labels),
@@ -36,7 +38,7 @@ async def readings(parts: Parts) -> list[Reading]:
         ]
 
     def stored(tx: Tx) -> list[Reading]:
-        today = tx.spending.total(parts.policy.day(tx))
+        today = tx.spending.total(app.base.policy.day(tx))
         return [
             Reading("sidegate_turns_running", "Turns under way", "gauge", len(tx.conversations.at_work())),
             Reading("sidegate_jobs_running", "Background jobs", "gauge", len(tx.jobs.running())),
@@ -46,4 +48,4 @@ async def readings(parts: Parts) -> list[Reading]:
             Reading("sidegate_cost_today", "Money spent since midnight", "gauge", today.cost),
         ]
 
-    return found if parts.store.problem else found + await parts.store.run(stored)
+    return found if app.base.store.problem else found + await app.base.store.run(stored)

@@ -7,7 +7,8 @@ from core.model.types import ToolSpec
 from core.store.database import Store
 from core.support import http
 from core.support.clock import Clock
-from gateway.app.assembly import Parts
+from gateway.app.assembly import Assembly
+from gateway.app.base import Base
 from gateway.settings import Settings
 
 
@@ -15,5 +16,5 @@ async def builtin_specs(settings: Settings) -> list[ToolSpec]:
     """This puts a gateway together on a scratch database, and never runs it."""
     with tempfile.TemporaryDirectory() as name:
         async with Store.open(Path(name, "db"), Clock()) as store, http.client() as client:
-            parts = Parts(settings, [], store, Clock(), client, Path(name), ())
-            return [tool.spec for tool in parts.agent.profiles.tools()]
+            parts = Assembly(Base(settings, [], store, Clock(), client, Path(name), ())).parts
+            return [tool.spec for tool in parts.tools]

@@ -8,7 +8,6 @@ import httpx
 from core.engine.engine import Engine
 from core.shell.sandbox import Sandbox
 from core.tools.agents import agent_tools
-from core.tools.ask import ask_tool
 from core.tools.files import file_tools
 from core.tools.goals import goal_tools
 from core.tools.search import search_tools
@@ -29,10 +28,9 @@ def builtin_tools(
     workers: Workers,
     http: httpx.AsyncClient,
     sandbox: Sandbox,
-    from_features: Sequence[Tool],
 ) -> list[Tool]:
     """Their order is always the same, which providers' caches depend on."""
-    own = [
+    return [
         *file_tools(workers),
         *search_tools(workers),
         *web_tools(search_for(settings, http), settings.fetch_hosts, workers, fake_ip=settings.fetch_fake_ip),
@@ -40,11 +38,11 @@ def builtin_tools(
         *shell_tools(engine, sandbox),
         *goal_tools(engine),
         *agent_tools(engine, workers),
-        ask_tool(engine),
-        *from_features,
     ]
+
+
+def warn_of_unknown(settings: Settings, own: Sequence[Tool]) -> None:
     for setting, names in (("temp_tools", settings.temp_tools), ("user_tools", settings.user_tools or ())):
         for name in sorted(set(names) - {tool.name for tool in own}):
             if not (settings.mcp_servers and name.startswith("mcp_")):
                 log.warning("SIDEGATE_%s names %s, which is no tool. It is ignored", setting.upper(), name)
-    return own

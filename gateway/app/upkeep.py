@@ -8,7 +8,7 @@ from functools import partial
 from adapters.markdown.parse import preload
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
-from gateway.app.assembly import Parts
+from gateway.app.assembly import Assembly
 
 log = logging.getLogger(__name__)
 
@@ -18,35 +18,35 @@ _REDELIVERY_SECONDS = 7 * _DAY
 _ERASED_AT_ONCE = 50
 
 
-async def run(parts: Parts) -> None:
+async def run(app: Assembly) -> None:
     await asyncio.to_thread(preload)  # The first Markdown answer would otherwise wait for this import.
-    await parts.sandbox.tidy()
+    await app.base.sandbox.tidy()
     for count in itertools.count(1):
-        await parts.clock.sleep(_EVERY_SECONDS)
-        parts.engine.histories.release_idle()
-        parts.outbox.release_idle()
+        await app.base.clock.sleep(_EVERY_SECONDS)
+        app.parts.engine.histories.release_idle()
+        app.parts.outbox.release_idle()
         try:
-            await parts.store.run(partial(_prune, parts))
+            await app.base.store.run(partial(_prune, app))
             if count % (_DAY // _EVERY_SECONDS) == 0:
-                await parts.sandbox.tidy()
+                await app.base.sandbox.tidy()
         except Exception:  # One failure must not end retention for good.
             log.exception("Old data could not be erased")
 
 
-def _prune(parts: Parts, tx: Tx) -> None:
+def _prune(app: Assembly, tx: Tx) -> None:
     tx.accepted.forget_before(tx.now - _REDELIVERY_SECONDS)
     tx.codes.forget_expired(tx.now)
-    if not parts.settings.retention_days:
+    if not app.base.settings.retention_days:
         return
-    cutoff = tx.now - parts.settings.retention_days * _DAY
-    unused = (each for each in tx.conversations.idle_since(cutoff) if not _in_use(parts, tx, each, cutoff))
+    cutoff = tx.now - app.base.settings.retention_days * _DAY
+    unused = (each for each in tx.conversations.idle_since(cutoff) if not _in_use(app, tx, each, cutoff))
     for conversation in itertools.islice(unused, _ERASED_AT_ONCE):
-        parts.engine.erase(tx, conversation)
+        app.parts.engine.erase(tx, conversation)
         tx.scrub()
 
 
-def _in_use(parts: Parts, tx: Tx, conversation: Conversation, since: float) -> bool:
+def _in_use(app: Assembly, tx: Tx, conversation: Conversation, since: float) -> bool:
     family = [conversation, *tx.conversations.descendants(conversation.id)]
     if any(each.turn or each.active_at >= since or tx.questions.open_in(each.id) for each in family):
         return True
-    return any(job.state == "running" for job in parts.engine.jobs.seen_from(tx, conversation))
+    return any(job.state == "running" for job in app.parts.engine.jobs.seen_from(tx, conversation))

@@ -36,7 +36,7 @@ class OnButton:
     """
 
     def __init__(self, name: str, *parts: type[int] | str, throttled: bool = True) -> None:
-        self.throttled = throttled
+        self.name, self.throttled = name, throttled
         self._parts = parts
         self._pattern = name + "".join(f":({'[0-9]{1,15}' if part is int else part})" for part in parts)
 

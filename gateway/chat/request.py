@@ -18,6 +18,7 @@ from gateway.chat.parse import TypedCommand, parse
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
 from gateway.people.access import Access
+from gateway.settings import Settings
 from gateway.support import places
 
 _QUOTED_CHARACTERS = 8000
@@ -45,7 +46,7 @@ class ChatRequest:
     language: str
     _access: Access
     _outbox: Outbox
-    _max_queued: int
+    _settings: Settings
     messages: list[str] = field(default_factory=list)
     """It came in the messages of these ids. A paste or an album has several."""
     extras: list[str] = field(default_factory=list)
@@ -174,7 +175,7 @@ class ChatRequest:
         return [each for each in forwards if _is_harmless(each, self.about(each))]
 
     def input(self, conversation: Conversation, typed: str, quote: Quote | None) -> Input:
-        if self.tx.inputs.waiting(conversation.id) >= (limit := self._max_queued):
+        if self.tx.inputs.waiting(conversation.id) >= (limit := self._settings.max_queued):
             raise Refusal("refusal.queue_full", limit=limit)
         quotes = [quoted("This replies to", quote)] if quote else []
         quotes += [quoted("This forwards", each) for each in self.forwards]
@@ -197,7 +198,7 @@ class ChatRequest:
 class ChatRequests:
     access: Access
     outbox: Outbox
-    max_queued: int
+    settings: Settings
 
     def of(self, tx: Tx, act: Act) -> ChatRequest | None:
         """Returns None for a stranger, and stores nothing."""
@@ -208,7 +209,7 @@ class ChatRequests:
         language = language_for(self.access, account, act)
         messages = [act.message] if isinstance(act, Said) else []
         return ChatRequest(
-            tx, act, account, actor, language, self.access, self.outbox, self.max_queued, messages
+            tx, act, account, actor, language, self.access, self.outbox, self.settings, messages
         )
 
 

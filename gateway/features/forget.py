@@ -1,9 +1,11 @@
 """`/forget`: erasing what is one's own."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from adapters.contract import Button
 from core.engine.engine import Engine
+from core.store.transaction import Tx
 from gateway.chat.declare import Command, OnButton
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.delivery.outbox import Outbox
@@ -18,6 +20,7 @@ class Forget:
     engine: Engine
     outbox: Outbox
     closing: SideClosing
+    on_forget: Sequence[Callable[[Tx, str], None]]
 
     @Command("forget", private_only=True)
     def offer(self, request: ChatRequest, _: str) -> None:
@@ -37,6 +40,8 @@ class Forget:
         for each in tx.conversations.created_by(me, "research"):
             self.engine.stop(tx, each.id)
         tx.asides.forget(me)
+        for forget in self.on_forget:
+            forget(tx, me)
         tx.scrub()
         self.outbox.post(
             tx, Payload(place=request.place, scrub=True), request.text("forget.done", count=len(erased))

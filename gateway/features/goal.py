@@ -27,11 +27,12 @@ class GoalCommand:
 
     @Command("goal", "objective")
     def command(self, request: ChatRequest, argument: str) -> None:
-        conversation, tx, goals = self.talk.main(request), request.tx, self.engine.goals
+        conversation, tx = self.talk.main(request), request.tx
         old, action = conversation.goal, _ACTIONS.get(word(argument))
         if not word(argument) or (action and not old):
             return request.post(
-                shown(request, old, goals.max_rounds) if old else request.text("goal.none"), personal=True
+                shown(request, old, self.engine.config.goal_rounds) if old else request.text("goal.none"),
+                personal=True,
             )
         if len(argument) > MAX_OBJECTIVE:
             raise Refusal("refusal.too_long", limit=f"{MAX_OBJECTIVE:,}")
@@ -47,8 +48,10 @@ class GoalCommand:
             new = None
         title = conversation.title or texts.shorten(new.objective if new else "", TITLE_CHARACTERS)
         tx.conversations.change(conversation.id, goal=new, title=title)
-        request.post(shown(request, new, goals.max_rounds) if new else request.text("goal.cleared"))
-        goals.begin_round(tx, conversation.id)
+        request.post(
+            shown(request, new, self.engine.config.goal_rounds) if new else request.text("goal.cleared")
+        )
+        self.engine.goals.begin_round(tx, conversation.id)
 
 
 def shown(request: ChatRequest, goal: Goal, max_rounds: int) -> str:

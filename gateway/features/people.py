@@ -1,5 +1,6 @@
 """Letting people in and out: `/start` with the claim code, `/invite` and `/users`."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from adapters.contract import Button
@@ -25,6 +26,7 @@ class People:
     access: Access
     engine: Engine
     platforms: Platforms
+    on_revoke: Sequence[Callable[[Tx, str], None]]
 
     @Command("invite", owners_only=True, private_only=True)
     def invite(self, request: ChatRequest, _: str) -> None:
@@ -62,7 +64,8 @@ class People:
         tx.accounts.add(replace(self.access.account(tx, account.id), granted="revoked"), replace=True)
         tx.codes.void("invite", account.id)
         tx.after(lambda: self.access.admitted.discard(account.id))
-        self._end_work(tx, account.id)
+        for end in (self._end_work, *self.on_revoke):
+            end(tx, account.id)
         request.tell("people.revoked", name=account.name)
 
     def _meant(self, request: ChatRequest, typed: str) -> Account:

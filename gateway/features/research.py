@@ -59,12 +59,14 @@ class Research:
         )
 
 
-def keep_answer(limit: int, tx: Tx, agent: Conversation, turn: Turn, answer: FinalAnswer) -> FinalAnswer:
+def keep_answer(
+    settings: Settings, tx: Tx, agent: Conversation, turn: Turn, answer: FinalAnswer
+) -> FinalAnswer:
     """Adds a research answer to its topic, and shows it with its question."""
     if agent.kind != "research" or not agent.parent:
         return answer
     origin, text = turn.origin, answer.text
-    if len(text) > limit:
+    if len(text) > (limit := settings.temp_answer_chars):
         text = f"{mend(text[:limit])}\n\n{texts.text(origin.language, 'research.cut', limit=f'{limit:,}')}"
     tx.research_topics.add(
         replace(tx.research_topics.of(agent.parent, agent.creator), latest=agent.id), replace=True

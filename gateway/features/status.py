@@ -50,7 +50,7 @@ class Status:
         )
         lines: list[str] = [summary]
         if conversation.goal:
-            lines.append(goal.shown(request, conversation.goal, self.engine.goals.max_rounds))
+            lines.append(goal.shown(request, conversation.goal, self.engine.config.goal_rounds))
         if request.actor.owner:
             lines += [
                 request.text("status.mcp_down", name=name, cause=cause)

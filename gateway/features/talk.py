@@ -10,6 +10,7 @@ from gateway.chat.request import ChatRequest, Refusal
 from gateway.features.side import forks
 from gateway.features.side.forks import Forks
 from gateway.features.submitting import Submitter
+from gateway.settings import Settings
 from gateway.support import places
 
 TITLE_CHARACTERS = 48
@@ -19,7 +20,7 @@ TITLE_CHARACTERS = 48
 class Talk:
     forks: Forks
     submitter: Submitter
-    side_idle: float
+    settings: Settings
 
     def here(self, request: ChatRequest) -> Conversation:
         """Returns the place's current conversation, begun or forked if it has none."""
@@ -60,7 +61,7 @@ class Talk:
         tx = request.tx
         if conversation.kind == "side":
             request.mark(places.about(conversation))
-            forks.keep_open(tx, conversation, self.side_idle)
+            forks.keep_open(tx, conversation, self.settings.side_idle)
         if not (request.says_something(typed) or request.quotable()):
             raise Refusal("refusal.empty")
         if not conversation.title and conversation.kind == "main":

@@ -30,6 +30,7 @@ from gateway.delivery.outbox import Outbox
 from gateway.delivery.platforms import Platform
 from gateway.inbound.router import Router
 from gateway.people.access import Access, account_of
+from gateway.settings import Settings
 from gateway.support import places
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ class AdapterHost:
     _access: Access
     _outbox: Outbox
     _questions: Questions
-    _language: str
+    _settings: Settings
     _admission: asyncio.Lock = field(default_factory=asyncio.Lock)
     _warned: set[Place] = field(default_factory=set)
 
@@ -143,7 +144,7 @@ class AdapterHost:
             for_us = not isinstance(event, Said) or event.addressed or parse(words)
             if for_us and account_of(event) in self._access.admitted:
                 self._warned.add(event.place)
-                language = self._language
+                language = self._settings.language
                 chosen = (texts.language_of(words) or "en") if language == "auto" else language
                 text = texts.text(chosen, "notice.stalled", cause=self._store.problem)
                 with suppress(PlatformError):

@@ -15,6 +15,7 @@ from gateway.inbound import held
 from gateway.inbound.admission import Admission
 from gateway.inbound.dispatch import Dispatcher, guarded, is_for_us, mark_if_aside
 from gateway.people.access import Access
+from gateway.settings import Settings
 from gateway.support import places
 
 
@@ -27,7 +28,7 @@ class Router:
     inputs: Inputs
     closing: SideClosing
     redact: Redactor
-    max_message_chars: int
+    settings: Settings
 
     def accept(self, event: Inbound, tx: Tx) -> str | None:
         """Returns the toast for a press, or None if the event is a repeat or is no press."""
@@ -64,7 +65,11 @@ class Router:
         request = self.requests.of(tx, edit)
         if not (request and tx.places.find(edit.place.key)) or edit.forwards:
             return
-        if len(edit.text) <= self.max_message_chars and request.keeps_pace() and not held.revise(tx, edit):
+        if (
+            len(edit.text) <= self.settings.max_message_chars
+            and request.keeps_pace()
+            and not held.revise(tx, edit)
+        ):
             guarded(request, partial(edits.take, self.inputs, edit=edit))
 
     def _note_presence(self, request: ChatRequest) -> None:

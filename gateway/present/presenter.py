@@ -1,6 +1,6 @@
 """Hears from the engine what each turn does, and posts the messages for it in the same transaction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -19,6 +19,7 @@ from gateway.delivery.outbox import Outbox, Rows
 from gateway.delivery.payload import Payload, Preview
 from gateway.delivery.platforms import Platforms
 from gateway.present.live import LiveTurn, Style
+from gateway.settings import Settings
 from gateway.support import places
 
 _OPENING_CHARACTERS = 1500
@@ -40,9 +41,12 @@ class Presenter:
     platforms: Platforms
     clock: Clock
     redact: Redactor
-    answer_file_chars: int
-    answer_hooks: Sequence[AnswerHook]
+    settings: Settings
+    _answer_hooks: list[AnswerHook] = field(default_factory=list)
     _live: dict[int, LiveTurn] = field(default_factory=dict)
+
+    def on_answer(self, hook: AnswerHook) -> None:
+        self._answer_hooks.append(hook)
 
     def progress(self, tx: Tx, conversation: Conversation, turn: Turn) -> LiveTurn:
         style, label = self._style(tx, conversation), _label(tx, conversation, turn.origin.language)
@@ -73,7 +77,7 @@ class Presenter:
             self.outbox.retract(tx, live.place, live.slot(turn.steps))
             return
         answer = FinalAnswer(reply.text)
-        for hook in () if reply.calls else self.answer_hooks:
+        for hook in () if reply.calls else self._answer_hooks:
             answer = hook(tx, conversation, turn, answer)
         self._post(tx, conversation, turn, answer, places.about(conversation), live.slot(turn.steps))
 
@@ -126,7 +130,7 @@ class Presenter:
             "reply_to": _reply_to(tx, conversation, turn),
             "interaction": turn.origin.interaction,
         }
-        if len(answer.text) <= self.answer_file_chars:
+        if len(answer.text) <= self.settings.answer_file_chars:
             return post(envelope, answer.text, slot=slot, buttons=answer.buttons, **first)
         text = self.redact(answer.text)  # This comes before the cut, which may fall inside a secret.
         opening = f"{mend(text[:_OPENING_CHARACTERS])}\n\n{texts.text(language, 'notice.rest_in_file')}"

@@ -108,7 +108,9 @@ async def test_a_denial_reaches_the_model_although_a_restart_came_between(rig):
     rig.model.script = script(build=Say(calls=[call("bash", command="touch ran", description="Build")]))
     await rig.start(sandbox=False)
     await rig.ask("build")
-    await rig.gateway.parts.engine.tasks.close()  # the answer is stored, and the turn never hears of it
+    await (
+        rig.gateway.assembly.parts.engine.tasks.close()
+    )  # the answer is stored, and the turn never hears of it
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "not on a Friday")
     await rig.start()
     await rig.settle()
@@ -134,7 +136,7 @@ async def test_an_answer_reaches_the_next_turn_if_its_own_is_set_aside(rig):
     await rig.ask("decide")
     await rig.ask("heard")
     await rig.ask("decide again")
-    engine = rig.gateway.parts.engine
+    engine = rig.gateway.assembly.parts.engine
     await engine.tasks.close()
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "unheard")
     await rig.read(

@@ -23,7 +23,6 @@ class CallRunner:
     profiles: Profiles
     clock: Clock
     redact: Redactor
-    max_output: int
 
     async def run_open(
         self, turn: TurnHandle, state: TurnState, model: Callable[[TurnState], Model], *, after_crash: bool
@@ -68,4 +67,6 @@ class CallRunner:
             owner=state.turn.actor.owner,
             tools=profile.tools,
         )
-        return await execute(call, profile, context, self.clock, self.redact, self.max_output)
+        return await execute(
+            call, profile, context, self.clock, self.redact, self.profiles.config.max_tool_output_chars
+        )

@@ -6,6 +6,7 @@ from core.store.questions import Question
 from core.store.transaction import Tx
 from gateway.features.inbox.cards import Cards
 from gateway.features.inbox.pings import Pings
+from gateway.settings import Settings
 from gateway.support import places
 from gateway.support.deferred import WorkKind
 
@@ -16,13 +17,13 @@ EXPIRE = WorkKind("expire", int)
 class InboxListener:
     cards: Cards
     pings: Pings
-    expiry: float
+    settings: Settings
 
     def asked(self, tx: Tx, question: Question) -> None:
         place = places.where(tx, tx.conversations[question.conversation])
         self.cards.show(tx, question, place, question.origin.language)
         self.pings.plan(tx, question)
-        EXPIRE.schedule(tx, question.id, question.id, delay=self.expiry)
+        EXPIRE.schedule(tx, question.id, question.id, delay=self.settings.question_expiry)
 
     def changed(self, tx: Tx, question: Question) -> None:
         self.cards.update(tx, question)

@@ -13,14 +13,15 @@ from gateway.chat.declare import OnButton
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.features.side import forks
 from gateway.present.presenter import FinalAnswer
+from gateway.settings import Settings
 
 
 def add_side_buttons(
-    idle_seconds: float, tx: Tx, side: Conversation, turn: Turn, answer: FinalAnswer
+    settings: Settings, tx: Tx, side: Conversation, turn: Turn, answer: FinalAnswer
 ) -> FinalAnswer:
     if side.kind != "side":
         return answer
-    forks.keep_open(tx, side, idle_seconds)
+    forks.keep_open(tx, side, settings.side_idle)
     buttons = keep_aside(tx, side.id, turn, answer.text), *forks.buttons(side, turn.origin.language)
     return replace(answer, buttons=(buttons,))
 

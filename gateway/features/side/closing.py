@@ -13,6 +13,7 @@ from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
 from gateway.features.side import forks
 from gateway.people.access import Access
+from gateway.settings import Settings
 from gateway.support import places
 
 
@@ -21,7 +22,7 @@ class SideClosing:
     engine: Engine
     outbox: Outbox
     access: Access
-    idle_seconds: float
+    settings: Settings
 
     @Command("close")
     def close_command(self, request: ChatRequest, _: str) -> None:
@@ -52,7 +53,7 @@ class SideClosing:
         side = tx.conversations[number]
         at_work = side.turn and not self.engine.questions.blocked(tx, side)
         if at_work or tx.conversations.children(side.id, "research"):
-            return forks.keep_open(tx, side, self.idle_seconds)
+            return forks.keep_open(tx, side, self.settings.side_idle)
         creator = self.access.account(tx, side.creator)
         self.close(tx, side, creator.language or creator.heard_language, "side.closed_idle")
 

@@ -67,7 +67,7 @@ def screen(rig, place=None):
 
 async def crash(rig, **settings):
     """A restart that leaves the database as a kill would."""
-    rig.gateway.parts.engine.note_clean_stop = lambda tx: None
+    rig.gateway.assembly.parts.engine.note_clean_stop = lambda tx: None
     await rig.start(**settings)
 
 

@@ -84,9 +84,9 @@ async def test_a_change_of_speaker_keeps_the_prefix_and_the_users_limits(rig):
 async def test_cache_writes_count_at_their_own_price(rig):
     prices = {"input": 1, "cached": 10, "cache_write": 100, "output": 1000}
     await rig.start(**{f"model_{name}_price": price for name, price in prices.items()})
-    rig.gateway.parts.agent.completer.complete = _replying(Usage(9, cached=2, cache_written=3, output=5))
+    rig.gateway.assembly.agent.completer.complete = _replying(Usage(9, cached=2, cache_written=3, output=5))
     await rig.ask("hi")
-    spent = await rig.read(lambda tx: rig.gateway.parts.policy.spent(tx, rig.chat.account(OWNER)))
+    spent = await rig.read(lambda tx: rig.gateway.assembly.base.policy.spent(tx, rig.chat.account(OWNER)))
     assert spent == Spent(14, pytest.approx(5324 / 1e6))
 
 

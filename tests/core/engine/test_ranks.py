@@ -37,7 +37,7 @@ async def test_what_a_user_typed_into_an_expired_question_stays_out_of_the_owner
     gate = Gate(calling("job_list"))
     rig.model.script = steps(calling("ask_user_question", questions=items), gate)
     await rig.start()
-    group, questions = rig.chat.group(), rig.gateway.parts.engine.questions
+    group, questions = rig.chat.group(), rig.gateway.assembly.parts.engine.questions
     await rig.ask("migrate", place=group)
     await say(rig, "/answer 1 write x", USER, group)
     await gate.reached.wait()

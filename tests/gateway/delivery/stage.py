@@ -27,7 +27,7 @@ async def elapse(rig, seconds):
 
 async def answered(rig):
     """Until no turn runs. What they have said may still wait in the outbox."""
-    await rig.gateway.parts.store.until("*", lambda tx: None if tx.conversations.at_work() else True)
+    await rig.gateway.assembly.base.store.until("*", lambda tx: None if tx.conversations.at_work() else True)
     await rest(rig)
 
 
@@ -67,7 +67,7 @@ class Writer:
         self.asked = asyncio.Event()
         self._pieces = asyncio.Queue()
         self._heard = asyncio.Event()
-        completer = rig.gateway.parts.agent.completer
+        completer = rig.gateway.assembly.agent.completer
         complete = completer.complete
 
         def listening(request, on_text=None):

@@ -59,7 +59,7 @@ async def test_three_streams_in_a_group_leave_room_for_their_answers_and_a_card(
     writers["one"].end()
     writers["two"].end()
     writers["main"].end(calls=[call("ask_user_question", questions=[{"id": "q", "question": "Which?"}])])
-    await rig.gateway.parts.store.until(
+    await rig.gateway.assembly.base.store.until(
         "*", lambda tx: (tx.questions.count_open() and len(tx.conversations.at_work()) == 1) or None
     )
     await elapse(rig, 6.5)

@@ -68,7 +68,7 @@ async def test_a_file_on_its_way_to_a_private_chat_outlives_a_restart(rig):
 
 async def test_a_start_sweeps_up_leftovers_but_not_what_waits_nor_another_databases_files(rig):
     await held_up(rig)
-    for folder in (rig.gateway.parts.spool / "left", rig.data / "spool" / "chat"):
+    for folder in (rig.gateway.assembly.base.spool / "left", rig.data / "spool" / "chat"):
         folder.mkdir()
         (folder / f"{folder.name}.txt").touch()
     await crash(rig)
@@ -113,7 +113,7 @@ async def test_an_outage_is_not_held_against_a_file(rig):
 async def test_a_long_answers_file_waits_until_it_can_be_written(rig, caplog):
     rig.model.script = lambda _: "x" * 20_001
     await rig.start()
-    (spool := rig.gateway.parts.spool).rmdir()
+    (spool := rig.gateway.assembly.base.spool).rmdir()
     await rig.chat.say(OWNER, dm := rig.chat.dm(OWNER), "go")
     await answered(rig)
     assert "answer.md can't be written" in caplog.text

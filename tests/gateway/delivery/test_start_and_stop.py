@@ -101,7 +101,7 @@ async def test_a_second_gateway_on_the_same_data_is_refused(rig, tmp_path):
 
 async def test_the_spool_is_private(rig):
     await rig.start()
-    spool = rig.gateway.parts.spool
+    spool = rig.gateway.assembly.base.spool
     assert [each.stat().st_mode & 0o777 for each in (spool, spool.parent)] == [0o700, 0o700]
 
 

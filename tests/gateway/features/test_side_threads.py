@@ -228,7 +228,7 @@ async def test_closing_stops_the_research_beside_it_and_says_so(rig):
 async def test_it_is_not_idle_while_research_runs_beside_it(rig):
     thread, _, gate = await research_beside(rig)
     await rig.read(lambda tx: CLOSE_IDLE.schedule(tx, 2, 2))
-    await rig.gateway.parts.store.until("*", lambda tx: None if tx.deferred.due(tx.now) else True)
+    await rig.gateway.assembly.base.store.until("*", lambda tx: None if tx.deferred.due(tx.now) else True)
     gate.open()
     await rig.settle()
     assert "found" in rig.chat.messages(thread)[-1].text

@@ -41,7 +41,7 @@ async def wait_out(rig, seconds=60):
     """Pass the end of the wait. A blocked turn counts as settled, so this waits for its next request."""
     before = len(rig.model.requests)
     rig.clock.advance(seconds)
-    await rig.gateway.parts.store.until("*", lambda _: rig.model.requests[before:] or None)
+    await rig.gateway.assembly.base.store.until("*", lambda _: rig.model.requests[before:] or None)
     await rig.settle()
 
 

@@ -1,20 +1,17 @@
 """Every command and button, used by an owner, the user whose things they are, another and a stranger."""
 
+import importlib
 import random
 import re
-import sqlite3
-from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from tests import declared
-from tests.gateway.inbox.asking import NAME, asked, press
+from tests.gateway.inbox.asking import NAME, asked
+from tests.gateway.people.access import SECRET, cases, check, forge, shown_since, stored, unpressed
 from tests.rig import OTHER, OWNER, STRANGER, USER
-
-ALLOWED = {"owner": OWNER, "user": USER, "other": OTHER}
-SECRET = "tangerine"
-"""Written only in the user's private chat."""
 
 OWNERS_ONLY, PRIVATE_ONLY, NOT_YOURS = "Only an owner", "only in a private chat", "Only whoever began"
 STALE, NO_QUESTION, NO_SESSION = "no longer works", "You have no question", "There is no conversation"
@@ -94,6 +91,19 @@ BUTTONS = [
     ("waiting", "private", "No questions", SECRET, "No questions"),
     ("waiting", "group", "No questions", "Waiting elsewhere: 1", "No questions"),
 ]
+ROUTES = {
+    "q",
+    "main",
+    "refresh",
+    "close",
+    "session",
+    "rerun",
+    "forget",
+    "model",
+    "workspace",
+    "revoke",
+    "pending",
+}
 
 
 @pytest.fixture
@@ -139,54 +149,19 @@ async def scene(rig, tmp_path):
     )
 
 
-def stored(rig):
-    """All that access protects. A conversation in which nothing was ever said is not part of that."""
-    queries = [f"* FROM {name}" for name in ("events", "inputs", "questions", "cards", "asides", "codes")]
-    queries += [
-        "* FROM conversations WHERE turns",
-        "id, granted, person FROM accounts WHERE granted != '' OR person != id",
-        "key, conversation FROM places JOIN conversations ON id = conversation WHERE turns",
+def test_every_command_and_button_is_in_some_table():
+    tables = [
+        importlib.import_module(f"tests.gateway.people.{each.stem}")
+        for each in Path(__file__).parent.glob("test_access*.py")
     ]
-    with closing(sqlite3.connect(rig.data / "sidegate.db")) as db:
-        return [db.execute(f"SELECT {query}").fetchall() for query in queries]
-
-
-def shown_since(rig, count, place=None):
-    messages = [each for each in rig.chat.seen[count:] if place in (None, each.place)]
-    return "\n".join(each.text + (each.file[1].decode() if each.file else "") for each in messages)
-
-
-async def forge(rig, person, place, button, **fields):
-    return await press(rig, person, SimpleNamespace(id="0", place=place), forged_id=button, **fields)
-
-
-def cases(rows):
-    return [
-        pytest.param(what, where, person, outcome, id=f"{what}, {where}, {name}")
-        for what, where, *outcomes in rows
-        for (name, person), outcome in zip(
-            ALLOWED.items(), outcomes * 3 if len(outcomes) == 1 else outcomes, strict=True
-        )
-    ]
-
-
-async def check(rig, place, outcome, act):
-    before, count = stored(rig), len(rig.chat.seen)
-    toast = await act
-    assert outcome in f"{toast}\n{shown_since(rig, count)}"
-    if outcome in REFUSALS:
-        assert stored(rig) == before
-    if place != rig.chat.dm(USER):
-        assert SECRET not in f"{toast}\n{shown_since(rig, count, place)}"
-
-
-def test_every_command_has_a_row():
-    assert {typed.split()[0] for typed, *_ in COMMANDS} == {f"/{name}" for name in declared.COMMANDS}
+    typed = {row[0].split()[0] for table in tables for row in table.COMMANDS}
+    assert typed == {f"/{name}" for name in declared.COMMANDS}
+    assert {name for table in tables for name in table.ROUTES} == {each.name for each in declared.BUTTONS}
 
 
 async def test_every_button_has_a_row(scene):
     ids = [scene.buttons[name] for name, *_ in BUTTONS]
-    assert [vars(each) for each in declared.BUTTONS if all(each.values(id) is None for id in ids)] == []
+    assert unpressed(ROUTES, ids) == []
     assert all(re.fullmatch("[a-z0-9:_-]{1,48}", id) for id in ids)
 
 
@@ -197,13 +172,13 @@ async def test_a_command(rig, scene, typed, where, person, outcome):
         return ""
 
     place = scene.place(where, person)
-    await check(rig, place, outcome, give())
+    await check(rig, place, outcome, give(), REFUSALS)
 
 
 @pytest.mark.parametrize(("button", "where", "person", "outcome"), cases(BUTTONS))
 async def test_a_button(rig, scene, button, where, person, outcome):
     place = scene.place(where, person)
-    await check(rig, place, outcome, forge(rig, person, place, scene.buttons[button]))
+    await check(rig, place, outcome, forge(rig, person, place, scene.buttons[button]), REFUSALS)
 
 
 async def test_a_stranger_gets_nothing_from_any_command_or_button(rig, scene):

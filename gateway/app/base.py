@@ -1,0 +1,44 @@
+"""The parts that need no engine, and on which all others are built."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import httpx
+
+from adapters.contract import Adapter
+from core.store.database import Store
+from core.support.clock import Clock
+from core.support.secrets import Redactor
+from core.support.tasks import Tasks
+from core.tools.mcp import McpServers
+from core.workers.pool import Workers
+from gateway.app.backends import mcp_servers
+from gateway.app.sandbox import build_sandbox, workspace_options
+from gateway.delivery.platforms import Platform, Platforms
+from gateway.people.access import Access
+from gateway.people.policy import RightsPolicy
+from gateway.settings import Settings
+
+
+class Base:
+    def __init__(
+        self,
+        settings: Settings,
+        adapters: Sequence[Adapter],
+        store: Store,
+        clock: Clock,
+        http: httpx.AsyncClient,
+        spool: Path,
+        hidden: Sequence[Path],
+    ) -> None:
+        """`/reload` changes `settings` in place, so a part reads each setting when it needs it."""
+        self.settings, self.store, self.clock, self.http, self.spool = settings, store, clock, http, spool
+        self.redact = Redactor(settings.secrets())
+        self.tasks = Tasks()
+        self.workers = Workers()
+        self.access = Access(settings)
+        self.policy = RightsPolicy(settings, self.access)
+        self.platforms = Platforms({adapter.name: Platform(adapter, clock) for adapter in adapters})
+        self.sandbox = build_sandbox(settings, hidden, workspaces=partial(workspace_options, settings))
+        self.mcp = McpServers(mcp_servers(settings), clock, self.workers)

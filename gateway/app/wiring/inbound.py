@@ -1,0 +1,64 @@
+"""A message's way in, from an adapter's host to the features."""
+
+from collections.abc import Sequence
+
+from core.model.speech import Transcriber
+from gateway.app.base import Base
+from gateway.app.parts import Parts
+from gateway.chat.declare import Command, declared
+from gateway.delivery.platforms import Platform
+from gateway.features.help import Help
+from gateway.inbound.admission import Admission
+from gateway.inbound.attachments import Attachments
+from gateway.inbound.commands import CommandTable, menu
+from gateway.inbound.dispatch import Dispatcher
+from gateway.inbound.gather import Gatherer
+from gateway.inbound.host import AdapterHost
+from gateway.inbound.router import Router
+
+
+class InboundPath:
+    def __init__(self, base: Base, parts: Parts, features: Sequence[object]) -> None:
+        self._base, self._parts = base, parts
+        settings, requests = base.settings, parts.requests
+        self._commands = [command for command, _ in declared([*features, Help], Command)]
+        table = CommandTable([*features, Help(self._commands)])
+        dispatcher = Dispatcher(table, parts.talk, parts.inbox, parts.research, parts.opening, settings)
+        files = Attachments(
+            base.store,
+            base.clock,
+            base.platforms,
+            base.policy,
+            requests,
+            base.workers,
+            _transcriber(base),
+            base.spool,
+            base.redact,
+            settings,
+        )
+        self.features = [Gatherer(base.store, requests, files, dispatcher, base.spool, base.redact)]
+        admission = Admission(base.access, parts.outbox)
+        self._router = Router(
+            base.access,
+            admission,
+            requests,
+            dispatcher,
+            parts.engine.inputs,
+            parts.closing,
+            base.redact,
+            settings,
+        )
+
+    def host_for(self, platform: Platform) -> AdapterHost:
+        base, parts = self._base, self._parts
+        shared = base.store, base.clock, base.tasks, base.access, parts.outbox, parts.engine.questions
+        return AdapterHost(menu(self._commands), platform, self._router, *shared, base.settings)
+
+
+def _transcriber(base: Base) -> Transcriber | None:
+    url, key = base.settings.speech_url, base.settings.speech_key
+    return (
+        Transcriber(base.http, url, base.settings.speech_model, key.get_secret_value() if key else "")
+        if url
+        else None
+    )

@@ -1,0 +1,22 @@
+"""People, their preferences, and what they can see of the work under way."""
+
+from gateway.app.base import Base
+from gateway.app.parts import Parts, Wiring
+from gateway.features.forget import Forget
+from gateway.features.linking import Linking
+from gateway.features.people import People
+from gateway.features.preferences import Preferences
+from gateway.features.spending import UsageCommand
+from gateway.features.status import Status
+
+
+def wire(base: Base, parts: Parts) -> Wiring:
+    features = [
+        Status(parts.engine, parts.profiles, base.mcp, parts.talk),
+        UsageCommand(base.access, base.policy),
+        Preferences(base.access, base.settings),
+        Linking(base.access, parts.outbox),
+        Forget(parts.engine, parts.outbox, parts.closing, parts.on_forget),
+        People(base.access, parts.engine, base.platforms, parts.on_revoke),
+    ]
+    return Wiring(features=features)

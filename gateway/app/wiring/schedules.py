@@ -1,0 +1,8 @@
+"""Schedules."""
+
+from gateway.app.base import Base
+from gateway.app.parts import Parts, Wiring
+
+
+def wire(base: Base, parts: Parts) -> Wiring:
+    return Wiring()
