@@ -116,7 +116,7 @@ class GitGuard:
 
     def _describe(self, risk: GitRisk) -> str:
         path = str(risk.path).removeprefix(f"{self._roots[0]}/")
-        return (f"{risk.key} in {path}" if risk.key else path)[:200]
+        return (f"{risk.key} in {path}" if risk.key else path)[:200].encode(errors="replace").decode()
 
     def _made(self) -> set[Path]:
         with suppress(ValueError):
