@@ -8,6 +8,8 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from core.support.clock import Clock
+
 FLOOD_BYTES = 64_000_000
 _HEAD = 10_000
 _TAIL = 30_000
@@ -83,14 +85,25 @@ class Process:
     async def wait(self) -> int:
         """Return the exit code, or 128 plus the signal. Cancelling this leaves the command running."""
         code = await self.exited()
-        if self._supervisor:
+        if self._supervisor and not self._supervisor.done():
             await asyncio.wait([self._supervisor])
         return code
+
+    async def wait_or_kill(self, clock: Clock, seconds: float) -> int | None:
+        """Return the exit code, or None if time ran out. Unlike `wait`, this never leaves it running."""
+        try:
+            async with clock.deadline(clock.now() + seconds):
+                return await self.wait()
+        except TimeoutError:
+            return None
+        finally:
+            await self.kill()
 
     async def kill(self) -> None:
         self._stop()
         try:
-            await asyncio.wait_for(self._child.wait(), _KILL_SECONDS)
+            async with asyncio.timeout(_KILL_SECONDS):
+                await self._child.wait()
         except TimeoutError:
             with suppress(ProcessLookupError):
                 self._child.kill()

@@ -27,6 +27,7 @@ from core.shell.planner import ListedWorkspaces, SandboxPlanner
 from core.shell.process import Process
 from core.shell.supervisor import CommandSupervisor
 from core.shell.workspace_state import WorkspaceState, off_loop, state_folder
+from core.support.clock import Clock
 from core.support.errors import ToolError
 
 SANDBOX_GUIDE = (
@@ -71,6 +72,7 @@ class Sandbox:
         if not store:
             store = Path(tempfile.mkdtemp(prefix="sidegate-"))
             weakref.finalize(self, shutil.rmtree, store, ignore_errors=True)
+        self.enabled = enabled
         self._store = real_path(store)
         self._planner = SandboxPlanner(readable, [*hidden, self._store], workspaces)
         self._network = network
@@ -236,12 +238,8 @@ class Sandbox:
         self._store.mkdir(mode=0o700, parents=True, exist_ok=True)
         await off_loop(partial((folder / ".git").mkdir, parents=True, exist_ok=True))
         process = await self._confine(_Launch(command="true", workspace=folder, folder=folder))
-        try:
-            code = await asyncio.wait_for(process.wait(), _PROBE_SECONDS)
-        except TimeoutError:
+        if (code := await process.wait_or_kill(Clock(), _PROBE_SECONDS)) is None:
             return f"bubblewrap did not start within {_PROBE_SECONDS} s"
-        finally:
-            await process.kill()
         return f"bubblewrap fails here: {process.output.read()[0].strip()[:300]}" if code else None
 
 

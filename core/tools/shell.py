@@ -8,14 +8,15 @@ from core.engine.engine import Engine
 from core.engine.jobs import MAX_RUNNING
 from core.files.workspace import resolve
 from core.shell.process import Process
-from core.shell.sandbox import Sandbox
+from core.shell.sandbox import SANDBOX_GUIDE, Sandbox
 from core.store.jobs import Job
-from core.store.questions import Approval
+from core.store.questions import Approval, Need
 from core.store.transaction import Tx
 from core.tools.tool import Context, NoArguments, Output, Tool, ToolError, tool
 
 _DEFAULT_MS = 120_000
 _LONGEST_MS = 600_000
+_ABOUT_BASH = "Run a shell command in the workspace. Each call is a fresh shell."
 
 
 class _Bash(BaseModel):
@@ -25,6 +26,9 @@ class _Bash(BaseModel):
     workdir: str | None = None
     run_in_background: bool | None = Field(None, description="For long work. Its end wakes you")
     network: bool | None = Field(None, description="Set if it needs the network; an owner may be asked")
+    outside_sandbox: bool | None = Field(
+        None, description="Run with the operator's keys, as git push needs. An owner is asked each time"
+    )
 
 
 class _Job(BaseModel):
@@ -41,7 +45,7 @@ def shell_tools(engine: Engine, sandbox: Sandbox) -> list[Tool]:
     return [
         tool(
             "bash",
-            "Run a shell command in the workspace. Each call is a fresh shell.",
+            f"{_ABOUT_BASH} {SANDBOX_GUIDE}" if sandbox.enabled else _ABOUT_BASH,
             _Bash,
             shell.bash,
             timeout=None,
@@ -69,22 +73,18 @@ class _Shell:
         if arguments.run_in_background:
             await engine.store.run(partial(self._check_room, context))
         process = await self._start(arguments, description, context)
-        try:
-            if arguments.run_in_background:
+        if arguments.run_in_background:
+            try:
                 job = await engine.store.run(partial(self._adopt, context, description, process))
-                return f"Started job {job}. You will be told when it ends."
-            seconds = _seconds(arguments.timeoutMs)
-            async with engine.clock.deadline(engine.clock.now() + seconds):
-                failed = bool(code := await process.wait())
-            ending = f"[exit code {code}]"
-        except TimeoutError:
-            await process.kill()
-            failed = True
-            ending = f"[Timed out after {seconds:g} s, and was ended. Use run_in_background for long work.]"
-        except BaseException:
-            await process.kill()
-            raise
-        return Output(f"{process.output.read()[0]}\n{ending}".lstrip("\n"), failed=failed)
+            except BaseException:
+                await process.kill()
+                raise
+            return f"Started job {job}. You will be told when it ends."
+        seconds = _seconds(arguments.timeoutMs)
+        code = await process.wait_or_kill(engine.clock, seconds)
+        late = f"[Timed out after {seconds:g} s, and was ended. Use run_in_background for long work.]"
+        ending = late if code is None else f"[exit code {code}]"
+        return Output(f"{process.output.read()[0]}\n{ending}".lstrip("\n"), failed=code != 0)
 
     async def list_jobs(self, _: NoArguments, context: Context) -> str:
         return (
@@ -113,14 +113,30 @@ class _Shell:
 
     async def _start(self, arguments: _Bash, description: str, context: Context) -> Process:
         folder = resolve(context.workspace, arguments.workdir or ".")
-        open_network = self._engine.config.sandbox_network
-        bare = await self._sandbox.problem()
-        if bare or (arguments.network and not open_network):
-            approval = Approval("unsandboxed" if bare else "network", arguments.command, str(folder))
-            await self._engine.approvals.require(context, approval, description)
-        network = open_network or bool(arguments.network)
-        return await self._sandbox.start(
-            arguments.command, workspace=context.workspace, workdir=folder, network=network
+        command, sandbox, workspace = arguments.command, self._sandbox, context.workspace
+
+        async def require(need: Need) -> None:
+            await self._engine.approvals.require(context, Approval(need, command, str(folder)), description)
+
+        if arguments.outside_sandbox:
+            await require("outside")
+            # The folder may have become a link to another while the owner was deciding.
+            if resolve(workspace, str(folder)) != folder:
+                raise ToolError(f"{folder} has moved since the command was approved, so it was not run.")
+            return await sandbox.start_outside(command, workspace=workspace, workdir=folder)
+        open_network = await sandbox.allows_network(workspace)
+        if await sandbox.problem():
+            await require("unsandboxed")
+        elif arguments.network and not open_network:
+            await require("network")
+        return await sandbox.start(
+            command,
+            workspace=workspace,
+            workdir=folder,
+            network=open_network or bool(arguments.network),
+            owner=context.owner,
+            conversation=await self._engine.store.read(partial(_main_conversation, context)),
+            background=bool(arguments.run_in_background),
         )
 
     def _adopt(self, context: Context, description: str, process: Process, tx: Tx) -> int:
@@ -139,6 +155,11 @@ class _Shell:
             if job.id == job_id:
                 return job
         raise ToolError(f"there is no job {job_id} in this conversation. See job_list.")
+
+
+def _main_conversation(context: Context, tx: Tx) -> int:
+    """Subagents share its ports, so that one can test the server that another started."""
+    return tx.conversations.lineage(context.current(tx)[0])[-1].id
 
 
 def _seconds(milliseconds: int | None) -> float:

@@ -1,6 +1,7 @@
 """Builds the sandbox from the settings."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from core.files.git_layout import real_path
@@ -29,13 +30,13 @@ def build_sandbox(
     workspaces: ListedWorkspaces | None = None,
     lasting: bool = True,
 ) -> Sandbox:
-    """`hidden` names the settings files. `workspaces` is for a list that can change while Sidegate runs."""
+    """`hidden` names the settings files. Workspaces are looked up anew for each command."""
     return Sandbox(
         enabled=settings.sandbox,
         readable=[*settings.sandbox_paths, *filter(None, [settings.skills_dir])],
         hidden=[settings.data_dir, *hidden],
         store=settings.data_dir / _STORE if lasting else None,
-        workspaces=workspaces or workspace_options(settings).copy,
+        workspaces=workspaces or partial(workspace_options, settings),
         network=settings.sandbox_network,
         limits=SandboxLimits(
             memory_mb=settings.sandbox_memory_mb,

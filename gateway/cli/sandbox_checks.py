@@ -11,6 +11,7 @@ from adapters.diagnosis import Finding
 from core.files.git_layout import real_path
 from core.shell.sandbox import Sandbox
 from core.shell.toolchains import is_secret, list_folder
+from core.support.clock import Clock
 from core.support.errors import ToolError
 from gateway.app.sandbox import build_sandbox
 from gateway.cli.apparmor import sandbox_fix
@@ -88,12 +89,8 @@ async def _run(sandbox: Sandbox, command: str, workspace: Path) -> tuple[int, li
         )
     except ToolError as error:
         return 1, [str(error)]
-    try:
-        code = await asyncio.wait_for(process.wait(), _TRIAL_SECONDS)
-    except TimeoutError:
+    if (code := await process.wait_or_kill(Clock(), _TRIAL_SECONDS)) is None:
         return 1, [f"it took over {_TRIAL_SECONDS} s"]
-    finally:
-        await process.kill()
     return code, process.output.read()[0].strip().splitlines() or [f"exit code {code}"]
 
 
