@@ -40,11 +40,9 @@ _PROTOCOLS: dict[Api, tuple[Callable[[Request, Quirks], bytes], type[Stream]]] =
 
 
 class ModelClient:
-    def __init__(self, http: httpx.AsyncClient, clock: Clock, *, patience: float | None = None) -> None:
-        """`patience` stands in for the `timeout` of a model that has none."""
+    def __init__(self, http: httpx.AsyncClient, clock: Clock) -> None:
         self._http = http
         self._clock = clock
-        self._patience = patience
         self._quirks: dict[tuple[str, str, Api], Quirks] = {}
         self._windows = Windows(http, clock)
 
@@ -113,7 +111,7 @@ class ModelClient:
         model = request.model
         encode, reader = _PROTOCOLS[quirks.api]
         body, stream = encode(request, quirks), reader(show, request.tools)
-        patience = model.timeout or self._patience or servers.default_timeout(model.url)
+        patience = model.timeout or servers.default_timeout(model.url)
         try:
             async with asyncio.timeout(None) as timeout:
                 watchdog = _Watchdog(self._clock, timeout, patience)

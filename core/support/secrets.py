@@ -13,14 +13,18 @@ class Redactor:
     """Masks each secret, also as it is spelt inside an address or a JSON string."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        spellings = {
+        self._spellings: set[str] = set()
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        self._spellings |= {
             spelling
             for secret in secrets
             if len(secret) >= _SHORTEST
             for spelling in (secret, quote(secret), quote(secret, safe=""), json.dumps(secret)[1:-1])
         }
         # The longest come first, so that a secret which begins with another is masked whole.
-        choices = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+        choices = "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True)))
         self._pattern = re.compile(choices) if choices else None
 
     def __call__(self, text: str) -> str:

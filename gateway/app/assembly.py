@@ -17,6 +17,8 @@ from gateway.app.wiring import (
 )
 from gateway.app.wiring.inbound import InboundPath
 from gateway.chat.declare import declared
+from gateway.features.reload import Reload
+from gateway.settings.reloading import Reloader
 from gateway.support.deferred import DeferredRunner, WorkKind
 
 _AREAS = (agent, asides, inbox, conversations, tasks, changes, schedules, memory, files, people)
@@ -28,6 +30,8 @@ class Assembly:
         self.base = base
         self.parts = parts = Parts(base)
         wirings = [area.wire(base, parts) for area in _AREAS]
+        self.reloader = Reloader(base.settings, [base.reload])
+        wirings.append(Wiring(features=[Reload(self.reloader, parts.requests)]))
         features = [feature for each in wirings for feature in each.features]
         parts.tools += [tool for each in wirings for tool in each.tools]
         warn_of_unknown(base.settings, parts.tools)

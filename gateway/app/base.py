@@ -42,3 +42,8 @@ class Base:
         self.platforms = Platforms({adapter.name: Platform(adapter, clock) for adapter in adapters})
         self.sandbox = build_sandbox(settings, hidden, workspaces=partial(workspace_options, settings))
         self.mcp = McpServers(mcp_servers(settings), clock, self.workers)
+
+    def reload(self) -> None:
+        """The old secrets stay masked, since some are in use until a restart."""
+        self.redact.add(self.settings.secrets())
+        self.mcp.use(mcp_servers(self.settings))

@@ -33,7 +33,12 @@ def builtin_tools(
     return [
         *file_tools(workers),
         *search_tools(workers),
-        *web_tools(search_for(settings, http), settings.fetch_hosts, workers, fake_ip=settings.fetch_fake_ip),
+        *web_tools(
+            lambda query: search_for(settings, http)(query),
+            settings.fetch_hosts,
+            workers,
+            fake_ip=settings.fetch_fake_ip,
+        ),
         skill_tool(settings.skills_dir, workers),
         *shell_tools(engine, sandbox),
         *goal_tools(engine),

@@ -133,7 +133,7 @@ async def test_a_server_that_never_starts_is_logged_once_and_retried_ever_slower
 
 
 async def test_a_silent_server_is_given_up_on(clock):
-    servers = McpServers([McpServer("mute", sys.executable, ("-c", "open(0).read()"))], clock)
+    servers = McpServers([McpServer("mute", sys.executable, ("-c", "open(0).read()"))], clock, Workers())
     task = asyncio.create_task(servers.run())
     await clock.armed(60)
     clock.advance(60)

@@ -26,21 +26,35 @@ _LONGEST_BACKOFF = 120
 
 
 class McpServers:
-    def __init__(self, servers: Sequence[McpServer], clock: Clock, workers: Workers | None = None) -> None:
-        workers = workers or Workers()
+    def __init__(self, servers: Sequence[McpServer], clock: Clock, workers: Workers) -> None:
+        self._clock, self._workers = clock, workers
+        self._supervisors: list[_Supervisor] = []
+        self._changed = asyncio.Event()
+        self.use(servers)
+
+    def use(self, servers: Sequence[McpServer]) -> None:
+        """A server whose entry is unchanged stays connected."""
         self._supervisors = [
-            _Supervisor(server, clock, workers) for server in sorted(servers, key=lambda server: server.name)
+            next((each for each in self._supervisors if each.server == server), None)
+            or _Supervisor(server, self._clock, self._workers)
+            for server in sorted(servers, key=lambda server: server.name)
         ]
+        self._changed.set()
 
     async def run(self) -> None:
         """Keep every server connected, until cancelled."""
+        running: dict[_Supervisor, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
-            for each in self._supervisors:
-                group.create_task(each.run())
             try:
-                await asyncio.Event().wait()
+                while True:
+                    await self._clock.wait(self._changed, None)
+                    for each in running.keys() - set(self._supervisors):
+                        each.stopping = True
+                        running.pop(each).cancel()
+                    for each in set(self._supervisors) - running.keys():
+                        running[each] = group.create_task(each.run())
             finally:
-                for each in self._supervisors:
+                for each in running:
                     each.stopping = True
 
     def tools(self) -> Sequence[Tool]:
