@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from gateway.support.deferred import WorkKind
@@ -21,9 +21,48 @@ class Command:
     name: str
     argument: str = ""
     required: bool = False
+    """Given bare, it asks for its argument, and the reply to that prompt completes it."""
     choices: tuple[str, ...] = ()
     owners_only: bool = False
     private_only: bool = False
+    prose: bool = False
+    """Its argument is the person's own words, which show their language."""
+    quotes: bool = False
+    """It passes on its message's files, and what that replies to or forwards."""
+    tail: str = ""
+    """The late rest of a long paste can stand alone, and then runs as this command."""
+    urgent: bool = False
+    """It doesn't wait behind the person's files that are still being fetched."""
+    throttled: bool = True
+    """It is refused when the person is over their rate."""
+
+    def __call__(self, method: M) -> M:
+        COMMANDS[self.name] = replace(self, **_UNDECLARED.get(self.name, {}))
+        return _declare(method, self)
+
+
+COMMANDS: dict[str, Command] = {}
+"""Every declared command is here under its name."""
+
+# These flags move to the commands' own declarations.
+_UNDECLARED: dict[str, dict[str, Any]] = {
+    "side": {"prose": True, "quotes": True},
+    "single-turn": {"prose": True, "quotes": True, "tail": "multi-turn"},
+    "multi-turn": {"prose": True, "quotes": True, "tail": "multi-turn"},
+    "queue": {"prose": True, "quotes": True, "tail": "queue"},
+    "goal": {"prose": True},
+    "new": {"prose": True},
+    "stop": {"urgent": True, "throttled": False},
+    "answer": {"urgent": True, "throttled": False},
+    "pending": {"urgent": True},
+}
+
+
+class OnUnknownCommand:
+    """Decorates `def(self, request, typed)`, which takes every command that nobody has declared.
+
+    If it has no use for one either, it calls `unknown.suggest`, at once or from deferred work.
+    """
 
     def __call__(self, method: M) -> M:
         return _declare(method, self)

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from gateway.chat.declare import COMMANDS, Command
+
 _COMMAND = re.compile(
     r"""
     [\s\u200b-\u200f\u2060\ufeff]*+  # Copying and some keyboards put invisible marks in front.
@@ -16,6 +18,23 @@ _COMMAND = re.compile(
     re.VERBOSE,
 )
 _HYPHENS = re.compile("[_‐‑–—]")
+_FOLDERS = (
+    "bin",
+    "boot",
+    "dev",
+    "etc",
+    "home",
+    "lib",
+    "mnt",
+    "opt",
+    "proc",
+    "root",
+    "srv",
+    "tmp",
+    "usr",
+    "var",
+)
+"""`/tmp is full` is a message."""
 _AROUND_A_WORD = "\"'`“”‘’「」.。 "
 
 
@@ -24,11 +43,17 @@ class TypedCommand:
     name: str
     argument: str
 
+    @property
+    def declared(self) -> Command:
+        """A name that nobody has declared may be a skill's, which is given words like a message."""
+        return COMMANDS.get(self.name) or Command(self.name, prose=True)
+
 
 def parse(text: str) -> TypedCommand | None:
     if not (found := _COMMAND.match(text)):
         return None
-    return TypedCommand(_HYPHENS.sub("-", found[1].lower()), text[found.end() :].rstrip())
+    typed = TypedCommand(_HYPHENS.sub("-", found[1].lower()), text[found.end() :].rstrip())
+    return None if typed.name in _FOLDERS else typed
 
 
 def word(argument: str) -> str:

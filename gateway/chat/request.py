@@ -24,8 +24,6 @@ from gateway.support import places
 _QUOTED_CHARACTERS = 8000
 TAKE_QUOTES = ("side", "single-turn", "multi-turn", "queue")
 """These commands pass on what their message replies to or forwards."""
-_TAKE_PROSE = ("side", "single-turn", "multi-turn", "queue", "goal", "new")
-_NEVER_THROTTLED = ("stop", "answer")
 _ALWAYS_SAID = ("inbox.answered",)
 
 
@@ -94,7 +92,7 @@ class ChatRequest:
 
     def keeps_pace(self) -> bool:
         """Whether the person is within their rate, or gives a command that is always taken."""
-        return self._within_rate() or bool(self.command and self.command.name in _NEVER_THROTTLED)
+        return self._within_rate() or bool(self.command and not self.command.declared.throttled)
 
     def worth_saying(self, key: str) -> bool:
         """Past the rate, each kind of reply is given once, unless it confirms that something was done."""
@@ -234,7 +232,7 @@ def _prose(act: Act) -> str:
     """A command's name and keywords say nothing of the language; nor does one word such as `ok`."""
     command = _command(act)
     words = command.argument if command else act.text if isinstance(act, Said) else ""
-    keywords = " " not in words.strip() or (command and command.name not in _TAKE_PROSE)
+    keywords = " " not in words.strip() or (command and not command.declared.prose)
     return "" if keywords and words.isascii() else words
 
 

@@ -11,7 +11,7 @@ from gateway.chat.request import ChatRequest
 class Help:
     commands: Sequence[Command]
 
-    @Command("help")
+    @Command("help", urgent=True)
     def help(self, request: ChatRequest, _: str) -> None:
         lines = [request.text("help.opening"), ""]
         for command in self.commands:

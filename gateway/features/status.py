@@ -18,7 +18,7 @@ class Status:
     mcp: McpServers
     talk: Talk
 
-    @Command("status")
+    @Command("status", urgent=True)
     def status(self, request: ChatRequest, _: str) -> None:
         tx = request.tx
         conversation = self.talk.meant(request)

@@ -1,11 +1,11 @@
 """Finds the feature that a command or a button belongs to."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 
-from adapters.contract import MenuCommand, Said
+from adapters.contract import MenuCommand
 from gateway import texts
-from gateway.chat.declare import Command, OnButton, declared
+from gateway.chat import unknown
+from gateway.chat.declare import Command, OnButton, OnUnknownCommand, declared
 from gateway.chat.parse import TypedCommand
 from gateway.chat.request import ChatRequest, Refusal
 
@@ -14,10 +14,11 @@ class CommandTable:
     def __init__(self, features: Sequence[object]) -> None:
         self.commands = {command.name: (command, run) for command, run in declared(features, Command)}
         self.buttons = list(declared(features, OnButton))
+        self._unknown = next((run for _, run in declared(features, OnUnknownCommand)), None)
 
     def run(self, request: ChatRequest, typed: TypedCommand) -> None:
         if typed.name not in self.commands:
-            return self._suggest(request, typed.name[:40])
+            return self._unknown(request, typed) if self._unknown else unknown.suggest(request, typed.name)
         command, run = self.commands[typed.name]
         if command.owners_only and not request.actor.owner:
             raise Refusal("refusal.owners_only")
@@ -33,11 +34,6 @@ class CommandTable:
                 run(request, *values)
                 return
         raise Refusal("refusal.stale")
-
-    def _suggest(self, request: ChatRequest, name: str) -> None:
-        overheard = isinstance(request.act, Said) and not request.act.addressed  # It may be for another bot.
-        for nearest in difflib.get_close_matches(name, self.commands, n=1, cutoff=0.75 if overheard else 0):
-            request.tell("refusal.unknown_command", name=name, nearest=texts.Markdown(nearest))
 
 
 def menu(commands: Iterable[Command]) -> list[MenuCommand]:

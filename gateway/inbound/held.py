@@ -16,7 +16,7 @@ from core.store.places import ASIDE
 from core.store.traffic import HeldMessage, PasteHead
 from core.store.transaction import Tx
 from gateway.chat.parse import parse
-from gateway.chat.request import TAKE_QUOTES, ChatRequest
+from gateway.chat.request import ChatRequest
 from gateway.inbound import attachments
 from gateway.people.access import account_of
 from gateway.support import places
@@ -29,9 +29,6 @@ _SAID = TypeAdapter(Said)
 MAX_HELD = 100
 WAIT_SECONDS = 1
 _SENT_TOGETHER_SECONDS = 3
-_TAIL_COMMANDS = {"single-turn": "multi-turn", "multi-turn": "multi-turn", "queue": "queue"}
-"""The late tail of one of these commands can stand alone, and then runs as the command given here."""
-_URGENT = ("stop", "answer", "pending", "status", "help")
 
 
 def expects(tx: Tx, said: Said) -> bool:
@@ -43,7 +40,7 @@ def must_wait(request: ChatRequest, said: Said) -> bool:
     if is_unfinished(said) or attachments.wanted(request):
         return True
     ahead = in_queue(request.tx, _queue_of(said))
-    urgent = request.command and request.command.name in _URGENT
+    urgent = request.command and request.command.declared.urgent
     return bool(ahead) and (not urgent or _continues(ahead[-1], said))
 
 
@@ -89,11 +86,11 @@ def rejoin(tx: Tx, said: Said) -> Said:
         return said
     tx.paste_heads.remove(_queue_of(said))
     command = parse(head.text)
-    prefix = _TAIL_COMMANDS.get(command.name, command.name) if command else ""
+    prefix = (command.declared.tail or command.name) if command else ""
     return replace(
         said,
         text=f"/{prefix} {said.text}" if prefix else said.text,
-        tail_of=head.message if prefix and prefix not in _TAIL_COMMANDS else "",
+        tail_of=head.message if command and not command.declared.tail else "",
         quote=head.quote,
         addressed=head.addressed or said.addressed,
     )
@@ -175,7 +172,7 @@ def _goes_with_forward(last: Said, following: Said) -> bool:
         bool(last.forwards or last.may_continue)
         and following.sent_at - last.sent_at <= _SENT_TOGETHER_SECONDS
         and not following.quote
-        and all(command.name in TAKE_QUOTES for command in commands)
+        and all(command.declared.quotes for command in commands)
     )
 
 

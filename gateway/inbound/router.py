@@ -8,7 +8,7 @@ from core.engine.inputs import Inputs
 from core.model.text import valid
 from core.store.transaction import Tx
 from core.support.secrets import Redactor
-from gateway.chat.request import TAKE_QUOTES, ChatRequest, ChatRequests
+from gateway.chat.request import ChatRequest, ChatRequests
 from gateway.features import edits
 from gateway.features.side.closing import SideClosing
 from gateway.inbound import held
@@ -58,7 +58,7 @@ class Router:
             guarded(request, partial(held.hold, said=said))
         else:
             self.dispatcher.handle(request)
-            if isinstance(said, Said) and request.command and request.command.name in TAKE_QUOTES:
+            if isinstance(said, Said) and request.command and request.command.declared.quotes:
                 held.remember_head(request.tx, said, said.sent_at)  # A forward may follow it.
 
     def _take_edit(self, tx: Tx, edit: Said) -> None:

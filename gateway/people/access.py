@@ -24,18 +24,26 @@ def split_account(account: str) -> tuple[str, str]:
 
 class Access:
     def __init__(self, settings: Settings) -> None:
-        self._owners = frozenset(settings.owners)
-        self._users = frozenset(settings.users)
-        grantees = (name for each in settings.workspaces.values() for name in each.allow)
-        self._named = self._owners.union(self._users, grantees)
-        self._language = settings.language
-        self.admitted = set(self._owners | self._users)
+        self._settings = settings
+        self._owners = self._users = self._named = frozenset[str]()
+        self.admitted: set[str] = set()
         """These accounts are known to be allowed, which helps when the database can't be asked."""
         self.guesses = Throttle(5, 600)
         self.messages = Throttle(settings.max_messages_per_minute, 60)
         self.slow_downs = Throttle(1, 60)
         self.strangers = Throttle(1, 3600)
         self.all_strangers = Throttle(20, 60)
+        self.reload()
+
+    def reload(self) -> None:
+        """Takes in the settings, which have been changed in place."""
+        settings = self._settings
+        self.admitted -= self._owners | self._users
+        self._owners, self._users = frozenset(settings.owners), frozenset(settings.users)
+        self.admitted |= self._owners | self._users
+        grantees = (name for each in settings.workspaces.values() for name in each.allow)
+        self._named = self._owners.union(self._users, grantees)
+        self.messages.times = settings.max_messages_per_minute
 
     def role(self, account: Account) -> Role | None:
         names = {account.id, *account.roles}
@@ -103,4 +111,5 @@ class Access:
 
     def language(self, account: Account, otherwise: str) -> str:
         """Chooses the language for someone who has not just spoken."""
-        return (account.language or otherwise) if self._language == "auto" else self._language
+        fixed = self._settings.language
+        return (account.language or otherwise) if fixed == "auto" else fixed

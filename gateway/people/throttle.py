@@ -7,7 +7,7 @@ _REMEMBERED = 10_000
 
 class Throttle:
     def __init__(self, times: int, seconds: float) -> None:
-        self._times = times
+        self.times = times
         self._seconds = seconds
         self._moments: OrderedDict[str, OrderedDict[object, float]] = OrderedDict()
 
@@ -22,7 +22,7 @@ class Throttle:
             self._moments.popitem(last=False)
         if event in moments:
             return True
-        if len(moments) == self._times:
+        while len(moments) >= self.times:
             if now - next(iter(moments.values())) < self._seconds:
                 return False
             moments.popitem(last=False)

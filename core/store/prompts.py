@@ -1,0 +1,23 @@
+"""The commands that have asked for their arguments."""
+
+from dataclasses import dataclass
+
+from core.store.table import Table
+
+
+@dataclass(frozen=True, slots=True)
+class CommandPrompt:
+    command: str
+    number: int = 0
+    """This goes before the reply in the command's argument, unless it is 0."""
+    id: int = 0
+
+
+class CommandPromptTable(Table[CommandPrompt]):
+    name = "prompts"
+    record = CommandPrompt
+
+    def id_of(self, command: str, number: int) -> int:
+        """All prompts for the same thing share a row, so the table stays small."""
+        known = self._one("command = ? AND number = ?", command, number)
+        return known.id if known else self.add(CommandPrompt(command, number))
