@@ -1,6 +1,6 @@
 """Finds the feature that a command or a button belongs to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from adapters.contract import MenuCommand
 from gateway import texts
@@ -14,11 +14,12 @@ class CommandTable:
     def __init__(self, features: Sequence[object]) -> None:
         self.commands = {command.name: (command, run) for command, run in declared(features, Command)}
         self.buttons = list(declared(features, OnButton))
-        self._unknown = next((run for _, run in declared(features, OnUnknownCommand)), None)
+        takers = (run for _, run in declared(features, OnUnknownCommand))
+        self._unknown: Callable[[ChatRequest, TypedCommand], None] = next(takers, _suggest)
 
     def run(self, request: ChatRequest, typed: TypedCommand) -> None:
         if typed.name not in self.commands:
-            return self._unknown(request, typed) if self._unknown else unknown.suggest(request, typed.name)
+            return self._unknown(request, typed)
         command, run = self.commands[typed.name]
         if command.owners_only and not request.actor.owner:
             raise Refusal("refusal.owners_only")
@@ -34,6 +35,10 @@ class CommandTable:
                 run(request, *values)
                 return
         raise Refusal("refusal.stale")
+
+
+def _suggest(request: ChatRequest, typed: TypedCommand) -> None:
+    unknown.suggest(request, typed.name)
 
 
 def menu(commands: Iterable[Command]) -> list[MenuCommand]:
