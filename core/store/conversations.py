@@ -97,6 +97,8 @@ class Conversation:
     awaited_by: str = ""
     """This is that call, while it waits for the subagent's `report`."""
     report: str = ""
+    task: int | None = None
+    """Only a main conversation has this. Its side chats, research and subagents work where it does."""
 
 
 class ConversationTable(Table[Conversation]):
@@ -130,6 +132,10 @@ class ConversationTable(Table[Conversation]):
         return self._all(
             "place = ? AND kind = ? ORDER BY active_at DESC, id DESC LIMIT ?", place, kind, limit
         )
+
+    def of_task(self, task: int) -> list[Conversation]:
+        """Returns the most recently active first."""
+        return self._all("task = ? ORDER BY active_at DESC, id DESC", task)
 
     def created_by(self, account: str, kind: Kind) -> list[Conversation]:
         return self._all("creator = ? AND kind = ?", account, kind)

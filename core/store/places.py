@@ -18,6 +18,8 @@ class KnownPlace:
     """This is the place's current conversation."""
     side_of: str = ""
     """A side chat's thread, open or closed, forks the conversation of this place."""
+    task_thread: bool = False
+    """`/task` made this thread, so it holds a main conversation, whatever the platform calls it."""
     last_message: str = ""
     active_at: float = 0
 
@@ -38,7 +40,7 @@ class About:
     `aside` marks a person's message that was not meant for a main conversation, such as a command.
     """
 
-    kind: Literal["none", "main", "aside", "side", "research", "question"] = "none"
+    kind: Literal["none", "main", "aside", "side", "research", "question", "prompt"] = "none"
     id: int = 0
     """This is the number of the conversation or question, or 0 if that is unknown."""
 

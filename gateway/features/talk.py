@@ -27,15 +27,15 @@ class Talk:
         known = request.tx.places[request.place.key]
         if conversation := request.tx.conversations.find(known.conversation):
             return conversation
-        if known.side_of or request.act.offshoot:
+        if forks.is_thread(request):
             return self.forks.fork_here(request)
         return places.begin(request.tx, request.place, request.account.id)
 
     def meant(self, request: ChatRequest) -> Conversation:
-        """Returns the side chat whose message this replies to, or else the current conversation."""
+        """Returns the conversation whose message this replies to, or else the current one."""
         if forks.replies_to_closed_chain(request):
             raise Refusal("side.gone")
-        return forks.replied_to(request) or self.here(request)
+        return forks.replied_to(request) or forks.answer_replied_to(request) or self.here(request)
 
     def main(self, request: ChatRequest) -> Conversation:
         """Returns the conversation for a command that makes no sense in a side chat."""
@@ -49,10 +49,16 @@ class Talk:
         conversation = (
             self.forks.fork_chain(request) if forks.replies_to_closed_chain(request) else self.meant(request)
         )
-        if request.act.offshoot and not (known.conversation or request.words(typed)):
+        if (
+            request.act.offshoot
+            and conversation.kind == "side"
+            and not (known.conversation or request.words(typed))
+        ):
             return  # A bare mention is enough to make a thread a side chat.
         if request.replies_to("side") and conversation.kind == "main":
             request.tell("side.quote_left_out")
+        if (number := request.replies_to("main")) and not request.tx.conversations.find(number):
+            request.tell("sessions.erased")
         self.say(request, conversation, typed)
 
     def say(
@@ -62,6 +68,8 @@ class Talk:
         if conversation.kind == "side":
             request.mark(places.about(conversation))
             forks.keep_open(tx, conversation, self.settings.side_idle)
+        elif request.quote and tx.places[conversation.place].conversation != conversation.id:
+            request.mark(places.about(conversation))  # An edit of it, or a reply to it, must go there too.
         if not (request.says_something(typed) or request.quotable()):
             raise Refusal("refusal.empty")
         if not conversation.title and conversation.kind == "main":

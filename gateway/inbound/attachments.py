@@ -24,6 +24,7 @@ from core.support.secrets import Redactor
 from core.workers.pool import Workers
 from gateway.chat.request import TAKE_QUOTES, ChatRequest, ChatRequests, quoted
 from gateway.delivery.platforms import Platforms
+from gateway.features.side import forks
 from gateway.people.access import account_of
 from gateway.people.policy import RightsPolicy
 from gateway.settings import Settings
@@ -88,10 +89,12 @@ class Attachments:
         request = self.requests.of(tx, said)
         if not (request and (places.addresses_us(tx, said) or request.command) and request.keeps_pace()):
             return None
-        known = tx.places[said.place.key]
-        source = places.source_of(tx, said.place) if known.side_of or said.offshoot else said.place
-        conversation = tx.conversations.find(known.conversation) or places.current(
-            tx, source, request.account.id
+        source = places.source_of(tx, said.place) if forks.is_thread(request) else said.place
+        conversation = (
+            forks.replied_to(request)
+            or forks.answer_replied_to(request)
+            or tx.conversations.find(tx.places[said.place.key].conversation)
+            or places.current(tx, source, request.account.id)
         )
         rights = self.policy.rights(tx, conversation, request.actor)
         toolless = conversation.pure or conversation.toolless == rights.models[0].name

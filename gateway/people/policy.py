@@ -37,6 +37,11 @@ class RightsPolicy:
     def __init__(self, settings: Settings, access: Access) -> None:
         self._settings = settings
         self._access = access
+        self.reload()
+
+    def reload(self) -> None:
+        """Takes in changed settings. What a turn needs is worked out here, so that no turn pays for it."""
+        settings = self._settings
         self._models = settings.named_models()
         self._user_tools = None if settings.user_tools is None else frozenset(settings.user_tools)
         self._homes = Path(os.path.realpath(settings.data_dir / "workspaces"))
@@ -77,7 +82,7 @@ class RightsPolicy:
 
         return one != other and rank(one) > rank(other)
 
-    def refusal(self, tx: Tx, actor: Actor) -> Notice | None:
+    def refusal(self, tx: Tx, actor: Actor, conversation: Conversation | None = None) -> Notice | None:
         role = self._access.role(self._access.account(tx, actor.account))
         if not role or (actor.owner and role != "owner"):
             return Notice("rights_lost", {"name": actor.name})

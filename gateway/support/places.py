@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from adapters.contract import Place, Said
+from adapters.contract import Act, Place, Said
 from core.store.conversations import Conversation
 from core.store.places import About, KnownMessage, KnownPlace
 from core.store.transaction import Tx
@@ -51,8 +51,17 @@ def mark(tx: Tx, place: Place, messages: Iterable[str], about: About) -> None:
 
 
 def addresses_us(tx: Tx, said: Said) -> bool:
-    """In a side chat's thread, every message addresses the bot."""
-    return said.addressed or bool((known := tx.places.find(said.place.key)) and known.side_of)
+    """In the thread of a side chat or a task, every message addresses the bot."""
+    if said.addressed:
+        return True
+    known = tx.places.find(said.place.key)
+    return bool(known and (known.side_of or known.task_thread))
+
+
+def is_side_thread(tx: Tx, act: Act) -> bool:
+    """Whether the place is a side chat's own, though that may be closed or not yet begun."""
+    known = tx.places[act.place.key]
+    return bool(known.side_of) or (act.offshoot and not known.task_thread)
 
 
 def source_of(tx: Tx, thread: Place) -> Place:
@@ -62,8 +71,16 @@ def source_of(tx: Tx, thread: Place) -> Place:
 
 
 def begin(tx: Tx, place: Place, account: str, title: str = "") -> Conversation:
-    """Make a main conversation the place's current one. It keeps the last one's model and workspace."""
-    last = tx.conversations.find(remember(tx, place).conversation)
+    """Make a main conversation the place's current one."""
+    conversation = begin_behind(tx, place, account, title)
+    tx.places.change(place.key, conversation=conversation.id)
+    return conversation
+
+
+def begin_behind(tx: Tx, place: Place, account: str, title: str = "") -> Conversation:
+    """Make a main conversation that only replies reach. It has the current one's model and workspace."""
+    known = remember(tx, place)
+    last = tx.conversations.find(known.conversation)
     conversation = tx.conversations.add(
         Conversation(
             kind="main",
@@ -74,9 +91,9 @@ def begin(tx: Tx, place: Place, account: str, title: str = "") -> Conversation:
             title=title,
             model=last.model if last else "",
             workspace=last.workspace if last else "",
+            task=last.task if last and known.task_thread else None,
         )
     )
-    tx.places.change(place.key, conversation=conversation)
     return tx.conversations[conversation]
 
 

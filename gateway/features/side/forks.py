@@ -110,13 +110,18 @@ class Forks:
 
 
 def is_thread(request: ChatRequest) -> bool:
-    """Whether the place is a side chat's own, though that may be closed or not yet begun."""
-    return request.act.offshoot or bool(request.tx.places[request.place.key].side_of)
+    return places.is_side_thread(request.tx, request.act)
 
 
 def replied_to(request: ChatRequest) -> Conversation | None:
     side = request.tx.conversations.find(request.replies_to("side"))
     return side if side and side.place == request.place.key else None
+
+
+def answer_replied_to(request: ChatRequest) -> Conversation | None:
+    """Returns the main conversation whose answer this replies to, if that is of this place."""
+    main = request.tx.conversations.find(request.replies_to("main"))
+    return main if main and main.kind == "main" and main.place == request.place.key else None
 
 
 def replies_to_closed_chain(request: ChatRequest) -> bool:

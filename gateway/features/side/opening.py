@@ -65,7 +65,7 @@ class SideOpening:
             return self._go_on(request, side, argument) if asks else None
         if asks and (side := forks.replied_to(request)):
             return self._go_on(request, side, argument)
-        parent = places.current(tx, request.place, request.account.id)
+        parent = forks.answer_replied_to(request) or places.current(tx, request.place, request.account.id)
         chain = forks.chain_of(tx, parent, request.account.id) if asks else None
         if chain and (chain.turn or self.forks.at_limit(request)):
             return self._go_on(request, chain, argument)

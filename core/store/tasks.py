@@ -1,0 +1,75 @@
+"""Tasks, and the workspaces that owners add and grant from a chat."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from core.store.table import Table
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Task:
+    """Its conversations point to it. There can be several, since `/new` works in its thread."""
+
+    id: int = 0
+    creator: str
+    state: Literal["opening", "open", "closing", "closed"] = "opening"
+    repository: str
+    """This is the folder of the workspace in which it was begun."""
+    name: str
+    """This names its worktree's folder."""
+    branch: str
+    has_worktree: bool = False
+    """Outside a git repository, a task works in the workspace itself."""
+
+
+class TaskTable(Table[Task]):
+    name = "tasks"
+    record = Task
+
+    def abandoned(self) -> list[Task]:
+        """Returns those whose conversations have all been erased."""
+        return self._all("NOT EXISTS (SELECT 1 FROM conversations WHERE task = tasks.id)")
+
+    def exist(self) -> bool:
+        return bool(self._one("1"))
+
+    def open_by(self, account: str) -> int:
+        return self._count("creator = ? AND state != 'closed'", account)
+
+
+@dataclass(frozen=True, slots=True)
+class AddedWorkspace:
+    name: str
+    path: str
+
+
+class AddedWorkspaceTable(Table[AddedWorkspace]):
+    name = "added_workspaces"
+    key = "name"
+    record = AddedWorkspace
+
+    def every(self) -> list[AddedWorkspace]:
+        return self._all("1 ORDER BY name")
+
+
+@dataclass(frozen=True, slots=True)
+class WorkspaceGrant:
+    workspace: str
+    account: str
+
+
+class WorkspaceGrantTable(Table[WorkspaceGrant]):
+    name = "workspace_grants"
+    record = WorkspaceGrant
+
+    def of(self, account: str) -> list[str]:
+        return [each.workspace for each in self._all("account = ?", account)]
+
+    def take_back(self, workspace: str, account: str) -> None:
+        self._delete("workspace = ? AND account = ?", workspace, account)
+
+    def forget_account(self, account: str) -> None:
+        self._delete("account = ?", account)
+
+    def forget_workspace(self, workspace: str) -> None:
+        self._delete("workspace = ?", workspace)
