@@ -1,5 +1,6 @@
 """A database as a file: locking it, checking it and copying it. All of this blocks."""
 
+import errno
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -9,6 +10,18 @@ from filelock import FileLock, Timeout
 
 from core.store import schema
 from core.store.errors import StoreError
+
+# SQLite reports a full disk as an I/O error if it meets it in its index of the WAL, or as a quota.
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE, sqlite3.SQLITE_IOERR_WRITE)
+
+
+def lack_of_room(error: BaseException | None) -> str:
+    """Returns the system's words for it, if a full disk is what led to the error."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return str(error.strerror)
+    if getattr(error, "sqlite_errorcode", None) in _NO_ROOM:
+        return "database or disk is full"
+    return lack_of_room(error.__context__) if error else ""
 
 
 @contextmanager

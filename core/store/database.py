@@ -7,17 +7,19 @@ thread. All work that arrives during one commit shares the next.
 
 import asyncio
 import logging
+import shutil
 import sqlite3
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import aiosqlite
 
-from core.store import archive, schema
+from core.store import archive, erasure, schema
+from core.store.errors import StoreError
 from core.store.transaction import DatabaseFault, Tx, database_faults
 from core.support.clock import Clock
 
@@ -29,8 +31,22 @@ _Work = tuple[Callable[[Tx], Any], asyncio.Future[Any]]
 _BATCH = 32
 """This bounds how long the event loop is kept from everything else."""
 _RETRY_SECONDS = 0.5
+_LONGEST_RETRY_SECONDS = 10
+_SCRUBBED = "scrubbed"
 _CHECKED_BYTES = 16 * 2**20
 """Reading through a larger database would slow the start. Damage in one is found when it is met."""
+_PAGE_BYTES = 4096
+_LARGE_BYTES = 2**20
+"""Work that needs more than this may fail for its size. With less than this free, the disk is full."""
+_ERASED_BYTES = 2**18
+"""One commit erases about this much."""
+
+
+class NotEnoughDiskSpace(StoreError):
+    """One piece of work is too large for the disk, which still has room for ordinary work."""
+
+    def __init__(self) -> None:
+        super().__init__("There is not enough free disk space to store this.")
 
 
 class Store:
@@ -45,6 +61,13 @@ class Store:
         self._clock = clock
         self._tx = Tx(db, self.wake)
         self._tx.scrub()  # A crash may have come between an erasure and its scrubbing.
+        self._erasing = erasure.unfinished(db)
+        self._erased_bytes = _ERASED_BYTES
+        self._erase_at = 0.0
+        """Erasing and scrubbing rest until then, after a reader or a full disk was in their way."""
+        self._singly = 0
+        """So many pieces of work get a commit each, to show which of them is too large."""
+        self._wal_was_empty = False
         self._queue: deque[_Work] = deque()
         self._committing = False
         self._arrived = asyncio.Event()
@@ -54,9 +77,18 @@ class Store:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, path: Path, clock: Clock) -> AsyncIterator["Store"]:
-        with archive.exclusive(path):
-            db = _connect(path)
+    async def open(
+        cls, path: Path, clock: Clock, on_wait: Callable[[str], None] = lambda _: None
+    ) -> AsyncIterator["Store"]:
+        """On a full disk this waits for room, and tells `on_wait` why."""
+        with ExitStack() as lock:
+
+            def connect() -> sqlite3.Connection:
+                lock.close()
+                lock.enter_context(archive.exclusive(path))
+                return _connect(path)
+
+            db = await once_there_is_room(connect, clock, on_wait)
             async with aiosqlite.Connection(lambda: db, iter_chunk_size=64) as thread:
                 store = cls(path, db, thread, clock)
                 try:
@@ -112,16 +144,25 @@ class Store:
         for watcher in self._watchers.get(topic, ()):
             watcher.set()
 
+    async def scrubbed(self) -> None:
+        """Waits until the database's files hold no trace of anything that has been erased so far."""
+        with self._watching(_SCRUBBED) as signalled:
+            await self.run(Tx.scrub)
+            while self._erasing or self._tx.scrubbing:
+                await self._clock.wait(signalled, None)
+
     async def _serve(self) -> None:
         while True:
             if not self._queue:
                 self._arrived.clear()
-                await self._arrived.wait()
-            batch = [self._queue.popleft() for _ in range(min(len(self._queue), _BATCH))]
+                unfinished = self._erasing or self._tx.scrubbing
+                await self._clock.wait(self._arrived, self._erase_at if unfinished else None)
+            size = min(len(self._queue), 1 if self._singly else _BATCH)
             with archive.explained(self._path):
-                await self._attempt(batch)
+                await self._attempt([self._queue.popleft() for _ in range(size)])
 
     async def _attempt(self, batch: list[_Work]) -> None:
+        """An empty batch only takes erasing a step further."""
         self._committing = True
         try:
             with database_faults():
@@ -132,10 +173,11 @@ class Store:
             self._tx.effects.clear()
             if fault.lasting:
                 raise fault.cause from None
-            self._queue.extendleft(reversed(batch))
-            self._report(str(fault.cause))
-            await self._clock.sleep(_RETRY_SECONDS)
+            await self._recover(batch, fault.cause)
         else:
+            self._singly, self._wal_was_empty = max(0, self._singly - 1), False
+            if self._tx.scrubbing and (batch or self._clock.now() >= self._erase_at):
+                await self._scrub()
             self._committing = False
             self._conclude()
             await asyncio.sleep(0)
@@ -149,20 +191,89 @@ class Store:
                 continue
             try:
                 with tx.attempt():
-                    result = work(tx)
+                    result = self._within_room(work)
                 tx.after(partial(_settle, done, done.set_result, result))
             except Exception as error:
                 tx.after(partial(_settle, done, done.set_exception, error))
+        if self._db.total_changes != changes or not batch:
+            self._erase_some()
         if self._db.total_changes == changes:
             self._db.commit()
             return
         await self._thread.commit()
         self._report("")
         tx.signal("*")
-        if tx.scrubbing:
-            with suppress(sqlite3.OperationalError):  # If a backup is reading, the next write tries again.
-                ((busy, *_),) = await self._thread.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
-                tx.scrubbing = bool(busy)
+
+    def _within_room(self, work: Callable[[Tx], T]) -> T:
+        """New pages need room twice, in the WAL and then in the database. With less, they fill the disk."""
+        before = self._size()
+        result = work(self._tx)
+        if (grown := self._size() - before) > _LARGE_BYTES:
+            room = shutil.disk_usage(self._path).free + min(grown, self._wal_size())
+            if 2 * _LARGE_BYTES <= room < 2 * grown + _LARGE_BYTES:
+                self._tx.scrub()  # This gives back what the work spilled into the WAL.
+                raise NotEnoughDiskSpace
+        return result
+
+    def _erase_some(self) -> None:
+        """A short log goes in the very commit that erases its conversation."""
+        self._erasing = erasure.unfinished(self._db)
+        if not self._erasing or self._singly or self._clock.now() < self._erase_at:
+            return
+        if self._wal_size() < 2 * _LARGE_BYTES:
+            erasure.step(self._db, self._erased_bytes)
+            self._tx.after(self._note_erased)
+        if erasure.unfinished(self._db):
+            self._tx.scrub()  # Emptying the WAL between steps keeps it from filling the disk.
+
+    def _note_erased(self) -> None:
+        self._erasing = erasure.unfinished(self._db)
+        self._erased_bytes = min(_ERASED_BYTES, self._erased_bytes * 2)
+        self.wake(_SCRUBBED)
+
+    async def _scrub(self) -> None:
+        if await self._empty_wal():
+            self._tx.scrubbing = False
+            self.wake(_SCRUBBED)
+        else:
+            self._erase_at = self._clock.now() + _RETRY_SECONDS
+
+    async def _empty_wal(self) -> bool:
+        """This fails while a backup is reading, or if the database has no room to grow."""
+        try:
+            ((busy, *_),) = await self._thread.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+        except sqlite3.OperationalError:
+            return False
+        return not busy
+
+    async def _recover(self, batch: list[_Work], cause: sqlite3.Error) -> None:
+        """Work fails only if it alone outgrew a large, empty WAL. In any doubt, it waits."""
+        full = cause.sqlite_errorcode == sqlite3.SQLITE_FULL
+        written = self._wal_size()
+        emptied = full and await self._empty_wal()
+        if not batch:
+            self._erased_bytes = max(1, self._erased_bytes // 4)
+            self._erase_at = self._clock.now() + _RETRY_SECONDS
+            self._committing, self._singly = False, 0
+        elif emptied and self._singly and self._wal_was_empty and written >= _LARGE_BYTES:
+            ((_, done),) = batch
+            log.error("A piece of work is refused, because the disk has only %d MB free", written // 10**6)
+            _settle(done, done.set_exception, NotEnoughDiskSpace())
+            self._committing, self._singly = False, self._singly - 1
+        else:
+            self._queue.extendleft(reversed(batch))
+            if not emptied or (self._singly and self._wal_was_empty):
+                self._report(str(cause))
+                await self._clock.sleep(_RETRY_SECONDS)
+            self._singly = max(self._singly, len(batch)) if full else 0
+        self._wal_was_empty = emptied
+
+    def _size(self) -> int:
+        return int(self._db.execute("PRAGMA page_count").fetchone()[0]) * _PAGE_BYTES
+
+    def _wal_size(self) -> int:
+        wal = Path(f"{self._path}-wal")
+        return wal.stat().st_size if wal.exists() else 0
 
     def _conclude(self) -> None:
         for effect in self._tx.effects:
@@ -178,6 +289,22 @@ class Store:
         elif self.problem and not problem:
             log.warning("The database works again")
         self.problem = problem
+
+
+async def once_there_is_room(step: Callable[[], T], clock: Clock, on_wait: Callable[[str], None]) -> T:
+    """Repeats a step of the start for as long as it fails on a full disk."""
+    wait = 0.0
+    while True:
+        try:
+            return step()
+        except (StoreError, OSError) as error:
+            if not (cause := archive.lack_of_room(error)):
+                raise
+        if not wait:
+            log.error("Nothing can be stored (%s). The start waits, and goes on when that is mended", cause)
+        on_wait(cause)
+        # Each try at a migration fills the disk again, so the tries grow rarer.
+        await clock.sleep(wait := min(_LONGEST_RETRY_SECONDS, wait * 2 or _RETRY_SECONDS))
 
 
 def _settle(done: asyncio.Future[Any], how: Callable[[Any], None], outcome: object) -> None:

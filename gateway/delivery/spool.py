@@ -1,14 +1,62 @@
 """Files that wait to be sent. Paths are relative to the spool, so that the data folder may move."""
 
 import asyncio
+import errno
+import os
+import secrets
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
 from adapters.contract import Unavailable
 from gateway.delivery.payload import Payload
+
+PIECE_BYTES = 2**20
+"""A file is written and synced in pieces of this size, so that no commit waits behind a whole one."""
+_SPARED_BYTES = 4 * 2**20
+"""No file takes the last of the disk, without which nobody could be answered."""
+_WRITERS = ThreadPoolExecutor(2, "spool")  # Turns and name look-ups need the loop's own threads.
+
+
+async def keep(spool: Path, name: str, content: bytes | AsyncIterable[bytes]) -> Path:
+    """Writes a file for `Outbox.post`. Raises `OSError`, and leaves nothing, if there is no room for it."""
+    file = spool / secrets.token_hex(16) / name
+    loop = asyncio.get_running_loop()
+    try:
+        file.parent.mkdir()
+        pending = bytearray()
+        async for part in _pieces(content) if isinstance(content, bytes) else content:
+            pending += part
+            if len(pending) >= PIECE_BYTES:
+                await loop.run_in_executor(_WRITERS, _append, file, pending)
+                pending = bytearray()
+        await loop.run_in_executor(_WRITERS, _append, file, pending)
+    except BaseException:
+        discard(file)
+        raise
+    return file
+
+
+def discard(file: Path) -> None:
+    """Removes a kept file that will not be posted after all."""
+    shutil.rmtree(file.parent, ignore_errors=True)
+
+
+async def _pieces(content: bytes) -> AsyncIterator[bytes]:
+    for start in range(0, len(content), PIECE_BYTES):
+        yield content[start : start + PIECE_BYTES]
+
+
+def _append(file: Path, piece: bytearray) -> None:
+    if shutil.disk_usage(file.parent).free < len(piece) + _SPARED_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    with file.open("ab") as out:
+        out.write(piece)
+        out.flush()
+        os.fsync(out.fileno())
 
 
 @asynccontextmanager
