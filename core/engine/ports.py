@@ -1,12 +1,13 @@
 """What the engine asks of whoever runs it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from core.model.types import Call, Model, OnText, Reply, Usage
 from core.store.conversations import Actor, Conversation, Turn
+from core.store.plans import Todo
 from core.store.questions import Question
 from core.store.transaction import Tx
 
@@ -75,7 +76,14 @@ class TurnProgress(Protocol):
     def requesting(self, step: int) -> OnText | None:
         """A model request begins. The result takes its text as that comes."""
 
-    def calling(self, calls: Sequence[Call]) -> None: ...
+    def calling(self, calls: Sequence[Call]) -> None:
+        """These calls begin, beside any that still run. One with a known id takes that call's place."""
+
+    def called(self, call: str) -> None:
+        """The call of this id has ended."""
+
+    def printing(self, output: Callable[[], str]) -> None:
+        """A command has started. Until the calls end, the function gives what it has printed."""
 
 
 class TurnListener(Protocol):
@@ -84,6 +92,9 @@ class TurnListener(Protocol):
     def progress(self, tx: Tx, conversation: Conversation, turn: Turn) -> TurnProgress: ...
 
     def replied(self, tx: Tx, conversation: Conversation, turn: Turn, reply: Reply) -> None: ...
+
+    def planned(self, tx: Tx, conversation: Conversation, turn: Turn, todos: Sequence[Todo]) -> None:
+        """This is the turn's whole plan, in place of any earlier one."""
 
     def noticed(self, tx: Tx, conversation: Conversation, language: str, notice: Notice) -> None: ...
 

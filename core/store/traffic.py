@@ -147,6 +147,11 @@ class DeferredWorkTable(Table[DeferredWork]):
     def next_after(self, now: float) -> DeferredWork | None:
         return self._one("due > ? ORDER BY due", now)
 
+    def move(self, start: float, end: float, seconds: float) -> None:
+        """Move the work that is due between two moments."""
+        query = "UPDATE deferred_work SET due = due + ? WHERE due BETWEEN ? AND ?"
+        self._db.execute(query, (seconds, start, end))
+
     def of_kind(self, kind: str) -> list[DeferredWork]:
         return self._all("kind = ?", kind)
 

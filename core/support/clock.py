@@ -8,6 +8,10 @@ from datetime import datetime
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
+STEP_NOTICED_SECONDS = 60
+"""A wait for a time of day looks at the wall clock this often, in case that has been set."""
+_START = time.time() - time.monotonic()
+
 
 def local_time(moment: float, timezone: str | None) -> datetime:
     """With no zone named, this uses the machine's."""
@@ -23,12 +27,17 @@ class Alarm(Protocol):
 
 
 class Clock:
-    """Counts wall-clock seconds, so that a stored deadline means the same after a restart.
+    """Durations, deadlines and rates go by `now`. Only what is stored or shown goes by `wall`.
 
-    A replacement overrides `now` and `call_at`; the rest follows from those.
+    A replacement overrides `now`, `wall` and `call_at`; the rest follows from those.
     """
 
     def now(self) -> float:
+        """This begins at the wall clock's time and never steps, so the two part when that is set."""
+        return _START + time.monotonic()
+
+    def wall(self) -> float:
+        """This means the same after a restart, but may step either way at any moment."""
         return time.time()
 
     def call_at(self, moment: float, callback: Callable[[], object]) -> Alarm:
@@ -43,6 +52,12 @@ class Clock:
         finally:
             if alarm:
                 alarm.cancel()
+
+    async def wait_wall(self, event: asyncio.Event, until: float | None) -> None:
+        """Like `wait`, for a moment of the wall clock. It may end early, so the caller checks and repeats."""
+        if until is not None:
+            until = self.now() + min(until - self.wall(), STEP_NOTICED_SECONDS)
+        await self.wait(event, until)
 
     async def sleep(self, seconds: float) -> None:
         await self.wait(asyncio.Event(), self.now() + seconds)

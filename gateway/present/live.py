@@ -91,6 +91,12 @@ class LiveTurn:
             self._line = escape(f"⚙ {', '.join(map(_describe, shown[:3]))}{count}")
             self._plan_status()
 
+    def called(self, call: str) -> None:
+        """The line stays until the next call."""
+
+    def printing(self, output: Callable[[], str]) -> None:
+        """The line shows no output."""
+
     def rest(self) -> None:
         """The step's text is whole, or will never be."""
         self._cancel("text")

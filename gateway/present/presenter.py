@@ -1,6 +1,6 @@
 """Hears from the engine what each turn does, and posts the messages for it in the same transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ from core.engine.ports import Notice
 from core.model.types import Reply
 from core.store.conversations import Conversation, Turn
 from core.store.places import NOTHING, About
+from core.store.plans import Todo
 from core.store.transaction import Tx
 from core.support.clock import Clock
 from core.support.secrets import Redactor
@@ -29,10 +30,13 @@ _OPENING_CHARACTERS = 1500
 class FinalAnswer:
     text: str
     buttons: Rows = ()
+    silent: bool = False
+    """The answer stays in the log, and nothing is posted."""
 
 
 AnswerHook = Callable[[Tx, Conversation, Turn, FinalAnswer], FinalAnswer]
 """A feature adds its buttons to an answer this way, before that is posted."""
+TurnTest = Callable[[Tx, Conversation, Turn], bool]
 
 
 @dataclass(frozen=True)
@@ -43,13 +47,20 @@ class Presenter:
     redact: Redactor
     settings: Settings
     _answer_hooks: list[AnswerHook] = field(default_factory=list)
+    _hiding: list[TurnTest] = field(default_factory=list)
     _live: dict[int, LiveTurn] = field(default_factory=dict)
 
     def on_answer(self, hook: AnswerHook) -> None:
         self._answer_hooks.append(hook)
 
+    def hide_when(self, test: TurnTest) -> None:
+        """A turn that passes the test shows no typing, preview or progress, so its answer can stay silent."""
+        self._hiding.append(test)
+
     def progress(self, tx: Tx, conversation: Conversation, turn: Turn) -> LiveTurn:
         style, label = self._style(tx, conversation), _label(tx, conversation, turn.origin.language)
+        if any(test(tx, conversation, turn) for test in self._hiding):
+            style = "hidden"
         live = self._live.get(conversation.id)
         if not live or live.look != (style, label):  # `/new` or `/sessions` may come during a turn.
             if live:
@@ -79,7 +90,12 @@ class Presenter:
         answer = FinalAnswer(reply.text)
         for hook in () if reply.calls else self._answer_hooks:
             answer = hook(tx, conversation, turn, answer)
+            if answer.silent:
+                return
         self._post(tx, conversation, turn, answer, places.about(conversation), live.slot(turn.steps))
+
+    def planned(self, tx: Tx, conversation: Conversation, turn: Turn, todos: Sequence[Todo]) -> None:
+        """The line shows no plan."""
 
     def noticed(self, tx: Tx, conversation: Conversation, language: str, notice: Notice) -> None:
         speaker = next(each for each in tx.conversations.lineage(conversation) if each.kind != "subagent")

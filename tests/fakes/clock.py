@@ -24,11 +24,19 @@ class ManualClock(Clock):
 
     def __init__(self, now=1_800_000_000.0):
         self._now = now
+        self._stepped = 0
         self._alarms = []
         self._armed = asyncio.Event()
 
     def now(self):
         return self._now
+
+    def wall(self):
+        return self._now + self._stepped
+
+    def step(self, seconds):
+        """Sets the wall clock forward or back, while no time passes."""
+        self._stepped += seconds
 
     def call_at(self, moment, callback):
         alarm = _Alarm(moment, callback)
