@@ -5,7 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from core.store import asides, conversations, jobs, people, places, questions, traffic
+from core.store import (
+    activity,
+    asides,
+    checkpoints,
+    conversations,
+    jobs,
+    people,
+    places,
+    prompts,
+    questions,
+    tasks,
+    traffic,
+)
 from core.store.log import Log
 
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
@@ -30,9 +42,12 @@ class Tx:
 
         self.accepted = traffic.AcceptedKeys(db)
         self.accounts = people.AccountTable(db)
+        self.activity = activity.Activity(db)
         self.adapter_state = traffic.AdapterState(db)
+        self.added_workspaces = tasks.AddedWorkspaceTable(db)
         self.asides = asides.AsideTable(db)
         self.cards = questions.CardTable(db)
+        self.checkpoints = checkpoints.CheckpointTable(db)
         self.codes = people.CodeTable(db)
         self.conversations = conversations.ConversationTable(db)
         self.deferred = traffic.DeferredWorkTable(db)
@@ -44,13 +59,16 @@ class Tx:
         self.outbox = traffic.OutboxTable(db)
         self.paste_heads = traffic.PasteHeadTable(db)
         self.places = places.PlaceTable(db)
+        self.prompts = prompts.CommandPromptTable(db)
         self.questions = questions.QuestionTable(db)
         self.research_topics = asides.ResearchTopicTable(db)
         self.server_roles = people.ServerRoleTable(db)
         self.side_commands = asides.SideCommandTable(db)
         self.spending = people.Spending(db)
         self.standing_approvals = questions.StandingApprovalTable(db)
+        self.tasks = tasks.TaskTable(db)
         self.unconfirmed_sends = traffic.UnconfirmedSendTable(db)
+        self.workspace_grants = tasks.WorkspaceGrantTable(db)
 
     def after(self, effect: Callable[[], object]) -> None:
         """Do this once the work is on disk, and never if it fails."""

@@ -34,6 +34,7 @@ class Base:
     ) -> None:
         """`/reload` changes `settings` in place, so a part reads each setting when it needs it."""
         self.settings, self.store, self.clock, self.http, self.spool = settings, store, clock, http, spool
+        self.hidden = hidden
         self.redact = Redactor(settings.secrets())
         self.tasks = Tasks()
         self.workers = Workers()
@@ -46,4 +47,6 @@ class Base:
     def reload(self) -> None:
         """The old secrets stay masked, since some are in use until a restart."""
         self.redact.add(self.settings.secrets())
+        self.access.reload()
+        self.policy.reload()
         self.mcp.use(mcp_servers(self.settings))

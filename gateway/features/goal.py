@@ -25,7 +25,7 @@ class GoalCommand:
     engine: Engine
     talk: Talk
 
-    @Command("goal", "objective")
+    @Command("goal", "objective", prose=True)
     def command(self, request: ChatRequest, argument: str) -> None:
         conversation, tx = self.talk.main(request), request.tx
         old, action = conversation.goal, _ACTIONS.get(word(argument))

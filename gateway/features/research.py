@@ -27,11 +27,11 @@ class Research:
     talk: Talk
     settings: Settings
 
-    @Command("single-turn", "question", required=True)
+    @Command("single-turn", "question", required=True, prose=True, quotes=True, tail="multi-turn")
     def single_turn(self, request: ChatRequest, argument: str) -> None:
         self._ask(request, argument, "usage.single-turn", new_topic=True)
 
-    @Command("multi-turn", "question", required=True)
+    @Command("multi-turn", "question", required=True, prose=True, quotes=True, tail="multi-turn")
     def multi_turn(self, request: ChatRequest, argument: str) -> None:
         self._ask(request, argument, "usage.multi-turn", new_topic=False)
 

@@ -35,6 +35,10 @@ _ROLES = {
     ),
 }
 _WORKSPACE = "Files and commands start in your workspace folder, so use relative paths."
+_GROUPS = (
+    "In a group you see only the messages addressed to you. If someone refers to one that you haven't seen, "
+    "don't guess: ask them to reply to that message and mention you."
+)
 _PURE = "Pure chat is on: don't call any tool. Answer from what you know and what has been said."
 
 
@@ -44,6 +48,7 @@ def system(conversation: Conversation, profile: Profile, config: Config, *, tool
     paragraphs = (
         config.persona or _PERSONA,
         _WITH_TOOLS if tools else _PURE if profile.pure else "",
+        _GROUPS,
         "" if conversation.keeps_prefix else _ROLES.get(conversation.kind, ""),
         _WORKSPACE if tools else "",
         conversation.briefing,

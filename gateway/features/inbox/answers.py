@@ -30,7 +30,7 @@ class Inbox:
     cards: Cards
     access: Access
 
-    @Command("pending")
+    @Command("pending", urgent=True)
     @OnButton("pending")
     def pending(self, request: ChatRequest, _: str = "") -> None:
         tx = request.tx
@@ -43,7 +43,7 @@ class Inbox:
         elif not shown:
             request.tell("inbox.empty")
 
-    @Command("answer", "number-and-text", required=True)
+    @Command("answer", "number-and-text", required=True, urgent=True, throttled=False)
     def answer_command(self, request: ChatRequest, argument: str) -> None:
         found = _NUMBER_AND_TEXT.fullmatch(argument)
         if not (found and request.words(found[2])):
