@@ -34,6 +34,8 @@ class Account:
     dm: str = ""
     wrote_at: float = 0
     notify: Notify = Notify()
+    asked_in: str = ""
+    """It addressed the bot in this place without being allowed, and the owners have been asked about it."""
 
 
 class AccountTable(Table[Account]):
@@ -46,6 +48,24 @@ class AccountTable(Table[Account]):
 
     def everyone(self) -> list[Account]:
         return self._all("true ORDER BY id")
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenLanguage:
+    account: str
+    place: str
+    language: str
+    at: float
+
+
+class WrittenLanguageTable(Table[WrittenLanguage]):
+    name = "written_languages"
+    record = WrittenLanguage
+
+    def latest(self, account: str, place: str) -> str:
+        """Returns the language in which the account last wrote in this place, or else anywhere."""
+        known = self._one("account = ? ORDER BY place = ? DESC, at DESC", account, place)
+        return known.language if known else ""
 
 
 @dataclass(frozen=True, slots=True)
