@@ -69,6 +69,7 @@ class Tx:
         self.tasks = tasks.TaskTable(db)
         self.unconfirmed_sends = traffic.UnconfirmedSendTable(db)
         self.workspace_grants = tasks.WorkspaceGrantTable(db)
+        self.written_languages = people.WrittenLanguageTable(db)
 
     def after(self, effect: Callable[[], object]) -> None:
         """Do this once the work is on disk, and never if it fails."""
