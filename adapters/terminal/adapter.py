@@ -82,7 +82,7 @@ class TerminalAdapter:
 
     async def send(self, place: Place, message: Outgoing) -> str:
         message_id = new_id()
-        if message.quiet and not (message.buttons or message.file or message.wants_reply):
+        if message.quiet and not (message.file or message.wants_reply):
             self._hold(message_id, message)
             return message_id
         saved = str(await asyncio.to_thread(self._keep, message.file)) if message.file else ""
@@ -97,7 +97,7 @@ class TerminalAdapter:
 
     async def edit(self, place: Place, message_id: str, message: Outgoing) -> None:
         """Scrollback can't be changed, so what is new is shown again under the same number."""
-        if (message.quiet or message_id in self._quiet) and not message.buttons:
+        if message.quiet or (message_id in self._quiet and not message.buttons):
             self._hold(message_id, message)
         else:
             await self._publish(message_id, message)

@@ -117,6 +117,8 @@ class Engine:
             context=parent.context,
         )
         tx.log.append(side.id, 0, Interrupted("fork"), creator)
+        if running := self.jobs.so_far(tx, parent):
+            tx.log.append(side.id, 0, Told(running), creator)
         side = tx.conversations[side.id]
         tx.after(partial(self.histories.inherit, side))
         return side

@@ -151,7 +151,7 @@ class ModelClient:
         body = (await web.read(response, 65_536)).decode(errors="replace")
         if response.has_redirect_location:
             body = f"moved to {web.address(response.headers['location'])}"
-        wait = _retry_after(response.headers.get("retry-after", ""), self._clock.now())
+        wait = _retry_after(response.headers.get("retry-after", ""), self._clock.wall())
         failure = from_response(response.status_code, body, wait)
         if failure.fault == "unreachable":
             failure.detail = f"no model API at {web.address(str(response.url))}: {failure.detail}"

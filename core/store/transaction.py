@@ -13,6 +13,7 @@ from core.store import (
     jobs,
     people,
     places,
+    plans,
     prompts,
     questions,
     tasks,
@@ -59,6 +60,7 @@ class Tx:
         self.outbox = traffic.OutboxTable(db)
         self.paste_heads = traffic.PasteHeadTable(db)
         self.places = places.PlaceTable(db)
+        self.plans = plans.PlanTable(db)
         self.prompts = prompts.CommandPromptTable(db)
         self.questions = questions.QuestionTable(db)
         self.research_topics = asides.ResearchTopicTable(db)

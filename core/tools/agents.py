@@ -87,6 +87,6 @@ async def _inspect(engine: Engine, workers: Workers, _: NoArguments, context: Co
         "skills": [skill.name for skill in catalogue.skills],
         "usage": asdict(conversation.usage),
         "context": {"tokens": conversation.context, "window": context.model.window},
-        "time": local_time(engine.clock.now(), engine.config.timezone).isoformat(timespec="seconds"),
+        "time": local_time(engine.clock.wall(), engine.config.timezone).isoformat(timespec="seconds"),
     }
     return json.dumps(facts, ensure_ascii=False)

@@ -6,6 +6,7 @@ processes inherit the environment, with its secrets.
 
 import asyncio
 import pickle
+import time
 from collections.abc import Callable
 from typing import TypeVar, TypeVarTuple, cast
 from weakref import WeakValueDictionary
@@ -35,6 +36,7 @@ class Workers:
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._idle: dict[WorkerProcess, asyncio.TimerHandle] = {}
         self._running: set[WorkerProcess] = set()
+        self._deadlines: list[float] = []
         self._retiring = Tasks()
         self._closed = False
 
@@ -51,7 +53,11 @@ class Workers:
         """
         # Only a person's share joins the common queue, so people take turns however much each has asked for.
         async with self._shares.setdefault(account, asyncio.Semaphore(AT_ONCE_FOR_ONE)), self._room:
-            outcome, value = await self._ask(pickle.dumps((function, arguments)), seconds)
+            self._deadlines.append(deadline := time.monotonic() + seconds)
+            try:
+                outcome, value = await self._ask(pickle.dumps((function, arguments)), seconds)
+            finally:
+                self._deadlines.remove(deadline)
         match outcome:
             case "returned":
                 return cast(T, value)
@@ -61,6 +67,10 @@ class Workers:
                 raise ToolError(f"That needs over {self._memory >> 20:,} MiB of memory. Try a smaller job.")
             case "failed":
                 raise RuntimeError(f"A worker failed:\n{value}")
+
+    def overdue(self) -> int:
+        """Counts the calls that have not ended a minute after their time was up."""
+        return sum(time.monotonic() > deadline + 60 for deadline in self._deadlines)
 
     async def close(self) -> None:
         self._closed = True

@@ -12,6 +12,7 @@ from gateway.app.wiring import (
     inbox,
     memory,
     people,
+    progress,
     schedules,
     tasks,
 )
@@ -21,7 +22,7 @@ from gateway.features.reload import Reload
 from gateway.settings.reloading import Reloader
 from gateway.support.deferred import DeferredRunner, WorkKind
 
-_AREAS = (agent, asides, inbox, conversations, tasks, changes, schedules, memory, files, people)
+_AREAS = (agent, asides, inbox, conversations, progress, tasks, changes, schedules, memory, files, people)
 """Requests list the tools in this order, which providers' caches depend on."""
 
 

@@ -108,7 +108,7 @@ def lift_limits():
     session.IDENTIFY_GAP = 0
     retries.FIRST_PAUSE = connection.FIRST_PAUSE = intake.FIRST_PAUSE = 0.02
     call_at = clock.Clock.call_at
-    clock.Clock.now = lambda _: _trap["epoch"] + (time.time() - _trap["epoch"]) * SPEED
+    clock.Clock.now = clock.Clock.wall = lambda _: _trap["epoch"] + (time.time() - _trap["epoch"]) * SPEED
     clock.Clock.call_at = lambda self, moment, callback: call_at(
         self, (now := self.now()) + (moment - now) / SPEED, callback
     )

@@ -8,7 +8,7 @@ from core.model.types import ToolSpec
 from core.store.conversations import Conversation
 from core.tools.tool import Tool
 
-_MAIN_ONLY = frozenset({"create_goal", "update_goal"})
+_MAIN_ONLY = frozenset({"create_goal", "update_goal", "todo_write"})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
