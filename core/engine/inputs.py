@@ -32,7 +32,7 @@ class Inputs:
     def steer(self, tx: Tx, conversation: Conversation, turn: Turn) -> None:
         """Let waiting inputs join the turn. This is only for between steps, when no call is out."""
         for waiting in tx.inputs.of(conversation.id):
-            # Whoever may not spend must not have another pay: their own turn will tell them why.
+            # A person over their cap waits for a turn of their own, so that this one doesn't pay for them.
             joins = waiting.mode == "steer" and not self.policy.refusal(tx, waiting.actor)
             outranked = self.policy.outranks(tx, conversation, turn.actor, waiting.actor)
             if (joins or waiting.mode == "note") and not outranked:

@@ -15,7 +15,7 @@ def marked(request: Request) -> list[int]:
     """
     messages = request.messages
     if len(messages) == 1 and not request.tools:
-        return []  # a summary's input is never sent again, and writing to the cache costs extra
+        return []  # A summary's input is never sent again, and writing to the cache costs extra.
     ends: list[int] = []
     answered = True
     for at in reversed(range(len(messages))):

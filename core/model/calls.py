@@ -50,9 +50,9 @@ class Calls:
             return 0
         call = self._owner(fragment.get("index"), id_, name, piece)
         call.id = call.id or id_
-        if name != call.name:  # some servers repeat the name, and some split it
+        if name != call.name:  # Some servers repeat the name, and some split it.
             call.name += name
-        if piece and not (name and call.whole and piece == call.arguments):  # some end by repeating it all
+        if piece and not (name and call.whole and piece == call.arguments):  # Some end by repeating it all.
             call.pieces.append(piece)
         if extra:
             call.opaque["extra_content"] = storable(extra)

@@ -30,7 +30,7 @@ _USAGE_WAIT = 3
 """Seconds for the usage to follow a finished reply."""
 _DRAIN = 0.01
 """Real seconds for the body to end after its last event. Only then can its connection be used again."""
-_TIMEOUT = httpx.Timeout(None, connect=4)  # the rest is the watchdog's
+_TIMEOUT = httpx.Timeout(None, connect=4)  # The watchdog enforces the other time limits.
 _HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
 _PROTOCOLS: dict[Api, tuple[Callable[[Request, Quirks], bytes], type[Stream]]] = {
     "chat": (chat.encode, chat.ChatStream),
@@ -71,7 +71,7 @@ class ModelClient:
                 # Jitter keeps conversations that failed together from returning together.
                 await self._clock.sleep(max(failure.wait, _PAUSES[failures - 1] * random.uniform(0.7, 1)))
             else:
-                if quirks.drops_signed:  # this is true of one history, so the reply remembers it
+                if quirks.drops_signed:  # This holds for one history only, so it is stored with the reply.
                     reply = replace(reply, opaque={**reply.opaque, FRESH_START: True})
                     quirks = replace(quirks, drops_signed=False)
                 self._quirks[known_as] = quirks

@@ -37,7 +37,7 @@ class Content:
 
     def add(self, piece: str) -> None:
         piece, self._half = self._half + piece, ""
-        if "\ud800" <= piece[-1:] <= "\udbff":  # the other half may be in the next piece
+        if "\ud800" <= piece[-1:] <= "\udbff":  # The other half may be in the next piece.
             piece, self._half = piece[:-1], piece[-1]
         piece, self._held = self._held + valid(piece), ""
         self._state(piece)
@@ -70,7 +70,7 @@ class Content:
                 self._tags, self._state = tags, self._thinking
                 return self._thinking(start.removeprefix(tags[0]))
         if not start or start in _BEGINNINGS:
-            self._held = piece[-200:]  # bounded, as a model can write blanks without end
+            self._held = piece[-200:]  # This is bounded, as a model can write blanks without end.
         else:
             self._begin(piece)
 

@@ -40,7 +40,7 @@ def head(
     request: Request, api: Api, fields: dict[str, Any], translate: Callable[[ToolSpec], dict[str, Any]]
 ) -> bytes:
     """The start of a request's object, up to its history."""
-    if not request.tools:  # servers refuse these on their own
+    if not request.tools:  # Servers refuse these on their own.
         fields.pop("tool_choice", None)
         fields.pop("parallel_tool_calls", None)
         return to_json(fields)[:-1]
@@ -51,7 +51,8 @@ def head(
 
 
 def schema(spec: ToolSpec) -> dict[str, Any]:
-    return {"type": "object", "properties": {}, **spec.parameters}  # strict servers need both
+    # Strict servers need both a type and properties.
+    return {"type": "object", "properties": {}, **spec.parameters}
 
 
 def data_url(image: Image) -> str:
@@ -85,7 +86,7 @@ def encode_history(request: Request, quirks: Quirks, translate: Translate) -> It
         elif message.role == "tool":
             message = ids.of_result(message)
         if (part := message.encoded.get(forms[own])) is None:
-            message.encoded.clear()  # keeping one form bounds the memory
+            message.encoded.clear()  # Keeping one form bounds the memory.
             objects = translate(_acceptable(message, model), own, model, quirks)
             part = message.encoded[forms[own]] = to_json(objects)[1:-1]
         yield message, part

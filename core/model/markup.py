@@ -115,14 +115,14 @@ class _Reader:
             return self._take_channel(header)
         if sign in THOUGHTS:
             return self._take_thought(end, THOUGHTS[sign])
-        if sign in THOUGHTS.values():  # the chat template wrote the opener
+        if sign in THOUGHTS.values():  # The chat template wrote the opener.
             if not self._reading.calls:
                 self._reading.thoughts += self._said
                 self._said, self._spoke = [], False
         elif sign in _CALL_STARTS or _CALL_TOKEN.match(sign):
             return self._take_calls(found)
         elif sign in _NEXT_TURNS or _TURN_TOKEN.match(sign):
-            role = _ROLE.match(content, end)  # anyone else's turn is made up
+            role = _ROLE.match(content, end)  # The model has invented any other speaker's turn.
             return role.end() if role and not (self._spoke or self._reading.calls) else len(content)
         return end
 

@@ -118,9 +118,9 @@ def _tool(spec: ToolSpec) -> dict[str, Any]:
 def _blocks(message: Message, own: bool, model: Model, _: Quirks) -> list[dict[str, Any]]:
     if message.role == "assistant":
         blocks = [_written(piece) for piece in in_order(message, own)]
-        if servers.is_claude(model):  # other models sign nothing, and still want their thinking back
+        if servers.is_claude(model):  # Other models sign nothing, and still want their thinking back.
             blocks = [block for block in blocks if block.get("signature") != ""]
-        while blocks and blocks[-1]["type"] not in ("text", "tool_use"):  # no message may end in thinking
+        while blocks and blocks[-1]["type"] not in ("text", "tool_use"):  # No message may end in thinking.
             blocks.pop()
         return blocks
     blocks = [{"type": "text", "text": message.text}] if message.text.strip() else []

@@ -52,7 +52,7 @@ def _options(model: Model) -> dict[str, Any]:
 
 def _tool(spec: ToolSpec) -> dict[str, Any]:
     described = {"name": spec.name, "description": spec.description, "parameters": schema(spec)}
-    return {"type": "function", **described, "strict": False}  # else every argument becomes required
+    return {"type": "function", **described, "strict": False}  # Otherwise every argument becomes required.
 
 
 def _items(message: Message, own: bool, *_: object) -> list[dict[str, Any]]:
@@ -62,7 +62,7 @@ def _items(message: Message, own: bool, *_: object) -> list[dict[str, Any]]:
         return [{"role": "user", "content": _content(message)}]
     items: list[dict[str, Any]] = []
     opening: dict[str, Any] = {}
-    reasoned = False  # the server pairs reasoning with what follows by id, and refuses either one alone
+    reasoned = False  # The server pairs reasoning with what follows by id, and refuses either one alone.
     for piece in in_order(message, own):
         if isinstance(piece, str):
             items.append(_said(piece.strip("\n") if own else piece, opening, reasoned))
@@ -114,7 +114,7 @@ class ResponsesStream(Stream):
             case "response.function_call_arguments.delta":
                 self.size += len(event["delta"])
             case "response.output_item.added":
-                self.size += 1  # hidden reasoning shows no other progress
+                self.size += 1  # Hidden reasoning shows no other progress.
             case "response.output_item.done":
                 self._take_item(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed":

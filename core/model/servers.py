@@ -87,14 +87,15 @@ def deployment(url: str) -> str | None:
     return found[1] if found and vendor(url) == "azure" else None
 
 
-@lru_cache(maxsize=64)  # parsing a URL costs about as much as encoding a request
+@lru_cache(maxsize=64)  # Parsing a URL costs about as much as encoding a request.
 def endpoint(base: str, api: Api) -> httpx.URL:
     return _under(base, api, _ROUTES[api])
 
 
 def listing(base: str, api: Api) -> httpx.URL:
     url = _under(base, api, "/models")
-    return url.copy_set_param("limit", 1000) if vendor(base) == "anthropic" else url  # it lists 20 unasked
+    # Anthropic lists only 20 by default.
+    return url.copy_set_param("limit", 1000) if vendor(base) == "anthropic" else url
 
 
 def credentials(model: Model, api: Api) -> dict[str, str]:
@@ -105,7 +106,7 @@ def credentials(model: Model, api: Api) -> dict[str, str]:
         headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
         # Anthropic takes a bearer for a login's token, while some servers that imitate it read nothing else.
         return headers if owner == "anthropic" else headers | web.bearer(key)
-    if owner == "azure" and key and not key.startswith("eyJ"):  # an Entra token is a bearer only
+    if owner == "azure" and key and not key.startswith("eyJ"):  # An Entra token is a bearer only.
         return {"api-key": key} | web.bearer(key)
     return web.bearer(key)
 
@@ -116,7 +117,7 @@ def _under(base: str, api: Api, route: str) -> httpx.URL:
     if owner == "azure" and api == "responses" and (deployment(base) or not path):
         url, path = url.copy_remove_param("api-version"), "/openai/v1"
     elif api == "messages" and not (has_route or path.endswith("/v1")):
-        path += "/v1"  # servers of this protocol publish their address without it
+        path += "/v1"  # Servers of this protocol publish their address without it.
     elif not path and owner in ("openai", "anthropic"):
         path = "/v1"
     return url.copy_with(path=path + route)

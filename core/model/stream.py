@@ -66,7 +66,7 @@ class Stream(ABC):
         if not self.finish and (self._calls.broken_off or not self.done):
             raise garbled("the reply broke off" if self.size else "the reply is empty")
         leaked = self._content.end(cut=bool(cut))
-        if not self._calls.finish(only_whole=True):  # else the markup only repeats them
+        if not self._calls.finish(only_whole=True):  # Otherwise the markup only repeats the calls.
             if leaked is None and not cut:
                 raise garbled("the model wrote a tool call as text, and it broke off or can't be read")
             for name, arguments in leaked or ():
@@ -119,7 +119,7 @@ class Stream(ABC):
             try:
                 self.feed(b"\n\n")
             except Failure as failure:
-                if not self.finish or failure.fault != "garbled":  # a cut after the finish loses only usage
+                if not self.finish or failure.fault != "garbled":  # A cut after the finish loses only usage.
                     raise
         if self._document and not self.size and not self.finish:
             if (document := _json(self._document.removeprefix(b"\xef\xbb\xbf"))) is None:
@@ -134,7 +134,7 @@ class Stream(ABC):
             data = line[5:].strip()
             if data == b"[DONE]" and not self._event:
                 self.done = True
-            elif not self._event and (event := _json(data)) is not None:  # blank lines are often left out
+            elif not self._event and (event := _json(data)) is not None:  # Blank lines are often left out.
                 self._take(event)
             elif self._event or data.startswith(b"{"):
                 self._event += data + b"\n"

@@ -57,7 +57,7 @@ def brave(
             case {"web": {"results": results}}:
                 hits = api.hits(results, "description")
                 return [Hit(_plain(hit.title), hit.url, _plain(hit.snippet)) for hit in hits]
-            case _:  # it leaves the section out when nothing matches
+            case _:  # Brave leaves the section out when nothing matches.
                 return []
 
     return search
@@ -94,7 +94,7 @@ def keyless(proxy: str | None) -> Search:
 
         try:
             results = DDGS(proxy=proxy).text(query, max_results=HITS)
-        except DDGSException as error:  # it can't tell an empty result from being blocked
+        except DDGSException as error:  # The library can't tell an empty result from being blocked.
             cause = web.excerpt(str(error), proxy or "").rstrip(".")
             raise ToolError(
                 f"Keyless search (ddgs, which scrapes public search engines) failed: {cause}. Try other "

@@ -14,7 +14,7 @@ async def test_a_greeting_is_answered_with_a_small_request(rig):
     await rig.start()
     assert (await rig.reply("hi")).text == "echo: hi"
     (request,) = rig.model.requests
-    assert len(request.tools) == 21
+    assert request.tools == [tool.name for tool in rig.gateway.assembly.parts.tools] != []
     assert len(request.raw) < 10_000
 
 
