@@ -56,14 +56,20 @@ class Jobs:
         stored = [job for member in family for job in tx.jobs.of(member)]
         return stored + (self._follow(family) if parent else [])
 
-    async def foreground(self, call: CallRef, description: str, process: Process) -> int:
-        """Waits for the exit code, while the turn's progress and its side chats can see the output."""
+    async def foreground(
+        self, call: CallRef, description: str, process: Process, seconds: float
+    ) -> int | None:
+        """Works like `Process.wait_or_kill`, while the turn's progress and its side chats see the output."""
 
         def find(tx: Tx) -> tuple[Turn, TurnProgress]:
             conversation, turn = call.current(tx)
             return turn, self.listener.progress(tx, conversation, turn)
 
-        turn, progress = await self.store.read(find)
+        try:
+            turn, progress = await self.store.read(find)
+        except BaseException:
+            await process.kill()
+            raise
         progress.printing(lambda: process.output.read()[0])
         job = Job(
             id=next(self._ids),
@@ -75,7 +81,7 @@ class Jobs:
         self._foreground[job.id], self._running[job.id] = job, _Running(process)
         code = None
         try:
-            code = await process.wait()
+            code = await process.wait_or_kill(self.clock, seconds)
             return code
         finally:
             self._foreground_ended(job, code)

@@ -28,7 +28,6 @@ class Config(Protocol):
     question_wait: float
     max_open_questions: int
     max_tool_output_chars: int
-    sandbox_network: bool
     timezone: str | None
 
 
@@ -63,7 +62,7 @@ class Policy(Protocol):
     def outranks(self, tx: Tx, conversation: Conversation, one: Actor, other: Actor) -> bool:
         """Whether `one` has more rights there, so that `other` may not steer or stop their work."""
 
-    def refusal(self, tx: Tx, actor: Actor) -> Notice | None:
+    def refusal(self, tx: Tx, actor: Actor, conversation: Conversation | None = None) -> Notice | None:
         """Says why no model may be asked on this person's behalf just now."""
 
     def charge(self, tx: Tx, actor: Actor, model: Model, usage: Usage) -> list[Notice]:

@@ -43,6 +43,8 @@ class RefusedMessages:
     def handle(self, tx: Tx, _: OutboxRow, payload: Payload, error: PlatformError) -> bool:
         """Returns whether the message goes on to its person's private chat."""
         known, card = tx.places.find(payload.place.key), tx.cards.find(payload.card)
+        if isinstance(error, Gone) and known and known.task_thread:
+            self.closing.thread_gone(tx, payload.place)
         if payload.ping:
             if card:
                 self.pings.bounced(tx, card, payload.ping)

@@ -19,7 +19,7 @@ class Stop:
     drop_held: Callable[[ChatRequest], int]
     """This drops the person's messages that are still being gathered, and counts them."""
 
-    @Command("stop")
+    @Command("stop", urgent=True, throttled=False)
     def command(self, request: ChatRequest, _: str) -> None:
         """As a reply to a research question, this stops research alone."""
         engine, tx = self.engine, request.tx

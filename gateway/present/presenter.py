@@ -57,6 +57,10 @@ class Presenter:
         """A turn that passes the test shows no typing, preview or progress, so its answer can stay silent."""
         self._hiding.append(test)
 
+    def current_step(self, conversation: int) -> str:
+        """Returns one plain line on what the conversation's turn is doing, if that is known."""
+        return ""
+
     def progress(self, tx: Tx, conversation: Conversation, turn: Turn) -> LiveTurn:
         style, label = self._style(tx, conversation), _label(tx, conversation, turn.origin.language)
         if any(test(tx, conversation, turn) for test in self._hiding):
