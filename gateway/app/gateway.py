@@ -2,20 +2,22 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from adapters.contract import Adapter, Misconfigured
-from core.store.database import Store
+from core.store.database import Store, once_there_is_room
 from core.store.transaction import Tx
 from core.support import http
 from core.support.clock import Clock
+from core.support.secrets import Redactor
 from gateway.app import health, upkeep
 from gateway.app.assembly import Assembly
 from gateway.app.base import Base
+from gateway.app.watchdog import Watchdog
 from gateway.delivery import spool
 from gateway.delivery.platforms import Platform
 from gateway.features import refused
@@ -41,6 +43,10 @@ class Gateway:
     ) -> None:
         """`hidden` is kept from the sandbox. `on_claim` gets the code for a first owner, and a start link."""
         self.assembly: Assembly | None = None
+        self.redact = Redactor(settings.secrets())
+        """This also masks the secrets that a reload brings."""
+        self._watchdog: Watchdog | None = None
+        self._not_running = "not running"
         self._settings = settings
         self._adapters = adapters
         self._database = database
@@ -51,23 +57,26 @@ class Gateway:
     async def run(self, stop: asyncio.Event) -> None:
         """Runs until `stop` or an adapter's end. Raises `StoreError`, or `Misconfigured` if none works."""
         proxy = self._settings.proxy.get_secret_value() if self._settings.proxy else None
-        async with Store.open(self._database, self._clock) as store, http.client(proxy) as client:
-            folder = self._settings.data_dir / "spool" / self._database.stem  # `sidegate chat` has its own.
-            for each in (folder.parent, folder):
-                each.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = self._settings.data_dir / "spool" / self._database.stem  # `sidegate chat` has its own.
+        async with AsyncExitStack() as stack:
+            if not (store := await _unless_stopped(self._open(stack, folder), stop)):
+                return
+            client = await stack.enter_async_context(http.client(proxy))
             app = Assembly(
                 Base(self._settings, self._adapters, store, self._clock, client, folder, self._hidden)
             )
             code = codes.new_code()
             recovered = store.run(partial(_recover, app, code))
             running: list[asyncio.Task[None]] = []
-            self.assembly = app
+            watchdog = Watchdog(app)
+            self.assembly, self._watchdog, self.redact = app, watchdog, app.base.redact
             try:
                 await _until_over([recovered], store, stop)
                 if stop.is_set():
                     return
-                for work in (*app.background, partial(upkeep.run, app)):
-                    app.base.tasks.start(work())
+                watching = watchdog.watch_loop, watchdog.watch_work
+                for work in (*app.background, *watching, partial(upkeep.run, app)):
+                    app.base.tasks.start(work()).add_done_callback(watchdog.note_end)
                 for platform in app.base.platforms.values() if recovered.result() else ():
                     app.base.tasks.start(self._offer_claim(platform, code))
                 running = [
@@ -79,11 +88,30 @@ class Gateway:
                 self.assembly = None
                 await _stop(app, running)
 
-    def problems(self) -> list[str]:
-        return health.problems(self.assembly) if self.assembly else ["not running"]
+    async def reload(self) -> None:
+        if self.assembly:
+            await self.assembly.reloader.reload()
 
-    async def readings(self) -> list[health.Reading]:
-        return await health.readings(self.assembly) if self.assembly else []
+    def problems(self) -> list[str]:
+        if not (self.assembly and self._watchdog):
+            return [self._not_running]
+        return health.problems(self.assembly, self._watchdog)
+
+    async def readings(self) -> list[health.MetricSample]:
+        if not (self.assembly and self._watchdog):
+            return []
+        return await health.readings(self.assembly, self._watchdog)
+
+    async def _open(self, stack: AsyncExitStack, spool_dir: Path) -> Store:
+        def waiting(cause: str) -> None:
+            self._not_running = f"database: {cause}"
+
+        store = await stack.enter_async_context(Store.open(self._database, self._clock, waiting))
+        for each in (spool_dir.parent, spool_dir):
+            make = partial(each.mkdir, mode=0o700, parents=True, exist_ok=True)
+            await once_there_is_room(make, self._clock, waiting)
+        self._not_running = "not running"
+        return store
 
     async def _offer_claim(self, platform: Platform, code: str) -> None:
         await platform.reached.wait()
@@ -95,12 +123,23 @@ def _recover(app: Assembly, claim_code: str, tx: Tx) -> bool:
     """Returns whether the bot has no owner, so that the code can claim it."""
     app.parts.outbox.recover(tx)
     app.parts.engine.recover(tx)
-    if not tx.held.exist():  # Otherwise some of the files there may be on their way in.
-        tx.after(partial(spool.sweep, app.base.spool, [*app.parts.outbox.waiting(tx), *refused.waiting(tx)]))
+    waiting = [*app.parts.outbox.waiting(tx), *refused.waiting(tx)]
+    tx.after(partial(spool.sweep, app.base.spool, waiting, spare_incoming=tx.held.exist()))
     tx.codes.void("claim", "")
     if unclaimed := not app.base.access.has_owner(tx):
         codes.issue(tx, claim_code, "claim", "", CLAIM_SECONDS)
     return unclaimed
+
+
+async def _unless_stopped(opening: Coroutine[Any, Any, Store], stop: asyncio.Event) -> Store | None:
+    opened, stopping = tasks = asyncio.create_task(opening), asyncio.create_task(stop.wait())
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        opened.cancel()
+        stopping.cancel()
+        await asyncio.wait(tasks)
+    return None if opened.cancelled() else opened.result()
 
 
 async def _until_over(work: Sequence[asyncio.Future[Any]], store: Store, stop: asyncio.Event) -> None:

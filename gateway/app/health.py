@@ -6,10 +6,11 @@ from typing import Literal
 
 from core.store.transaction import Tx
 from gateway.app.assembly import Assembly
+from gateway.app.watchdog import Watchdog
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class MetricSample:
     name: str
     help: str
     kind: Literal["counter", "gauge"]
@@ -17,7 +18,7 @@ class Reading:
     labels: Mapping[str, str] = field(default_factory=dict)
 
 
-def problems(app: Assembly) -> list[str]:
+def problems(app: Assembly, watchdog: Watchdog) -> list[str]:
     found = [
         f"{name}: {platform.problem}" for name, platform in app.base.platforms.items() if platform.problem
     ]
@@ -25,27 +26,35 @@ def problems(app: Assembly) -> list[str]:
         found.append(f"database: {app.base.store.problem}")
     if stuck := app.parts.outbox.stuck():
         found.append(f"outbox: nothing has reached {stuck} chat(s) for over a minute")
-    return [app.base.redact(problem) for problem in found]
+    return [app.base.redact(problem) for problem in (*found, *watchdog.problems())]
 
 
-async def readings(app: Assembly) -> list[Reading]:
-    found = [Reading("sidegate_healthy", "1 if nothing is stuck", "gauge", not problems(app))]
+async def readings(app: Assembly, watchdog: Watchdog) -> list[MetricSample]:
+    found = [MetricSample("sidegate_healthy", "1 if nothing is stuck", "gauge", not problems(app, watchdog))]
     for name, platform in app.base.platforms.items():
         labels = {"platform": name}
         found += [
-            Reading("sidegate_connected", "1 if events are flowing", "gauge", not platform.problem, labels),
-            Reading("sidegate_events_total", "Events received", "counter", platform.accepted, labels),
+            MetricSample(
+                "sidegate_connected", "1 if events are flowing", "gauge", not platform.problem, labels
+            ),
+            MetricSample("sidegate_events_total", "Events received", "counter", platform.accepted, labels),
         ]
 
-    def stored(tx: Tx) -> list[Reading]:
+    def stored(tx: Tx) -> list[MetricSample]:
         today = tx.spending.total(app.base.policy.day(tx))
         return [
-            Reading("sidegate_turns_running", "Turns under way", "gauge", len(tx.conversations.at_work())),
-            Reading("sidegate_jobs_running", "Background jobs", "gauge", len(tx.jobs.running())),
-            Reading("sidegate_questions_open", "Unanswered questions", "gauge", tx.questions.count_open()),
-            Reading("sidegate_outbox_messages", "Messages waiting to be sent", "gauge", tx.outbox.count()),
-            Reading("sidegate_tokens_today", "Tokens used since midnight", "gauge", today.tokens),
-            Reading("sidegate_cost_today", "Money spent since midnight", "gauge", today.cost),
+            MetricSample(
+                "sidegate_turns_running", "Turns under way", "gauge", len(tx.conversations.at_work())
+            ),
+            MetricSample("sidegate_jobs_running", "Background jobs", "gauge", len(tx.jobs.running())),
+            MetricSample(
+                "sidegate_questions_open", "Unanswered questions", "gauge", tx.questions.count_open()
+            ),
+            MetricSample(
+                "sidegate_outbox_messages", "Messages waiting to be sent", "gauge", tx.outbox.count()
+            ),
+            MetricSample("sidegate_tokens_today", "Tokens used since midnight", "gauge", today.tokens),
+            MetricSample("sidegate_cost_today", "Money spent since midnight", "gauge", today.cost),
         ]
 
     return found if app.base.store.problem else found + await app.base.store.run(stored)

@@ -15,7 +15,6 @@ log = logging.getLogger(__name__)
 _EVERY_SECONDS = 300
 _DAY = 24 * 3600
 _REDELIVERY_SECONDS = 7 * _DAY
-_ERASED_AT_ONCE = 50
 
 
 async def run(app: Assembly) -> None:
@@ -26,23 +25,32 @@ async def run(app: Assembly) -> None:
         app.parts.engine.histories.release_idle()
         app.parts.outbox.release_idle()
         try:
-            await app.base.store.run(partial(_prune, app))
+            for number in await app.base.store.run(partial(_prune, app)):
+                await app.base.store.run(partial(_expire, app, number))
             if count % (_DAY // _EVERY_SECONDS) == 0:
                 await app.base.sandbox.tidy()
         except Exception:  # One failure must not end retention for good.
             log.exception("Old data could not be erased")
 
 
-def _prune(app: Assembly, tx: Tx) -> None:
+def _prune(app: Assembly, tx: Tx) -> list[int]:
+    """Returns the conversations that may have expired. Each gets its own commit, which stays small."""
     tx.accepted.forget_before(tx.now - _REDELIVERY_SECONDS)
     tx.codes.forget_expired(tx.now)
-    if not app.base.settings.retention_days:
-        return
-    cutoff = tx.now - app.base.settings.retention_days * _DAY
-    unused = (each for each in tx.conversations.idle_since(cutoff) if not _in_use(app, tx, each, cutoff))
-    for conversation in itertools.islice(unused, _ERASED_AT_ONCE):
+    cutoff = _cutoff(app, tx)
+    return [each.id for each in tx.conversations.idle_since(cutoff)] if cutoff else []
+
+
+def _expire(app: Assembly, number: int, tx: Tx) -> None:
+    conversation = tx.conversations.find(number)
+    if conversation and not _in_use(app, tx, conversation, _cutoff(app, tx)):
         app.parts.engine.erase(tx, conversation)
         tx.scrub()
+
+
+def _cutoff(app: Assembly, tx: Tx) -> float:
+    days = app.base.settings.retention_days
+    return tx.now - days * _DAY if days else 0
 
 
 def _in_use(app: Assembly, tx: Tx, conversation: Conversation, since: float) -> bool:

@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 from gateway.settings.values import host_and_port
 
 if TYPE_CHECKING:
-    from gateway.app.health import Reading
+    from gateway.app.health import MetricSample
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +21,12 @@ log = logging.getLogger(__name__)
 class Watched(Protocol):
     def problems(self) -> Sequence[str]: ...
 
-    async def readings(self) -> Sequence["Reading"]: ...
+    async def readings(self) -> Sequence["MetricSample"]: ...
 
 
 @dataclass(frozen=True)
 class _Scrape(Collector):
-    readings: Sequence["Reading"]
+    readings: Sequence["MetricSample"]
 
     def collect(self) -> Iterable[Metric]:
         families: dict[str, Metric] = {}

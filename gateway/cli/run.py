@@ -4,7 +4,6 @@ import asyncio
 import gc
 import logging
 import resource
-import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,15 +11,15 @@ from contextlib import suppress
 from adapters.contract import Adapter, Misconfigured
 from core.store.errors import StoreError
 from core.support.secrets import Redactor
+from core.support.tasks import Tasks
 from gateway.app import Gateway
-from gateway.cli import logs, platforms
+from gateway.cli import logs, platforms, signals
 from gateway.cli.errors import MISCONFIGURED, CommandError
 from gateway.cli.home import CHAT_DATABASE, GATEWAY_DATABASE, make_private
 from gateway.settings import Settings, files
 
 log = logging.getLogger(__name__)
 
-_SECONDS_TO_STOP = 10
 _OPEN_FILES = 10_240
 """macOS grants no more than this."""
 
@@ -40,6 +39,7 @@ def chat(settings: Settings) -> None:
     log_file = RotatingFileHandler(
         settings.data_dir / "chat.log", maxBytes=1_000_000, backupCount=1, encoding="utf-8"
     )
+    logging.getLogger("core.store.schema").addHandler(logging.StreamHandler())  # A long upgrade must be seen.
     _run(local, log_file, lambda: [platforms.terminal()], CHAT_DATABASE)
 
 
@@ -53,14 +53,32 @@ def _allow_many_sockets() -> None:
 def _run(
     settings: Settings, handler: logging.Handler, adapters: Callable[[], Sequence[Adapter]], database: str
 ) -> None:
-    redact = Redactor(settings.secrets())
+    at_first = Redactor(settings.secrets())
+    app: Gateway | None = None
+
+    def redact(text: str) -> str:
+        return (app.redact if app else at_first)(text)
+
     logs.configure(handler, settings.log_level, settings.log_format, redact)
 
     async def main() -> None:
+        nonlocal app
         path = settings.data_dir / database
         app = Gateway(settings, adapters(), database=path, hidden=files(), on_claim=_show_claim)
         gc.freeze()  # All that was imported stays for good, so collections need not walk it.
-        await _serve(app, settings.http_listen)
+        stop, reloads, reload = asyncio.Event(), Tasks(), app.reload
+
+        def on_stop() -> None:
+            if not stop.is_set():
+                log.info("Stopping")
+            stop.set()
+
+        def on_hangup() -> None:
+            reloads.start(reload())
+
+        # For the terminal chat, a hangup means that its terminal is gone.
+        with signals.handling(on_stop, on_hangup if database == GATEWAY_DATABASE else None):
+            await _serve(app, settings.http_listen, stop)
 
     try:
         asyncio.run(main())
@@ -79,18 +97,7 @@ def _run(
         ) from None
 
 
-async def _serve(app: Gateway, listen: str | None) -> None:
-    stop = asyncio.Event()
-
-    def on_signal() -> None:
-        if not stop.is_set():
-            log.info("Stopping")
-            # A thread stuck in a library would hold the exit up. All is stored, so this loses nothing.
-            signal.alarm(_SECONDS_TO_STOP)
-        stop.set()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, on_signal)
+async def _serve(app: Gateway, listen: str | None, stop: asyncio.Event) -> None:
     if not listen:
         await app.run(stop)
         return

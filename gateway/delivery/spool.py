@@ -18,12 +18,13 @@ PIECE_BYTES = 2**20
 """A file is written and synced in pieces of this size, so that no commit waits behind a whole one."""
 _SPARED_BYTES = 4 * 2**20
 """No file takes the last of the disk, without which nobody could be answered."""
+_OUTGOING = "out-"
 _WRITERS = ThreadPoolExecutor(2, "spool")  # Turns and name look-ups need the loop's own threads.
 
 
 async def keep(spool: Path, name: str, content: bytes | AsyncIterable[bytes]) -> Path:
     """Writes a file for `Outbox.post`. Raises `OSError`, and leaves nothing, if there is no room for it."""
-    file = spool / secrets.token_hex(16) / name
+    file = spool / f"{_OUTGOING}{secrets.token_hex(16)}" / name
     loop = asyncio.get_running_loop()
     try:
         file.parent.mkdir()
@@ -68,7 +69,7 @@ async def file_of(spool: Path, payload: Payload) -> AsyncIterator[Path | None]:
     name, text = payload.document
     with ExitStack() as stack:
         try:
-            file = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=spool)), name)
+            file = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=_OUTGOING, dir=spool)), name)
             await asyncio.to_thread(file.write_text, text, "utf-8")
         except OSError as error:
             raise Unavailable(f"{name} can't be written: {error.strerror}") from None
@@ -80,9 +81,9 @@ def release(spool: Path, payload: Payload) -> None:
         shutil.rmtree(spool / payload.file.parts[0], ignore_errors=True)
 
 
-def sweep(spool: Path, waiting: Iterable[Payload]) -> None:
+def sweep(spool: Path, waiting: Iterable[Payload], *, spare_incoming: bool) -> None:
     """Remove what a crash or a stopped turn has left. This is safe only at the start."""
     wanted = {payload.file.parts[0] for payload in waiting if payload.file}
     for folder in spool.iterdir():
-        if folder.name not in wanted:
+        if folder.name not in wanted and (folder.name.startswith(_OUTGOING) or not spare_incoming):
             shutil.rmtree(folder, ignore_errors=True)

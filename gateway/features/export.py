@@ -1,7 +1,10 @@
 """`/export`: a conversation as a Markdown file."""
 
-from dataclasses import dataclass
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 from adapters.contract import Act
 from adapters.markdown import escape, fenced
@@ -13,13 +16,19 @@ from core.support.secrets import Redactor
 from gateway import texts
 from gateway.chat.declare import Command, on_due
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
+from gateway.delivery import spool
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
 from gateway.delivery.platforms import Platforms
 from gateway.features.talk import Talk
 from gateway.support.deferred import Finish, WorkKind
 
-_PAGE = 250
+_PAGE = 16
+"""The event loop formats so many entries at a time."""
+
+
+class _TooLarge(Exception):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +49,9 @@ class Export:
     requests: ChatRequests
     talk: Talk
     redact: Redactor
+    spool_dir: Path
+    _formatting: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Exports take turns, so that many at once cost everyone else no more than one does."""
 
     @Command("export")
     def command(self, request: ChatRequest, _: str) -> None:
@@ -51,31 +63,51 @@ class Export:
 
     @on_due(EXPORT)
     async def write(self, order: ExportOrder, _: int) -> Finish:
-        number, language, act = order.conversation, order.language, order.act
-        conversation = await self.store.run(lambda tx: tx.conversations.find(number))
-        if not conversation or act.place.platform not in self.platforms:
+        number, act = order.conversation, order.act
+        if act.place.platform not in self.platforms:
             return None
         limit = self.platforms[act.place.platform].adapter.capabilities.upload_limit
-        sections, position, size = [f"# {escape(conversation.title)}"], 0, 0
-        while size <= limit and (entries := await self.store.run(partial(_page, conversation, position))):
-            page = self.redact("\n\n".join(filter(None, (_section(entry, language) for entry in entries))))
-            sections.append(page)
-            position, size = entries[-1].position, size + len(page.encode()) + 1000
+        try:
+            file = await spool.keep(self.spool_dir, f"conversation-{number}.md", self._pages(order, limit))
+        except _TooLarge:
+            return partial(self._tell, act, "export.too_large", limit=f"{limit / 1e6:.3g}")
+        except OSError as error:
+            return partial(self._tell, act, "export.no_room", cause=error.strerror)
 
         def finish(tx: Tx) -> None:
-            if not (request := self.requests.of(tx, act)):
-                return None
-            if size > limit:
-                return request.tell("export.too_large", limit=f"{limit / 1e6:.3g}")
-            document = f"conversation-{conversation.id}.md", "\n\n".join(sections) + "\n"
-            envelope = Payload(place=act.place, language=request.language, document=document)
-            self.outbox.post(tx, envelope, "", interaction=request.interaction)
+            if not (tx.conversations.find(number) and (request := self.requests.of(tx, act))):
+                return tx.after(partial(spool.discard, file))
+            envelope = Payload(place=act.place, language=request.language)
+            self.outbox.post(tx, envelope, "", file=file, interaction=request.interaction)
 
         return finish
 
+    async def _pages(self, order: ExportOrder, limit: int) -> AsyncIterator[bytes]:
+        """This ends early if the conversation is erased meanwhile."""
+        position = size = 0
+        while True:
+            async with self._formatting:
+                await asyncio.sleep(0)
+                conversation, entries = await self.store.read(partial(_page, order.conversation, position))
+                if not (conversation and entries):
+                    break
+                title = [] if position else [f"# {escape(conversation.title)}"]
+                sections = [*title, *filter(None, (_section(entry, order.language) for entry in entries))]
+                page = self.redact("".join(f"\n\n{each}" for each in sections))
+            position, encoded = entries[-1].position, (page.lstrip() if title else page).encode()
+            if (size := size + len(encoded)) >= limit:
+                raise _TooLarge
+            yield encoded
+        yield b"\n"
 
-def _page(conversation: Conversation, position: int, tx: Tx) -> list[Entry]:
-    return tx.log.after(conversation, position, _PAGE)
+    def _tell(self, act: Act, key: str, tx: Tx, **values: object) -> None:
+        if request := self.requests.of(tx, act):
+            request.tell(key, **values)
+
+
+def _page(number: int, position: int, tx: Tx) -> tuple[Conversation | None, list[Entry]]:
+    conversation = tx.conversations.find(number)
+    return conversation, tx.log.after(conversation, position, _PAGE) if conversation else []
 
 
 def _section(entry: Entry, language: str) -> str:

@@ -2,17 +2,41 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
-from adapters.contract import Button
+from adapters.contract import Button, Place
 from core.engine.engine import Engine
+from core.shell.sandbox import Sandbox
+from core.store.database import Store
 from core.store.transaction import Tx
-from gateway.chat.declare import Command, OnButton
+from core.support.clock import Clock
+from gateway import texts
+from gateway.chat.declare import Command, OnButton, on_due
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
+from gateway.features.export import EXPORT
 from gateway.features.side.closing import SideClosing
+from gateway.support import places
+from gateway.support.deferred import Finish, WorkKind
 
 _OFFER_SECONDS = 600
+_PATIENCE_SECONDS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class WipeOrder:
+    place: Place
+    language: str
+    count: int
+    home: str
+    """This names the person's own workspace."""
+    in_transit: tuple[int, ...]
+    """These rows of the outbox may hold erased text, or a file of it."""
+
+
+WIPE = WorkKind("wipe", WipeOrder)
 
 
 @dataclass(frozen=True)
@@ -33,6 +57,8 @@ class Forget:
         if not (request.place.private and 0 <= tx.now - offered_at <= _OFFER_SECONDS):
             raise Refusal("refusal.stale")
         erased = [each for each in tx.conversations.created_by(me, "main") if tx.places[each.place].private]
+        sides = tx.conversations.created_by(me, "side")
+        chats = {places.chat_of(places.place_of(tx.places[each.place])) for each in (*erased, *sides)}
         for each in erased:
             self.engine.erase(tx, each)
         for each in tx.conversations.created_by(me, "side"):
@@ -43,6 +69,41 @@ class Forget:
         for forget in self.on_forget:
             forget(tx, me)
         tx.scrub()
-        self.outbox.post(
-            tx, Payload(place=request.place, scrub=True), request.text("forget.done", count=len(erased))
+        in_transit = tuple(row.id for row in tx.outbox.everything() if row.chat in chats)
+        home = places.home(request.place, me)
+        order = WipeOrder(request.place, request.language, len(erased), home, in_transit)
+        WIPE.schedule(tx, f"{me} {request.act.key}", order)
+
+
+@dataclass(frozen=True)
+class Wiping:
+    """Says "Erased" once what `Forget` made unreachable is also off the disk."""
+
+    store: Store
+    clock: Clock
+    outbox: Outbox
+    sandbox: Sandbox
+    workspaces: Path
+
+    @on_due(WIPE)
+    async def wipe(self, order: WipeOrder, _: int) -> Finish:
+        say = partial(self._say, order)
+        slow = self.clock.call_at(
+            self.clock.now() + _PATIENCE_SECONDS, lambda: self.store.run(partial(say, "forget.underway"))
         )
+        try:
+            await self.sandbox.erase(self.workspaces / order.home)
+            await self.store.until("*", partial(_nothing_in_transit, order))
+            await self.store.scrubbed()
+        finally:
+            slow.cancel()
+        return partial(say, "forget.done")
+
+    def _say(self, order: WipeOrder, key: str, tx: Tx) -> None:
+        envelope = Payload(place=order.place, language=order.language)
+        self.outbox.post(tx, envelope, texts.text(order.language, key, count=order.count))
+
+
+def _nothing_in_transit(order: WipeOrder, tx: Tx) -> bool | None:
+    exporting = any(not tx.conversations.find(each.conversation) for each in EXPORT.pending(tx))
+    return None if exporting or any(map(tx.outbox.find, order.in_transit)) else True

@@ -26,7 +26,7 @@ Finish = Callable[[Tx], None] | None
 _TOPIC = "deferred work"
 _QUICK_ATTEMPTS = 9
 _RETRY_SECONDS = 1
-_SLOW_RETRY_SECONDS = 3600
+SLOW_RETRY_SECONDS = 3600
 """Failing work is never dropped: it may hold someone's message, and an upgrade may mend it."""
 
 
@@ -80,7 +80,7 @@ class DeferredRunner:
         for work in tx.deferred.due(tx.now):
             if (work.kind, work.subject) not in self._running:
                 # The attempt is stored first, so that work which crashes the process is held back too.
-                again = tx.now + _SLOW_RETRY_SECONDS if work.attempts >= _QUICK_ATTEMPTS else work.due
+                again = tx.now + SLOW_RETRY_SECONDS if work.attempts >= _QUICK_ATTEMPTS else work.due
                 tx.deferred.change(work.id, attempts=work.attempts + 1, due=again)
                 tx.after(partial(self._start, work))
         following = tx.deferred.next_after(tx.now)

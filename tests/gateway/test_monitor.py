@@ -6,7 +6,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from gateway.app.health import Reading
+from gateway.app.health import MetricSample
 from gateway.cli import monitor
 
 
@@ -42,9 +42,9 @@ async def test_health_follows_the_gateway(watched):
 async def test_metrics_are_what_prometheus_reads(watched):
     odd = 'a "model"\nforged 1'
     watched.measured = [
-        Reading("sidegate_tokens_total", "Tokens", "counter", 5, {"model": odd}),
-        Reading("sidegate_queued", "Waiting", "gauge", 2, {}),
-        Reading("sidegate_tokens_total", "Tokens", "counter", 7, {"model": "b"}),
+        MetricSample("sidegate_tokens_total", "Tokens", "counter", 5, {"model": odd}),
+        MetricSample("sidegate_queued", "Waiting", "gauge", 2, {}),
+        MetricSample("sidegate_tokens_total", "Tokens", "counter", 7, {"model": "b"}),
     ]
     families = list(text_string_to_metric_families((await watched.http.get("/metrics")).text))
     ours = [

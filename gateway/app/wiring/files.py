@@ -1,13 +1,17 @@
-"""The files that leave the gateway."""
+"""The files that leave the gateway, and the wiping of those that must not stay."""
 
 from gateway.app.base import Base
 from gateway.app.parts import Parts, Wiring
 from gateway.features.export import Export
+from gateway.features.forget import Wiping
 from gateway.features.sending import send_file_tool
 
 
 def wire(base: Base, parts: Parts) -> Wiring:
-    export = Export(base.store, parts.outbox, base.platforms, parts.requests, parts.talk, base.redact)
+    store, outbox = base.store, parts.outbox
+    export = Export(store, outbox, base.platforms, parts.requests, parts.talk, base.redact, base.spool)
+    workspaces = (base.settings.data_dir / "workspaces").resolve()
     return Wiring(
-        features=[export], tools=[send_file_tool(base.store, parts.outbox, base.platforms, base.spool)]
+        features=[export, Wiping(store, base.clock, outbox, base.sandbox, workspaces)],
+        tools=[send_file_tool(store, outbox, base.platforms, base.spool)],
     )
