@@ -58,7 +58,7 @@ class Store:
         self._path = path
         self._db = db
         self._thread = thread
-        self._clock = clock
+        self.clock = clock
         self._tx = Tx(db, self.wake)
         self._tx.scrub()  # A crash may have come between an erasure and its scrubbing.
         self._erasing = erasure.unfinished(db)
@@ -107,7 +107,7 @@ class Store:
     async def read(self, work: Callable[[Tx], T]) -> T:
         """Runs work that changes nothing: at once, if no other work is ahead of it."""
         if not (self._queue or self._committing):
-            self._tx.now = self._clock.now()
+            self._tx.now = self.clock.wall()
             with suppress(sqlite3.Error):  # `run` handles each kind of error.
                 return work(self._tx)
         return await self.run(work)
@@ -118,16 +118,16 @@ class Store:
         """Check now and at each signal, until there is a result. Every write signals the topic `*`."""
         with self._watching(topic) as signalled:
             while (result := await self.run(check)) is None:
-                if deadline is not None and self._clock.now() >= deadline:
+                if deadline is not None and self.clock.wall() >= deadline:
                     break
-                await self._clock.wait(signalled, deadline)
+                await self.clock.wait_wall(signalled, deadline)
             return result
 
     async def repeat(self, topic: str, work: Callable[[Tx], float | None]) -> None:
         """Run the work now, at each signal, and at the moment that it returns."""
         with self._watching(topic) as signalled:
             while True:
-                await self._clock.wait(signalled, await self.run(work))
+                await self.clock.wait_wall(signalled, await self.run(work))
 
     @contextmanager
     def _watching(self, topic: str) -> Iterator[asyncio.Event]:
@@ -149,14 +149,14 @@ class Store:
         with self._watching(_SCRUBBED) as signalled:
             await self.run(Tx.scrub)
             while self._erasing or self._tx.scrubbing:
-                await self._clock.wait(signalled, None)
+                await self.clock.wait(signalled, None)
 
     async def _serve(self) -> None:
         while True:
             if not self._queue:
                 self._arrived.clear()
                 unfinished = self._erasing or self._tx.scrubbing
-                await self._clock.wait(self._arrived, self._erase_at if unfinished else None)
+                await self.clock.wait(self._arrived, self._erase_at if unfinished else None)
             size = min(len(self._queue), 1 if self._singly else _BATCH)
             with archive.explained(self._path):
                 await self._attempt([self._queue.popleft() for _ in range(size)])
@@ -176,7 +176,7 @@ class Store:
             await self._recover(batch, fault.cause)
         else:
             self._singly, self._wal_was_empty = max(0, self._singly - 1), False
-            if self._tx.scrubbing and (batch or self._clock.now() >= self._erase_at):
+            if self._tx.scrubbing and (batch or self.clock.now() >= self._erase_at):
                 await self._scrub()
             self._committing = False
             self._conclude()
@@ -184,7 +184,7 @@ class Store:
 
     async def _commit(self, batch: list[_Work]) -> None:
         tx, changes = self._tx, self._db.total_changes
-        tx.now = self._clock.now()
+        tx.now = self.clock.wall()
         self._db.execute("BEGIN")
         for work, done in batch:
             if done.cancelled():
@@ -218,7 +218,7 @@ class Store:
     def _erase_some(self) -> None:
         """A short log goes in the very commit that erases its conversation."""
         self._erasing = erasure.unfinished(self._db)
-        if not self._erasing or self._singly or self._clock.now() < self._erase_at:
+        if not self._erasing or self._singly or self.clock.now() < self._erase_at:
             return
         if self._wal_size() < 2 * _LARGE_BYTES:
             erasure.step(self._db, self._erased_bytes)
@@ -236,7 +236,7 @@ class Store:
             self._tx.scrubbing = False
             self.wake(_SCRUBBED)
         else:
-            self._erase_at = self._clock.now() + _RETRY_SECONDS
+            self._erase_at = self.clock.now() + _RETRY_SECONDS
 
     async def _empty_wal(self) -> bool:
         """This fails while a backup is reading, or if the database has no room to grow."""
@@ -253,7 +253,7 @@ class Store:
         emptied = full and await self._empty_wal()
         if not batch:
             self._erased_bytes = max(1, self._erased_bytes // 4)
-            self._erase_at = self._clock.now() + _RETRY_SECONDS
+            self._erase_at = self.clock.now() + _RETRY_SECONDS
             self._committing, self._singly = False, 0
         elif emptied and self._singly and self._wal_was_empty and written >= _LARGE_BYTES:
             ((_, done),) = batch
@@ -264,7 +264,7 @@ class Store:
             self._queue.extendleft(reversed(batch))
             if not emptied or (self._singly and self._wal_was_empty):
                 self._report(str(cause))
-                await self._clock.sleep(_RETRY_SECONDS)
+                await self.clock.sleep(_RETRY_SECONDS)
             self._singly = max(self._singly, len(batch)) if full else 0
         self._wal_was_empty = emptied
 

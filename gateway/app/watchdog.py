@@ -64,13 +64,14 @@ class Watchdog:
         self._asked_at = None
 
     def _turns(self, tx: Tx) -> list[str]:
+        now = self._app.base.clock.now()
         earlier, self._moved = self._moved, {}
         for each in tx.conversations.at_work():
             if not self._waits(tx, each):
                 end = tx.log.end(each.id)
                 seen = earlier.get(each.id)
-                self._moved[each.id] = seen if seen and seen[0] == end else (end, tx.now)
-        stuck = sum(tx.now - since > _TURN_SECONDS for _, since in self._moved.values())
+                self._moved[each.id] = seen if seen and seen[0] == end else (end, now)
+        stuck = sum(now - since > _TURN_SECONDS for _, since in self._moved.values())
         return [f"turns: {stuck} made no progress for over 30 minutes"] if stuck else []
 
     def _waits(self, tx: Tx, conversation: Conversation) -> bool:

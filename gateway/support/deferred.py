@@ -14,6 +14,7 @@ from adapters.contract import RetryAfter, Unavailable
 from core.store.database import Store
 from core.store.traffic import DeferredWork
 from core.store.transaction import Tx
+from core.support.clock import STEP_NOTICED_SECONDS
 from core.support.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -72,11 +73,13 @@ class DeferredRunner:
         self._store = store
         self._tasks = tasks
         self._running: set[tuple[str, str]] = set()
+        self._clock_offset = store.clock.wall() - store.clock.now()
 
     async def run(self) -> None:
         await self._store.repeat(_TOPIC, self._start_due)
 
     def _start_due(self, tx: Tx) -> float | None:
+        self._follow_clock(tx)
         for work in tx.deferred.due(tx.now):
             if (work.kind, work.subject) not in self._running:
                 # The attempt is stored first, so that work which crashes the process is held back too.
@@ -85,6 +88,14 @@ class DeferredRunner:
                 tx.after(partial(self._start, work))
         following = tx.deferred.next_after(tx.now)
         return following.due if following else None
+
+    def _follow_clock(self, tx: Tx) -> None:
+        """If the wall clock was set back, what was about to run still is."""
+        offset = tx.now - self._store.clock.now()
+        if (step := offset - self._clock_offset) < -1:
+            before = tx.now - step
+            tx.deferred.move(before - STEP_NOTICED_SECONDS, before + STEP_NOTICED_SECONDS, step)
+        tx.after(partial(setattr, self, "_clock_offset", offset))
 
     def _start(self, work: DeferredWork) -> None:
         self._running.add((work.kind, work.subject))
