@@ -81,7 +81,7 @@ class _Shell:
                 raise
             return f"Started job {job}. You will be told when it ends."
         seconds = _seconds(arguments.timeoutMs)
-        code = await process.wait_or_kill(engine.clock, seconds)
+        code = await engine.jobs.foreground(context, description, process, seconds)
         late = f"[Timed out after {seconds:g} s, and was ended. Use run_in_background for long work.]"
         ending = late if code is None else f"[exit code {code}]"
         return Output(f"{process.output.read()[0]}\n{ending}".lstrip("\n"), failed=code != 0)
