@@ -12,8 +12,10 @@ import pytest
 from adapters import contract
 from adapters.contract import Attachment, Button, Menu, MenuCommand, Outgoing, Place, Pressed, Said
 from adapters.terminal.adapter import TerminalAdapter
+from tests.fakes.clock import ManualClock
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.host import RecordingHost
+from tests.fakes.memory import Memory
 from tests.fakes.telegram import FakeTelegram
 
 PERSON = 101
@@ -86,13 +88,49 @@ async def local_rig(folder):
         yield Local(stdin, keyboard, folder / "kept")
 
 
+class InMemory(Remote):
+    """The fake that the gateway's own tests stand on. Its acts return only once the host has them."""
+
+    def __init__(self):
+        super().__init__(Memory("memory", ManualClock()), "send")
+        self.acts = []
+        self._in_order = asyncio.Lock()
+
+    async def say(self, text, reply_to=None):
+        async def in_turn():
+            async with self._in_order:
+                await Remote.say(self, text, reply_to)
+
+        self.acts.append(asyncio.create_task(in_turn()))
+
+    async def press(self, label):
+        self.acts.append(asyncio.create_task(super().press(label)))
+
+
+@contextlib.asynccontextmanager
+async def memory_rig(_):
+    rig = InMemory()
+    yield rig
+    for act in rig.acts:
+        act.cancel()  # A press waits for a toast, which few of these tests give.
+        with contextlib.suppress(asyncio.CancelledError):
+            await act
+
+
 RIGS = {
     "telegram": lambda _: remote_rig(FakeTelegram(), "sendMessage"),
     "discord": lambda _: remote_rig(FakeDiscord(), "send"),
     "terminal": local_rig,
+    "memory": memory_rig,
 }
-remote = pytest.mark.parametrize("rig", [name for name in RIGS if name != "terminal"], indirect=True)
-"""For what takes a network, a shared place or a message that can be taken back."""
+rendering = pytest.mark.parametrize("rig", [name for name in RIGS if name != "memory"], indirect=True)
+"""`Memory` shows Markdown as it is and cuts it at a fixed length, so that tests can foresee its parts."""
+shared = pytest.mark.parametrize("rig", [name for name in RIGS if name != "terminal"], indirect=True)
+"""These tests take a shared place, or a message that can be taken back."""
+remote = pytest.mark.parametrize(
+    "rig", [name for name in RIGS if name not in ("terminal", "memory")], indirect=True
+)
+"""These tests take a server, which outlives an adapter and can fail."""
 
 
 @pytest.fixture
@@ -116,13 +154,19 @@ async def send(rig, markdown, place=None, **fields):
     return await rig.adapter.send(place or rig.place, outgoing(rig, markdown, **fields))
 
 
+def parameters(function, typed):
+    found = inspect.signature(function).parameters.values()
+    return [each if typed else each.replace(annotation=each.empty) for each in found]
+
+
 async def test_it_has_every_member_with_the_same_parameters(rig):
     assert rig.adapter.name == rig.place.platform
     assert rig.adapter.capabilities.upload_limit > 0
     for name, wanted in inspect.getmembers(contract.Adapter, inspect.isfunction):
         if not name.startswith("_"):
             found = getattr(type(rig.adapter), name)
-            assert inspect.signature(found).parameters == inspect.signature(wanted).parameters, name
+            typed = not isinstance(rig, InMemory)  # Fakes have no annotations.
+            assert parameters(found, typed) == parameters(wanted, typed), name
             assert inspect.iscoroutinefunction(found) == inspect.iscoroutinefunction(wanted), name
 
 
@@ -161,6 +205,7 @@ async def test_blank_text_is_one_part(rig, blank):
     assert len(rig.adapter.split(blank)) == 1
 
 
+@rendering
 async def test_a_long_answer_under_the_longest_label_loses_no_word(rig):
     words = [f"w{number}😀" for number in range(3000)]
     parts = rig.adapter.split(f"{' '.join(words[:1500])}\n\n```\n{chr(10).join(words[1500:])}\n```")
@@ -170,6 +215,7 @@ async def test_a_long_answer_under_the_longest_label_loses_no_word(rig):
     assert len(set(sent)) == rig.screen().count(label) == len(parts)
 
 
+@rendering
 async def test_markup_is_formatted_and_other_text_stays_text(rig):
     await send(rig, "**bold** List<int> a_b_c 你好 & 2 < 3", label="*not* <b>markup</b>")
     assert "bold List<int> a_b_c 你好 & 2 < 3" in rig.screen()
@@ -272,7 +318,7 @@ async def test_a_button_outlives_the_adapter_that_sent_it(rig, host):
         await successor.until(lambda: [e for e in successor.events if getattr(e, "button", "") == "kept"])
 
 
-@remote
+@shared
 async def test_in_a_group_only_mentions_and_replies_are_addressed(rig, host):
     group = rig.fake.group()
     ours = await send(rig, "ours", group)
@@ -284,7 +330,7 @@ async def test_in_a_group_only_mentions_and_replies_are_addressed(rig, host):
     assert {(each.place, each.place.private) for each in heard} == {(group, False)}
 
 
-@remote
+@shared
 async def test_only_a_mention_pings(rig):
     group = rig.fake.group()
     await send(rig, "@everyone @someone <@102> [you](tg://user?id=102)", group, label="@everyone @someone")
@@ -292,7 +338,7 @@ async def test_only_a_mention_pings(rig):
     assert [each.pings for each in rig.fake.messages(group)] == [set(), {103}]
 
 
-@remote
+@shared
 async def test_a_thread_can_be_written_in_also_once_closed_and_is_gone_once_deleted(rig, host):
     group = rig.fake.group()
     thread = await rig.adapter.open_thread(group, "长" * 300, "key")
@@ -308,7 +354,7 @@ async def test_a_thread_can_be_written_in_also_once_closed_and_is_gone_once_dele
     await rig.adapter.close_thread(thread)
 
 
-@remote
+@shared
 async def test_an_edit_of_a_deleted_message_is_gone(rig):
     sent = await send(rig, "fleeting")
     await rig.fake.delete_message(rig.place, sent)

@@ -103,6 +103,9 @@ class Memory(FakePlatform):
         await self.host.accept([Pressed(button=button, **fields)])
         return (await self.until(lambda: self.toasts[before:]))[-1][1]
 
+    async def delete_message(self, place, message_id):
+        self._seen(message_id).deleted = True
+
     async def delete_thread(self, place, *, announced=True):
         self._deleted.add(place)
         if announced:
@@ -128,6 +131,8 @@ class Memory(FakePlatform):
         if message.personal and message.interaction and not place.private:
             seen.only_for = int(message.interaction.partition("/")[0])
         if message.file:
+            if not message.file.is_file():
+                raise Rejected(f"{message.file.name} is missing")
             seen.file = message.file.name, message.file.read_bytes()
         seen.pings = {int(message.mention.id)} if message.mention else set()
         self.seen.append(seen)
