@@ -2,7 +2,8 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from time import monotonic
 
@@ -38,11 +39,27 @@ def migrate(db: sqlite3.Connection, path: Path, migrations: Sequence[Path] = MIG
         script = "\n".join(file.read_text("utf-8") for file in files)
         stamp = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number};"
         db.set_progress_handler(_reporter(path, number), 10_000)
-        try:
-            db.executescript(f"BEGIN IMMEDIATE; {script}\n{stamp} COMMIT;")
-        finally:
-            db.set_progress_handler(None, 0)
-            db.rollback()
+        with _scratch_on_disk(db, path.parent) if current else nullcontext():
+            try:
+                db.executescript(f"BEGIN IMMEDIATE; {script}\n{stamp} COMMIT;")
+            finally:
+                db.set_progress_handler(None, 0)
+                db.rollback()
+
+
+@contextmanager
+def _scratch_on_disk(db: sqlite3.Connection, folder: Path) -> Iterator[None]:
+    """SQLite keeps a copy of each page that a statement rewrites, which could be more than fits in memory.
+
+    The copies hold people's messages, so their nameless file lies in the data folder.
+    """
+    (usual,) = db.execute("PRAGMA temp_store").fetchone()
+    quoted = str(folder).replace("'", "''")
+    db.executescript(f"PRAGMA temp_store = FILE; PRAGMA temp_store_directory = '{quoted}'")
+    try:
+        yield
+    finally:
+        db.executescript(f"PRAGMA temp_store = {usual}; PRAGMA temp_store_directory = ''")
 
 
 def _reporter(path: Path, number: int) -> Callable[[], None]:

@@ -2,6 +2,7 @@
 
 import itertools
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -15,6 +16,20 @@ from tests.rig import OTHER, OWNER, USER
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 FORMATS = [FIXTURES / f"format-{number}.sql" for number in range(1, len(schema.MIGRATIONS) + 1)]
+FACTS = {
+    "adapter": "adapter_state",
+    "allowed": "standing_approvals",
+    "chain": "conversations WHERE reply_chain",
+    "destination": "side_commands",
+    "doubt": "unconfirmed_sends",
+    "head": "paste_heads",
+    "outbox": "clean_stops",
+    "researched": "research_topics WHERE latest",
+    "server": "server_roles",
+    "subagent": "conversations WHERE started_by != ''",
+    "topic": "research_topics",
+}
+"""Each family of keys in format 1's table `facts` becomes these rows."""
 
 
 def counts(db):
@@ -45,12 +60,35 @@ async def resumed(rig, database):
     return rig
 
 
-async def test_every_table_is_in_use_and_no_row_is_lost_on_the_way_up(database):
-    with closing(sqlite3.connect(database, isolation_level=None)) as db:
-        before = counts(db)
-        schema.migrate(db, database)
-        assert all(before.values())
-        assert counts(db).items() >= before.items()
+def test_each_fixture_has_rows_in_every_table_that_format_1_had(database):
+    with closing(sqlite3.connect(":memory:")) as first, closing(sqlite3.connect(database)) as db:
+        first.executescript(schema.MIGRATIONS[0].read_text("utf-8"))
+        wanted = {*counts(first), "deferred_work"}
+        assert [table for table, rows in counts(db).items() if table in wanted and not rows] == []
+
+
+@pytest.mark.parametrize("fixture", [*FORMATS, FIXTURES / "format-1-busy.sql"], ids=lambda path: path.stem)
+def test_no_row_is_lost_on_the_way_up(fixture, tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "db", isolation_level=None)) as db:
+        db.executescript(fixture.read_text("utf-8"))
+        expected = counts(db)
+        if "facts" in expected:
+            families = Counter(name.partition(":")[0] for (name,) in db.execute("SELECT name FROM facts"))
+            assert families.keys() <= FACTS.keys()
+            telegram = db.execute("SELECT 1 FROM accepted WHERE key GLOB 'telegram:*'").fetchone()
+            families["adapter"] += bool(telegram)  # The upgrade notes which bot the message ids are of.
+            expected |= {rows: families[family] for family, rows in FACTS.items()}
+            expected["deferred_work"] = expected.pop("errands")
+            del expected["facts"]
+        sequences = dict(
+            db.execute("SELECT replace(name, 'errands', 'deferred_work'), seq FROM sqlite_sequence")
+        )
+        del expected["sqlite_sequence"]
+        schema.migrate(db, path)
+        assert {
+            rows: db.execute(f"SELECT count(*) FROM {rows}").fetchone()[0] for rows in expected
+        } == expected
+        assert dict(db.execute("SELECT * FROM sqlite_sequence")).items() >= sequences.items()
         assert db.execute("PRAGMA foreign_key_check").fetchall() == []
 
 
