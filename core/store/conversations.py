@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from core.model.types import Usage
+from core.store import erasure
 from core.store.events import Told
 from core.store.table import Table
 
@@ -105,6 +106,13 @@ class ConversationTable(Table[Conversation]):
     name = "conversations"
     record = Conversation
 
+    def find(self, key: int | str | None) -> Conversation | None:
+        return self._one("id = ? AND kind != 'erased'", key)
+
+    def remove(self, key: int | str) -> None:
+        """It is unreachable at once, and the store erases its log in steps."""
+        erasure.begin(self._db, int(key))
+
     def in_turn(self, conversation_id: int, number: int) -> tuple[Conversation, Turn]:
         """Raises `TurnOver` unless that turn is the one that the conversation is in."""
         conversation = self.find(conversation_id)
@@ -135,7 +143,7 @@ class ConversationTable(Table[Conversation]):
 
     def of_task(self, task: int) -> list[Conversation]:
         """Returns the most recently active first."""
-        return self._all("task = ? ORDER BY active_at DESC, id DESC", task)
+        return self._all("task = ? AND kind = 'main' ORDER BY active_at DESC, id DESC", task)
 
     def created_by(self, account: str, kind: Kind) -> list[Conversation]:
         return self._all("creator = ? AND kind = ?", account, kind)

@@ -28,7 +28,7 @@ class TaskTable(Table[Task]):
 
     def abandoned(self) -> list[Task]:
         """Returns those whose conversations have all been erased."""
-        return self._all("NOT EXISTS (SELECT 1 FROM conversations WHERE task = tasks.id)")
+        return self._all("NOT EXISTS (SELECT 1 FROM conversations WHERE task = tasks.id AND kind = 'main')")
 
     def exist(self) -> bool:
         return bool(self._one("1"))
