@@ -12,7 +12,7 @@ from tests.eval.scratch import OWNER, SetClock, model_requests, reading, scratch
 from tests.fakes.memory import Memory
 
 LIMITS = {"max_steps": 8, "goal_rounds": 1, "daily_tokens_overall": 100_000}
-"""No task needs half as much, and a model that goes in circles costs money."""
+"""No task needs more than half as much, and a model that goes in circles costs money."""
 _JOB_SECONDS = 5
 
 
