@@ -110,7 +110,7 @@ class ModelClient:
     async def _attempt(self, request: Request, quirks: Quirks, show: OnText) -> Reply:
         model = request.model
         encode, reader = _PROTOCOLS[quirks.api]
-        body, stream = encode(request, quirks), reader(show, request.tools)
+        body, stream = encode(request, quirks), reader(show, request.tools or _called_before(request))
         patience = model.timeout or servers.default_timeout(model.url)
         try:
             async with asyncio.timeout(None) as timeout:
@@ -224,3 +224,9 @@ def _error(failure: Failure, model: Model, tools: Sequence[ToolSpec] = ()) -> Mo
     if tool := rejected_tool(failure, tools):
         return ModelError("bad_tool", model, detail, tool)
     return ModelError(failure.fault, model, detail)
+
+
+def _called_before(request: Request) -> list[ToolSpec]:
+    """A model that has lost its tools may still write calls like those in its history, as plain JSON."""
+    names = {call.name for message in request.messages for call in message.calls}
+    return [ToolSpec(name, "", {}) for name in names]

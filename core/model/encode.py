@@ -78,9 +78,13 @@ def encode_history(request: Request, quirks: Quirks, translate: Translate) -> It
     dialect = f"{quirks.api} {model.url} {quirks.reasoning} {quirks.marks_cache} {model.vision} {as_prose}"
     forms = (dialect, f"{dialect} own")
     ids = _CallIds(model)
+    made: dict[str, Call] = {}
     for message, own in zip(request.messages, ownership(request, quirks), strict=True):
         if as_prose and (message.calls or message.role == "tool"):
-            message, own = _prose(message), False
+            made |= {call.id: call for call in message.calls}
+            message, own = _prose(message, made), False
+            if not message.text:
+                continue
         elif message.calls:
             message = ids.of_calls(message, trusted=own and quirks.api == "chat")
         elif message.role == "tool":
@@ -142,9 +146,13 @@ def _well_formed(call: Call) -> Call:
     return replace(call, name=name, arguments=call.arguments if is_object(call.arguments) else "{}")
 
 
-def _prose(message: Message) -> Message:
-    """Claude's servers may refuse calls and results in a request that defines no tools."""
-    if message.role == "tool":
-        return Message(role="user", text=f"[The tool returned:]\n{message.text}", images=message.images)
-    calls = (f"[Used the tool {call.name} with {call.arguments}]" for call in message.calls)
-    return Message(role="assistant", text="\n".join((message.text, *calls)).strip())
+def _prose(message: Message, made: dict[str, Call]) -> Message:
+    """Claude's servers may refuse calls and results in a request that defines no tools.
+
+    A call is told with its result, because a model would imitate it if it stood among its own words.
+    """
+    if message.role != "tool":
+        return Message(role="assistant", text=message.text.strip())
+    call = made[message.call_id]
+    text = f"[Earlier, the tool {call.name} was called with {call.arguments}, and returned:]\n{message.text}"
+    return Message(role="user", text=text, images=message.images)

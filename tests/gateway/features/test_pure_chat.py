@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.core.engine.driving import calling, use
 from tests.fakes.model import Say, call
 from tests.rig import OWNER, Gate, script
 
@@ -50,3 +51,12 @@ async def test_an_unclear_argument_changes_nothing(rig):
     assert "`/pure-chat on`" in (await rig.reply("/pure-chat maybe")).text
     await rig.ask("hello")
     assert not is_pure(rig.model.requests[-1])
+
+
+async def test_a_call_written_as_plain_json_is_refused_and_is_not_the_answer(rig):
+    await rig.start()
+    await use(rig, calling("write", file_path="a", content="x"))
+    await rig.ask("/pure-chat")
+    imitation = '{"name": "write", "arguments": {"file_path": "b", "content": "x"}}'
+    assert "pure chat" in await use(rig, imitation)
+    assert not any("file_path" in each.text for each in rig.chat.messages(rig.chat.dm(OWNER)))
