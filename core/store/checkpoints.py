@@ -63,6 +63,9 @@ class CheckpointTable(Table[Checkpoint]):
         closed = "SELECT id FROM checkpoints WHERE workspace = ? AND new_tree != '' ORDER BY id DESC"
         self._delete(f"id IN ({closed} LIMIT -1 OFFSET ?)", workspace, count)
 
+    def drop_all(self, workspace: str) -> None:
+        self._delete("workspace = ?", workspace)
+
     def note_user(self, conversation: int, workspace: str) -> None:
         insert = "INSERT OR IGNORE INTO checkpoint_users (conversation, workspace) VALUES (?, ?)"
         self._db.execute(insert, (conversation, workspace))
@@ -88,3 +91,8 @@ class CheckpointTable(Table[Checkpoint]):
         self._db.execute(
             "DELETE FROM checkpoint_sweeps WHERE workspace = ? AND id <= ?", (workspace, request)
         )
+
+
+def last_turn(checkpoints: list[Checkpoint]) -> list[Checkpoint]:
+    latest = max((each.turn for each in checkpoints), default=0)
+    return [each for each in checkpoints if each.turn == latest != 0]

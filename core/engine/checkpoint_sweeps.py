@@ -1,0 +1,86 @@
+"""Erases the copies of files that no checkpoint needs any more, and keeps each store within its size."""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from core.engine.checkpoints import Checkpoints, TrackedFolder
+from core.git.run import GitError
+from core.store.database import Store
+from core.store.transaction import Tx
+from core.support.clock import Clock
+
+log = logging.getLogger(__name__)
+
+MAX_STORE_BYTES = 1_000_000_000
+MAX_CHECKPOINTS = 1000
+
+_TOPIC = "checkpoint sweeps"
+_EVERY_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class CheckpointSweeper:
+    store: Store
+    clock: Clock
+    checkpoints: Checkpoints
+
+    def wake(self, tx: Tx, _account: str = "") -> None:
+        tx.signal(_TOPIC)
+
+    async def run(self) -> None:
+        await self.checkpoints.recover()
+        for name in await self.store.read(lambda tx: tx.checkpoints.used_workspaces()):
+            await self._measure(self.checkpoints.folder(name))
+        while True:
+            deadline = self.clock.now() + _EVERY_SECONDS
+            due = await self.store.until(_TOPIC, lambda tx: tx.checkpoints.due_sweeps() or None, deadline)
+            for name, request in (due or {}).items():
+                await self._sweep(self.checkpoints.folder(name))
+                await self.store.run(partial(_swept, name, request))
+
+    async def _measure(self, folder: TrackedFolder) -> None:
+        """A store's growth is counted in memory, so frequent restarts could otherwise hide it."""
+        with suppress(GitError):
+            if await folder.snapshots.size() > MAX_STORE_BYTES:
+                await self.store.run(lambda tx: tx.checkpoints.request_sweep(folder.name))
+
+    async def _sweep(self, folder: TrackedFolder) -> None:
+        """If a store can't be thinned out, it goes whole, since erasing was promised."""
+        async with folder.lock:
+            folder.last_author = None
+            try:
+                if await self._thin_out(folder):
+                    return
+            except (GitError, OSError) as error:
+                log.warning("The checkpoints of %s are dropped: %s", folder.name, error)
+            await self.store.run(lambda tx: tx.checkpoints.drop_all(folder.name))
+            await folder.snapshots.erase()
+
+    async def _thin_out(self, folder: TrackedFolder) -> bool:
+        """Returns whether anything is left that is worth keeping."""
+        count = MAX_CHECKPOINTS
+        while folder.name in await self.store.read(lambda tx: tx.checkpoints.used_workspaces()):
+            trees = await self.store.run(partial(_latest_trees, folder.name, count))
+            if folder.snapshots.workspace.is_dir():
+                await folder.snapshots.take()  # The last one may hold files that have gone since.
+            else:
+                folder.snapshots.forget_latest()
+            await folder.snapshots.keep_only(trees)
+            if await folder.snapshots.size() <= MAX_STORE_BYTES:
+                return True
+            if not count:
+                break
+            count = min(count, len(trees)) // 2
+        return False
+
+
+def _latest_trees(workspace: str, count: int, tx: Tx) -> set[str]:
+    tx.checkpoints.keep_latest(workspace, count)
+    kept = tx.checkpoints.in_workspace(workspace)
+    return {tree for each in kept for tree in (each.old_tree, each.new_tree) if tree}
+
+
+def _swept(workspace: str, request: int, tx: Tx) -> None:
+    tx.checkpoints.swept(workspace, request)

@@ -1,0 +1,281 @@
+"""Works out who changed what, by a snapshot whenever those at work in a workspace change.
+
+The snapshot after a step is taken while the model thinks, and also serves as the one before the next step.
+"""
+
+import asyncio
+import hashlib
+import logging
+import math
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple
+
+from core.engine.engine import Engine
+from core.engine.ports import Notice
+from core.git import diffs
+from core.git.run import GitError, GitMissing
+from core.git.snapshots import FolderTooLarge, SnapshotStore
+from core.store.checkpoints import Checkpoint, Source
+from core.store.conversations import Conversation
+from core.store.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+_SWEEP_AFTER_BYTES = 100_000_000
+_FRESH_SECONDS = 10
+_TRUSTED_SECONDS = 900
+_TOO_LARGE_SECONDS = 3600
+
+Pause = Callable[[], AbstractAsyncContextManager[None]]
+"""Within this, the caller changes nothing, as while it waits for an approval."""
+
+
+class Author(NamedTuple):
+    conversation: int
+    turn: int
+
+
+BY_HAND = Author(0, 0)
+"""What a person's own command changes is no conversation's."""
+
+
+@dataclass(eq=False)
+class TrackedFolder:
+    snapshots: SnapshotStore
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    calls: Counter[Author] = field(default_factory=Counter)
+    tree: str = ""
+    taken_at: float = -math.inf
+    last_author: Author | None = None
+    """The latest snapshot followed a step of this author's, and nobody has been at work since."""
+    problem: Notice | None = None
+    retry_at: float = -math.inf
+
+    @property
+    def name(self) -> str:
+        return str(self.snapshots.workspace)
+
+
+class Checkpoints:
+    def __init__(self, engine: Engine, root: Path, hidden: Sequence[Path] = ()) -> None:
+        """The stores are kept in `root`, and hold nothing that is `hidden`."""
+        self.root = root
+        self.totals: dict[int, diffs.DiffTotals] = {}
+        """This has what a conversation's turn changed, just while its answer is being posted."""
+        self._engine, self._hidden = engine, hidden
+        self._folders: dict[str, TrackedFolder] = {}
+        self._watched_jobs: set[tuple[TrackedFolder, int]] = set()
+
+    def folder(self, workspace: Path | str) -> TrackedFolder:
+        if (name := str(workspace)) not in self._folders:
+            store = self.root / hashlib.sha256(name.encode()).hexdigest()[:32]
+            self._folders[name] = TrackedFolder(SnapshotStore(store, Path(name), self._hidden))
+        return self._folders[name]
+
+    @asynccontextmanager
+    async def changing(self, workspace: Path, author: Author) -> AsyncIterator[Pause]:
+        """What changes in the workspace meanwhile is the author's. A failed snapshot holds nothing up."""
+        folder = self.folder(workspace)
+        workspace.mkdir(mode=0o700, parents=True, exist_ok=True)  # noqa: ASYNC240
+
+        @asynccontextmanager
+        async def pause() -> AsyncIterator[None]:
+            self._leave(folder, author)
+            try:
+                yield
+            finally:
+                folder.calls[author] += 1
+            await self._align(folder)
+
+        folder.calls[author] += 1
+        try:
+            await self._align(folder)
+            yield pause
+        finally:
+            self._leave(folder, author)
+
+    def warn_once(self, tx: Tx, conversation: Conversation, workspace: Path, language: str) -> None:
+        problem, main = self.folder(workspace).problem, tx.conversations.lineage(conversation)[-1]
+        if problem and tx.checkpoints.first_warning(main.id, str(workspace)):
+            self._engine.listener.noticed(tx, conversation, language, problem)
+
+    async def settled(self, select: Callable[[Tx], list[Checkpoint]], *, ending: int = 0) -> list[Checkpoint]:
+        """Returns the chosen checkpoints of one workspace, the latest, with all that has changed until now.
+
+        The turn of the conversation `ending` is about to give its answer.
+        """
+        store = self._engine.store
+        if not (found := await store.read(select)):
+            return []
+        for name in {each.workspace for each in found if not each.new_tree}:
+            await self._align(self.folder(name), again=True, ending=ending)
+        closed = [each for each in await store.read(select) if each.new_tree]
+        return [each for each in closed if each.workspace == closed[-1].workspace]
+
+    async def count(self, conversation: int, turn: int) -> None:
+        """Work out `totals` for the turn's answer."""
+        found = await self.settled(lambda tx: tx.checkpoints.of_turn(conversation, turn), ending=conversation)
+        if found := [each for each in found if each.turn == turn]:
+            try:
+                self.totals[conversation] = await diffs.totals(
+                    self.folder(found[0].workspace).snapshots, found
+                )
+            except (GitError, OSError) as error:
+                log.warning("A turn's changes could not be counted: %s", error)
+
+    def turn_ended(self, conversation: int) -> None:
+        """A job outlives a turn that failed, and from then on anyone may be changing the files."""
+
+        async def realign() -> None:
+            for each in await self._engine.store.read(lambda tx: tx.checkpoints.all_open()):
+                if (each.conversation, each.source) == (conversation, "own"):
+                    await self._align(self.folder(each.workspace))
+
+        if self._watched_jobs:
+            self._engine.tasks.start(realign())
+
+    async def recover(self) -> None:
+        """Close what the last process left open. After a long time, anyone may have changed the files."""
+
+        def distrust(tx: Tx) -> set[str]:
+            left = tx.checkpoints.all_open()
+            for each in left:
+                if each.source == "own" and tx.now - each.opened_at > _TRUSTED_SECONDS:
+                    tx.checkpoints.change(each.id, source="shared")
+            return {each.workspace for each in left}
+
+        for name in await self._engine.store.run(distrust):
+            await self._align(self.folder(name), again=True)
+
+    def _leave(self, folder: TrackedFolder, author: Author) -> None:
+        folder.calls -= Counter([author])
+        if author not in folder.calls:
+            self._engine.tasks.start(self._align(folder))
+
+    async def _align(self, folder: TrackedFolder, *, again: bool = False, ending: int = 0) -> None:
+        """Have one open checkpoint for each who is at work. With `again`, begin new ones in any case."""
+        store, now = self._engine.store, self._engine.clock.now
+        async with folder.lock:
+            opened, wanted = await store.read(
+                lambda tx: (tx.checkpoints.open_in(folder.name), self._at_work(tx, folder, ending))
+            )
+            same = {Author(each.conversation, each.turn): each.source for each in opened} == wanted
+            if same and not (again and opened):
+                if folder.calls and not opened:
+                    folder.last_author = None
+                return
+            fresh = now() - folder.taken_at < _FRESH_SECONDS and [folder.last_author] == list(wanted)
+            if wanted and not folder.tree:  # A stop must not leave copies that no erasing would find.
+                await store.run(partial(_note_users, folder.name, list(wanted)))
+            if opened or not fresh:
+                await self._snapshot(folder)
+            alone = len(opened) == 1 and not wanted
+            folder.last_author = Author(opened[0].conversation, opened[0].turn) if alone else None
+            await store.run(partial(self._turn_over, folder, wanted))
+
+    async def _snapshot(self, folder: TrackedFolder) -> None:
+        folder.tree, folder.taken_at = "", -math.inf
+        if (now := self._engine.clock.now()) < folder.retry_at:
+            return
+        try:
+            folder.tree, folder.taken_at, folder.problem = await folder.snapshots.take(), now, None
+        except GitMissing:
+            folder.problem = Notice("checkpoints_need_git")
+        except FolderTooLarge:
+            folder.problem, folder.retry_at = Notice("checkpoints_too_large"), now + _TOO_LARGE_SECONDS
+        except (GitError, OSError) as error:
+            log.warning("No checkpoint could be taken of %s: %s", folder.name, error)
+            folder.problem = Notice("checkpoints_failed")
+            if self._engine.clock.now() - now > _FRESH_SECONDS:  # Each step would otherwise wait as long.
+                folder.retry_at = now + _TOO_LARGE_SECONDS
+
+    def _at_work(self, tx: Tx, folder: TrackedFolder, ending: int) -> dict[Author, Source]:
+        """Calls come before jobs, or one dev server would make every change in its workspace doubtful."""
+        if folder.calls:
+            source: Source = "own" if len(folder.calls) == 1 else "shared"
+            return {author: source for author in folder.calls if tx.conversations.find(author.conversation)}
+        mains = {}
+        for job in tx.jobs.running():
+            conversation = tx.conversations[job.conversation]
+            if (
+                self._engine.policy.rights(tx, conversation, job.actor).workspace
+                == folder.snapshots.workspace
+            ):
+                main = tx.conversations.lineage(conversation)[-1]
+                mains[main.id] = main
+        return {
+            author_of(main, ended=main.id == ending): (
+                "own" if len(mains) == 1 and main.turn and main.id != ending else "background"
+            )
+            for main in mains.values()
+        }
+
+    def _turn_over(self, folder: TrackedFolder, wanted: dict[Author, Source], tx: Tx) -> None:
+        for each in tx.checkpoints.open_in(folder.name):
+            _close(tx, each, folder.tree)
+        for author in _note_users(folder.name, list(wanted), tx):
+            if folder.tree:
+                checkpoint = Checkpoint(
+                    conversation=author.conversation,
+                    turn=author.turn,
+                    position=tx.log.end(author.conversation),
+                    workspace=folder.name,
+                    source=wanted[author],
+                    old_tree=folder.tree,
+                    opened_at=tx.now,
+                )
+                tx.checkpoints.add(checkpoint)
+        for job in tx.jobs.running() if wanted else ():
+            tx.after(partial(self._watch, folder, job.id))
+        if folder.snapshots.grown > _SWEEP_AFTER_BYTES and not wanted:
+            tx.checkpoints.request_sweep(folder.name)
+
+    def _watch(self, folder: TrackedFolder, job: int) -> None:
+        def ended(tx: Tx) -> bool | None:
+            return not ((found := tx.jobs.find(job)) and found.state == "running") or None
+
+        async def align_after_end() -> None:
+            await self._engine.store.until(f"job:{job}", ended)
+            self._watched_jobs.discard((folder, job))
+            await self._align(folder)
+
+        if (folder, job) not in self._watched_jobs:
+            self._watched_jobs.add((folder, job))
+            self._engine.tasks.start(align_after_end())
+
+
+def author_of(main: Conversation, *, ended: bool = False) -> Author:
+    """Between turns, changes count for the next one, which is the one that hears of them."""
+    return Author(main.id, main.turn.number if main.turn and not ended else main.turns + 1)
+
+
+def _note_users(workspace: str, authors: list[Author], tx: Tx) -> list[Author]:
+    """Returns those whose conversations have not been erased meanwhile."""
+    left = [each for each in authors if tx.conversations.find(each.conversation)]
+    for each in left:
+        tx.checkpoints.note_user(each.conversation, workspace)
+    if left != authors:
+        tx.checkpoints.request_sweep(workspace)
+    return left
+
+
+def _close(tx: Tx, checkpoint: Checkpoint, tree: str) -> None:
+    """One that found no change goes, and one that carries on from the last is joined to it."""
+    tx.checkpoints.remove(checkpoint.id)
+    if tree in ("", checkpoint.old_tree):
+        return
+    closed = replace(checkpoint, new_tree=tree)
+    if closed.source == "background":
+        closed = replace(closed, turn=author_of(tx.conversations[closed.conversation]).turn)
+    last = tx.checkpoints.latest_in(closed.workspace)
+    kind = attrgetter("conversation", "turn", "source", "undone")
+    if last and last.new_tree == closed.old_tree and kind(last) == kind(closed):
+        tx.checkpoints.change(last.id, new_tree=tree)
+    else:
+        tx.checkpoints.add(closed)

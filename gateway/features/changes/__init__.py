@@ -1,0 +1,1 @@
+"""Seeing what the agent changed, taking it back, and running a command by hand."""
