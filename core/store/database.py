@@ -210,20 +210,20 @@ class Store:
         result = work(self._tx)
         if (grown := self._size() - before) > _LARGE_BYTES:
             room = shutil.disk_usage(self._path).free + min(grown, self._wal_size())
-            if 2 * _LARGE_BYTES <= room < 2 * grown + _LARGE_BYTES:
+            if _LARGE_BYTES <= room < 2 * grown + _LARGE_BYTES:
                 self._tx.scrub()  # This gives back what the work spilled into the WAL.
                 raise NotEnoughDiskSpace
         return result
 
     def _erase_some(self) -> None:
         """A short log goes in the very commit that erases its conversation."""
-        self._erasing = erasure.unfinished(self._db)
+        begun, self._erasing = self._erasing, erasure.unfinished(self._db)
         if not self._erasing or self._singly or self.clock.now() < self._erase_at:
             return
         if self._wal_size() < 2 * _LARGE_BYTES:
             erasure.step(self._db, self._erased_bytes)
             self._tx.after(self._note_erased)
-        if erasure.unfinished(self._db):
+        if begun or erasure.unfinished(self._db):
             self._tx.scrub()  # Emptying the WAL between steps keeps it from filling the disk.
 
     def _note_erased(self) -> None:

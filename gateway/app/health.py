@@ -26,6 +26,8 @@ def problems(app: Assembly, watchdog: Watchdog) -> list[str]:
         found.append(f"database: {app.base.store.problem}")
     if stuck := app.parts.outbox.stuck():
         found.append(f"outbox: nothing has reached {stuck} chat(s) for over a minute")
+    if overdue := app.base.workers.overdue():
+        found.append(f"workers: {overdue} did not end when their time was up")
     return [app.base.redact(problem) for problem in (*found, *watchdog.problems())]
 
 

@@ -1,10 +1,14 @@
 import asyncio
+import time
 
 from adapters.contract import RetryAfter
 from core.model.types import Usage
+from gateway.app import watchdog
+from gateway.support.deferred import WorkKind
 from tests.fakes.model import Say, call
 from tests.gateway.delivery.stage import answered, elapse, rest
-from tests.rig import OWNER
+from tests.gateway.inbox.asking import asked
+from tests.rig import OWNER, Gate
 
 STUCK = ["outbox: nothing has reached 1 chat(s) for over a minute"]
 
@@ -95,3 +99,75 @@ async def test_the_figures(rig):
         "tokens_today": 120,
         "cost_today": 0,
     }
+
+
+async def found_after(rig, seconds):
+    await rig.gateway._watchdog.look()
+    rig.clock.advance(seconds)
+    await rest(rig)
+    await rig.gateway._watchdog.look()
+    return rig.gateway.problems()
+
+
+async def test_a_turn_that_makes_no_progress_is_stuck_until_it_ends(rig, monkeypatch):
+    gate = Gate()
+    monkeypatch.setattr("core.agents.builtin.loop.BuiltinAgent.run", gate)
+    await rig.start()
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "go")
+    await gate.reached.wait()
+    assert await found_after(rig, 1799) == []
+    assert await found_after(rig, 2) == ["turns: 1 made no progress for over 30 minutes"]
+    await rig.ask("/stop")
+    assert await found_after(rig, 0) == []
+
+
+async def test_a_turn_that_waits_for_a_person_is_not_stuck(rig):
+    await rig.start(question_wait=3000)
+    await asked(rig)
+    assert await found_after(rig, 2000) == []
+
+
+async def test_deferred_work_that_hangs_is_stuck_but_work_for_later_is_not(rig):
+    await rig.start()
+    gate = Gate()
+    rig.gateway.assembly.base.sandbox.erase = gate
+    await rig.read(lambda tx: WorkKind("later", int).schedule(tx, 1, 1, delay=1000))
+    await rig.chat.press(OWNER, await rig.reply("/forget"), "Erase")
+    await gate.reached.wait()
+    assert await found_after(rig, 599) == []
+    assert await found_after(rig, 2) == ["deferred work: wipe keeps failing, or is over 10 minutes late"]
+    gate.open()
+    await rig.settle()
+    assert await found_after(rig, 0) == []
+
+
+async def test_so_is_deferred_work_that_keeps_failing(rig, caplog):
+    await rig.start()
+    await rig.read(lambda tx: WorkKind("unknown", int).schedule(tx, 1, 1))
+    await elapse(rig, 12)
+    assert "unknown keeps failing" in (await found_after(rig, 0))[0]
+    caplog.clear()
+
+
+async def test_a_stall_of_the_loop_is_reported_afterwards(rig, monkeypatch):
+    jump = 0
+    monkeypatch.setattr(watchdog, "monotonic", lambda: time.monotonic() + jump)
+    monkeypatch.setattr(watchdog, "_BEAT_SECONDS", 0.001)
+    await rig.start()
+    jump = 30
+    while not (problems := rig.gateway.problems()):
+        await asyncio.sleep(0.001)
+    assert problems[0].startswith("loop: everything stood still for 3")
+    jump += 61
+    assert rig.gateway.problems() == []
+
+
+async def test_background_work_that_crashed_is_reported(rig, monkeypatch, caplog):
+    async def crash(_):
+        raise ValueError
+
+    monkeypatch.setattr("gateway.app.upkeep.run", crash)
+    await rig.start()
+    await rest(rig)
+    assert rig.gateway.problems() == ["background work: 1 task(s) crashed, and need a restart"]
+    caplog.clear()

@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 from adapters.contract import Forbidden, Rejected, Unavailable
+from gateway.delivery import spool
+from tests.core.engine.driving import calling, use
 from tests.fakes.model import Say, call
 from tests.gateway.delivery.stage import answered, crash, elapse, rest, screen, spooled
 from tests.rig import OWNER, Rig
@@ -113,10 +115,34 @@ async def test_an_outage_is_not_held_against_a_file(rig):
 async def test_a_long_answers_file_waits_until_it_can_be_written(rig, caplog):
     rig.model.script = lambda _: "x" * 20_001
     await rig.start()
-    (spool := rig.gateway.assembly.base.spool).rmdir()
+    (folder := rig.gateway.assembly.base.spool).rmdir()
     await rig.chat.say(OWNER, dm := rig.chat.dm(OWNER), "go")
     await answered(rig)
     assert "answer.md can't be written" in caplog.text
-    spool.mkdir()
+    folder.mkdir()
     await rig.pass_time(1)
     assert files(rig.chat) == [(dm, ("answer.md", b"x" * 20_001))]
+
+
+@pytest.mark.parametrize(
+    ("name", "photo"), [("Chart.PNG", True), ("a.jpg", True), ("a.gif", False), ("a", False)]
+)
+async def test_a_picture_is_sent_as_a_photo(rig, name, photo):
+    (rig.workspace() / name).write_bytes(b"pixels")
+    sent, send = [], rig.chat.send
+    rig.chat.send = lambda place, message: (sent.append(message), send(place, message))[1]
+    await rig.start()
+    await use(rig, calling("send_file", file_path=name))
+    assert [each.photo for each in sent if each.file] == [photo]
+
+
+async def test_a_leftover_on_its_way_out_is_swept_even_while_files_may_be_coming_in(tmp_path):
+    (tmp_path / "incoming").mkdir()
+    await spool.keep(tmp_path, "left.md", b"words")
+    spool.sweep(tmp_path, [], spare_incoming=True)
+    assert [each.name for each in tmp_path.iterdir()] == ["incoming"]
+
+
+async def test_a_file_of_several_pieces_is_kept_whole(tmp_path):
+    data = bytes(range(251)) * 10_000
+    assert (await spool.keep(tmp_path, "a.bin", data)).read_bytes() == data

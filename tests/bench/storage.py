@@ -1,0 +1,116 @@
+"""What a bystander's turns lose while someone else exports, sends or erases something huge.
+
+Each case runs in a mount namespace of its own, with the data folder on a small tmpfs.
+"""
+
+import asyncio
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from subprocess import PIPE
+
+from core.store.database import Store
+from core.store.events import Told
+from core.support.clock import Clock
+from gateway.cli.home import GATEWAY_DATABASE
+from tests import small_disk
+from tests.bench.contenders import OWNER
+from tests.bench.report import Row
+from tests.bench.rig import rigs
+from tests.fakes.model import Say, call
+
+_BYSTANDERS = 20
+"""They take turns, so that no chat's own rate holds an answer back."""
+
+
+async def export_with_no_room(rig, disk):
+    disk.leave(10)
+    await rig.platform.say(OWNER, dm := rig.platform.dm(OWNER), "/export")
+    await rig.platform.shown(dm, "No space left")
+
+
+async def forget_with_no_room(rig, disk):
+    disk.leave(10)
+    await rig.platform.say(OWNER, dm := rig.platform.dm(OWNER), "/forget")
+    await rig.platform.press(OWNER, await rig.platform.shown(dm, "for good"), "Erase")
+    await rig.platform.shown(dm, "Erased")
+
+
+async def ten_exports(rig, disk):
+    disk.leave(200)
+    for _ in range(10):
+        await rig.platform.say(OWNER, rig.platform.dm(OWNER), "/export")
+    await _files(rig, 10)
+
+
+async def large_file(rig, disk):
+    disk.leave(200)
+    workspace = disk.folder / "workspaces" / f"telegram-{OWNER}"
+    workspace.mkdir(parents=True, exist_ok=True)
+    (workspace / "large.bin").write_bytes(bytes(45 * 10**6))
+    await rig.platform.say(OWNER, rig.platform.dm(OWNER), "/new")
+    sending = Say(calls=[call("send_file", file_path="large.bin")])
+    rig.reply = lambda turn, request: sending if request.last.endswith("Send it") else turn.answer
+    await rig.platform.say(OWNER, rig.platform.dm(OWNER), "Question 0 please. Send it")
+    await _files(rig, 1)
+
+
+_CASES = {
+    "`/export` of 15 MB with 10 MB free": export_with_no_room,
+    "`/forget` of 15 MB with 10 MB free": forget_with_no_room,
+    "ten `/export` of 15 MB": ten_exports,
+    "`send_file` of 45 MB": large_file,
+}
+
+
+async def bystander(report):
+    with tempfile.TemporaryDirectory() as folder:
+        if not small_disk.available(folder):
+            return print("Skipped, because no tmpfs can be mounted here", file=sys.stderr)
+    for title in _CASES:
+        command = small_disk.python_inside("-m", __name__, title)
+        inside = await asyncio.create_subprocess_exec(*command, stdout=PIPE, cwd=Path(__file__).parents[2])
+        seconds, _ = await inside.communicate()
+        report.own(
+            Row(f"A bystander's worst added latency: {title}", "ms", at_most=250), float(seconds) * 1000
+        )
+
+
+async def _worst(case):
+    async with rigs(["Sidegate"], users=_BYSTANDERS) as (rig,):
+        with small_disk.SmallDisk(rig.home / "data") as disk:
+            await _seed(rig)
+            rig.thinking, added, watch = 0, [], rig.platform.after
+            # The rig's search of each upload for answers would stall this process, and count as latency.
+            rig.platform.after = lambda made: made.method == "sendDocument" or watch(made)
+            await rig.ask(rig.users[0])
+            fault = asyncio.create_task(case(rig, disk))
+            while not (added and fault.done()):
+                added.append((await rig.ask(rig.users[len(added) % _BYSTANDERS])).added)
+                await asyncio.sleep(0.05)
+            await fault
+            await rig.stop()
+            return max(added)
+
+
+async def _seed(rig):
+    await rig.start()
+    await rig.stop()
+    async with Store.open(rig.home / "data" / GATEWAY_DATABASE, Clock()) as store:
+        for _ in range(15):
+            await store.run(partial(_add_megabyte, Told("Some earlier words. " * 100, by_person=True)))
+    await rig.launch()
+
+
+def _add_megabyte(told, tx):
+    for _ in range(500):
+        tx.log.append(1, 1, told)
+
+
+async def _files(rig, count):
+    await rig.platform.until(lambda: sum(bool(each.file) for each in rig.platform.seen) == count)
+
+
+if __name__ == "__main__":
+    print(asyncio.run(_worst(_CASES[sys.argv[1]])))

@@ -1,0 +1,140 @@
+"""A whole gateway on a real disk that is nearly or quite full. `test_small_disk.py` runs these."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from core.store.database import NotEnoughDiskSpace
+from tests.gateway.delivery.stage import screen, spooled
+from tests.gateway.people.test_wiping import SECRET, lengthen, on_disk, ticking
+from tests.rig import OTHER, USER
+from tests.small_disk import SmallDisk
+
+
+@pytest.fixture
+async def disk(rig):
+    rig.chat.capabilities = replace(rig.chat.capabilities, upload_limit=50 * 10**6)
+    with SmallDisk(rig.data) as disk:
+        yield disk
+        await rig.stop()
+
+
+@pytest.fixture
+async def long(rig, disk):
+    await rig.start()
+    await rig.ask("hello", USER)
+    await lengthen(rig, 1, megabytes=15)
+
+
+@pytest.mark.parametrize(("language", "why"), [("en", "No space left on device"), ("zh", "导出未完成")])
+async def test_an_export_with_no_room_fails_alone_and_says_why(rig, disk, long, language, why):
+    await rig.ask(f"/language {language}", USER)
+    disk.leave(10)
+    assert why in (await rig.reply("/export", USER)).text
+    assert ((await rig.reply("hi", OTHER)).text, spooled(rig), rig.gateway.problems()) == ("echo: hi", [], [])
+    disk.leave(20)
+    assert len((await rig.reply("/export", USER)).file[1]) > 15 * 10**6
+
+
+@pytest.mark.parametrize("free", [10, 1, 0.2])
+async def test_forget_needs_hardly_any_room(rig, disk, long, free):
+    offer = await rig.reply("/forget", USER)
+    await rig.gateway.assembly.base.store.scrubbed()
+    disk.leave(free)
+    async with ticking(rig):
+        await rig.chat.press(USER, offer, "Erase")
+        await rig.ask("hi", OTHER)
+        await rig.chat.shown(offer.place, "Erased")
+    assert not on_disk(rig, SECRET)
+    assert screen(rig.chat, rig.chat.dm(OTHER)) == ["echo: hi"]
+
+
+async def test_so_does_closing_a_long_side_chat(rig, disk):
+    await rig.start()
+    await rig.ask("hello", USER)
+    await rig.ask("/side aside", USER, rig.chat.group())
+    (side,) = await rig.read(lambda tx: tx.conversations.created_by(rig.chat.account(USER), "side"))
+    await lengthen(rig, side.id, megabytes=15)
+    disk.leave(1)
+    await rig.ask("/close", USER, rig.chat.threads[-1])
+    await rig.gateway.assembly.base.store.scrubbed()
+    assert not on_disk(rig, SECRET)
+
+
+async def test_so_does_retention(rig, disk, long):
+    await rig.start(retention_days=1)
+    await rig.clock.armed(300)
+    disk.leave(1)
+    rig.clock.advance(2 * 24 * 3600)
+    store = rig.gateway.assembly.base.store
+    await store.until("*", lambda tx: None if tx.conversations.find(1) else True)
+    await store.scrubbed()
+    assert not on_disk(rig, SECRET)
+
+
+@pytest.mark.parametrize(("megabytes", "free"), [(15, 10), (7, 10), (1.8, 1.5), (1.4, 1.9)])
+async def test_work_too_large_to_store_fails_alone(rig, disk, megabytes, free):
+    """Work of 7 MB would fit in the WAL, and then leave no room to move it to the database."""
+    await rig.start()
+    store = rig.gateway.assembly.base.store
+    await store.scrubbed()
+    disk.leave(free)
+    values = {"before": "1", "large": "x" * int(megabytes * 2**20), "after": "1"}
+    work = [store.run(lambda tx, each=each: tx.adapter_state.set("test", *each)) for each in values.items()]
+    outcomes = await asyncio.gather(*work, return_exceptions=True)
+    assert [type(each) for each in outcomes] == [type(None), NotEnoughDiskSpace, type(None)]
+    assert ((await rig.reply("hi", OTHER)).text, rig.gateway.problems()) == ("echo: hi", [])
+
+
+async def test_on_a_full_disk_even_large_work_waits_and_nothing_is_acknowledged(rig, disk):
+    await rig.start()
+    store = rig.gateway.assembly.base.store
+    await store.scrubbed()
+    disk.leave(0)
+    large = store.run(lambda tx: tx.adapter_state.set("test", "large", "x" * 5 * 2**20))
+    accepting = asyncio.create_task(rig.chat.say(USER, dm := rig.chat.dm(USER), "hi"))
+    async with ticking(rig):
+        await rig.chat.shown(dm, "I can't store anything")
+        assert not (large.done() or accepting.done() or rig.model.requests)
+        assert rig.gateway.problems() == ["database: database or disk is full"]
+        disk.leave(30)
+        await asyncio.gather(large, accepting)
+        await rig.chat.shown(dm, "echo: hi")
+
+
+@pytest.mark.parametrize("found", ["nothing", "a database", "format 1"])
+async def test_a_start_on_a_full_disk_waits(rig, disk, found):
+    (rig.data / "other").write_text("x")
+    if found == "a database":
+        await rig.start()
+        await rig.stop()
+    elif found == "format 1":
+        with closing(sqlite3.connect(rig.data / "sidegate.db")) as db:
+            db.executescript((Path(__file__).parents[2] / "fixtures/format-1.sql").read_text("utf-8"))
+            db.executescript("DELETE FROM outbox; DELETE FROM errands; DELETE FROM held; DELETE FROM inputs")
+            db.executescript("UPDATE conversations SET turn = NULL, goal = NULL")
+    disk.leave(0.08 if found == "format 1" else 0)
+    starting = asyncio.create_task(rig.start())
+    await rig.clock.armed(0.5)
+    rig.clock.advance(0.5)
+    await rig.clock.armed(1)
+    assert (starting.done(), rig.gateway.problems()) == (False, ["database: database or disk is full"])
+    disk.leave(10)
+    rig.clock.advance(1)
+    await starting
+    await rig.chat.say(OTHER, dm := rig.chat.dm(OTHER), "/help")
+    await rig.chat.shown(dm, "/side")
+
+
+async def test_a_start_that_waits_can_be_stopped(rig, disk):
+    (rig.data / "other").write_text("x")
+    disk.leave(0)
+    starting = asyncio.create_task(rig.start())
+    await rig.clock.armed(0.5)
+    await rig.stop()
+    starting.cancel()
+    assert rig.chat.host is None
