@@ -77,6 +77,13 @@ class OutboxRow:
     about: About
     payload: str
     maybe_sent: bool = False
+    thread: str = ""
+    conversation: int = 0
+    """Rows of one thread and conversation keep their order. A command's reply belongs to none."""
+    bulk: bool = False
+    """Other messages may go first, since this is one of many parts."""
+    ahead: bool = False
+    """This row is being sent before its chat's oldest. At most one in a chat is."""
 
 
 class OutboxTable(Table[OutboxRow]):
@@ -84,10 +91,28 @@ class OutboxTable(Table[OutboxRow]):
     record = OutboxRow
 
     def next_for(self, chat: str) -> OutboxRow | None:
-        return self._one("chat = ? ORDER BY id", chat)
+        """Returns the one row of the chat whose write may be under way."""
+        return self._one("chat = ? ORDER BY ahead DESC, id", chat)
+
+    def make_next(self, row: OutboxRow) -> None:
+        self._db.execute("UPDATE outbox SET ahead = 0 WHERE chat = ? AND ahead", (row.chat,))
+        self.change(row.id, ahead=True)
 
     def heads(self) -> list[OutboxRow]:
-        return self._all("id IN (SELECT min(id) FROM outbox GROUP BY chat)")
+        """Returns `next_for` of every chat."""
+        first = "coalesce(max(CASE WHEN ahead THEN id END), min(id))"
+        return self._all(f"id IN (SELECT {first} FROM outbox GROUP BY chat)")
+
+    def ready(self, chat: str) -> list[OutboxRow]:
+        """Returns the rows that have nothing of their own conversation before them."""
+        firsts = "SELECT min(id) FROM outbox WHERE chat = ? GROUP BY thread, conversation"
+        return self._all(f"id IN ({firsts}) ORDER BY id", chat)
+
+    def slots_under(self, prefix: str) -> list[str]:
+        """Returns the slots that begin so, and have a message on the screen or on its way."""
+        tables = "messages", "outbox", "unconfirmed_sends"
+        query = " UNION ".join(f"SELECT slot FROM {each} WHERE slot BETWEEN :a AND :z" for each in tables)
+        return [slot for (slot,) in self._db.execute(query, {"a": prefix, "z": f"{prefix}\U0010ffff"})]
 
     def in_slot(self, chat: str, slot: str) -> OutboxRow | None:
         return self._one("chat = ? AND slot = ?", chat, slot)

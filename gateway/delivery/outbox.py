@@ -1,14 +1,16 @@
 """Store, then send. A message is committed with the work that caused it, and removed once it has landed."""
 
 import asyncio
+import hashlib
 import logging
 import secrets
+from collections.abc import Callable, Container
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from adapters.contract import Button, Menu, Outgoing, Place, PlatformError
+from adapters.contract import Menu, Outgoing, Place, PlatformError
 from core.store.database import Store
 from core.store.places import NOTHING, About
 from core.store.traffic import OutboxRow, UnconfirmedSend
@@ -16,15 +18,15 @@ from core.store.transaction import Tx
 from core.support.clock import Clock
 from core.support.secrets import Redactor
 from core.support.tasks import Tasks
-from gateway.delivery import unconfirmed
-from gateway.delivery.payload import PAYLOAD, Payload, Preview
+from gateway.delivery import overflow, spool, unconfirmed
+from gateway.delivery.payload import PAYLOAD, Payload, Preview, Rows
 from gateway.delivery.platforms import Platforms
 from gateway.delivery.sender import ChatSender, OnRefused
 from gateway.support.places import chat_of
 
 log = logging.getLogger(__name__)
 
-Rows = tuple[tuple[Button, ...], ...]
+__all__ = ["Outbox", "Rows"]
 
 _GRACE_SECONDS = 3
 _RECORD_SECONDS = 0.5
@@ -57,32 +59,44 @@ class Outbox:
         buttons: Rows = (),
         menu: Menu | None = None,
         file: Path | None = None,
+        limit: overflow.Limit = overflow.REPLY,
         **options: Any,
     ) -> None:
         """Send text of any length, or replace what was posted to the same `slot`. `options` are `Outgoing`'s.
 
         The first part is the one that replies, and the last has the buttons and any file. That file is
-        alone in a folder of the spool, which goes with it.
+        alone in a folder of the spool, which goes with it. Past the limit, text comes as a file.
         """
         place = envelope.place
         if not (platform := self._platforms.get(place.platform)):
             log.warning("A message to %s is dropped, because that platform is no longer set up", place.key)
             return
-        parts = platform.adapter.split(self._redact(markdown))
+        text = self._redact(markdown)  # This comes before any cut, which may fall inside a secret.
+        parts, whole = overflow.split(platform.adapter, text, limit, envelope)
+        # An answer ends with its buttons. Those of a card stay on its text, which can be redrawn.
+        closing = buttons if not whole and envelope.recipient else ()
         for index, part in enumerate(parts):
             message = Outgoing(body=part, key=secrets.token_hex(10), **options)
             if index:
                 message = replace(message, reply_to="", mention=None)
             if index == len(parts) - 1:
                 spooled = file.relative_to(self._spool) if file else None
-                payload = replace(
-                    envelope, message=replace(message, buttons=buttons, menu=menu, file=spooled)
-                )
+                message = replace(message, buttons=() if closing else buttons, menu=menu, file=spooled)
+                payload = replace(envelope, message=message, bulk=len(parts) > 1)
             else:
-                payload = replace(envelope, message=message, document=None, ping=None)
+                payload = replace(envelope, message=message, bulk=True, document=None, ping=None)
             self.add(tx, payload, _part(slot, index), about)
+        # A sent file can't be changed, so each text has a slot of its own.
+        file_slot = f"{slot}/{hashlib.sha256(text.encode()).hexdigest()[:16]}" if slot and not whole else ""
+        if not (whole or (file_slot and _is_put(tx, place, file_slot))):
+            blank = platform.adapter.split("")[0]
+            message = replace(message, body=blank, key=secrets.token_hex(10), buttons=closing, menu=None)
+            message = replace(message, reply_to="", mention=None, wants_reply=False, file=None)
+            payload = replace(envelope, message=message, document=(limit.file_name, text), ping=None)
+            self.add(tx, payload, file_slot, about)
         if slot:
-            self.retract_parts(tx, place, slot, start=len(parts))
+            kept = {file_slot, *(_part(slot, index) for index in range(len(parts)))}
+            self.retract_under(tx, place, f"{slot}/", kept)
 
     def add(self, tx: Tx, payload: Payload, slot: str = "", about: About = NOTHING) -> None:
         chat = chat_of(payload.place)
@@ -94,23 +108,52 @@ class Outbox:
             if earlier.message and (superseded.maybe_sent or self._in_flight(chat, slot)):
                 unconfirmed.note(tx, UnconfirmedSend(slot, earlier.message.key, earlier.posted_at))
         stored = PAYLOAD.dump_json(replace(payload, posted_at=tx.now), exclude_defaults=True).decode()
-        tx.outbox.add(OutboxRow(chat=chat, slot=slot, about=about, payload=stored))
+        row = OutboxRow(
+            chat=chat,
+            slot=slot,
+            about=about,
+            payload=stored,
+            thread=payload.place.thread,
+            conversation=payload.conversation or _conversation(tx, about),
+            bulk=payload.bulk or payload.action == "close_thread",  # A thread closes after all its messages.
+        )
+        tx.outbox.add(row)
         tx.after(partial(self._wake, payload.place))
+
+    def shows(self, tx: Tx, place: Place, slot: str) -> bool:
+        """Whether the slot has a message on the screen, or may have."""
+        stored = tx.messages.find(slot) or tx.unconfirmed_sends.find(slot)
+        return bool(stored) or self._in_flight(chat_of(place), slot)
 
     def retract(self, tx: Tx, place: Place, slot: str) -> bool:
         """Take the slot's message off the screen. Returns False if it has none, nor one on its way."""
         self.drop_preview(place, slot)
-        shown = (
-            tx.messages.find(slot) or tx.unconfirmed_sends.find(slot) or self._in_flight(chat_of(place), slot)
-        )
-        if not (shown or tx.outbox.in_slot(chat_of(place), slot)):
+        if not (self.shows(tx, place, slot) or tx.outbox.in_slot(chat_of(place), slot)):
             return False
         self.add(tx, Payload(place=place, action="remove"), slot)
         return True
 
-    def retract_parts(self, tx: Tx, place: Place, slot: str, start: int = 0) -> None:
-        while self.retract(tx, place, _part(slot, start)):
-            start += 1
+    def retract_parts(self, tx: Tx, place: Place, slot: str) -> None:
+        self.retract(tx, place, slot)
+        self.retract_under(tx, place, f"{slot}/")
+
+    def retract_under(self, tx: Tx, place: Place, prefix: str, kept: Container[str] = ()) -> None:
+        for slot in tx.outbox.slots_under(prefix):
+            if slot not in kept:
+                self.retract(tx, place, slot)
+
+    def drop(self, tx: Tx, about: About, chosen: Callable[[Payload], bool]) -> int:
+        """Give up the chosen messages that still wait, and count them. A write under way is let be."""
+        dropped = 0
+        for row in tx.outbox.about(about):
+            payload, sender = PAYLOAD.validate_json(row.payload), self._senders.get(row.chat)
+            if payload.message and chosen(payload) and not (sender and sender.row_in_flight == row.id):
+                if row.slot:  # Its preview would otherwise stay, half written.
+                    self.retract(tx, payload.place, row.slot)
+                tx.outbox.remove(row.id)
+                tx.after(partial(spool.release, self._spool, payload))
+                dropped += 1
+        return dropped
 
     def waiting(self, tx: Tx) -> list[Payload]:
         return [PAYLOAD.validate_json(row.payload) for row in tx.outbox.everything()]
@@ -150,7 +193,7 @@ class Outbox:
             self._slow.add(chat)
 
     def recover(self, tx: Tx) -> None:
-        """After a crash, each chat's first row may have been sent already. No other can have been."""
+        """After a crash, one row of each chat may have been sent already. No other can have been."""
         crashed = not tx.outbox.take_clean_stop()
         for row in tx.outbox.heads():
             if crashed:
@@ -178,7 +221,7 @@ class Outbox:
     def stuck(self) -> int:
         """Counts the chats that have had one message on its way for long."""
         since = self._clock.now() - _STUCK_SECONDS
-        return sum((sender.trying_since or since) < since for sender in self._senders.values())
+        return sum(sender.queue.trying_since(since) < since for sender in self._senders.values())
 
     def release_idle(self) -> None:
         since = self._clock.now() - 120  # This is longer than any rate's window.
@@ -215,3 +258,17 @@ class Outbox:
 
 def _part(slot: str, index: int) -> str:
     return f"{slot}/{index}" if slot and index else slot
+
+
+def _is_put(tx: Tx, place: Place, slot: str) -> bool:
+    """Whether the slot's message is on its way, or on the screen to stay."""
+    if row := tx.outbox.in_slot(chat_of(place), slot):
+        return PAYLOAD.validate_json(row.payload).action == "put"
+    return bool(tx.messages.find(slot))
+
+
+def _conversation(tx: Tx, about: About) -> int:
+    if about.kind != "question":
+        return about.id
+    question = tx.questions.find(about.id)
+    return question.conversation if question else 0

@@ -7,8 +7,10 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from adapters.contract import Outgoing, Part, Place
+from adapters.contract import Button, Outgoing, Part, Place
 from core.store.places import NOTHING, About
+
+Rows = tuple[tuple[Button, ...], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,10 @@ class Payload:
     ping: Ping | None = None
     scrub: bool = False
     """The message ends an erasure: once this is sent, nothing erased is still in transit."""
+    conversation: int = 0
+    """The message keeps its order among this conversation's, where what it is about names none."""
+    bulk: bool = False
+    """The message is one of several parts."""
 
     @property
     def file(self) -> Path | None:
@@ -59,3 +65,4 @@ class Preview:
     label: str = ""
     reply_to: str = ""
     quiet: bool = False
+    buttons: Rows = ()

@@ -63,7 +63,13 @@ class Previews:
                 return
             self._budget.spend()
             self._platform.budget.spend()
-            message = Outgoing(body=body, label=preview.label, reply_to=preview.reply_to, quiet=preview.quiet)
+            message = Outgoing(
+                body=body,
+                label=preview.label,
+                reply_to=preview.reply_to,
+                quiet=preview.quiet,
+                buttons=preview.buttons,
+            )
             existing, key = await self._store.run(partial(_aim, preview.slot))
             if existing:
                 with suppress(Gone):

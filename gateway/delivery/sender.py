@@ -1,4 +1,4 @@
-"""Sends one chat's messages, one write at a time: outbox rows in order, and previews when there is room."""
+"""Sends one chat's messages, one write at a time: outbox rows in a fair order, and then previews."""
 
 import asyncio
 import logging
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from adapters.contract import Outgoing, Place, PlatformError, Rejected, RetryAfter, Unavailable
 from core.store.database import Store
@@ -15,6 +16,7 @@ from core.support.clock import Clock
 from core.support.tasks import Tasks
 from gateway import texts
 from gateway.delivery import spool, unconfirmed
+from gateway.delivery.fairness import FairQueue
 from gateway.delivery.pacing import Budget
 from gateway.delivery.payload import PAYLOAD, Payload
 from gateway.delivery.platforms import Platform
@@ -26,11 +28,14 @@ log = logging.getLogger(__name__)
 OnRefused = Callable[[Tx, OutboxRow, Payload, PlatformError], bool]
 """Hears of a message that its place will never take, and returns whether it goes on to another place."""
 
+_Write = tuple[OutboxRow, str, UnconfirmedSend | None]
+"""These are a row, the message that its slot has already, and a send to that slot which was cut off."""
+
 _FIRST_BACKOFF = 0.25
 _LONGEST_BACKOFF = 3
 _NONCE_SECONDS = 120
 _UPLOAD_PATIENCE = 600
-"""A file that fails for so long, though the platform is up, is given up: its whole chat waits behind it."""
+"""A file that fails for so long, though the platform is up, is given up: its conversation waits behind it."""
 
 
 class ChatSender:
@@ -48,10 +53,10 @@ class ChatSender:
         capabilities = platform.adapter.capabilities
         self.chat = chat_of(place)
         self.slot_in_flight = ""
+        self.row_in_flight = 0
         self.writing = asyncio.Lock()
         """The lock is held from the start of a write until its outcome is stored."""
-        self.trying_since: float | None = None
-        """The row that is now first has been tried since then."""
+        self.queue = FairQueue()
         self.used_at = clock.now()
         self.task: asyncio.Task[None] | None = None
         self.closing = False
@@ -64,6 +69,7 @@ class ChatSender:
         )
         self.previews = Previews(store, clock, platform, self.budget)
         self._posted = False
+        self._scrub_before = 0
         self._backoff = self._platform_down_at = 0.0
         self._news = asyncio.Event()
 
@@ -104,27 +110,40 @@ class ChatSender:
     async def _deliver_next(self) -> None:
         self._posted = False
         await self.budget.wait()
-        if not (found := await self._store.read(self._head)):
-            return
-        row, existing, earlier = found
-        payload = PAYLOAD.validate_json(row.payload)
         try:
+            if not (found := await self._next()):
+                return
+            row, existing, earlier = found
+            payload = PAYLOAD.validate_json(row.payload)
+            self.queue.trying(row, self._clock.now())
             if payload.action != "remove" or existing or earlier:
                 await self._platform.budget.wait()
                 self._platform.budget.spend()
                 self.budget.spend()
             async with self.writing:
-                self.slot_in_flight = row.slot
                 await self._attempt(row, payload, existing, earlier)
         finally:
-            self.slot_in_flight = ""
+            self.slot_in_flight, self.row_in_flight = "", 0
 
-    def _head(self, tx: Tx) -> tuple[OutboxRow, str, UnconfirmedSend | None] | None:
-        if not (row := tx.outbox.next_for(self.chat)):
-            self.trying_since = None
-            return None
-        self.slot_in_flight = row.slot
-        self.trying_since = self.trying_since or tx.now
+    async def _next(self) -> _Write | None:
+        """A row that goes out of turn is marked first, so that a crash puts it in doubt and no other."""
+
+        def in_turn(tx: Tx) -> _Write | Literal["out of turn"] | None:
+            if not (row := self.queue.choose(tx.outbox.ready(self.chat))):
+                return None
+            return self._take(tx, row) if row == tx.outbox.next_for(self.chat) else "out of turn"
+
+        def out_of_turn(tx: Tx) -> _Write | None:
+            if not (row := self.queue.choose(tx.outbox.ready(self.chat))):
+                return None
+            tx.outbox.make_next(row)
+            return self._take(tx, row)
+
+        found = await self._store.read(in_turn)
+        return await self._store.run(out_of_turn) if isinstance(found, str) else found
+
+    def _take(self, tx: Tx, row: OutboxRow) -> _Write:
+        self.slot_in_flight, self.row_in_flight = row.slot, row.id
         return row, tx.messages.in_slot(row.slot), tx.unconfirmed_sends.find(row.slot)
 
     async def _attempt(
@@ -137,7 +156,7 @@ class ChatSender:
             self.budget.pause(error.seconds)
             self._posted = True
         except Unavailable as error:
-            if self._hopeless(payload):
+            if self._hopeless(row, payload):
                 return await store.run(partial(refused, Rejected(error)))
             self._back_off(error)
             if error.uncertain and not (existing or row.maybe_sent):
@@ -160,11 +179,11 @@ class ChatSender:
         self.budget.pause(self._backoff)
         self._posted = True
 
-    def _hopeless(self, payload: Payload) -> bool:
+    def _hopeless(self, row: OutboxRow, payload: Payload) -> bool:
         now = self._clock.now()
         if self._platform.problem:
             self._platform_down_at = now
-        failing_for = now - max(self.trying_since or now, self._platform_down_at)
+        failing_for = now - max(self.queue.first_tried(row, now), self._platform_down_at)
         return bool(payload.file or payload.document) and failing_for > _UPLOAD_PATIENCE
 
     async def _write(
@@ -191,7 +210,7 @@ class ChatSender:
 
     def _findable(self, sent_at: float) -> bool:
         """Whether sending under the same key again gives the message that was sent then."""
-        return self._adapter.capabilities.idempotent and self._clock.now() - sent_at < _NONCE_SECONDS
+        return self._adapter.capabilities.idempotent and 0 <= self._clock.wall() - sent_at < _NONCE_SECONDS
 
     async def _take_over(self, place: Place, key: str, message: Outgoing | None) -> str:
         """Replace or remove whatever went out under the key."""
@@ -229,8 +248,11 @@ class ChatSender:
 
     def _done(self, row: OutboxRow, payload: Payload, tx: Tx) -> None:
         tx.outbox.remove(row.id)
-        self.trying_since, self._backoff = None, 0
+        self.queue.done(row)
+        self._backoff = 0
         tx.unconfirmed_sends.remove(row.slot)
         self._posted |= bool(tx.outbox.next_for(self.chat))
         if payload.scrub:
+            self._scrub_before = max(self._scrub_before, row.id)
+        if row.id <= self._scrub_before:  # An erasure's last message may have passed what it erased.
             tx.scrub()

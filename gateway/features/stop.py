@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 from core.engine.engine import Engine
 from core.store.conversations import Conversation
-from gateway.chat.declare import Command
+from core.store.places import About
+from gateway.chat.declare import Command, OnButton
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.delivery.outbox import Outbox
+from gateway.delivery.payload import Payload
 from gateway.features import ranks
 from gateway.features.side.opening import OPEN_SIDE
 from gateway.features.talk import Talk
+from gateway.support import places
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Stop:
     talk: Talk
     drop_held: Callable[[ChatRequest], int]
     """This drops the person's messages that are still being gathered, and counts them."""
+    outbox: Outbox | None = None
 
     @Command("stop", urgent=True, throttled=False)
     def command(self, request: ChatRequest, _: str) -> None:
@@ -26,7 +31,9 @@ class Stop:
         conversation = self.talk.meant(request)
         research = self._stop_research(request, conversation)
         if request.replies_to("research"):
-            return None if research else request.tell("stop.nothing")
+            cut = self._drop_unsent(request, request.quote_is_about)
+            return None if research or cut else request.tell("stop.nothing")
+        cut = self._drop_unsent(request, places.about(conversation))
         dropped = 0 if request.quote else self.drop_held(request)
         stopped = self._stop_openings(request, conversation) or bool(dropped)
         announced = False
@@ -38,8 +45,34 @@ class Stop:
             request.say("notice.stopped")
         if dropped:
             request.say("stop.dropped", count=dropped)
-        if not (stopped or research):
+        if not (stopped or research or cut):
             request.tell("refusal.outranked" if outranked else "stop.nothing")
+
+    @OnButton("halt", int, int, throttled=False)
+    def button(self, request: ChatRequest, number: int, turn: int) -> None:
+        """The progress message's button stops its own turn, even one that has been put behind."""
+        tx = request.tx
+        conversation = tx.conversations.find(number)
+        here = (
+            conversation and conversation.place == request.place.key and conversation.kind in ("main", "side")
+        )
+        if not (here and conversation and conversation.turn and conversation.turn.number == turn):
+            raise Refusal("refusal.stale")
+        ranks.check(self.engine, request, conversation)
+        self._drop_unsent(request, places.about(conversation))
+        if dropped := self.engine.stop(tx, number, dropping=request.account.id, by=request.actor):
+            request.say("stop.dropped", count=dropped)
+
+    def _drop_unsent(self, request: ChatRequest, about: About) -> bool:
+        """Drop what still waits of the answers to this person. An owner drops anyone's."""
+        person = request.person()
+
+        def theirs(payload: Payload) -> bool:
+            return bool(payload.recipient) and (request.actor.owner or payload.recipient in person)
+
+        if count := self.outbox.drop(request.tx, about, theirs) if self.outbox else 0:
+            request.say("stop.unsent" if about.kind == "main" else "stop.unsent_aside", count=count)
+        return bool(count)
 
     def _stop_research(self, request: ChatRequest, beside: Conversation) -> bool:
         """This stops the person's own. An owner can stop someone else's by replying to it."""

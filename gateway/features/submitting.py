@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 from core.engine.engine import Engine
-from core.store.conversations import Conversation
+from core.store.conversations import Conversation, Turn
 from gateway.chat.request import ChatRequest
 from gateway.features.inbox.answers import Inbox
+from gateway.present import looks
+from gateway.support import places
 
 
 @dataclass(frozen=True)
@@ -24,4 +26,15 @@ class Submitter:
         if turn and (queued or self.engine.policy.outranks(tx, conversation, turn.actor, request.actor)):
             given = replace(given, mode="queue")
             request.tell("talk.queued", position=tx.inputs.waiting(conversation.id) + 1)
+        elif turn and request.worth_saying("talk.steered"):
+            self._acknowledge(request, conversation, turn)
         self.engine.inputs.send(tx, given)
+
+    def _acknowledge(self, request: ChatRequest, conversation: Conversation, turn: Turn) -> None:
+        """The receipt is removed when the turn ends."""
+        request.post(
+            request.text("talk.steered"),
+            slot=looks.receipts(conversation, turn) + request.act.key,
+            about=places.about(conversation),
+            quiet=True,
+        )

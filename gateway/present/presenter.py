@@ -1,29 +1,38 @@
 """Hears from the engine what each turn does, and posts the messages for it in the same transaction."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
-from adapters.contract import Part
-from adapters.markdown import mend
+from adapters.contract import Part, Place, Sender
 from core.engine.ports import Notice
 from core.model.types import Reply
 from core.store.conversations import Conversation, Turn
+from core.store.events import Told
 from core.store.places import NOTHING, About
-from core.store.plans import Todo
+from core.store.plans import Plan, Todo
 from core.store.transaction import Tx
 from core.support.clock import Clock
 from core.support.secrets import Redactor
 from gateway import texts
+from gateway.delivery import overflow
 from gateway.delivery.outbox import Outbox, Rows
-from gateway.delivery.payload import Payload, Preview
+from gateway.delivery.payload import Payload
 from gateway.delivery.platforms import Platforms
-from gateway.present.live import LiveTurn, Style
+from gateway.people.access import split_account
+from gateway.present import looks
+from gateway.present.activity import Activity, duration
+from gateway.present.live import LiveTurn
+from gateway.present.style import HIDDEN, Style, style_for
 from gateway.settings import Settings
 from gateway.support import places
 
-_OPENING_CHARACTERS = 1500
+_REMARK_BYTES = 500
+"""Counting bytes makes this about as many words of Chinese as of English."""
+_REMARK_LINES = 2
+_NOTIFY_AFTER_SECONDS = 30
+_MENTION_CHARACTERS = 1500
+"""A formatted part of this length has room for a mention."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,63 +68,60 @@ class Presenter:
 
     def current_step(self, conversation: int) -> str:
         """Returns one plain line on what the conversation's turn is doing, if that is known."""
-        return ""
+        live = self._live.get(conversation)
+        return live.activity.step if live else ""
 
     def progress(self, tx: Tx, conversation: Conversation, turn: Turn) -> LiveTurn:
-        style, label = self._style(tx, conversation), _label(tx, conversation, turn.origin.language)
-        if any(test(tx, conversation, turn) for test in self._hiding):
-            style = "hidden"
-        live = self._live.get(conversation.id)
-        if not live or live.look != (style, label):  # `/new` or `/sessions` may come during a turn.
-            if live:
-                live.end()
-            template = Preview(
-                place=places.where(tx, conversation),
-                slot="",
-                about=places.about(conversation),
-                render=lambda: None,
-                label=label,
-                reply_to=_reply_to(tx, conversation, turn),
-            )
-            waiting = texts.text(turn.origin.language, f"waiting.{conversation.kind}")
-            render, name = partial(self._render, template.place.platform), f"{conversation.id}:{turn.number}"
-            live = LiveTurn(self.outbox, self.clock, render, name, style, template, waiting)
-            self._live[conversation.id] = live
+        style, live = self._style(tx, conversation, turn), self._live.get(conversation.id)
+        if not live:
+            live = self._live[conversation.id] = self._begin(tx, conversation, turn, style)
+        elif (live.look.style, live.look.text.label) != (
+            style,
+            looks.label(tx, conversation, live.look.language),
+        ):
+            live.restyle(looks.look_for(tx, conversation, turn, style))
         return live
+
+    def planned(self, tx: Tx, conversation: Conversation, turn: Turn, todos: Sequence[Todo]) -> None:
+        live = self.progress(tx, conversation, turn)
+        tx.plans.add(Plan(conversation.id, tuple(todos)), replace=True)
+        live.activity.todos = todos
+        live.changed()
 
     def replied(self, tx: Tx, conversation: Conversation, turn: Turn, reply: Reply) -> None:
         live = self.progress(tx, conversation, turn)
         live.rest()
+        slot, about = live.slot(turn.steps), places.about(conversation)
         if conversation.kind == "subagent" or (conversation.kind == "research" and reply.calls):
             return
-        if not reply.text.strip():
-            self.outbox.retract(tx, live.place, live.slot(turn.steps))
-            return
-        answer = FinalAnswer(reply.text)
-        for hook in () if reply.calls else self._answer_hooks:
-            answer = hook(tx, conversation, turn, answer)
-            if answer.silent:
-                return
-        self._post(tx, conversation, turn, answer, places.about(conversation), live.slot(turn.steps))
-
-    def planned(self, tx: Tx, conversation: Conversation, turn: Turn, todos: Sequence[Todo]) -> None:
-        """The line shows no plan."""
+        # A model may have said all that it had to say beside its last call.
+        text = reply.text if reply.text.strip() or reply.calls else live.activity.remark
+        if not text.strip():
+            self.outbox.retract(tx, live.look.text.place, slot)
+        elif not reply.calls:
+            self._answer(tx, conversation, turn, FinalAnswer(text), slot)
+        elif _is_substantial(reply) or _follows_steering(tx, conversation, turn):
+            live.activity.remark = ""
+            self._post(tx, conversation, turn, FinalAnswer(reply.text), about, slot)
+        else:
+            self._remark(tx, live, reply.text, slot)
 
     def noticed(self, tx: Tx, conversation: Conversation, language: str, notice: Notice) -> None:
         speaker = next(each for each in tx.conversations.lineage(conversation) if each.kind != "subagent")
         self.outbox.post(
             tx,
-            Payload(place=places.where(tx, conversation), language=language),
+            Payload(place=places.where(tx, conversation), language=language, conversation=speaker.id),
             texts.text(language, f"notice.{notice.kind}", **notice.details),
             about=_notice_about(speaker),
-            label=_label(tx, speaker, language),
+            label=looks.label(tx, speaker, language),
         )
 
     def ended(self, tx: Tx, conversation: Conversation, turn: Turn, notice: Notice | None) -> None:
-        self._clear(tx, conversation, turn, answered=not notice or notice.answered)
         if notice and conversation.kind != "subagent":  # A subagent's parent is told instead.
-            text = _last_words(conversation, turn, notice)
-            self._post(tx, conversation, turn, FinalAnswer(text), _notice_about(conversation))
+            words = FinalAnswer(_last_words(conversation, turn, notice))
+            post = self._post if notice.answered or notice.kind == "stopped" else self._post_last
+            post(tx, conversation, turn, words, _notice_about(conversation), "")
+        self._clear(tx, conversation, turn, answered=not notice or notice.answered)
 
     def erasing(self, tx: Tx, conversation: Conversation) -> None:
         if conversation.kind == "side":
@@ -126,13 +132,71 @@ class Presenter:
         if conversation.turn:
             self._clear(tx, conversation, conversation.turn, answered=False)
 
+    def _begin(self, tx: Tx, conversation: Conversation, turn: Turn, style: Style) -> LiveTurn:
+        """After a restart, the turn takes up its time, its plan and its progress message."""
+        look = looks.look_for(tx, conversation, turn, style)
+        activity = Activity(self.redact, self.clock.now() - max(0, tx.now - conversation.active_at))
+        render = partial(self._render, look.text.place.platform)
+        live = LiveTurn(self.outbox, self.clock, render, look, activity)
+        if plan := tx.plans.find(conversation.id):
+            activity.todos = plan.todos
+        live.has_progress = bool(tx.messages.find(look.progress.slot))
+        return live
+
+    def _remark(self, tx: Tx, live: LiveTurn, text: str, slot: str) -> None:
+        """If the remark has streamed into a message, that becomes the progress message."""
+        live.activity.remark, progress = text, live.look.progress
+        if tx.messages.find(slot) and not live.has_progress:
+            tx.messages.change(slot, slot=progress.slot)
+            live.has_progress = True
+        elif self.outbox.retract(tx, progress.place, slot):
+            live.has_progress = True
+        live.changed()
+
+    def _answer(self, tx: Tx, conversation: Conversation, turn: Turn, answer: FinalAnswer, slot: str) -> None:
+        for hook in self._answer_hooks:
+            if (answer := hook(tx, conversation, turn, answer)).silent:
+                self.outbox.retract(tx, places.where(tx, conversation), slot)
+                return
+        self._post_last(tx, conversation, turn, answer, places.about(conversation), slot)
+
+    def _post_last(
+        self, tx: Tx, conversation: Conversation, turn: Turn, answer: FinalAnswer, about: About, slot: str
+    ) -> None:
+        """The end of a long turn must ring its person's phone, which no edit does, nor a group's chatter."""
+        post = partial(self._post, tx, conversation, turn)
+        live, goal = self.progress(tx, conversation, turn), conversation.goal
+        goes_on = goal and goal.state == "active" and about
+        if live.seconds <= _NOTIFY_AFTER_SECONDS or goes_on or live.look.style == HIDDEN:
+            return post(answer, about, slot)
+        place = live.look.text.place
+        mention = _mention(place, turn)
+        if not (slot and self.outbox.shows(tx, place, slot)) and (
+            not mention or self._is_short(place, answer)
+        ):
+            return post(answer, about, slot, mention=mention)
+        post(answer, about, slot)
+        language = turn.origin.language
+        done = texts.text(language, "progress.done", time=duration(language, live.seconds))
+        return post(FinalAnswer(done), about, "", mention=mention)
+
+    def _is_short(self, place: Place, answer: FinalAnswer) -> bool:
+        """A mention before a code block or a heading would spoil it, so the text must begin with a word."""
+        if len(answer.text) > _MENTION_CHARACTERS or not answer.text[0].isalpha():
+            return False
+        parts = self.platforms[place.platform].adapter.split(answer.text)
+        return len(parts) == 1 and len(parts[0]) <= _MENTION_CHARACTERS
+
     def _clear(self, tx: Tx, conversation: Conversation, turn: Turn, *, answered: bool) -> None:
         live = self.progress(tx, conversation, turn)
         del self._live[conversation.id]
         live.end()
-        self.outbox.retract(tx, live.place, live.status_slot)
+        place = live.look.text.place
+        tx.plans.remove(conversation.id)
+        self.outbox.retract(tx, place, live.look.progress.slot)
+        self.outbox.retract_under(tx, place, looks.receipts(conversation, turn))
         if not answered:
-            self.outbox.retract(tx, live.place, live.slot(turn.steps))
+            self.outbox.retract(tx, place, live.slot(turn.steps))
 
     def _post(
         self,
@@ -141,45 +205,55 @@ class Presenter:
         turn: Turn,
         answer: FinalAnswer,
         about: About,
-        slot: str = "",
+        slot: str,
+        mention: Sender | None = None,
     ) -> None:
         language, place = turn.origin.language, places.where(tx, conversation)
-        envelope = Payload(place=place, language=language, recipient=turn.actor.account)
-        post = partial(self.outbox.post, tx, about=about, label=_label(tx, conversation, language))
-        first: dict[str, Any] = {
-            "reply_to": _reply_to(tx, conversation, turn),
-            "interaction": turn.origin.interaction,
-        }
-        if len(answer.text) <= self.settings.answer_file_chars:
-            return post(envelope, answer.text, slot=slot, buttons=answer.buttons, **first)
-        text = self.redact(answer.text)  # This comes before the cut, which may fall inside a secret.
-        opening = f"{mend(text[:_OPENING_CHARACTERS])}\n\n{texts.text(language, 'notice.rest_in_file')}"
-        post(envelope, opening, slot=slot, **first)
-        post(replace(envelope, document=("answer.md", text)), "", buttons=answer.buttons)
+        self.outbox.post(
+            tx,
+            Payload(
+                place=place, language=language, recipient=turn.actor.account, conversation=conversation.id
+            ),
+            answer.text,
+            slot=slot,
+            about=about,
+            buttons=answer.buttons,
+            limit=overflow.answer_limit(self.settings.answer_file_chars),
+            label=looks.label(tx, conversation, language),
+            reply_to=looks.reply_to(tx, conversation, turn),
+            interaction=turn.origin.interaction,
+            mention=mention,
+        )
 
-    def _style(self, tx: Tx, conversation: Conversation) -> Style:
+    def _style(self, tx: Tx, conversation: Conversation, turn: Turn) -> Style:
         known = tx.places[conversation.place]
         platform = self.platforms.get(known.platform)
-        if conversation.kind == "subagent" or not platform:
-            return "hidden"
-        if known.private and platform.adapter.capabilities.drafts:
-            return "draft" if known.conversation == conversation.id else "status"
-        return "status" if conversation.kind == "research" else "edits"
+        if not platform or any(test(tx, conversation, turn) for test in self._hiding):
+            return HIDDEN
+        return style_for(conversation, known, platform.adapter.capabilities)
 
     def _render(self, platform: str, markdown: str) -> Part:
-        return self.platforms[platform].adapter.split(self.redact(markdown))[-1]
+        return self.platforms[platform].adapter.split(markdown)[-1]
 
 
-def _label(tx: Tx, conversation: Conversation, language: str) -> str:
-    """Marks whatever is not the place's current conversation."""
-    if tx.places[conversation.place].conversation == conversation.id:
-        return ""
-    return texts.plain(language, f"label.{conversation.kind}", title=texts.shorten(conversation.title, 28))
+def _is_substantial(reply: Reply) -> bool:
+    """Whether text between steps is more than a remark on the work. What leads up to a question always is."""
+    return (
+        len(reply.text.encode()) > _REMARK_BYTES
+        or sum(bool(line.strip()) for line in reply.text.splitlines()) > _REMARK_LINES
+        or any(call.name == "ask_user_question" for call in reply.calls)
+    )
 
 
-def _reply_to(tx: Tx, conversation: Conversation, turn: Turn) -> str:
-    known = tx.places[conversation.place]
-    return "" if known.private and known.conversation == conversation.id else turn.origin.message
+def _follows_steering(tx: Tx, conversation: Conversation, turn: Turn) -> bool:
+    """Whether a person spoke just before the reply that was logged last, which may be their answer."""
+    *before, _ = (each.event for each in tx.log.latest(conversation.id, 0, 2))
+    return turn.steps > 0 and any(isinstance(event, Told) and event.by_person for event in before)
+
+
+def _mention(place: Place, turn: Turn) -> Sender | None:
+    platform, user = split_account(turn.actor.account)
+    return Sender(user, turn.actor.name) if platform == place.platform and not place.private else None
 
 
 def _last_words(conversation: Conversation, turn: Turn, notice: Notice) -> str:

@@ -124,16 +124,12 @@ async def test_tool_activity_is_one_line_that_is_edited_and_then_removed(rig):
     await last.reached.wait()
     await elapse(rig, 1)
     (line,) = rig.chat.seen
-    assert [*line.earlier_texts, line.text] == [r"⚙ glob: \*\_a\_\*", "⚙ grep: needle (2)"]
+    assert [*line.earlier_texts, line.text] == [
+        "Working…\n\n" + each for each in (r"⚙ glob: \*\_a\_\*", "⚙ grep: needle")
+    ]
     last.open()
     await rig.settle()
     assert screen(rig.chat, dm) == ["All done"]
-
-
-async def test_words_before_a_tool_call_stay_as_a_message_of_their_own(rig):
-    rig.model.script = lambda request: Say("Let me look.", GLOB.calls) if request.last == "go" else "Found"
-    await rig.start()
-    assert [each.text for each in await rig.ask("go")] == ["Let me look.", "Found"]
 
 
 async def test_research_shows_one_unchanging_line_and_none_of_its_tools(rig):
@@ -262,7 +258,7 @@ async def test_a_turn_that_is_put_behind_gives_up_its_draft_at_its_next_step(rig
     await writer.write("Later words")
     await elapse(rig, 1)
     assert rig.chat.previews == [(dm, "First words")]
-    assert screen(rig.chat, dm)[-1] == "From “go”\nWorking…"
+    assert screen(rig.chat, dm)[-1].startswith("From “go”\nWorking…\n\nFirst words")
     writer.end()
     await rig.settle()
-    assert screen(rig.chat, dm)[-2:] == ["From “go”\nFirst words", "From “go”\nLater words"]
+    assert screen(rig.chat, dm)[-1:] == ["From “go”\nLater words"]

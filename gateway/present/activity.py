@@ -1,0 +1,99 @@
+"""What a turn is doing, and how its progress message puts that."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from adapters.markdown import escape, fenced, mend, tail
+from core.model.text import valid
+from core.model.types import Call
+from core.store.plans import Todo
+from core.support.secrets import Redactor
+from gateway import texts
+
+# Together these keep the message within the shortest that a platform takes.
+_TODOS = 7
+_CALLS = 3
+_OUTPUT_LINES = 4
+_LINE_CHARACTERS = 70
+_REMARK_CHARACTERS = 500
+
+_MARKS = {"completed": "✓", "in_progress": "▸", "pending": "○"}
+_TELLING_ARGUMENTS = ("description", "file_path", "pattern", "url", "queries", "name")
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?")
+
+
+@dataclass
+class Activity:
+    """Secrets are masked before any text is cut, since a cut may fall inside one."""
+
+    redact: Redactor
+    began: float
+    todos: Sequence[Todo] = ()
+    remark: str = ""
+    calls: dict[str, str] = field(default_factory=dict)
+    """This describes the calls that are running, by their ids."""
+    last_call: str = ""
+    outputs: list[Callable[[], str]] = field(default_factory=list)
+
+    @property
+    def step(self) -> str:
+        doing = (self._line(todo.content) for todo in self.todos if todo.status == "in_progress")
+        return next(iter(self.calls.values()), "") or next(doing, self.last_call)
+
+    def begin(self, call: Call) -> None:
+        self.calls[call.id] = self.last_call = self._describe(call)
+
+    def end(self, call: str) -> None:
+        self.calls.pop(call, None)
+        if not self.calls:
+            self.outputs.clear()
+
+    def markdown(self, heading: str, writing: str = "") -> str:
+        """Text that the model is `writing` takes the place of its last remark."""
+        remark = mend(tail(self.redact(writing.strip() or self.remark), _REMARK_CHARACTERS))
+        calls = [*self.calls.values()][:_CALLS] or filter(None, [self.last_call])
+        steps = "\n".join(escape(f"⚙ {each}") for each in calls)
+        return "\n\n".join(filter(None, (heading, self._plan(), remark, steps, self._output())))
+
+    def _plan(self) -> str:
+        """A long plan shows the stretch around its first open item."""
+        todos = self.todos
+        first_open = next((n for n, todo in enumerate(todos) if todo.status != "completed"), len(todos))
+        start = max(0, min(first_open - 2, len(todos) - _TODOS))
+        lines = [
+            f"{_MARKS[todo.status]} {self._line(todo.content)}" for todo in todos[start : start + _TODOS]
+        ]
+        if len(todos) > _TODOS:
+            lines.append(f"… ✓ {sum(todo.status == 'completed' for todo in todos)}/{len(todos)}")
+        return "\n".join(map(escape, lines))
+
+    def _output(self) -> str:
+        printed = self.redact(_TERMINAL_CODE.sub("", self.outputs[-1]())) if self.outputs else ""
+        # A progress bar redraws its line after a carriage return.
+        lines = (line.rstrip().rpartition("\r")[2] for line in printed.rstrip().split("\n")[-_OUTPUT_LINES:])
+        shown = ("".join(filter(str.isprintable, line.expandtabs(4)[:_LINE_CHARACTERS])) for line in lines)
+        return fenced(text) if (text := "\n".join(filter(None, shown))) else ""
+
+    def _describe(self, call: Call) -> str:
+        name = self._line(call.name)
+        with suppress(ValueError, TypeError, StopIteration, RecursionError):
+            arguments = json.loads(call.arguments)
+            value = next(arguments[key] for key in _TELLING_ARGUMENTS if key in arguments)
+            return self._line(f"{name}: {', '.join(value) if isinstance(value, list) else value}")
+        return name
+
+    def _line(self, words: str) -> str:
+        return texts.shorten(self.redact(valid(words)), _LINE_CHARACTERS)
+
+
+def duration(language: str, seconds: float) -> str:
+    """It grows coarser with time, so that a long turn costs few edits."""
+    minutes = int(seconds // 60)
+    if minutes >= 60:
+        return texts.plain(language, "progress.hours", hours=minutes // 60, minutes=minutes % 60 // 10 * 10)
+    if minutes:
+        return texts.plain(language, "progress.minutes", minutes=minutes)
+    return texts.plain(language, "progress.seconds", seconds=int(seconds))

@@ -1,0 +1,40 @@
+"""How much of a running turn its place can afford to show."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from adapters.contract import Capabilities
+from core.store.conversations import Conversation
+from core.store.places import KnownPlace
+
+_SLOWEST_STREAM_SECONDS = 4
+"""Where writes can be kept up only further apart than this, edits would use up what answers need."""
+_SPARING_REDRAW_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    text: Literal["draft", "edits", "typing", "none"] = "none"
+    """The model's text is shown in this way as it comes."""
+    progress: Literal["full", "line", "none"] = "none"
+    """`line` is one line that never changes."""
+    redraw_seconds: float = 0
+    """Edits of the progress message lie at least so far apart, whatever the rates allow."""
+
+
+HIDDEN = Style()
+
+
+def style_for(conversation: Conversation, place: KnownPlace, capabilities: Capabilities) -> Style:
+    if conversation.kind == "subagent":
+        return HIDDEN
+    if conversation.kind == "research":
+        return Style("none", "line")
+    if place.private and capabilities.drafts:  # A draft's stop button stops the current conversation.
+        return Style("draft" if place.conversation == conversation.id else "none", "full")
+    rates = capabilities.private_rates if place.private else capabilities.shared_rates
+    if any(
+        rate.seconds / rate.writes > _SLOWEST_STREAM_SECONDS for rate in (*rates, *capabilities.overall_rates)
+    ):
+        return Style("typing", "full", _SPARING_REDRAW_SECONDS)
+    return Style("edits", "full")
