@@ -137,10 +137,10 @@ async def test_a_picture_is_sent_as_a_photo(rig, name, photo):
 
 
 async def test_a_leftover_on_its_way_out_is_swept_even_while_files_may_be_coming_in(tmp_path):
-    (tmp_path / "incoming").mkdir()
-    await spool.keep(tmp_path, "left.md", b"words")
-    spool.sweep(tmp_path, [], spare_incoming=True)
-    assert [each.name for each in tmp_path.iterdir()] == ["incoming"]
+    ((folder := tmp_path / "spool") / "incoming").mkdir(parents=True)
+    await spool.keep(folder, "left.md", b"words")
+    spool.sweep(folder, [], spare_incoming=True)
+    assert [each.name for each in folder.iterdir()] == ["incoming"]
 
 
 async def test_a_file_of_several_pieces_is_kept_whole(tmp_path):
