@@ -51,6 +51,8 @@ class Question:
     call: str
     asked: str
     """This is an account, or `ANY_OWNER`."""
+    addressee: str = ""
+    """This is that account's name, if the agent chose to ask someone other than the turn's own person."""
     actor: Actor
     origin: Origin
     asked_at: float
@@ -62,6 +64,8 @@ class Question:
     answers: tuple[Answer, ...] = ()
     """Each item that has been answered so far has one."""
     toggled: tuple[int, ...] = ()
+    remarks: tuple[Answer, ...] = ()
+    """Each owner's last reply to an approval's card is kept, since a press can make it a denial."""
 
     @property
     def step(self) -> int:
@@ -85,6 +89,10 @@ class QuestionTable(Table[Question]):
     def open_for(self, asked: Sequence[str]) -> list[Question]:
         return self._all(f"state = 'open' AND asked IN ({slots(asked)}) ORDER BY id", *asked)
 
+    def opened_by(self, account: str) -> list[Question]:
+        """Returns the open ones from this account's turns, whoever was asked."""
+        return self._all("state = 'open' AND json_extract(actor, '$.account') = ?", account)
+
     def count_open(self) -> int:
         return self._count("state = 'open'")
 
@@ -97,6 +105,8 @@ class Card:
     language: str
     interaction: str = ""
     """This is set for a copy that only one person sees."""
+    drawn: str = ""
+    """This is a digest of what it shows."""
 
 
 class CardTable(Table[Card]):
@@ -105,6 +115,34 @@ class CardTable(Table[Card]):
 
     def of(self, question: int) -> list[Card]:
         return self._all("question = ? ORDER BY id", question)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class QuestionList:
+    """One message that lists what waits for an account. It has at most one in each place."""
+
+    id: int = 0
+    account: str
+    place: str
+    language: str
+    interaction: str = ""
+    start: int = 0
+    """Earlier pages have this many questions."""
+    pinged_at: float = 0
+    """This is 0 if the person asked for the list."""
+    drawn: str = ""
+    """This is a digest of what it shows."""
+
+
+class QuestionListTable(Table[QuestionList]):
+    name = "question_lists"
+    record = QuestionList
+
+    def of(self, account: str, place: str) -> QuestionList | None:
+        return self._one("account = ? AND place = ?", account, place)
+
+    def every(self) -> list[QuestionList]:
+        return self._all("true ORDER BY id")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
