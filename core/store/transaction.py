@@ -11,6 +11,7 @@ from core.store import (
     checkpoints,
     conversations,
     jobs,
+    notes,
     people,
     places,
     plans,
@@ -57,8 +58,10 @@ class Tx:
         self.jobs = jobs.JobTable(db)
         self.log = Log(db, lambda: self.now)
         self.messages = places.MessageTable(db)
+        self.notes = notes.NoteTable(db)
         self.outbox = traffic.OutboxTable(db)
         self.paste_heads = traffic.PasteHeadTable(db)
+        self.place_periods = notes.PlacePeriodTable(db)
         self.places = places.PlaceTable(db)
         self.plans = plans.PlanTable(db)
         self.prompts = prompts.CommandPromptTable(db)

@@ -14,8 +14,9 @@ from gateway.cli.errors import CommandError
 from gateway.cli.home import DATABASES, FOLDERS, make_private, settings_or_refusal
 from gateway.cli.progress import Progress
 
-# A log left beside a restored database would be played into it.
-_DATA = (*(name + end for name in DATABASES for end in ("", "-wal", "-shm", "-journal")), *FOLDERS)
+# A log left beside a restored database would be played into it, and a search index would be of the old one.
+_BESIDE = [part + end for part in ("", "-search") for end in ("", "-wal", "-shm", "-journal")]
+_DATA = (*(name + end for name in DATABASES for end in _BESIDE), *FOLDERS)
 
 
 def backup(file: Path | None) -> None:

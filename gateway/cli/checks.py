@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from adapters.diagnosis import Finding
+from adapters.values import reveal
 from core.model.types import ToolSpec
 from core.support import http as web
 from core.tools.tool import ToolError
 from gateway.cli.home import DATABASES
-from gateway.cli.platforms import reveal
 from gateway.settings import Settings
 
 

@@ -51,7 +51,7 @@ def _plan(settings: Settings) -> Iterator[tuple[str, tuple[str, ...], Check]]:
     """Yield each check, with the beginnings of the names of the settings that it relies on."""
     yield "Data", ("data_dir",), partial(asyncio.to_thread, checks.data, settings.data_dir)
     for platform in platforms.in_use(settings):
-        yield platform.name, (platform.name.lower(), "proxy"), partial(platform.check, settings)
+        yield platform.title, (platform.title.lower(), "proxy"), partial(platforms.check, platform, settings)
     offered: dict[str, list[ToolSpec]] = {}
     for name in settings.mcp_servers:  # These come first, because each model is tried with their tools.
         needs = ("proxy",) if settings.mcp_servers[name].url else ()

@@ -7,9 +7,11 @@ import traceback
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from gateway.settings.sections.platforms import PLATFORMS
+
 _OURS = ("core", "adapters", "gateway")
 # Libraries log what they handle: updates, pages, SQL values. Only these are heard, and only their warnings.
-_HEARD = ("asyncio", "aiohttp", "aiogram", "discord")
+_HEARD = ("asyncio", "aiohttp", *(name for platform in PLATFORMS for name in platform.libraries))
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 import httpx
 
 from adapters.diagnosis import Finding
+from adapters.values import reveal
 from core.model.client import ModelClient
 from core.model.fitting import FittedTools, ToolChange, fit_tools
 from core.model.types import Fault, Message, Model, ModelError, Reply, Request, ToolSpec
 from core.model.windows import MIN_WINDOW
 from core.support import http as web
 from core.support.clock import Clock
-from gateway.cli.platforms import reveal
 from gateway.settings import Settings
 
 _SYSTEM = "You are an agent with tools. Use them when you are asked to."

@@ -5,6 +5,7 @@ import asyncio
 from pydantic import SecretStr
 
 from adapters.diagnosis import Finding
+from adapters.values import reveal
 from core.model.client import ModelClient
 from core.model.types import Fault, ModelError
 from core.support import http as web
@@ -13,7 +14,6 @@ from core.support.secrets import Redactor
 from gateway.cli import report
 from gateway.cli.asking import ask, ask_setting, choose, confirm, is_overridden
 from gateway.cli.model_checks import ModelTrial, described
-from gateway.cli.platforms import reveal
 from gateway.settings import Settings
 from gateway.settings.providers import PROVIDERS, Provider, provider_at
 from gateway.settings.saving import save

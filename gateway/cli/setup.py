@@ -1,15 +1,21 @@
 """`sidegate setup`: asks for a model and bot tokens, tries each, and saves each step as it ends."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
+from pydantic import SecretStr
+
+from adapters.spec import PlatformSpec
+from adapters.values import reveal
 from gateway.cli import checks, platforms, report
-from gateway.cli.asking import ask_setting, confirm, is_overridden
+from gateway.cli.asking import ask, ask_setting, confirm, is_overridden
 from gateway.cli.errors import CommandError
 from gateway.cli.home import at_a_terminal, program, refusal_for
 from gateway.cli.model_setup import MODEL_SETTINGS, model_step
-from gateway.cli.platforms import PlatformSpec, reveal
 from gateway.settings import Settings, SettingsError, load, sources
 from gateway.settings.saving import save
+from gateway.settings.sections.platforms import PLATFORMS
 
 
 def setup() -> bool:
@@ -18,7 +24,7 @@ def setup() -> bool:
     print(f"Each step is tried, then saved in {sources.config_file()}. Ctrl-C leaves.")
     try:
         model_step(settings)
-        bots = [_platform_step(platform, settings) for platform in platforms.PLATFORMS]
+        bots = [_platform_step(platform, settings) for platform in PLATFORMS]
     except EOFError:
         raise CommandError("\nThe input ended. Run `sidegate setup` in a terminal to finish.") from None
     _sandbox_step(settings)
@@ -50,25 +56,42 @@ def _sandbox_step(settings: Settings) -> None:
         print("Until that is put right, each command needs approval. `sidegate doctor` tries it again.")
 
 
-def _platform_step(platform: PlatformSpec, settings: Settings) -> bool:
+class _Dialogue:
+    def setting(self, name: str, question: str, *, secret: bool = False) -> Any:
+        return ask_setting(name, question, secret=secret)
+
+    def text(self, question: str, *, secret: bool = False) -> str:
+        return ask(question, secret=secret)
+
+
+def _platform_step(platform: PlatformSpec[Any], settings: Settings) -> bool:
     """Return whether the platform has a token afterwards."""
-    print(f"\n{platform.name}")
+    print(f"\n{platform.title}")
     if is_overridden((platform.token,)):
         return True
     had = bool(getattr(settings, platform.token))
     if had and confirm("Keep the bot that is set?", default=True) and _bot_works(platform, settings):
         return True
     print(platform.guide)
-    question = f"The bot's token (Enter to {'leave it as it is' if had else f'go without {platform.name}'})"
-    while token := ask_setting(platform.token, question, secret=True):
-        if _bot_works(platform, settings.model_copy(update={platform.token: token})):
-            save({platform.token: reveal(token)})
+    while values := _ask_platform(platform, settings, had=had):
+        if _bot_works(platform, settings.model_copy(update=values)):
+            save(
+                {name: reveal(each) if isinstance(each, SecretStr) else each for name, each in values.items()}
+            )
             return True
     if not had:
         save({platform.token: None})  # A malformed token would stop start-up.
     return had
 
 
-def _bot_works(platform: PlatformSpec, settings: Settings) -> bool:
-    findings = report.run(platform.name, partial(platform.check, settings), settings)
+def _ask_platform(platform: PlatformSpec[Any], settings: Settings, *, had: bool) -> Mapping[str, Any] | None:
+    if platform.ask:
+        return platform.ask(_Dialogue(), platforms.surroundings(platform, settings))
+    question = f"The bot's token (Enter to {'leave it as it is' if had else f'go without {platform.title}'})"
+    token = ask_setting(platform.token, question, secret=True)
+    return token and {platform.token: token}
+
+
+def _bot_works(platform: PlatformSpec[Any], settings: Settings) -> bool:
+    findings = report.run(platform.title, partial(platforms.check, platform, settings), settings)
     return not report.failed(findings) or confirm("Use this token all the same?", default=False)

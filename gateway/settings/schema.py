@@ -17,7 +17,7 @@ from gateway.settings.sections.limits import LimitSettings
 from gateway.settings.sections.models import ModelSettings
 from gateway.settings.sections.operating import OperatingSettings
 from gateway.settings.sections.people import PeopleSettings
-from gateway.settings.sections.platforms import PlatformSettings
+from gateway.settings.sections.platforms import PLATFORMS, PlatformSettings
 from gateway.settings.sections.web import WebSettings
 
 
@@ -88,11 +88,8 @@ class Settings(
                     "Set model_input_price and model_output_price, and those of each named model (0 if free)"
                 )
                 yield cap, f"A cap in money needs prices, and {unpriced} has none. {fix}"
-        if (self.telegram_webhook_url or "").startswith("http:") and not self.telegram_api_url:
-            yield (
-                "telegram_webhook_url",
-                "Telegram posts only to https:// addresses. Put a TLS proxy in front",
-            )
+        for platform in PLATFORMS:
+            yield from platform.conflicts(self)
 
     def secrets(self) -> list[str]:
         """List every value that must reach no log, chat or model."""

@@ -6,7 +6,7 @@ No error here repeats its input, which may be a secret pasted into the wrong pla
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
@@ -15,6 +15,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from adapters.accounts import NOT_AN_ID, rules_of
+from adapters.values import Url, secret_like, without_route
+from adapters.values import host_and_port as host_and_port
 from core.support import proxies
 
 T = TypeVar("T")
@@ -68,55 +70,8 @@ def _path(path: Path) -> Path:
     return Path(os.path.expanduser(path)).absolute()
 
 
-def _address(*schemes: str) -> Callable[[str], str]:
-    def check(text: str) -> str:
-        try:
-            parts = urlsplit(text)
-            sound = parts.scheme in schemes and parts.hostname and parts.port != 0
-        except ValueError:
-            sound = False
-        if not sound or not re.fullmatch(r"[^\s\x00-\x1f]+", text):
-            starts = " or ".join(f"{scheme}://" for scheme in schemes)
-            raise ValueError(f"Should be an address that starts with {starts}, with a valid host and port")
-        login, at, host = parts.netloc.rpartition("@")
-        return parts._replace(netloc=login + at + host.lower()).geturl()
-
-    return check
-
-
-def _base(*endings: str) -> AfterValidator:
-    """Remove the route that each request adds to the address."""
-    pattern = re.compile(f"({'|'.join(endings)})?/*$", re.IGNORECASE)
-    return AfterValidator(lambda url: pattern.sub("", url, count=1))
-
-
-def _secret(pattern: str, shape: str) -> AfterValidator:
-    """Keep only the pattern's group, so that a pasted prefix such as `Bearer` does no harm."""
-
-    def check(secret: SecretStr) -> SecretStr:
-        match = re.fullmatch(pattern, secret.get_secret_value(), re.ASCII | re.IGNORECASE)
-        if not match:
-            raise ValueError(f"Should be {shape}")
-        return SecretStr(match[1])
-
-    return AfterValidator(check)
-
-
 def _proxy(secret: SecretStr) -> SecretStr:
     return SecretStr(proxies.normalised(secret.get_secret_value()))
-
-
-def host_and_port(listen: str) -> tuple[str, int]:
-    """A bare port is on loopback."""
-    match = re.fullmatch(r"(?:(?:\[([\da-fA-F:.]+)\]|([\w.-]*)):)?(\d{1,5})", listen, re.ASCII)
-    if not match or int(match[3]) > 65535:
-        raise ValueError("Should be a port, or a host and port such as 127.0.0.1:9090")
-    return match[1] or match[2] or "127.0.0.1", int(match[3])
-
-
-def _listen(value: object) -> str:
-    host, port = host_and_port(str(value))
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _account(value: object) -> str:
@@ -182,22 +137,13 @@ Amount = Annotated[float, Field(ge=0, le=1e9)]
 Span = Annotated[float, Field(gt=0, le=1e9)]
 Folder = Annotated[Path, AfterValidator(_path)]
 HostName = Annotated[str, AfterValidator(_host)]
-Listen = Annotated[str, BeforeValidator(_listen)]
 Timezone = Annotated[str, AfterValidator(_timezone)]
 AccountName = Annotated[str, BeforeValidator(_account)]
 Grantee = Annotated[str, BeforeValidator(_grantee)]
 Variables = Annotated[Keyed[AsText[str]], AfterValidator(_variables)]
 
-Url = Annotated[str, AfterValidator(_address("http", "https"))]
-BaseUrl = Annotated[Url, _base()]
-ModelUrl = Annotated[Url, _base("/chat/completions")]
-SearchUrl = Annotated[Url, _base("/search")]
-SocketUrl = Annotated[str, AfterValidator(_address("ws", "wss"))]
+ModelUrl = Annotated[Url, without_route("/chat/completions")]
+SearchUrl = Annotated[Url, without_route("/search")]
 Proxy = Annotated[SecretStr, AfterValidator(_proxy)]
 
-Key = Annotated[SecretStr, _secret(r"(?:bearer\s+)?([!-~]+)", "the key alone, in ASCII with no spaces")]
-DiscordToken = Annotated[SecretStr, _secret(r"(?:bot\s+)?([\w.-]+)", "the token from the portal's Bot page")]
-TelegramToken = Annotated[
-    SecretStr, _secret(r"(?:bot)?(\d+:[\w-]+)", "the whole token from @BotFather: digits, a colon, letters")
-]
-WebhookSecret = Annotated[SecretStr, _secret(r"([\w-]{1,256})", "up to 256 letters, digits, _ and -")]
+Key = Annotated[SecretStr, secret_like(r"(?:bearer\s+)?([!-~]+)", "the key alone, in ASCII with no spaces")]

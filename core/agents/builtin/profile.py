@@ -8,7 +8,8 @@ from core.model.types import ToolSpec
 from core.store.conversations import Conversation
 from core.tools.tool import Tool
 
-_MAIN_ONLY = frozenset({"create_goal", "update_goal", "todo_write"})
+_MAIN_ONLY = frozenset({"create_goal", "update_goal", "todo_write", "memory", "schedule"})
+_NEVER_IN_RESEARCH = _MAIN_ONLY | {"recall"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,7 +51,11 @@ def _for_kind(lineage: Sequence[Conversation], tools: Sequence[Tool], config: Co
     if kind == "side":
         return [tool for tool in tools if tool.read_only]
     if kind == "research":
-        return [tool for tool in tools if tool.name.lower() in config.temp_tools]
+        return [
+            tool
+            for tool in tools
+            if tool.name.lower() in config.temp_tools and tool.name not in _NEVER_IN_RESEARCH
+        ]
     return [tool for tool in tools if kind == "main" or tool.name not in _MAIN_ONLY]
 
 

@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import Field, SecretStr, model_validator
 
+from adapters.values import Url
 from gateway.settings import values as v
 from gateway.settings.sections.base import Section
 
@@ -30,7 +31,7 @@ class McpServerEntry(Section):
     args: list[str] = Field([], description="Its arguments")
     env: v.Keyed[v.AsText[SecretStr]] = Field({}, description="Its environment variables")
     cwd: v.Folder | None = Field(None, description="The folder to start it in")
-    url: v.Url | None = Field(None, description="The address of a streamable HTTP server")
+    url: Url | None = Field(None, description="The address of a streamable HTTP server")
     headers: v.Keyed[v.AsText[SecretStr]] = Field({}, description="Headers for each request to it")
     type: str | None = Field(None, description="`stdio` or `http`; follows from `command` or `url`")
     disabled: bool = Field(False, description="Keep the entry, but don't use the server")

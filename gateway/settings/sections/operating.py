@@ -5,6 +5,7 @@ from typing import Literal
 import platformdirs
 from pydantic import Field
 
+from adapters.values import Listen
 from gateway.settings import values as v
 from gateway.settings.sections.base import Section
 
@@ -27,6 +28,6 @@ class OperatingSettings(Section):
         "INFO", description="The least level that is logged"
     )
     log_format: v.Lower[Literal["text", "json"]] = Field("text", description="How log lines are written")
-    http_listen: v.Listen | None = Field(
+    http_listen: Listen | None = Field(
         None, description="Serve `/healthz` and `/metrics` on this `host:port`; a bare port is on loopback"
     )

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from adapters.values import BaseUrl
 from gateway.settings import values as v
 from gateway.settings.sections.base import Section
 
@@ -19,7 +20,7 @@ class WebSettings(Section):
     fetch_fake_ip: bool = Field(
         False, description="Let `web_fetch` reach names that a fake-IP proxy resolves into 198.18.0.0/15"
     )
-    speech_url: v.BaseUrl | None = Field(
+    speech_url: BaseUrl | None = Field(
         None,
         description="Transcribes voice notes; if unset, DeepSeek if it serves the model, else nothing",
     )
