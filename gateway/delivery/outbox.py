@@ -59,6 +59,7 @@ class Outbox:
         buttons: Rows = (),
         menu: Menu | None = None,
         file: Path | None = None,
+        footer: str = "",
         limit: overflow.Limit = overflow.REPLY,
         **options: Any,
     ) -> None:
@@ -72,7 +73,7 @@ class Outbox:
             log.warning("A message to %s is dropped, because that platform is no longer set up", place.key)
             return
         text = self._redact(markdown)  # This comes before any cut, which may fall inside a secret.
-        parts, whole = overflow.split(platform.adapter, text, limit, envelope)
+        parts, whole = overflow.split(platform.adapter, text, footer, limit, envelope)
         # An answer ends with its buttons. Those of a card stay on its text, which can be redrawn.
         closing = buttons if not whole and envelope.recipient else ()
         for index, part in enumerate(parts):
@@ -86,17 +87,22 @@ class Outbox:
             else:
                 payload = replace(envelope, message=message, bulk=True, document=None, ping=None)
             self.add(tx, payload, _part(slot, index), about)
-        # A sent file can't be changed, so each text has a slot of its own.
-        file_slot = f"{slot}/{hashlib.sha256(text.encode()).hexdigest()[:16]}" if slot and not whole else ""
-        if not (whole or (file_slot and _is_put(tx, place, file_slot))):
-            blank = platform.adapter.split("")[0]
-            message = replace(message, body=blank, key=secrets.token_hex(10), buttons=closing, menu=None)
-            message = replace(message, reply_to="", mention=None, wants_reply=False, file=None)
+        kept = {_part(slot, index) for index in range(len(parts))}
+        if not whole:
+            shared = {name: options[name] for name in ("label", "interaction", "personal") if name in options}
+            caption = platform.adapter.split(footer)[0]
+            message = Outgoing(body=caption, key=secrets.token_hex(10), buttons=closing, **shared)
             payload = replace(envelope, message=message, document=(limit.file_name, text), ping=None)
-            self.add(tx, payload, file_slot, about)
+            kept.add(self._add_once(tx, payload, slot and f"{slot}/{_digest(text)}", about))
         if slot:
-            kept = {file_slot, *(_part(slot, index) for index in range(len(parts)))}
             self.retract_under(tx, place, f"{slot}/", kept)
+
+    def _add_once(self, tx: Tx, payload: Payload, slot: str, about: About) -> str:
+        """A sent file can't be changed, so each text has a slot of its own. This returns that slot."""
+        row = tx.outbox.in_slot(chat_of(payload.place), slot) if slot else None
+        if not (PAYLOAD.validate_json(row.payload).message if row else tx.messages.find(slot)):
+            self.add(tx, payload, slot, about)
+        return slot
 
     def add(self, tx: Tx, payload: Payload, slot: str = "", about: About = NOTHING) -> None:
         chat = chat_of(payload.place)
@@ -260,11 +266,8 @@ def _part(slot: str, index: int) -> str:
     return f"{slot}/{index}" if slot and index else slot
 
 
-def _is_put(tx: Tx, place: Place, slot: str) -> bool:
-    """Whether the slot's message is on its way, or on the screen to stay."""
-    if row := tx.outbox.in_slot(chat_of(place), slot):
-        return PAYLOAD.validate_json(row.payload).action == "put"
-    return bool(tx.messages.find(slot))
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _conversation(tx: Tx, about: About) -> int:

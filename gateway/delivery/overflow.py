@@ -29,9 +29,14 @@ def answer_limit(characters: int) -> Limit:
     return Limit(characters, characters // _LEAST_PART_CHARACTERS + 1, "answer.md", "notice.rest_in_file")
 
 
-def split(adapter: Adapter, text: str, limit: Limit, envelope: Payload) -> tuple[list[Part], bool]:
+def split(
+    adapter: Adapter, text: str, footer: str, limit: Limit, envelope: Payload
+) -> tuple[list[Part], bool]:
     """Returns the parts, and whether they hold the whole text. If not, there is one, with its opening."""
-    if len(text) <= limit.characters and len(parts := adapter.split(text)) <= limit.parts:
+    if (
+        len(text) <= limit.characters
+        and len(parts := adapter.split(_with_footer(text, footer))) <= limit.parts
+    ):
         return parts, True
     for size in _OPENING_CHARACTERS:
         # A card ends with its outcome, which must stay in view.
@@ -40,3 +45,12 @@ def split(adapter: Adapter, text: str, limit: Limit, envelope: Payload) -> tuple
         if len(parts := adapter.split("\n\n".join(filter(None, pieces)))) == 1:
             break
     return parts, False
+
+
+def _with_footer(text: str, footer: str) -> str:
+    """A code block that the text leaves open is closed, or it would swallow the footer."""
+    if not footer:
+        return text
+    mended = mend(text := text.rstrip())
+    closed = mended if mended.startswith(f"{text}\n") else text
+    return f"{closed}\n\n{footer}"

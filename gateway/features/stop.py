@@ -11,6 +11,7 @@ from gateway.chat.request import ChatRequest, Refusal
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
 from gateway.features import ranks
+from gateway.features.changes.runs import stop_runs
 from gateway.features.side.opening import OPEN_SIDE
 from gateway.features.talk import Talk
 from gateway.support import places
@@ -34,6 +35,7 @@ class Stop:
             cut = self._drop_unsent(request, request.quote_is_about)
             return None if research or cut else request.tell("stop.nothing")
         cut = self._drop_unsent(request, places.about(conversation))
+        ran = stop_runs(request, conversation)  # The command's own last message says so.
         dropped = 0 if request.quote else self.drop_held(request)
         stopped = self._stop_openings(request, conversation) or bool(dropped)
         announced = False
@@ -45,7 +47,7 @@ class Stop:
             request.say("notice.stopped")
         if dropped:
             request.say("stop.dropped", count=dropped)
-        if not (stopped or research or cut):
+        if not (stopped or research or cut or ran):
             request.tell("refusal.outranked" if outranked else "stop.nothing")
 
     @OnButton("halt", int, int, throttled=False)

@@ -39,6 +39,8 @@ _MENTION_CHARACTERS = 1500
 class FinalAnswer:
     text: str
     buttons: Rows = ()
+    footer: str = ""
+    """This line of Markdown ends the answer, also when the text goes into a file."""
     silent: bool = False
     """The answer stays in the log, and nothing is posted."""
 
@@ -182,9 +184,9 @@ class Presenter:
 
     def _is_short(self, place: Place, answer: FinalAnswer) -> bool:
         """A mention before a code block or a heading would spoil it, so the text must begin with a word."""
-        if len(answer.text) > _MENTION_CHARACTERS or not answer.text[0].isalpha():
+        if len(answer.text + answer.footer) > _MENTION_CHARACTERS or not answer.text[0].isalpha():
             return False
-        parts = self.platforms[place.platform].adapter.split(answer.text)
+        parts = self.platforms[place.platform].adapter.split(f"{answer.text}\n\n{answer.footer}")
         return len(parts) == 1 and len(parts[0]) <= _MENTION_CHARACTERS
 
     def _clear(self, tx: Tx, conversation: Conversation, turn: Turn, *, answered: bool) -> None:
@@ -218,6 +220,7 @@ class Presenter:
             slot=slot,
             about=about,
             buttons=answer.buttons,
+            footer=answer.footer,
             limit=overflow.answer_limit(self.settings.answer_file_chars),
             label=looks.label(tx, conversation, language),
             reply_to=looks.reply_to(tx, conversation, turn),
@@ -263,6 +266,8 @@ def _last_words(conversation: Conversation, turn: Turn, notice: Notice) -> str:
         return texts.text(language, "notice.compact_failed", cause=notice.details.get("detail", notice.kind))
     if notice.retryable and conversation.kind == "research":
         key = "notice.research_set_aside" if notice.kind == "set_aside" else "notice.research_failed"
+    if conversation.kind == "research" and notice.kind in ("out_of_steps", "cut_by_length"):
+        key = "notice.research_too_long"  # Its agent is erased, so nobody could go on.
     return texts.text(language, key, **notice.details)
 
 

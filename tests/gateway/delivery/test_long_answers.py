@@ -1,3 +1,7 @@
+from dataclasses import replace
+
+import pytest
+
 from tests.fakes.memory import PART
 from tests.gateway.delivery.stage import spooled
 from tests.rig import OWNER
@@ -44,3 +48,15 @@ async def test_no_piece_of_a_secret_shows_where_the_opening_is_cut(rig):
     await rig.start()
     opening, file = await rig.ask("go")
     assert rig.model.key[:7] not in opening.text + file.file[1].decode()
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [("a *b", "a *b\n\nEnd"), ("```\nx", "```\nx\n```\n\nEnd"), (words(20_001), "End")],
+    ids=["prose", "open code", "file"],
+)
+async def test_a_footer_ends_the_answer_whatever_its_form(rig, text, ending):
+    rig.model.script = lambda _: text
+    await rig.start()
+    rig.gateway.assembly.parts.presenter.on_answer(lambda *given: replace(given[-1], footer="End"))
+    assert (await rig.reply("go")).text == ending

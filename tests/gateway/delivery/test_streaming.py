@@ -179,6 +179,12 @@ async def test_failed_research_is_to_be_asked_again_and_not_retried(rig):
     assert "no credit" in notice and "Ask again" in notice and "/retry" not in notice
 
 
+async def test_research_that_runs_out_of_steps_is_not_told_to_go_on(rig):
+    rig.model.script = lambda _: GLOB
+    await rig.start(max_steps=1)
+    assert "narrower" in (await rig.reply("/single-turn what?")).text
+
+
 async def test_a_preview_that_is_on_its_way_when_the_turn_is_stopped_is_removed(rig):
     await rig.start()
     gate, send = Gate(), rig.chat.send
