@@ -15,6 +15,7 @@ from core.store import (
     people,
     places,
     plans,
+    presences,
     prompts,
     questions,
     tasks,
@@ -64,7 +65,9 @@ class Tx:
         self.place_periods = notes.PlacePeriodTable(db)
         self.places = places.PlaceTable(db)
         self.plans = plans.PlanTable(db)
+        self.presences = presences.PresenceTable(db)
         self.prompts = prompts.CommandPromptTable(db)
+        self.question_lists = questions.QuestionListTable(db)
         self.questions = questions.QuestionTable(db)
         self.research_topics = asides.ResearchTopicTable(db)
         self.server_roles = people.ServerRoleTable(db)
