@@ -1,11 +1,13 @@
 """The seam between the engine, which owns a turn's life, and the agent that carries the turn out."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol, TypeVar
 
+from core.engine.checkpoints import Checkpoints, Pause, author_of
 from core.engine.engine import Engine
 from core.engine.history import History
 from core.engine.ports import CallRef, Notice, Rights, TurnProgress
@@ -39,11 +41,15 @@ class TurnState:
 class TurnHandle:
     """All that an agent may do. Each method is one transaction, and raises `TurnOver` after the turn."""
 
-    def __init__(self, engine: Engine, conversation: int, number: int, *, resumed: bool) -> None:
+    def __init__(
+        self, engine: Engine, checkpoints: Checkpoints, conversation: int, turn: Turn, *, resumed: bool
+    ) -> None:
         self.resumed = resumed
         """An earlier process began this turn, so the log may end with calls that have no result."""
-        self._engine = engine
-        self._id, self._number = conversation, number
+        self._engine, self._checkpoints = engine, checkpoints
+        self._id, self._number = conversation, turn.number
+        self._may_have_changes = resumed or not turn.by_person
+        """A person's turn that only talks never waits for git, even while a job runs."""
         self._has_replied = False
 
     def call(self, key: str) -> CallRef:
@@ -64,8 +70,27 @@ class TurnHandle:
 
     async def say(self, reply: Reply, model: Model) -> None:
         """Record a reply, show it and charge for it. One with no calls is the answer, and ends the turn."""
-        await self._work(partial(self._say, reply, model))
+        try:
+            if self._may_have_changes and not reply.calls:
+                await self._checkpoints.count(self._id, self._number)
+            await self._work(partial(self._say, reply, model))
+        finally:
+            self._checkpoints.totals.pop(self._id, None)
         self._has_replied = True
+        self._may_have_changes = True
+
+    @asynccontextmanager
+    async def changing(self, state: TurnState) -> AsyncIterator[Pause]:
+        """Whatever may change the workspace runs within this, so that it can be shown and taken back."""
+        workspace, self._may_have_changes = state.rights.workspace, True
+        async with self._checkpoints.changing(workspace, author_of(state.lineage[-1])) as pause:
+            if self._checkpoints.folder(workspace).problem:
+                await self._work(
+                    lambda tx, conversation, turn: self._checkpoints.warn_once(
+                        tx, conversation, workspace, turn.origin.language
+                    )
+                )
+            yield pause
 
     async def record(self, *events: Event, notice: Notice | None = None, **changes: object) -> None:
         """Add to the log, tell the person of any `notice`, and make any `changes` to the conversation."""
@@ -105,8 +130,8 @@ class TurnHandle:
         progress = self._engine.listener.progress(tx, conversation, turn)
         return TurnState(conversation, turn, tx.conversations.lineage(conversation), rights, progress)
 
-    def _check_caps(self, tx: Tx, _: Conversation, turn: Turn) -> None:
-        if refusal := self._engine.policy.refusal(tx, turn.actor):
+    def _check_caps(self, tx: Tx, conversation: Conversation, turn: Turn) -> None:
+        if refusal := self._engine.policy.refusal(tx, turn.actor, conversation):
             raise TurnFailed(refusal)
 
     def _next_step(self, tx: Tx, conversation: Conversation, turn: Turn) -> TurnState:

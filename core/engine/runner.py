@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from core.engine.agent import Agent, TurnFailed, TurnHandle
+from core.engine.checkpoints import Checkpoints
 from core.engine.engine import Engine
 from core.engine.ports import Notice
 from core.store.conversations import Turn, TurnOver
@@ -20,9 +21,10 @@ _SUSPECT_GAP_SECONDS = 1
 
 
 class TurnRunner:
-    def __init__(self, engine: Engine, agent: Agent) -> None:
+    def __init__(self, engine: Engine, agent: Agent, checkpoints: Checkpoints) -> None:
         self._engine = engine
         self._agent = agent
+        self._checkpoints = checkpoints
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._suspects = 0
 
@@ -40,7 +42,7 @@ class TurnRunner:
 
     async def _carry_out(self, conversation: int, turn: Turn, resumed: bool) -> None:
         """Whatever happens, the turn ends in an answer or in a notice that says why not."""
-        handle = TurnHandle(self._engine, conversation, turn.number, resumed=resumed)
+        handle = TurnHandle(self._engine, self._checkpoints, conversation, turn, resumed=resumed)
         with suppress(TurnOver):
             try:
                 if resumed and not await self._resume(conversation, turn):
@@ -88,5 +90,6 @@ class TurnRunner:
         return await self._engine.store.run(count)
 
     def _forget(self, conversation: int, task: asyncio.Task[None]) -> None:
+        self._checkpoints.turn_ended(conversation)
         if self._tasks.get(conversation) is task:
             del self._tasks[conversation]

@@ -1,18 +1,22 @@
 """What a tool is, and how one is declared."""
 
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from core.engine.checkpoints import Pause
 from core.engine.ports import CallRef
 from core.model.types import Image, Model, ToolSpec
 from core.store.conversations import TurnOver
 from core.support.errors import ToolError
 
 __all__ = ["Context", "NoArguments", "Output", "Tool", "ToolError", "TurnOver", "tool"]
+
+FILE_CHANGING_TOOLS = frozenset({"bash", "edit", "write"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +39,8 @@ class Context(CallRef):
     owner: bool = False
     tools: Collection[str] = ()
     """The turn may call the tools of these names."""
+    pause: Pause = nullcontext
+    """A tool waits for a person within this, so that others' changes meanwhile don't count as its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +58,11 @@ class Tool:
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def changes_files(self) -> bool:
+        """An MCP server's tool may do so, unless it is known to be read-only."""
+        return self.name in FILE_CHANGING_TOOLS or (self.name.startswith("mcp_") and not self.read_only)
 
 
 class NoArguments(BaseModel):

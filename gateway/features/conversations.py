@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from adapters.contract import Button
 from core.engine.engine import Engine
+from core.store.checkpoints import Checkpoint
 from core.store.conversations import Conversation, Input
 from core.store.events import Told
 from gateway import texts
@@ -11,6 +12,7 @@ from gateway.chat.declare import Command, OnButton
 from gateway.chat.parse import word
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.features import edits, ranks
+from gateway.features.changes import restoring
 from gateway.features.side import forks
 from gateway.features.talk import Talk
 from gateway.support import places
@@ -23,7 +25,7 @@ class Conversations:
     engine: Engine
     talk: Talk
 
-    @Command("new", "title")
+    @Command("new", "title", prose=True)
     def new(self, request: ChatRequest, title: str) -> None:
         if forks.is_thread(request):
             raise Refusal("refusal.not_in_side")
@@ -74,8 +76,10 @@ class Conversations:
 
     @Command("undo")
     def undo(self, request: ChatRequest, _: str) -> None:
-        self._rewind(request, self.talk.meant(request))
-        request.say("rewind.undone")
+        changed = self._rewind(request, self.talk.meant(request))[1]
+        if not changed:
+            return request.say("rewind.undone")
+        request.post(request.text("rewind.undone_but_files"), buttons=restoring.offer(request, changed))
 
     @Command("retry")
     def retry(self, request: ChatRequest, _: str) -> None:
@@ -93,7 +97,7 @@ class Conversations:
         self._run_again(request, conversation)
 
     def _run_again(self, request: ChatRequest, conversation: Conversation) -> None:
-        told = self._rewind(request, conversation)
+        told, _ = self._rewind(request, conversation)
         request.say("rewind.retrying")
         for each in told:
             self.engine.inputs.send(
@@ -101,13 +105,18 @@ class Conversations:
                 Input(conversation=conversation.id, told=each, actor=request.actor, origin=request.origin),
             )
 
-    def _rewind(self, request: ChatRequest, conversation: Conversation) -> list[Told]:
+    def _rewind(
+        self, request: ChatRequest, conversation: Conversation
+    ) -> tuple[list[Told], list[Checkpoint]]:
+        """Returns what the turn was told, and what it changed."""
         ranks.check(self.engine, request, conversation)
         if conversation.turn:
             raise Refusal("refusal.busy")
+        entries = request.tx.log.last_turn(conversation.id)
         if not (told := self.engine.undo(request.tx, conversation)):
             raise Refusal("rewind.nothing")
-        return edits.latest_versions(request.tx, conversation.id, told)
+        changed = request.tx.checkpoints.undo_since(conversation.id, entries[0].position)
+        return edits.latest_versions(request.tx, conversation.id, told), changed
 
 
 def _title(request: ChatRequest, conversation: Conversation) -> str:

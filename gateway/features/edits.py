@@ -39,8 +39,10 @@ def latest_versions(tx: Tx, conversation: int, told: list[Told]) -> list[Told]:
 
 def _addressee(request: ChatRequest, edit: Said) -> Conversation | None:
     tx = request.tx
-    side = tx.messages.about(places.chat_of(edit.place), edit.message).id_if("side")
-    return tx.conversations.find(side or tx.places[edit.place.key].conversation)
+    about = tx.messages.about(places.chat_of(edit.place), edit.message)
+    return tx.conversations.find(
+        about.id_if("side") or about.id_if("main") or tx.places[edit.place.key].conversation
+    )
 
 
 def _retyped(told: Told, typed: str) -> Told:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 from core.agents.builtin.executor import execute
@@ -37,6 +37,7 @@ class CallRunner:
                 await turn.record_result(
                     ref, await self._result(turn, now, model(now), call, ref, after_crash)
                 )
+                now.progress.called(call.id)
 
         history = await turn.history(state)
         step = history.step
@@ -57,16 +58,18 @@ class CallRunner:
             and (outcome := await turn.outcome_after_crash(ref))
         ):
             return Returned(call.id, outcome, failed=True)
-        context = Context(
-            conversation=ref.conversation,
-            turn=ref.turn,
-            call=ref.call,
-            workspace=state.rights.workspace,
-            model=model,
-            account=state.turn.actor.account,
-            owner=state.turn.actor.owner,
-            tools=profile.tools,
-        )
-        return await execute(
-            call, profile, context, self.clock, self.redact, self.profiles.config.max_tool_output_chars
-        )
+        async with turn.changing(state) if tool and tool.changes_files else nullcontext(nullcontext) as pause:
+            context = Context(
+                conversation=ref.conversation,
+                turn=ref.turn,
+                call=ref.call,
+                workspace=state.rights.workspace,
+                model=model,
+                account=state.turn.actor.account,
+                owner=state.turn.actor.owner,
+                tools=profile.tools,
+                pause=pause,
+            )
+            return await execute(
+                call, profile, context, self.clock, self.redact, self.profiles.config.max_tool_output_chars
+            )

@@ -54,7 +54,7 @@ async def test_undo_takes_back_turn_after_turn_but_no_file(rig):
     await use(rig, calling("write", file_path="a", content="x"))
     await rig.ask("three")
     for _ in range(2):
-        assert "Files are not rolled back" in (await rig.reply("/undo")).text
+        assert "The last turn is taken back" in (await rig.reply("/undo")).text
     await rig.ask("four")
     assert rig.model.requests[-1].text == "one\necho: one\nfour"
     assert (rig.workspace() / "a").exists()

@@ -1,0 +1,114 @@
+"""The "Restore files" button that follows `/undo`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from adapters.contract import Act, Button
+from core.engine.checkpoints import Author, Checkpoints
+from core.engine.engine import Engine
+from core.git.restoring import RestoreOutcome, restore
+from core.model.text import valid
+from core.store.checkpoints import Checkpoint
+from core.store.transaction import Tx
+from core.support.errors import ToolError
+from core.tools.tool import FILE_CHANGING_TOOLS
+from gateway import texts
+from gateway.chat.declare import OnButton, on_due
+from gateway.chat.request import ChatRequest, ChatRequests, Refusal
+from gateway.delivery.outbox import Rows
+from gateway.features import ranks
+from gateway.features.changes import rights
+from gateway.people.policy import RightsPolicy
+from gateway.support.deferred import Finish, WorkKind
+
+_NAMED = 10
+_LINES: Mapping[RestoreOutcome, str] = {
+    "restored": "restore.restored",
+    "changed": "restore.changed",
+    "shared": "restore.shared",
+    "not_kept": "restore.not_kept",
+    "protected": "restore.protected",
+    "failed": "restore.unwritable",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class RestoreOrder:
+    conversation: int
+    first: int
+    last: int
+    """The checkpoints from `first` to this one are taken back."""
+    act: Act
+
+
+RESTORE = WorkKind("restore", RestoreOrder)
+
+
+def offer(request: ChatRequest, undone: list[Checkpoint]) -> Rows:
+    first, last = undone[0], undone[-1]
+    diff = Button(f"diff:{first.conversation}:{first.turn}", request.plain("button.diff"))
+    back = Button(f"restore:{first.conversation}:{first.id}:{last.id}", request.plain("button.restore"))
+    return ((diff, back),)
+
+
+@dataclass(frozen=True)
+class Restoring:
+    engine: Engine
+    checkpoints: Checkpoints
+    policy: RightsPolicy
+    requests: ChatRequests
+
+    @OnButton("restore", int, int, int)
+    def pressed(self, request: ChatRequest, number: int, first: int, last: int) -> None:
+        conversation = rights.pressed_in(request, number)
+        order = RestoreOrder(conversation.id, first, last, request.act)
+        if not self._chosen(order, request.tx):
+            raise Refusal("changes.not_kept")
+        ranks.check(self.engine, request, conversation)
+        if conversation.turn:
+            raise Refusal("refusal.busy")
+        RESTORE.schedule(request.tx, f"{number} {first} {last}", order, conversation=number)
+
+    @on_due(RESTORE)
+    async def carry_out(self, order: RestoreOrder, _: int) -> Finish:
+        outcomes: dict[str, RestoreOutcome] = {}
+        failure = None
+        try:
+            if found := await self.checkpoints.settled(partial(self._chosen, order)):
+                workspace = Path(found[0].workspace)
+                if not workspace.is_dir():  # noqa: ASYNC240 - This is one quick call.
+                    raise Refusal("restore.gone")
+                async with self.checkpoints.changing(workspace, Author(order.conversation, 0)):
+                    outcomes = await restore(self.checkpoints.folder(workspace).snapshots, found)
+        except Refusal as refusal:
+            failure = refusal
+        except (ToolError, OSError) as error:
+            failure = Refusal("restore.failed", cause=error)
+
+        def report(tx: Tx) -> None:
+            if request := self.requests.of(tx, order.act):
+                request.post(
+                    request.text(failure.key, **failure.values) if failure else _report(request, outcomes)
+                )
+
+        return report
+
+    def _chosen(self, order: RestoreOrder, tx: Tx) -> list[Checkpoint]:
+        if not (request := self.requests.of(tx, order.act)):
+            return []
+        found = tx.checkpoints.of(order.conversation)
+        undone = [each for each in found if each.undone and order.first <= each.id <= order.last]
+        return rights.permitted(self.policy, request, undone, FILE_CHANGING_TOOLS)
+
+
+def _report(request: ChatRequest, outcomes: Mapping[str, RestoreOutcome]) -> str:
+    lines = []
+    for outcome, key in _LINES.items():
+        if paths := sorted(path for path, each in outcomes.items() if each == outcome):
+            names = ", ".join(texts.shorten(valid(path), 100) for path in paths[:_NAMED])
+            if len(paths) > _NAMED:
+                names = request.plain("restore.more", names=names, count=len(paths) - _NAMED)
+            lines.append(request.text(key, names=names))
+    return "\n\n".join(lines) or request.text("restore.nothing")

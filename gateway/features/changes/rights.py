@@ -1,0 +1,32 @@
+"""Who may see and restore what a conversation has changed."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from core.store.checkpoints import Checkpoint
+from core.store.conversations import Conversation
+from gateway.chat.request import ChatRequest, Refusal
+from gateway.people.policy import RightsPolicy
+
+
+def pressed_in(request: ChatRequest, number: int) -> Conversation:
+    """Returns the main conversation that a button names, which must be of the place of the press."""
+    conversation = request.tx.conversations.find(number)
+    if not conversation or conversation.kind != "main" or conversation.place != request.place.key:
+        raise Refusal("refusal.stale")
+    return conversation
+
+
+def permitted(
+    policy: RightsPolicy, request: ChatRequest, found: list[Checkpoint], tools: Collection[str]
+) -> list[Checkpoint]:
+    """Returns the checkpoints of the latest workspace, if the person has it and one of these tools."""
+    if not found:
+        return []
+    tx, actor, workspace = request.tx, request.actor, found[-1].workspace
+    conversation = tx.conversations[found[-1].conversation]
+    for name in (conversation.workspace, "", *policy.workspaces(tx, actor)):  # It may have moved on since.
+        rights = policy.rights(tx, replace(conversation, workspace=name), actor)
+        if str(rights.workspace) == workspace and (rights.tools is None or rights.tools.intersection(tools)):
+            return [each for each in found if each.workspace == workspace]
+    raise Refusal("changes.no_rights")

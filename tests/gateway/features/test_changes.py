@@ -1,0 +1,255 @@
+"""An answer's totals, `/diff` and Restore files, with real git."""
+
+import asyncio
+import shutil
+import subprocess
+
+import pytest
+
+from core.git import snapshots
+from tests.core.engine.driving import Latch, bash, calling, crash, is_subagent, need_sandbox, say, steps, use
+from tests.gateway.inbox.asking import press
+from tests.rig import OWNER, USER, Gate
+
+
+def write(path, content):
+    return calling("write", file_path=path, content=content)
+
+
+async def turn(rig, *calls, **who):
+    rig.model.script = steps(*calls, "done")
+    return await rig.reply("go", **who)
+
+
+async def restore(rig):
+    await press(rig, OWNER, await rig.reply("/undo"), "Restore files")
+    return rig.chat.seen[-1].text
+
+
+def stores(rig):
+    return list(rig.data.glob("checkpoints/*/*"))
+
+
+def kept_bytes(rig):
+    command = ["git", "cat-file", "--batch-all-objects", "--batch"]
+    return b"".join(subprocess.check_output(command, env={"GIT_DIR": str(each)}) for each in stores(rig))
+
+
+async def until(rig, check):
+    async with asyncio.timeout(20):
+        await rig.gateway.assembly.base.store.until("*", lambda tx: check(tx) or None)
+
+
+async def swept(rig):
+    await until(rig, lambda tx: not tx.checkpoints.due_sweeps())
+
+
+async def test_an_answer_ends_with_its_totals_and_its_button_shows_the_diff(rig):
+    (rig.workspace() / "a.py").write_text("one\ntwo\n")
+    await rig.start()
+    answer = await turn(rig, write("a.py", "one\n2\n3\n"), write("新 *b*.txt", "```\n"))
+    assert answer.text == "done\n\n2 files, +3 −1"
+    await turn(rig, write("later.txt", "x\n"))
+    asked = len(rig.model.requests)
+    await press(rig, OWNER, answer, "Diff")
+    assert "-two\n+2\n+3" in (shown := rig.chat.seen[-1].text) and "later" not in shown and "新" in shown
+    assert (await rig.reply("/diff")).text.startswith("1 file, +1 −0")
+    assert (await rig.reply("/diff  ALL")).text.startswith("3 files, +4 −1")
+    assert "/diff all" in (await rig.reply("/diff everything")).text
+    assert len(rig.model.requests) == asked
+
+
+async def test_a_turn_that_changes_nothing_runs_no_git(rig):
+    await rig.start()
+    await use(rig, calling("glob", pattern="*"))
+    assert (await rig.reply("hi")).text == "echo: hi"
+    assert stores(rig) == []
+    assert "No changes" in (await rig.reply("/diff")).text
+
+
+async def test_a_long_diff_is_a_page_without_secrets_or_live_markup(rig):
+    await rig.start()
+    await turn(rig, write("<b>.html", f"<script>alert(1)</script>\n{rig.model.key}\n" * 60))
+    name, page = (await rig.reply("/diff")).file
+    assert name == "diff.html"
+    assert b"<script" not in page and b"&lt;b&gt;.html" in page and b'<span class="nt">script' in page
+    assert rig.model.key.encode() not in page and b"[redacted]" in page
+
+
+async def test_restoring_leaves_what_someone_changed_later_and_says_so(rig):
+    folder = rig.workspace()
+    for name in ("mine", "theirs"):
+        (folder / name).write_text("old\n")
+    await rig.start()
+    await turn(rig, write("mine", "new\n"), write("theirs", "new\n"), write("deep/er/added", "new\n"))
+    (folder / "theirs").write_text("by hand\n")
+    report = await restore(rig)
+    assert "deep/er/added, mine" in report and "changed since" in report and report.endswith("theirs")
+    assert {each.name: each.read_text() for each in folder.iterdir()} == {
+        "mine": "old\n",
+        "theirs": "by hand\n",
+    }
+    assert (await rig.reply("/diff all")).text.startswith("1 file, +1 −1")
+
+
+async def test_undo_offers_nothing_of_an_earlier_turn(rig):
+    await rig.start()
+    await turn(rig, write("a", "1\n"))
+    await rig.ask("thanks")
+    assert not (await rig.reply("/undo")).buttons
+    assert (await rig.reply("/undo")).buttons
+
+
+async def test_a_change_by_hand_while_the_model_thinks_is_not_the_turns(rig):
+    await rig.start()
+    rig.model.script = steps(write("a", "1\n"), gate := Gate(write("b", "1\n")), "done")
+    await say(rig, "go")
+    await until(rig, lambda tx: [each for each in tx.checkpoints.of(1) if each.new_tree])
+    (rig.workspace() / "by-hand").write_text("1\n")
+    rig.clock.advance(11)
+    gate.open()
+    await rig.settle()
+    await restore(rig)
+    assert [each.name for each in rig.workspace().iterdir()] == ["by-hand"]
+
+
+async def test_two_conversations_in_one_workspace_keep_their_changes_apart(rig):
+    await rig.start()
+    rig.model.script = steps(
+        write("a", "1\n"), gate := Gate(write("c", "1\n")), write("b", "1\n"), "2nd", "1st"
+    )
+    await say(rig, "go")
+    await gate.reached.wait()
+    for text in ("/new", "go"):
+        await say(rig, text)
+    assert (await rig.chat.shown(rig.chat.dm(OWNER), "1 file")).text == "2nd\n\n1 file, +1 −0"
+    gate.open()
+    await rig.settle()
+    assert rig.chat.seen[-1].text.endswith("1st\n\n2 files, +2 −0")
+    await restore(rig)
+    assert sorted(each.name for each in rig.workspace().iterdir()) == ["a", "c"]
+
+
+async def test_what_changes_while_two_are_at_work_is_not_restored(rig):
+    await need_sandbox()
+    latch = Latch(rig.workspace())
+    await rig.start()
+    rig.model.script = steps(bash("read < latch"), write("b", "1\n"), "2nd", "1st")
+    await say(rig, "go")
+    await until(rig, lambda tx: tx.checkpoints.all_open())
+    for text in ("/new", "go"):
+        await say(rig, text)
+    await rig.chat.shown(rig.chat.dm(OWNER), "1 file")
+    await latch.release()
+    await rig.settle()
+    await rig.ask("/sessions 1")
+    assert "may be someone else's" in await restore(rig)
+    assert (rig.workspace() / "b").exists()
+
+
+async def test_a_subagents_changes_count_for_its_conversation(rig):
+    await rig.start()
+    delegate = calling("subagent", description="write", prompt="write", run_in_background=False)
+    main, sub = steps(delegate, "done"), steps(write("a", "1\n"), "written")
+    rig.model.script = lambda request: (sub if is_subagent(request) else main)(request)
+    assert (await rig.reply("go")).text == "done\n\n1 file, +1 −0"
+
+
+async def test_a_jobs_changes_end_the_answer_that_its_end_wakes(rig):
+    await need_sandbox()
+    latch = Latch(rig.workspace())
+    await rig.start()
+    assert (await turn(rig, bash("read < latch; echo 1 > made", run_in_background=True))).text == "done"
+    await rig.ask("hi")
+    await latch.release()
+    await rig.chat.shown(rig.chat.dm(OWNER), "1 file, +1 −0")
+
+
+async def test_a_side_chat_reads_the_changes_of_a_running_turn(rig):
+    await rig.start()
+    look = calling("changes")
+    rig.model.script = steps(write("a", "so far\n"), gate := Gate(), look, lambda request: request.last)
+    await say(rig, "go")
+    await gate.reached.wait()
+    await say(rig, "/side how far?")
+    await rig.chat.until(lambda: any("+so far" in each.text for each in rig.chat.seen))
+    gate.open()
+
+
+async def test_a_kill_in_a_command_loses_no_checkpoint(rig):
+    await need_sandbox()
+    latch = Latch(rig.workspace())
+    await rig.start()
+    rig.model.script = steps(bash("echo 1 > made; read < latch; sleep 600"), "done")
+    await say(rig, "go")
+    await latch.release()
+    (stores(rig)[0] / "index.lock").touch()
+    await crash(rig)
+    await rig.chat.shown(rig.chat.dm(OWNER), "1 file, +1 −0")
+    assert "Restored" in await restore(rig)
+    assert not (rig.workspace() / "made").exists()
+
+
+@pytest.mark.parametrize("cause", ["Git is not installed", "too large"])
+async def test_going_without_checkpoints_is_said_once(rig, monkeypatch, cause):
+    (rig.workspace() / "big").touch()
+    await rig.start()
+    if cause == "too large":
+        monkeypatch.setattr(snapshots, "MAX_FILES", 0)
+    else:
+        monkeypatch.setenv("PATH", "")
+    for name in "ab":
+        assert (await turn(rig, write(name, "1\n"))).text == "done"
+        await rig.start()
+    assert sum(cause in each.text for each in rig.chat.seen) == 1
+    assert (rig.workspace() / "b").exists()
+
+
+async def test_a_lost_store_is_explained_and_the_next_turn_has_a_new_one(rig):
+    await rig.start()
+    await turn(rig, write("a", "1\n"))
+    await rig.stop()
+    shutil.rmtree(rig.data / "checkpoints")
+    (rig.workspace() / "a").unlink()
+    await rig.start()
+    assert (await turn(rig, write("b", "1\n"))).text.endswith("1 file, +1 −0")
+    assert "no longer kept" in (await rig.reply("/diff all")).text
+
+
+async def test_forgetting_erases_the_copies_and_spares_other_peoples(rig, tmp_path):
+    (folder := tmp_path / "shared").mkdir()
+    await rig.start(workspaces={"shared": {"path": folder, "allow": ["users"]}})
+    for person, words in ((OWNER, "kumquat"), (USER, "tangerine")):
+        await rig.ask("/workspace shared", person)
+        await turn(rig, write(words, f"{words} peel\n"), person=person)
+        (folder / words).unlink()
+    assert b"tangerine peel" in kept_bytes(rig)
+    for person in (USER, OWNER):
+        assert "+kumquat" in (await rig.reply("/diff")).text
+        await press(rig, person, await rig.reply("/forget", person), "Erase")
+        await swept(rig)
+        assert b"tangerine" not in kept_bytes(rig)
+    assert stores(rig) == []
+
+
+async def test_retention_erases_the_copies(rig):
+    await rig.start(retention_days=1)
+    await turn(rig, write("a", "1\n"))
+    await rig.pass_time(2 * 24 * 3600)
+    await until(rig, lambda tx: not tx.conversations.find(1))
+    await rig.pass_time(300)
+    await swept(rig)
+    assert stores(rig) == []
+
+
+async def test_a_full_store_drops_its_oldest_checkpoints(rig, monkeypatch):
+    monkeypatch.setattr("core.engine.checkpoint_sweeps.MAX_STORE_BYTES", 150_000)
+    monkeypatch.setattr("core.engine.checkpoints._SWEEP_AFTER_BYTES", 0)
+    await need_sandbox()
+    await rig.start()
+    answers = [await turn(rig, bash("head -c 40000 /dev/urandom > noise")) for _ in range(6)]
+    await rig.pass_time(300)
+    await swept(rig)
+    assert len(kept_bytes(rig)) < 150_000
+    assert "no longer kept" in await press(rig, OWNER, answers[0], "Diff")
+    assert "Restored" in await restore(rig)

@@ -1,0 +1,85 @@
+"""`/run`."""
+
+import pytest
+
+from tests.core.engine.driving import Latch, crash, need_sandbox, say, screen
+from tests.gateway.inbox.asking import press
+from tests.rig import OWNER, USER
+
+
+@pytest.fixture(autouse=True)
+async def _sandbox():
+    await need_sandbox()
+
+
+async def begin(rig):
+    latch = Latch(rig.workspace())
+    await rig.start()
+    await say(rig, "/run echo begun | tee -a runs; read < latch; sleep 999")
+    await latch.release()
+
+
+@pytest.mark.parametrize("typed", ["{}", "`{}`", "```sh\n{}\n```"])
+async def test_output_and_exit_code_are_shown_with_no_model(rig, typed):
+    await rig.start()
+    shown = await rig.reply("/run " + typed.format("echo '*a*'; exit 3"))
+    assert "*a*" in shown.text and shown.text.endswith("Exit code 3")
+    assert rig.model.requests == []
+
+
+async def test_long_output_is_a_file_without_secrets(rig):
+    (rig.workspace() / "key").write_text(rig.model.key)
+    await rig.start()
+    shown = await rig.reply("/run seq 2000; cat key")
+    assert shown.file[1].startswith(b"1\n2\n") and shown.file[1].endswith(b"2000\n[redacted]")
+
+
+@pytest.mark.parametrize("lines", [1, 2000])
+async def test_neither_a_reply_nor_an_export_carries_the_output(rig, lines):
+    (rig.workspace() / "fruit").write_text("tangerine\n" * lines)
+    await rig.start()
+    shown = await rig.reply("/run cat fruit")
+    for text in ("why?", "/queue why?", "/side why?"):
+        await rig.ask(text, reply_to=shown.id)
+    assert rig.model.requests and "tangerine" not in str([each.messages for each in rig.model.requests])
+    assert b"tangerine" not in (await rig.reply("/export")).file[1]
+
+
+async def test_it_is_refused_where_the_agent_could_not_run_it(rig):
+    await rig.start(user_tools=["read"])
+    assert "may not run commands" in (await rig.reply("/run touch ran", USER)).text
+    await rig.ask("hi")
+    side = await rig.reply("/side hi")
+    assert "side chat" in (await rig.reply("/run touch ran", place=side.place, reply_to=side.id)).text
+    await rig.ask("/pure-chat on")
+    assert "Pure chat is on" in (await rig.reply("/run touch ran")).text
+    assert not list(rig.data.rglob("ran"))
+
+
+async def test_with_no_sandbox_it_is_for_owners(rig):
+    await rig.start(sandbox=False)
+    assert "only an owner" in (await rig.reply("/run true", USER)).text
+    assert (await rig.reply("/run true")).text == "Exit code 0"
+
+
+@pytest.mark.parametrize("how", ["/stop", "button", "time"])
+async def test_it_can_be_stopped(rig, how):
+    await begin(rig)
+    await rig.clock.armed(2)
+    rig.clock.advance(2)
+    running = await rig.chat.shown(rig.chat.dm(OWNER), "Running")
+    if how == "time":
+        rig.clock.advance(600)
+    else:
+        await (press(rig, OWNER, running, "Stop") if how == "button" else say(rig, how))
+    await rig.chat.shown(rig.chat.dm(OWNER), "after 10 minutes" if how == "time" else "was stopped")
+    await rig.settle()
+    (last,) = screen(rig)
+    assert "begun" in last
+
+
+async def test_it_is_not_run_again_after_a_crash(rig):
+    await begin(rig)
+    await crash(rig)
+    await rig.chat.shown(rig.chat.dm(OWNER), "not run again")
+    assert (rig.workspace() / "runs").read_text() == "begun\n"

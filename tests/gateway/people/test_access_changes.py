@@ -1,0 +1,58 @@
+"""`/diff`, `/run` and their buttons, used by each kind of person."""
+
+import pytest
+
+from tests.core.engine.driving import calling, need_sandbox, use
+from tests.gateway.people.access import SECRET, cases, check, forge, unpressed
+from tests.rig import OWNER, USER
+
+STALE, NO_RIGHTS, GONE, NONE = "no longer works", "rights", "no longer kept", "No changes"
+COMMANDS = [
+    ("/diff", "private", NONE, SECRET, NONE),
+    ("/diff all", "group", "+plum", NO_RIGHTS, NO_RIGHTS),
+    ("/run cat fruit", "private", "No such file", SECRET, "No such file"),
+]
+PRESSES = [
+    ("diff:1:1", "private", STALE, SECRET, STALE),
+    ("diff:1:9", "private", STALE, GONE, STALE),
+    ("diff:1:1", "group", STALE),
+    ("diff:2:1", "group", "+plum", NO_RIGHTS, NO_RIGHTS),
+    ("restore:1:1:99", "private", STALE, "Restored", STALE),
+    ("restore:2:1:99", "group", "Restored", NO_RIGHTS, NO_RIGHTS),
+    ("restore:99:1:99", "group", STALE),
+    (f"stoprun:1:{'0' * 16}", "private", STALE, "has ended", STALE),
+]
+ROUTES = {"diff", "restore", "stoprun"}
+
+
+@pytest.fixture
+async def scene(rig, tmp_path):
+    (listed := tmp_path / "listed").mkdir()
+    await rig.start(workspaces={"listed": {"path": listed}})
+    await use(rig, calling("write", file_path="fruit", content=SECRET), person=USER)
+    await rig.ask("/undo", USER)
+    await rig.ask("/workspace listed", OWNER, group := rig.chat.group())
+    await use(rig, calling("write", file_path="fruit", content="plum"), place=group)
+    await rig.ask("/undo", OWNER, group)
+    return lambda where, person: group if where == "group" else rig.chat.dm(person)
+
+
+@pytest.mark.parametrize(("typed", "where", "person", "outcome"), cases(COMMANDS))
+async def test_a_command(rig, scene, typed, where, person, outcome):
+    async def give():
+        await rig.ask(typed, person, place)
+
+    await need_sandbox()
+    await check(rig, place := scene(where, person), outcome, give(), (NO_RIGHTS, NONE))
+
+
+@pytest.mark.parametrize(("button", "where", "person", "outcome"), cases(PRESSES))
+async def test_a_press(rig, scene, tmp_path, button, where, person, outcome):
+    place = scene(where, person)
+    await check(rig, place, outcome, forge(rig, person, place, button), (STALE, NO_RIGHTS, GONE))
+    left = [(each / "fruit").exists() for each in (rig.workspace(USER), tmp_path / "listed")]
+    assert left.count(False) == (outcome == "Restored")
+
+
+def test_every_button_is_pressed():
+    assert unpressed(ROUTES, [row[0] for row in PRESSES]) == []
