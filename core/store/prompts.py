@@ -17,7 +17,10 @@ class CommandPromptTable(Table[CommandPrompt]):
     name = "prompts"
     record = CommandPrompt
 
+    def of(self, command: str, number: int) -> CommandPrompt | None:
+        return self._one("command = ? AND number = ?", command, number)
+
     def id_of(self, command: str, number: int) -> int:
         """All prompts for the same thing share a row, so the table stays small."""
-        known = self._one("command = ? AND number = ?", command, number)
+        known = self.of(command, number)
         return known.id if known else self.add(CommandPrompt(command, number))

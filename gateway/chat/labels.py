@@ -1,4 +1,4 @@
-"""Tells by its label or heading what a message of the bot's is about, when a crash has lost its id."""
+"""Tells what a message is about: by the note of it, or by its label when a crash has lost its id."""
 
 import re
 
@@ -6,12 +6,20 @@ from adapters.contract import Place, Quote
 from core.store.places import NOTHING, About
 from core.store.transaction import Tx
 from gateway import texts
+from gateway.support import places
 
 _UNKNOWN = -1
 """No conversation has this number."""
+_PROMPT = re.compile(r"(?m)^(?:[^`\n]{1,70} )?`?/([a-z-]+)(?: ([0-9]{1,15}))?`? · ")
+"""A mention may come before the command."""
 
 
 def about(tx: Tx, place: Place, quote: Quote) -> About:
+    known = tx.messages.about(places.chat_of(place), quote.message)
+    return known or (_by_label(tx, place, quote) if quote.ours else NOTHING)
+
+
+def _by_label(tx: Tx, place: Place, quote: Quote) -> About:
     lines = re.sub(r"\A-# |[*\\]", "", quote.text[:300]).split("\n")[:2]
     for language in texts.LANGUAGES:
         label = lines[0].removeprefix(f"{texts.plain(language, 'label.repeat')} · ")
@@ -26,4 +34,6 @@ def about(tx: Tx, place: Place, quote: Quote) -> About:
             heading = re.escape(texts.plain(language, key, number="").replace("*", ""))
             if found := re.search(rf"(?m)^{heading}([0-9]{{1,15}})\b", "\n".join(lines)):
                 return About("question", int(found[1]))
-    return NOTHING
+    found = _PROMPT.search("\n".join(lines))
+    prompt = found and tx.prompts.of(found[1], int(found[2] or 0))
+    return About("prompt", prompt.id) if prompt else NOTHING

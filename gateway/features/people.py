@@ -3,7 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from adapters.contract import Button
+from pydantic import TypeAdapter, ValidationError
+
+from adapters.accounts import rules_of
+from adapters.contract import Button, Sender
 from core.engine.engine import Engine
 from core.store.people import Account
 from core.store.transaction import Tx
@@ -11,14 +14,20 @@ from gateway import texts
 from gateway.chat.declare import TAG, Command, OnButton, tag_of
 from gateway.chat.parse import pick, word
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.delivery.payload import Payload
 from gateway.delivery.platforms import Platforms
 from gateway.features import linking
+from gateway.features.direct import DirectMessages
 from gateway.people import codes
-from gateway.people.access import Access, split_account
+from gateway.people.access import Access, named, split_account
+from gateway.settings.values import AccountName
+from gateway.support import places
 
 CLAIM_SECONDS = 24 * 3600
 _INVITE_SECONDS = 7 * 24 * 3600
 _MOST_BUTTONS = 20
+_LONGEST_ID = 255
+_ACCOUNT_NAME: TypeAdapter[str] = TypeAdapter(AccountName)
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,7 @@ class People:
     access: Access
     engine: Engine
     platforms: Platforms
+    direct: DirectMessages
     on_revoke: Sequence[Callable[[Tx, str], None]]
 
     @Command("invite", owners_only=True, private_only=True)
@@ -37,20 +47,72 @@ class People:
     @Command("users", "action", owners_only=True, private_only=True)
     def users(self, request: ChatRequest, argument: str) -> None:
         verb, name = word(argument).partition(" ")[0], "".join(argument.split(maxsplit=1)[1:])
-        if verb == "revoke" and name:
-            return self.revoke(request, name)
+        actions = {"add": self._add, "owner": self._make_owner, "revoke": self.revoke}
+        if verb in actions and name:
+            return actions[verb](request, name)
         if verb:
             raise Refusal("usage.users")
         gate = self.access
         everyone = gate.everyone(request.tx)
-        lines = [request.text(f"people.{gate.role(each)}", name=_named(each)) for each in everyone]
+        lines = [request.text(f"people.{gate.role(each)}", name=named(each)) for each in everyone]
         lines += [request.text("people.role", role=role) for role in gate.allowed_roles()]
         buttons = [
-            (Button(f"revoke:{tag_of(each.id)}", request.plain("button.revoke", name=each.name)),)
+            (Button(f"revoke:{tag_of(each.id)}", request.plain("button.revoke", name=_label(each))),)
             for each in everyone
             if gate.role(each) == "user"
         ]
-        request.post("\n".join(lines), personal=True, buttons=tuple(buttons[:_MOST_BUTTONS]))
+        text = "\n".join([*lines, "", request.text("usage.users")])
+        request.post(text, personal=True, buttons=tuple(buttons[:_MOST_BUTTONS]))
+
+    def _add(self, request: ChatRequest, typed: str) -> None:
+        self._let_in(request, self.access.account(request.tx, self._account_id(typed)))
+
+    def _account_id(self, typed: str) -> str:
+        """The id is checked by its platform, as one in the settings is."""
+        refusal = Refusal(
+            "people.not_an_id", typed=texts.shorten(typed, 64), platforms=", ".join(self.platforms)
+        )
+        try:
+            account = _ACCOUNT_NAME.validate_python(typed.strip("\"'`“”‘’ "))
+        except ValidationError:
+            raise refusal from None
+        platform, user = split_account(account)
+        if platform not in self.platforms or len(user) > _LONGEST_ID or user.startswith("role:"):
+            raise refusal
+        if (rules := rules_of(platform)) and rules.objection(user, as_owner=False):
+            raise refusal
+        return account
+
+    @OnButton("admit", TAG)
+    def admit(self, request: ChatRequest, tag: str) -> None:
+        if not request.actor.owner:
+            raise Refusal("refusal.owners_only")
+        asking = (each for each in request.tx.accounts.everyone() if each.asked_in)
+        if not (account := next((each for each in asking if tag_of(each.id) == tag), None)):
+            raise Refusal("people.settled")
+        self._let_in(request, account)
+
+    def _let_in(self, request: ChatRequest, account: Account) -> None:
+        tx = request.tx
+        if self.access.role(account):
+            raise Refusal("people.already", name=named(account))
+        tx.accounts.add(replace(account, granted="user", asked_in=""), replace=True)
+        request.say("people.added", name=named(account))
+        if asked_in := tx.places.find(account.asked_in):
+            language = self.direct.language(account)
+            self.direct.outbox.post(
+                tx,
+                Payload(place=places.place_of(asked_in), language=language),
+                texts.text(language, "people.write_again"),
+                mention=Sender(split_account(account.id)[1], account.name),
+            )
+
+    def _make_owner(self, request: ChatRequest, typed: str) -> None:
+        account = self._meant(request, typed)
+        if self.access.role(account) != "owner":
+            request.tx.accounts.add(replace(account, granted="owner"), replace=True)
+            self.direct.send(request.tx, account, "people.welcome_owner")
+        request.tell("people.made_owner", name=named(account))
 
     @OnButton("revoke", f"{TAG}|[a-z]+:[a-z0-9_-]+")  # Buttons sent with format 1 hold the account itself.
     def revoke(self, request: ChatRequest, typed: str) -> None:
@@ -61,7 +123,9 @@ class People:
         if self.access.is_fixed(account.id) or account.id == request.account.id:
             raise Refusal("people.fixed")
         linking.separate(tx, account)
-        tx.accounts.add(replace(self.access.account(tx, account.id), granted="revoked"), replace=True)
+        tx.accounts.add(
+            replace(self.access.account(tx, account.id), granted="revoked", asked_in=""), replace=True
+        )
         tx.codes.void("invite", account.id)
         tx.after(lambda: self.access.admitted.discard(account.id))
         for end in (self._end_work, *self.on_revoke):
@@ -117,6 +181,6 @@ class People:
         return bool(claimed)
 
 
-def _named(account: Account) -> str:
-    """An account that has never written has only its id."""
-    return account.id if account.name == account.id else f"{account.name} ({account.id})"
+def _label(account: Account) -> str:
+    """Names repeat, and a phone cuts a long label, so a short name leaves room for the id."""
+    return account.id if account.name == account.id else f"{texts.shorten(account.name, 10)} {account.id}"

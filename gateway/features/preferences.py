@@ -34,7 +34,7 @@ class Preferences:
         account = replace(request.account, language=chosen)
         if request.account.language:  # The language that was "heard" was only the earlier choice.
             account = replace(account, heard_language="en")
-        request.language = language_for(self.access, account, request.act)
+        request.language = language_for(request.tx, self.access, account, request.act)
         request.tx.accounts.change(account.id, language=chosen, heard_language=request.language)
         request.tell("language.set" if chosen else "language.auto")
 

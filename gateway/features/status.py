@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass
 
+from adapters.contract import Button
 from core.agents.builtin.profile import Profiles
 from core.engine.engine import Engine
 from core.tools.mcp import McpServers
-from gateway.chat.declare import Command
-from gateway.chat.request import ChatRequest
+from gateway import texts
+from gateway.chat.declare import Command, OnButton
+from gateway.chat.request import ChatRequest, Refusal
 from gateway.features import goal
 from gateway.features.talk import Talk
+from gateway.people.access import Access
+
+_NEEDS = {"network": "status.network", "unsandboxed": "status.unsandboxed"}
+_MOST_BUTTONS = 10
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,7 @@ class Status:
     profiles: Profiles
     mcp: McpServers
     talk: Talk
+    access: Access
 
     @Command("status", urgent=True)
     def status(self, request: ChatRequest, _: str) -> None:
@@ -56,7 +63,23 @@ class Status:
                 request.text("status.mcp_down", name=name, cause=cause)
                 for name, cause in self.mcp.problems().items()
             ]
-        request.post("\n".join(lines), personal=True)
+        buttons = []
+        for each in tx.standing_approvals.of(tx.conversations.lineage(conversation)[-1].id):
+            name, what = self.access.account(tx, each.account).name, request.plain(_NEEDS[each.need])
+            lines.append(request.text("status.standing", name=name, what=what))
+            label = request.plain("status.revoke", name=texts.shorten(name, 12), what=what)
+            buttons.append((Button(f"unapprove:{each.id}", label),))
+        rows = tuple(buttons[:_MOST_BUTTONS]) if request.actor.owner else ()
+        request.post("\n".join(lines), personal=True, buttons=rows)
+
+    @OnButton("unapprove", int)
+    def revoke_approval(self, request: ChatRequest, number: int) -> None:
+        if not request.actor.owner:
+            raise Refusal("refusal.owners_only")
+        if not request.tx.standing_approvals.find(number):
+            raise Refusal("refusal.stale")
+        request.tx.standing_approvals.remove(number)
+        request.tell("status.revoked")
 
     @Command("jobs")
     def jobs(self, request: ChatRequest, _: str) -> None:

@@ -1,16 +1,20 @@
-"""What a stranger gets: let in for a valid code, else turned away."""
+"""What a stranger gets: let in for a valid code, else turned away, and perhaps put to the owners."""
 
 from dataclasses import dataclass, replace
 
-from adapters.contract import Act, Invoked, Pressed, Said
+from adapters.contract import Act, Button, Invoked, Pressed, Said
+from core.store.people import Account
 from core.store.transaction import Tx
 from gateway import texts
+from gateway.chat.declare import tag_of
 from gateway.chat.parse import TypedCommand, parse
 from gateway.chat.request import language_for
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
+from gateway.features.direct import DirectMessages
 from gateway.people import codes
-from gateway.people.access import Access, account_of
+from gateway.people.access import Access, account_of, named
+from gateway.support import places
 
 _WELCOMES = {"owner": "people.welcome_owner", "user": "people.welcome_user"}
 
@@ -19,16 +23,19 @@ _WELCOMES = {"owner": "people.welcome_owner", "user": "people.welcome_user"}
 class Admission:
     access: Access
     outbox: Outbox
+    direct: DirectMessages
 
     def stranger(self, tx: Tx, act: Act) -> str:
         """A stranger can redeem a code in private, and nothing else. Returns the toast for a press."""
         gate = self.access
         account = gate.account(tx, account_of(act))
-        language = language_for(gate, account, act)
+        language = language_for(tx, gate, account, act)
         if isinstance(act, Pressed):
             return texts.plain(language, "people.closed")
         interaction = act.interaction if isinstance(act, Invoked) else ""
         key = ""
+        if not act.place.private and (isinstance(act, Invoked) or act.addressed):
+            self._ask_owners(tx, replace(account, heard_language=language), act)
         if code := _code_in(act):
             if gate.guesses.allows(account.id, tx.now, act.key):
                 key = self._admit(tx, act, code)
@@ -42,6 +49,23 @@ class Admission:
             self.outbox.post(tx, envelope, text, interaction=interaction, personal=True)
         return ""
 
+    def _ask_owners(self, tx: Tx, account: Account, act: Act) -> None:
+        """The owners hear once of each person, and never of one whom they have revoked."""
+        owners = self.access.owners(tx)
+        if account.asked_in or account.granted or not owners:
+            return
+        if not self.access.entry_requests.allows("", tx.now, act.key):
+            return
+        where = places.remember(tx, act.place).key
+        account = replace(account, name=texts.shorten(act.sender.name, 64), asked_in=where)
+        tx.accounts.add(account, replace=True)
+        platform = self.direct.platforms[act.place.platform]
+        for owner in {each.person: each for each in sorted(owners, key=lambda each: each.wrote_at)}.values():
+            language = self.direct.language(owner)
+            allow = Button(f"admit:{tag_of(account.id)}", texts.plain(language, "people.let_in"))
+            place = texts.link(texts.plain(language, "people.shared_chat"), platform.adapter.link(act.place))
+            self.direct.send(tx, owner, "people.asks", ((allow,),), name=named(account), place=place)
+
     def _admit(self, tx: Tx, act: Act, typed: str) -> str:
         code = codes.redeem(tx, typed, "claim", "invite")
         if not code or (
@@ -49,8 +73,10 @@ class Admission:
         ):
             return "refusal.bad_code"
         account = replace(self.access.account(tx, account_of(act)), name=texts.shorten(act.sender.name, 64))
-        account = replace(account, granted="owner" if code.purpose == "claim" else "user")
+        account = replace(account, granted="owner" if code.purpose == "claim" else "user", asked_in="")
         tx.accounts.add(account, replace=True)
+        if code.purpose == "invite":
+            self.direct.send(tx, self.access.account(tx, code.issuer), "people.joined", name=named(account))
         return _WELCOMES[account.granted]
 
 

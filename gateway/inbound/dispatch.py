@@ -80,7 +80,7 @@ def is_for_us(tx: Tx, said: Said) -> bool:
 
 
 def mark_if_aside(request: ChatRequest) -> None:
-    """This comes first, so that even a held or refused message can't be quoted into a main conversation."""
+    """Marks it before it can be held or refused, so that no reply can quote it into a main conversation."""
     replies_aside = request.quote_is_about.kind in ("side", "research", "question")
     if request.command or forks.is_thread(request) or replies_aside:
         request.mark(ASIDE)
@@ -92,7 +92,10 @@ def guarded(request: ChatRequest, work: Callable[[ChatRequest], None]) -> None:
         with request.tx.attempt():
             work(request)
     except Refusal as refusal:
-        request.tell(refusal.key, **refusal.values)
+        if not refusal.buttons or isinstance(request.act, Pressed):
+            request.tell(refusal.key, **refusal.values)
+        elif request.worth_saying(refusal.key):
+            request.post(request.text(refusal.key, **refusal.values), buttons=refusal.buttons)
     except Exception as error:
         log.exception("A message could not be handled")
         request.tell("notice.broken", error=type(error).__name__)

@@ -15,6 +15,7 @@ from adapters.contract import Act, Said
 from core.store.places import ASIDE
 from core.store.traffic import HeldMessage, PasteHead
 from core.store.transaction import Tx
+from gateway.chat import prompts
 from gateway.chat.parse import parse
 from gateway.chat.request import ChatRequest
 from gateway.inbound import attachments
@@ -34,6 +35,11 @@ _SENT_TOGETHER_SECONDS = 3
 def expects(tx: Tx, said: Said) -> bool:
     """Whether it may be part of something that is meant for the bot, though it doesn't look so alone."""
     return bool(is_unfinished(said) or tx.held.count(_queue_of(said)) or _late_head(tx, said))
+
+
+def is_tail(tx: Tx, said: Said) -> bool:
+    """Whether it is a reply that goes on from the last message held. A client may make each piece a reply."""
+    return bool(said.quote and (ahead := in_queue(tx, _queue_of(said))) and _continues(ahead[-1], said))
 
 
 def must_wait(request: ChatRequest, said: Said) -> bool:
@@ -62,7 +68,8 @@ def revise(tx: Tx, edit: Said) -> bool:
     queue = _queue_of(edit)
     for row, said in zip(tx.held.in_queue(queue), in_queue(tx, queue), strict=True):
         if said.message == edit.message:
-            tx.held.change(row.id, event=_SAID.dump_json(replace(said, text=edit.text)).decode())
+            revised = prompts.complete(tx, replace(said, text=edit.text))
+            tx.held.change(row.id, event=_SAID.dump_json(revised).decode())
             GATHER.restart(tx, queue)  # A release under way has read the old words.
             return True
     return False

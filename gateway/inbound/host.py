@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from adapters.contract import (
+    Act,
     Adapter,
     Inbound,
     MenuCommand,
@@ -20,7 +21,7 @@ from adapters.contract import (
     ThreadDeleted,
 )
 from core.engine.questions import Questions
-from core.store.database import Store
+from core.store.database import NotEnoughDiskSpace, Store
 from core.store.transaction import Tx
 from core.support.clock import Clock
 from core.support.tasks import Tasks
@@ -90,7 +91,10 @@ class AdapterHost:
         self._warned.clear()
         self._platform.accepted += len(events)
         for event, outcome in zip(events, outcomes, strict=True):
-            if isinstance(outcome, Exception):  # It would fail again, and hold up all that follows it.
+            if isinstance(outcome, NotEnoughDiskSpace) and not isinstance(event, ThreadDeleted):
+                with suppress(NotEnoughDiskSpace):
+                    await self._store.run(partial(self._tell_no_room, event))
+            elif isinstance(outcome, Exception):  # It would fail again, and hold up all that follows it.
                 log.error("An event from %s was set aside", self._adapter.name, exc_info=outcome)
             elif isinstance(event, Pressed) and isinstance(outcome, str):
                 self._tasks.start(self._toast(event, outcome))
@@ -127,6 +131,10 @@ class AdapterHost:
             return None if busy else True
 
         await self._store.until("*", quiet)
+
+    def _tell_no_room(self, act: Act, tx: Tx) -> None:
+        if request := self._router.requests.of(tx, act):
+            request.post(request.text("refusal.no_room"), personal=True)
 
     async def _toast(self, press: Pressed, text: str) -> None:
         with suppress(PlatformError):  # The press has had its effect, and the card shows it.

@@ -6,9 +6,11 @@ from functools import partial
 from adapters.contract import Act, Attachment, Inbound, Invoked, Pressed, Quote, Said, ThreadDeleted
 from core.engine.inputs import Inputs
 from core.model.text import valid
+from core.store.people import WrittenLanguage
 from core.store.transaction import Tx
 from core.support.secrets import Redactor
-from gateway.chat.request import ChatRequest, ChatRequests
+from gateway.chat import prompts
+from gateway.chat.request import ChatRequest, ChatRequests, written_in
 from gateway.features import edits
 from gateway.features.side.closing import SideClosing
 from gateway.inbound import held
@@ -41,10 +43,11 @@ class Router:
             return None
         act = _cleaned(event, self.redact)
         if isinstance(act, Said) and act.edited:
-            self._take_edit(tx, act)
+            self._take_edit(tx, prompts.complete(tx, act))
             return None
         if isinstance(act, Said):
             act = held.rejoin(tx, act)
+            act = act if held.is_tail(tx, act) else prompts.complete(tx, act)
         self.access.note_roles(tx, act)
         if request := self.requests.of(tx, act):
             self._note_presence(request)
@@ -83,6 +86,8 @@ class Router:
         if seen != tx.accounts.find(account.id):
             tx.accounts.add(seen, replace=True)
         request.account = seen
+        if language := written_in(request.act):
+            tx.written_languages.add(WrittenLanguage(account.id, place.key, language, tx.now), replace=True)
         tx.after(partial(self.access.admitted.add, account.id))
 
 

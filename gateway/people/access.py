@@ -22,6 +22,11 @@ def split_account(account: str) -> tuple[str, str]:
     return platform, user
 
 
+def named(account: Account) -> str:
+    """An account that has never written has only its id."""
+    return account.id if account.name == account.id else f"{account.name} ({account.id})"
+
+
 class Access:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -33,6 +38,7 @@ class Access:
         self.slow_downs = Throttle(1, 60)
         self.strangers = Throttle(1, 3600)
         self.all_strangers = Throttle(20, 60)
+        self.entry_requests = Throttle(5, 3600)
         self.reload()
 
     def reload(self) -> None:

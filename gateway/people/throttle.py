@@ -23,7 +23,7 @@ class Throttle:
         if event in moments:
             return True
         while len(moments) >= self.times:
-            if now - next(iter(moments.values())) < self._seconds:
+            if abs(now - next(iter(moments.values()))) < self._seconds:  # The clock may be set back.
                 return False
             moments.popitem(last=False)
         moments[event or object()] = now

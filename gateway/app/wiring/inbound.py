@@ -7,7 +7,8 @@ from gateway.app.base import Base
 from gateway.app.parts import Parts
 from gateway.chat.declare import Command, declared
 from gateway.delivery.platforms import Platform
-from gateway.features.help import Help
+from gateway.features.direct import DirectMessages
+from gateway.features.help import Help, in_order
 from gateway.inbound.admission import Admission
 from gateway.inbound.attachments import Attachments
 from gateway.inbound.commands import CommandTable, menu
@@ -21,7 +22,7 @@ class InboundPath:
     def __init__(self, base: Base, parts: Parts, features: Sequence[object]) -> None:
         self._base, self._parts = base, parts
         settings, requests = base.settings, parts.requests
-        self._commands = [command for command, _ in declared([*features, Help], Command)]
+        self._commands = in_order(command for command, _ in declared([*features, Help], Command))
         table = CommandTable([*features, Help(self._commands)])
         dispatcher = Dispatcher(table, parts.talk, parts.inbox, parts.research, parts.opening, settings)
         files = Attachments(
@@ -37,7 +38,9 @@ class InboundPath:
             settings,
         )
         self.features = [Gatherer(base.store, requests, files, dispatcher, base.spool, base.redact)]
-        admission = Admission(base.access, parts.outbox)
+        admission = Admission(
+            base.access, parts.outbox, DirectMessages(base.access, parts.outbox, base.platforms)
+        )
         self._router = Router(
             base.access,
             admission,

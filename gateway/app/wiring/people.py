@@ -2,8 +2,11 @@
 
 from gateway.app.base import Base
 from gateway.app.parts import Parts, Wiring
+from gateway.features.direct import DirectMessages
 from gateway.features.forget import Forget
 from gateway.features.linking import Linking
+from gateway.features.overview.command import Overview
+from gateway.features.overview.wording import TaskWording
 from gateway.features.people import People
 from gateway.features.preferences import Preferences
 from gateway.features.spending import UsageCommand
@@ -11,12 +14,16 @@ from gateway.features.status import Status
 
 
 def wire(base: Base, parts: Parts) -> Wiring:
+    direct = DirectMessages(base.access, parts.outbox, base.platforms)
+    wording = TaskWording(base.platforms, lambda _: "")
     features = [
-        Status(parts.engine, parts.profiles, base.mcp, parts.talk),
+        Status(parts.engine, parts.profiles, base.mcp, parts.talk, base.access),
+        Overview(parts.engine, wording, parts.questions.cards, parts.forks, parts.talk),
         UsageCommand(base.access, base.policy),
         Preferences(base.access, base.settings),
         Linking(base.access, parts.outbox),
         Forget(parts.engine, parts.outbox, parts.closing, parts.on_forget),
-        People(base.access, parts.engine, base.platforms, parts.on_revoke),
+        People(base.access, parts.engine, base.platforms, direct, parts.on_revoke),
+        direct,
     ]
     return Wiring(features=features)

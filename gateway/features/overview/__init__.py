@@ -1,0 +1,1 @@
+"""`/tasks`: all that a person has under way, wherever it runs."""

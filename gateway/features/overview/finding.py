@@ -1,0 +1,138 @@
+"""Which conversations a person is shown, and how much of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import islice
+
+from core.engine.engine import Engine
+from core.store.conversations import Actor, Conversation
+from core.store.jobs import Job
+from core.store.places import KnownPlace
+from core.store.questions import ANY_OWNER, Question
+from core.store.transaction import Tx
+from gateway.chat.request import ChatRequest
+
+_LATELY_SECONDS = 12 * 3600
+_LATELY_SHOWN = 5
+_LATELY_SEARCHED = 1000
+_RECENT_EVENTS = 50
+"""A shared conversation is a person's while any of its last so many events is of a turn of theirs."""
+
+
+class TaskState(IntEnum):
+    """The overview lists them in this order."""
+
+    WAITING = 0
+    WORKING = 1
+    OTHERS = 2
+    DONE = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TaskView:
+    """A conversation with its subagents, as it stands for one person."""
+
+    conversation: Conversation
+    place: KnownPlace
+    actors: list[Actor]
+    """These people have a turn, a job or a goal under way in it."""
+    questions: list[Question]
+    """These are open, whomever they ask."""
+    waiting: list[Question]
+    """These wait for this person."""
+    jobs: list[Job]
+    own: bool
+    readable: bool
+    """The person may know what it says, and not only that it exists."""
+
+    @property
+    def state(self) -> TaskState:
+        if self.waiting:
+            return TaskState.WAITING
+        if not (self.actors or self.questions):
+            return TaskState.DONE
+        return TaskState.WORKING if self.own else TaskState.OTHERS
+
+    @property
+    def since(self) -> float:
+        return self.waiting[0].asked_at if self.waiting else self.conversation.active_at
+
+
+class TaskFinder:
+    def __init__(self, engine: Engine, request: ChatRequest) -> None:
+        self._engine, self._request, self._tx = engine, request, request.tx
+        self._person = {request.account.id, *request.person()}
+        self._asked_as = self._person | ({ANY_OWNER} if request.actor.owner else set())
+
+    def listed(self) -> tuple[list[TaskView], int]:
+        """Returns what may be shown here, and counts the person's own tasks that may not."""
+        tx = self._tx
+        roots = {each.id: each for each in (_root(tx, number) for number in tx.activity.under_way())}
+        views = [self._view(each) for each in roots.values()]
+        shown = [each for each in views if self._fits_here(each) and (each.own or self._request.actor.owner)]
+        elsewhere = sum(each.own and not self._fits_here(each) for each in views)
+        shown.sort(key=lambda each: (each.state, each.since, each.conversation.id))
+        return [*shown, *islice(self._lately_done(set(roots)), _LATELY_SHOWN)], elsewhere
+
+    def find(self, number: int) -> TaskView | None:
+        """Returns None both for one that is not there and for one that the person may not know of here."""
+        conversation = self._tx.conversations.find(number)
+        if not conversation or conversation.kind == "subagent":
+            return None
+        view = self._view(conversation)
+        return view if self._fits_here(view) and (view.readable or self._request.actor.owner) else None
+
+    def _lately_done(self, under_way: set[int]) -> Iterator[TaskView]:
+        tx = self._tx
+        for number in tx.activity.since(tx.now - _LATELY_SECONDS, _LATELY_SEARCHED):
+            if number not in under_way and self._took_part(number):
+                view = self._view(tx.conversations[number])
+                if view.readable and self._fits_here(view):
+                    yield view
+
+    def _took_part(self, conversation: int) -> bool:
+        return bool(self._person & self._tx.activity.accounts_in(conversation, _RECENT_EVENTS))
+
+    def _view(self, conversation: Conversation) -> TaskView:
+        tx, request = self._tx, self._request
+        family, place = list(_with_subagents(tx, conversation)), tx.places[conversation.place]
+        actors = self._engine.at_work(tx, conversation)
+        questions = [question for each in family for question in tx.questions.open_in(each.id)]
+        waiting = [each for each in questions if each.asked in self._asked_as]
+        if place.private:
+            own = readable = conversation.creator in self._person
+        else:
+            involved = {each.account for each in actors} | {each.actor.account for each in questions}
+            involved |= {each.asked for each in questions}
+            own = bool(self._person & involved) or self._took_part(conversation.id)
+            readable = own or not request.place.private or (request.actor.owner and not place.secluded)
+        return TaskView(
+            conversation=conversation,
+            place=place,
+            actors=actors,
+            questions=questions,
+            waiting=waiting,
+            jobs=[job for each in family for job in tx.jobs.of(each.id) if job.state == "running"],
+            own=own,
+            readable=readable,
+        )
+
+    def _fits_here(self, view: TaskView) -> bool:
+        """A shared place is shown only what everyone in it could read."""
+        here, there = self._request.place, view.place
+        same_chat = (there.platform, there.chat) == (here.platform, here.chat)
+        return here.private or there.key == here.key or (same_chat and not there.secluded)
+
+
+def _root(tx: Tx, number: int) -> Conversation:
+    conversation = tx.conversations[number]
+    while conversation.kind == "subagent":
+        conversation = tx.conversations[conversation.parent]
+    return conversation
+
+
+def _with_subagents(tx: Tx, conversation: Conversation) -> Iterator[Conversation]:
+    yield conversation
+    for child in tx.conversations.children(conversation.id, "subagent"):
+        yield from _with_subagents(tx, child)
