@@ -47,14 +47,7 @@ COMMANDS: dict[str, Command] = {}
 # These flags move to the commands' own declarations.
 _UNDECLARED: dict[str, dict[str, Any]] = {
     "side": {"prose": True, "quotes": True},
-    "single-turn": {"prose": True, "quotes": True, "tail": "multi-turn"},
-    "multi-turn": {"prose": True, "quotes": True, "tail": "multi-turn"},
     "queue": {"prose": True, "quotes": True, "tail": "queue"},
-    "goal": {"prose": True},
-    "new": {"prose": True},
-    "stop": {"urgent": True, "throttled": False},
-    "answer": {"urgent": True, "throttled": False},
-    "pending": {"urgent": True},
 }
 
 

@@ -55,6 +55,8 @@ class ChatRequest:
     omissions: list[str] = field(default_factory=list)
     """The agent is told this of what the message carried but could not be passed on."""
     images: list[Image] = field(default_factory=list)
+    uploads: list[str] = field(default_factory=list)
+    """Its files were kept at these paths in the workspace."""
     toast: str = ""
 
     @property

@@ -7,6 +7,7 @@ from adapters.contract import Act, Attachment, Inbound, Invoked, Pressed, Quote,
 from core.engine.inputs import Inputs
 from core.model.text import valid
 from core.store.people import WrittenLanguage
+from core.store.presences import Presence
 from core.store.transaction import Tx
 from core.support.secrets import Redactor
 from gateway.chat import prompts
@@ -86,6 +87,8 @@ class Router:
         if seen != tx.accounts.find(account.id):
             tx.accounts.add(seen, replace=True)
         request.account = seen
+        if not (place.private or isinstance(request.act, Pressed)):
+            tx.presences.add(Presence(place.key, account.id, request.actor.name, tx.now), replace=True)
         if language := written_in(request.act):
             tx.written_languages.add(WrittenLanguage(account.id, place.key, language, tx.now), replace=True)
         tx.after(partial(self.access.admitted.add, account.id))

@@ -15,7 +15,7 @@ from gateway.features.status import Status
 
 def wire(base: Base, parts: Parts) -> Wiring:
     direct = DirectMessages(base.access, parts.outbox, base.platforms)
-    wording = TaskWording(base.platforms, lambda _: "")
+    wording = TaskWording(base.platforms, parts.presenter.current_step)
     features = [
         Status(parts.engine, parts.profiles, base.mcp, parts.talk, base.access),
         Overview(parts.engine, wording, parts.questions.cards, parts.forks, parts.talk),

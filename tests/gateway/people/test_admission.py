@@ -127,7 +127,7 @@ async def test_a_role_in_one_server_does_not_replace_a_role_in_another(rig):
     await rig.start(owners=["guild:role:7"], users=["guild:role:8"])
     await rig.ask("hello", STRANGER, rig.guild.group(1), **with_roles(STRANGER, "7", server="a"))
     there = await rig.reply("/invite", STRANGER, rig.guild.group(2), **with_roles(STRANGER, "8", server="b"))
-    assert there.text == "Only an owner can do this."
+    assert there.text == "Only an owner can do this. Ask one to do it for you."
     assert "lets one person in" in (await rig.reply("/invite", STRANGER, rig.guild.dm(STRANGER))).text
 
 

@@ -36,8 +36,8 @@ async def test_revoking_outlasts_a_restart_until_a_new_invitation(rig, typed):
 @pytest.mark.parametrize(
     ("typed", "cause"),
     [
-        ("revoke", "Use `/users`"),
-        ("remove chat:102", "Use `/users`"),
+        ("revoke", "`/users revoke NAME`"),
+        ("remove chat:102", "`/users revoke NAME`"),
         ("revoke chat:999", "not allowed in any case"),
         ("revoke chat:101", "can't revoke"),
         ("revoke guild:101", "can't revoke"),
