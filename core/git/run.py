@@ -42,6 +42,7 @@ _DRIVERS = (
 )
 _DIFFING = ("diff", "diff-files", "diff-index", "diff-tree", "log", "show")
 _ERROR_BYTES = 10_000
+_KEY_BYTES = 1_000_000
 
 
 class GitError(ToolError):
@@ -79,8 +80,9 @@ async def run_git(
 ) -> GitResult:
     """Run git with `folder` as the top of its working tree, whatever the configuration says that is.
 
-    `git_folder` names a repository of Sidegate's own in place of the folder's. The operator's identity and
-    global ignore file apply; filters, Git LFS among them, don't. Cancelling this ends git.
+    The operator's identity and global ignore file apply; filters, Git LFS among them, don't. `git_folder`
+    names a repository of Sidegate's own in place of the folder's. Its configuration is trusted, so its
+    `info/attributes` must switch off the operator's filters. Cancelling this ends git.
     """
     git = _find_git()
     variables = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _UNATTENDED
@@ -91,11 +93,8 @@ async def run_git(
         command += [f"--git-dir={git_folder or folder / '.git'}", f"--work-tree={folder}"]
     elif git_folder:
         command += [f"--git-dir={git_folder}"]
-    listing = [*command, "config", "--list", "--name-only", "--null"]
-    keys = await _run(listing, folder, variables, b"", timeout, limit)
-    if keys.cut:
-        raise GitError(f"The git configuration of {folder} is too large to check.")
-    settings = {**_OVERRIDES, **_driver_overrides(keys.text.split("\0")), **(config or {})}
+    drivers = {} if git_folder else await _driver_overrides(command, folder, variables, timeout)
+    settings = {**_OVERRIDES, **drivers, **(config or {})}
     variables["GIT_CONFIG_COUNT"] = str(len(settings))
     for number, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
@@ -118,7 +117,14 @@ def _find_git() -> str:
     return git
 
 
-def _driver_overrides(keys: Sequence[str]) -> dict[str, str]:
+async def _driver_overrides(
+    git: list[str], folder: Path, variables: Mapping[str, str], timeout: float
+) -> dict[str, str]:
+    listing = [*git, "config", "--list", "--name-only", "--null"]
+    found = await _run(listing, folder, variables, b"", timeout, _KEY_BYTES)
+    if found.cut:
+        raise GitError(f"The git configuration of {folder} is too large to check.")
+    keys = found.text.split("\0")
     return {key: value for key in keys for pattern, value in _DRIVERS if pattern.fullmatch(key)}
 
 

@@ -116,7 +116,9 @@ class _Shell:
         command, sandbox, workspace = arguments.command, self._sandbox, context.workspace
 
         async def require(need: Need) -> None:
-            await self._engine.approvals.require(context, Approval(need, command, str(folder)), description)
+            approval = Approval(need, command, str(folder))
+            async with context.pause():
+                await self._engine.approvals.require(context, approval, description)
 
         if arguments.outside_sandbox:
             await require("outside")
