@@ -1,6 +1,6 @@
 """The engine, and the features that other features are built on."""
 
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from gateway.features.side.forks import Forks
 from gateway.features.side.opening import SideOpening
 from gateway.features.submitting import Submitter
 from gateway.features.talk import Talk
+from gateway.features.threads import ThreadOpener
 
 AccountHook = Callable[[Tx, str], None]
 
@@ -42,17 +43,18 @@ class Parts:
         )
         self.inbox = build_inbox(base, self.questions, engine)
         self.submitter = Submitter(engine, self.inbox)
-        self.forks = Forks(engine, self.outbox, settings)
-        self.talk = Talk(self.forks, self.submitter, settings)
-        self.opening = SideOpening(
-            store, clock, engine, self.outbox, base.platforms, self.forks, self.submitter
-        )
+        self.forks = Forks(engine, self.outbox, base.policy, settings)
+        self.talk = Talk(self.forks, self.submitter, base.policy, settings)
+        self.threads = ThreadOpener(clock, self.outbox, base.platforms)
+        self.opening = SideOpening(store, engine, self.outbox, self.threads, self.forks, self.submitter)
         self.closing = SideClosing(engine, self.outbox, base.access, settings)
         self.research = Research(engine, self.talk, settings)
         self.tools: list[Tool] = []
         self.profiles = Profiles(lambda: [*self.tools, *base.mcp.tools()], settings)
         self.on_forget: list[AccountHook] = []
         """Each of these erases what its feature keeps of an account."""
+        self.on_wipe: list[Callable[[], Awaitable[None]]] = []
+        """`/forget` says that it is done only after each of these has cleared its own files."""
         self.on_revoke: list[AccountHook] = []
 
 

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 from adapters.contract import Button
 from core.engine.engine import Engine
+from core.store.conversations import Conversation
 from gateway.chat.declare import TAG, Command, OnButton, tag_of
 from gateway.chat.parse import pick, word
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.features import ranks
-from gateway.features.side import forks
 from gateway.features.talk import Talk
+from gateway.features.workspaces.adding import WorkspaceAdding
+from gateway.features.workspaces.grants import WorkspaceGrants
 from gateway.people.policy import RightsPolicy
+from gateway.texts import Markdown
 
 _SWITCH = {"": True, "on": True, "true": True, "开": True, "off": False, "false": False, "关": False}
 _MOST_BUTTONS = 20
@@ -22,6 +25,8 @@ class Choices:
     engine: Engine
     policy: RightsPolicy
     talk: Talk
+    adding: WorkspaceAdding
+    grants: WorkspaceGrants
 
     @Command("pure-chat", "mode", choices=("on", "off"))
     def pure_chat(self, request: ChatRequest, argument: str) -> None:
@@ -38,24 +43,30 @@ class Choices:
     @Command("model", "name")
     @OnButton("model", TAG)
     @OnButton("model", TAG, int)
-    def model(self, request: ChatRequest, argument: str, side: int = 0) -> None:
-        """A press replies to nothing, so a button offered in a side chat carries that chat's number."""
-        conversation = forks.pressed(request, side) if side else self.talk.meant(request)
+    def model(self, request: ChatRequest, argument: str, number: int = 0) -> None:
+        conversation = _pressed(request, number) if number else self.talk.meant(request)
         names = self.policy.models(request.actor)
         current = self.policy.rights(request.tx, conversation, request.actor).models[0].name
-        suffix = f":{conversation.id}" if conversation.kind == "side" else ""
-        if name := _choose(request, "model", argument, names, current, suffix):
+        if name := _choose(request, "model", argument, names, current, conversation):
             ranks.check(self.engine, request, conversation)
             request.tx.conversations.change(conversation.id, model=name)
             request.say("model.set", name=name)
 
     @Command("workspace", "name")
     @OnButton("workspace", TAG)
-    def workspace(self, request: ChatRequest, argument: str) -> None:
-        conversation, listed = self.talk.main(request), self.policy.workspaces(request.tx, request.actor)
-        current = conversation.workspace if conversation.workspace in listed else "default"
+    @OnButton("workspace", TAG, int)
+    def workspace(self, request: ChatRequest, argument: str, number: int = 0) -> None:
+        if self._manage(request, argument):
+            return
+        conversation = _pressed(request, number) if number else self.talk.main(request)
+        if conversation.kind != "main":
+            raise Refusal("refusal.not_in_side")
+        listed = self.policy.workspaces(request.tx, request.actor)
+        current = conversation.workspace or "default"
+        if conversation.task:
+            raise Refusal("workspace.in_task")
         if name := _choose(
-            request, "workspace", argument, list(dict.fromkeys(["default", *listed])), current
+            request, "workspace", argument, list(dict.fromkeys(["default", *listed])), current, conversation
         ):
             ranks.check(self.engine, request, conversation)
             if conversation.turn:
@@ -66,9 +77,41 @@ class Choices:
             )
             request.say("workspace.set", name=name)
 
+    def _manage(self, request: ChatRequest, argument: str) -> bool:
+        """Returns whether the argument is one of the owners' actions, and not a workspace's name."""
+        actions = {
+            "add": self.adding.add,
+            "remove": self.adding.remove,
+            "grant": self.grants.grant,
+            "revoke": self.grants.revoke,
+        }
+        verb, *rest = argument.split(maxsplit=1) or [""]
+        if not (action := actions.get(word(verb))) or pick(argument, self.policy.folders(request.tx)):
+            return False
+        if not request.actor.owner:
+            raise Refusal("refusal.owners_only")
+        action(request, "".join(rest))
+        return True
+
+
+def _pressed(request: ChatRequest, number: int) -> Conversation:
+    conversation = request.tx.conversations.find(number)
+    if (
+        not conversation
+        or conversation.kind not in ("main", "side")
+        or conversation.place != request.place.key
+    ):
+        raise Refusal("refusal.stale")
+    return conversation
+
 
 def _choose(
-    request: ChatRequest, what: str, argument: str, names: Sequence[str], current: str, suffix: str = ""
+    request: ChatRequest,
+    what: str,
+    argument: str,
+    names: Sequence[str],
+    current: str,
+    conversation: Conversation,
 ) -> str | None:
     """Returns the name that was typed or pressed. With no argument, it shows the choices instead."""
     tags = {tag_of(name): name for name in names}
@@ -76,7 +119,12 @@ def _choose(
         if name := pick(argument, names) or tags.get(argument):
             return name
         raise Refusal(f"{what}.unknown", names=", ".join(names))
+    # A press replies to nothing, so it must name any conversation that is not the place's current main one.
+    is_current = request.tx.places[request.place.key].conversation == conversation.id
+    suffix = "" if is_current and conversation.kind == "main" else f":{conversation.id}"
     buttons = [(Button(f"{what}:{tag}{suffix}", name),) for tag, name in tags.items() if name != current]
     text = request.text(f"{what}.choose", name=current, names=", ".join(names))
+    if what == "workspace" and request.actor.owner:
+        text = Markdown(f"{text}\n\n{request.text('usage.workspace')}")
     request.post(text, personal=True, buttons=tuple(buttons[:_MOST_BUTTONS]))
     return None

@@ -1,16 +1,21 @@
-"""`/skills`. Reading the folders is too slow for a transaction, so it is deferred."""
+"""`/skills`, and a skill's name as a command. Listing is too slow for a transaction, so it is deferred."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.contract import Act
 from adapters.markdown import escape
 from core.files.catalogue import catalogue_of
+from core.files.skills import sources
 from core.store.database import Store
 from core.store.transaction import Tx
 from core.workers.pool import Workers
-from gateway.chat.declare import Command, on_due
-from gateway.chat.request import ChatRequest, ChatRequests
+from gateway.chat import unknown
+from gateway.chat.declare import Command, OnUnknownCommand, on_due
+from gateway.chat.parse import TypedCommand, word
+from gateway.chat.request import ChatRequest, ChatRequests, Refusal
+from gateway.features.side import forks
 from gateway.features.talk import Talk
 from gateway.people.access import account_of
 from gateway.people.policy import RightsPolicy
@@ -28,17 +33,36 @@ class Skills:
     workers: Workers
     shared: Path | None
 
-    @Command("skills")
-    def command(self, request: ChatRequest, _: str) -> None:
-        self.talk.here(request)
-        LIST_SKILLS.schedule(request.tx, request.act.key, request.act)
+    @Command("skills", "name")
+    def command(self, request: ChatRequest, argument: str) -> None:
+        self.talk.check(request, self.talk.meant(request))
+        if not argument:
+            return LIST_SKILLS.schedule(request.tx, request.act.key, request.act)
+        name, *words = argument.split(maxsplit=1)
+        if not self._run(request, name, "".join(words)):
+            raise Refusal("skills.unknown")
+
+    @OnUnknownCommand()
+    def typed_as_command(self, request: ChatRequest, typed: TypedCommand) -> None:
+        if not self._run(request, typed.name, typed.argument):
+            unknown.suggest(request, typed.name)
+
+    def _run(self, request: ChatRequest, typed: str, words: str) -> bool:
+        """Returns whether there is such a skill. It goes by folder names, which needs no waiting."""
+        tx, conversation = request.tx, forks.nearest(request)
+        folders = sources(self.policy.rights(tx, conversation, request.actor).workspace, self.shared)
+        for name in dict.fromkeys((typed, word(typed), typed.replace("-", "_"))):
+            if "/" not in name and any(os.path.isfile(f"{each}/{name}/SKILL.md") for each in folders):
+                self.talk.say(request, self.talk.meant(request), f"Use the skill {name}. {words}".strip())
+                return True
+        return False
 
     @on_due(LIST_SKILLS)
     async def show(self, act: Act, _: int) -> Finish:
         def folder(tx: Tx) -> Path | None:
             request = self.requests.of(tx, act)
             return (
-                self.policy.rights(tx, self.talk.here(request), request.actor).workspace if request else None
+                self.policy.rights(tx, self.talk.meant(request), request.actor).workspace if request else None
             )
 
         if not (workspace := await self.store.run(folder)):
@@ -51,8 +75,9 @@ class Skills:
                     f"- **{escape(each.name)}**: {escape(each.description)}" for each in catalogue.skills
                 ]
                 problems = [request.text("skills.problem", problem=each) for each in catalogue.problems]
-                request.post(
-                    "\n\n".join(["\n".join(found) or request.text("skills.none"), *problems]), personal=True
+                listed = (
+                    ["\n".join(found), request.text("skills.how")] if found else [request.text("skills.none")]
                 )
+                request.post("\n\n".join([*listed, *problems]), personal=True)
 
         return finish

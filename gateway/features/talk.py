@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from adapters.contract import Said
 from core.store.conversations import Conversation
 from gateway import texts
-from gateway.chat.declare import Command
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.features import usable
 from gateway.features.side import forks
 from gateway.features.side.forks import Forks
 from gateway.features.submitting import Submitter
+from gateway.people.policy import RightsPolicy
 from gateway.settings import Settings
 from gateway.support import places
 
@@ -20,6 +21,7 @@ TITLE_CHARACTERS = 48
 class Talk:
     forks: Forks
     submitter: Submitter
+    policy: RightsPolicy
     settings: Settings
 
     def here(self, request: ChatRequest) -> Conversation:
@@ -35,6 +37,8 @@ class Talk:
         """Returns the conversation whose message this replies to, or else the current one."""
         if forks.replies_to_closed_chain(request):
             raise Refusal("side.gone")
+        if request.command and _replies_to_erased(request):  # An `/undo` must not fall on another.
+            raise Refusal("sessions.erased_command")
         return forks.replied_to(request) or forks.answer_replied_to(request) or self.here(request)
 
     def main(self, request: ChatRequest) -> Conversation:
@@ -42,6 +46,10 @@ class Talk:
         if forks.is_thread(request) or forks.replied_to(request):
             raise Refusal("refusal.not_in_side")
         return self.meant(request)
+
+    def check(self, request: ChatRequest, conversation: Conversation) -> None:
+        """Refuses a person who may not use its workspace, and anyone if its task is not open."""
+        usable.check(self.policy, request, conversation)
 
     def message(self, request: ChatRequest, typed: str) -> None:
         """Handles words that have no command."""
@@ -57,7 +65,7 @@ class Talk:
             return  # A bare mention is enough to make a thread a side chat.
         if request.replies_to("side") and conversation.kind == "main":
             request.tell("side.quote_left_out")
-        if (number := request.replies_to("main")) and not request.tx.conversations.find(number):
+        if _replies_to_erased(request):
             request.tell("sessions.erased")
         self.say(request, conversation, typed)
 
@@ -65,6 +73,7 @@ class Talk:
         self, request: ChatRequest, conversation: Conversation, typed: str, *, queued: bool = False
     ) -> None:
         tx = request.tx
+        usable.check_workspace(self.policy, request, conversation)
         if conversation.kind == "side":
             request.mark(places.about(conversation))
             forks.keep_open(tx, conversation, self.settings.side_idle)
@@ -74,18 +83,23 @@ class Talk:
             raise Refusal("refusal.empty")
         if not conversation.title and conversation.kind == "main":
             tx.conversations.change(
-                conversation.id, title=texts.shorten(_subject(request, typed), TITLE_CHARACTERS)
+                conversation.id, title=texts.shorten(subject(request, typed), TITLE_CHARACTERS)
             )
-        self.submitter.submit(request, conversation, typed, queued=queued)
+        if conversation.task and (task := tx.tasks[conversation.task]).state != "open":
+            usable.reopen(request, task)
+            tx.inputs.add(
+                request.input(conversation, typed, request.quotable())
+            )  # It waits for the worktree.
+        else:
+            self.submitter.submit(request, conversation, typed, queued=queued)
 
-    @Command("queue", "message", required=True)
-    def queue(self, request: ChatRequest, argument: str) -> None:
-        if not request.says_something(argument):
-            raise Refusal("usage.queue")
-        self.say(request, self.meant(request), argument, queued=True)
+
+def _replies_to_erased(request: ChatRequest) -> bool:
+    number = request.replies_to("main")
+    return bool(number and not request.tx.conversations.find(number))
 
 
-def _subject(request: ChatRequest, typed: str) -> str:
+def subject(request: ChatRequest, typed: str) -> str:
     files = request.act.attachments if isinstance(request.act, Said) else ()
     names = ", ".join(each.name for each in files if each.kind not in ("voice", "paste"))
     return typed or names or "".join(each.text for each in request.forwards[:1]) or request.words("")

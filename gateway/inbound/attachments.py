@@ -13,6 +13,7 @@ from adapters.contract import Attachment, PlatformError, Quote, RetryAfter, Said
 from core.engine.ports import Notice, Rights
 from core.files.received import picture_of, text_of
 from core.files.workspace import keep
+from core.git.exclude import exclude
 from core.model.speech import SpeechError, Transcriber
 from core.model.text import valid
 from core.model.types import Image
@@ -22,7 +23,7 @@ from core.support.clock import Clock
 from core.support.errors import ToolError
 from core.support.secrets import Redactor
 from core.workers.pool import Workers
-from gateway.chat.request import TAKE_QUOTES, ChatRequest, ChatRequests, quoted
+from gateway.chat.request import ChatRequest, ChatRequests, quoted
 from gateway.delivery.platforms import Platforms
 from gateway.features.side import forks
 from gateway.people.access import account_of
@@ -39,6 +40,7 @@ _CAUSES = {
     "crashed": "it could not be read",
     "failed": "it could not be fetched",
     "no_speech_service": "no speech service is set up",
+    "task_not_open": "the task was not open",
     "too_large": "it is over the size limit",
     "unheard": "it could not be transcribed",
 }
@@ -50,6 +52,7 @@ class Received:
 
     extra: str = ""
     omission: str = ""
+    path: str = ""
     image: Image | None = None
     notices: list[Notice] = field(default_factory=list)
 
@@ -59,6 +62,7 @@ class _Plan:
     files: Sequence[Attachment]
     rights: Rights
     can_read: bool
+    has_folder: bool
 
 
 @dataclass(frozen=True)
@@ -89,19 +93,16 @@ class Attachments:
         request = self.requests.of(tx, said)
         if not (request and (places.addresses_us(tx, said) or request.command) and request.keeps_pace()):
             return None
-        source = places.source_of(tx, said.place) if forks.is_thread(request) else said.place
-        conversation = (
-            forks.replied_to(request)
-            or forks.answer_replied_to(request)
-            or tx.conversations.find(tx.places[said.place.key].conversation)
-            or places.current(tx, source, request.account.id)
-        )
+        conversation = forks.nearest(request)
+        if not self.policy.may_use(tx, conversation, request.actor):
+            return None
         rights = self.policy.rights(tx, conversation, request.actor)
         toolless = conversation.pure or conversation.toolless == rights.models[0].name
         return _Plan(
             wanted(request),
             rights,
             can_read=not toolless and (rights.tools is None or "read" in rights.tools),
+            has_folder=not self.policy.task_refusal(tx, conversation),
         )
 
     async def _receive(self, said: Said, attachment: Attachment, plan: _Plan) -> Received:
@@ -161,8 +162,10 @@ class Attachments:
         return self.redact(valid(await asyncio.to_thread(file.read_text, "utf-8-sig", "replace"))).strip()
 
     async def _keep(self, account: str, attachment: Attachment, file: Path, plan: _Plan) -> Received:
+        if not plan.has_folder:
+            return _failed(attachment, "task_not_open")
         path = await asyncio.to_thread(_move_to_workspace, attachment, file, plan.rights.workspace)
-        received, model = Received(f"[A file was sent, and is now {path}]"), plan.rights.models[0]
+        received, model = Received(f"[A file was sent, and is now {path}]", path=path), plan.rights.models[0]
         try:
             if attachment.kind == "image" and not model.vision:
                 received.omission = "[You can't see images, so you don't know what that one shows.]"
@@ -189,7 +192,7 @@ def wanted(request: ChatRequest) -> Sequence[Attachment]:
     """Returns a message's own files, and those of what it replies to, forwards or begins a side chat from."""
     if not isinstance(said := request.act, Said):
         return ()
-    if request.command and request.command.name not in TAKE_QUOTES:
+    if request.command and not request.command.declared.quotes:
         return said.attachments
     anchor = None if request.tx.places[said.place.key].conversation else said.anchor
     quotes = [quote for quote in (request.quotable(), anchor) if quote and not quote.ours] + request.forwards
@@ -200,6 +203,7 @@ def hand_over(request: ChatRequest, received: Sequence[Received]) -> None:
     for each in received:
         request.extras += filter(None, [each.extra])
         request.omissions += filter(None, [each.omission])
+        request.uploads += filter(None, [each.path])
         request.images += filter(None, [each.image])
     lines = (
         request.text(f"files.{notice.kind}", **notice.details) for each in received for notice in each.notices
@@ -222,7 +226,8 @@ def _move_to_workspace(attachment: Attachment, file: Path, workspace: Path) -> s
     if not kept.exists():
         workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
         copy = Path(shutil.copy(file, file.with_name("copy")))
-        kept.write_text(keep(workspace, copy, attachment.name), "utf-8")
+        exclude(workspace, path := keep(workspace, copy, attachment.name))
+        kept.write_text(path, "utf-8")
     return kept.read_text("utf-8")
 
 

@@ -1,8 +1,9 @@
 """What each person may use and spend."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +11,7 @@ from core.engine.ports import Notice, Rights
 from core.model.types import Model, Usage
 from core.store.conversations import Actor, Conversation
 from core.store.people import Spent
+from core.store.tasks import Task
 from core.store.transaction import Tx
 from core.support.clock import local_time
 from gateway.people.access import Access
@@ -37,6 +39,10 @@ class RightsPolicy:
     def __init__(self, settings: Settings, access: Access) -> None:
         self._settings = settings
         self._access = access
+        self._homes = Path(os.path.realpath(settings.data_dir / "workspaces"))
+        self.clones = self._homes / "clones"
+        self.added_folders: Sequence[Path] = ()
+        """The sandbox reads these in its own threads, where it can't ask the database."""
         self.reload()
 
     def reload(self) -> None:
@@ -44,7 +50,6 @@ class RightsPolicy:
         settings = self._settings
         self._models = settings.named_models()
         self._user_tools = None if settings.user_tools is None else frozenset(settings.user_tools)
-        self._homes = Path(os.path.realpath(settings.data_dir / "workspaces"))
         self._listed = {name: Path(os.path.realpath(each.path)) for name, each in settings.workspaces.items()}
 
     def models(self, actor: Actor) -> list[str]:
@@ -55,32 +60,70 @@ class RightsPolicy:
             if actor.owner or not (name in entries and entries[name].owners_only)
         ]
 
+    def folders(self, tx: Tx) -> dict[str, Path]:
+        """Returns every named workspace. One in the settings wins over an added one of the same name."""
+        return {each.name: Path(each.path) for each in tx.added_workspaces.every()} | self._listed
+
+    def note_added(self, tx: Tx) -> None:
+        folders = [Path(each.path) for each in tx.added_workspaces.every()]
+        tx.after(partial(setattr, self, "added_folders", folders))
+
     def workspaces(self, tx: Tx, actor: Actor) -> list[str]:
-        if not self._listed:
-            return []
+        """Returns the names of those that this person may use."""
+        if actor.owner:
+            return list(self.folders(tx))
         names = {"users", actor.account, *self._access.account(tx, actor.account).roles}
-        return [
-            name for name, each in self._settings.workspaces.items() if actor.owner or names & set(each.allow)
-        ]
+        allowed = {name for name, each in self._settings.workspaces.items() if names & set(each.allow)}
+        allowed.update(*(tx.workspace_grants.of(each.id) for each in self._access.person(tx, actor.account)))
+        return [name for name in self.folders(tx) if name in allowed]
+
+    def may_use(self, tx: Tx, conversation: Conversation, actor: Actor) -> bool:
+        return not conversation.workspace or conversation.workspace in self.workspaces(tx, actor)
+
+    def workspace_folder(self, tx: Tx, conversation: Conversation) -> Path:
+        """For a task, this is the repository and not its worktree."""
+        name = conversation.workspace
+        return self.folders(tx)[name] if name else self._homes / conversation.home
+
+    def worktree(self, task: Task) -> Path:
+        return self._homes / "tasks" / task.name
 
     def rights(self, tx: Tx, conversation: Conversation, actor: Actor) -> Rights:
-        """Where the conversation's model or workspace is not for this person, the default stands in."""
+        """The default model stands in for one that is not for this person. Nothing does for a workspace."""
         allowed = self.models(actor)
         first = conversation.model if conversation.model in allowed else self._settings.model
         order = dict.fromkeys([first, *(name for name in self._settings.fallback_models if name in allowed)])
-        listed = conversation.workspace in self.workspaces(tx, actor)
+        tools, task = None if actor.owner else self._user_tools, task_of(tx, conversation)
+        if not self.may_use(tx, conversation, actor):
+            tools, folder = frozenset(), self._homes / conversation.home
+        else:
+            folder = (
+                self.worktree(task) if task and task.has_worktree else self.workspace_folder(tx, conversation)
+            )
         return Rights(
-            tools=None if actor.owner else self._user_tools,
+            tools=frozenset() if task and task.state != "open" else tools,
             shared=not tx.places[conversation.place].private,
             models=[self._models[name] for name in order],
-            workspace=self._listed[conversation.workspace] if listed else self._homes / conversation.home,
+            workspace=folder,
         )
 
     def outranks(self, tx: Tx, conversation: Conversation, one: Actor, other: Actor) -> bool:
         def rank(actor: Actor) -> int:
-            return 2 if actor.owner else conversation.workspace in self.workspaces(tx, actor)
+            return 2 if actor.owner else self.may_use(tx, conversation, actor)
 
         return one != other and rank(one) > rank(other)
+
+    def workspace_refusal(self, tx: Tx, conversation: Conversation, actor: Actor) -> Notice | None:
+        if self.may_use(tx, conversation, actor):
+            return None
+        details = {"name": conversation.workspace, "person": actor.name}
+        exists = conversation.workspace in self.folders(tx)
+        return Notice("workspace_barred" if exists else "workspace_gone", details)
+
+    def task_refusal(self, tx: Tx, conversation: Conversation) -> Notice | None:
+        if not (task := task_of(tx, conversation)) or task.state == "open":
+            return None
+        return Notice("task_opening" if task.state == "opening" else "task_closed")
 
     def refusal(self, tx: Tx, actor: Actor, conversation: Conversation | None = None) -> Notice | None:
         role = self._access.role(self._access.account(tx, actor.account))
@@ -89,7 +132,9 @@ class RightsPolicy:
         for cap in self.caps(tx, actor.account):
             if cap.used >= cap.limit:
                 return Notice(f"{cap.whose}_cap_reached", cap.details())
-        return None
+        if not conversation:
+            return None
+        return self.workspace_refusal(tx, conversation, actor) or self.task_refusal(tx, conversation)
 
     def charge(self, tx: Tx, actor: Actor, model: Model, usage: Usage) -> list[Notice]:
         cost = (
@@ -125,6 +170,11 @@ class RightsPolicy:
 
     def day(self, tx: Tx) -> str:
         return local_time(tx.now, self._settings.timezone).date().isoformat()
+
+
+def task_of(tx: Tx, conversation: Conversation) -> Task | None:
+    number = tx.conversations.lineage(conversation)[-1].task
+    return tx.tasks[number] if number else None
 
 
 def _caps(whose: _Whose, spent: Spent, tokens: int | None, cost: float | None) -> Iterator[Cap]:

@@ -6,18 +6,26 @@ from gateway.app.base import Base
 from gateway.app.parts import Parts, Wiring
 from gateway.features.choices import Choices
 from gateway.features.goal import GoalCommand
+from gateway.features.queue import MessageQueue
 from gateway.features.skills import Skills
 from gateway.features.stop import Stop
+from gateway.features.workspaces.adding import WorkspaceAdding
+from gateway.features.workspaces.grants import WorkspaceGrants
 from gateway.inbound import held
 
 
 def wire(base: Base, parts: Parts) -> Wiring:
     engine, talk = parts.engine, parts.talk
+    adding = WorkspaceAdding(base.store, base.policy, parts.requests, base.settings, base.hidden)
+    grants = WorkspaceGrants(base.access, base.policy, engine.jobs)
+    parts.on_revoke.append(lambda tx, account: tx.workspace_grants.forget_account(account))
     features = [
-        Choices(engine, base.policy, talk),
-        Stop(engine, talk, partial(held.drop, base.spool)),
-        talk,
+        Choices(engine, base.policy, talk, adding, grants),
+        adding,
+        grants,
+        Stop(engine, talk, partial(held.drop, base.spool), parts.outbox),
+        MessageQueue(talk),
         GoalCommand(engine, talk),
         Skills(base.store, base.policy, parts.requests, talk, base.workers, base.settings.skills_dir),
     ]
-    return Wiring(features=features)
+    return Wiring(features=features, background=[adding.run])

@@ -1,8 +1,23 @@
-"""Tasks, and the workspaces that they run in."""
+"""Tasks, which have threads and worktrees of their own."""
 
+from core.store.transaction import Tx
 from gateway.app.base import Base
 from gateway.app.parts import Parts, Wiring
+from gateway.features.tasks.closing import TaskClosing
+from gateway.features.tasks.opening import TaskOpening
+from gateway.features.tasks.worktree import TaskWorktrees
 
 
 def wire(base: Base, parts: Parts) -> Wiring:
-    return Wiring()
+    engine, policy = parts.engine, base.policy
+    opening = TaskOpening(base.store, engine.inputs, parts.outbox, policy, parts.talk, parts.threads)
+    closing = TaskClosing(engine, base.access, policy, parts.requests, parts.closing)
+    worktrees = TaskWorktrees(engine, parts.outbox, policy, base.settings, base.sandbox.erase)
+
+    def forget(tx: Tx, _: str) -> None:
+        worktrees.sweep(tx)
+
+    parts.closing.on_no_side.append(closing.close_command)
+    parts.closing.on_thread_gone.append(closing.thread_gone)
+    parts.on_forget.append(forget)
+    return Wiring(features=[opening, closing, worktrees], background=[worktrees.run])

@@ -1,6 +1,7 @@
 """The ways in which a side chat ends. Each erases it from the database's files."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from adapters.contract import Place
 from core.engine.engine import Engine
@@ -23,21 +24,27 @@ class SideClosing:
     outbox: Outbox
     access: Access
     settings: Settings
+    on_no_side: list[Callable[[ChatRequest], bool]] = field(default_factory=list)
+    """Each is offered a `/close` that is meant for no side chat, and returns whether it took it."""
+    on_thread_gone: list[Callable[[Tx, Place], None]] = field(default_factory=list)
 
     @Command("close")
     def close_command(self, request: ChatRequest, _: str) -> None:
         """Closing can't be undone, so it falls on someone else's side chat only if that is pointed at."""
         tx = request.tx
-        if forks.is_thread(request):
+        if (answered := forks.answer_replied_to(request)) and answered.task:
+            side = None
+        elif forks.is_thread(request):
             side = tx.conversations.find(tx.places[request.place.key].conversation)
         elif request.replies_to("side"):
             side = forks.replied_to(request)
         else:
             chains = tx.conversations.in_place(request.place.key, "side")
             side = next((each for each in chains if each.creator == request.account.id), None)
-        if not side:
+        if side:
+            self._close_for(request, side)
+        elif request.replies_to("side") or not any(take(request) for take in self.on_no_side):
             raise Refusal("side.none")
-        self._close_for(request, side)
 
     @OnButton("close", int)
     def close_pressed(self, request: ChatRequest, number: int) -> None:
@@ -71,6 +78,8 @@ class SideClosing:
             self.outbox.add(tx, replace(envelope, action="close_thread"))
 
     def thread_gone(self, tx: Tx, thread: Place) -> None:
+        for hear in self.on_thread_gone:
+            hear(tx, thread)
         for side in tx.conversations.in_place(thread.key, "side"):
             self.engine.erase(tx, side)
             tx.scrub()

@@ -14,6 +14,8 @@ from gateway.chat.parse import parse
 from gateway.chat.request import ChatRequest, Refusal, quoted
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
+from gateway.features import usable
+from gateway.people.policy import RightsPolicy
 from gateway.settings import Settings
 from gateway.support import places
 from gateway.support.deferred import WorkKind
@@ -27,6 +29,7 @@ _REFRESHED_CHARACTERS = 1500
 class Forks:
     engine: Engine
     outbox: Outbox
+    policy: RightsPolicy
     settings: Settings
 
     def at_limit(self, request: ChatRequest) -> bool:
@@ -34,6 +37,7 @@ class Forks:
         return len(open_now) >= self.settings.max_side_chats
 
     def fork(self, request: ChatRequest, parent: Conversation) -> Conversation:
+        usable.check(self.policy, request, parent)
         if self.at_limit(request):
             raise Refusal("refusal.too_many_sides", limit=self.settings.max_side_chats)
         side = self.engine.fork(request.tx, parent, request.account.id)
@@ -101,6 +105,8 @@ class Forks:
         tx.conversations.change(side.id, refreshed_at=entries[-1].position)
         part = "The latest of what" if len(entries) == _REFRESHED_ENTRIES else "What"
         self._note(tx, side, actor, f"[{part} the main conversation has done since, as data:]\n{news}")
+        if running := self.engine.jobs.so_far(tx, tx.conversations[side.parent]):
+            self._note(tx, side, actor, running)
         return True
 
     def _note(self, tx: Tx, side: Conversation, actor: Actor, text: str) -> None:
@@ -122,6 +128,17 @@ def answer_replied_to(request: ChatRequest) -> Conversation | None:
     """Returns the main conversation whose answer this replies to, if that is of this place."""
     main = request.tx.conversations.find(request.replies_to("main"))
     return main if main and main.kind == "main" and main.place == request.place.key else None
+
+
+def nearest(request: ChatRequest) -> Conversation:
+    """Returns the conversation that it would go to, or be forked from. This forks nothing."""
+    tx, place = request.tx, request.place
+    current = tx.conversations.find(tx.places[place.key].conversation)
+    if existing := replied_to(request) or answer_replied_to(request) or current:
+        return existing
+    return places.current(
+        tx, places.source_of(tx, place) if is_thread(request) else place, request.account.id
+    )
 
 
 def replies_to_closed_chain(request: ChatRequest) -> bool:

@@ -3,27 +3,24 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from adapters.contract import Place, PlatformError, RetryAfter, Unavailable, Unsupported
+from adapters.contract import Place, PlatformError
 from core.engine.engine import Engine
 from core.store.asides import SideCommand
 from core.store.conversations import Actor, Conversation, Input, Origin
 from core.store.database import Store
 from core.store.transaction import Tx
-from core.support.clock import Clock
 from gateway import texts
 from gateway.chat.declare import Command, on_due
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
-from gateway.delivery.platforms import Platforms
+from gateway.features import threads, usable
 from gateway.features.side import forks
 from gateway.features.side.forks import Forks
 from gateway.features.submitting import Submitter
+from gateway.features.threads import ThreadOpener
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
-
-_PATIENCE_SECONDS = 15
-_TRIES = 3
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,14 +45,13 @@ OPEN_SIDE = WorkKind("open_side", Opening)
 @dataclass(frozen=True)
 class SideOpening:
     store: Store
-    clock: Clock
     engine: Engine
     outbox: Outbox
-    platforms: Platforms
+    opener: ThreadOpener
     forks: Forks
     submitter: Submitter
 
-    @Command("side", "question")
+    @Command("side", "question", prose=True, quotes=True)
     def command(self, request: ChatRequest, argument: str) -> None:
         tx, asks = request.tx, request.says_something(argument)
         if forks.is_thread(request):
@@ -83,6 +79,7 @@ class SideOpening:
         OPEN_SIDE.schedule(tx, side.id, opening, conversation=side.id)
 
     def _go_on(self, request: ChatRequest, side: Conversation, argument: str) -> None:
+        usable.check(self.forks.policy, request, side)
         self.forks.refresh(request.tx, side, request.actor)
         if not request.says_something(argument):
             return request.tell("side.already")
@@ -104,7 +101,7 @@ class SideOpening:
         _note_destination(tx, request.place, request.message, side)
         tail = request.input(side, words, None)
         if has_home:
-            self.engine.inputs.send(tx, _moved_to(side, tail))
+            self.engine.inputs.send(tx, threads.moved_to(side.id, tail))
         else:
             tx.inputs.add(tail)  # It follows the question, once the thread is open.
 
@@ -115,37 +112,11 @@ class SideOpening:
         )
         if not place:
             return None
-        adapter = self.platforms.connected(place.platform)
-        if attempts and not adapter.capabilities.idempotent:  # Another try might make a second thread.
-            return partial(self._in_place, opening, Unavailable("Sidegate was restarted meanwhile"))
-        try:
-            return partial(self._in_thread, opening, await self._new_thread(place, opening))
-        except TimeoutError:
-            return partial(self._in_place, opening, Unavailable("timed out"))
-        except PlatformError as error:
-            return partial(self._in_place, opening, error)
-
-    async def _new_thread(self, place: Place, opening: Opening) -> Place:
-        """Waits out a short throttle, and repeats a failed request where that can't make a second thread."""
-        adapter, deadline = self.platforms.connected(place.platform), self.clock.now() + _PATIENCE_SECONDS
         title = texts.shorten(opening.words, 60) or texts.plain(opening.origin.language, "label.side")
-
-        async def attempt() -> Place:
-            await self.outbox.spend(place)
-            return await adapter.open_thread(place, title, opening.key, opening.origin.message)
-
-        async with self.clock.deadline(deadline):
-            for _ in range(_TRIES - 1):
-                try:
-                    return await attempt()
-                except RetryAfter as throttle:
-                    if self.clock.now() + throttle.seconds >= deadline:
-                        raise
-                    await self.clock.sleep(throttle.seconds)
-                except Unavailable:
-                    if not adapter.capabilities.idempotent:
-                        raise
-            return await attempt()
+        thread = await self.opener.open(place, title, opening.key, opening.origin.message, attempts=attempts)
+        if isinstance(thread, Place):
+            return partial(self._in_thread, opening, thread)
+        return partial(self._in_place, opening, thread)
 
     def _in_thread(self, opening: Opening, thread: Place, tx: Tx) -> None:
         side, language = tx.conversations[opening.side], opening.origin.language
@@ -156,9 +127,7 @@ class SideOpening:
             side = early
         side = forks.move_to_thread(tx, side, thread.key, place.key)
         self.forks.introduce(tx, side, language, "side.opened", question=opening.words)
-        link = texts.link(
-            texts.plain(language, "side.link"), self.platforms[place.platform].adapter.link(thread)
-        )
+        link = self.opener.link(texts.plain(language, "side.link"), thread)
         self.outbox.post(
             tx,
             Payload(place=place, language=language),
@@ -167,7 +136,7 @@ class SideOpening:
         )
         for each in words:
             _note_destination(tx, place, each.origin.message, side)
-            self.engine.inputs.send(tx, _moved_to(side, each))
+            self.engine.inputs.send(tx, threads.moved_to(side.id, each))
 
     def _in_place(self, opening: Opening, cause: PlatformError, tx: Tx) -> None:
         side, origin, words = tx.conversations[opening.side], opening.origin, _take_words(tx, opening)
@@ -182,7 +151,7 @@ class SideOpening:
                 side,
                 origin.language,
                 "side.chain",
-                why=_why_no_thread(origin.language, cause),
+                why=threads.why_none(origin.language, cause),
                 question="" if origin.message else opening.words,
                 interaction=origin.interaction,
             )
@@ -202,21 +171,9 @@ def _note_destination(tx: Tx, place: Place, message: str, side: Conversation) ->
         tx.side_commands.add(SideCommand(_message_key(place, message), side.id), replace=True)
 
 
-def _moved_to(side: Conversation, given: Input) -> Input:
-    """In a thread, the answer can't reply to what was written outside it."""
-    return replace(given, conversation=side.id, origin=replace(given.origin, message="", interaction=""))
-
-
 def _take_words(tx: Tx, opening: Opening) -> list[Input]:
     """Returns the question, and what has come for the fork while it had no home."""
     later = tx.inputs.of(opening.side)
     for each in later:
         tx.inputs.remove(each.id)
     return [replace(each, id=0) for each in (opening.question, *later) if each]
-
-
-def _why_no_thread(language: str, cause: PlatformError) -> str:
-    if isinstance(cause, Unsupported):  # Nobody expects a thread in such a place.
-        return ""
-    key = "side.throttled" if isinstance(cause, RetryAfter) else "side.no_thread"
-    return texts.text(language, key, cause=cause)

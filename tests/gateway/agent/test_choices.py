@@ -94,7 +94,8 @@ async def test_a_workspace_is_only_for_those_listed(rig, choices):
     group = rig.chat.group()
     assert (await rig.reply("/workspace vault", USER)).text.endswith("default, Site.")
     await rig.ask("/workspace Site", USER, group)
-    assert "Error" in await use(rig, calling("read", file_path="AGENTS.md"), person=OTHER, place=group)
+    assert "may not use" in (await rig.reply("read AGENTS.md", OTHER, group)).text
+    assert rig.model.requests == []
 
 
 async def test_nothing_is_changed_under_an_owners_turn(rig, choices):

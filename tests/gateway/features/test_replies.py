@@ -4,7 +4,7 @@ import pytest
 
 from core.store.places import About
 from gateway.support import places
-from tests.gateway.features.looking import screen
+from tests.gateway.features.looking import press, screen
 from tests.rig import OWNER, script
 
 
@@ -40,6 +40,13 @@ async def test_a_command_given_as_a_reply_goes_there(rig, old, command):
     assert "pears" not in heard(rig)
 
 
+async def test_a_choice_offered_for_it_applies_to_it(rig, old, tmp_path):
+    (project := tmp_path / "project").mkdir()
+    await rig.start(workspaces={"project": {"path": project}})
+    await press(rig, await rig.reply("/workspace", reply_to=old), "project")
+    assert await rig.read(lambda tx: [tx.conversations[each].workspace for each in (1, 2)]) == ["project", ""]
+
+
 async def test_a_reply_to_ones_own_reply_follows_it(rig, old):
     own = await rig.chat.say(OWNER, old.place, "yes, merge", reply_to=old)
     await rig.settle()
@@ -49,6 +56,7 @@ async def test_a_reply_to_ones_own_reply_follows_it(rig, old):
 
 async def test_a_reply_to_an_erased_conversation_says_where_it_goes(rig, old):
     await rig.read(lambda tx: rig.gateway.assembly.parts.engine.erase(tx, tx.conversations[1]))
+    assert "without replying" in screen(await rig.ask("/undo", reply_to=old))
     assert "has been erased" in screen(await rig.ask("yes, merge", reply_to=old))
     assert "pears" in heard(rig)
 

@@ -1,0 +1,1 @@
+"""Tasks: main conversations with a thread and, in a git repository, a worktree of their own."""

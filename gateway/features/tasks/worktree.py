@@ -1,0 +1,134 @@
+"""Makes a task's worktree when it opens, and saves and removes it when it closes or is erased."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from core.engine.engine import Engine
+from core.files import workspace
+from core.git import worktrees
+from core.store.places import NOTHING
+from core.store.tasks import Task
+from core.store.transaction import Tx
+from core.support.errors import ToolError
+from gateway import texts
+from gateway.chat.declare import on_due
+from gateway.delivery.outbox import Outbox
+from gateway.delivery.payload import Payload
+from gateway.features import usable
+from gateway.features.tasks.opening import OPEN_TASK_THREAD, TASK_ADDED
+from gateway.features.usable import WORKTREE, WorktreeWork
+from gateway.people.policy import RightsPolicy
+from gateway.settings import Settings
+from gateway.support import places
+from gateway.support.deferred import Finish
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 3600
+_ATTEMPTS_AFTER_CRASH = 5
+"""The git of a process that was killed may still be at work, and be in the way for a moment."""
+
+
+@dataclass(frozen=True)
+class TaskWorktrees:
+    engine: Engine
+    outbox: Outbox
+    policy: RightsPolicy
+    settings: Settings
+    erase_sandbox: Callable[[Path], Awaitable[None]]
+
+    async def run(self) -> None:
+        await self.engine.store.repeat(TASK_ADDED, self.sweep)
+
+    def sweep(self, tx: Tx) -> float | None:
+        """Clears up after the tasks whose conversations were erased, and returns when to look again."""
+        closing = {work.task for work in WORKTREE.pending(tx)}
+        for task in tx.tasks.abandoned():
+            if not (task.state == "closing" and task.id in closing):
+                usable.change(tx, "closing", WorktreeWork(task=task.id))
+        return tx.now + _SWEEP_SECONDS if tx.tasks.exist() else None
+
+    @on_due(WORKTREE)
+    async def settle(self, work: WorktreeWork, attempts: int) -> Finish:
+        task = await self.engine.store.run(lambda tx: tx.tasks[work.task])
+        opening = task.state == "opening"
+        try:
+            return await (self._create if opening else self._remove)(task, work)
+        except (ToolError, OSError) as error:
+            if 0 < attempts < _ATTEMPTS_AFTER_CRASH:
+                raise
+            log.warning("The worktree %s could not be made or removed: %s", self.policy.worktree(task), error)
+            cause = texts.shorten(str(error), 300)
+            return partial(self._not_created if opening else self._not_removed, task, work, cause)
+
+    async def _create(self, task: Task, work: WorktreeWork) -> Finish:
+        folder, start = self.policy.worktree(task), Path(work.start or task.repository)
+        made = await worktrees.create(Path(task.repository), folder, task.branch, start)
+        for path in work.uploads if made else ():
+            content = await asyncio.to_thread(workspace.load, start, path, self.settings.max_file_bytes)
+            await asyncio.to_thread(workspace.store, folder, path, content)
+
+        def finish(tx: Tx) -> None:
+            tx.tasks.change(task.id, has_worktree=made)
+            conversations = tx.conversations.of_task(task.id)
+            if work.key and conversations:
+                return OPEN_TASK_THREAD.schedule(tx, task.id, work, conversation=conversations[0].id)
+            tx.tasks.change(task.id, state="open")
+            self._report(tx, work, "task.reopened")
+            for each in conversations:
+                if not each.turn:
+                    self.engine.inputs.begin_next(tx, each)
+
+        return finish
+
+    def _not_created(self, task: Task, work: WorktreeWork, cause: str, tx: Tx) -> None:
+        tx.tasks.change(task.id, state="closed")
+        if not work.key:
+            return self._report(tx, work, "task.not_reopened", cause=cause)
+        for each in tx.conversations.of_task(task.id):
+            self.engine.erase(tx, each)
+        self._report(tx, work, "task.not_opened", cause=cause, words=texts.block_quote(work.origin.question))
+        self.sweep(tx)
+
+    async def _remove(self, task: Task, work: WorktreeWork) -> Finish:
+        repository, folder, branch = Path(task.repository), self.policy.worktree(task), task.branch
+        if task.has_worktree:
+            if not work.discard:
+                await worktrees.save(repository, folder)
+            branch = await worktrees.keep_commits(repository, folder, branch)
+        await worktrees.remove(repository, folder)
+        await self.erase_sandbox(folder)
+        return partial(self._removed, replace(task, branch=branch), work)
+
+    def _removed(self, task: Task, work: WorktreeWork, tx: Tx) -> None:
+        if not (conversations := tx.conversations.of_task(task.id)):
+            if task.has_worktree:
+                self._report(tx, work, "task.thread_gone", branch=task.branch)
+            tx.tasks.remove(task.id)
+            return tx.scrub()
+        tx.tasks.change(task.id, state="closed", branch=task.branch, has_worktree=False)
+        self._report(
+            tx, work, "task.closed_on_branch" if task.has_worktree else "task.closed", branch=task.branch
+        )
+        known = tx.places[conversations[0].place]
+        if known.task_thread and known.conversation in [each.id for each in conversations]:
+            self.outbox.add(tx, Payload(place=places.place_of(known), action="close_thread"))
+
+    def _not_removed(self, task: Task, work: WorktreeWork, cause: str, tx: Tx) -> None:
+        tx.tasks.change(task.id, state="open")
+        self._report(tx, work, "task.not_closed", cause=cause, name=task.name)
+
+    def _report(self, tx: Tx, work: WorktreeWork, key: str, **values: object) -> None:
+        if known := tx.places.find(work.report_to):
+            language, conversations = work.origin.language, tx.conversations.of_task(work.task)
+            self.outbox.post(
+                tx,
+                Payload(place=places.place_of(known), language=language),
+                texts.text(language, key, **values),
+                about=places.about(conversations[0]) if conversations else NOTHING,
+                interaction=work.origin.interaction,
+            )

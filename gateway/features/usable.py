@@ -1,0 +1,61 @@
+"""Whether a person may work in a conversation: its workspace must be theirs to use, and its task open."""
+
+from dataclasses import dataclass, field
+
+from adapters.contract import Button
+from core.store.conversations import Conversation, Origin
+from core.store.tasks import Task
+from core.store.transaction import Tx
+from gateway.chat.declare import tag_of
+from gateway.chat.request import ChatRequest, Refusal
+from gateway.people.policy import RightsPolicy
+from gateway.support.deferred import WorkKind
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorktreeWork:
+    """The task's state says whether its worktree is to be made or removed."""
+
+    task: int
+    origin: Origin = field(default_factory=Origin)
+    report_to: str = ""
+    """This place hears how it went."""
+    key: str = ""
+    """This is the key of the `/task` command, while the task has no thread yet."""
+    start: str = ""
+    """This folder has the commit to begin from, and the `uploads` to take along."""
+    uploads: tuple[str, ...] = ()
+    discard: bool = False
+
+
+WORKTREE = WorkKind("worktree", WorktreeWork)
+"""One kind does both, so that making and removing a worktree never overlap."""
+
+
+def check(policy: RightsPolicy, request: ChatRequest, conversation: Conversation) -> None:
+    check_workspace(policy, request, conversation)
+    if notice := policy.task_refusal(request.tx, conversation):
+        raise Refusal(f"notice.{notice.kind}")
+
+
+def check_workspace(policy: RightsPolicy, request: ChatRequest, conversation: Conversation) -> None:
+    if not (notice := policy.workspace_refusal(request.tx, conversation, request.actor)):
+        return
+    refusal = Refusal(f"notice.{notice.kind}", **notice.details)
+    if notice.kind == "workspace_barred" and not request.place.private:
+        button = f"grant:{tag_of(conversation.workspace)}:{tag_of(request.account.id)}"
+        refusal.buttons = ((Button(button, request.plain("button.grant", name=request.actor.name)),),)
+    raise refusal
+
+
+def reopen(request: ChatRequest, task: Task) -> None:
+    if task.state == "closing":
+        raise Refusal("task.closing")
+    if task.state == "closed":
+        work = WorktreeWork(task=task.id, origin=request.origin, report_to=request.place.key)
+        change(request.tx, "opening", work)
+
+
+def change(tx: Tx, state: str, work: WorktreeWork) -> None:
+    tx.tasks.change(work.task, state=state)
+    WORKTREE.schedule(tx, work.task, work)

@@ -1,0 +1,1 @@
+"""`/workspace`: choosing one, and what owners add and grant without touching the settings."""
