@@ -20,7 +20,7 @@ from tests.bench.report import Row
 from tests.bench.rig import rigs
 from tests.fakes.model import Say, call
 
-_BYSTANDERS = 20
+_BYSTANDERS = 60
 """They take turns, so that no chat's own rate holds an answer back."""
 
 
