@@ -33,7 +33,7 @@ class Inputs:
         """Let waiting inputs join the turn. This is only for between steps, when no call is out."""
         for waiting in tx.inputs.of(conversation.id):
             # A person over their cap waits for a turn of their own, so that this one doesn't pay for them.
-            joins = waiting.mode == "steer" and not self.policy.refusal(tx, waiting.actor)
+            joins = waiting.mode == "steer" and not self.policy.refusal(tx, waiting.actor, conversation)
             outranked = self.policy.outranks(tx, conversation, turn.actor, waiting.actor)
             if (joins or waiting.mode == "note") and not outranked:
                 _move_to_log(tx, waiting, turn.number)

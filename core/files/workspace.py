@@ -27,6 +27,8 @@ def resolve(workspace: Path, path: str) -> Path:
     """Where the path really leads, which need not exist."""
     if len(path) > _PATH_LIMIT:
         raise ToolError(f"The path is over {_PATH_LIMIT} characters long. Use a shorter one.")
+    if path.startswith(("http://", "https://")):
+        raise ToolError(f"{path} is a web address, not a file. Use web_fetch.")
     try:
         real = Path(os.path.realpath(workspace / os.path.expanduser(path)))
     except (ValueError, OSError, RecursionError):

@@ -20,7 +20,7 @@ class File(BaseModel):
 
 class Read(File):
     offset: int | None = Field(None, ge=0, description="First line, from 1")
-    limit: int | None = Field(None, ge=1)
+    limit: int | None = Field(None, ge=0)
     column: int | None = Field(None, ge=0, description="To go on in a cut line")
     encoding: str | None = Field(None, max_length=40, description="If not UTF-8")
 
@@ -56,7 +56,7 @@ class _FileTools:
 
     async def read(self, call: Read, context: Context) -> str:
         start = (call.offset or 1, call.column or 1)
-        return await self._in_order(call, context, text.page, *start, call.limit, call.encoding)
+        return await self._in_order(call, context, text.page, *start, call.limit or None, call.encoding)
 
     async def write(self, call: Write, context: Context) -> str:
         return await self._in_order(call, context, changes.write, call.content)

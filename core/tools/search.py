@@ -17,7 +17,9 @@ class Glob(BaseModel):
 
 
 class Grep(Glob):
-    include: str | None = Field(None, max_length=_PATTERN_CHARACTERS, description="File glob")
+    include: str | None = Field(
+        None, max_length=_PATTERN_CHARACTERS, description="Only files like *.py; all if unset"
+    )
 
 
 def search_tools(workers: Workers) -> list[Tool]:
@@ -30,6 +32,8 @@ def search_tools(workers: Workers) -> list[Tool]:
         return await workers.run(context.account, results.grep, *place, call.pattern, call.include, SECONDS)
 
     return [
-        tool("glob", "Find files by a pattern like src/**/*.{py,md}.", Glob, glob, read_only=True),
-        tool("grep", "Search file contents by regular expression.", Grep, grep, read_only=True),
+        tool(
+            "glob", "Find files by name, with a pattern like *.md or src/**/*.py.", Glob, glob, read_only=True
+        ),
+        tool("grep", "Find which files contain a text or regular expression.", Grep, grep, read_only=True),
     ]

@@ -1,12 +1,12 @@
 """The parts that need no engine, and on which all others are built."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import httpx
 
 from adapters.contract import Adapter
+from core.shell.options import WorkspaceOptions
 from core.store.database import Store
 from core.support.clock import Clock
 from core.support.secrets import Redactor
@@ -41,7 +41,7 @@ class Base:
         self.access = Access(settings)
         self.policy = RightsPolicy(settings, self.access)
         self.platforms = Platforms({adapter.name: Platform(adapter, clock) for adapter in adapters})
-        self.sandbox = build_sandbox(settings, hidden, workspaces=partial(workspace_options, settings))
+        self.sandbox = build_sandbox(settings, hidden, workspaces=self._workspaces)
         self.mcp = McpServers(mcp_servers(settings), clock, self.workers)
 
     def reload(self) -> None:
@@ -50,3 +50,6 @@ class Base:
         self.access.reload()
         self.policy.reload()
         self.mcp.use(mcp_servers(self.settings))
+
+    def _workspaces(self) -> dict[Path, WorkspaceOptions]:
+        return dict.fromkeys(self.policy.added_folders, WorkspaceOptions()) | workspace_options(self.settings)

@@ -39,6 +39,8 @@ class GoalCommand:
         ranks.check(
             self.engine, request, conversation, *([old.actor] if old and old.state != "complete" else [])
         )
+        if action not in ("pause", "clear"):
+            self.talk.check(request, conversation)
         new: Goal | None = Goal(objective=argument, actor=request.actor, origin=request.origin)
         if old and action == "pause":
             new = replace(old, state="paused")

@@ -44,6 +44,7 @@ class Research:
         if len(tx.conversations.created_by(account, "research")) >= MAX_AT_ONCE:
             raise Refusal("research.too_many", limit=MAX_AT_ONCE)
         beside = self.talk.here(request)
+        self.talk.check(request, beside)
         tx.conversations.change(beside.id, active_at=tx.now)  # Its topics might otherwise be erased as idle.
         topic = _topic(request, beside, new=new_topic)
         turns = tx.asides.in_topic(beside.id, account, topic.number, settings.temp_topic_turns)

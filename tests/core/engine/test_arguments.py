@@ -19,3 +19,10 @@ async def test_text_that_looks_like_json_stays_text(rig):
     await rig.start()
     await use(rig, calling("write", file_path="a.json", content="[1,  2]"))
     assert (rig.workspace() / "a.json").read_text() == "[1,  2]"
+
+
+async def test_a_limit_of_0_reads_it_all_and_a_web_address_is_named_as_one(rig):
+    (rig.workspace() / "a").write_text("one\ntwo")
+    await rig.start()
+    assert await use(rig, calling("read", file_path="a", offset=0, limit=0)) == "1\tone\n2\ttwo"
+    assert "Use web_fetch" in await use(rig, calling("read", file_path="https://example.org/a"))
