@@ -81,7 +81,7 @@ class OutboxRow:
     conversation: int = 0
     """Rows of one thread and conversation keep their order. A command's reply belongs to none."""
     bulk: bool = False
-    """Other messages may go first, since this is one of many parts."""
+    """Short messages may go before this one, and it passes none in its thread."""
     ahead: bool = False
     """This row is being sent before its chat's oldest. At most one in a chat is."""
 

@@ -121,7 +121,8 @@ class Outbox:
             payload=stored,
             thread=payload.place.thread,
             conversation=payload.conversation or _conversation(tx, about),
-            bulk=payload.bulk or payload.action == "close_thread",  # A thread closes after all its messages.
+            # The end of a thread or of an erasure must not pass what its thread has waiting.
+            bulk=payload.bulk or payload.scrub or payload.action == "close_thread",
         )
         tx.outbox.add(row)
         tx.after(partial(self._wake, payload.place))

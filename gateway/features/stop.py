@@ -23,7 +23,7 @@ class Stop:
     talk: Talk
     drop_held: Callable[[ChatRequest], int]
     """This drops the person's messages that are still being gathered, and counts them."""
-    outbox: Outbox | None = None
+    outbox: Outbox
 
     @Command("stop", urgent=True, throttled=False)
     def command(self, request: ChatRequest, _: str) -> None:
@@ -72,7 +72,7 @@ class Stop:
         def theirs(payload: Payload) -> bool:
             return bool(payload.recipient) and (request.actor.owner or payload.recipient in person)
 
-        if count := self.outbox.drop(request.tx, about, theirs) if self.outbox else 0:
+        if count := self.outbox.drop(request.tx, about, theirs):
             request.say("stop.unsent" if about.kind == "main" else "stop.unsent_aside", count=count)
         return bool(count)
 

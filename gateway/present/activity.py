@@ -52,8 +52,9 @@ class Activity:
             self.outputs.clear()
 
     def markdown(self, heading: str, writing: str = "") -> str:
-        """Text that the model is `writing` takes the place of its last remark."""
-        remark = mend(tail(self.redact(writing.strip() or self.remark), _REMARK_CHARACTERS))
+        """Text that the model is `writing` takes the place of its last remark, once it fills a line."""
+        words = writing if len(writing) > _LINE_CHARACTERS or not self.remark else self.remark
+        remark = mend(tail(self.redact(words.strip()), _REMARK_CHARACTERS))
         calls = [*self.calls.values()][:_CALLS] or filter(None, [self.last_call])
         steps = "\n".join(escape(f"⚙ {each}") for each in calls)
         return "\n\n".join(filter(None, (heading, self._plan(), remark, steps, self._output())))

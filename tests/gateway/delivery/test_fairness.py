@@ -81,6 +81,13 @@ async def test_stop_drops_the_rest_of_its_own_conversation_and_says_where_it_is(
     assert [each for each in screen(rig.chat, TOPICS[1]) if each in PARTS] == PARTS
 
 
+async def test_erased_is_not_said_while_an_erased_answer_still_waits(rig):
+    await busy(rig, [dm := rig.chat.dm(OWNER)])
+    await rig.chat.press(OWNER, rig.chat.seen[0], forged_id=f"forget:{int(rig.clock.wall())}")
+    await elapse(rig, 10)
+    assert "Erased" in screen(rig.chat, dm)[-1]
+
+
 async def test_an_answer_that_splits_into_too_many_parts_comes_as_a_file(rig):
     rig.chat.split = lambda text: [Part(text[start : start + 300]) for start in range(0, len(text) or 1, 300)]
     rig.model.script = lambda _: "word " * 3000
