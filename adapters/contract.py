@@ -123,7 +123,7 @@ class Pressed(_Act):
     button: str
     message: str = ""
     chosen: tuple[int, ...] | None = None
-    """Positions picked in a `Menu`."""
+    """These are positions in a `Menu`; or, with `button` empty, among `message`'s numbered buttons."""
     text: str | None = None
     """What was typed, where the platform could ask for a `Button.wants_text`."""
     interaction: str = ""
@@ -196,6 +196,12 @@ class Rate:
 class Capabilities:
     drafts: bool = False
     """`preview` shows text in private places. Elsewhere the gateway streams by editing a message."""
+    streaming: bool = True
+    """The platform can afford an edit every few seconds. Otherwise only typing shows until the answer."""
+    buttons: bool = True
+    """Without buttons, the gateway numbers them in the text, and the adapter ignores `Outgoing.buttons`."""
+    command_prefix: str = "/"
+    """Where clients take `/` for themselves, people type this instead, and the bot's own texts show it."""
     menus: bool = False
     idempotent: bool = False
     """Sending the same `Outgoing.key` again makes no second message."""
