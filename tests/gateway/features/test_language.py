@@ -61,3 +61,13 @@ async def test_the_setting_overrides_all(rig):
 )
 def test_mixed_scripts(words, language):
     assert language_of(words) == language
+
+
+async def test_a_command_keeps_the_language_that_the_person_writes_in_there(rig):
+    await rig.start()
+    ann, group = Sender(str(OWNER), "ann", "en"), rig.chat.group()
+    await rig.ask("整理文件", sender=ann)
+    await rig.ask("tidy my files", place=group, sender=ann)
+    await rig.start()
+    assert await answers_in(rig, "/status", "en") == "zh"
+    assert "State:" in (await rig.reply("/status", place=group, sender=ann)).text

@@ -59,7 +59,7 @@ COMMANDS = [
     ("/invite", "group", PRIVATE_ONLY, OWNERS_ONLY, OWNERS_ONLY),
     ("/users revoke guild:103", "private", "no longer allowed", OWNERS_ONLY, OWNERS_ONLY),
     ("/users", "group", PRIVATE_ONLY, OWNERS_ONLY, OWNERS_ONLY),
-    ("/help", "group", "`/invite`", "`/side", "`/side"),
+    ("/help", "group", "`/side`"),
     ("/start", "group", "Hello"),
 ]
 
@@ -191,7 +191,8 @@ async def test_a_stranger_gets_nothing_from_any_command_or_button(rig, scene):
         assert "not allowed" in await forge(
             rig, STRANGER, scene.place(where, STRANGER), scene.buttons[button]
         )
-    assert all(each.text.startswith("This bot is private") for each in rig.chat.seen[count:])
+    (request,) = [each for each in rig.chat.seen[count:] if not each.text.startswith("This bot is private")]
+    assert (request.place, list(request.buttons)) == (rig.chat.dm(OWNER), ["Let them in"])
     assert (stored(rig), len(rig.model.requests)) == (before, requests)
 
 

@@ -39,7 +39,7 @@ async def test_auto_goes_by_the_script_and_else_by_the_platforms_locale(rig):
     assert "跳过" in (await rig.reply("迁移数据库", sender=replace(sender(OWNER), locale="en"))).buttons
 
 
-@pytest.mark.parametrize("typed", ["", "fr", "-zh"])
+@pytest.mark.parametrize("typed", ["fr", "-zh"])
 async def test_an_unknown_language_gets_the_choices(rig, typed):
     await rig.start()
     assert "`/language zh`" in (await rig.reply(f"/language {typed}")).text

@@ -47,7 +47,7 @@ async def test_after_unlink_a_copy_on_the_other_account_settles_nothing(rig):
 async def test_each_account_keeps_its_role_and_workspace(rig):
     await link(rig, OWNER, USER)
     there = USER, rig.guild.dm(USER)
-    assert (await rig.reply("/invite", *there)).text == "Only an owner can do this."
+    assert (await rig.reply("/invite", *there)).text == "Only an owner can do this. Ask one to do it for you."
     assert "Workspace: guild-102" in (await rig.reply("/status", *there)).text
     assert "Workspace: chat-101" in (await rig.reply("/status")).text
 

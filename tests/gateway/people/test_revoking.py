@@ -11,13 +11,13 @@ async def test_users_lists_accounts_and_roles_with_a_button_for_each_user(rig):
     await rig.start(owners=["chat:101"], users=["chat:102", "chat:103", "guild:role:7"])
     await rig.ask("hello", USER)
     listing = await rig.reply("/users")
-    assert listing.text.splitlines() == [
+    assert listing.text.split("\n\n")[0].splitlines() == [
         "- owner (chat:101): owner",
         "- user (chat:102): user",
         "- chat:103: user",
         "- everyone with the role guild:role:7",
     ]
-    assert list(listing.buttons) == ["Revoke user", "Revoke chat:103"]
+    assert list(listing.buttons) == ["Revoke user chat:102", "Revoke chat:103"]
     assert "no longer allowed" in await press(rig, OWNER, listing, "Revoke user")
     assert "chat:102" not in (await rig.reply("/users")).text
 

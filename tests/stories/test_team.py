@@ -1,0 +1,111 @@
+"""Three people share a gateway, with ten conversations at work, ten questions and a restart."""
+
+import asyncio
+import re
+
+import pytest
+
+from tests.fakes.model import Say, call
+from tests.stories.stage import OWNER, USER, Chat, dm, group
+
+GUEST = 104
+WORDS = {
+    "en": {
+        "task": "build part {}",
+        "question": "Which database for part {}?",
+        "aside": "how far is it?",
+        "let in": "Let them in",
+        "again": "Send your message again",
+        "waiting": "Waiting for you",
+        "ask": "Ask about it",
+        "prompt": "Reply to this message",
+        "stop": "Stop",
+        "stopped": "Stopped",
+        "private": "Private",
+    },
+    "zh": {
+        "task": "构建模块 {}",
+        "question": "模块 {} 用哪个数据库？",
+        "aside": "进展如何？",
+        "let in": "允许使用",
+        "again": "请重新发送",
+        "waiting": "等你回答",
+        "ask": "问问情况",
+        "prompt": "请回复这条消息",
+        "stop": "停止",
+        "stopped": "已停止",
+        "private": "私密对话",
+    },
+}
+
+
+def agent(words):
+    def answer(request):
+        if "This is a side chat" in request.system:
+            return "ASIDE"
+        if "SQLite" in request.last:
+            return "BUILT"
+        if not (found := re.search(words["task"].format(r"(\d+)"), request.last)):
+            return "OK"
+        question = {"id": "db", "question": words["question"].format(found[1]), "options": ["Redis", "SQLite"]}
+        return Say(calls=[call("ask_user_question", questions=[question], timeout=-1)])
+
+    return answer
+
+
+@pytest.mark.parametrize("language", WORDS)
+@pytest.mark.parametrize("name", ["telegram", "discord"])
+async def test_a_team_keeps_track_of_ten_tasks(start, model, telegram, discord, name, language):
+    platform, words = {"telegram": telegram, "discord": discord}[name], WORDS[language]
+    model.script = agent(words)
+    rooms = [group(platform, number) for number in range(1, 8)]
+    owner, user = dm(platform), dm(platform, USER)
+    guest = group(platform, 8, GUEST)
+    rooms += [guest, group(platform, 9, USER), user]
+    gateway = await start(platform, question_ping_after=3600, users=platform.account(USER))
+    await owner.say(words["aside"])
+    await owner.shows("OK")
+
+    # A guest turns up, and one press lets them in.
+    await guest.mention(words["task"].format(8))
+    await owner.press(await owner.offers(words["let in"]), words["let in"])
+    await guest.shows(words["again"])
+
+    for number, room in enumerate(rooms, 1):
+        await (room.say if room.place.private else room.mention)(words["task"].format(number))
+    await asyncio.gather(*(room.offers("SQLite") for room in rooms))
+    await gateway.restart()
+
+    # The owner sees all ten in one message, but not what the private one says.
+    await owner.command("tasks")
+    listing = await owner.shows(words["waiting"])
+    assert all(words["question"].format(number) in listing.text for number in range(1, 8))
+    assert words["private"] in listing.text and words["task"].format(10) not in listing.text
+
+    # They ask about one, answer it and stop another, all without leaving their private chat.
+    await owner.press(listing, words["task"].format(1))
+    task, card = await owner.offers(words["ask"]), await owner.offers("SQLite")
+    if platform is discord:
+        await discord.fill(OWNER, task, words["ask"], words["aside"])
+    else:
+        await owner.press(task, words["ask"])
+        await owner.say(words["aside"], reply_to=await owner.shows(words["prompt"]))
+    await owner.shows("ASIDE")
+    await owner.press(card, "SQLite")
+    await rooms[0].shows("BUILT")
+    assert "ASIDE" not in str(model.requests[-1].messages)
+    await owner.press(listing, words["private"])
+    await platform.until(lambda: list(owner.messages[-1].buttons) == [words["stop"]])
+    await owner.press(owner.messages[-1], words["stop"])
+    await user.shows(words["stopped"])
+
+    # In a shared place the user is shown that place's work alone, and the guest answers their own question.
+    shared = Chat(platform, rooms[8].place, USER)
+    await shared.command("tasks")
+    assert words["task"].format(8) not in (await shared.shows(words["waiting"])).text
+    await guest.press(await guest.offers("SQLite"), "SQLite")
+    await guest.shows("BUILT")
+    await owner.command("help")
+    await owner.shows("/single-turn")
+    for each in platform.seen:
+        print(f"--- {each.place.key}\n{each.text}\n{list(each.buttons)}")
