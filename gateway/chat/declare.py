@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from gateway.support.deferred import WorkKind
@@ -37,18 +37,12 @@ class Command:
     """It is refused when the person is over their rate."""
 
     def __call__(self, method: M) -> M:
-        COMMANDS[self.name] = replace(self, **_UNDECLARED.get(self.name, {}))
+        COMMANDS[self.name] = self
         return _declare(method, self)
 
 
 COMMANDS: dict[str, Command] = {}
 """Every declared command is here under its name."""
-
-# These flags move to the commands' own declarations.
-_UNDECLARED: dict[str, dict[str, Any]] = {
-    "side": {"prose": True, "quotes": True},
-    "queue": {"prose": True, "quotes": True, "tail": "queue"},
-}
 
 
 class OnUnknownCommand:

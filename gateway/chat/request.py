@@ -22,8 +22,6 @@ from gateway.settings import Settings
 from gateway.support import places
 
 _QUOTED_CHARACTERS = 8000
-TAKE_QUOTES = ("side", "single-turn", "multi-turn", "queue")
-"""These commands pass on what their message replies to or forwards."""
 _ALWAYS_SAID = ("inbox.answered",)
 
 

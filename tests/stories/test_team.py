@@ -47,7 +47,11 @@ def agent(words):
             return "BUILT"
         if not (found := re.search(words["task"].format(r"(\d+)"), request.last)):
             return "OK"
-        question = {"id": "db", "question": words["question"].format(found[1]), "options": ["Redis", "SQLite"]}
+        question = {
+            "id": "db",
+            "question": words["question"].format(found[1]),
+            "options": ["Redis", "SQLite"],
+        }
         return Say(calls=[call("ask_user_question", questions=[question], timeout=-1)])
 
     return answer

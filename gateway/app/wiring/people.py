@@ -18,7 +18,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
     wording = TaskWording(base.platforms, parts.presenter.current_step)
     features = [
         Status(parts.engine, parts.profiles, base.mcp, parts.talk, base.access),
-        Overview(parts.engine, wording, parts.questions.cards, parts.forks, parts.talk),
+        Overview(parts.engine, wording, parts.outbox, parts.questions.cards, parts.forks, parts.talk),
         UsageCommand(base.access, base.policy),
         Preferences(base.access, base.settings),
         Linking(base.access, parts.outbox),

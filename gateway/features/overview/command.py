@@ -11,6 +11,8 @@ from gateway.chat import prompts
 from gateway.chat.declare import Command, OnButton
 from gateway.chat.parse import word
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.delivery.outbox import Outbox
+from gateway.delivery.payload import Payload
 from gateway.features import ranks
 from gateway.features.inbox.cards import Cards
 from gateway.features.overview.finding import TaskFinder, TaskView
@@ -28,6 +30,7 @@ _MOST_CARDS = 3
 class Overview:
     engine: Engine
     wording: TaskWording
+    outbox: Outbox
     cards: Cards
     forks: Forks
     talk: Talk
@@ -66,7 +69,7 @@ class Overview:
         if view.actors:
             buttons.append(Button(f"overview-stop:{number}", request.plain("overview.stop")))
         rows = (tuple(buttons),) if buttons else ()
-        request.post(self.wording.listing(request, [view]), personal=True, buttons=rows)
+        request.post(self.wording.entry(request, view, with_question=False), personal=True, buttons=rows)
         for question in view.waiting[:_MOST_CARDS]:
             self.cards.show(
                 request.tx, question, request.place, request.language, interaction=request.interaction
@@ -82,6 +85,13 @@ class Overview:
         ranks.check(self.engine, request, view.conversation)
         if dropped := self.engine.stop(request.tx, number, dropping=request.account.id, by=request.actor):
             request.say("stop.dropped", count=dropped)
+        if not view.own:  # Otherwise whoever began it would not know why it ended.
+            place, language = (
+                places.place_of(view.place),
+                request.tx.accounts[view.actors[0].account].heard_language,
+            )
+            notice = texts.text(language, "overview.stopped_by", name=request.actor.name)
+            self.outbox.post(request.tx, Payload(place=place, language=language), notice)
         request.tell("overview.stopped", title=self.wording.title(request, view))
 
     @OnButton("overview-ask", int)

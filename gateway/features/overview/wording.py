@@ -30,7 +30,7 @@ class TaskWording:
 
     def listing(self, request: ChatRequest, views: Sequence[TaskView]) -> str:
         return "\n\n".join(
-            "\n".join([request.text(_HEADINGS[state]), *(self._entry(request, each) for each in group)])
+            "\n".join([request.text(_HEADINGS[state]), *(self.entry(request, each) for each in group)])
             for state, group in groupby(views, lambda each: each.state)
         )
 
@@ -41,9 +41,9 @@ class TaskWording:
         untitled = request.plain(_UNTITLED[conversation.kind])
         return texts.shorten(conversation.title, _TITLE_CHARACTERS) or untitled
 
-    def _entry(self, request: ChatRequest, view: TaskView) -> str:
+    def entry(self, request: ChatRequest, view: TaskView, *, with_question: bool = True) -> str:
         platform = self.platforms.get(view.place.platform)
-        linked = platform and view.readable and view.place.key != request.place.key
+        linked = view.readable and view.place.key != request.place.key
         address = platform.adapter.link(places.place_of(view.place)) if platform and linked else None
         parts = [f"**{view.conversation.id}** {texts.link(self.title(request, view), address)}"]
         if not view.own:
@@ -52,15 +52,15 @@ class TaskWording:
         if view.place.platform != request.place.platform:
             parts.append(view.place.platform.capitalize())
         parts.append(_duration(request, request.tx.now - view.since))
-        details = " · ".join(self._details(request, view)) if view.readable else ""
+        details = " · ".join(self._details(request, view, with_question)) if view.readable else ""
         return " · ".join(parts) + (f"\n↳ {details}" if details else "")
 
-    def _details(self, request: ChatRequest, view: TaskView) -> list[str]:
+    def _details(self, request: ChatRequest, view: TaskView, with_question: bool) -> list[str]:
         conversation, details = view.conversation, list[str]()
-        if view.waiting:
+        if view.waiting and with_question:
             first, more = view.waiting[0], len(view.waiting) - 1
             details.append(_short(first.items[first.step].text) + (f" (+{more})" if more else ""))
-        elif view.questions:
+        elif view.questions and not view.waiting:
             asked = view.questions[0].asked
             known = request.tx.accounts.find(asked)
             name = known.name if known else request.plain("overview.someone_else")

@@ -9,6 +9,7 @@ SECRET = "tangerine"
 
 
 async def main_context(rig, place=None):
+    await rig.pass_time(4)  # Any sooner, and it would count as the tail of a paste.
     await rig.ask("what do you know?", place=place)
     return str(rig.model.requests[-1].messages)
 

@@ -81,6 +81,6 @@ async def test_a_users_turn_stays_out_of_the_workspace_that_an_owner_chose(rig, 
     rig.model.script = script(jot=WRITE)
     await rig.start(workspaces={"project": {"path": project}})
     await rig.ask("/workspace project", place=(group := rig.chat.group()))
-    await rig.ask("jot", USER, group)
+    assert "may not use" in (await rig.reply("jot", USER, group)).text
     assert list(project.iterdir()) == []
-    assert (rig.workspace(place=group) / "note").exists()
+    assert list(rig.workspace(place=group).iterdir()) == []
