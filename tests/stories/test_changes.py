@@ -18,9 +18,12 @@ async def test_a_change_is_read_and_restored(start, model, telegram, discord, na
     request, totals, diff, restore, restored, ended = WORDS[language]
     chat = dm(platform := telegram if name == "telegram" else discord)
     model.script = steps(
-        bash("echo 'a - b # <@1> *x*' > sum_up.py; seq 99 > long.txt"), "Begun.", bash("sed -i s/-/+/ *.py"), "Fixed."
+        bash("echo 'a - b # <@1> *x*' > sum_up.py; seq 99 > long.txt"),
+        "Begun.",
+        bash("sed -i s/-/+/ *.py"),
+        "Fixed.",
     )
-    await start(platform)
+    await start(platform, language=language)
     await chat.say(request)
     await chat.offers(diff)
     await chat.say(request)
@@ -35,4 +38,3 @@ async def test_a_change_is_read_and_restored(start, model, telegram, discord, na
     await chat.shows(restored)
     await chat.command("run", "cat sum_up.py")
     assert "a - b" in (await chat.shows(ended)).text
-    print(*((m.text, m.buttons) for m in chat.messages), sep="\n")

@@ -66,8 +66,7 @@ class Diffs:
         if not (totals and totals.files):
             return answer
         button = Button(f"diff:{conversation.id}:{turn.number}", texts.plain(language, "button.diff"))
-        text = f"{answer.text}\n\n{_summary(language, totals)}"
-        return replace(answer, text=text, buttons=(*answer.buttons, (button,)))
+        return replace(answer, footer=_summary(language, totals), buttons=(*answer.buttons, (button,)))
 
     @Command("diff", "scope", choices=("all",))
     def command(self, request: ChatRequest, argument: str) -> None:

@@ -253,3 +253,15 @@ async def test_a_full_store_drops_its_oldest_checkpoints(rig, monkeypatch):
     assert len(kept_bytes(rig)) < 150_000
     assert "no longer kept" in await press(rig, OWNER, answers[0], "Diff")
     assert "Restored" in await restore(rig)
+
+
+async def test_a_change_by_hand_while_an_approval_waits_is_not_the_turns(rig):
+    await rig.start(sandbox=False)
+    card = await turn(rig, bash("echo 1 > made"))
+    await until(rig, lambda tx: not tx.checkpoints.all_open())
+    (rig.workspace() / "by-hand").write_text("1\n")
+    rig.clock.advance(11)
+    await press(rig, OWNER, card, "Allow")
+    await rig.chat.shown(rig.chat.dm(OWNER), "1 file, +1 −0")
+    await restore(rig)
+    assert [each.name for each in rig.workspace().iterdir()] == ["by-hand"]
