@@ -58,6 +58,10 @@ class TurnHandle:
     async def state(self) -> TurnState:
         return await self._work(self._state)
 
+    async def read(self, work: Callable[[Tx], T]) -> T:
+        """Look at the store, without changing anything. This needs no transaction of its own."""
+        return await self._engine.store.read(work)
+
     async def history(self, state: TurnState) -> History:
         return await self._engine.histories.of(state.conversation)
 

@@ -69,6 +69,7 @@ class Conversations:
     @Command("compact")
     def compact(self, request: ChatRequest, _: str) -> None:
         conversation = self.talk.meant(request)
+        self.talk.check(request, conversation)
         given = request.input(conversation, "", None)
         self.engine.inputs.send(request.tx, replace(given, told=Told(""), mode="compact"))
         if conversation.turn:
@@ -109,6 +110,7 @@ class Conversations:
         self, request: ChatRequest, conversation: Conversation
     ) -> tuple[list[Told], list[Checkpoint]]:
         """Returns what the turn was told, and what it changed."""
+        self.talk.check(request, conversation)
         ranks.check(self.engine, request, conversation)
         if conversation.turn:
             raise Refusal("refusal.busy")

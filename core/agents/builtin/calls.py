@@ -1,19 +1,19 @@
 """Runs the tool calls of the model's last reply, side by side, and records each result."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 from core.agents.builtin.executor import execute
-from core.agents.builtin.profile import Profiles
+from core.agents.builtin.profile import Profile, Profiles
 from core.engine.agent import TurnHandle, TurnState
 from core.engine.ports import CallRef
 from core.model.types import Call, Model
 from core.store.events import Returned
 from core.support.clock import Clock
 from core.support.secrets import Redactor
-from core.tools.tool import Context, TurnOver
+from core.tools.tool import Context, Tool, TurnOver
 
 MAX_CALLS = 32
 
@@ -35,7 +35,7 @@ class CallRunner:
                     return await turn.record_result(ref, Returned(call.id, text, failed=True))
                 now = await turn.state()  # Pure chat holds from the next call, so each looks afresh.
                 await turn.record_result(
-                    ref, await self._result(turn, now, model(now), call, ref, after_crash)
+                    ref, await self._result(turn, now, model(now), call, calls, ref, after_crash)
                 )
                 now.progress.called(call.id)
 
@@ -48,7 +48,14 @@ class CallRunner:
                 group.create_task(run(index, call))
 
     async def _result(
-        self, turn: TurnHandle, state: TurnState, model: Model, call: Call, ref: CallRef, after_crash: bool
+        self,
+        turn: TurnHandle,
+        state: TurnState,
+        model: Model,
+        call: Call,
+        step: Sequence[Call],
+        ref: CallRef,
+        after_crash: bool,
     ) -> Returned:
         profile = self.profiles.of(state.lineage, state.rights)
         tool = profile.tools.get(call.name)
@@ -58,7 +65,11 @@ class CallRunner:
             and (outcome := await turn.outcome_after_crash(ref))
         ):
             return Returned(call.id, outcome, failed=True)
-        async with turn.changing(state) if tool and tool.changes_files else nullcontext(nullcontext) as pause:
+        async with (
+            turn.changing(state)
+            if _needs_checkpoint(tool, profile, step)
+            else nullcontext(nullcontext) as pause
+        ):
             context = Context(
                 conversation=ref.conversation,
                 turn=ref.turn,
@@ -73,3 +84,10 @@ class CallRunner:
             return await execute(
                 call, profile, context, self.clock, self.redact, self.profiles.config.max_tool_output_chars
             )
+
+
+def _needs_checkpoint(tool: Tool | None, profile: Profile, step: Sequence[Call]) -> bool:
+    """A quick call waits for the checkpoint with its step, or a read would overtake an earlier write."""
+    if tool and tool.timeout and not tool.changes_files:
+        return any(profile.tools[each.name].changes_files for each in step if each.name in profile.tools)
+    return bool(tool and tool.changes_files)

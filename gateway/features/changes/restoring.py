@@ -18,7 +18,7 @@ from gateway import texts
 from gateway.chat.declare import OnButton, on_due
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
 from gateway.delivery.outbox import Rows
-from gateway.features import ranks
+from gateway.features import ranks, usable
 from gateway.features.changes import rights
 from gateway.people.policy import RightsPolicy
 from gateway.support.deferred import Finish, WorkKind
@@ -63,6 +63,7 @@ class Restoring:
     @OnButton("restore", int, int, int)
     def pressed(self, request: ChatRequest, number: int, first: int, last: int) -> None:
         conversation = rights.pressed_in(request, number)
+        usable.check(self.policy, request, conversation)
         order = RestoreOrder(conversation.id, first, last, request.act)
         if not self._chosen(order, request.tx):
             raise Refusal("changes.not_kept")

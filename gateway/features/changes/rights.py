@@ -25,7 +25,9 @@ def permitted(
         return []
     tx, actor, workspace = request.tx, request.actor, found[-1].workspace
     conversation = tx.conversations[found[-1].conversation]
-    for name in (conversation.workspace, "", *policy.workspaces(tx, actor)):  # It may have moved on since.
+    # The conversation may have moved on since. A task can't, and has its folder under any name.
+    earlier = () if conversation.task else ("", *policy.workspaces(tx, actor))
+    for name in (conversation.workspace, *earlier):
         rights = policy.rights(tx, replace(conversation, workspace=name), actor)
         if str(rights.workspace) == workspace and (rights.tools is None or rights.tools.intersection(tools)):
             return [each for each in found if each.workspace == workspace]

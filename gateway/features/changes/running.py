@@ -55,6 +55,7 @@ class RunCommand:
         if not (command := ((as_code[1] or as_code[2] or "") if as_code else argument).strip()):
             raise Refusal("usage.run")
         tx, conversation = request.tx, self.talk.main(request)
+        self.talk.check(request, conversation)
         self._workspace(request, conversation)
         ranks.check(self.engine, request, conversation)
         if sum(each.actor.account == request.account.id for each in RUN.pending(tx)) >= MAX_RUNS:

@@ -104,6 +104,7 @@ class Diffs:
     def _order(
         self, request: ChatRequest, main: Conversation, turn: int = 0, every_turn: bool = False
     ) -> None:
+        self.talk.check(request, main)
         order = DiffOrder(
             conversation=main.id, act=request.act, language=request.language, turn=turn, every_turn=every_turn
         )

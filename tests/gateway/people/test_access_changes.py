@@ -6,7 +6,7 @@ from tests.core.engine.driving import calling, need_sandbox, use
 from tests.gateway.people.access import SECRET, cases, check, forge, unpressed
 from tests.rig import OWNER, USER
 
-STALE, NO_RIGHTS, GONE, NONE = "no longer works", "rights", "no longer kept", "No changes"
+STALE, NO_RIGHTS, GONE, NONE = "no longer works", "may not use", "no longer kept", "No changes"
 COMMANDS = [
     ("/diff", "private", NONE, SECRET, NONE),
     ("/diff all", "group", "+plum", NO_RIGHTS, NO_RIGHTS),
@@ -56,3 +56,15 @@ async def test_a_press(rig, scene, tmp_path, button, where, person, outcome):
 
 def test_every_button_is_pressed():
     assert unpressed(ROUTES, [row[0] for row in PRESSES]) == []
+
+
+async def test_an_earlier_workspace_stays_closed_after_the_conversation_has_left_it(rig, scene):
+    await rig.ask("/workspace default", OWNER, group := rig.chat.group())
+    for button in ("diff:2:1", "restore:2:1:99"):
+        assert "no rights to those files" in await forge(rig, USER, group, button)
+    assert "+plum" in (await rig.reply("/diff", OWNER, group)).text
+
+
+async def test_someone_without_file_tools_sees_no_diff(rig, scene):
+    await rig.start(user_tools=["web_search"])
+    assert "no rights to those files" in (await rig.reply("/diff", USER)).text
