@@ -31,7 +31,7 @@ async def test_two_tasks_side_by_side(start, model, telegram, discord, repositor
     await chat.shows("is now shop")
     for fruit in ("apples", "pears"):
         await chat.command("task", f"sell {fruit}")
-    await platform.until(lambda: sum("Task started" in text for text in chat.texts) >= 2)
+        await chat.shows(f"Task started: sell {fruit}")
     await gateway.restart()
     threads = [replace(chat, place=each) for each in platform.threads]
     for thread in threads:
@@ -41,7 +41,7 @@ async def test_two_tasks_side_by_side(start, model, telegram, discord, repositor
     for folder in (gateway.data / "workspaces/tasks").iterdir():
         pipes[folder] = fifo(folder / "begun"), fifo(folder / "go")
     for thread in threads:
-        await thread.say("commit it", mention=name == "discord")
+        await thread.say("commit it")
     for begun, _ in pipes.values():
         await begun.line()
     for _, go in pipes.values():
@@ -56,4 +56,3 @@ async def test_two_tasks_side_by_side(start, model, telegram, discord, repositor
     assert [git(clone, "diff", "--name-only", "main", each) for each in branches] == ["apples\n", "pears\n"]
     assert git(clone, "status", "--short", "--branch") == "## main...origin/main\n"
     assert not any(folder.exists() for folder in pipes)
-    print(*chat.texts, *threads[0].texts, sep="\n---\n")

@@ -102,22 +102,18 @@ class TaskOpening:
         key = "task.on_branch" if task.has_worktree else "task.shares_folder"
         folder = texts.text(language, key, branch=task.branch)
         words = texts.block_quote(texts.shorten(origin.question, 1000))
+        here, about = Payload(place=place, language=language), places.about(conversation)
+        post = partial(self.outbox.post, tx, about=about)
         if isinstance(thread, Place):
             _move_to_thread(tx, conversation, thread)
             link = self.opener.link(conversation.title or texts.plain(language, "label.untitled"), thread)
-            self._post(
-                tx, conversation, thread, language, [words, folder, texts.text(language, "task.in_thread")]
-            )
-            self.outbox.post(
-                tx,
-                Payload(place=place, language=language),
-                texts.text(language, "task.opened_there", link=link),
-                interaction=origin.interaction,
-            )
+            post(replace(here, place=thread), _joined(words, folder, texts.text(language, "task.in_thread")))
+            started = texts.text(language, "task.opened_there", link=link)
+            self.outbox.post(tx, here, started, interaction=origin.interaction)
         else:
             why, how = threads.why_none(language, thread), texts.text(language, "task.in_background")
-            lines = [why, "" if origin.message else words, folder, how]
-            self._post(tx, conversation, place, language, lines, origin.interaction)
+            text = _joined(why, "" if origin.message else words, folder, how)
+            post(here, text, reply_to=origin.message, interaction=origin.interaction)
         if task.has_worktree:
             for first in tx.inputs.of(conversation.id)[:1]:
                 text = f"[You work in a git worktree of your own, on the branch {task.branch}.]"
@@ -125,17 +121,9 @@ class TaskOpening:
         tx.tasks.change(task.id, state="open")
         self.inputs.begin_next(tx, tx.conversations[conversation.id])
 
-    def _post(
-        self,
-        tx: Tx,
-        conversation: Conversation,
-        place: Place,
-        language: str,
-        paragraphs: list[str],
-        interaction: str = "",
-    ) -> None:
-        envelope, text = Payload(place=place, language=language), "\n\n".join(filter(None, paragraphs))
-        self.outbox.post(tx, envelope, text, about=places.about(conversation), interaction=interaction)
+
+def _joined(*paragraphs: str) -> str:
+    return "\n\n".join(filter(None, paragraphs))
 
 
 def _move_to_thread(tx: Tx, conversation: Conversation, thread: Place) -> None:

@@ -132,6 +132,14 @@ async def test_writing_to_a_closed_task_opens_it_on_its_branch(rig, group):
     assert (folder / "b.txt").exists()
 
 
+async def test_new_in_a_tasks_thread_stays_in_its_worktree(rig, group):
+    thread, folder = await start(rig, group)
+    rig.model.script = script(save_it=Say(calls=[call("write", file_path="b.txt", content="b")]))
+    await rig.ask("/new", OWNER, thread, offshoot=True)
+    await rig.ask("save it", OWNER, thread, offshoot=True)
+    assert (folder / "b.txt").exists()
+
+
 async def test_commits_on_no_branch_are_given_one(rig, group, shop):
     thread, folder = await start(rig, group)
     git(folder, "checkout", "-q", "--detach")

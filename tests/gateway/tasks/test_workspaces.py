@@ -10,6 +10,7 @@ from aiohttp.test_utils import TestServer
 from gateway.app import Gateway
 from tests.fakes.model import Say, call
 from tests.gateway.features.looking import on_disk, press, screen
+from tests.gateway.inbox.asking import asked, wait_out
 from tests.rig import OWNER, USER, Gate, script
 from tests.stories.test_long_job import git
 
@@ -86,6 +87,14 @@ async def test_a_teammate_without_rights_is_refused(rig, group, text):
 async def test_a_refused_upload_is_kept_nowhere(rig, group, tmp_path):
     assert "may not use" in (await rig.reply("look", USER, group, files=[("plant.txt", b"x")])).text
     assert list(tmp_path.rglob("plant.txt")) == []
+
+
+async def test_a_late_answer_does_no_work_for_someone_without_rights(rig, group):
+    card = await asked(rig, place=group)
+    await wait_out(rig)
+    before = len(rig.model.requests)
+    assert "may not use" in screen(await rig.ask("wipe the disk", USER, group, reply_to=card))
+    assert len(rig.model.requests) == before
 
 
 async def test_one_press_grants_it_and_taking_it_back_ends_a_turn(rig, group, shop):
