@@ -18,6 +18,7 @@ from core.store import (
     presences,
     prompts,
     questions,
+    schedules,
     tasks,
     traffic,
 )
@@ -69,7 +70,10 @@ class Tx:
         self.prompts = prompts.CommandPromptTable(db)
         self.question_lists = questions.QuestionListTable(db)
         self.questions = questions.QuestionTable(db)
+        self.reminders = schedules.ReminderTable(db)
         self.research_topics = asides.ResearchTopicTable(db)
+        self.schedule_runs = schedules.ScheduleRunTable(db)
+        self.schedules = schedules.ScheduleTable(db)
         self.server_roles = people.ServerRoleTable(db)
         self.side_commands = asides.SideCommandTable(db)
         self.spending = people.Spending(db)

@@ -1,4 +1,4 @@
-"""A developer fixes two bugs from a phone, on default settings. Only the model and the platforms are fakes."""
+"""A developer fixes two bugs from a phone, on default settings. The model and the platforms are fakes."""
 
 import subprocess
 from dataclasses import replace

@@ -8,10 +8,10 @@ from tests.core.engine.driving import calling, is_subagent, results, say, steps,
 from tests.rig import USER, Gate
 
 SIDE = {"read", "glob", "grep", "read_image", "web_search", "skill", "job_list", "job_output"}
-SIDE |= {"ask_user_question", "get_goal", "list_agents", "inspect"}
+SIDE |= {"ask_user_question", "get_goal", "list_agents", "inspect", "changes"}
 RESEARCH = {"web_search", "web_fetch", "read", "glob", "grep"}
 SUBAGENT = SIDE | {"write", "edit", "web_fetch", "bash", "job_kill", "subagent", "send_file"}
-MAIN = SUBAGENT | {"create_goal", "update_goal"}
+MAIN = SUBAGENT | {"create_goal", "update_goal", "todo_write"}
 WRITE = calling("write", file_path="a", content="x")
 
 
