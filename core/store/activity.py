@@ -1,6 +1,9 @@
 """Finds the conversations in which something is going on, through indexes alone."""
 
 import sqlite3
+from collections.abc import Collection
+
+from core.store.table import slots
 
 _UNDER_WAY = """
     SELECT id FROM conversations INDEXED BY conversations_at_work WHERE turn IS NOT NULL
@@ -11,7 +14,9 @@ _UNDER_WAY = """
 """
 _LATELY = """
     SELECT id FROM conversations INDEXED BY conversations_by_activity
-    WHERE active_at > ? AND kind = 'main' AND turns ORDER BY active_at DESC, id DESC LIMIT ?
+    WHERE active_at > ? AND kind = 'main' AND turns
+        AND (creator IN ({accounts}) OR NOT (SELECT private FROM places WHERE key = place))
+    ORDER BY active_at DESC, id DESC LIMIT ?
 """
 _SPEAKERS = "SELECT account FROM events WHERE conversation = ? ORDER BY position DESC LIMIT ?"
 
@@ -24,9 +29,10 @@ class Activity:
         """Returns those with a turn, an active goal, a running job or an open question."""
         return {number for (number,) in self._db.execute(_UNDER_WAY)}
 
-    def since(self, moment: float, limit: int) -> list[int]:
-        """Returns the main conversations that have begun or ended a turn since then, the latest first."""
-        return [number for (number,) in self._db.execute(_LATELY, (moment, limit))]
+    def since(self, moment: float, accounts: Collection[str], limit: int) -> list[int]:
+        """Returns the main conversations, theirs or shared, that were active since then, latest first."""
+        query = _LATELY.format(accounts=slots(tuple(accounts)))
+        return [number for (number,) in self._db.execute(query, (moment, *accounts, limit))]
 
     def accounts_in(self, conversation: int, events: int) -> set[str]:
         """Returns whose turns that many of its last events belong to."""

@@ -10,7 +10,7 @@ from gateway.support import places
 
 _UNKNOWN = -1
 """No conversation has this number."""
-_PROMPT = re.compile(r"(?m)^(?:[^`\n]{1,70} )?`?/([a-z-]+)(?: ([0-9]{1,15}))?`? · ")
+_PROMPT = re.compile(r"(?m)^(?:[^`\n]{1,70} )?`?[/!]([a-z-]+)(?: ([0-9]{1,15}))?`? · ")
 """A mention may come before the command."""
 
 

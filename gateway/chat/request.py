@@ -215,7 +215,8 @@ class ChatRequests:
 
 def _is_harmless(quote: Quote, about: About) -> bool:
     """Of the bot's own messages only a main answer is, so one that the gateway has no note of can't leak."""
-    return about.kind == "main" or not (about or quote.ours or parse(quote.text))
+    command = parse(quote.text)  # A forward may have no id by which its note could be found.
+    return about.kind == "main" or not (about or quote.ours or (command and command.declared.quotes))
 
 
 def quoted(introduction: str, quote: Quote) -> str:

@@ -53,6 +53,8 @@ class Router:
         if request := self.requests.of(tx, act):
             self._note_presence(request)
             self._hold_or_handle(request)
+        elif tx.places.find(act.place.key):
+            places.note_privacy(tx, act.place)
         toast = request.toast if request else self.admission.stranger(tx, act)
         return toast if isinstance(act, Pressed) else None
 
@@ -78,7 +80,7 @@ class Router:
 
     def _note_presence(self, request: ChatRequest) -> None:
         tx, place, account = request.tx, request.place, request.account
-        places.remember(tx, place)
+        places.note_privacy(tx, place)
         if request.message:
             tx.places.change(place.key, last_message=request.message, active_at=tx.now)
         seen = replace(account, name=request.actor.name, heard_language=request.language)

@@ -35,7 +35,7 @@ class Overview:
     forks: Forks
     talk: Talk
 
-    @Command("tasks", "task", prose=True, quotes=True, urgent=True)
+    @Command("tasks", "number-and-question", prose=True, quotes=True, urgent=True)
     def command(self, request: ChatRequest, argument: str) -> None:
         if not word(argument):
             return self.page(request, 0)

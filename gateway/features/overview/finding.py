@@ -15,7 +15,7 @@ from gateway.chat.request import ChatRequest
 
 _LATELY_SECONDS = 12 * 3600
 _LATELY_SHOWN = 5
-_LATELY_SEARCHED = 1000
+_LATELY_SEARCHED = 200
 _RECENT_EVENTS = 50
 """A shared conversation is a person's while any of its last so many events is of a turn of theirs."""
 
@@ -85,7 +85,7 @@ class TaskFinder:
 
     def _lately_done(self, under_way: set[int]) -> Iterator[TaskView]:
         tx = self._tx
-        for number in tx.activity.since(tx.now - _LATELY_SECONDS, _LATELY_SEARCHED):
+        for number in tx.activity.since(tx.now - _LATELY_SECONDS, self._person, _LATELY_SEARCHED):
             if number not in under_way and self._took_part(number):
                 view = self._view(tx.conversations[number])
                 if view.readable and self._fits_here(view):

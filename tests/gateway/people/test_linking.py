@@ -21,7 +21,7 @@ async def test_both_accounts_are_told_of_a_link_and_of_its_end(rig):
     assert "linked with owner (guild:101)" in rig.chat.seen[-1].text
     await rig.ask("/unlink")
     assert rig.chat.seen[-1].text == rig.guild.seen[-1].text == "Your accounts are no longer linked."
-    assert (await rig.reply("/unlink")).text == "This account is not linked."
+    assert (await rig.reply("/unlink")).text == "This account is not linked. `/link` joins it to another."
 
 
 async def test_a_linked_person_has_one_inbox(rig):
