@@ -228,7 +228,7 @@ class ChatSender:
         if sent:
             unconfirmed.confirm(tx, self.chat, sent, row.slot, row.about)
         elif payload.action == "remove":
-            tx.messages.remove(row.slot)
+            tx.messages.change(row.slot, slot=None)  # A reply to the removed message may still arrive.
         self._done(row, payload, tx)
         tx.after(partial(spool.release, self._spool, payload))
 

@@ -272,4 +272,4 @@ def _last_words(conversation: Conversation, turn: Turn, notice: Notice) -> str:
 
 
 def _notice_about(conversation: Conversation) -> About:
-    return NOTHING if conversation.kind == "main" else places.about(conversation)
+    return NOTHING if conversation.kind == "main" and not conversation.task else places.about(conversation)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.contract import Rate
+from adapters.contract import Quote, Rate
 from core.support.secrets import Redactor
 from gateway.present.activity import Activity, duration
 from tests.fakes.model import Say, call
@@ -162,6 +162,20 @@ async def test_the_side_button_opens_a_side_chat(rig):
     await rig.chat.press(OWNER, rig.chat.seen[0], "Side")
     (thread,) = await rig.chat.until(lambda: rig.chat.threads)
     await rig.chat.shown(thread, "read-only")
+
+
+async def test_a_late_reply_to_a_side_chats_progress_stays_in_the_side_chat(rig):
+    await rig.start()
+    gate = await held_after(rig, dm := rig.chat.dm(OWNER), Say(calls=LOOK), "/side how?")
+    late = rig.chat.message(OWNER, dm, "and why?", reply_to=(progress := rig.chat.seen[-1]))
+    gate.open()
+    await rig.settle()
+    assert progress.deleted
+    await rig.chat.host.accept([replace(late, quote=Quote(progress.id, "", ""))])  # Its text is gone too.
+    await rig.settle()
+    assert (
+        "and why?" in rig.model.requests[-1].last and "This is a side chat" in rig.model.requests[-1].system
+    )
 
 
 async def test_a_platform_with_a_low_rate_shows_typing_and_few_edits(rig):
