@@ -55,7 +55,7 @@ class Store:
     ) -> None:
         self.problem = ""
         """This says why nothing can be stored at the moment."""
-        self._path = path
+        self.path = path
         self._db = db
         self._thread = thread
         self.clock = clock
@@ -144,6 +144,13 @@ class Store:
         for watcher in self._watchers.get(topic, ()):
             watcher.set()
 
+    async def changed_since(self, count: int) -> int:
+        """Waits until the number of rows ever written is no longer `count`, and returns it."""
+        with self._watching("*") as signalled:
+            while self._db.total_changes == count:
+                await self.clock.wait(signalled, None)
+        return self._db.total_changes
+
     async def scrubbed(self) -> None:
         """Waits until the database's files hold no trace of anything that has been erased so far."""
         with self._watching(_SCRUBBED) as signalled:
@@ -158,7 +165,7 @@ class Store:
                 unfinished = self._erasing or self._tx.scrubbing
                 await self.clock.wait(self._arrived, self._erase_at if unfinished else None)
             size = min(len(self._queue), 1 if self._singly else _BATCH)
-            with archive.explained(self._path):
+            with archive.explained(self.path):
                 await self._attempt([self._queue.popleft() for _ in range(size)])
 
     async def _attempt(self, batch: list[_Work]) -> None:
@@ -209,7 +216,7 @@ class Store:
         before = self._size()
         result = work(self._tx)
         if (grown := self._size() - before) > _LARGE_BYTES:
-            room = shutil.disk_usage(self._path).free + min(grown, self._wal_size())
+            room = shutil.disk_usage(self.path).free + min(grown, self._wal_size())
             if _LARGE_BYTES <= room < 2 * grown + _LARGE_BYTES:
                 self._tx.scrub()  # This gives back what the work spilled into the WAL.
                 raise NotEnoughDiskSpace
@@ -272,7 +279,7 @@ class Store:
         return int(self._db.execute("PRAGMA page_count").fetchone()[0]) * _PAGE_BYTES
 
     def _wal_size(self) -> int:
-        wal = Path(f"{self._path}-wal")
+        wal = Path(f"{self.path}-wal")
         return wal.stat().st_size if wal.exists() else 0
 
     def _conclude(self) -> None:

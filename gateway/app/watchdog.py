@@ -77,7 +77,7 @@ class Watchdog:
     def _waits(self, tx: Tx, conversation: Conversation) -> bool:
         """Whether it waits for a person, or for a subagent, which is watched by itself."""
         subagents = tx.conversations.children(conversation.id, "subagent")
-        return self._app.parts.engine.questions.blocked(tx, conversation) or any(
+        return bool(self._app.parts.engine.questions.blocked(tx, conversation)) or any(
             each.turn and each.awaited_by for each in subagents
         )
 

@@ -10,7 +10,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from gateway.settings.values import host_and_port
+from adapters.values import host_and_port
 
 if TYPE_CHECKING:
     from gateway.app.health import MetricSample

@@ -1,6 +1,6 @@
 """`/forget`: erasing what is one's own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -84,6 +84,8 @@ class Wiping:
     outbox: Outbox
     sandbox: Sandbox
     workspaces: Path
+    elsewhere: Sequence[Callable[[], Awaitable[None]]]
+    """Each of these returns once another file holds nothing that was erased."""
 
     @on_due(WIPE)
     async def wipe(self, order: WipeOrder, _: int) -> Finish:
@@ -95,6 +97,8 @@ class Wiping:
             await self.sandbox.erase(self.workspaces / order.home)
             await self.store.until("*", partial(_nothing_in_transit, order))
             await self.store.scrubbed()
+            for wipe in self.elsewhere:
+                await wipe()
         finally:
             slow.cancel()
         return partial(say, "forget.done")

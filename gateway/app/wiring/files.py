@@ -12,6 +12,6 @@ def wire(base: Base, parts: Parts) -> Wiring:
     export = Export(store, outbox, base.platforms, parts.requests, parts.talk, base.redact, base.spool)
     workspaces = (base.settings.data_dir / "workspaces").resolve()
     return Wiring(
-        features=[export, Wiping(store, base.clock, outbox, base.sandbox, workspaces)],
+        features=[export, Wiping(store, base.clock, outbox, base.sandbox, workspaces, parts.on_wipe)],
         tools=[send_file_tool(store, outbox, base.platforms, base.spool)],
     )

@@ -67,11 +67,12 @@ async def test_so_does_closing_a_long_side_chat(rig, disk):
 
 async def test_so_does_retention(rig, disk, long):
     await rig.start(retention_days=1)
-    await rig.clock.armed(300)
     disk.leave(1)
     rig.clock.advance(2 * 24 * 3600)
     store = rig.gateway.assembly.base.store
-    await store.until("*", lambda tx: None if tx.conversations.find(1) else True)
+    while await store.run(lambda tx: tx.conversations.find(1)):
+        rig.clock.advance(300)  # The upkeep may have begun its wait only now.
+        await asyncio.sleep(0.001)
     await store.scrubbed()
     assert not on_disk(rig, SECRET)
 
