@@ -47,6 +47,8 @@ class FinalAnswer:
 
 AnswerHook = Callable[[Tx, Conversation, Turn, FinalAnswer], FinalAnswer]
 """A feature adds its buttons to an answer this way, before that is posted."""
+EndHook = Callable[[Tx, Conversation, Turn, Notice | None], bool]
+"""A feature hears of a turn's end this way, and returns whether it has told of the notice itself."""
 TurnTest = Callable[[Tx, Conversation, Turn], bool]
 
 
@@ -58,11 +60,15 @@ class Presenter:
     redact: Redactor
     settings: Settings
     _answer_hooks: list[AnswerHook] = field(default_factory=list)
+    _end_hooks: list[EndHook] = field(default_factory=list)
     _hiding: list[TurnTest] = field(default_factory=list)
     _live: dict[int, LiveTurn] = field(default_factory=dict)
 
     def on_answer(self, hook: AnswerHook) -> None:
         self._answer_hooks.append(hook)
+
+    def on_end(self, hook: EndHook) -> None:
+        self._end_hooks.append(hook)
 
     def hide_when(self, test: TurnTest) -> None:
         """A turn that passes the test shows no typing, preview or progress, so its answer can stay silent."""
@@ -102,7 +108,9 @@ class Presenter:
             self.outbox.retract(tx, live.look.text.place, slot)
         elif not reply.calls:
             self._answer(tx, conversation, turn, FinalAnswer(text), slot)
-        elif _is_substantial(reply) or _follows_steering(tx, conversation, turn):
+        elif (_is_substantial(reply.text) and live.look.style != HIDDEN) or _is_to_person(
+            tx, conversation, turn, reply
+        ):
             live.activity.remark = ""
             self._post(tx, conversation, turn, FinalAnswer(reply.text), about, slot)
         else:
@@ -119,7 +127,8 @@ class Presenter:
         )
 
     def ended(self, tx: Tx, conversation: Conversation, turn: Turn, notice: Notice | None) -> None:
-        if notice and conversation.kind != "subagent":  # A subagent's parent is told instead.
+        told = [hook(tx, conversation, turn, notice) for hook in self._end_hooks]
+        if notice and conversation.kind != "subagent" and not any(told):  # A subagent's parent is told.
             words = FinalAnswer(_last_words(conversation, turn, notice))
             post = self._post if notice.answered or notice.kind == "stopped" else self._post_last
             post(tx, conversation, turn, words, _notice_about(conversation), "")
@@ -239,17 +248,16 @@ class Presenter:
         return self.platforms[platform].adapter.split(markdown)[-1]
 
 
-def _is_substantial(reply: Reply) -> bool:
-    """Whether text between steps is more than a remark on the work. What leads up to a question always is."""
-    return (
-        len(reply.text.encode()) > _REMARK_BYTES
-        or sum(bool(line.strip()) for line in reply.text.splitlines()) > _REMARK_LINES
-        or any(call.name == "ask_user_question" for call in reply.calls)
-    )
+def _is_substantial(text: str) -> bool:
+    """Whether text between steps is more than a remark on the work."""
+    lines = sum(bool(line.strip()) for line in text.splitlines())
+    return len(text.encode()) > _REMARK_BYTES or lines > _REMARK_LINES
 
 
-def _follows_steering(tx: Tx, conversation: Conversation, turn: Turn) -> bool:
-    """Whether a person spoke just before the reply that was logged last, which may be their answer."""
+def _is_to_person(tx: Tx, conversation: Conversation, turn: Turn, reply: Reply) -> bool:
+    """Whether the reply that was logged last leads up to a question, or follows a steering message."""
+    if any(call.name == "ask_user_question" for call in reply.calls):
+        return True
     *before, _ = (each.event for each in tx.log.latest(conversation.id, 0, 2))
     return turn.steps > 0 and any(isinstance(event, Told) and event.by_person for event in before)
 

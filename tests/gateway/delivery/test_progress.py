@@ -199,7 +199,7 @@ async def test_a_hidden_turn_can_keep_its_answer_silent(rig):
     presenter = rig.gateway.assembly.parts.presenter
     presenter.hide_when(lambda *_: True)
     presenter.on_answer(lambda _tx, _conversation, _turn, answer: replace(answer, silent=True))
-    gate = await held_after(rig, rig.chat.group(), Say("Checking.", LOOK))
+    gate = await held_after(rig, rig.chat.group(), Say("Checking. " * 99, LOOK))
     await elapse(rig, 40)
     gate.open()
     await rig.settle()
