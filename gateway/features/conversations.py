@@ -40,7 +40,8 @@ class Conversations:
             if not (number.isascii() and number.isdecimal() and len(number) < 16):
                 raise Refusal("usage.sessions")
             return self.switch(request, int(number))
-        listed = request.tx.conversations.in_place(request.place.key, "main", _LISTED)
+        numbers = request.tx.schedule_runs.other_conversations(request.place.key, _LISTED)
+        listed = [request.tx.conversations[each] for each in numbers]
         lines = [
             request.text(
                 "sessions.line",

@@ -49,7 +49,7 @@ class RunCommand:
     spool: Path
     redact: Redactor
 
-    @Command("run", "command")
+    @Command("run", "command", required=True)
     def command(self, request: ChatRequest, argument: str) -> None:
         as_code = _AS_CODE.fullmatch(argument.strip())
         if not (command := ((as_code[1] or as_code[2] or "") if as_code else argument).strip()):

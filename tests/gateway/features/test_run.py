@@ -83,3 +83,10 @@ async def test_it_is_not_run_again_after_a_crash(rig):
     await crash(rig)
     await rig.chat.shown(rig.chat.dm(OWNER), "not run again")
     assert (rig.workspace() / "runs").read_text() == "begun\n"
+
+
+async def test_a_bare_run_asks_for_its_command_which_no_model_sees(rig):
+    await rig.start()
+    asking = await rig.reply("/run")
+    assert (await rig.reply("exit 4", reply_to=asking.id)).text == "Exit code 4"
+    assert rig.model.requests == []
