@@ -15,6 +15,7 @@ _UNDER_WAY = """
 _LATELY = """
     SELECT id FROM conversations INDEXED BY conversations_by_activity
     WHERE active_at > ? AND kind = 'main' AND turns
+        AND NOT EXISTS (SELECT 1 FROM schedule_runs WHERE conversation = conversations.id AND NOT joined)
         AND (creator IN ({accounts}) OR NOT (SELECT private FROM places WHERE key = place))
     ORDER BY active_at DESC, id DESC LIMIT ?
 """

@@ -1,12 +1,13 @@
-"""Three people share a gateway, with ten conversations at work, ten questions and a restart."""
+"""Three people share a gateway, with ten tasks, ten questions and a restart."""
 
 import asyncio
 import re
+from dataclasses import replace
 
 import pytest
 
 from tests.fakes.model import Say, call
-from tests.stories.stage import OWNER, USER, Chat, dm, group
+from tests.stories.stage import OWNER, USER, dm, group
 
 GUEST = 104
 WORDS = {
@@ -75,8 +76,13 @@ async def test_a_team_keeps_track_of_ten_tasks(start, model, telegram, discord, 
     await owner.press(await owner.offers(words["let in"]), words["let in"])
     await guest.shows(words["again"])
 
-    for number, room in enumerate(rooms, 1):
-        await (room.say if room.place.private else room.mention)(words["task"].format(number))
+    # Nine tasks open in threads of their own, and the tenth is a private conversation.
+    for number, room in enumerate(rooms[:9], 1):
+        await room.command("task", words["task"].format(number))
+        await platform.until(lambda number=number: len(platform.threads) == number)
+        rooms[number - 1] = replace(room, place=platform.threads[-1])
+    await user.say(words["task"].format(10))
+    guest = rooms[7]
     await asyncio.gather(*(room.offers("SQLite") for room in rooms))
     await gateway.restart()
 
@@ -104,12 +110,12 @@ async def test_a_team_keeps_track_of_ten_tasks(start, model, telegram, discord, 
     await user.shows(words["stopped"])
 
     # In a shared place the user is shown that place's work alone, and the guest answers their own question.
-    shared = Chat(platform, rooms[8].place, USER)
+    shared = group(platform, 9, USER)
     await shared.command("tasks")
     assert words["task"].format(8) not in (await shared.shows(words["waiting"])).text
     await guest.press(await guest.offers("SQLite"), "SQLite")
     await guest.shows("BUILT")
     await owner.command("help")
     await owner.shows("/single-turn")
-    for each in platform.seen:
+    for each in platform.seen:  # `pytest -s` shows the story as its people saw it.
         print(f"--- {each.place.key}\n{each.text}\n{list(each.buttons)}")

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from gateway.chat.declare import tag_of
 from tests import declared
 from tests.gateway.inbox.asking import NAME, asked
 from tests.gateway.people.access import SECRET, cases, check, forge, shown_since, stored, unpressed
@@ -87,6 +88,7 @@ BUTTONS = [
     ("side model", "thread", "is now dear", NO_MODEL, NO_MODEL),
     ("side model", "private", STALE),
     ("user's workspace", "private", "is now project", "is now project", NO_WORKSPACE),
+    ("workspace of a conversation", "private", STALE, "is now project", STALE),
     ("revoke", "private", "no longer allowed", OWNERS_ONLY, OWNERS_ONLY),
     ("waiting", "private", "No questions", SECRET, "No questions"),
     ("waiting", "group", "No questions", "Waiting elsewhere: 1", "No questions"),
@@ -140,6 +142,7 @@ async def scene(rig, tmp_path):
         "owners' model": (await rig.reply("/model")).buttons["dear"],
         "side model": (await rig.reply("/model", place=thread)).buttons["dear"],
         "user's workspace": (await rig.reply("/workspace", USER)).buttons["project"],
+        "workspace of a conversation": f"workspace:{tag_of('project')}:2",
         "revoke": (await rig.reply("/users")).buttons["Revoke guild:103"],
         "waiting": research.buttons["1 waiting"],
     }
