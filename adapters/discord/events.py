@@ -68,6 +68,8 @@ class Translator:
         if message["id"] == where.place.thread and not where.offshoot and text and not text.startswith("/"):
             text += f"\n[Post title: {(await self._channels.get(message['id'], where.guild)).name}]"
         replied = (message.get("referenced_message") if message["type"] == _REPLY else None) or {}
+        if message["type"] == _REPLY and not replied:
+            replied = self._deleted_original(message)
         addressed = where.place.private or mentioned or replied.get("author", {}).get("id") == self.bot
         attachments, left_out = self._files.uploaded(message), content.left_out(message)
         # A reply to a forward passes it on. As a quote, a forward of the bot's would pass for the original.
@@ -126,6 +128,13 @@ class Translator:
             **common,
         )
         return [pressed]
+
+    def _deleted_original(self, reply: Json) -> Json:
+        """Stands in for a message that is gone, since its id still says where the reply belongs."""
+        pings_us = any(user["id"] == self.bot for user in reply.get("mentions", ()))
+        author = {"id": self.bot if pings_us else "", "username": ""}
+        original = reply.get("message_reference", {}).get("message_id", "")
+        return {"id": original, "channel_id": reply["channel_id"], "type": 0, "author": author, "content": ""}
 
     def has_no_anchor(self, thread: str) -> None:
         """Notes that a thread hangs from no message, which spares its first message a request."""

@@ -127,3 +127,11 @@ async def test_a_download_past_the_limit_leaves_no_file(fake, host, adapter, tmp
     with pytest.raises(Rejected, match="1,000 bytes"):
         await adapter.download((await host.next()).attachments[0], tmp_path / "big", 1000)
     assert not (tmp_path / "big").exists()
+
+
+async def test_a_reply_to_a_message_that_has_been_deleted_still_names_it(fake, host, adapter):
+    sent = await adapter.send(place := fake.dm(101), Outgoing(body=adapter.split("Working")[0]))
+    await adapter.delete(place, sent)
+    await fake.say(101, place, "how far?", reply_to=sent)
+    quote = (await host.next()).quote
+    assert (quote.message, quote.text) == (sent, "")

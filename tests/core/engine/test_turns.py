@@ -137,7 +137,7 @@ async def test_stop_ends_the_request_drops_waiting_messages_and_the_next_turn_wo
     assert (await rig.reply("hi")).text == "echo: hi"
     assert "The user stopped that turn" in rig.model.requests[-1].text
     assert "never mind" not in rig.model.requests[-1].text
-    assert (await rig.reply("/stop")).text == "Nothing is running here."
+    assert (await rig.reply("/stop")).text == "Nothing is running here. `/tasks` shows work elsewhere."
 
 
 async def test_a_user_cannot_stop_an_owner_and_an_owners_stop_spares_their_message(rig):

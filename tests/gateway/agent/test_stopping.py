@@ -63,7 +63,7 @@ async def test_stop_in_reply_to_finished_research_leaves_the_turn_alone(rig):
     await rig.chat.say(OWNER, chat, "/stop", reply_to=question)
     gate.open()
     await rig.settle()
-    assert screen(rig)[-2:] == ["Nothing is running here.", "done"]
+    assert screen(rig)[-2:] == ["Nothing is running here. `/tasks` shows work elsewhere.", "done"]
 
 
 @pytest.mark.parametrize(("person", "outcome"), [(OWNER, "Stopped."), (OTHER, "Only whoever began")])

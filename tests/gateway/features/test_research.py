@@ -94,7 +94,7 @@ async def test_a_question_that_the_platform_hides_is_quoted(rig):
     await rig.guild.shown(rig.guild.group(), "> is \\*it\\* so?\n\nanswer 1.")
 
 
-@pytest.mark.parametrize(("question", "told"), [(" \n", "Put your question"), ("x" * 8001, "8,000")])
+@pytest.mark.parametrize(("question", "told"), [(" \n", "Reply to this message"), ("x" * 8001, "8,000")])
 async def test_a_refused_question_leaves_the_topic_alone(rig, question, told):
     await rig.start()
     await rig.ask("/single-turn apples")
