@@ -117,6 +117,7 @@ async def test_a_start_on_a_full_disk_waits(rig, disk, found):
         with closing(sqlite3.connect(rig.data / "sidegate.db")) as db:
             db.executescript((Path(__file__).parents[2] / "fixtures/format-1.sql").read_text("utf-8"))
             db.executescript("DELETE FROM outbox; DELETE FROM errands; DELETE FROM held; DELETE FROM inputs")
+            db.executescript("DELETE FROM accepted")  # The fake numbers its events from 1 again.
             db.executescript("UPDATE conversations SET turn = NULL, goal = NULL")
     disk.leave(0.08 if found == "format 1" else 0)
     starting = asyncio.create_task(rig.start())
