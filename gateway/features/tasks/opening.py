@@ -14,6 +14,7 @@ from core.store.events import Told
 from core.store.tasks import Task
 from core.store.transaction import Tx
 from gateway import texts
+from gateway.chat import prompts
 from gateway.chat.declare import Command, on_due
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.delivery.outbox import Outbox
@@ -49,7 +50,7 @@ class TaskOpening:
         discussed, asked = _discussion(tx, source)
         quote = request.quotable()
         if not (request.says_something(argument) or discussed or quote):
-            raise Refusal("usage.task")
+            return prompts.ask(request, "task", request.text("argument.task"))
         usable.check_workspace(self.policy, request, source)
         if tx.tasks.open_by(request.account.id) >= MAX_OPEN:
             raise Refusal("task.too_many", limit=MAX_OPEN)

@@ -15,7 +15,8 @@ OWNERS_ONLY, NOT_YOURS, STALE, GONE = (
     "no longer works",
     "no longer waiting",
 )
-REFUSALS = OWNERS_ONLY, NOT_YOURS, STALE, GONE
+NO_WORKSPACE = "no workspace that you may use"
+REFUSALS = NO_WORKSPACE, OWNERS_ONLY, NOT_YOURS, STALE, GONE
 GRANT = f"grant:{tag_of('project')}:{tag_of(f'chat:{USER}')}"
 UNQUEUE = f"unqueue:2:{tag_of('1 7 ')}"
 
@@ -38,11 +39,12 @@ BUTTONS = [
     (f"grant:{tag_of('project')}:{tag_of(f'chat:{STRANGER}')}", "group", STALE, OWNERS_ONLY, OWNERS_ONLY),
     (UNQUEUE, "thread", "Cancelled", "Cancelled", NOT_YOURS),
     (UNQUEUE, "private", STALE),
+    (f"workspace:{tag_of('project')}", "private", "is now project", NO_WORKSPACE, NO_WORKSPACE),
     (f"workspace:{tag_of('default')}:1", "group", "is now default"),
     (f"workspace:{tag_of('default')}:1", "private", STALE),
     (f"unqueue:2:{tag_of('other')}", "thread", GONE),
 ]
-ROUTES = ("endtask", "grant", "unqueue")
+ROUTES = ("endtask", "grant", "unqueue", "workspace")
 
 
 @pytest.fixture

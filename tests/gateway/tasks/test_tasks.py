@@ -140,6 +140,11 @@ async def test_new_in_a_tasks_thread_stays_in_its_worktree(rig, group):
     assert (folder / "b.txt").exists()
 
 
+async def test_a_bare_command_asks_what_to_do(rig, group, shop):
+    await rig.ask("fix the login", OWNER, group, reply_to=await rig.reply("/task", OWNER, group))
+    assert branches(shop)[0].startswith("sidegate/fix-the-login-")
+
+
 async def test_commits_on_no_branch_are_given_one(rig, group, shop):
     thread, folder = await start(rig, group)
     git(folder, "checkout", "-q", "--detach")
