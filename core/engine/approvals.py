@@ -1,5 +1,6 @@
 """Approvals are questions with fixed options. Nothing but an owner's choice of one allows anything."""
 
+import json
 from dataclasses import dataclass, field
 
 from core.engine.history import STAND_INS
@@ -33,7 +34,8 @@ class Approvals:
         if not (found := await self.store.run(needs_asking)):
             return
         main, actor = found
-        choices = (ALLOW, ALWAYS, DENY) if actor.owner and approval.need != "outside" else (ALLOW, DENY)
+        lasting = actor.owner and approval.need not in ("outside", "tool")
+        choices = (ALLOW, ALWAYS, DENY) if lasting else (ALLOW, DENY)
         item = Item(id="approval", text=description, options=tuple(map(Option, choices)))
         question = await self.questions.ask(call, (item,), None, approval)
         if refusal := _refusal(question):
@@ -43,7 +45,7 @@ class Approvals:
                 "how this command would run has changed since it was approved, so it was not run."
             )
         (answer,) = question.answers
-        if answer.selected == (ALWAYS,):
+        if answer.selected == (ALWAYS,) and approval.need != "tool":
             standing = StandingApproval(conversation=main, account=answer.by.account, need=approval.need)
             await self.store.run(
                 lambda tx: call.current(tx) and tx.standing_approvals.add(standing, replace=True)
@@ -69,4 +71,5 @@ def _refusal(question: Question) -> str:
     if answer.by.owner and answer.selected in ((ALLOW,), (ALWAYS,)):
         return ""
     reason = f" Their reason: {answer.custom}" if answer.custom else ""
-    return f"an owner denied this command, so it was not run.{reason}"
+    name = json.dumps(answer.by.name, ensure_ascii=False)
+    return f"{name}, an owner, denied this command, so it was not run.{reason}"

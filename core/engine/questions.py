@@ -1,6 +1,7 @@
 """The life of a question. Each change reads and writes in one transaction, so the first answer wins."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,6 +14,9 @@ from core.store.questions import ANY_OWNER, Answer, Approval, Item, Question
 from core.store.transaction import Tx
 from core.support.errors import ToolError
 
+FindAddressee = Callable[[Tx, Conversation, Actor], Actor]
+"""Given the turn's own person, this returns whom to ask, or raises `ToolError`."""
+
 
 @dataclass(frozen=True)
 class Questions:
@@ -23,11 +27,17 @@ class Questions:
     config: Config
 
     async def ask(
-        self, call: CallRef, items: tuple[Item, ...], wait: float | None, approval: Approval | None = None
+        self,
+        call: CallRef,
+        items: tuple[Item, ...],
+        wait: float | None,
+        approval: Approval | None = None,
+        *,
+        to: FindAddressee | None = None,
     ) -> Question:
         """Returns it once it is closed or has stopped blocking. A repeated call finds its question."""
         asked = await self.store.run(
-            lambda tx: tx.questions.of_call(call.call) or self._open(tx, call, items, approval)
+            lambda tx: tx.questions.of_call(call.call) or self._open(tx, call, items, approval, to)
         )
 
         def settled(tx: Tx) -> Question | None:
@@ -76,8 +86,9 @@ class Questions:
         if question.state != "open":
             return
         self._change(tx, question, state=state)
-        if state == "expired" and not question.blocking:
-            self._note(tx, question, "expired")
+        # A question to someone else can be withdrawn while its conversation goes on.
+        if not question.blocking and (state == "expired" or question.addressee):
+            self._note(tx, question, "expired" if state == "expired" else "was withdrawn")
 
     def release(self, tx: Tx, conversation: int, *, withdraw: bool) -> None:
         """Let go of the questions whose calls have been cut off."""
@@ -104,19 +115,24 @@ class Questions:
         given = Input(conversation=question.conversation, told=note, actor=actor, origin=question.origin)
         self.inputs.send(tx, replace(given, mode="note"))
 
-    def _open(self, tx: Tx, call: CallRef, items: tuple[Item, ...], approval: Approval | None) -> Question:
-        _, turn = call.current(tx)
-        account, limit = turn.actor.account, self.config.max_open_questions
-        # Approvals count against whose turn they are for, so that one user can't crowd out the others'.
-        if (
-            sum(each.actor.account == account for each in tx.questions.open_for([account, ANY_OWNER]))
-            >= limit
-        ):
+    def _open(
+        self,
+        tx: Tx,
+        call: CallRef,
+        items: tuple[Item, ...],
+        approval: Approval | None,
+        to: FindAddressee | None,
+    ) -> Question:
+        conversation, turn = call.current(tx)
+        asked = to(tx, conversation, turn.actor) if to else turn.actor
+        # Each counts against whose turn it is from, so that nobody can use up another's allowance.
+        if len(tx.questions.opened_by(turn.actor.account)) >= (limit := self.config.max_open_questions):
             raise ToolError(f"{limit} questions are open already, which is the limit. Wait for answers.")
         question = Question(
             conversation=call.conversation,
             call=call.call,
-            asked=ANY_OWNER if approval and not turn.actor.owner else account,
+            asked=ANY_OWNER if approval and not turn.actor.owner else asked.account,
+            addressee="" if asked.account == turn.actor.account else asked.name,
             actor=turn.actor,
             origin=turn.origin,
             asked_at=tx.now,
@@ -149,7 +165,8 @@ class Questions:
 def answers(question: Question) -> str:
     """Returns the answers as the model gets them."""
     given = [
-        {"id": item.id, "selected": answer.selected} | ({"custom": answer.custom} if answer.custom else {})
+        {"by": answer.by.name, "id": item.id, "selected": answer.selected}
+        | ({"custom": answer.custom} if answer.custom else {} if answer.selected else {"skipped": True})
         for item, answer in zip(question.items, question.answers, strict=False)
     ]
     return json.dumps({"answers": given}, ensure_ascii=False)

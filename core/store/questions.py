@@ -39,9 +39,12 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Approval:
-    need: Need
+    need: Literal[Need, "tool"]
+    """With `tool`, an agent asks for something other than a shell command, such as an edit."""
     command: str
+    """This is exactly what would be done: the command, or the tool's input."""
     folder: str
+    tool: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,13 +1,17 @@
 """`ask_user_question`."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from core.engine.engine import Engine
 from core.engine.questions import answers
+from core.store.conversations import Actor, Conversation
 from core.store.questions import Item, Option
+from core.store.transaction import Tx
 from core.tools.tool import Context, Tool, ToolError, tool
 
 MAX_OPTIONS = 20
@@ -39,18 +43,20 @@ class _Item(_Text):
         return Item(id=self.id, text=self.question, header=self.header or "", options=options, many=many)
 
 
-class _Ask(BaseModel):
+class _Ask(_Text):
     questions: list[_Item] = Field(min_length=1, max_length=MAX_ITEMS)
+    to: str | None = Field(None, max_length=200, description="Another person here to ask, by name")
     timeout: float | None = Field(None, le=1e9, description="Seconds to wait; -1 waits without end")
 
 
-def ask_tool(engine: Engine) -> Tool:
+def ask_tool(engine: Engine, find_person: Callable[[str, Tx, Conversation, Actor], Actor]) -> Tool:
     async def ask(arguments: _Ask, context: Context) -> str:
         items = tuple(each.stored() for each in arguments.questions)
         if len({item.id for item in items}) < len(items):
             raise ToolError("two questions have the same id. Give each its own.")
         wait = engine.config.question_wait if arguments.timeout is None else arguments.timeout
-        question = await engine.questions.ask(context, items, None if wait < 0 else wait)
+        to = partial(find_person, arguments.to) if arguments.to else None
+        question = await engine.questions.ask(context, items, None if wait < 0 else wait, to=to)
         if not question.blocking:
             note = "Not answered yet. The answer will come as a message. Don't guess it, and don't ask again."
             return json.dumps({"pending": True, "question": f"#{question.id}", "note": note})

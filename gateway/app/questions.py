@@ -6,14 +6,15 @@ from gateway.delivery.outbox import Outbox
 from gateway.features.inbox.answers import Inbox
 from gateway.features.inbox.cards import Cards
 from gateway.features.inbox.listener import InboxListener
+from gateway.features.inbox.lists import QuestionLists
 from gateway.features.inbox.pings import Pings
 
 
 def build_listener(base: Base, outbox: Outbox) -> InboxListener:
-    cards = Cards(outbox, base.platforms)
-    pings = Pings(base.store, base.access, cards, outbox, base.platforms, base.settings)
-    return InboxListener(cards, pings, base.settings)
+    cards, lists = Cards(outbox, base.platforms, base.policy), QuestionLists(outbox, base.access)
+    pings = Pings(base.store, base.access, cards, lists, outbox, base.platforms, base.settings)
+    return InboxListener(cards, lists, pings, base.settings)
 
 
 def build_inbox(base: Base, listener: InboxListener, engine: Engine) -> Inbox:
-    return Inbox(engine.questions, listener.cards, base.access)
+    return Inbox(engine.questions, listener.cards, listener.lists, listener.pings, base.access)

@@ -111,7 +111,7 @@ async def test_a_denial_reaches_the_model_although_a_restart_came_between(rig):
     await (
         rig.gateway.assembly.parts.engine.tasks.close()
     )  # the answer is stored, and the turn never hears of it
-    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "not on a Friday")
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "/answer 1 not on a Friday")
     await rig.start()
     await rig.settle()
     assert rig.model.requests[-1].last.endswith("so it was not run. Their reason: not on a Friday")

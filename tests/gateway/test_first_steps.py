@@ -59,6 +59,6 @@ async def test_a_question_is_answered_by_direct_message_after_a_restart(rig):
     ping = await rig.chat.shown(rig.chat.dm(OWNER), "Which database?")
     await rig.start()
     await rig.chat.press(OWNER, ping, "SQLite")
-    await rig.chat.shown(group, '{"answers": [{"id": "db", "selected": ["SQLite"]}]}')
+    await rig.chat.shown(group, '{"answers": [{"by": "owner", "id": "db", "selected": ["SQLite"]}]}')
     await rig.settle()
     assert card.buttons == ping.buttons == {}

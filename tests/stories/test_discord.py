@@ -66,8 +66,8 @@ async def test_a_card_with_a_select_and_a_modal_is_answered_from_pending(start, 
     await discord.fill(OWNER, copy, "Type an answer", "Night Owls")
     noted = await channel.shows("Noted: ")
     assert json.loads(noted.text.removeprefix("Noted: ").strip("`"))["answers"] == [
-        {"id": "days", "selected": ["Mon", "Wed"]},
-        {"id": "name", "selected": [], "custom": "Night Owls"},
+        {"by": "Owner", "id": "days", "selected": ["Mon", "Wed"]},
+        {"by": "Owner", "id": "name", "selected": [], "custom": "Night Owls"},
     ]
     await discord.until(lambda: not card.buttons and not copy.buttons)
     assert "✓ Owner: Night Owls" in card.text and "✓ Owner: Night Owls" in copy.text

@@ -8,14 +8,17 @@ from adapters.contract import Button, Pressed
 from core.engine.questions import Questions
 from core.store.conversations import Actor, Conversation, Turn
 from core.store.places import About
-from core.store.questions import ANY_OWNER, Answer, Item, Question
+from core.store.questions import Answer, Item, Question, QuestionList
 from core.store.transaction import Tx
 from gateway import texts
-from gateway.chat.declare import Command, OnButton, on_due
+from gateway.chat.declare import TAG, Command, OnButton, on_due, tag_of
 from gateway.chat.parse import pick, word
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.features.inbox.audience import asked_as, readable_in
 from gateway.features.inbox.cards import Cards
 from gateway.features.inbox.listener import EXPIRE
+from gateway.features.inbox.lists import MOST_CARDS, QuestionLists
+from gateway.features.inbox.pings import Pings
 from gateway.people.access import Access
 from gateway.present.presenter import FinalAnswer
 
@@ -28,45 +31,95 @@ _COMMAS = re.compile("[,，、]")
 class Inbox:
     questions: Questions
     cards: Cards
+    lists: QuestionLists
+    pings: Pings
     access: Access
 
     @Command("pending", urgent=True)
     @OnButton("pending")
     def pending(self, request: ChatRequest, _: str = "") -> None:
-        tx = request.tx
-        mine = tx.questions.open_for(_asked_as(self.access, tx, request.actor))
-        shown = [question for question in mine if _readable_here(request, question)]
+        mine = request.tx.questions.open_for(_asked_as(self.access, request.tx, request.actor))
+        shown = [question for question in mine if readable_in(request.tx, request.place, question)]
+        if len(shown) > MOST_CARDS:
+            self.page(request, 0)
+            return
         for question in shown:
-            self.cards.show(tx, question, request.place, request.language, interaction=request.interaction)
+            self._show(request, question)
         if len(shown) < len(mine):
             request.tell("inbox.more_in_private", count=len(mine) - len(shown))
         elif not shown:
             request.tell("inbox.empty")
+
+    @OnButton("questions", int)
+    def page(self, request: ChatRequest, start: int) -> None:
+        """Whoever presses gets a page of their own questions."""
+        listing = QuestionList(
+            account=request.account.id,
+            place=request.place.key,
+            language=request.language,
+            interaction=request.interaction,
+            start=start,
+        )
+        self.lists.show(request.tx, request.place, listing)
+        if request.place.private:
+            self.pings.call_off(request.tx, request.account.id)
+
+    @OnButton("card", int)
+    def open_card(self, request: ChatRequest, number: int) -> None:
+        question = request.tx.questions.find(number)
+        if not (question and readable_in(request.tx, request.place, question)):
+            raise Refusal("inbox.unknown", number=number)
+        self._show(request, self._answerable(request, number))
 
     @Command("answer", "number-and-text", required=True, urgent=True, throttled=False)
     def answer_command(self, request: ChatRequest, argument: str) -> None:
         found = _NUMBER_AND_TEXT.fullmatch(argument)
         if not (found and request.words(found[2])):
             raise Refusal("usage.answer")
-        self.answer_typed(request, int(found[1]), found[2])
+        self._type(request, self._answerable(request, int(found[1])), request.words(found[2]))
         request.tell("inbox.answered", number=int(found[1]))
 
     def answer_typed(self, request: ChatRequest, number: int, typed: str) -> None:
+        """Take a reply to a card. It settles no approval, since it may mean yes as well as no."""
         if not (words := request.words(typed)):
             raise Refusal("refusal.empty")
-        self._type(request, self._answerable(request, number), words)
+        question = self._answerable(request, number)
+        if not question.approval:
+            self._type(request, question, words)
+            return
+        others = (each for each in question.remarks if each.by.account != request.account.id)
+        request.tx.questions.change(number, remarks=(*others, Answer(by=request.actor, custom=words)))
+        deny = Button(f"deny:{number}:{tag_of(words)}", request.plain("button.deny_with_reason"))
+        hint = request.text("inbox.press_to_decide", number=number)
+        request.post(hint, about=About("question", number), buttons=((deny,),))
+
+    @OnButton("deny", int, TAG, throttled=False)
+    def deny_with_reason(self, request: ChatRequest, number: int, tag: str) -> None:
+        question = self._answerable(request, number)
+        own = (each.custom for each in question.remarks if each.by.account == request.account.id)
+        if not (reason := next((each for each in own if tag_of(each) == tag), "")):
+            raise Refusal("refusal.stale")
+        self._type(request, question, reason)
+        request.tell("inbox.answered", number=number)
 
     def answer_blocking(self, request: ChatRequest, conversation: Conversation, typed: str) -> bool:
         """Take the text as an answer, if this conversation is held up by a question to this person."""
         for question in self.questions.blocked(request.tx, conversation):
             if (
-                self._is_asked(request, question)
-                and _may_decide(request, question)
+                not question.approval
+                and self._is_asked(request, question)
                 and (words := request.words(typed))
             ):
                 self._type(request, question, words)
                 return True
         return False
+
+    def why_waiting(self, request: ChatRequest, conversation: Conversation) -> str:
+        """Returns the receipt for a message that waits behind a question, if there is one."""
+        if not (blocked := self.questions.blocked(request.tx, conversation)):
+            return ""
+        key = "inbox.behind_approval" if blocked[0].approval else "inbox.behind_question"
+        return request.text(key, number=blocked[0].id)
 
     @OnButton("q", int, int, "[0-9]{1,2}|menu|done|type|skip", throttled=False)
     def pressed(self, request: ChatRequest, number: int, step: int, action: str) -> None:
@@ -98,6 +151,16 @@ class Inbox:
     @on_due(EXPIRE)
     def expire(self, tx: Tx, number: int) -> None:
         self.questions.close(tx, tx.questions[number], "expired")
+
+    def withdraw_from(self, tx: Tx, account: str) -> None:
+        """An account that is no longer allowed leaves no questions in the inboxes of others."""
+        for question in tx.questions.opened_by(account):
+            self.questions.close(tx, question, "withdrawn")
+
+    def _show(self, request: ChatRequest, question: Question) -> None:
+        self.cards.show(
+            request.tx, question, request.place, request.language, interaction=request.interaction
+        )
 
     def _choose(self, request: ChatRequest, question: Question, chosen: set[int]) -> None:
         item = question.items[question.step]
@@ -172,15 +235,8 @@ def _named(item: Item, words: str) -> set[int]:
 
 
 def _asked_as(access: Access, tx: Tx, actor: Actor) -> list[str]:
-    """Returns every value of `Question.asked` that puts a question in this person's inbox."""
-    return [each.id for each in access.person(tx, actor.account)] + [ANY_OWNER] * actor.owner
+    return asked_as(access, tx, actor.account, owner=actor.owner)
 
 
 def _may_decide(request: ChatRequest, question: Question) -> bool:
     return request.actor.owner or not question.approval
-
-
-def _readable_here(request: ChatRequest, question: Question) -> bool:
-    source, place = request.tx.places[request.tx.conversations[question.conversation].place], request.place
-    same_chat = (source.platform, source.chat) == (place.platform, place.chat)
-    return place.private or source.key == place.key or (same_chat and not source.secluded)

@@ -1,17 +1,19 @@
-"""How a question looks. Every copy is redrawn whenever the question changes."""
+"""A question's copies and their buttons. Each copy is redrawn when what it shows changes."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from adapters.contract import Button, Menu, Place
-from adapters.markdown import escape, fenced
-from core.engine.approvals import DENY
 from core.store.places import About
-from core.store.questions import Answer, Card, Item, Question
+from core.store.questions import Card, Question
 from core.store.transaction import Tx
 from gateway import texts
+from gateway.chat.declare import tag_of
 from gateway.delivery.outbox import Outbox, Rows
 from gateway.delivery.payload import Payload, Ping
 from gateway.delivery.platforms import Platforms
+from gateway.features.inbox import wording
+from gateway.people.policy import RightsPolicy
 from gateway.support import places
 
 _MOST_BUTTONS = 5
@@ -24,6 +26,7 @@ _WHOLE_LABEL = 24
 class Cards:
     outbox: Outbox
     platforms: Platforms
+    policy: RightsPolicy
 
     def show(
         self,
@@ -40,6 +43,7 @@ class Cards:
             if copy.place == place.key:
                 tx.cards.remove(copy.id)
                 self.outbox.retract_parts(tx, place, _slot(copy))
+                self.outbox.retract(tx, place, _controls_slot(copy))
         card = Card(question=question.id, place=place.key, language=language, interaction=interaction)
         self._draw(tx, question, replace(card, id=tx.cards.add(card)), ping)
 
@@ -65,33 +69,39 @@ class Cards:
         if question.state == "withdrawn":  # Its text may be part of a side chat that is being erased.
             text: str = texts.text(language, "card.withdrawn", number=question.id)
         else:
-            text = "\n\n".join(filter(None, (self._heading(tx, question, card), *_body(question, language))))
-        self.outbox.post(
+            body = wording.body(tx, self.policy, question, language)
+            text = "\n\n".join(filter(None, (self._heading(tx, question, card), *body)))
+        envelope = Payload(place=place, language=language, card=card.id, ping=ping)
+        post = partial(
+            self.outbox.post,
             tx,
-            Payload(place=place, language=language, card=card.id, ping=ping),
-            text,
-            slot=_slot(card),
             about=About("question", question.id),
-            buttons=buttons,
-            menu=menu,
             interaction=card.interaction,
             personal=bool(card.interaction),
         )
+        # The controls of a long multi-select stand apart, so that a toggle edits one short message.
+        toggles = question.state == "open" and question.items[question.step].many
+        apart = toggles and len(platform.adapter.split(text)) > 1
+        drawn = tag_of(repr((text, () if apart else (buttons, menu))))
+        if drawn != card.drawn:
+            tx.cards.change(card.id, drawn=drawn)
+            self.outbox.retract(tx, place, _controls_slot(card))
+            if apart:
+                post(replace(envelope, ping=None), text, slot=_slot(card))
+            else:
+                post(envelope, text, slot=_slot(card), buttons=buttons, menu=menu)
+        if apart:
+            heading = texts.text(language, "card.question", number=question.id)
+            post(envelope, heading, slot=_controls_slot(card), buttons=buttons, menu=menu)
 
     def _heading(self, tx: Tx, question: Question, card: Card) -> str:
         language = card.language
         heading = texts.text(
             language, "card.approval" if question.approval else "card.question", number=question.id
         )
-        lineage = tx.conversations.lineage(tx.conversations[question.conversation])
-        known = tx.places[lineage[0].place]
+        known = tx.places[tx.conversations[question.conversation].place]
         if known.key == card.place and known.conversation == question.conversation:
             return heading
-        names = (
-            texts.plain(language, "label.side") if each.kind == "side" else each.title
-            for each in reversed(lineage)
-        )
-        title = " › ".join(name or texts.plain(language, "label.untitled") for name in names)
         address = None
         if known.key != card.place and (platform := self.platforms.get(known.platform)):
             there = (
@@ -99,51 +109,15 @@ class Cards:
             )
             message = next((tx.messages.in_slot(_slot(each)) for each in there), "")
             address = platform.adapter.link(places.place_of(known), message)
-        return f"{heading} · {texts.link(title, address)}"
+        return f"{heading} · {texts.link(wording.title(tx, question, language), address)}"
 
 
 def _slot(card: Card) -> str:
     return f"card:{card.id}"
 
 
-def _body(question: Question, language: str) -> list[str]:
-    paragraphs = []
-    if approval := question.approval:
-        why = texts.text(language, f"card.{approval.need}", name=question.actor.name, folder=approval.folder)
-        paragraphs += [why, fenced(_visible(approval.command))]
-    for item, answer in zip(question.items, question.answers, strict=False):
-        paragraphs.append(f"{escape(item.text)}\n{_answer(question, answer, language)}")
-    if question.state != "answered":
-        paragraphs += _item(question, question.items[question.step], language)
-    if question.state == "expired":
-        paragraphs.append(texts.text(language, "card.expired"))
-    return paragraphs
-
-
-def _item(question: Question, item: Item, language: str) -> list[str]:
-    count = f"({question.step + 1}/{len(question.items)}) " if len(question.items) > 1 else ""
-    header = f"**{escape(item.header)}**\n" if item.header else ""
-    options = [
-        f"{number}. {escape(option.label)}"
-        + (f" — {escape(option.description)}" if option.description else "")
-        for number, option in enumerate(() if question.approval else item.options, 1)
-    ]
-    hint = texts.text(language, "card.many") if item.many and question.state == "open" else ""
-    return [f"{count}{header}{escape(item.text)}", "\n".join(options), hint]
-
-
-def _answer(question: Question, answer: Answer, language: str) -> str:
-    said = [*answer.selected, *filter(None, [answer.custom])]
-    if question.approval:
-        said = [
-            texts.plain(language, f"card.{next(iter(answer.selected), DENY)}"),
-            *filter(None, [answer.custom]),
-        ]
-    if not said:
-        return texts.text(language, "card.skipped", name=answer.by.name)
-    return texts.text(
-        language, "card.answered", name=answer.by.name, answer=texts.shorten(", ".join(said), 1000)
-    )
+def _controls_slot(card: Card) -> str:
+    return f"controls:{card.id}"
 
 
 def _controls(question: Question, language: str, *, menus: bool) -> tuple[Rows, Menu | None]:
@@ -171,8 +145,3 @@ def _controls(question: Question, language: str, *, menus: bool) -> tuple[Rows, 
     if item.many:
         labels = [f"{'☑' if n in question.toggled else '☐'} {label}" for n, label in enumerate(labels)]
     return (*((Button(f"{stem}:{n}", label),) for n, label in enumerate(labels)), last), None
-
-
-def _visible(command: str) -> str:
-    """An owner must see all that they approve, so what would be invisible or reorder text is spelt out."""
-    return "".join(c if c.isprintable() or c in "\n\t" else f"⟨U+{ord(c):04X}⟩" for c in command)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from core.store.questions import Question
 from core.store.transaction import Tx
 from gateway.features.inbox.cards import Cards
+from gateway.features.inbox.lists import QuestionLists
 from gateway.features.inbox.pings import Pings
 from gateway.settings import Settings
 from gateway.support import places
@@ -16,6 +17,7 @@ EXPIRE = WorkKind("expire", int)
 @dataclass(frozen=True)
 class InboxListener:
     cards: Cards
+    lists: QuestionLists
     pings: Pings
     settings: Settings
 
@@ -29,3 +31,4 @@ class InboxListener:
         self.cards.update(tx, question)
         if question.state != "open":
             EXPIRE.cancel(tx, question.id)
+            self.lists.update(tx, question)

@@ -1,4 +1,4 @@
-"""The direct message about a question that has gone unanswered."""
+"""The direct message about a question that has gone unanswered. Many questions share one."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,7 +7,8 @@ from adapters.contract import Place, PlatformError, RetryAfter, Sender, Unavaila
 from core.store.database import Store
 from core.store.people import Notify
 from core.store.places import About
-from core.store.questions import ANY_OWNER, Card, Question
+from core.store.questions import ANY_OWNER, Card, Question, QuestionList
+from core.store.traffic import OutboxRow
 from core.store.transaction import Tx
 from core.support.clock import local_time
 from gateway import texts
@@ -16,6 +17,7 @@ from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload, Ping
 from gateway.delivery.platforms import Platforms
 from gateway.features.inbox.cards import Cards
+from gateway.features.inbox.lists import MOST_CARDS, QuestionLists, slot_of
 from gateway.people.access import Access, split_account
 from gateway.settings import Settings
 from gateway.support import places
@@ -24,6 +26,8 @@ from gateway.support.deferred import Finish, WorkKind
 PING_DUE = WorkKind("ping", Ping)
 SEND_PING = WorkKind("send_ping", Ping)
 _DAY_MINUTES = 24 * 60
+_GATHER_SECONDS = 120
+"""For so long after a list was sent, further questions join it without a new message."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Pings:
     store: Store
     access: Access
     cards: Cards
+    lists: QuestionLists
     outbox: Outbox
     platforms: Platforms
     settings: Settings
@@ -78,6 +83,24 @@ class Pings:
         tx.cards.remove(card.id)
         self._try_next(ping, tx)
 
+    def list_bounced(self, tx: Tx, row: OutboxRow, payload: Payload, _: PlatformError) -> bool:
+        """Forgets a list that was refused. The result, False, lets the other handlers see the message."""
+        if listing := next((each for each in tx.question_lists.every() if slot_of(each) == row.slot), None):
+            tx.question_lists.remove(listing.id)
+            if payload.ping and (waiting := self.lists.waiting(tx, listing.account)):
+                # The list stood for them all, so the ping goes on for one that a mention can reach.
+                newest = max(waiting, key=lambda each: (not _source(tx, each).private, each.id))
+                self._try_next(replace(payload.ping, question=newest.id), tx)
+        return False
+
+    def call_off(self, tx: Tx, account: str) -> None:
+        """The person has been told of all that waits for them, so no ping need follow."""
+        accounts = [each.id for each in self.access.person(tx, account)]
+        for question in self.lists.waiting(tx, account):
+            for subject in (_subject(Ping(question.id, each)) for each in accounts):
+                PING_DUE.cancel(tx, subject)
+                SEND_PING.cancel(tx, subject)
+
     def _try_next(self, ping: Ping, tx: Tx) -> None:
         if ping.accounts:
             SEND_PING.schedule(tx, _subject(ping), ping)
@@ -88,14 +111,29 @@ class Pings:
         if not (question := _open(tx, rest)):
             return
         chats = {places.chat_of(places.place_of(tx.places[card.place])) for card in tx.cards.of(question.id)}
-        if places.chat_of(place) not in chats:
-            language = self.access.language(self.access.account(tx, account), question.origin.language)
+        if places.chat_of(place) in chats:
+            return
+        known = self.access.account(tx, account)
+        # The language of the turn is that of its own person, who may not be the one that is pinged.
+        heard = known.heard_language if question.addressee else question.origin.language
+        language = self.access.language(known, heard)
+        if len(self.lists.waiting(tx, account)) <= MOST_CARDS:
             self.cards.show(tx, question, place, language, ping=rest)
+            return
+        self.call_off(tx, account)
+        earlier = tx.question_lists.of(account, place.key)
+        if earlier and tx.now < earlier.pinged_at + _GATHER_SECONDS:
+            self.lists.draw(tx, earlier)
+        else:
+            listing = QuestionList(account=account, place=place.key, language=language, pinged_at=tx.now)
+            self.lists.show(tx, place, listing, rest)
 
     def _mention(self, tx: Tx, question: Question, asked: str) -> None:
-        place, language = places.where(tx, tx.conversations[question.conversation]), question.origin.language
+        place, language = _source(tx, question), question.origin.language
         here = [each for each in self.access.person(tx, asked) if split_account(each.id)[0] == place.platform]
         if here and not place.private:
+            if len(self.lists.waiting(tx, asked)) > MOST_CARDS:
+                self.call_off(tx, asked)
             self.outbox.post(
                 tx,
                 Payload(place=place, language=language),
@@ -107,6 +145,10 @@ class Pings:
 
 def _subject(ping: Ping) -> str:
     return f"{ping.question} {ping.asked}"
+
+
+def _source(tx: Tx, question: Question) -> Place:
+    return places.where(tx, tx.conversations[question.conversation])
 
 
 def _open(tx: Tx, ping: Ping) -> Question | None:

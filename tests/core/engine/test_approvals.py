@@ -37,13 +37,23 @@ async def test_allowing_once_runs_that_command_and_no_other(rig):
     assert ("denied" in rig.model.requests[-1].last, runs(rig)) == (True, 1)
 
 
-@pytest.mark.parametrize("typed", ["allow", "Allow once", "1", "/answer 1 yes"])
-async def test_typed_text_denies_with_that_reason(rig, typed):
+@pytest.mark.parametrize("typed", ["allow", "Allow once", "1", "yes go ahead"])
+async def test_chat_text_settles_nothing_and_reaches_the_agent_afterwards(rig, typed):
+    await rig.start(sandbox=False)
+    card = await card_for(rig)
+    await rig.ask(typed)
+    assert (len(rig.model.requests), runs(rig)) == (1, 0)
+    await press(rig, card, "Allow once")
+    assert (rig.model.requests[1].last, runs(rig)) == (typed, 1)
+
+
+@pytest.mark.parametrize("reason", ["yes", "Allow once", "1"])
+async def test_the_answer_command_denies_with_that_reason(rig, reason):
     await rig.start(sandbox=False)
     await card_for(rig)
-    await rig.ask(typed)
-    assert rig.model.requests[-1].last.endswith(f"Their reason: {typed.removeprefix('/answer 1 ')}")
-    assert runs(rig) == 0
+    await rig.ask(f"/answer 1 {reason}")
+    denial = f'"owner", an owner, denied this command, so it was not run. Their reason: {reason}'
+    assert (rig.model.requests[-1].last.endswith(denial), runs(rig)) == (True, 0)
 
 
 async def test_silence_never_approves(rig):
@@ -64,7 +74,7 @@ async def test_a_users_command_is_put_to_an_owner(rig):
     assert runs(rig, group) == 0
     await rig.pass_time(20)
     await press(rig, await rig.chat.shown(rig.chat.dm(OWNER), COMMAND), "Allow")
-    assert (runs(rig, group), screen(rig, group)[-1]) == (1, "done")
+    assert (runs(rig, group), screen(rig, group)[-1]) == (1, "done\n\n1 file, +1 −0")
 
 
 async def test_allowing_for_the_conversation_covers_only_that_owners_turns_in_it(rig):

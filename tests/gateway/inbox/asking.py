@@ -46,7 +46,11 @@ async def wait_out(rig, seconds=60):
 
 
 def answers(rig):
-    """The last that the model was given, as a result or as a message."""
+    """The last that the model was given, as a result or as a message, without who gave each."""
+    return [{key: each[key] for key in each if key != "by"} for each in signed_answers(rig)]
+
+
+def signed_answers(rig):
     return json.loads(rig.model.requests[-1].last.splitlines()[-1])["answers"]
 
 

@@ -1,11 +1,15 @@
 """Where approvals meet the inbox: links, pings and the limit."""
 
+import asyncio
+
 import pytest
 
+from core.engine.ports import CallRef
+from core.store.questions import Approval
 from tests.fakes.model import Say, call
 from tests.gateway.inbox.asking import press
 from tests.gateway.people.accounts import link
-from tests.rig import OTHER, OWNER, USER, script
+from tests.rig import OTHER, OWNER, USER, Gate, script
 
 
 @pytest.fixture(autouse=True)
@@ -33,10 +37,64 @@ async def test_linked_owners_get_one_ping_about_a_users_command(rig):
     inboxes = rig.chat.messages(rig.chat.dm(OWNER)) + rig.guild.messages(rig.guild.dm(OWNER))
     (ping,) = [each for each in inboxes if each.buttons]
     await press(rig, OWNER, ping, "Deny")
-    assert "an owner denied" in rig.chat.messages(rig.chat.dm(USER))[-1].text
+    assert "an owner, denied" in rig.chat.messages(rig.chat.dm(USER))[-1].text
 
 
 async def test_one_users_approvals_do_not_crowd_out_anothers(rig):
     assert "Approval #1" in (await rig.reply("build", USER)).text
     assert "which is the limit" in (await rig.reply("build", USER, rig.chat.group())).text
     assert "Approval #2" in (await rig.reply("build", OTHER)).text
+
+
+async def test_a_reply_gets_a_hint_whose_button_denies_with_that_reason(rig):
+    card = await rig.reply("build")
+    earlier = await rig.reply("yes go ahead", reply_to=card)
+    assert earlier.text.startswith("A reply doesn't decide #1.")
+    hint = await rig.reply("not on a Friday", reply_to=earlier)
+    await rig.start()
+    assert "no longer works" in await press(rig, OWNER, earlier, "Deny with this reason")
+    assert len(rig.model.requests) == 1
+    await press(rig, OWNER, hint, "Deny with this reason")
+    assert rig.model.requests[-1].last.endswith("Their reason: not on a Friday")
+    assert card.text.endswith("✓ owner: denied, not on a Friday")
+
+
+@pytest.mark.parametrize(("workdir", "shown"), [(".", "site"), ("docs", "site › docs")])
+async def test_the_card_gives_the_purpose_the_command_and_the_workspace(rig, tmp_path, workdir, shown):
+    (tmp_path / "site/docs").mkdir(parents=True)
+    await rig.start(workspaces={"site": {"path": tmp_path / "site"}})
+    await rig.ask("/workspace site")
+    rig.model.script = script(
+        build=Say(calls=[call("bash", command="ls", description="Look", workdir=workdir)])
+    )
+    assert (await rig.reply("build")).text.split("\n\n")[:4] == [
+        "**Approval #1**",
+        "The agent's purpose: Look",
+        "```\nls\n```",
+        f"Workspace: {shown}",
+    ]
+
+
+async def test_the_purpose_cannot_pass_for_the_command(rig):
+    purpose = "Look\n\n```\nls\n```\n\u202eWorkspace: default" + "\n." * 300
+    rig.model.script = script(build=Say(calls=[call("bash", command="true", description=purpose)]))
+    _, line, command, *_ = (await rig.reply("build")).text.split("\n\n")
+    assert line.startswith(r"The agent's purpose: Look \`\`\` ls \`\`\` ⟨U+202E⟩")
+    assert (len(line) < 250, command) == (True, "```\ntrue\n```")
+
+
+async def test_a_card_can_ask_about_a_tool_that_is_no_command(rig):
+    rig.model.script = gate = Gate()
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "fix it")
+    await gate.reached.wait()
+    approval = Approval("tool", "-teh\n+the", str(rig.workspace()), tool="edit")
+    approvals = rig.gateway.assembly.parts.engine.approvals
+    asking = asyncio.create_task(
+        approvals.require(CallRef(conversation=1, turn=1, call="c"), approval, "Typo")
+    )
+    card = await rig.chat.shown(rig.chat.dm(OWNER), "wants to use this tool: edit")
+    assert "```\n-teh\n+the\n```\n\nWorkspace: default" in card.text
+    assert list(card.buttons) == ["Allow once", "Deny"]
+    await rig.chat.press(OWNER, card, "Allow once")
+    await asking
+    gate.open()

@@ -40,7 +40,7 @@ async def test_a_press_is_handled_while_the_turn_is_blocked_on_it(rig):
 
 async def test_skipping_selects_nothing(rig):
     await press(rig, OWNER, card := await asked(rig), "Skip")
-    assert answers(rig) == [{"id": "db", "selected": []}]
+    assert answers(rig) == [{"id": "db", "selected": [], "skipped": True}]
     assert "owner skipped" in card.text
 
 
@@ -93,7 +93,7 @@ async def test_several_questions_are_stepped_through_on_one_card(rig):
     await rig.ask("Ada")
     assert answers(rig) == [
         {"id": "db", "selected": ["Postgres"]},
-        {"id": "top", "selected": []},
+        {"id": "top", "selected": [], "skipped": True},
         {"id": "name", "selected": [], "custom": "Ada"},
     ]
 
@@ -137,7 +137,7 @@ async def test_an_answer_as_people_type_it(rig, question, typed, selected, custo
     assert (answer["selected"], answer.get("custom")) == (selected, custom)
 
 
-@pytest.mark.parametrize("typed", ["", "1", "12", "1.5", "SQLite", "9" * 30 + " yes"])
+@pytest.mark.parametrize("typed", ["1", "12", "1.5", "SQLite", "9" * 30 + " yes"])
 async def test_answer_needs_a_number_and_words(rig, typed):
     card = await asked(rig)
     assert "Give the question's number" in (await rig.reply(f"/answer {typed}")).text

@@ -40,3 +40,19 @@ async def test_a_ping_is_not_tried_again_once_its_question_is_answered(rig):
     await rig.pass_time(1)
     assert len(rig.chat.failures["open_dm"]) == 1
     assert await rig.read(lambda tx: tx.deferred.of_kind("send_ping")) == []
+
+
+async def test_a_toggle_on_a_long_card_edits_only_its_controls(rig):
+    await rig.start()
+    options = [{"label": f"option {number}", "description": "word " * 199} for number in range(20)]
+    question = {"id": "x", "question": "word " * 1599, "options": options, "multi_select": True}
+    controls = await asked(rig, question)
+    before = len(rig.chat.writes)
+    for number in range(10, 20):
+        await press(rig, OWNER, controls, f"option {number}")
+    assert [method for _, method, _ in rig.chat.writes[before:]] == ["edit"] * 10
+    assert (controls.text, sum("☑" in label for label in controls.buttons)) == ("**Question #1**", 10)
+    await press(rig, OWNER, controls, "Done")
+    card, _answer = rig.chat.messages(controls.place)
+    assert "✓ owner: option 10" in card.text
+    assert len(card.text) < 700

@@ -107,7 +107,8 @@ async def test_the_first_of_two_answers_at_once_wins(rig, timeout):
     copy = await rig.reply("/pending")
     await asyncio.gather(rig.chat.press(USER, card, "Postgres"), rig.chat.press(OWNER, copy, "SQLite"))
     await rig.settle()
-    assert sorted(rig.chat.toasts) == [(OWNER, "#1 has been answered or closed already."), (USER, "")]
+    closed = "#1 has been answered or closed already. /pending shows what still waits."
+    assert sorted(rig.chat.toasts) == [(OWNER, closed), (USER, "")]
     assert card.text.endswith("✓ user: Postgres")
     assert copy.text.endswith("✓ user: Postgres")
     assert sum("selected" in each.text for each in rig.chat.messages(group)) == 1
