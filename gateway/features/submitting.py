@@ -33,7 +33,7 @@ class Submitter:
     def _acknowledge(self, request: ChatRequest, conversation: Conversation, turn: Turn) -> None:
         """The receipt is removed when the turn ends."""
         request.post(
-            request.text("talk.steered"),
+            self.inbox.why_waiting(request, conversation) or request.text("talk.steered"),
             slot=looks.receipts(conversation, turn) + request.act.key,
             about=places.about(conversation),
             quiet=True,

@@ -96,18 +96,18 @@ async def test_an_answer_that_splits_into_too_many_parts_comes_as_a_file(rig):
     assert opening.text.endswith("in the file.") and file.file == ("answer.md", b"word " * 3000)
 
 
-async def test_a_huge_card_is_one_message_and_one_file_however_often_it_is_pressed(rig):
+async def test_a_huge_card_is_an_opening_and_one_file_however_often_it_is_pressed(rig):
     options = [{"label": f"L{n}", "description": "@aa " * 250} for n in range(20)]
     question = {"id": "q", "question": "@aa " * 900, "options": options, "multi_select": True}
     rig.model.script = script(go=Say(calls=[call("ask_user_question", questions=[question])]))
     await rig.start()
-    card, file = await rig.ask("go")
-    assert b"L19" in file.file[1] and "Done" in card.buttons
+    card, file, controls = await rig.ask("go")
+    assert b"L19" in file.file[1] and "Done" in controls.buttons
     for number in range(10):
-        await rig.chat.press(OWNER, card, f"L{number}")
+        await rig.chat.press(OWNER, controls, f"L{number}")
     await rig.settle()
-    assert rig.chat.seen == [card, file] and len(rig.chat.writes) <= 12
-    await rig.chat.press(OWNER, card, "Done")
+    assert rig.chat.seen == [card, file, controls] and len(rig.chat.writes) <= 13
+    await rig.chat.press(OWNER, controls, "Done")
     await rig.settle()
     assert file.deleted and "L9" in card.text and not card.buttons
 
