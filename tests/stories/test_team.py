@@ -53,7 +53,8 @@ def agent(words):
             "question": words["question"].format(found[1]),
             "options": ["Redis", "SQLite"],
         }
-        return Say(calls=[call("ask_user_question", questions=[question], timeout=-1)])
+        to = {"to": "Stranger"} if found[1] == "11" else {}
+        return Say(calls=[call("ask_user_question", questions=[question], timeout=-1, **to)])
 
     return answer
 
@@ -115,6 +116,16 @@ async def test_a_team_keeps_track_of_ten_tasks(start, model, telegram, discord, 
     assert words["task"].format(8) not in (await shared.shows(words["waiting"])).text
     await guest.press(await guest.offers("SQLite"), "SQLite")
     await guest.shows("BUILT")
+
+    # The owner's six other questions are one list, and one that is put to the guest reaches their inbox.
+    await owner.command("pending")
+    assert len((await owner.offers("#")).buttons) == 6
+    await group(platform, 8).mention(words["task"].format(11))
+    await group(platform, 8).offers("SQLite")
+    await (inbox := dm(platform, GUEST)).command("pending")
+    await inbox.press(await inbox.offers("SQLite"), "SQLite")
+    await group(platform, 8).shows("BUILT")
+    assert "Stranger" in model.requests[-1].last
     await owner.command("help")
     await owner.shows("/single-turn")
     for each in platform.seen:  # `pytest -s` shows the story as its people saw it.
