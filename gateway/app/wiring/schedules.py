@@ -2,7 +2,26 @@
 
 from gateway.app.base import Base
 from gateway.app.parts import Parts, Wiring
+from gateway.features.direct import DirectMessages
+from gateway.features.schedules.command import SchedulesCommand
+from gateway.features.schedules.reminders import Reminders
+from gateway.features.schedules.runs import Runs, is_hidden
+from gateway.features.schedules.scheduler import Scheduler
+from gateway.features.schedules.timezone import TimezoneCommand
+from gateway.features.schedules.tool import ScheduleTool
 
 
 def wire(base: Base, parts: Parts) -> Wiring:
-    return Wiring()
+    runs, reminders = Runs(parts.engine, parts.outbox), Reminders(parts.outbox)
+    direct = DirectMessages(base.access, parts.outbox, base.platforms)
+    scheduler = Scheduler(parts.engine, base.access, base.platforms, direct, runs, reminders)
+    parts.presenter.hide_when(is_hidden)
+    parts.presenter.on_answer(runs.on_answer)
+    parts.presenter.on_end(runs.on_end)
+    parts.on_revoke.append(scheduler.delete_all)
+    parts.on_forget.append(scheduler.delete_all)
+    return Wiring(
+        features=[SchedulesCommand(scheduler), reminders, TimezoneCommand(base.settings)],
+        tools=[ScheduleTool(base.store, parts.outbox, base.access, base.settings, scheduler).declared()],
+        background=[scheduler.run],
+    )

@@ -1,0 +1,1 @@
+"""Reminders, and prompts that run by themselves."""
