@@ -52,21 +52,22 @@ class Reminders:
         if schedule.account not in request.person():
             raise Refusal("schedule.not_yours")
         tx.reminders.remove(number)
-        outcome = (
-            request.text("schedule.done") if choice == "done" else _snooze(request, schedule, int(choice))
-        )
+        key, when = "schedule.done", ""
+        if choice != "done":
+            key, when = "schedule.snoozed", _snooze(request, schedule, int(choice))
+        request.tell(key, when=when)
         self.outbox.post(
             tx,
             Payload(place=request.place, language=request.language),
             request.text("schedule.reminder", words=schedule.text),
-            footer=outcome,
+            footer=request.text(key, when=when),
             slot=f"reminder:{number}",
             about=_QUOTABLE,
         )
 
 
 def _snooze(request: ChatRequest, schedule: Schedule, minutes: int) -> str:
-    """A schedule that repeats keeps its times, and a copy of it fires once."""
+    """Returns the new time in words. A schedule that repeats keeps its times, and a copy of it fires once."""
     tx, due = request.tx, request.tx.now + minutes * 60
     if scope.is_full(tx, request.person()):
         raise Refusal("schedule.too_many", limit=scope.MAX_PER_PERSON)
@@ -75,4 +76,4 @@ def _snooze(request: ChatRequest, schedule: Schedule, minutes: int) -> str:
     else:
         tx.schedules.add(replace(schedule, id=0, cron="", state="active", due=due, outcome="none"))
     tx.signal(CHANGED)
-    return request.text("schedule.snoozed", when=wording.when(request.language, due, schedule.zone, tx.now))
+    return wording.when(request.language, due, schedule.zone, tx.now)
