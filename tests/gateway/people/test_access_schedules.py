@@ -10,7 +10,12 @@ from tests.gateway.people.access import SECRET, cases, check, forge, unpressed
 from tests.gateway.schedules.scheduling import HOUR, HOURLY, add, agent, wait
 from tests.rig import STRANGER, USER
 
-UNKNOWN, NOT_YOURS, STALE, NONE = "no schedule #", "someone else's", "no longer works", "There are no schedules"
+UNKNOWN, NOT_YOURS, STALE, NONE = (
+    "no schedule #",
+    "someone else's",
+    "no longer works",
+    "There are no schedules",
+)
 NO_ID = "no schedule with that id"
 REFUSALS = (UNKNOWN, NO_ID, NOT_YOURS, STALE, NONE)
 REMOVE = 'schedule:{"action": "remove", "id": %d}'

@@ -17,7 +17,6 @@ from tests.gateway.schedules.scheduling import (
     add,
     agent,
     calls,
-    card,
     listing,
     runs,
     texts,
@@ -199,9 +198,9 @@ async def test_revoking_and_forgetting_remove_a_persons_own_everywhere(rig):
 
 
 async def test_a_private_schedule_never_fires_in_a_room_that_others_have_joined(rig):
-    room = replace(rig.chat.group(), private=True)
+    room = replace(rig.chat.group(), chat="7", private=True)
     await add(rig, USER, room, cron=HOURLY, text="tangerine")
-    assert "no schedules" in await listing(rig, OTHER, rig.chat.group())
+    assert "no schedules" in await listing(rig, OTHER, replace(room, private=False))
     (notice,) = await wait(rig, HOUR)
     assert notice.place == rig.chat.dm(USER) and "it is paused" in notice.text
 
