@@ -98,3 +98,9 @@ async def test_a_card_can_ask_about_a_tool_that_is_no_command(rig):
     await rig.chat.press(OWNER, card, "Allow once")
     await asking
     gate.open()
+
+
+async def test_a_message_behind_an_approval_is_told_that_it_waits(rig):
+    card = await rig.reply("build")
+    assert "once approval #1 is decided" in (await rig.reply("yes go ahead")).text
+    assert card.buttons
