@@ -93,6 +93,8 @@ class Said(_Act):
     """Messages that the sender passes on. Their words and files are never in `text` or `attachments`."""
     left_out: tuple[str, ...] = ()
     """The kinds of content that the adapter can't pass on, in a word or two each, such as `story`."""
+    unreadable: bool = False
+    """It could not be decrypted. If it can be later, it comes again under another `key`."""
     edited: bool = False
     """This is a new version of `message`. Each version has a `key` of its own."""
     album: str = ""
@@ -117,7 +119,7 @@ class Invoked(_Act):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Pressed(_Act):
-    """A button or menu was used. The gateway answers each with one `toast`."""
+    """A button or menu was used. Where there are buttons, the gateway answers each with one `toast`."""
 
     kind: Literal["pressed"] = "pressed"
     button: str
@@ -199,7 +201,7 @@ class Capabilities:
     streaming: bool = True
     """The platform can afford an edit every few seconds. Otherwise only typing shows until the answer."""
     buttons: bool = True
-    """Without buttons, the gateway numbers them in the text, and the adapter ignores `Outgoing.buttons`."""
+    """Without buttons, the gateway numbers them in the text, and sends no `Outgoing.buttons`."""
     command_prefix: str = "/"
     """Where clients take `/` for themselves, people type this instead, and the bot's own texts show it."""
     menus: bool = False
@@ -282,6 +284,9 @@ class Host(Protocol):
 
     def disconnected(self, cause: str) -> None:
         """Events are not flowing, and the adapter is still trying."""
+
+    async def allows(self, user: str, *, with_code: bool = False) -> bool:
+        """Whether the person may use the bot; or, `with_code`, might get in by a code that is open now."""
 
     async def last_seen(self) -> Mapping[Place, str]:
         """The places in use, most recently active first, each with the last `Said.message` accepted there.

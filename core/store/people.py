@@ -95,6 +95,9 @@ class CodeTable(Table[Code]):
     def void(self, purpose: Purpose, issuer: str) -> None:
         self._delete("purpose = ? AND issuer = ?", purpose, issuer)
 
+    def any_open(self, now: float) -> bool:
+        return bool(self._count("expires_at > ? AND purpose != 'link'", now))
+
     def forget_expired(self, now: float) -> None:
         self._delete("expires_at <= ?", now)
 

@@ -75,6 +75,10 @@ class MessageTable(Table[KnownMessage]):
         known = self.find(slot)
         return known.message if known else ""
 
+    def slot_of(self, chat: str, message: str) -> str:
+        known = self._one("chat = ? AND message = ?", chat, message)
+        return (known and known.slot) or ""
+
     def about(self, chat: str, message: str) -> About:
         known = self._one("chat = ? AND message = ?", chat, message)
         return known.about if known else NOTHING

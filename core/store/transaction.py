@@ -9,6 +9,7 @@ from core.store import (
     activity,
     asides,
     checkpoints,
+    choices,
     conversations,
     jobs,
     notes,
@@ -52,6 +53,7 @@ class Tx:
         self.asides = asides.AsideTable(db)
         self.cards = questions.CardTable(db)
         self.checkpoints = checkpoints.CheckpointTable(db)
+        self.choices = choices.ChoiceTable(db)
         self.codes = people.CodeTable(db)
         self.conversations = conversations.ConversationTable(db)
         self.deferred = traffic.DeferredWorkTable(db)

@@ -27,6 +27,8 @@ async def run(app: Assembly) -> None:
         try:
             for number in await app.base.store.run(partial(_prune, app)):
                 await app.base.store.run(partial(_expire, app, number))
+            for wipe in app.parts.on_wipe:
+                await wipe()
             if count % (_DAY // _EVERY_SECONDS) == 0:
                 await app.base.sandbox.tidy()
         except Exception:  # One failure must not end retention for good.

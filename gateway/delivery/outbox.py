@@ -18,7 +18,7 @@ from core.store.transaction import Tx
 from core.support.clock import Clock
 from core.support.secrets import Redactor
 from core.support.tasks import Tasks
-from gateway.delivery import overflow, spool, unconfirmed
+from gateway.delivery import choices, overflow, spelling, spool, unconfirmed
 from gateway.delivery.payload import PAYLOAD, Payload, Preview, Rows
 from gateway.delivery.platforms import Platforms
 from gateway.delivery.sender import ChatSender, OnRefused
@@ -61,18 +61,27 @@ class Outbox:
         file: Path | None = None,
         footer: str = "",
         limit: overflow.Limit = overflow.REPLY,
+        verbatim: bool = False,
         **options: Any,
     ) -> None:
         """Send text of any length, or replace what was posted to the same `slot`. `options` are `Outgoing`'s.
 
         The first part is the one that replies, and the last has the buttons and any file. That file is
         alone in a folder of the spool, which goes with it. Past the limit, text comes as a file.
+        A model's text is `verbatim`: no command in it is respelled for the platform.
         """
         place = envelope.place
         if not (platform := self._platforms.get(place.platform)):
             log.warning("A message to %s is dropped, because that platform is no longer set up", place.key)
             return
         text = self._redact(markdown)  # This comes before any cut, which may fall inside a secret.
+        can = platform.adapter.capabilities
+        text = text if verbatim else spelling.in_markdown(text, can.command_prefix)
+        footer = spelling.in_markdown(footer, can.command_prefix)
+        if buttons and not can.buttons:
+            slot = slot or f"choices:{secrets.token_hex(10)}"
+            listed = self.list_choices(tx, place, slot, buttons, envelope.language)
+            footer, buttons = "\n\n".join(filter(None, (footer, listed))), ()
         parts, whole = overflow.split(platform.adapter, text, footer, limit, envelope)
         # An answer ends with its buttons. Those of a card stay on its text, which can be redrawn.
         closing = buttons if not whole and envelope.recipient else ()
@@ -96,6 +105,17 @@ class Outbox:
             kept.add(self._add_once(tx, payload, slot and f"{slot}/{_digest(text)}", about))
         if slot:
             self.retract_under(tx, place, f"{slot}/", kept)
+
+    def list_choices(self, tx: Tx, place: Place, slot: str, buttons: Rows, language: str) -> str:
+        """Returns the Markdown that stands in for the slot's buttons, if the platform has none."""
+        if not (buttons and self._lacks_buttons(place)):
+            return ""
+        anew = not (self.shows(tx, place, slot) or tx.outbox.in_slot(chat_of(place), slot))
+        return choices.offer(tx, slot, buttons, language, anew=anew)
+
+    def _lacks_buttons(self, place: Place) -> bool:
+        platform = self._platforms.get(place.platform)
+        return bool(platform and not platform.adapter.capabilities.buttons)
 
     def _add_once(self, tx: Tx, payload: Payload, slot: str, about: About) -> str:
         """A sent file can't be changed, so each text has a slot of its own. This returns that slot."""
@@ -135,6 +155,8 @@ class Outbox:
     def retract(self, tx: Tx, place: Place, slot: str) -> bool:
         """Take the slot's message off the screen. Returns False if it has none, nor one on its way."""
         self.drop_preview(place, slot)
+        if self._lacks_buttons(place):
+            tx.choices.remove(slot)
         if not (self.shows(tx, place, slot) or tx.outbox.in_slot(chat_of(place), slot)):
             return False
         self.add(tx, Payload(place=place, action="remove"), slot)

@@ -37,7 +37,9 @@ def send_file_tool(store: Store, outbox: Outbox, platforms: Platforms, spool_dir
             conversation, turn = context.current(tx)
             envelope = Payload(place=place, language=turn.origin.language, recipient=turn.actor.account)
             about, photo = places.about(conversation), copy.suffix.lower() in _PICTURES
-            outbox.post(tx, envelope, arguments.caption or "", about=about, file=copy, photo=photo)
+            outbox.post(
+                tx, envelope, arguments.caption or "", about=about, file=copy, photo=photo, verbatim=True
+            )
 
         def discard_unless_posted(posting: asyncio.Future[None]) -> None:
             if posting.exception():

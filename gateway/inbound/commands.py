@@ -36,7 +36,7 @@ class CommandTable:
                     raise Refusal("refusal.too_fast", limit=rate)
                 run(request, *values)
                 return
-        raise Refusal("refusal.stale")
+        raise Refusal("refusal.stale" if button else "choices.unknown")
 
 
 def _suggest(request: ChatRequest, typed: TypedCommand) -> None:

@@ -82,7 +82,12 @@ class AdapterHost:
                 )
                 if replies and replies.ours:
                     await self._outbox.recorded(event.place, replies.message)
-            stored = [self._store.run(partial(self._router.accept, event)) for event in events]
+                elif isinstance(event, Pressed) and not event.button:
+                    await self._outbox.recorded(event.place, event.message)
+            stored = [
+                self._store.run(partial(self._router.accept, self._adapter.capabilities, event))
+                for event in events
+            ]
         watch = self._tasks.start(self._warn_if_stalled(events))
         try:
             outcomes = await asyncio.gather(*stored, return_exceptions=True)
@@ -109,6 +114,13 @@ class AdapterHost:
         if cause != self._platform.problem:
             log.warning("%s is not connected, and is still being tried: %s", self._adapter.name, cause)
         self._platform.problem = cause
+
+    async def allows(self, user: str, *, with_code: bool = False) -> bool:
+        def allowed(tx: Tx) -> bool:
+            account = self._access.account(tx, f"{self._adapter.name}:{user}")
+            return bool(self._access.role(account)) or (with_code and tx.codes.any_open(tx.now))
+
+        return await self._store.run(allowed)
 
     async def last_seen(self) -> Mapping[Place, str]:
         known = await self._store.run(lambda tx: tx.places.on(self._adapter.name))

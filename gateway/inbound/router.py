@@ -3,7 +3,18 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from adapters.contract import Act, Attachment, Inbound, Invoked, Pressed, Quote, Said, ThreadDeleted
+from adapters.contract import (
+    Act,
+    Attachment,
+    Capabilities,
+    Inbound,
+    Invoked,
+    Pressed,
+    Quote,
+    Said,
+    ThreadDeleted,
+)
+from adapters.markdown import escape
 from core.engine.inputs import Inputs
 from core.model.text import valid
 from core.store.people import WrittenLanguage
@@ -12,9 +23,10 @@ from core.store.transaction import Tx
 from core.support.secrets import Redactor
 from gateway.chat import prompts
 from gateway.chat.request import ChatRequest, ChatRequests, written_in
+from gateway.delivery import spelling
 from gateway.features import edits
 from gateway.features.side.closing import SideClosing
-from gateway.inbound import held
+from gateway.inbound import held, stand_ins
 from gateway.inbound.admission import Admission
 from gateway.inbound.dispatch import Dispatcher, guarded, is_for_us, mark_if_aside
 from gateway.people.access import Access
@@ -33,8 +45,10 @@ class Router:
     redact: Redactor
     settings: Settings
 
-    def accept(self, event: Inbound, tx: Tx) -> str | None:
-        """Returns the toast for a press, or None if the event is a repeat or is no press."""
+    def accept(self, can: Capabilities, given: Inbound, tx: Tx) -> str | None:
+        """Returns the toast for a press, or None if the event is a repeat or gets no toast."""
+        if not (event := stand_ins.meant(tx, given, can)):
+            return None
         if isinstance(event, Said) and not (is_for_us(tx, event) or held.expects(tx, event)):
             return None
         if not tx.accepted.first_time(f"{event.place.platform}:{event.key}", tx.now):
@@ -46,7 +60,7 @@ class Router:
         if isinstance(act, Said) and act.edited:
             self._take_edit(tx, prompts.complete(tx, act))
             return None
-        if isinstance(act, Said):
+        if isinstance(act, Said) and not act.unreadable:
             act = held.rejoin(tx, act)
             act = act if held.is_tail(tx, act) else prompts.complete(tx, act)
         self.access.note_roles(tx, act)
@@ -56,10 +70,15 @@ class Router:
         elif tx.places.find(act.place.key):
             places.note_privacy(tx, act.place)
         toast = request.toast if request else self.admission.stranger(tx, act)
-        return toast if isinstance(act, Pressed) else None
+        toast = spelling.in_plain(toast, can.command_prefix)
+        if request and toast and not can.buttons and request.worth_saying(toast):
+            request.post(escape(toast), personal=True)
+        return toast if isinstance(act, Pressed) and can.buttons else None
 
     def _hold_or_handle(self, request: ChatRequest) -> None:
-        if isinstance(said := request.act, Said) and held.must_wait(request, said):
+        if isinstance(said := request.act, Said) and said.unreadable:
+            request.tell_once("notice.unreadable")
+        elif isinstance(said, Said) and held.must_wait(request, said):
             mark_if_aside(request)
             guarded(request, partial(held.hold, said=said))
         else:

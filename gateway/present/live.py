@@ -36,6 +36,8 @@ class Look:
     progress: Preview
     waiting: str
     language: str
+    choices: str = ""
+    """This stands in for the progress message's buttons, where the platform has none."""
 
 
 class LiveTurn:
@@ -187,4 +189,4 @@ class LiveTurn:
         if markdown == self._drawn:
             return None
         self._drawn, self._drawn_at = markdown, self._clock.now()
-        return self._render(markdown)
+        return self._render("\n\n".join(filter(None, (markdown, self.look.choices))))

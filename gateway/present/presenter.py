@@ -1,7 +1,7 @@
 """Hears from the engine what each turn does, and posts the messages for it in the same transaction."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from adapters.contract import Part, Place, Sender
@@ -22,7 +22,7 @@ from gateway.delivery.platforms import Platforms
 from gateway.people.access import split_account
 from gateway.present import looks
 from gateway.present.activity import Activity, duration
-from gateway.present.live import LiveTurn
+from gateway.present.live import LiveTurn, Look
 from gateway.present.style import HIDDEN, Style, style_for
 from gateway.settings import Settings
 from gateway.support import places
@@ -87,7 +87,7 @@ class Presenter:
             style,
             looks.label(tx, conversation, live.look.language),
         ):
-            live.restyle(looks.look_for(tx, conversation, turn, style))
+            live.restyle(self._look(tx, conversation, turn, style))
         return live
 
     def planned(self, tx: Tx, conversation: Conversation, turn: Turn, todos: Sequence[Todo]) -> None:
@@ -145,7 +145,7 @@ class Presenter:
 
     def _begin(self, tx: Tx, conversation: Conversation, turn: Turn, style: Style) -> LiveTurn:
         """After a restart, the turn takes up its time, its plan and its progress message."""
-        look = looks.look_for(tx, conversation, turn, style)
+        look = self._look(tx, conversation, turn, style)
         activity = Activity(self.redact, self.clock.now() - max(0, tx.now - conversation.active_at))
         render = partial(self._render, look.text.place.platform)
         live = LiveTurn(self.outbox, self.clock, render, look, activity)
@@ -153,6 +153,12 @@ class Presenter:
             activity.todos = plan.todos
         live.has_progress = bool(tx.messages.find(look.progress.slot))
         return live
+
+    def _look(self, tx: Tx, conversation: Conversation, turn: Turn, style: Style) -> Look:
+        look = looks.look_for(tx, conversation, turn, style)
+        shown = look.progress
+        listed = self.outbox.list_choices(tx, shown.place, shown.slot, shown.buttons, look.language)
+        return replace(look, choices=listed, progress=replace(shown, buttons=())) if listed else look
 
     def _remark(self, tx: Tx, live: LiveTurn, text: str, slot: str) -> None:
         """If the remark has streamed into a message, that becomes the progress message."""
@@ -231,6 +237,7 @@ class Presenter:
             buttons=answer.buttons,
             footer=answer.footer,
             limit=overflow.answer_limit(self.settings.answer_file_chars),
+            verbatim=not isinstance(answer.text, texts.Markdown),
             label=looks.label(tx, conversation, language),
             reply_to=looks.reply_to(tx, conversation, turn),
             interaction=turn.origin.interaction,

@@ -33,8 +33,7 @@ def style_for(conversation: Conversation, place: KnownPlace, capabilities: Capab
     if place.private and capabilities.drafts:  # A draft's stop button stops the current conversation.
         return Style("draft" if place.conversation == conversation.id else "none", "full")
     rates = capabilities.private_rates if place.private else capabilities.shared_rates
-    if any(
-        rate.seconds / rate.writes > _SLOWEST_STREAM_SECONDS for rate in (*rates, *capabilities.overall_rates)
-    ):
+    pace = max((rate.seconds / rate.writes for rate in (*rates, *capabilities.overall_rates)), default=0)
+    if pace > _SLOWEST_STREAM_SECONDS or not capabilities.streaming:
         return Style("typing", "full", _SPARING_REDRAW_SECONDS)
     return Style("edits", "full")

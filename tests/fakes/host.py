@@ -12,6 +12,7 @@ class RecordingHost:
         self.offered = []
         """All that `accept` was called with, from the moment of the call."""
         self.memory = {}
+        self.strangers = set()
         self.places = {}
         """What `last_seen` answers."""
         self.is_connected = False
@@ -42,6 +43,9 @@ class RecordingHost:
         self.is_connected = False
         self.outages.append(cause)
         self._notify()
+
+    async def allows(self, user, *, with_code=False):
+        return user not in self.strangers
 
     async def last_seen(self):
         return self.places

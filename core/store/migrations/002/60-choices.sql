@@ -1,0 +1,4 @@
+CREATE TABLE choices (
+    slot TEXT PRIMARY KEY,
+    buttons TEXT NOT NULL
+) WITHOUT ROWID;

@@ -1,0 +1,39 @@
+"""Buttons as numbered choices, for platforms that have none.
+
+A number never changes its meaning on one message, so a late reply can't choose what its sender never saw.
+"""
+
+import re
+
+from adapters.contract import Place
+from adapters.markdown import escape
+from core.store.choices import Choices
+from core.store.transaction import Tx
+from gateway import texts
+from gateway.delivery.payload import Rows
+from gateway.support.places import chat_of
+
+_TYPED = re.compile(r"\s*[!！]\s*(\d{1,4})[\s.。]*")
+
+
+def offer(tx: Tx, slot: str, rows: Rows, language: str, *, anew: bool) -> str:
+    """Returns the Markdown that lists the choices. `anew` says that the slot has no message yet."""
+    before = None if anew else tx.choices.find(slot)
+    known = dict.fromkeys([*(before.buttons if before else ()), *(each.id for row in rows for each in row)])
+    tx.choices.add(Choices(slot, tuple(known)), replace=True)
+    numbers = {button: number for number, button in enumerate(known, 1)}
+    lines = (" · ".join(f"`!{numbers[each.id]}` {escape(each.label)}" for each in row) for row in rows)
+    return "\n".join((texts.text(language, "choices.reply"), *lines))
+
+
+def typed(text: str) -> int | None:
+    """Returns the number, if the text is a choice and nothing else."""
+    found = _TYPED.fullmatch(text)
+    return int(found[1]) if found else None
+
+
+def button(tx: Tx, place: Place, message: str, number: int) -> str | None:
+    """Any part of a long message stands for the whole."""
+    slot, _, _ = tx.messages.slot_of(chat_of(place), message).partition("/")
+    offered = tx.choices.find(slot)
+    return offered.buttons[number - 1] if offered and 0 < number <= len(offered.buttons) else None
