@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 
+from tests.chaos import schedules
 from tests.chaos.story import Answer, Message, Question
 from tests.fakes.model import Fail, Raw, Say, call, delta
 
@@ -39,6 +40,8 @@ class Agent:
             return Fail(400, "the model refuses this")
         if not self._story.calm and self._chance.random() < 0.06:
             return self._fault()
+        if ran := schedules.answer_to_run(turn):
+            return ran
         made = json.dumps([each.get("tool_calls") for each in turn])
         calls = [each for message in waiting for each in self._calls(message, made.count(message.tag), turn)]
         return Say(calls=calls) if calls and request.tools else self._answer(kind, waiting)
@@ -51,6 +54,7 @@ class Agent:
                 for tag in re.findall(r"\bq\d+x\b", json.dumps(each.get("tool_calls"))):
                     self._story.questions[tag].stored = True
         self._story.files.update(re.findall(r"(\S+) is on its way", request.text))
+        self._story.schedules.update(schedules.set_in(request))
         for tag, answer in answers_in(request.text):
             self._story.questions[tag].heard.add(answer)
 
@@ -74,6 +78,8 @@ class Agent:
             case "bash" | "job", 0:
                 command, job = f"echo {story.tag('e')} >> {tag}.tally", message.deed == "job"
                 return [call("bash", command=command, description="Count", run_in_background=job)]
+            case deed, 0 if deed in schedules.DEEDS:
+                return [schedules.adding(story, message, self._chance)]
             case "search", 0:
                 return [call("web_search", queries=[tag]), call("glob", pattern="*.none")]
             case "delegate", 0:

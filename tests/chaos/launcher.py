@@ -14,7 +14,6 @@ import pkgutil
 import signal
 import sys
 import threading
-import time
 import traceback
 
 import aiosqlite
@@ -29,9 +28,8 @@ from core.model.stream import Stream
 from core.shell.process import Process
 from core.support import clock, http
 from gateway.cli import main
-
-SPEED = 10
-"""How much faster than life the gateway's clock runs."""
+from gateway.features.schedules import scheduler, times, wording
+from tests.chaos.story import SPEED, gateway_time
 
 _reports = os.dup(1)
 _trap = {}
@@ -108,10 +106,17 @@ def lift_limits():
     session.IDENTIFY_GAP = 0
     retries.FIRST_PAUSE = connection.FIRST_PAUSE = intake.FIRST_PAUSE = 0.02
     call_at = clock.Clock.call_at
-    clock.Clock.now = clock.Clock.wall = lambda _: _trap["epoch"] + (time.time() - _trap["epoch"]) * SPEED
+    clock.Clock.now = clock.Clock.wall = lambda _: gateway_time(_trap["epoch"])
     clock.Clock.call_at = lambda self, moment, callback: call_at(
         self, (now := self.now()) + (moment - now) / SPEED, callback
     )
+
+
+def show_due_times():
+    """A schedule may repeat within seconds, and each of its messages names its due time to the second."""
+    times.check_cron = lambda *_: None
+    scheduler._LATE_SECONDS = -1
+    wording.when = lambda _language, moment, *_: f"{moment:.0f}"
 
 
 def warm_up():
@@ -158,6 +163,7 @@ def live(life):
 def serve():
     warm_up()
     lift_limits()
+    show_due_times()
     lay_traps()
     for line in sys.stdin:
         if not (child := os.fork()):

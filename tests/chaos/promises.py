@@ -6,6 +6,7 @@ import sqlite3
 from collections import Counter, defaultdict
 
 from tests.chaos.agent import answers_in, kind_of
+from tests.chaos.schedules import Appointments
 
 REPEAT = "Possibly a repeat"
 _STOPPED = "Stopped.|were dropped too"
@@ -26,6 +27,7 @@ class Promises:
 
     def owed(self):
         """What is still to come."""
+        yield from self._appointments().owed()
         whole = self._whole_answers()
         for message in self._messages():
             if not self._outcome(message, whole):
@@ -43,6 +45,7 @@ class Promises:
 
     def broken(self):
         checks = (self._repeats, self._isolation, self._order, self._questions, self._effects, self._faults)
+        checks += (self._appointments().doubled,)
         return list(dict.fromkeys(each for check in checks for each in check()))
 
     def outcomes(self):
@@ -51,7 +54,7 @@ class Promises:
         counts["questions answered"] = sum(bool(each.heard) for each in self.story.questions.values())
         counts["side effects"] = len(self._tallies())
         counts["messages marked as a repeat"] = sum(REPEAT in each.text for each in self._screen())
-        return counts
+        return counts + self._appointments().outcomes()
 
     def write_down(self):
         """For whoever has to find out what went wrong."""
@@ -67,6 +70,9 @@ class Promises:
     def stored(self, query):
         with contextlib.closing(sqlite3.connect(self.folder / "data" / "sidegate.db", timeout=10)) as db:
             return db.execute(query).fetchall()
+
+    def _appointments(self):
+        return Appointments(self.story, [each.text for each in self._screen()], self.stored, REPEAT)
 
     def _messages(self):
         by_people = (each for each in self.story.messages.values() if not each.tag.startswith("d"))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tests.chaos.agent import Agent
-from tests.chaos.crowd import OWNER, Crowd
+from tests.chaos.crowd import OWNER, USER, Crowd
 from tests.chaos.promises import Promises
 from tests.chaos.story import Story
 from tests.fakes.discord import FakeDiscord
@@ -95,11 +95,11 @@ class Round:
         self._lives, self._crowds, self._promises = lives, crowds, promises
         self._story, self._folder = promises.story, promises.folder
         self._chance, self._tally = chance, tally
-        self._life = {"env": variables, "log": str(self._folder / "log"), "epoch": time.time()}
+        self._life = {"env": variables, "log": str(self._folder / "log"), "epoch": self._story.epoch}
 
     async def play(self, endings):
         # Discord can be asked what was missed only in places that the bot knows of.
-        await self._calmly(self._greet)
+        await self._calmly(self._greet, self._set_repeating)
         self._story.calm = False
         for ending in endings:
             await self._live(ending)
@@ -120,6 +120,8 @@ class Round:
             crowd = chance.choice(self._crowds)
             crowd.mend()
             await (self._lure(crowd, ending) if beat % 2 else crowd.act())
+            if chance.random() < 0.15:
+                await crowd.write(chance.choice(["remind", "schedule"]))
             await lives.over(chance.uniform(0, 0.05) * (1 + beat / 4))
         await lives.end(signal.SIGTERM if ending == SIGTERM and life.connected else signal.SIGKILL)
         for crowd in self._crowds:
@@ -164,6 +166,10 @@ class Round:
         for crowd in self._crowds:
             for place in crowd.places:
                 await crowd.write("say", place)
+
+    async def _set_repeating(self):
+        for crowd in self._crowds:
+            await crowd.write("repeat", crowd.fake.dm(USER))
 
     async def _settle(self, life):
         """Answers every open card, until nothing is owed and the gateway has nothing left to do."""

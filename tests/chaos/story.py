@@ -2,12 +2,21 @@
 
 `m1x` is a message to a main conversation, `s1x` to a side chat, `r1x` a research question and `d1x` a
 subagent's task. `q1x` is a question, `e1x` a side effect, and `a1w0 a1w1 a1end` the words of an answer.
+`k1x` is a reminder, `c1x` one that repeats, and `p1x` a scheduled prompt.
 """
 
 import itertools
+import time
 from dataclasses import dataclass, field
 
 from adapters.contract import Place
+
+SPEED = 10
+"""How much faster than life the gateway's clock runs."""
+
+
+def gateway_time(epoch):
+    return epoch + (time.time() - epoch) * SPEED
 
 
 @dataclass(eq=False)
@@ -52,6 +61,9 @@ class Story:
         self.questions: dict[str, Question] = {}
         self.files: set[str] = set()
         """Those that `send_file` has taken on."""
+        self.schedules: set[str] = set()
+        """Those that the model was told are set."""
+        self.epoch = time.time()
         self.calm = False
         """No more faults."""
         self._numbers = itertools.count(1)

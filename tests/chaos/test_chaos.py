@@ -11,3 +11,4 @@ async def test_two_rounds_of_kills_break_no_promise(tmp_path):
     # A life whose boundary doesn't come up in time is killed at random instead.
     assert len(tally.endings.keys() & BOUNDARIES.keys()) > len(BOUNDARIES) / 2
     assert tally.outcomes["messages answered"] > tally.kills
+    assert tally.outcomes["schedules fired once"] and tally.outcomes["times of repeating schedules"]

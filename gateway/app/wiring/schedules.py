@@ -15,6 +15,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
     runs, reminders = Runs(parts.engine, parts.outbox), Reminders(parts.outbox)
     direct = DirectMessages(base.access, parts.outbox, base.platforms)
     scheduler = Scheduler(parts.engine, base.access, base.platforms, direct, runs, reminders)
+    tool = ScheduleTool(base.store, parts.outbox, base.access, base.settings, base.redact, scheduler)
     parts.presenter.hide_when(is_hidden)
     parts.presenter.on_answer(runs.on_answer)
     parts.presenter.on_end(runs.on_end)
@@ -22,6 +23,6 @@ def wire(base: Base, parts: Parts) -> Wiring:
     parts.on_forget.append(scheduler.delete_all)
     return Wiring(
         features=[SchedulesCommand(scheduler), reminders, TimezoneCommand(base.settings)],
-        tools=[ScheduleTool(base.store, parts.outbox, base.access, base.settings, scheduler).declared()],
+        tools=[tool.declared()],
         background=[scheduler.run],
     )

@@ -52,15 +52,14 @@ class Reminders:
         if schedule.account not in request.person():
             raise Refusal("schedule.not_yours")
         tx.reminders.remove(number)
-        key, when = "schedule.done", ""
+        outcome = request.text("schedule.done")
         if choice != "done":
-            key, when = "schedule.snoozed", _snooze(request, schedule, int(choice))
-        request.tell(key, when=when)
+            outcome = request.text("schedule.snoozed", when=_snooze(request, schedule, int(choice)))
         self.outbox.post(
             tx,
             Payload(place=request.place, language=request.language),
             request.text("schedule.reminder", words=schedule.text),
-            footer=request.text(key, when=when),
+            footer=outcome,
             slot=f"reminder:{number}",
             about=_QUOTABLE,
         )

@@ -10,6 +10,7 @@ from core.store.database import Store
 from core.store.places import About
 from core.store.schedules import Inherited, Schedule
 from core.store.transaction import Tx
+from core.support.secrets import Redactor
 from core.tools.tool import Context, Tool, ToolError, tool
 from gateway import texts
 from gateway.delivery.outbox import Outbox, Rows
@@ -43,6 +44,7 @@ class ScheduleTool:
     outbox: Outbox
     access: Access
     settings: Settings
+    redact: Redactor
     scheduler: Scheduler
 
     def declared(self) -> Tool:
@@ -109,7 +111,7 @@ class ScheduleTool:
             private=tx.places[conversation.place].private,
             language=turn.origin.language,
             kind="text" if arguments.text else "prompt",
-            text=arguments.text or arguments.prompt or "",
+            text=self.redact(arguments.text or arguments.prompt or ""),
             inherited=Inherited(**inherited) if arguments.prompt else Inherited(),
             cron=cron,
             zone=zone,

@@ -94,6 +94,8 @@ def _repeats(language: str, cron: str) -> Markdown:
     days = [name for number, name in enumerate(names, 1) if rule.weekdays & {number, number % 7}]
     if days == names:
         return texts.text(language, "schedule.daily", time=time)
+    if days == names[:5]:
+        return texts.text(language, "schedule.workdays", time=time)
     return texts.text(
         language, "schedule.weekly", days=texts.plain(language, "schedule.comma").join(days), time=time
     )

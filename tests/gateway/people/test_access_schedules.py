@@ -78,7 +78,13 @@ async def test_commands(rig, typed, where, person, outcome):
 @pytest.mark.parametrize(("button", "where", "person", "outcome"), cases(BUTTONS))
 async def test_buttons(rig, button, where, person, outcome):
     place = place_of(rig, where, person)
-    await check(rig, place, outcome, forge(rig, person, place, button), REFUSALS, stored)
+    reminder = rig.chat.messages(rig.chat.group())[-1]
+
+    async def press():
+        toast = await forge(rig, person, place, button)
+        return reminder.text if reminder.earlier_texts else toast
+
+    await check(rig, place, outcome, press(), REFUSALS, stored)
 
 
 async def test_a_stranger_changes_and_sees_nothing(rig):
