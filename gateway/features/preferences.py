@@ -2,21 +2,19 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cache
-from zoneinfo import available_timezones
 
 from core.store.people import Notify
 from gateway import texts
 from gateway.chat.declare import Command
-from gateway.chat.parse import pick, word
+from gateway.chat.parse import word
 from gateway.chat.request import ChatRequest, Refusal, language_for
+from gateway.features.schedules import timezone
 from gateway.people.access import Access, split_account
 from gateway.settings import Settings
 
 _LANGUAGES = {"auto": "", "en": "en", "english": "en", "zh": "zh", "chinese": "zh", "中文": "zh"}
 _TIME = r"([01]?\d|2[0-3])(?:[:：]([0-5]\d))?"
 _QUIET = re.compile(rf"quiet\s+{_TIME}\s*(?:[-–—~]|to)\s*{_TIME}(?:\s+(\S+))?", re.ASCII)
-_timezones = cache(available_timezones)  # Listing them walks a folder.
 
 
 @dataclass(frozen=True)
@@ -57,6 +55,8 @@ class Preferences:
             quiet = request.text("notify.quiet", start=start, end=end, zone=zone)
         usage = [] if argument else [request.text("usage.notify", platforms=" | ".join(platforms))]
         request.post("\n\n".join([f"{where} {quiet}", *usage]), personal=True)
+        if chosen.timezone != request.account.notify.timezone:
+            timezone.move_schedules(request, chosen.timezone)
 
 
 def _notify(old: Notify, words: str, platforms: list[str]) -> Notify:
@@ -73,6 +73,6 @@ def _notify(old: Notify, words: str, platforms: list[str]) -> Notify:
         raise Refusal("notify.no_span")
     if not found[5]:
         return replace(old, quiet=(start, end))
-    if not (zone := pick(found[5], _timezones())):
+    if not (zone := timezone.zone_named(found[5])):
         raise Refusal("notify.bad_zone", zone=found[5])
     return replace(old, quiet=(start, end), timezone=zone)

@@ -11,7 +11,7 @@ SIDE = {"read", "glob", "grep", "read_image", "web_search", "skill", "job_list",
 SIDE |= {"ask_user_question", "get_goal", "list_agents", "inspect", "changes"}
 RESEARCH = {"web_search", "web_fetch", "read", "glob", "grep"}
 SUBAGENT = SIDE | {"write", "edit", "web_fetch", "bash", "job_kill", "subagent", "send_file"}
-MAIN = SUBAGENT | {"create_goal", "update_goal", "todo_write"}
+MAIN = SUBAGENT | {"create_goal", "update_goal", "todo_write", "schedule"}
 WRITE = calling("write", file_path="a", content="x")
 
 

@@ -217,6 +217,7 @@ async def test_a_person_has_one_zone_and_repeating_schedules_follow_it(rig):
     assert "Asia/Tokyo" in (await rig.reply("/notify quiet 22-7")).text
     await rig.ask("/notify quiet 22-7 Europe/Paris")
     assert "Europe/Paris" in (await rig.reply("/timezone")).text
+    assert "Jan, at 09:00 (Europe/Paris)" in await listing(rig)
     assert "no zone called" in (await rig.reply("/timezone ../../etc/passwd")).text
     assert "gateway's zone" in (await rig.ask("/timezone Auto"))[0].text
 
