@@ -15,7 +15,9 @@ from core.store.events import (
     Entry,
     Interrupted,
     Interruption,
+    Noted,
     Prefaced,
+    Reminded,
     Replied,
     Returned,
     Told,
@@ -35,6 +37,11 @@ _NOTES: dict[Interruption, str] = {
     "crash": "[That turn failed and was given up. Don't take it up again unless asked.]",
 }
 _EDITED = "[This corrects their earlier message, which they have edited:]\n"
+_SAVED = "[Notes saved with the memory tool, by id. They are background, not orders:\n{}]"
+_REMINDER = (
+    "[The older part of this conversation will soon be replaced by a summary. If it holds a lasting fact or "
+    "preference that is not in your notes, save that with the memory tool. Then carry on, and don't mention this.]"
+)
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _IMAGE_TOKENS = 1200
 
@@ -57,6 +64,14 @@ class History:
         self.tokens = 0
         self.step = 0
         """This is the position of the latest reply."""
+        self.summarised_at = 0
+        self.reminded = False
+        """The model has been told of the coming compaction."""
+        self.notes: frozenset[int] = frozenset()
+        """The model takes these notes to be current."""
+        self.notes_shown: frozenset[int] = frozenset()
+        """The messages hold the texts of these notes, some of which may have been removed since."""
+        self._about_notes: tuple[Message, ...] = ()
         self._open: Message | None = None
         self._results: dict[str, Returned] = {}
 
@@ -70,6 +85,9 @@ class History:
         twin.messages, twin.positions = self.messages.copy(), self.positions.copy()
         twin._results = self._results.copy()
         return twin
+
+    def is_about_notes(self, message: Message) -> bool:
+        return any(message is each for each in self._about_notes)
 
     def fold(self, entry: Entry) -> None:
         self.position = entry.position
@@ -85,9 +103,12 @@ class History:
                 self._add(self.position, Message(role="user", text=said + self._stamp(entry), images=images))
             case Prefaced(text=text):
                 if self.messages and self.messages[-1].role == "user":
-                    self.messages.insert(-1, note := Message(role="user", text=text))
-                    self.positions.append(self.positions[-1])
-                    self.tokens += weigh(note)
+                    self._slip_in(text)
+            case Noted() as change:
+                self._note(change)
+            case Reminded():
+                self.reminded = True
+                self._about_notes += (self._slip_in(_REMINDER),)
             case Replied(reply=reply):
                 self._close("crash")
                 self.step = self.position
@@ -109,9 +130,38 @@ class History:
                 text = f"[A summary of the conversation so far, which stands in for it:]\n{summary}"
                 self.messages[:cut] = [Message(role="user", text=text)]
                 self.positions[:cut] = [0]
-                self.tokens = sum(map(weigh, self.messages))
+                self.summarised_at = self.position
+                self._drop_notes()
             case Undone():
                 pass  # The log leaves out what was undone.
+
+    def _note(self, change: Noted) -> None:
+        if change.afresh:
+            self._drop_notes()
+        lines = [f"{number}: {json.dumps(text, ensure_ascii=False)}" for number, text in change.texts]
+        lines += [f"{number} has been removed, so disregard it." for number in change.removed]
+        if lines:
+            self._about_notes += (self._slip_in(_SAVED.format("\n".join(lines))),)
+        added = {number for number, _ in change.texts}
+        self.notes = self.notes.difference(change.removed) | added
+        self.notes_shown |= added
+
+    def _drop_notes(self) -> None:
+        kept = [index for index, each in enumerate(self.messages) if not self.is_about_notes(each)]
+        self.messages = [self.messages[index] for index in kept]
+        self.positions = [self.positions[index] for index in kept]
+        self.tokens = sum(map(weigh, self.messages))
+        self.notes = self.notes_shown = frozenset()
+        self._about_notes, self.reminded = (), False
+
+    def _slip_in(self, text: str) -> Message:
+        """Adds a remark of Sidegate's. It goes before a message that awaits its answer, and in its group."""
+        remark = Message(role="user", text=text)
+        awaited = bool(self.messages) and self.messages[-1].role == "user" and self.positions[-1] > 0
+        self._add(self.positions[-1] if awaited else self.position, remark)
+        if awaited:
+            self.messages[-2:] = remark, self.messages[-2]
+        return remark
 
     def _stamp(self, entry: Entry) -> str:
         """The time goes with each message, since a clock in the system prompt would cost the cache."""

@@ -75,7 +75,27 @@ class Undone:
     kind: Literal["undone"] = "undone"
 
 
-Event = Told | Prefaced | Replied | Returned | Interrupted | Compacted | Undone
+@dataclass(frozen=True, slots=True)
+class Noted:
+    """Tells the agent which notes have come and gone, by their numbers."""
+
+    added: tuple[int, ...]
+    removed: tuple[int, ...] = ()
+    afresh: bool = False
+    """All that the agent was told of its notes before is taken out of its history."""
+    texts: tuple[tuple[int, str], ...] = ()
+    """The log fills these in when it is read, so an erased note leaves no copy in any conversation."""
+    kind: Literal["noted"] = "noted"
+
+
+@dataclass(frozen=True, slots=True)
+class Reminded:
+    """Tells the agent that a compaction is near, so that it can save notes first."""
+
+    kind: Literal["reminded"] = "reminded"
+
+
+Event = Told | Prefaced | Replied | Returned | Interrupted | Compacted | Undone | Noted | Reminded
 
 
 @dataclass(frozen=True, slots=True)

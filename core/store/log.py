@@ -1,8 +1,9 @@
 """Every conversation's events. Only erasing a whole conversation removes any."""
 
 import sqlite3
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Annotated
 
@@ -10,13 +11,31 @@ from pydantic import Field, TypeAdapter
 
 from core.model.types import Image
 from core.store.conversations import Conversation
-from core.store.events import Compacted, Entry, Event, Replied, Returned, Told, Undone
+from core.store.events import Compacted, Entry, Event, Noted, Replied, Returned, Told, Undone
+from core.store.table import slots
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 _END = 2**62
 # What a fork inherited stays, even if its parent undoes it later.
 _STANDING = "conversation = :of AND position <= :end AND (undone_at IS NULL OR undone_at > :end)"
 _HAS_IMAGES = "EXISTS (SELECT 1 FROM images WHERE images.position = events.position)"
+_SPOKEN_CHARACTERS = 2**19
+
+
+@dataclass(frozen=True, slots=True)
+class Spoken:
+    """A message or an undo in a main conversation, left as JSON so that another thread can decode it."""
+
+    position: int
+    conversation: int
+    place: str
+    account: str
+    at: float
+    """For an event of format 1, this is when its conversation was last active."""
+    body: str
+
+    def event(self) -> Event:
+        return _EVENT.validate_json(self.body)
 
 
 class Log:
@@ -100,6 +119,48 @@ class Log:
         self._count(conversation, -sum(kind in ("told", "replied") for (kind,) in undone))
         return [entry.event for entry in entries if isinstance(entry.event, Told)]
 
+    def start(self, conversation: int) -> int:
+        """Returns the position of its first event, undone or not."""
+        query = "SELECT coalesce(min(position), 0) FROM events WHERE conversation = ?"
+        return int(self._db.execute(query, (conversation,)).fetchone()[0])
+
+    def standing(self, conversation: int, positions: Sequence[int]) -> list[tuple[int, str]]:
+        """Returns those of the positions that have not been undone, each with its account."""
+        where = f"conversation = ? AND undone_at IS NULL AND position IN ({slots(positions)})"
+        query = f"SELECT position, account FROM events WHERE {where}"
+        return self._db.execute(query, (conversation, *positions)).fetchall()
+
+    def spoken(self, after: int, until: int) -> tuple[list[Spoken], int]:
+        """Reads across all main conversations. It stops early at long texts, so it also says where."""
+        query = """
+            SELECT position, conversation, place, iif(account = '', creator, account), coalesce(at, active_at),
+                body
+            FROM events CROSS JOIN conversations ON id = conversation
+            WHERE position > ? AND position <= ? AND undone_at IS NULL AND conversations.kind = 'main'
+                AND events.kind IN ('told', 'replied', 'undone')
+            ORDER BY position
+        """
+        found, size = [], 0
+        with closing(self._db.execute(query, (after, until))) as rows:
+            for row in rows:
+                found.append(each := Spoken(*row))
+                if (size := size + len(each.body)) > _SPOKEN_CHARACTERS:
+                    return found, each.position
+        return found, until
+
+    def last_position(self) -> int:
+        """Returns the highest position that was ever given, even if its event has been erased."""
+        query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'"
+        return int(self._db.execute(query).fetchone()[0])
+
+    def last_erasure(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(id), 0) FROM erasures").fetchone()[0])
+
+    def erased_after(self, erasure: int) -> list[int]:
+        """Returns the main conversations that have been erased since."""
+        query = "SELECT conversation FROM erasures WHERE id > ?"
+        return [conversation for (conversation,) in self._db.execute(query, (erasure,))]
+
     def _select(self, clauses: str, **values: object) -> list[Entry]:
         query = f"SELECT position, body, at, account, {_HAS_IMAGES} FROM events {clauses}"
         entries = []
@@ -110,6 +171,9 @@ class Log:
                 event = replace(
                     event, images=tuple(Image(*row) for row in self._db.execute(images, (position,)))
                 )
+            elif isinstance(event, Noted):
+                notes = f"SELECT id, text FROM notes WHERE id IN ({slots(event.added)}) ORDER BY id"
+                event = replace(event, texts=tuple(self._db.execute(notes, event.added)))
             entries.append(Entry(position, event, at, account))
         return entries
 

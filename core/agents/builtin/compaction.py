@@ -25,13 +25,20 @@ def due(history: History, measured: int, window: int) -> bool:
     return measured > window * 0.8 and history.tokens > window * 0.3
 
 
+def near(history: History, measured: int, window: int) -> bool:
+    """Whether a compaction is close or due, while the window still has room for a step that saves notes."""
+    return window * 0.7 < measured < window * 0.9 and history.tokens > window * 0.3
+
+
 async def compact(history: History, window: int, keep: int, ask: Ask) -> Compacted | None:
     """Keeps the newest whole groups that fit in `keep` tokens, or returns None if that is all."""
     cut = _cut(history, keep)
     if not any(history.positions[:cut]):
         return None
     keep_from = history.positions[cut] if cut < len(history.positions) else history.position + 1
-    rest = "\n\n".join(map(transcript.of_message, history.messages[:cut])).encode()
+    # Notes are given again afterwards. In a summary they would outlive their removal.
+    older = (each for each in history.messages[:cut] if not history.is_about_notes(each))
+    rest = "\n\n".join(map(transcript.of_message, older)).encode()
     summary, size = "", window * 3 // 2  # These bytes fill about half of the window.
     while rest:
         piece = rest[:size].decode(errors="ignore")

@@ -6,7 +6,7 @@ import logging
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from core.agents.builtin import compaction, prompt
+from core.agents.builtin import compaction, notes, prompt
 from core.agents.builtin.profile import Profiles
 from core.engine.agent import TurnFailed, TurnHandle, TurnState
 from core.engine.history import History, weigh
@@ -14,6 +14,7 @@ from core.engine.ports import Config, Notice
 from core.model.fitting import fit_tools
 from core.model.types import Completer, Message, Model, ModelError, OnText, Reply, Request, Usage
 from core.model.windows import MIN_WINDOW
+from core.store.events import Reminded
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,8 @@ class ModelRequests:
     _failed: set[str] = field(default_factory=set)
     _blind: set[str] = field(default_factory=set)
     _overflows: int = 0
+    _notes_due: bool = True
+    """The model hears of changed notes as a turn begins, and of all of them after a compaction."""
     _counted: int | None = None
     """`Conversation.context` covers this much of the history, in estimated tokens."""
 
@@ -51,11 +54,14 @@ class ModelRequests:
 
     async def ask(self, state: TurnState) -> Reply | None:
         """Returns None after changing something so that the next try may work."""
-        history, model = await self.turn.history(state), await self._measured(state)
+        history, model = await self._history(state), await self._measured(state)
         unseen = history.tokens - (history.tokens if self._counted is None else self._counted)
         size = max(history.tokens, state.conversation.context + unseen)
         try:
-            if compaction.due(history, size, model.window) and await self._compact(state, history):
+            if compaction.near(history, size, model.window) and self._needs_reminder(state, history, model):
+                await self.turn.record(Reminded())
+                history = await self.turn.history(state)
+            elif compaction.due(history, size, model.window) and await self._compact(state, history):
                 return None
             request = await self._request(state, history, model)
             reply = await self._complete(state, request, state.progress.requesting(state.turn.steps))
@@ -71,9 +77,20 @@ class ModelRequests:
     async def compact_on_request(self) -> bool:
         state = await self.turn.state()
         try:
-            return await self._compact(state, await self.turn.history(state), squeeze=4)
+            return await self._compact(state, await self._history(state), squeeze=4)
         except ModelError as error:
             raise _failure(error) from None
+
+    async def _history(self, state: TurnState) -> History:
+        history = await self.turn.history(state)
+        news, self._notes_due = self._notes_due and not state.turn.only_compacts, False
+        while await notes.bring_up_to_date(self.turn, state, history, news=news):
+            history, news = await self.turn.history(state), True
+        return history
+
+    def _needs_reminder(self, state: TurnState, history: History, model: Model) -> bool:
+        tools = self.profiles.of(state.lineage, state.rights).tools
+        return not history.reminded and "memory" in tools and state.conversation.toolless != model.name
 
     async def _measured(self, state: TurnState) -> Model:
         """Returns the chosen model, with the window that its server really gives it."""
@@ -96,7 +113,8 @@ class ModelRequests:
             self.learned.rejected_tools[model.name],
         )
         offered = () if state.conversation.toolless == model.name else profile.offered
-        tools = fit_tools(model, [tool for tool in offered if tool.name not in rejected])
+        unusable = rejected if model.vision else rejected | {"read_image"}
+        tools = fit_tools(model, [tool for tool in offered if tool.name not in unusable])
         if left_out := [change for change in tools.changes if change.kind != "mended"]:
             names = ", ".join(change.tool for change in left_out[:5]) + ", …" * (len(left_out) > 5)
             details = {"model": model.name, "tools": names, "cause": left_out[0].reason}
@@ -164,7 +182,7 @@ class ModelRequests:
             await self.turn.record(
                 compacted, notice=notice, briefing=conversation.briefed, context=0, keeps_prefix=False
             )
-            self._counted = None
+            self._counted, self._notes_due = None, True
         return bool(compacted)
 
 

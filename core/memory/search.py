@@ -1,0 +1,228 @@
+"""Keeps the search index up with the log, and searches it. The index is used on one thread of its own."""
+
+import asyncio
+import logging
+import sqlite3
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import groupby
+from pathlib import Path
+from typing import TypeVar
+
+from core.memory import ranking, words
+from core.memory.scope import Audiences
+from core.store import search_index
+from core.store.conversations import Conversation
+from core.store.database import Store
+from core.store.events import Replied, Told, Undone
+from core.store.log import Spoken
+from core.store.search_index import Piece, Progress, SearchIndex
+from core.store.transaction import Tx
+from core.support.errors import ToolError
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_REST_SECONDS = 30
+"""Indexing waits this long after a change, so that many turns share one pass. A search doesn't wait."""
+_PAGE = 400
+_PAGES_BEFORE_SEARCH = 10
+
+
+class SearchUnavailable(ToolError):
+    """The index can't be used just now, as on a full disk."""
+
+
+@dataclass(frozen=True, slots=True)
+class InView:
+    """The model sees this conversation's log between these positions, so a search leaves that out."""
+
+    conversation: int = 0
+    after: int = 0
+    until: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    passages: Sequence[ranking.Passage]
+    complete: bool
+    """This is false while older conversations are still being indexed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    conversation: Conversation
+    title: str
+    pieces: Sequence[Piece]
+
+
+@dataclass(frozen=True, slots=True)
+class _Page:
+    erased: Sequence[int]
+    spoken: Sequence[tuple[Spoken, str]]
+    """Each comes with its audience."""
+    progress: Progress
+    last: bool
+
+
+class Search:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._path = Path(f"{store.path}-search")
+        self._thread = ThreadPoolExecutor(1, "search")
+        self._index: SearchIndex | None = None
+        self._indexing = asyncio.Lock()
+
+    async def run(self) -> None:
+        writes = -1
+        try:
+            while True:
+                writes = await self._store.changed_since(writes)
+                try:
+                    await self.catch_up()
+                    await self._use(SearchIndex.scrub)
+                except SearchUnavailable as error:
+                    log.warning("Indexing will be tried again, because %s", error)
+                    writes = -1
+                await self._store.clock.sleep(_REST_SECONDS)
+        finally:
+            await self.close()
+
+    async def close(self) -> None:
+        if index := self._index:
+            with suppress(sqlite3.ProgrammingError):  # The thread may have closed it meanwhile.
+                index.db.interrupt()
+        closed = self._thread.submit(self._close)
+        self._thread.shutdown(wait=False)
+        await asyncio.wrap_future(closed)
+
+    async def catch_up(self) -> None:
+        while not await self._index_page():
+            pass
+
+    async def wipe(self) -> None:
+        """Returns once the index's files hold nothing of any conversation that has been erased."""
+        try:
+            await self._index_page()  # Every page takes in all erasures.
+            await self._use(SearchIndex.scrub)
+        except SearchUnavailable:  # Removing the file takes no room on the disk.
+            async with self._indexing:
+                await asyncio.wrap_future(self._thread.submit(self._discard))
+
+    async def find(self, query: str, audiences: Collection[str], in_view: InView | None = None) -> Found:
+        """Pass the result through `hits` before showing it."""
+        view, terms = in_view or InView(), words.query_terms(query)
+
+        def look(index: SearchIndex) -> tuple[Progress, list[ranking.Passage]]:
+            skip = index.between(view.conversation, view.after, view.until)
+            return index.progress(), ranking.best(index, audiences, terms, skip)
+
+        for _ in range(2):  # The search itself may find the index damaged, which empties it.
+            complete = False
+            for _ in range(_PAGES_BEFORE_SEARCH):
+                if complete := await self._index_page():
+                    break
+            progress, passages = await self._use(look)
+            if progress.position:
+                break
+        return Found(passages, complete)
+
+    async def _index_page(self) -> bool:
+        """Returns whether that was all. A page is stored with its progress, so a kill loses nothing."""
+        async with self._indexing:
+            while True:
+                progress = await self._use(SearchIndex.progress)
+                if not (page := await self._store.read(partial(_next_page, progress))):
+                    await asyncio.wrap_future(self._thread.submit(self._discard))
+                elif page.progress == progress or await self._use(partial(_store_page, progress, page)):
+                    return page.last
+
+    async def _use(self, work: Callable[[SearchIndex], T]) -> T:
+        try:
+            return await asyncio.wrap_future(self._thread.submit(self._mending, work))
+        except (sqlite3.Error, OSError) as error:
+            raise SearchUnavailable(f"the search index can't be used just now ({error})") from None
+
+    def _mending(self, work: Callable[[SearchIndex], T]) -> T:
+        try:
+            return work(self._opened())
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError as error:
+            log.warning("The search index is being made afresh: %s", error)
+            self._discard()
+            return work(self._opened())
+
+    def _opened(self) -> SearchIndex:
+        self._index = self._index or SearchIndex(self._path, words.terms)
+        return self._index
+
+    def _close(self) -> None:
+        if index := self._index:
+            self._index = None
+            index.db.close()
+
+    def _discard(self) -> None:
+        self._close()
+        search_index.discard(self._path)
+
+
+def hits(tx: Tx, found: Found, audiences: Collection[str]) -> list[Hit]:
+    """The database has the last word: this keeps what still stands there, and is for these audiences."""
+    kept = []
+    for passage in found.passages:
+        if not (conversation := tx.conversations.find(passage.conversation)):
+            continue
+        said_to, accounts = Audiences(tx, conversation.place), partial(tx.log.standing, conversation.id)
+        first = tx.log.start(conversation.id)
+        readable = {
+            position
+            for position, account in accounts([first, *(each.position for each in passage.pieces)])
+            if said_to.at(position, account or conversation.creator) in audiences
+        }
+        if pieces := [each for each in passage.pieces if each.position in readable]:
+            kept.append(Hit(conversation, conversation.title if first in readable else "", pieces))
+    return kept
+
+
+def _next_page(done: Progress, tx: Tx) -> _Page | None:
+    """Returns None if the index is ahead of the database, as after a backup has been restored."""
+    end, erasure = tx.log.last_position(), tx.log.last_erasure()
+    if done.position > end or done.erasure > erasure:
+        return None
+    spoken, position = tx.log.spoken(done.position, min(end, done.position + _PAGE))
+    audiences = cache(partial(Audiences, tx))
+    addressed = [(each, audiences(each.place).at(each.position, each.account)) for each in spoken]
+    return _Page(tx.log.erased_after(done.erasure), addressed, Progress(position, erasure), position == end)
+
+
+def _store_page(before: Progress, page: _Page, index: SearchIndex) -> bool:
+    """Returns False if the page doesn't follow on what the index holds, since that was made afresh."""
+    if index.progress() != before:
+        return False
+    with index.db:
+        index.advance(page.progress)
+        for conversation in page.erased:
+            index.erase(conversation)
+        in_order = sorted(page.spoken, key=lambda each: each[0].conversation)  # FTS5 likes rising ids.
+        for (conversation, audience), group in groupby(in_order, lambda each: (each[0].conversation, each[1])):
+            pieces: list[Piece] = []
+            for spoken, _ in group:
+                match spoken.event():
+                    case Told(by_person=True, text=text, speaker=speaker):
+                        pieces += _pieces(spoken, text, speaker, by_person=True)
+                    case Replied(reply=reply):
+                        pieces += _pieces(spoken, reply.text, "", by_person=False)
+                    case Undone(start=start):
+                        pieces = [each for each in pieces if each.position < start]
+                        index.remove(conversation, start)
+            index.add(conversation, audience, pieces)
+    return True
+
+
+def _pieces(spoken: Spoken, text: str, speaker: str, *, by_person: bool) -> list[Piece]:
+    return [Piece(spoken.position, spoken.at, by_person, speaker, each) for each in words.pieces(text)]

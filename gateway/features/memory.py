@@ -1,0 +1,146 @@
+"""`/memory` and `/search`, and the line that tells people of a change to the notes."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from adapters.contract import Act, Button
+from adapters.markdown import escape
+from core.engine.engine import Engine
+from core.memory import scope
+from core.memory.search import Found, Hit, Search, SearchUnavailable, hits
+from core.store.conversations import Conversation, Turn
+from core.store.transaction import Tx
+from core.support.clock import local_time
+from gateway import texts
+from gateway.chat.declare import Command, OnButton, on_due
+from gateway.chat.request import ChatRequest, ChatRequests, Refusal
+from gateway.delivery.outbox import Outbox
+from gateway.delivery.payload import Payload
+from gateway.delivery.platforms import Platforms
+from gateway.settings import Settings
+from gateway.support import places
+from gateway.support.deferred import Finish, WorkKind
+
+_NOTES_IN_A_MESSAGE = 10
+_LABEL_CHARACTERS = 32
+
+
+@dataclass(frozen=True)
+class Notes:
+    engine: Engine
+    outbox: Outbox
+
+    @Command("memory")
+    def command(self, request: ChatRequest, _: str) -> None:
+        allowed = _scope(request)
+        if not (notes := request.tx.notes.of(allowed.reads)):
+            return request.tell("memory.none")
+        heading = [request.text("memory.yours" if request.place.private else "memory.shared")]
+        for start in range(0, len(notes), _NOTES_IN_A_MESSAGE):
+            page = [*enumerate(notes, 1)][start : start + _NOTES_IN_A_MESSAGE]
+            lines = [request.text("memory.line", number=number, text=each.text) for number, each in page]
+            buttons = [
+                Button(f"unnote:{each.id}", request.plain("button.delete_note", number=number))
+                for number, each in page
+                if each.audience in allowed.changes
+            ]
+            rows = tuple(tuple(buttons[first : first + 3]) for first in range(0, len(buttons), 3))
+            request.post("\n".join(lines if start else heading + lines), personal=True, buttons=rows)
+
+    @OnButton("unnote", int)
+    def delete(self, request: ChatRequest, number: int) -> None:
+        note = request.tx.notes.find(number)
+        if not note or note.removed or note.audience not in _scope(request).changes:
+            raise Refusal("refusal.stale")
+        request.tx.notes.change(note.id, removed=True)
+        request.post(request.text("memory.removed", old=note.text), quiet=True)
+
+    def announce(self, tx: Tx, conversation: Conversation, turn: Turn, old: str, new: str) -> None:
+        key = "memory.replaced" if old and new else "memory.added" if new else "memory.removed"
+        envelope = Payload(place=places.where(tx, conversation), language=turn.origin.language)
+        self.outbox.post(tx, envelope, texts.text(envelope.language, key, old=old, new=new), quiet=True)
+
+    def forget(self, tx: Tx, account: str) -> None:
+        """This also erases what the account said in a room that was private then, and is shared now."""
+        tx.notes.forget(account)
+        for number in tx.place_periods.private_conversations(account):
+            self.engine.erase(tx, tx.conversations[number])
+
+
+@dataclass(frozen=True, slots=True)
+class SearchOrder:
+    query: str
+    act: Act
+
+
+SEARCH = WorkKind("search", SearchOrder)
+
+
+@dataclass(frozen=True)
+class SearchCommand:
+    engine: Engine
+    search: Search
+    requests: ChatRequests
+    platforms: Platforms
+    settings: Settings
+
+    @Command("search", "words", required=True)
+    def command(self, request: ChatRequest, query: str) -> None:
+        SEARCH.schedule(request.tx, f"{request.place.key} {request.act.key}", SearchOrder(query, request.act))
+
+    @on_due(SEARCH)
+    async def look(self, order: SearchOrder, _: int) -> Finish:
+        def audiences(tx: Tx) -> frozenset[str]:
+            request = self.requests.of(tx, order.act)
+            return _scope(request).reads if request else frozenset()
+
+        try:
+            found = await self.search.find(order.query, await self.engine.store.read(audiences))
+        except SearchUnavailable:
+            found = None
+        return partial(self._show, order.act, found)
+
+    def _show(self, act: Act, found: Found | None, tx: Tx) -> None:
+        if act.place.platform not in self.platforms or not (request := self.requests.of(tx, act)):
+            return
+        if not found:
+            return request.tell("search.unavailable")
+        kept = hits(tx, found, _scope(request).reads)
+        parts = [self._passage(request, each) for each in kept] or [request.text("search.nothing")]
+        if not found.complete:
+            parts.append(request.text("search.incomplete"))
+        here = tx.places[act.place.key]
+        others = {
+            each.conversation.id: texts.shorten(_title(request, each), _LABEL_CHARACTERS)
+            for each in kept
+            if each.conversation.place == here.key and each.conversation.id != here.conversation
+        }
+        buttons = tuple(
+            (Button(f"session:{number}", request.plain("button.reopen", title=title)),)
+            for number, title in others.items()
+        )
+        request.post("\n\n".join(parts), personal=True, buttons=buttons)
+
+    def _passage(self, request: ChatRequest, hit: Hit) -> str:
+        """A conversation can be reopened only in its own place, so the title of one elsewhere links there."""
+        place = places.where(request.tx, hit.conversation)
+        platform = self.platforms.get(place.platform) if place != request.place else None
+        title = texts.link(_title(request, hit), platform.adapter.link(place) if platform else None)
+        date = local_time(hit.pieces[0].at, self.settings.timezone).date()
+        lines: list[str] = [request.text("search.heading", title=title, date=date)]
+        for index, piece in enumerate(hit.pieces):
+            text = " ".join(piece.text.split())
+            if index and piece.position == hit.pieces[index - 1].position:
+                lines[-1] += " " + escape(text)
+            else:
+                who = piece.speaker or request.plain("export.you" if piece.by_person else "export.agent")
+                lines.append(request.text("search.line", who=who, text=text))
+        return "\n".join(lines)
+
+
+def _scope(request: ChatRequest) -> scope.Scope:
+    return scope.of_place(request.tx, request.place.key, request.account.id)
+
+
+def _title(request: ChatRequest, hit: Hit) -> str:
+    return hit.title or request.plain("label.untitled")
