@@ -31,6 +31,7 @@ _REST_SECONDS = 30
 """Indexing waits this long after a change, so that many turns share one pass. A search doesn't wait."""
 _PAGE = 400
 _PAGES_BEFORE_SEARCH = 10
+_NO_DAMAGE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_INTERRUPT)
 
 
 class SearchUnavailable(ToolError):
@@ -150,9 +151,9 @@ class Search:
     def _mending(self, work: Callable[[SearchIndex], T]) -> T:
         try:
             return work(self._opened())
-        except sqlite3.OperationalError:
-            raise
         except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NO_DAMAGE:
+                raise
             log.warning("The search index is being made afresh: %s", error)
             self._discard()
             return work(self._opened())
