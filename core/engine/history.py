@@ -96,11 +96,12 @@ class History:
                 self._results[result.call] = result
                 if not self.calls_out:
                     self._close("crash")
-            case Told(text=text, speaker=speaker, images=images, edited=edited):
+            case Told(text=text, speaker=speaker, images=images, edited=edited, timezone=timezone):
                 self._close("crash")
                 text = _EDITED * edited + text
                 said = f"{json.dumps(speaker, ensure_ascii=False)} says: {text}" if speaker else text
-                self._add(self.position, Message(role="user", text=said + self._stamp(entry), images=images))
+                stamped = said + self._stamp(entry, timezone)
+                self._add(self.position, Message(role="user", text=stamped, images=images))
             case Prefaced(text=text):
                 if self.messages and self.messages[-1].role == "user":
                     self._slip_in(text)
@@ -163,11 +164,11 @@ class History:
             self.messages[-2:] = remark, self.messages[-2]
         return remark
 
-    def _stamp(self, entry: Entry) -> str:
+    def _stamp(self, entry: Entry, timezone: str) -> str:
         """The time goes with each message, since a clock in the system prompt would cost the cache."""
         if entry.at is None:
             return ""
-        time = local_time(entry.at, self._timezone)
+        time = local_time(entry.at, timezone or self._timezone)
         offset = time.isoformat(timespec="minutes")[16:]
         return f"\n[Sent {_WEEKDAYS[time.weekday()]} {time:%Y-%m-%d %H:%M} {offset}]"
 

@@ -27,8 +27,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_REST_SECONDS = 30
-"""Indexing waits this long after a change, so that many turns share one pass. A search doesn't wait."""
+_WRITES_PER_PASS = 1000
+"""Indexing waits for this many changed rows, so that many turns share one pass. A search doesn't wait."""
 _PAGE = 400
 _PAGES_BEFORE_SEARCH = 10
 _NO_DAMAGE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_INTERRUPT)
@@ -79,17 +79,17 @@ class Search:
         self._indexing = asyncio.Lock()
 
     async def run(self) -> None:
-        writes = -1
         try:
+            writes = await self._store.changed_since(-1)
             while True:
-                writes = await self._store.changed_since(writes)
                 try:
                     await self.catch_up()
                     await self._use(SearchIndex.scrub)
                 except SearchUnavailable as error:
-                    log.warning("Indexing will be tried again, because %s", error)
-                    writes = -1
-                await self._store.clock.sleep(_REST_SECONDS)
+                    log.warning("Indexing will be tried again later, because %s", error)
+                due = writes + _WRITES_PER_PASS
+                while writes < due:
+                    writes = await self._store.changed_since(writes)
         finally:
             await self.close()
 

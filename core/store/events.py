@@ -23,6 +23,8 @@ class Told:
     """This span of `text` was typed in that message."""
     edited: bool = False
     """This is a new version of what the agent was told before under the same `message`."""
+    timezone: str = ""
+    """The model is told the time of the message in this zone, which is its person's own."""
     kind: Literal["told"] = "told"
 
 
