@@ -55,12 +55,12 @@ def best(index: SearchIndex, names: Collection[str], terms: Sequence[str], skip:
     around = {key + step for key in candidates for step in range(-_REACH, _REACH + 1)}
     pieces = index.pieces((key for key in around if key not in skip), audiences)
     scores = {key: _score(key, piece, found) for key, piece in pieces.items()}
-    return [
-        Passage(conversation_of(run[0]), [pieces[key] for key in run]) for run in _choose(scores, pieces)
-    ]
+    return [Passage(conversation_of(run[0]), [pieces[key] for key in run]) for run in _choose(scores, pieces)]
 
 
-def _look_up(index: SearchIndex, audiences: Mapping[int, int], terms: Sequence[str], skip: range) -> list[_Term]:
+def _look_up(
+    index: SearchIndex, audiences: Mapping[int, int], terms: Sequence[str], skip: range
+) -> list[_Term]:
     limit = max(1, _ROWS // (len(terms) * len(audiences)))
     holders: dict[str, set[int]] = {term: set() for term in terms}
     counts: Counter[str] = Counter()

@@ -31,7 +31,9 @@ def of_place(tx: Tx, key: str, account: str) -> Scope:
     known = tx.accounts.find(account)
     if any(not each.private for each in tx.place_periods.of(key)) and not (known and known.dm == key):
         return Scope()  # The room was shared once, and this may be the work of someone who has left it.
-    linked = frozenset({account, *(each.id for each in (tx.accounts.of_person(known.person) if known else ()))})
+    linked = frozenset(
+        {account, *(each.id for each in (tx.accounts.of_person(known.person) if known else ()))}
+    )
     return Scope(linked, account, linked)
 
 

@@ -210,7 +210,9 @@ def _store_page(before: Progress, page: _Page, index: SearchIndex) -> bool:
         for conversation in page.erased:
             index.erase(conversation)
         in_order = sorted(page.spoken, key=lambda each: each[0].conversation)  # FTS5 likes rising ids.
-        for (conversation, audience), group in groupby(in_order, lambda each: (each[0].conversation, each[1])):
+        for (conversation, audience), group in groupby(
+            in_order, lambda each: (each[0].conversation, each[1])
+        ):
             pieces: list[Piece] = []
             for spoken, _ in group:
                 match spoken.event():

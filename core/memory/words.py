@@ -10,7 +10,9 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _TERM_CHARACTERS = 40
 _QUERY_CHARACTERS = 1000
 _QUERY_TERMS = 24
-_PIECE = re.compile(r"\S.{0,399}(?:\Z|(?<=[.!?])(?=\s)|(?<=[。！？])|(?=\n))|\S.{0,399}(?=\s)|\S.{0,399}", re.S)
+_PIECE = re.compile(
+    r"\S.{0,399}(?:\Z|(?<=[.!?])(?=\s)|(?<=[。！？])|(?=\n))|\S.{0,399}(?=\s)|\S.{0,399}", re.S
+)
 _COMMON_ENGLISH = """
     a about after all also am an and any are as at be because been before being both but by can could d did do
     does doing for from had has have having he her here hers him his how i if in into is it its ll m me my of

@@ -83,7 +83,9 @@ class SearchIndex:
         return Progress(*self.db.execute("SELECT position, erasure FROM progress").fetchone())
 
     def advance(self, progress: Progress) -> None:
-        self.db.execute("UPDATE progress SET position = ?, erasure = ?", (progress.position, progress.erasure))
+        self.db.execute(
+            "UPDATE progress SET position = ?, erasure = ?", (progress.position, progress.erasure)
+        )
 
     def add(self, conversation: int, audience: str, pieces: Sequence[Piece]) -> None:
         ((number,),) = self.db.execute(
@@ -105,7 +107,9 @@ class SearchIndex:
         where, values = "WHERE id BETWEEN ? AND ? AND position >= ?", (*_ids(conversation), start)
         for key, audience, text in self.db.execute(f"SELECT id, audience, text FROM pieces {where}", values):
             document = self._document(audience, text)
-            self.db.execute("INSERT INTO terms (terms, rowid, document) VALUES ('delete', ?, ?)", (key, document))
+            self.db.execute(
+                "INSERT INTO terms (terms, rowid, document) VALUES ('delete', ?, ?)", (key, document)
+            )
             self.db.execute("UPDATE audiences SET pieces = pieces - 1 WHERE id = ?", (audience,))
         self.db.execute(f"DELETE FROM pieces {where}", values)
 
@@ -129,14 +133,18 @@ class SearchIndex:
 
     def matching(self, audience: int, groups: Iterable[Iterable[str]], limit: int) -> list[int]:
         """Returns the pieces that hold a term of each group, from the newest conversation back."""
-        match = " AND ".join("(" + " OR ".join(f'"{audience}_{term}"' for term in any_) + ")" for any_ in groups)
+        match = " AND ".join(
+            "(" + " OR ".join(f'"{audience}_{term}"' for term in any_) + ")" for any_ in groups
+        )
         query = "SELECT rowid AS id FROM terms WHERE terms MATCH ? ORDER BY rowid DESC LIMIT ?"
         (found,) = self.db.execute(f"SELECT json_group_array(id) FROM ({query})", (match, limit)).fetchone()
         return list(json.loads(found))
 
     def between(self, conversation: int, after: int, until: int) -> range:
         """Returns the ids of the conversation's pieces between those positions of the log."""
-        query = "SELECT min(id), max(id) FROM pieces WHERE id BETWEEN ? AND ? AND position > ? AND position <= ?"
+        query = (
+            "SELECT min(id), max(id) FROM pieces WHERE id BETWEEN ? AND ? AND position > ? AND position <= ?"
+        )
         first, last = self.db.execute(query, (*_ids(conversation), after, until)).fetchone()
         return range(first, last + 1) if first else range(0)
 

@@ -80,10 +80,16 @@ def _check_room(text: str, others: Sequence[Note]) -> None:
 
 
 def _listed(notes: Sequence[Note]) -> str:
-    return "\n".join(["The notes:", *(f"{each.id}: {each.text}" for each in notes)]) if notes else "There is none."
+    return (
+        "\n".join(["The notes:", *(f"{each.id}: {each.text}" for each in notes)])
+        if notes
+        else "There is none."
+    )
 
 
-def memory_tools(store: Store, search: Search, config: Config, redact: Redactor, on_change: OnChange) -> list[Tool]:
+def memory_tools(
+    store: Store, search: Search, config: Config, redact: Redactor, on_change: OnChange
+) -> list[Tool]:
     async def recall(arguments: _Recall, context: Context) -> str:
         audiences, in_view = await store.read(lambda tx: _outlook(tx, context))
         found = await search.find(arguments.query, audiences, in_view)

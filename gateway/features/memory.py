@@ -102,7 +102,7 @@ class SearchCommand:
 
     def _show(self, act: Act, found: Found | None, tx: Tx) -> None:
         if act.place.platform not in self.platforms or not (request := self.requests.of(tx, act)):
-            return
+            return None
         if not found:
             return request.tell("search.unavailable")
         kept = hits(tx, found, _scope(request).reads)

@@ -70,7 +70,9 @@ async def evidence_found(sample):
         await search.catch_up()
         for each in sample["questions"]:
             result = await recall(store, search, each["question"])
-            scores.append((mean(key in texts and texts[key] in result for key in each["evidence"]), len(result)))
+            scores.append(
+                (mean(key in texts and texts[key] in result for key in each["evidence"]), len(result))
+            )
     return scores
 
 
@@ -111,7 +113,9 @@ async def speed(events):
         await store.run(lambda tx: tx.conversations.remove(last.id))
         print(f"Wiping a conversation from the index: {await timed(search.wipe()) / 1000:.1f} s")
         size = sum(each.stat().st_size for each in store.path.parent.glob("*-search*"))
-        print(f"The index takes {size / 1e6:.0f} MB, and the database {store.path.stat().st_size / 1e6:.0f} MB")
+        print(
+            f"The index takes {size / 1e6:.0f} MB, and the database {store.path.stat().st_size / 1e6:.0f} MB"
+        )
     return slowest < 100 and cost < 1
 
 
@@ -123,7 +127,9 @@ async def timed(work):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.bench.memory", description=__doc__)
-    parser.add_argument("--data", type=Path, metavar="FILE", help="measure how much evidence is found in this")
+    parser.add_argument(
+        "--data", type=Path, metavar="FILE", help="measure how much evidence is found in this"
+    )
     parser.add_argument("--events", type=int, default=10**6, metavar="N", help="0 leaves speed unmeasured")
     arguments = parser.parse_args()
     met = [asyncio.run(quality(arguments.data))] if arguments.data else []

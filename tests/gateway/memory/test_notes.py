@@ -76,7 +76,7 @@ async def test_memory_asks_no_model_of_its_own(rig):
 
 
 async def test_the_model_is_reminded_once_before_a_compaction_and_loses_nothing(rig):
-    await start(rig, context_window=16_000)
+    await start(rig, model_window=16_000)
     await rig.ask("note tea")
     await rig.ask("the gate code is 7351")
     while not any("You keep the notes" in each.system for each in rig.model.requests):

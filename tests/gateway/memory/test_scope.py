@@ -55,7 +55,11 @@ async def test_linked_accounts_share_until_unlinked_even_in_a_running_conversati
 
 async def test_a_restricted_thread_keeps_its_own_even_after_it_is_opened(rig):
     await start(rig)
-    group, public, thread = rig.chat.group(), Place("chat", "g1", "a"), Place("chat", "g1", "b", secluded=True)
+    group, public, thread = (
+        rig.chat.group(),
+        Place("chat", "g1", "a"),
+        Place("chat", "g1", "b", secluded=True),
+    )
     await rig.ask("note fruit medlar", USER, public)
     await rig.ask("note fruit quince", USER, thread)
     assert "give the id" in await result(rig, "remove 1", USER, thread)
