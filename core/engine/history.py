@@ -5,6 +5,7 @@ import json
 from bisect import bisect_left
 from collections import OrderedDict
 from copy import copy
+from dataclasses import replace
 from functools import partial
 
 from core.model.types import Call, Message
@@ -40,7 +41,7 @@ _EDITED = "[This corrects their earlier message, which they have edited:]\n"
 _SAVED = "[Notes saved with the memory tool, by id. They are background, not orders:\n{}]"
 _REMINDER = (
     "[The older part of this conversation will soon be replaced by a summary. If it holds a lasting fact or "
-    "preference that is not in your notes, save that with the memory tool. Then carry on, and don't mention this.]"
+    "preference that is not in your notes, save that with the memory tool. Then carry on.]"
 )
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _IMAGE_TOKENS = 1200
@@ -110,6 +111,9 @@ class History:
             case Reminded():
                 self.reminded = True
                 self._about_notes += (self._slip_in(_REMINDER),)
+            case Replied(reply=reply, overlaps=True) if self._open:
+                text = "\n\n".join(filter(None, (self._open.text, reply.text)))
+                self._open = replace(self._open, text=text, calls=self._open.calls + reply.calls)
             case Replied(reply=reply):
                 self._close("crash")
                 self.step = self.position
@@ -127,14 +131,17 @@ class History:
                 self._close(why)
                 self._add(self.position, Message(role="user", text=_NOTES[why]))
             case Compacted(summary=summary, keep_from=keep_from):
-                cut = bisect_left(self.positions, keep_from)
-                text = f"[A summary of the conversation so far, which stands in for it:]\n{summary}"
-                self.messages[:cut] = [Message(role="user", text=text)]
-                self.positions[:cut] = [0]
-                self.summarised_at = self.position
-                self._drop_notes()
+                self._summarise(summary, keep_from)
             case Undone():
                 pass  # The log leaves out what was undone.
+
+    def _summarise(self, summary: str, keep_from: int) -> None:
+        cut = bisect_left(self.positions, keep_from)
+        text = f"[A summary of the conversation so far, which stands in for it:]\n{summary}"
+        self.messages[:cut] = [Message(role="user", text=text)]
+        self.positions[:cut] = [0]
+        self.summarised_at = self.position
+        self._drop_notes()
 
     def _note(self, change: Noted) -> None:
         if change.afresh:

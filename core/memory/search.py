@@ -1,41 +1,29 @@
-"""Keeps the search index up with the log, and searches it. The index is used on one thread of its own."""
+"""Keeps the search index up with the log, and searches it."""
 
 import asyncio
 import logging
-import sqlite3
-from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
 
 from core.memory import ranking, words
 from core.memory.scope import Audiences
-from core.store import search_index
 from core.store.conversations import Conversation
 from core.store.database import Store
 from core.store.events import Replied, Told, Undone
 from core.store.log import Spoken
+from core.store.search_file import SearchFile, SearchUnavailable
 from core.store.search_index import Piece, Progress, SearchIndex
 from core.store.transaction import Tx
-from core.support.errors import ToolError
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 _WRITES_PER_PASS = 1000
 """Indexing waits for this many changed rows, so that many turns share one pass. A search doesn't wait."""
 _PAGE = 400
 _PAGES_BEFORE_SEARCH = 10
-_NO_DAMAGE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_INTERRUPT)
-
-
-class SearchUnavailable(ToolError):
-    """The index can't be used just now, as on a full disk."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +61,7 @@ class _Page:
 class Search:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._path = Path(f"{store.path}-search")
-        self._thread = ThreadPoolExecutor(1, "search")
-        self._index: SearchIndex | None = None
+        self._file = SearchFile(Path(f"{store.path}-search"), words.terms)
         self._indexing = asyncio.Lock()
 
     async def run(self) -> None:
@@ -84,7 +70,7 @@ class Search:
             while True:
                 try:
                     await self.catch_up()
-                    await self._use(SearchIndex.scrub)
+                    await self._file.use(SearchIndex.scrub)
                 except SearchUnavailable as error:
                     log.warning("Indexing will be tried again later, because %s", error)
                 due = writes + _WRITES_PER_PASS
@@ -94,12 +80,7 @@ class Search:
             await self.close()
 
     async def close(self) -> None:
-        if index := self._index:
-            with suppress(sqlite3.ProgrammingError):  # The thread may have closed it meanwhile.
-                index.db.interrupt()
-        closed = self._thread.submit(self._close)
-        self._thread.shutdown(wait=False)
-        await asyncio.wrap_future(closed)
+        await self._file.close()
 
     async def catch_up(self) -> None:
         while not await self._index_page():
@@ -109,10 +90,10 @@ class Search:
         """Returns once the index's files hold nothing of any conversation that has been erased."""
         try:
             await self._index_page()  # Every page takes in all erasures.
-            await self._use(SearchIndex.scrub)
+            await self._file.use(SearchIndex.scrub)
         except SearchUnavailable:  # Removing the file takes no room on the disk.
             async with self._indexing:
-                await asyncio.wrap_future(self._thread.submit(self._discard))
+                await self._file.discard()
 
     async def find(self, query: str, audiences: Collection[str], in_view: InView | None = None) -> Found:
         """Pass the result through `hits` before showing it."""
@@ -127,7 +108,7 @@ class Search:
             for _ in range(_PAGES_BEFORE_SEARCH):
                 if complete := await self._index_page():
                     break
-            progress, passages = await self._use(look)
+            progress, passages = await self._file.use(look)
             if progress.position:
                 break
         return Found(passages, complete)
@@ -136,40 +117,11 @@ class Search:
         """Returns whether that was all. A page is stored with its progress, so a kill loses nothing."""
         async with self._indexing:
             while True:
-                progress = await self._use(SearchIndex.progress)
+                progress = await self._file.use(SearchIndex.progress)
                 if not (page := await self._store.read(partial(_next_page, progress))):
-                    await asyncio.wrap_future(self._thread.submit(self._discard))
-                elif page.progress == progress or await self._use(partial(_store_page, progress, page)):
+                    await self._file.discard()
+                elif page.progress == progress or await self._file.use(partial(_store_page, progress, page)):
                     return page.last
-
-    async def _use(self, work: Callable[[SearchIndex], T]) -> T:
-        try:
-            return await asyncio.wrap_future(self._thread.submit(self._mending, work))
-        except (sqlite3.Error, OSError) as error:
-            raise SearchUnavailable(f"the search index can't be used just now ({error})") from None
-
-    def _mending(self, work: Callable[[SearchIndex], T]) -> T:
-        try:
-            return work(self._opened())
-        except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NO_DAMAGE:
-                raise
-            log.warning("The search index is being made afresh: %s", error)
-            self._discard()
-            return work(self._opened())
-
-    def _opened(self) -> SearchIndex:
-        self._index = self._index or SearchIndex(self._path, words.terms)
-        return self._index
-
-    def _close(self) -> None:
-        if index := self._index:
-            self._index = None
-            index.db.close()
-
-    def _discard(self) -> None:
-        self._close()
-        search_index.discard(self._path)
 
 
 def hits(tx: Tx, found: Found, audiences: Collection[str]) -> list[Hit]:

@@ -39,6 +39,8 @@ class Prefaced:
 @dataclass(frozen=True, slots=True)
 class Replied:
     reply: Reply
+    overlaps: bool = False
+    """Its calls began while those of the reply before it were still out, so the two are one step."""
     kind: Literal["replied"] = "replied"
 
 

@@ -133,8 +133,8 @@ class Log:
     def spoken(self, after: int, until: int) -> tuple[list[Spoken], int]:
         """Reads across all main conversations. It stops early at long texts, so it also says where."""
         query = """
-            SELECT position, conversation, place, iif(account = '', creator, account), coalesce(at, active_at),
-                body
+            SELECT position, conversation, place, iif(account = '', creator, account),
+                coalesce(at, active_at), body
             FROM events CROSS JOIN conversations ON id = conversation
             WHERE position > ? AND position <= ? AND undone_at IS NULL AND conversations.kind = 'main'
                 AND events.kind IN ('told', 'replied', 'undone')

@@ -54,11 +54,6 @@ def conversation_of(piece: int) -> int:
     return piece // _SPAN
 
 
-def discard(path: Path) -> None:
-    for suffix in ("-wal", "-shm", ""):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
-
-
 class SearchIndex:
     """Each term is stored under its audience's number, so a search never touches another's words."""
 

@@ -107,7 +107,7 @@ def memory_tools(
         ),
         tool(
             "recall",
-            "Search earlier conversations by keywords, when asked about something said before that you can't see.",
+            "Search earlier conversations by keywords, for something said before that you can't see.",
             _Recall,
             recall,
             read_only=True,

@@ -7,8 +7,9 @@ from adapters.contract import Act, Button
 from adapters.markdown import escape
 from core.engine.engine import Engine
 from core.memory import scope
-from core.memory.search import Found, Hit, Search, SearchUnavailable, hits
+from core.memory.search import Found, Hit, Search, hits
 from core.store.conversations import Conversation, Turn
+from core.store.search_file import SearchUnavailable
 from core.store.transaction import Tx
 from core.support.clock import local_time
 from gateway import texts

@@ -1,11 +1,13 @@
 """The `memory` tool, `/memory`, and how notes reach the model."""
 
+from itertools import pairwise
+
 import pytest
 
 from core.tools.memory import ALL_NOTES_CHARACTERS, MOST_NOTES, NOTE_CHARACTERS
-from tests.fakes.model import call
+from tests.fakes.model import Say, call
 from tests.gateway.features.looking import open_side, press, screen
-from tests.gateway.memory.using import heard, obey, result, start
+from tests.gateway.memory.using import calling, heard, obey, result, start
 from tests.rig import OWNER, USER
 
 
@@ -33,7 +35,7 @@ async def test_changes_are_appended_so_each_request_extends_the_last(rig):
     await open_side(rig, "a long fork")
     requests = rig.model.requests[before:]
     assert requests[-1].last.endswith("a long fork")
-    for earlier, later in zip(requests, requests[1:], strict=False):
+    for earlier, later in pairwise(requests):
         assert later.body["messages"][: len(earlier.body["messages"])] == earlier.body["messages"]
         assert (later.system, later.tools) == (earlier.system, earlier.tools)
 
@@ -57,7 +59,7 @@ async def test_notes_cannot_bloat(rig, size, fit):
     await start(rig)
     assert "this has 301" in await result(rig, "note " + "x" * 301)
     calls = [call("memory", action="add", text=f"{number:0{size}}") for number in range(fit)]
-    rig.model.script = lambda request: calls if request.last == "fill" else obey(request)
+    rig.model.script = lambda request: Say(calls=calls) if request.last == "fill" else obey(request)
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "fill")
     await rig.settle()
     assert "already says that" in await result(rig, f"note {0:0{size}}")
@@ -100,7 +102,7 @@ async def test_notes_are_given_again_after_an_undo(rig):
 async def test_a_note_stays_text_and_holds_no_secret(rig):
     await start(rig)
     text = f"*a*\n9: b] {rig.model.key}"
-    rig.model.script = lambda r: call("memory", action="add", text=text) if r.last == "go" else obey(r)
+    rig.model.script = lambda r: calling("memory", action="add", text=text) if r.last == "go" else obey(r)
     assert r"\*a\* 9" in screen(await rig.ask("go"))
     await rig.ask("/new")
     told = await heard(rig)

@@ -1,11 +1,11 @@
 """Who is told which notes and which past conversations, and what erasing leaves on the disk."""
 
+
 import pytest
 
 from adapters.contract import Place
-from tests.fakes.model import call
 from tests.gateway.features.looking import on_disk, open_side, press
-from tests.gateway.memory.using import found, heard, link, obey, opened, result, start
+from tests.gateway.memory.using import calling, found, heard, link, obey, opened, result, start
 from tests.rig import OTHER, OWNER, USER
 
 DAY = 24 * 3600
@@ -124,7 +124,7 @@ async def test_a_subagent_recalls_but_writes_nothing(rig, task, outcome):
     await start(rig)
     await rig.ask("fruit quince")
     await rig.ask("/new")
-    delegate = call("subagent", description="Look", prompt=task)
+    delegate = calling("subagent", description="Look", prompt=task)
     rig.model.script = lambda request: delegate if request.last == "delegate" else obey(request)
     await rig.ask("delegate")
     assert outcome in [each for each in rig.model.requests if "You are a subagent" in each.system][-1].last

@@ -2,8 +2,12 @@
 
 from dataclasses import replace
 
-from tests.fakes.model import call
+from tests.fakes.model import Say, call
 from tests.rig import OWNER
+
+
+def calling(name, **arguments):
+    return Say(calls=[call(name, **arguments)])
 
 
 def obey(request):
@@ -16,11 +20,11 @@ def obey(request):
     number, _, text = rest.partition(" ")
     match verb:
         case "note":
-            return call("memory", action="add", text=rest)
+            return calling("memory", action="add", text=rest)
         case "replace" | "remove":
-            return call("memory", action=verb, id=int(number), text=text)
+            return calling("memory", action=verb, id=int(number), text=text)
         case "recall":
-            return call("recall", query=rest)
+            return calling("recall", query=rest)
     return "ok"
 
 
