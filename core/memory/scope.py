@@ -27,7 +27,7 @@ def of_place(tx: Tx, key: str, account: str) -> Scope:
     place = tx.places[key]
     if not place.private:
         own = _shared_audience(place, place)
-        return Scope(frozenset({own, _chat(place)}), own, frozenset({own}))
+        return Scope(frozenset({key, _chat(place)}), own, frozenset({key, own}))
     known = tx.accounts.find(account)
     if any(not each.private for each in tx.place_periods.of(key)) and not (known and known.dm == key):
         return Scope()  # The room was shared once, and this may be the work of someone who has left it.

@@ -70,7 +70,6 @@ class Search:
             while True:
                 try:
                     await self.catch_up()
-                    await self._file.use(SearchIndex.scrub)
                 except SearchUnavailable as error:
                     log.warning("Indexing will be tried again later, because %s", error)
                 due = writes + _WRITES_PER_PASS

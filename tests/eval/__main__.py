@@ -7,8 +7,8 @@ import sys
 from core.shell.sandbox import Sandbox
 from gateway.settings import SettingsError, load
 from tests.eval.attempt import attempt
+from tests.eval.catalogue import TASKS
 from tests.eval.scratch import model_settings
-from tests.eval.tasks import TASKS
 from tests.fakes.web import FakeWeb
 
 

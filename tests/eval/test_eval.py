@@ -10,8 +10,9 @@ import pytest
 from core.model.types import Usage
 from tests.eval import checks
 from tests.eval.attempt import LIMITS, attempt
+from tests.eval.catalogue import TASKS
 from tests.eval.checks import Outcome
-from tests.eval.tasks import TASKS, Task, bash
+from tests.eval.tasks import Task, bash
 from tests.fakes.model import Fail, FakeModel, Say, call
 from tests.fakes.web import FakeWeb
 from tests.stories.stage import need_sandbox

@@ -1,15 +1,18 @@
 """Whatever people do, only Send to main lets side, research or command text into a main conversation.
 
 Each text holds a word that says where it was aimed, and each answer one that says which agent wrote it.
+Likewise, notes and past conversations reach only those whom they were for.
 """
 
 import random
 import re
+from dataclasses import replace
 
 import pytest
 
-from adapters.contract import Unsupported
-from tests.gateway.features.looking import kind, requests
+from adapters.contract import Place, Unsupported
+from tests.gateway.features.looking import kind, press, requests
+from tests.gateway.memory.using import link, opened, start
 from tests.rig import OWNER, USER
 
 ASIDE = re.compile(r"aside\d+x")
@@ -116,3 +119,87 @@ async def test_nothing_aside_reaches_a_main_request_or_title(rig, seed):
     )
     assert ASIDE.findall(" ".join(each.title for each in mains)) == []
     assert all(requests(rig, each) for each in ("main", "side", "research"))
+
+
+class Rememberers:
+    """Each word has the audience that it was said to, and each place the audiences that it may be told."""
+
+    def __init__(self, rig, seed):
+        self.rig = rig
+        self.random = random.Random(seed)
+        self.audiences = {}
+        self.linked = False
+        self.room = Place("chat", "77", private=True)
+        self.told = 0
+
+    def reads(self, person, place):
+        if not place.private:
+            return {place.root.key, place.key}
+        platforms = ("chat", "guild") if self.linked and person == USER else (place.platform,)
+        return {f"{each}:{person}" for each in platforms}
+
+    def word(self, audience):
+        self.audiences[word := f"secret{len(self.audiences)}x"] = audience
+        return word
+
+    async def step(self):
+        rig, pick = self.rig, self.random.choice
+        group = rig.chat.group()
+        shared = [
+            group,
+            rig.chat.group(2),
+            replace(group, thread="a"),
+            replace(group, thread="b", secluded=True),
+        ]
+        person = pick([OWNER, USER, USER])
+        place = pick(
+            [rig.chat.dm(person), rig.guild.dm(person), pick(shared), *[self.room] * (person == USER)]
+        )
+        own = f"{place.platform}:{person}" if place.private else (place if place.secluded else place.root).key
+        if self.random.random() < 0.15:
+            return await pick([self.toggle_link, self.toggle_link, self.open_room, self.forget, rig.start])()
+        said = pick(
+            [
+                [f"note fruit {self.word(own)}"],
+                [f"fruit {self.word(own)}"],
+                [f"fruit {self.word('undone')}", "/undo"],
+                [f"/single-turn note fruit {self.word('aside')}"],
+                [f"/side note fruit {self.word('aside')}"],
+            ]
+        )
+        for text in said:
+            await rig.ask(text, person, place)
+        await self.look(person, place)
+
+    async def look(self, person, place):
+        """The undo keeps what was rightly recalled from staying in that conversation."""
+        rig = self.rig
+        before, shown = len(rig.model.requests), []
+        looks = [["/search fruit"], ["/memory"], ["recall fruit", "/undo"], ["/side recall fruit"], ["/new"]]
+        for text in self.random.choice(looks) + ["hello"]:
+            shown += [each.text for each in await rig.ask(text, person, place)]
+        requests = [each.text for each in rig.model.requests[before:]]
+        seen = {self.audiences[each] for each in re.findall(r"secret\d+x", " ".join(shown + requests))}
+        assert seen <= self.reads(person, place)
+        self.told += len(seen)
+
+    async def toggle_link(self):
+        await (self.rig.ask("/unlink", USER) if self.linked else link(self.rig, USER))
+        self.linked = not self.linked
+
+    async def open_room(self):
+        self.room = opened(self.room)
+
+    async def forget(self):
+        await press(self.rig, await self.rig.reply("/forget", USER), "Erase", USER)
+        gone = [word for word, audience in self.audiences.items() if audience == f"chat:{USER}"]
+        self.audiences |= dict.fromkeys(gone, "forgotten")
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_notes_and_history_reach_only_their_audience(rig, seed):
+    crowd = Rememberers(rig, seed)
+    await start(rig, max_side_chats=100)
+    for _ in range(60):
+        await crowd.step()
+    assert crowd.told > 20

@@ -5,10 +5,9 @@ from itertools import pairwise
 import pytest
 
 from core.tools.memory import ALL_NOTES_CHARACTERS, MOST_NOTES, NOTE_CHARACTERS
-from tests.fakes.model import Say, call
 from tests.gateway.features.looking import open_side, press, screen
 from tests.gateway.memory.using import calling, heard, obey, result, start
-from tests.rig import OWNER, USER
+from tests.rig import USER
 
 
 async def test_a_note_is_announced_and_given_to_each_new_conversation(rig):
@@ -58,10 +57,8 @@ async def test_the_model_cannot_overwrite_notes_unseen_or_wholesale(rig):
 async def test_notes_cannot_bloat(rig, size, fit):
     await start(rig)
     assert "this has 301" in await result(rig, "note " + "x" * 301)
-    calls = [call("memory", action="add", text=f"{number:0{size}}") for number in range(fit)]
-    rig.model.script = lambda request: Say(calls=calls) if request.last == "fill" else obey(request)
-    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "fill")
-    await rig.settle()
+    for number in range(fit):
+        await rig.ask(f"note {number:0{size}}")
     assert "already says that" in await result(rig, f"note {0:0{size}}")
     assert "notes are full" in await result(rig, "note " + "y" * size)
     assert "Saved" in await result(rig, "replace 1 " + "y" * size)

@@ -1,6 +1,5 @@
 """Who is told which notes and which past conversations, and what erasing leaves on the disk."""
 
-
 import pytest
 
 from adapters.contract import Place

@@ -148,7 +148,7 @@ async def test_conversations_of_format_1_are_indexed_in_the_background(tmp_path)
         db.executescript((Path(__file__).parents[2] / "fixtures/format-1.sql").read_text("utf-8"))
         account, text = db.execute(
             "SELECT creator, json_extract(body, '$.text') FROM events "
-            "JOIN conversations c ON id = conversation "
+            "JOIN conversations c ON id = events.conversation "
             "JOIN places ON key = place WHERE private AND c.kind = 'main' "
             "AND json_extract(body, '$.by_person') AND undone_at IS NULL"
         ).fetchone()
