@@ -176,7 +176,7 @@ class Rememberers:
         rig = self.rig
         before, shown = len(rig.model.requests), []
         looks = [["/search fruit"], ["/memory"], ["recall fruit", "/undo"], ["/side recall fruit"], ["/new"]]
-        for text in self.random.choice(looks) + ["hello"]:
+        for text in [*self.random.choice(looks), "hello"]:
             shown += [each.text for each in await rig.ask(text, person, place)]
         requests = [each.text for each in rig.model.requests[before:]]
         seen = {self.audiences[each] for each in re.findall(r"secret\d+x", " ".join(shown + requests))}
