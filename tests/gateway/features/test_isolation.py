@@ -178,10 +178,15 @@ class Rememberers:
         looks = [["/search fruit"], ["/memory"], ["recall fruit", "/undo"], ["/side recall fruit"], ["/new"]]
         for text in [*self.random.choice(looks), "hello"]:
             shown += [each.text for each in await rig.ask(text, person, place)]
-        requests = [each.text for each in rig.model.requests[before:]]
-        seen = {self.audiences[each] for each in re.findall(r"secret\d+x", " ".join(shown + requests))}
+        seen = self.audiences_in(" ".join(shown))
+        for request in rig.model.requests[before:]:  # A side chat may go on, with its own earlier words.
+            seen |= self.audiences_in(request.last)
+            seen |= self.audiences_in(request.text) - ({"aside"} if kind(request) == "side" else set())
         assert seen <= self.reads(person, place)
         self.told += len(seen)
+
+    def audiences_in(self, text):
+        return {self.audiences[each] for each in re.findall(r"secret\d+x", text)}
 
     async def toggle_link(self):
         await (self.rig.ask("/unlink", USER) if self.linked else link(self.rig, USER))

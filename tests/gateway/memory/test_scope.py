@@ -1,5 +1,7 @@
 """Who is told which notes and which past conversations, and what erasing leaves on the disk."""
 
+import asyncio
+
 import pytest
 
 from adapters.contract import Place
@@ -181,7 +183,7 @@ async def test_retention_erases_notes_and_terms_from_the_disk(rig):
     await rig.pass_time(DAY)
     assert "zqxjkv" in await heard(rig)
     await rig.pass_time(DAY + 1)
-    await rig.clock.armed(within=300)
-    await rig.settle()
-    assert b"qxjkv" not in on_disk(rig)
+    async with asyncio.timeout(20):  # Nothing tells of the upkeep's end.
+        while b"qxjkv" in on_disk(rig):
+            await asyncio.sleep(0.01)
     assert "zqxjkv" not in await heard(rig)
