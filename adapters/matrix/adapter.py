@@ -1,0 +1,136 @@
+"""Matrix as an `Adapter`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from adapters.contract import (
+    Attachment,
+    Capabilities,
+    Host,
+    Misconfigured,
+    Outgoing,
+    Part,
+    Place,
+    PlatformError,
+    Pressed,
+    Rate,
+    RetryAfter,
+)
+from adapters.markdown import escape
+from adapters.matrix import files
+from adapters.matrix.api import BadToken, Homeserver, field
+from adapters.matrix.encryption import Encryption
+from adapters.matrix.format import permalink, split
+from adapters.matrix.identity import LOG_IN_AGAIN, Identity
+from adapters.matrix.ids import NAME, EventId, place_of
+from adapters.matrix.incoming import Translator
+from adapters.matrix.rooms import Rooms
+from adapters.matrix.sending import Writer
+from adapters.matrix.sync import Sync
+from adapters.spec import Surroundings
+
+SYNAPSE_RATES = (*(Rate(writes, 5 * (writes - 9)) for writes in range(10, 60)), Rate(60, 300))
+"""Synapse takes ten events at once, and then one every five seconds."""
+FIRST_RETRY = 0.5
+_LONGEST_RETRY = 15
+
+_T = TypeVar("_T")
+
+
+class MatrixAdapter:
+    name = NAME
+
+    def __init__(self, url: str, token: str, around: Surroundings, *, rate_limit: bool = True) -> None:
+        self.capabilities = Capabilities(
+            buttons=False,
+            streaming=False,
+            command_prefix="!",
+            idempotent=True,
+            upload_limit=files.SIZE_LIMIT,
+            download_limit=files.SIZE_LIMIT,
+            overall_rates=SYNAPSE_RATES if rate_limit else (),
+            preview_rates=(Rate(1, 3),),
+        )
+        self._server, self._folder = Homeserver(url, token, around.proxy), around.state
+        self._rooms: Rooms | None = None
+        self._typing: set[str] = set()
+
+    async def run(self, host: Host) -> None:
+        self._host = host
+        async with self._server:
+            identity = await self._insist(lambda: Identity.of_token(self._server, self._folder))
+            async with Encryption.opened(self._server, identity) as encryption:
+                await self._insist(encryption.introduce)
+                self._rooms = rooms = Rooms(self._server, host, identity.user)
+                self._translator = translator = Translator(self._server, encryption, rooms, identity.user)
+                self._writer = Writer(self._server, identity.user, rooms, encryption, translator)
+                sync = Sync(self._server, host, identity.user, rooms, encryption, translator)
+                await sync.load()
+                while True:
+                    await self._insist(sync.step)
+
+    async def _insist(self, attempt: Callable[[], Awaitable[_T]]) -> _T:
+        pause = FIRST_RETRY
+        while True:
+            try:
+                return await attempt()
+            except BadToken as error:
+                cause = f"Matrix at {self._server.address} rejected the token: {str(error).rstrip('.')}"
+                raise Misconfigured(f"{cause}. {LOG_IN_AGAIN}.") from None
+            except Misconfigured:
+                raise
+            except RetryAfter as throttle:
+                await asyncio.sleep(throttle.seconds)
+            except PlatformError as error:
+                self._host.disconnected(str(error))
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, _LONGEST_RETRY)
+
+    def split(self, markdown: str) -> list[Part]:
+        return split(markdown)
+
+    async def send(self, place: Place, message: Outgoing) -> str:
+        sent = await self._writer.send(place, message)
+        if place.key in self._typing:  # Unlike other platforms, Matrix doesn't end it when a message comes.
+            self._typing.remove(place.key)
+            with suppress(PlatformError):
+                await self._writer.show_typing(place, on=False)
+        return str(sent)
+
+    async def edit(self, place: Place, message_id: str, message: Outgoing) -> None:
+        await self._writer.edit(place, EventId.parse(message_id), message)
+
+    async def delete(self, place: Place, message_id: str) -> None:
+        await self._writer.delete(EventId.parse(message_id))
+
+    async def preview(self, place: Place, draft: int, body: Part | None) -> None:
+        self._typing.add(place.key)
+        await self._writer.show_typing(place, on=True)
+
+    async def toast(self, press: Pressed, text: str) -> None:
+        """Matrix shows nothing to one member alone, so this is a quiet reply."""
+        if text:
+            notice = Outgoing(body=split(escape(text))[0], reply_to=press.message, quiet=True)
+            await self._writer.send(press.place, notice)
+
+    async def download(self, attachment: Attachment, target: Path, limit: int) -> None:
+        event = await self._translator.fetch(EventId.parse(attachment.id))
+        await files.download(self._server, field(event, "content"), target, limit)
+
+    async def open_thread(self, place: Place, title: str, key: str, message_id: str = "") -> Place:
+        return await self._writer.open_thread(place, title, key, EventId.parse(message_id))
+
+    async def close_thread(self, place: Place) -> None:
+        """Matrix has no closed threads."""
+
+    async def open_dm(self, user: str) -> Place:
+        """The room is found, or made, when there is something to send."""
+        return place_of("", user)
+
+    def link(self, place: Place, message_id: str = "") -> str | None:
+        target = EventId.parse(message_id or place.thread)
+        room = target.room or (self._rooms.last_known(place) if self._rooms else "")
+        return permalink(room, target.event) if room else None

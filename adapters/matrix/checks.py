@@ -1,0 +1,32 @@
+"""Checks a bot for `sidegate doctor` and `sidegate setup`, and changes nothing on its server."""
+
+from adapters.contract import Misconfigured, PlatformError
+from adapters.diagnosis import Finding
+from adapters.matrix.api import BadToken, Homeserver
+from adapters.matrix.identity import FOREIGN_KEYS, LOG_IN_AGAIN, UNSIGNED, Identity
+from adapters.matrix.keys import store_file
+from adapters.spec import Surroundings
+
+_TOKEN, _ENCRYPTION = "Matrix token", "Matrix encryption"
+
+
+async def check(url: str, token: str, around: Surroundings) -> list[Finding]:
+    """The first finding is the token's, and the only one if it failed."""
+    async with Homeserver(url, token, around.proxy) as server:
+        try:
+            identity = await Identity.of_token(server, around.state)
+            device, signed = await identity.published()
+        except (BadToken, Misconfigured) as error:
+            return [Finding(_TOKEN, "failed", f"{server.address} can't use it: {error}", LOG_IN_AGAIN)]
+        except PlatformError as error:
+            fix = "Check the network, SIDEGATE_PROXY and SIDEGATE_MATRIX_URL, then try again"
+            return [Finding(_TOKEN, "failed", f"Not checked: {error}", fix)]
+    if not device:
+        keys = Finding(_ENCRYPTION, "ok", "The device's keys will be made at the first start")
+    elif not store_file(around.state, identity.user, identity.device).exists():
+        keys = Finding(_ENCRYPTION, "failed", FOREIGN_KEYS, LOG_IN_AGAIN)
+    elif signed:
+        keys = Finding(_ENCRYPTION, "ok", f"The device {identity.device} is cross-signed")
+    else:
+        keys = Finding(_ENCRYPTION, "warning", UNSIGNED, LOG_IN_AGAIN)
+    return [Finding(_TOKEN, "ok", f"The bot is {identity.user}, at {server.address}"), keys]

@@ -1,0 +1,160 @@
+"""A room's events as the gateway's."""
+
+import html
+import re
+from dataclasses import dataclass, replace
+from urllib.parse import unquote
+
+from adapters.contract import Act, Forbidden, Gone, Pressed, Quote, Rejected, Said, Sender
+from adapters.matrix.api import Homeserver, Json, field, string
+from adapters.matrix.encryption import ENCRYPTED, Encryption
+from adapters.matrix.files import attachments_of
+from adapters.matrix.ids import EventId, place_of
+from adapters.matrix.rooms import Rooms
+
+MESSAGE = "m.room.message"
+_REACTION = "m.reaction"
+_LEFT_OUT = {"m.sticker": "sticker", "m.poll.start": "poll", "org.matrix.msc3381.poll.start": "poll"}
+EVENT_TYPES = (MESSAGE, ENCRYPTED, _REACTION, *_LEFT_OUT)
+
+_KEYCAPS = {f"{number}\u20e3": number - 1 for number in range(1, 10)} | {"🔟": 9}
+_PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([^"'?<>]{1,800})[^<>]{0,800}>([^<]{1,300})</a>""")
+_REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """An event, with what its room was when it was sent."""
+
+    room: str
+    event: Json
+    partner: str | None
+    sender_name: str
+
+
+class Translator:
+    def __init__(self, server: Homeserver, encryption: Encryption, rooms: Rooms, bot: str) -> None:
+        self._server, self._encryption, self._rooms, self._bot = server, encryption, rooms, bot
+
+    async def fetch(self, message: EventId) -> Json:
+        """Returns the event, decrypted if it can be, or nothing if the bot can't see it."""
+        if not message.event.startswith("$"):
+            return {}
+        try:
+            event = field(await self._server.get("rooms", message.room, "event", message.event))
+        except (Gone, Forbidden, Rejected):
+            return {}
+        return await self._encryption.decrypted(message.room, event) or event
+
+    async def act(self, arrival: Arrival) -> Act | None:
+        """An event that is still encrypted becomes a message that is `unreadable`."""
+        event = arrival.event
+        content, relation = field(event, "content"), relation_of(event)
+        if event["type"] not in EVENT_TYPES or not content:
+            return None
+        if event["type"] == _REACTION:
+            return await self._press(arrival, relation)
+        if relation.get("rel_type") == "m.replace":
+            return await self._edit(arrival, relation)
+        if relation.get("rel_type") not in (None, "m.thread"):
+            return None
+        return await self._said(arrival)
+
+    async def _said(self, arrival: Arrival) -> Said | None:
+        room, event = arrival.room, arrival.event
+        content, relation, root = event["content"], relation_of(event), thread_root(event)
+        if content.get("msgtype") in ("m.notice", "m.key.verification.request"):  # Bots speak in notices.
+            return None
+        message, unreadable = EventId(room, event["event_id"]), event["type"] == ENCRYPTED
+        # In a thread, clients name the message before as a reply, for those that can't show threads.
+        replied_to = (
+            "" if relation.get("is_falling_back") else string(field(relation, "m.in_reply_to"), "event_id")
+        )
+        quote = await self._quote(EventId(room, replied_to))
+        left_out = _LEFT_OUT.get(event["type"])
+        text, mentioned = self._without_mention("" if left_out else _words(content), content)
+        return Said(
+            key=message.event + (" unreadable" if unreadable else ""),
+            place=place_of(room, arrival.partner, root),
+            sender=Sender(event["sender"], arrival.sender_name),
+            offshoot=bool(root),
+            anchor=await self._quote(EventId(room, root)),
+            message=str(message),
+            text=text,
+            addressed=bool(arrival.partner or mentioned or (quote and quote.ours)),
+            sent_at=event["origin_server_ts"] / 1000,
+            quote=quote,
+            attachments=attachments_of(message, content),
+            left_out=(left_out,) if left_out else (),
+            unreadable=unreadable,
+        )
+
+    async def _edit(self, arrival: Arrival, relation: Json) -> Said | None:
+        edit = arrival.event
+        original = await self.fetch(EventId(arrival.room, string(relation, "event_id")))
+        content = field(edit, "content", "m.new_content")
+        if not content or (original.get("type"), original.get("sender")) != (MESSAGE, edit["sender"]):
+            return None
+        revised = original | {"content": content | {"m.relates_to": relation_of(original)}}
+        said = await self._said(replace(arrival, event=revised))
+        return said and replace(said, key=edit["event_id"], edited=True)
+
+    async def _press(self, arrival: Arrival, relation: Json) -> Pressed | None:
+        position = _KEYCAPS.get(string(relation, "key").replace("\ufe0f", ""))
+        message = EventId(arrival.room, string(relation, "event_id"))
+        if position is None or (card := await self.fetch(message)).get("sender") != self._bot:
+            return None
+        if relation_of(card).get("rel_type") == "m.replace":  # Some clients react to the latest version.
+            message = EventId(arrival.room, relation_of(card)["event_id"])
+            card = await self.fetch(message)
+        return Pressed(
+            key=arrival.event["event_id"],
+            place=place_of(arrival.room, arrival.partner, thread_root(card)),
+            sender=Sender(arrival.event["sender"], arrival.sender_name),
+            offshoot=bool(thread_root(card)),
+            button="",
+            message=str(message),
+            chosen=(position,),
+        )
+
+    async def _quote(self, message: EventId) -> Quote | None:
+        if not (event := await self.fetch(message)):
+            return None
+        content, sender = field(event, "content"), event["sender"]
+        edit = field(event, "unsigned", "m.relations", "m.replace")
+        if content and edit.get("sender") == sender:
+            latest = await self._encryption.decrypted(message.room, edit)
+            content = field(latest, "content", "m.new_content") or content
+        author = self._rooms.get(message.room).name_of(sender)
+        return Quote(
+            str(message), author, _words(content), sender == self._bot, attachments_of(message, content)
+        )
+
+    def _without_mention(self, text: str, content: Json) -> tuple[str, bool]:
+        """Clients write a mention as the bot's name, as its id, or as a Markdown link."""
+        pills = _PILL.findall(string(content, "formatted_body").rpartition("</mx-reply>")[2])
+        names = [html.unescape(label) for target, label in pills if unquote(target) == self._bot]
+        link = r"\[[^\[\]]{1,300}\]\(https://matrix\.to/#/" + re.escape(self._bot) + r"\)"
+        spellings = "|".join([link, *map(re.escape, [self._bot, *names[:1]])])
+        text, found = re.subn(rf"(?<!\w)(?:{spellings})(?![\w-]|\.\w)[:,]? ?", "", text, count=1)
+        listed = field(content, "m.mentions").get("user_ids")
+        mentioned = bool(found or names) or (isinstance(listed, list) and self._bot in listed)
+        return text.strip() if found else text, mentioned
+
+
+def relation_of(event: Json) -> Json:
+    return field(event, "content", "m.relates_to")
+
+
+def thread_root(event: Json) -> str:
+    relation = relation_of(event)
+    return string(relation, "event_id") if relation.get("rel_type") == "m.thread" else ""
+
+
+def _words(content: Json) -> str:
+    body = string(content, "body")
+    if "url" in content or "file" in content:  # The body is a caption only if the name is given apart.
+        return body if string(content, "filename") not in ("", body) else ""
+    if place := string(content, "geo_uri"):
+        return body if place in body else f"{body} ({place})"
+    return _REPLY_FALLBACK.sub("", body) if field(content, "m.relates_to", "m.in_reply_to") else body
