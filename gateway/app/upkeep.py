@@ -13,7 +13,8 @@ from gateway.app.assembly import Assembly
 log = logging.getLogger(__name__)
 
 _EVERY_SECONDS = 300
-_DAY = 24 * 3600
+_HOUR = 3600
+_DAY = 24 * _HOUR
 _REDELIVERY_SECONDS = 7 * _DAY
 
 
@@ -25,10 +26,11 @@ async def run(app: Assembly) -> None:
         app.parts.engine.histories.release_idle()
         app.parts.outbox.release_idle()
         try:
-            for number in await app.base.store.run(partial(_prune, app)):
+            for number in (idle := await app.base.store.run(partial(_prune, app))):
                 await app.base.store.run(partial(_expire, app, number))
-            for wipe in app.parts.on_wipe:
-                await wipe()
+            if idle or count % (_HOUR // _EVERY_SECONDS) == 0:  # A wipe may rewrite the whole search index.
+                for wipe in app.parts.on_wipe:
+                    await wipe()
             if count % (_DAY // _EVERY_SECONDS) == 0:
                 await app.base.sandbox.tidy()
         except Exception:  # One failure must not end retention for good.

@@ -1,5 +1,7 @@
 """`/forget`, and the retention setting."""
 
+import asyncio
+
 from tests.gateway.inbox.asking import NAME, asked, press
 from tests.rig import OTHER, USER, Gate, script
 
@@ -77,7 +79,10 @@ async def test_retention_erases_only_what_has_been_idle_that_long(rig):
     await age(rig, DAY)
     await rig.ask("still here", USER)
     assert on_disk(rig, "gone-idle")
+    wiped = asyncio.Queue()
+    rig.gateway.assembly.parts.on_wipe.append(lambda: wiped.put(True))
     await age(rig, DAY + 1)
+    await wiped.get()
     assert not on_disk(rig, "gone-idle")
     assert on_disk(rig, "kept-active")
     await rig.ask("hello")
