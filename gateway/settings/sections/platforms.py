@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field, create_model
 
 from adapters.discord.spec import DISCORD
+from adapters.matrix.spec import MATRIX
 from adapters.spec import PlatformSpec
 from adapters.telegram.spec import TELEGRAM
 from gateway.settings import values as v
 from gateway.settings.sections.base import Section
 
-PLATFORMS: tuple[PlatformSpec[Any], ...] = (TELEGRAM, DISCORD)
+PLATFORMS: tuple[PlatformSpec[Any], ...] = (TELEGRAM, DISCORD, MATRIX)
 
 if TYPE_CHECKING:  # Nothing outside a platform's folder may rely on its settings.
     _Declared = Section
