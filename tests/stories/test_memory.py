@@ -28,4 +28,3 @@ async def test_a_note_and_a_search(
     await owner.command("memory")
     await owner.press(await owner.offers(delete), delete)
     await owner.shows(deleted)
-    print(*[(each.text, [*each.buttons]) for each in owner.messages], sep="\n")

@@ -7,11 +7,11 @@ import pytest
 from tests.core.engine.driving import calling, is_subagent, results, say, steps, use
 from tests.rig import USER, Gate
 
-SIDE = {"read", "glob", "grep", "read_image", "web_search", "skill", "job_list", "job_output"}
+SIDE = {"read", "glob", "grep", "recall", "web_search", "skill", "job_list", "job_output"}
 SIDE |= {"ask_user_question", "get_goal", "list_agents", "inspect", "changes"}
 RESEARCH = {"web_search", "web_fetch", "read", "glob", "grep"}
 SUBAGENT = SIDE | {"write", "edit", "web_fetch", "bash", "job_kill", "subagent", "send_file"}
-MAIN = SUBAGENT | {"create_goal", "update_goal", "todo_write", "schedule"}
+MAIN = SUBAGENT | {"create_goal", "update_goal", "todo_write", "schedule", "memory"}
 WRITE = calling("write", file_path="a", content="x")
 
 
@@ -90,8 +90,19 @@ async def test_a_research_tool_that_does_not_exist_is_warned_about_and_ignored(r
     assert "SIDEGATE_TEMP_TOOLS names telepathy" in caplog.text
 
 
+@pytest.mark.parametrize("vision", [True, False])
+async def test_only_a_model_that_sees_is_offered_read_image(rig, vision):
+    await rig.start(model_vision=vision)
+    await rig.ask("hi")
+    assert ("read_image" in rig.model.requests[-1].tools) == vision
+
+
 async def test_inspect_tells_the_agent_what_it_has(rig):
     await rig.start()
     facts = json.loads(await use(rig, calling("inspect"), "/side who are you?"))
-    assert (facts["model"], facts["mode"], set(facts["tools"])) == ("fake-model", "side", SIDE)
+    assert (facts["model"], facts["mode"], set(facts["tools"])) == (
+        "fake-model",
+        "side",
+        SIDE | {"read_image"},
+    )
     assert facts["usage"]["input"] > 0

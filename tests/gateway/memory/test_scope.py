@@ -132,6 +132,40 @@ async def test_a_subagent_recalls_but_writes_nothing(rig, task, outcome):
     assert not await knows(rig, "sloe", OWNER, None)
 
 
+@pytest.mark.parametrize("shared", [True, False])
+async def test_a_schedules_run_has_the_scope_of_its_place(rig, shared):
+    await start(rig)
+    group = rig.chat.group()
+    await rig.ask("note fruit quince")
+    await rig.ask("note fruit medlar", OWNER, group)
+    plan = calling("schedule", action="add", cron="0 9 * * *", prompt="look back")
+
+    def script(request):
+        if request.messages[-1]["role"] == "tool":
+            return "done"
+        return plan if request.last.endswith("plan") else calling("recall", query="fruit")
+
+    rig.model.script = script
+    await rig.ask("plan", OWNER, group if shared else None)
+    before = len(rig.model.requests)
+    await rig.pass_time(DAY)
+    await rig.model.until(lambda: rig.model.requests[before + 1 :])
+    run = rig.model.requests[before + 1]
+    assert ("medlar" in run.text, "quince" in run.text) == (shared, not shared)
+    assert ("medlar" if shared else "quince") in run.last
+
+
+async def test_a_tasks_thread_has_the_scope_of_its_chat(rig):
+    await start(rig)
+    group = rig.chat.group()
+    await rig.ask("note fruit quince")
+    await rig.ask("/task note fruit medlar", OWNER, group)
+    (thread,) = rig.chat.threads
+    for place in (group, thread):
+        assert await knows(rig, "medlar", OWNER, place)
+        assert not await knows(rig, "quince", OWNER, place)
+
+
 async def test_user_tools_withholds_both_tools(rig):
     await start(rig, user_tools=["read"])
     for text in ("note tea", "recall tea"):
