@@ -187,6 +187,7 @@ class ChatRequest:
             images=tuple(self.images),
             message=self.message if len(self.messages) == 1 else "",
             typed=(start, start + len(typed)),
+            timezone=self.account.notify.timezone,
         )
         origin = (
             self.origin if conversation.kind == "main" else replace(self.origin, question=self.words(typed))

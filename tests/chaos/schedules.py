@@ -8,7 +8,7 @@ from tests.chaos.story import gateway_time
 from tests.fakes.model import call
 
 DEEDS = {"remind": "k", "schedule": "p", "repeat": "c"}
-PERIOD = 10
+PERIOD = 30
 """A repeating reminder is due at each multiple of this many seconds on the gateway's clock."""
 _FIRED = re.compile(r"⏰ ([kc]\d+x)\s+Late: this was due (\d+)|(p\d+x) ran|run of “(p\d+x)” failed")
 _REPEATING = (

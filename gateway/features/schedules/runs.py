@@ -60,7 +60,7 @@ class Runs:
             silent=SILENT,
             task=schedule.text,
         )
-        told, origin = Told(brief), Origin(language=schedule.language)
+        told, origin = Told(brief, timezone=schedule.zone), Origin(language=schedule.language)
         self.engine.inputs.send(tx, Input(conversation=number, told=told, actor=actor, origin=origin))
 
     def on_answer(self, tx: Tx, conversation: Conversation, turn: Turn, answer: FinalAnswer) -> FinalAnswer:

@@ -85,6 +85,7 @@ async def test_silently_skipped_a_run_that_holds_up_the_next_says_so_once_and_ne
 async def test_wrong_zone_the_model_is_told_the_persons_time_and_nine_is_their_nine(rig):
     await rig.ask("/timezone Asia/Shanghai")
     confirmation, _ = await add(rig, at="2027-01-16T09:00", text="Tea")
+    assert b"[Sent Friday 2027-01-15 16:00 +08:00]" in rig.model.requests[0].raw
     assert "Next: tomorrow, Sat 16 Jan, at 09:00 (Asia/Shanghai)" in texts([confirmation])[0]
     assert [len(await wait(rig, each)) for each in (17 * HOUR - 1, 1)] == [0, 1]
 
