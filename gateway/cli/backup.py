@@ -8,10 +8,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from core.store import archive
+from core.store.copying import copy_folder
 from core.store.errors import StoreError
 from gateway.cli import bundle
 from gateway.cli.errors import CommandError
-from gateway.cli.home import DATABASES, FOLDERS, make_private, settings_or_refusal
+from gateway.cli.home import DATABASES, FOLDERS, PLATFORM_STATE, make_private, settings_or_refusal
 from gateway.cli.progress import Progress
 
 # A log left beside a restored database would be played into it, and a search index would be of the old one.
@@ -30,7 +31,7 @@ def backup(file: Path | None) -> None:
     except StoreError as error:
         raise CommandError(f"No backup was written. {error}") from None
     except OSError as error:
-        raise CommandError(f"No backup was written in {target.parent}: {error.strerror}.") from None
+        raise CommandError(f"No backup was written in {target.parent}: {error.strerror or error}.") from None
     for note in notes:
         print(note, file=sys.stderr)
     print(f"Wrote {target} ({target.stat().st_size:,} bytes). Settings and listed workspaces are not in it.")
@@ -44,6 +45,9 @@ def _write(target: Path, databases: list[Path], data: Path) -> list[str]:
         for database in databases:
             with Progress(f"Copying {database.name}") as progress:
                 archive.snapshot(database, snapshots / database.name, progress)
+        # Keys are copied last, so that they open every message after the database's place in the stream.
+        if (data / PLATFORM_STATE).is_dir():
+            copy_folder(data / PLATFORM_STATE, snapshots / PLATFORM_STATE)
         draft.touch(0o600)
         with draft.open("wb") as out, Progress("Packing") as progress:
             notes = bundle.pack(out, snapshots, data, progress)

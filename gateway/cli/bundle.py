@@ -19,7 +19,7 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, cast
 
-from gateway.cli.home import DATABASES, FOLDERS
+from gateway.cli.home import DATABASES, FOLDERS, PLATFORM_STATE
 
 FORMAT = 1
 MANIFEST = "sidegate-backup.json"
@@ -79,7 +79,7 @@ def _note(name: PurePosixPath | str, why: str) -> str:
 def _entries(snapshots: Path, data: Path, notes: list[str]) -> Iterator[_Entry]:
     yield from _walk(PurePosixPath(), str(snapshots.resolve()), None, notes)
     for name in FOLDERS:
-        if (data / name).is_dir():
+        if name != PLATFORM_STATE and (data / name).is_dir():  # That one is among the snapshots.
             yield from _walk(PurePosixPath(name), str((data / name).resolve()), None, notes)
 
 

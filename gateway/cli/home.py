@@ -12,7 +12,8 @@ from gateway.settings import Settings, SettingsError, load
 GATEWAY_DATABASE = "sidegate.db"
 CHAT_DATABASE = "chat.db"
 DATABASES = (GATEWAY_DATABASE, CHAT_DATABASE)
-FOLDERS = ("workspaces", "spool")
+PLATFORM_STATE = "platforms"
+FOLDERS = ("workspaces", "spool", PLATFORM_STATE)
 
 
 def settings_or_refusal(*, running: bool) -> Settings:
