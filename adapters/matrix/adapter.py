@@ -132,5 +132,6 @@ class MatrixAdapter:
 
     def link(self, place: Place, message_id: str = "") -> str | None:
         target = EventId.parse(message_id or place.thread)
-        room = target.room or (self._rooms.last_known(place) if self._rooms else "")
-        return permalink(room, target.event) if room else None
+        if not (self._rooms and (room := target.room or self._rooms.last_known(place))):
+            return None
+        return f"{permalink(room, target.event)}?via={self._writer.bot.partition(':')[2]}"

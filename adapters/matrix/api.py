@@ -52,6 +52,16 @@ def string(value: Json, name: str) -> str:
     return found if isinstance(found := value.get(name), str) else ""
 
 
+async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """aiohttp would repeat a PUT whose connection was lost, without a new look at who is in the room."""
+    try:
+        return await send(request)
+    except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
+        if request.method != "PUT" or isinstance(error, _NEVER_SENT):
+            raise
+        raise aiohttp.ClientConnectionError from error
+
+
 class Homeserver:
     """Requests can be made while this is entered as an async context manager."""
 
@@ -66,6 +76,7 @@ class Homeserver:
             headers={"User-Agent": "Sidegate"},
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
+            middlewares=(_once,),
         )
         return self
 
