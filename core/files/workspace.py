@@ -77,7 +77,7 @@ def store(workspace: Path, path: str, data: bytes) -> None:
 
 
 def keep(workspace: Path, source: Path, name: str) -> str:
-    """Move a received file into `uploads/`, and return its path within the workspace. Blocks."""
+    """Copy a received file into `uploads/`, and return its path within the workspace. Blocks."""
     stem, suffix = _safe_name(name)
     uploads = resolve(workspace, "uploads")
     _refuse_git_control(workspace, uploads / (stem + suffix), "uploads")
@@ -89,11 +89,15 @@ def keep(workspace: Path, source: Path, name: str) -> str:
         unused, number = stem + suffix, 1
         while True:
             with suppress(FileExistsError), open_in(folder, unused, "xb") as kept:
-                shutil.copyfileobj(received, kept)
+                try:
+                    shutil.copyfileobj(received, kept)
+                    kept.flush()
+                except OSError:  # Half a file would pass for the whole, and keep the disk full.
+                    os.unlink(unused, dir_fd=folder)
+                    raise
                 break
             number += 1
             unused = f"{stem}-{number}{suffix}"
-    source.unlink()
     return f"uploads/{unused}"
 
 

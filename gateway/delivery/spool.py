@@ -1,7 +1,6 @@
 """Files that wait to be sent. Paths are relative to the spool, so that the data folder may move."""
 
 import asyncio
-import errno
 import os
 import secrets
 import shutil
@@ -12,12 +11,11 @@ from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
 from adapters.contract import Unavailable
+from core.files.disk import require_room
 from gateway.delivery.payload import Payload
 
 PIECE_BYTES = 2**20
 """A file is written and synced in pieces of this size, so that no commit waits behind a whole one."""
-_SPARED_BYTES = 4 * 2**20
-"""No file takes the last of the disk, without which nobody could be answered."""
 _OUTGOING = "out-"
 _WRITERS = ThreadPoolExecutor(2, "spool")  # Turns and name look-ups need the loop's own threads.
 
@@ -52,8 +50,7 @@ async def _pieces(content: bytes) -> AsyncIterator[bytes]:
 
 
 def _append(file: Path, piece: bytearray) -> None:
-    if shutil.disk_usage(file.parent).free < len(piece) + _SPARED_BYTES:
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    require_room(file.parent, len(piece))
     with file.open("ab") as out:
         out.write(piece)
         out.flush()

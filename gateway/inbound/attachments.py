@@ -11,6 +11,7 @@ from pathlib import Path
 
 from adapters.contract import Attachment, PlatformError, Quote, RetryAfter, Said, Unavailable
 from core.engine.ports import Notice, Rights
+from core.files.disk import require_room
 from core.files.received import picture_of, text_of
 from core.files.workspace import keep
 from core.git.exclude import exclude
@@ -116,6 +117,7 @@ class Attachments:
         try:
             if not file.exists():
                 folder.mkdir(parents=True, exist_ok=True)
+                require_room(folder, attachment.size or 0)
                 await self._download(said, attachment, folder / "part", limit)
                 (folder / "part").rename(file)
             if attachment.kind == "voice":
@@ -164,7 +166,7 @@ class Attachments:
     async def _keep(self, account: str, attachment: Attachment, file: Path, plan: _Plan) -> Received:
         if not plan.has_folder:
             return _failed(attachment, "task_not_open")
-        path = await asyncio.to_thread(_move_to_workspace, attachment, file, plan.rights.workspace)
+        path = await asyncio.to_thread(_copy_to_workspace, attachment, file, plan.rights.workspace)
         received, model = Received(f"[A file was sent, and is now {path}]", path=path), plan.rights.models[0]
         try:
             if attachment.kind == "image" and not model.vision:
@@ -220,13 +222,13 @@ def _name(opaque: str) -> str:
     return hashlib.sha256(opaque.encode()).hexdigest()[:32]
 
 
-def _move_to_workspace(attachment: Attachment, file: Path, workspace: Path) -> str:
+def _copy_to_workspace(attachment: Attachment, file: Path, workspace: Path) -> str:
     """A note beside the file says where it went, so that a second run makes no second copy."""
     kept = file.with_name("kept")
     if not kept.exists():
         workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
-        copy = Path(shutil.copy(file, file.with_name("copy")))
-        exclude(workspace, path := keep(workspace, copy, attachment.name))
+        require_room(workspace, file.stat().st_size)
+        exclude(workspace, path := keep(workspace, file, attachment.name))
         kept.write_text(path, "utf-8")
     return kept.read_text("utf-8")
 

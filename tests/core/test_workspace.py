@@ -70,7 +70,6 @@ def test_a_received_file_gets_a_safe_name(workspace, tmp_path, name, kept):
     (source := tmp_path / "download").write_text("content")
     assert files.keep(workspace, source, name) == f"uploads/{kept}"
     assert (workspace / "uploads" / kept).read_text() == "content"
-    assert not source.exists()
 
 
 def test_a_received_file_replaces_nothing(workspace, tmp_path):

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from core.files.workspace import keep
 from core.store.database import NotEnoughDiskSpace
+from core.support.errors import ToolError
 from tests.gateway.delivery.stage import screen, spooled
 from tests.gateway.people.test_wiping import SECRET, lengthen, on_disk, ticking
 from tests.rig import OTHER, USER
@@ -140,3 +142,23 @@ async def test_a_start_that_waits_can_be_stopped(rig, disk):
     await rig.stop()
     starting.cancel()
     assert rig.chat.host is None
+
+
+@pytest.mark.parametrize("sizes", [[15], [7], [4, 4, 4]])
+async def test_files_that_a_person_sends_never_take_the_last_of_the_disk(rig, disk, sizes):
+    rig.chat.capabilities = replace(rig.chat.capabilities, download_limit=20 * 2**20)
+    await rig.start()
+    disk.leave(10)
+    files = [(f"{number}.bin", b"x" * size * 2**20) for number, size in enumerate(sizes)]
+    assert "No space left on device" in (await rig.ask("look", USER, files=files))[0].text
+    assert ((await rig.reply("hi", OTHER)).text, rig.gateway.problems()) == ("echo: hi", [])
+    assert all(each.stat().st_size == sizes[0] * 2**20 for each in rig.workspace(USER).glob("uploads/*"))
+
+
+async def test_a_received_file_that_does_not_fit_after_all_leaves_no_half(rig, disk, tmp_path):
+    (source := tmp_path / "download").write_bytes(b"x" * 2**21)
+    workspace = rig.workspace()
+    disk.leave(1)
+    with pytest.raises(ToolError, match="No space left"):
+        keep(workspace, source, "a.bin")
+    assert list(workspace.glob("uploads/*")) == []
