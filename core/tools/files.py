@@ -52,7 +52,7 @@ def file_tools(workers: Workers) -> list[Tool]:
 class _FileTools:
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
-        self._locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[tuple[str, Path], asyncio.Lock] = WeakValueDictionary()
 
     async def read(self, call: Read, context: Context) -> str:
         start = (call.offset or 1, call.column or 1)
@@ -75,9 +75,9 @@ class _FileTools:
     async def _in_order(
         self, call: File, context: Context, work: Callable[[Path, str, *Rest], T], *rest: *Rest
     ) -> T:
-        """Run in a worker, after the earlier calls on the same file."""
+        """Run in a worker, after this person's earlier calls on the file. Others' may be far back in line."""
         name = _name(call, context)
-        async with self._locks.setdefault(context.workspace / name, asyncio.Lock()):
+        async with self._locks.setdefault((context.account, context.workspace / name), asyncio.Lock()):
             return await self._workers.run(context.account, work, context.workspace, name, *rest)
 
 

@@ -7,7 +7,8 @@ processes inherit the environment, with its secrets.
 import asyncio
 import pickle
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
 from typing import TypeVar, TypeVarTuple, cast
 from weakref import WeakValueDictionary
 
@@ -21,6 +22,9 @@ MEMORY = 2**30
 IDLE_SECONDS = 60.0
 AT_ONCE = 8
 AT_ONCE_FOR_ONE = 2
+SLOW_SECONDS = 1.0
+"""A call that has run so long no longer counts towards `AT_ONCE`, so quick ones don't wait for it."""
+MOST_AT_ONCE = 32
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -33,6 +37,7 @@ class Workers:
         self._memory = memory
         self._idle_seconds = idle_seconds
         self._room = asyncio.Semaphore(AT_ONCE)
+        self._room_with_slow = asyncio.Semaphore(MOST_AT_ONCE)
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._idle: dict[WorkerProcess, asyncio.TimerHandle] = {}
         self._running: set[WorkerProcess] = set()
@@ -52,7 +57,7 @@ class Workers:
         Raises the function's `ToolError`, or one that names the limit that it ran into.
         """
         # Only a person's share joins the common queue, so people take turns however much each has asked for.
-        async with self._shares.setdefault(account, asyncio.Semaphore(AT_ONCE_FOR_ONE)), self._room:
+        async with self._shares.setdefault(account, asyncio.Semaphore(AT_ONCE_FOR_ONE)), self._admitted():
             self._deadlines.append(deadline := time.monotonic() + seconds)
             try:
                 outcome, value = await self._ask(pickle.dumps((function, arguments)), seconds)
@@ -79,6 +84,15 @@ class Workers:
         self._idle.clear()
         await asyncio.gather(*map(self._stop, list(self._running)))
         await self._retiring.close()
+
+    @asynccontextmanager
+    async def _admitted(self) -> AsyncIterator[None]:
+        async with self._room_with_slow:
+            await self._room.acquire()
+            with ExitStack() as place:  # Whichever closes it first gives the place up.
+                place.callback(self._room.release)
+                place.callback(asyncio.get_running_loop().call_later(SLOW_SECONDS, place.close).cancel)
+                yield
 
     async def _ask(self, request: bytes, seconds: float) -> tuple[Outcome, object]:
         worker = self._take()

@@ -73,3 +73,5 @@ def _limit(memory: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):  # The limit may be lower already, and macOS may refuse it.
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
+    with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+        score.write("1000")  # If many workers together use up the machine, Linux ends one of them first.

@@ -23,10 +23,11 @@ def workspace(tmp_path):
 def call(workspace, workers):
     tools = {tool.name: tool for tool in file_tools(workers) + search_tools(workers)}
 
-    def call(name, vision=False, **arguments):
+    def call(name, vision=False, account="", **arguments):
         model = Model(name="main", url="", id="", vision=vision)
         return tools[name].run(
-            arguments, Context(conversation=1, turn=1, call="c", workspace=workspace, model=model)
+            arguments,
+            Context(conversation=1, turn=1, call="c", workspace=workspace, model=model, account=account),
         )
 
     return call

@@ -2,6 +2,8 @@ import asyncio
 import json
 import os
 import re
+import signal
+from functools import partial
 
 import pytest
 from PIL import Image as pillow
@@ -139,6 +141,25 @@ async def test_parallel_calls_on_one_file_apply_in_order(call, workspace):
         call("read", file_path=str(workspace / "new/a")),
     )
     assert results[-1] == "1\t<20>"
+
+
+async def test_a_call_that_waits_for_its_persons_share_keeps_nobody_from_the_file(call, workspace, workers):
+    (workspace / "a").write_text("shared")
+    anns = [workers.run("ann", signal.pause), workers.run("ann", signal.pause)]
+    waiting = [*map(asyncio.ensure_future, (*anns, call("read", account="ann", file_path="a")))]
+    await asyncio.sleep(0)
+    assert await call("read", account="bob", file_path="a") == "1\tshared"
+    assert not any(each.done() for each in waiting)
+    for each in waiting:
+        each.cancel()
+    await asyncio.wait(waiting)
+
+
+async def test_two_peoples_edits_of_one_file_all_land(call, workspace):
+    (workspace / "a").write_text("".join(f"<{n}>" for n in range(40)))
+    edit = partial(call, "edit", file_path="a", new_string=".")
+    await asyncio.gather(*(edit(account=str(n % 2), old_string=f"<{n}>") for n in range(40)))
+    assert (workspace / "a").read_text() == "." * 40
 
 
 async def test_a_failed_write_leaves_nothing_behind(call, workspace):

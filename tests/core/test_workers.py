@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -104,7 +105,26 @@ async def test_one_persons_endless_calls_hold_up_nobody_else(workers):
     await asyncio.wait(hogs)
 
 
-async def test_when_all_workers_are_busy_a_newcomer_gets_the_next(workers):
+async def test_nor_do_those_of_enough_people_to_fill_every_worker(workers):
+    people = range(AT_ONCE // AT_ONCE_FOR_ONE)
+    hogs = [asyncio.create_task(workers.run(str(each), signal.pause)) for each in people for _ in range(10)]
+    await asyncio.sleep(0)
+    assert await workers.run("bob", int, "1") == 1
+    assert not any(hog.done() for hog in hogs)
+    for hog in hogs:
+        hog.cancel()
+    await asyncio.wait(hogs)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the score")
+async def test_a_machine_out_of_memory_ends_a_worker_before_the_gateway(workers):
+    assert await workers.run("ann", Path.read_text, Path("/proc/self/oom_score_adj")) == "1000\n"
+
+
+async def test_at_the_limit_for_slow_calls_a_newcomer_gets_the_next_worker(monkeypatch):
+    monkeypatch.setattr("core.workers.pool.MOST_AT_ONCE", AT_ONCE)
+    monkeypatch.setattr("core.workers.pool.SLOW_SECONDS", 0)
+    workers = Workers()
     people = range(AT_ONCE // AT_ONCE_FOR_ONE)
     hogs = [asyncio.create_task(workers.run(str(each), signal.pause)) for each in people for _ in range(10)]
     newcomer = asyncio.create_task(workers.run("bob", int, "1"))
@@ -115,3 +135,4 @@ async def test_when_all_workers_are_busy_a_newcomer_gets_the_next(workers):
     for hog in hogs:
         hog.cancel()
     await asyncio.wait(hogs)
+    await workers.close()
