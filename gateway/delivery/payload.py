@@ -42,6 +42,8 @@ class Payload:
     """The message keeps its order among this conversation's, where what it is about names none."""
     bulk: bool = False
     """The message is one of several parts."""
+    about: About = NOTHING
+    """This is set only while a refused message is out of the outbox, on its way to another place."""
 
     @property
     def file(self) -> Path | None:

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from adapters.contract import Forbidden, Gone, Place, PlatformError, Rejected, RetryAfter, Unavailable
+from core.store.places import NOTHING
 from core.store.traffic import OutboxRow
 from core.store.transaction import Tx
 from gateway import texts
@@ -29,6 +30,8 @@ class Rerouted:
 
 
 DM_FALLBACK = WorkKind("dm_fallback", Rerouted)
+_LABEL_CHARACTERS = 70
+"""This leaves room for the mark of a repeat."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class RefusedMessages:
     closing: SideClosing
     spool_dir: Path
 
-    def handle(self, tx: Tx, _: OutboxRow, payload: Payload, error: PlatformError) -> bool:
+    def handle(self, tx: Tx, row: OutboxRow, payload: Payload, error: PlatformError) -> bool:
         """Returns whether the message goes on to its person's private chat."""
         known, card = tx.places.find(payload.place.key), tx.cards.find(payload.card)
         if isinstance(error, Gone) and known and known.task_thread:
@@ -57,7 +60,7 @@ class RefusedMessages:
             text = texts.text(payload.language, key, cause=error, name=payload.file and payload.file.name)
             self.outbox.post(tx, Payload(place=payload.place, language=payload.language), text)
         elif payload.recipient and (payload.place.thread or not payload.place.private):
-            _reroute(tx, payload, error)
+            _reroute(tx, replace(payload, about=row.about), error)
             return True
         return False
 
@@ -73,7 +76,8 @@ class RefusedMessages:
     def _post(self, rerouted: Rerouted, place: Place, tx: Tx) -> None:
         places.remember(tx, place)
         for payload in rerouted.payloads:
-            self.outbox.add(tx, replace(payload, place=place, recipient=""))
+            moved = replace(payload, place=place, recipient="", about=NOTHING)
+            self.outbox.add(tx, moved, about=payload.about)
 
     def _drop(self, rerouted: Rerouted, tx: Tx) -> None:
         for payload in rerouted.payloads:
@@ -91,8 +95,11 @@ def waiting(tx: Tx, recipient: str | None = None) -> list[Payload]:
 
 def _reroute(tx: Tx, payload: Payload, error: PlatformError) -> None:
     assert payload.message
-    cause = texts.shorten(str(error), 50) if isinstance(error, Forbidden) else ""
-    label = " ".join(filter(None, (texts.plain(payload.language, "label.rerouted"), cause)))
+    label = texts.plain(payload.language, "label.rerouted")
+    if payload.about.kind in ("side", "research"):  # Outside its place, it would pass for a main answer.
+        label = f"{texts.plain(payload.language, f'label.{payload.about.kind}')} · {label}"
+    if isinstance(error, Forbidden):
+        label = texts.shorten(f"{label} {error}", _LABEL_CHARACTERS)
     message = replace(payload.message, label=label, reply_to="", interaction="", buttons=())
     payloads = (*waiting(tx, payload.recipient), replace(payload, message=message))
     DM_FALLBACK.schedule(tx, payload.recipient, Rerouted(payload.recipient, payloads))

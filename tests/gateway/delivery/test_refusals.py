@@ -3,8 +3,10 @@
 import pytest
 
 from adapters.contract import Forbidden, Gone, Place, Rejected, Unavailable
+from gateway import texts
 from tests.fakes.memory import PART
 from tests.gateway.delivery.stage import answered, elapse, screen
+from tests.gateway.features.looking import kind
 from tests.rig import USER
 
 
@@ -34,6 +36,25 @@ async def test_the_person_who_asked_gets_it_in_private(rig, place, error, cause)
     (answer,) = await rig.ask("go", USER, place)
     assert (answer.place, answer.reply_to) == (rig.chat.dm(USER), None)
     assert answer.text == f"Could not be posted there.{cause}\nThe answer"
+
+
+async def test_a_reply_to_it_there_quotes_it(rig):
+    rig.model.script = lambda _: "The answer"
+    await rig.start()
+    refusing(rig.chat, group := rig.chat.group(), Forbidden("muted"))
+    await rig.ask("why?", USER, reply_to=await rig.reply("go", USER, group))
+    assert "The answer" in rig.model.requests[-1].last
+
+
+async def test_a_reply_to_research_there_goes_on_with_research_and_reaches_no_main_conversation(rig):
+    rig.model.script = lambda _: "The finding"
+    await rig.start()
+    refusing(rig.chat, group := rig.chat.group(), Forbidden("muted"))
+    answer = await rig.reply("/multi-turn apples", USER, group)
+    assert answer.text.startswith(f"{texts.plain('en', 'label.research')} · Could not be posted")
+    await rig.ask("and pears?", USER, reply_to=answer)
+    assert "The finding" in rig.model.requests[-1].last
+    assert [kind(each) for each in rig.model.requests] == ["research", "research"]
 
 
 async def test_its_parts_stay_in_order_though_the_private_chat_is_slow_to_open(rig):
