@@ -1,6 +1,7 @@
 """Tries out the parts of an installation that belong to no platform."""
 
 import os
+import shutil
 from pathlib import Path
 
 from adapters.diagnosis import Finding
@@ -29,7 +30,14 @@ async def search(settings: Settings) -> list[Finding]:
 async def sandbox(settings: Settings) -> list[Finding]:
     from gateway.cli.sandbox_checks import check_sandbox
 
-    return await check_sandbox(settings)
+    return [*await check_sandbox(settings), *_ripgrep()]
+
+
+def _ripgrep() -> list[Finding]:
+    if shutil.which("rg"):
+        return []
+    detail = "is not installed, so the agent's grep is up to 20 times slower"
+    return [Finding("ripgrep", "warning", detail, "Install the package ripgrep with apt, dnf or brew")]
 
 
 async def mcp_server(settings: Settings, name: str, offered: dict[str, list[ToolSpec]]) -> list[Finding]:
