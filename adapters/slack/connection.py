@@ -1,0 +1,129 @@
+"""Stays connected, and gives the host each chat's events in order: first those missed, then the new ones.
+
+An envelope is acknowledged only once the host has stored its event.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from weakref import WeakValueDictionary
+
+from adapters.contract import Host, Inbound, Misconfigured, PlatformError, RetryAfter
+from adapters.slack import blocks, history, retries
+from adapters.slack.api import Json, SlackApi
+from adapters.slack.errors import BadToken
+from adapters.slack.events import SlackEvents
+from adapters.slack.interactions import SlackInteractions
+from adapters.slack.manifest import ADD_SCOPE
+from adapters.slack.socket_mode import SlackSocket
+
+log = logging.getLogger(__name__)
+
+_Source = Callable[[], Awaitable[list[Inbound]]]
+
+_CHATS_AT_ONCE = 20
+_CHAT_SECONDS = 1.5
+"""Slack allows 50 readings of history a minute, so the chats that were idle longest wait their turn."""
+
+
+class SlackConnection:
+    def __init__(
+        self, host: Host, api: SlackApi, events: SlackEvents, interactions: SlackInteractions
+    ) -> None:
+        self._host = host
+        self._api = api
+        self._events = events
+        self._interactions = interactions
+        self._pause = retries.FIRST_PAUSE
+        self._tasks = asyncio.TaskGroup()
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._backlogs: dict[str, history.Backlog] = {}
+
+    async def run(self) -> None:
+        try:
+            async with self._tasks:
+                self._tasks.create_task(self._stay_connected())
+                raise Misconfigured(f"{await self._api.rejection}.")
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+    async def _stay_connected(self) -> None:
+        while True:
+            try:
+                await self._sign_in()
+                backlogs = history.backlogs(await self._host.last_seen())
+                await SlackSocket(self._api, partial(self._heard, backlogs)).listen()
+            except BadToken:
+                return
+            except PlatformError as error:
+                self._host.disconnected(str(error))
+                await asyncio.sleep(error.seconds if isinstance(error, RetryAfter) else self._pause)
+                self._pause = min(2 * self._pause, retries.LONGEST_PAUSE)
+
+    async def _sign_in(self) -> None:
+        known, me = self._api.me, await self._api.sign_in()
+        if "chat:write" in me.missing_scopes:
+            raise Misconfigured(f"The Slack app lacks the scope chat:write. {ADD_SCOPE}.")
+        if me != known:
+            log.info("Signed in to Slack as %s in %s", me.name, me.workspace)
+            for scope in me.missing_scopes:
+                log.warning("The Slack app lacks the scope %s. %s", scope, ADD_SCOPE)
+
+    def _heard(self, backlogs: dict[str, history.Backlog], socket: SlackSocket, envelope: Json) -> None:
+        if envelope["type"] == "hello":
+            self._pause = retries.FIRST_PAUSE
+            self._backlogs |= backlogs
+            for position, chat in enumerate(backlogs):
+                self._tasks.create_task(self._catch_up(chat, (position - _CHATS_AT_ONCE) * _CHAT_SECONDS))
+            self._host.connected()
+        elif "envelope_id" in envelope:
+            self._tasks.create_task(self._take(socket, envelope))
+
+    async def _take(self, socket: SlackSocket, envelope: Json) -> None:
+        """Nothing is awaited before a message joins its chat's line, which is what keeps the order."""
+        payload, events = envelope.get("payload", {}), self._events
+        match envelope["type"], payload:
+            case "events_api", {"event": {"type": "message", "channel": chat} as event}:
+                await self._store(chat, partial(events.event, event))
+            case "slash_commands", {"channel_id": chat}:
+                await self._store(chat, partial(events.command, payload))
+            case "interactive", {"type": "view_submission", "view": view}:
+                press, text = blocks.submission(view)
+                await self._store(press["channel"], partial(events.press, press, text))
+            case "interactive", {"type": "block_actions", "actions": [{"value": _} as action]}:
+                press = self._interactions.press_of(payload)
+                if not (blocks.wants_text(action) and await self._interactions.ask_for_text(action, press)):
+                    await self._store(press["channel"], partial(events.press, press, None))
+        await socket.acknowledge(envelope)
+
+    async def _catch_up(self, chat: str, delay: float) -> None:
+        await asyncio.sleep(delay)
+        await self._store(chat, None)
+
+    async def _store(self, chat: str, source: _Source | None) -> None:
+        async with self._turns.setdefault(chat, asyncio.Lock()):
+            if backlog := self._backlogs.pop(chat, None):
+                await self._accept(await _read(partial(self._missed, chat, backlog)))
+            if source:
+                await self._accept(await _read(source))
+
+    async def _accept(self, events: list[Inbound]) -> None:
+        if events:
+            await self._host.accept(events)
+
+    async def _missed(self, chat: str, backlog: history.Backlog) -> list[Inbound]:
+        messages = await history.missed(self._api, chat, backlog)
+        return [
+            event for each in messages for event in await _read(partial(self._events.message, chat, each))
+        ]
+
+
+async def _read(source: _Source) -> list[Inbound]:
+    try:
+        return await retries.patiently(source)
+    except PlatformError as error:
+        log.warning("Couldn't read from Slack: %s", error)
+    except Exception:
+        log.exception("Skipped something from Slack that Sidegate doesn't understand")
+    return []
