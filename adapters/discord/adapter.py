@@ -23,9 +23,9 @@ from adapters.discord.errors import Archived, CannotReply, Denied
 from adapters.discord.events import Translator
 from adapters.discord.files import DiscordFiles
 from adapters.discord.interactions import Interactions, person_behind
-from adapters.discord.recent import Recent
 from adapters.discord.rest import Rest
 from adapters.discord.threads import Threads
+from adapters.recent import Recent
 
 _MESSAGES = "/channels/{channel_id}/messages"
 _MESSAGE = _MESSAGES + "/{message}"

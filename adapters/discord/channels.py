@@ -10,8 +10,8 @@ from discord import ChannelType
 from adapters.contract import Forbidden, Place
 from adapters.discord.application import PERMISSIONS
 from adapters.discord.errors import Denied
-from adapters.discord.recent import Recent
 from adapters.discord.rest import Json, Rest
+from adapters.recent import Recent
 
 NAME = "discord"
 _KINDS = {kind.value: kind for kind in ChannelType}

@@ -27,8 +27,8 @@ from adapters.discord.files import DiscordFiles
 from adapters.discord.interactions import COMMAND, MODAL, handle_of, user_of
 from adapters.discord.mentions import Mentions, display_name
 from adapters.discord.payloads import button_id
-from adapters.discord.recent import Recent
 from adapters.discord.rest import Json, Rest
+from adapters.recent import Recent
 
 _REPLY, _THREAD_STARTER = 19, 21
 _SPOKEN = (0, _REPLY, 20, 23)

@@ -9,8 +9,8 @@ from yarl import URL
 
 from adapters.contract import Attachment, Gone
 from adapters.discord.content import components_of, snapshots_of
-from adapters.discord.recent import Recent
 from adapters.discord.rest import Json, Rest
+from adapters.recent import Recent
 
 _PICTURES = {"png", "jpg", "jpeg", "gif", "webp", "heic", "heif", "avif", "bmp", "tif", "tiff"}
 _PASTE = "message.txt"

@@ -14,8 +14,8 @@ from typing import Any
 from adapters.contract import Gone, Outgoing, PlatformError, Unavailable
 from adapters.discord import payloads
 from adapters.discord.errors import AlreadyDone
-from adapters.discord.recent import Recent
 from adapters.discord.rest import Json, Rest
+from adapters.recent import Recent
 
 log = logging.getLogger(__name__)
 

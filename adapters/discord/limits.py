@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import aiohttp
 
 from adapters.contract import RetryAfter
-from adapters.discord.recent import Recent
+from adapters.recent import Recent
 
 
 @dataclass(slots=True)

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 from adapters.contract import PlatformError
 from adapters.discord.channels import Channels
-from adapters.discord.recent import Recent
 from adapters.discord.rest import Json, Rest
+from adapters.recent import Recent
 
 _MARKUP = re.compile(
     r"""

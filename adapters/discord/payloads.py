@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from adapters.contract import Button, Menu, MenuCommand, Outgoing, Part, Rejected
 from adapters.discord.format import content
 from adapters.discord.rest import Json
-from adapters.markdown.runs import utf16_length
+from adapters.shortening import shortened
 
 WANTS_TEXT = "?"
 """This starts the custom id of a button that opens a modal, so that no state is needed to know one."""
@@ -16,16 +16,6 @@ _SILENT = 1 << 12
 _ROW, _BUTTON, _SELECT, _TEXT_INPUT, _LABEL = 1, 2, 3, 4, 18
 _BLANK = "\u200b"
 """Discord takes no empty message."""
-
-
-def shortened(text: str, limit: int, *, ending: int = 0) -> str:
-    """Returns one line of 1 to `limit` UTF-16 units. A line that is cut keeps its last `ending` units."""
-    text = " ".join(text.split())
-    if utf16_length(text) <= limit:
-        return text or "…"
-    units = text.encode("utf-16-le")
-    kept = units[: 2 * (limit - 1 - ending)], units[len(units) - 2 * ending :]
-    return "…".join(piece.decode("utf-16-le", "ignore") for piece in kept)
 
 
 def _label(text: str, limit: int) -> str:

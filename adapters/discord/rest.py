@@ -7,18 +7,15 @@ stay dictionaries, because the library's models cost more to build than all else
 import asyncio
 import json
 import re
-import ssl
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import aiohttp
-import certifi
 import discord
-from aiohttp_socks import ProxyConnector
 from yarl import URL
 
+from adapters import network
 from adapters.contract import Gone, Rejected, Unavailable
 from adapters.discord.errors import translated
 from adapters.discord.limits import RateLimits, raise_if_retryable
@@ -31,14 +28,6 @@ _TRANSFER_TIMEOUT = 180.0
 _USER_AGENT = f"DiscordBot (https://github.com/Rapptz/discord.py, {discord.__version__}) Sidegate"
 
 
-@cache
-def tls() -> ssl.SSLContext:
-    """Trusts certifi beside the system's store and `SSL_CERT_FILE`, since some Pythons come with no store."""
-    context = ssl.create_default_context()
-    context.load_verify_locations(certifi.where())
-    return context
-
-
 class Rest:
     """Requests can be made while this is entered as an async context manager."""
 
@@ -46,14 +35,13 @@ class Rest:
         self.token = token
         self.base = (api_url or API_URL).rstrip("/")
         self.address = str(URL(self.base).with_user(None))
-        self._socks = proxy if proxy and proxy.startswith("socks") else None
-        self.http_proxy = None if self._socks else proxy
+        self.proxy = proxy
         self._limits = RateLimits()
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
-            connector=self.connector(),
-            proxy=self.http_proxy,
+            connector=network.connector(self.proxy),
+            proxy=network.http_proxy(self.proxy),
             headers={"User-Agent": _USER_AGENT},
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
@@ -62,11 +50,6 @@ class Rest:
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
-
-    def connector(self) -> aiohttp.TCPConnector:
-        if self._socks:
-            return ProxyConnector.from_url(self._socks, limit=0, ssl=tls())
-        return aiohttp.TCPConnector(limit=0, ssl=tls())
 
     async def login(self) -> Json:
         """Returns the bot's user."""

@@ -21,6 +21,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
+from adapters import network
 from adapters.contract import Place, Unavailable
 from adapters.discord.channels import NAME
 from adapters.discord.errors import BadToken, translated
@@ -65,8 +66,8 @@ class ShardedClient(discord.AutoShardedClient):
             member_cache_flags=discord.MemberCacheFlags.none(),
             guild_ready_timeout=0.05,  # A server that comes later is still cached.
             shard_connect_timeout=TIMEOUT,
-            connector=rest.connector(),
-            proxy=rest.http_proxy,
+            connector=network.connector(rest.proxy),
+            proxy=network.http_proxy(rest.proxy),
             http_trace=one_attempt,
         )
         self._listener = listener

@@ -13,9 +13,9 @@ from adapters.contract import Host, Place, Unsupported
 from adapters.discord.channels import NAME, Channel, Channels
 from adapters.discord.errors import AlreadyDone, MessageGone
 from adapters.discord.events import Translator
-from adapters.discord.payloads import shortened
-from adapters.discord.recent import Recent
 from adapters.discord.rest import Json, Rest
+from adapters.recent import Recent
+from adapters.shortening import shortened
 
 _MEMORY = "discord.threads"
 _THREAD_KINDS: dict[ChannelType | None, ChannelType] = {

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
+from adapters import network
 from adapters.contract import Outgoing
-from adapters.discord import rest
 from adapters.discord.checks import check
 from tests.fakes.discord import FakeDiscord
 
@@ -19,10 +19,10 @@ async def fake(tmp_path, monkeypatch):
     fake = FakeDiscord()
     fake.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     fake.tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
-    rest.tls.cache_clear()
+    network.tls.cache_clear()
     async with fake:
         yield fake
-    rest.tls.cache_clear()
+    network.tls.cache_clear()
 
 
 @pytest.mark.parametrize("trusted_by", ["certifi", "SSL_CERT_FILE"])
