@@ -12,6 +12,7 @@ import pytest
 from adapters import contract
 from adapters.contract import Attachment, Button, Menu, MenuCommand, Outgoing, Place, Pressed, Said
 from adapters.terminal.adapter import TerminalAdapter
+from tests.adapters.matrix.rig import matrix_rig
 from tests.fakes.clock import ManualClock
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.host import RecordingHost
@@ -120,17 +121,23 @@ async def memory_rig(_):
 RIGS = {
     "telegram": lambda _: remote_rig(FakeTelegram(), "sendMessage"),
     "discord": lambda _: remote_rig(FakeDiscord(), "send"),
+    "matrix": lambda _: matrix_rig(remote_rig),
     "terminal": local_rig,
     "memory": memory_rig,
 }
-rendering = pytest.mark.parametrize("rig", [name for name in RIGS if name != "memory"], indirect=True)
+
+
+def except_on(*left_out):
+    return pytest.mark.parametrize("rig", [name for name in RIGS if name not in left_out], indirect=True)
+
+
+rendering = except_on("memory")
 """`Memory` shows Markdown as it is and cuts it at a fixed length, so that tests can foresee its parts."""
-shared = pytest.mark.parametrize("rig", [name for name in RIGS if name != "terminal"], indirect=True)
+shared = except_on("terminal")
 """These tests take a shared place, or a message that can be taken back."""
-remote = pytest.mark.parametrize(
-    "rig", [name for name in RIGS if name not in ("terminal", "memory")], indirect=True
-)
+remote = except_on("terminal", "memory")
 """These tests take a server, which outlives an adapter and can fail."""
+with_buttons = except_on("matrix")
 
 
 @pytest.fixture
@@ -222,6 +229,7 @@ async def test_markup_is_formatted_and_other_text_stays_text(rig):
     assert "*not* <b>markup</b>" in rig.screen()
 
 
+@with_buttons
 async def test_a_press_carries_its_button_and_gets_its_toast(rig, host):
     sent = await send(rig, "Which?", buttons=((Button("no", "No"), Button(LONGEST_ID, "Yes")),))
     await rig.press("Yes")
@@ -233,6 +241,7 @@ async def test_a_press_carries_its_button_and_gets_its_toast(rig, host):
     assert "*Noted*" in rig.toasts()
 
 
+@with_buttons
 async def test_the_most_buttons_with_any_labels_can_all_be_shown(rig, host):
     most = 25 if rig.adapter.capabilities.menus else 30
     rows = tuple((Button(f"b{number}", f"No{number}. " + "长" * 300),) for number in range(most))
@@ -241,6 +250,14 @@ async def test_the_most_buttons_with_any_labels_can_all_be_shown(rig, host):
     assert (await host.next()).button == f"b{most - 1}"
 
 
+async def test_an_edit_replaces_the_text(rig):
+    sent = await send(rig, "before")
+    for _ in range(2):
+        await rig.adapter.edit(rig.place, sent, outgoing(rig, "after"))
+    assert rig.screen().count("after") == 1
+
+
+@with_buttons
 async def test_an_edit_replaces_text_and_buttons_and_may_change_nothing(rig, host):
     sent = await send(rig, "before", buttons=((Button("old", "Go"),),))
     for _ in range(2):
@@ -289,6 +306,7 @@ async def test_a_dm_is_the_place_that_the_person_writes_from(rig):
     assert (rig.adapter.link(place) or "https://").startswith("https://")
 
 
+@except_on("matrix")  # Every Matrix room has threads.
 async def test_a_plain_private_chat_has_no_threads(rig):
     with pytest.raises(contract.Unsupported):
         await rig.adapter.open_thread(rig.place, "A side chat", "key")
@@ -306,7 +324,7 @@ async def test_what_was_not_stored_comes_again_under_the_same_key(rig, host):
     assert (said.key, said.text) == (offered.key, "precious")
 
 
-@remote
+@except_on("terminal", "memory", "matrix")
 async def test_a_button_outlives_the_adapter_that_sent_it(rig, host):
     await send(rig, "Which?", buttons=((Button("kept", "Yes"),),))
     host.storing.clear()
