@@ -17,8 +17,10 @@ _PASSAGES = 5
 _CHARACTERS = 3000
 _HEADING, _LABEL = 40, 7
 """A passage's heading and a piece's speaker take about this many of the characters."""
-_ROWS = 12_000
+_ROWS = 6000
 """All terms together are looked up in this many rows, and again in as many if some are common."""
+_JOINED_TERMS = 3
+"""So few rows hold more common terms than this that finding them would read the whole index."""
 _CANDIDATES = 60
 _NEARBY = {0: 1.0, -1: 0.6, 1: 0.5, -2: 0.4, 2: 0.3}
 """A term counts this much for a piece, by how far from the piece it stands."""
@@ -69,12 +71,14 @@ def _look_up(
         common = [term for term in terms if len(rows[term]) == limit]
         rare = [term for term in terms if 0 < len(rows[term]) < limit]
         # A common term's newest rows aren't all that matter: so do those that it shares with other terms.
-        with_all = index.matching(audience, [[term] for term in common], _CANDIDATES) if common else []
+        joined = common[:_JOINED_TERMS]
+        with_all = index.matching(audience, [[term] for term in joined], _CANDIDATES) if joined else []
         for term in terms:
             holders[term].update(rows[term])
             counts[term] += len(rows[term])
         for term in common:
-            holders[term].update(with_all, index.matching(audience, [[term], rare], limit) if rare else ())
+            holders[term].update(with_all if term in joined else ())
+            holders[term].update(index.matching(audience, [[term], rare], limit) if rare else ())
             counts[term] += math.isqrt(limit * size) - limit  # Its count lies between those two.
     total = sum(audiences.values())
     kept = {term: {key for key in keys if key not in skip} for term, keys in holders.items()}

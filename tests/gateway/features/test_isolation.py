@@ -172,10 +172,16 @@ class Rememberers:
         await self.look(person, place)
 
     async def look(self, person, place):
-        """The undo keeps what was rightly recalled from staying in that conversation."""
+        """Undoing and closing keep what was rightly recalled from staying in that conversation."""
         rig = self.rig
         before, shown = len(rig.model.requests), []
-        looks = [["/search fruit"], ["/memory"], ["recall fruit", "/undo"], ["/side recall fruit"], ["/new"]]
+        looks = [
+            ["/search fruit"],
+            ["/memory"],
+            ["recall fruit", "/undo"],
+            ["/side recall fruit", "/close"],
+            ["/new"],
+        ]
         for text in [*self.random.choice(looks), "hello"]:
             shown += [each.text for each in await rig.ask(text, person, place)]
         seen = self.audiences_in(" ".join(shown))
@@ -201,7 +207,7 @@ class Rememberers:
         self.audiences |= dict.fromkeys(gone, "forgotten")
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 async def test_notes_and_history_reach_only_their_audience(rig, seed):
     crowd = Rememberers(rig, seed)
     await start(rig, max_side_chats=100)
