@@ -12,11 +12,12 @@ import pytest
 from adapters import contract
 from adapters.contract import Attachment, Button, Menu, MenuCommand, Outgoing, Place, Pressed, Said
 from adapters.terminal.adapter import TerminalAdapter
-from tests.adapters.matrix.rig import matrix_rig
 from tests.fakes.clock import ManualClock
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.host import RecordingHost
+from tests.fakes.matrix import FakeMatrix
 from tests.fakes.memory import Memory
+from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 
 PERSON = 101
@@ -24,13 +25,16 @@ COMMANDS = [MenuCommand(name="pure-chat", description={"en": "No tools", "zh": "
 LONGEST_ID = "q:a_b-" + "9" * 42
 
 
+def user_id(fake, person):
+    return fake.account(person).partition(":")[2]
+
+
 class Remote:
     """One person's private chat on a fake platform."""
 
-    user = str(PERSON)
-
     def __init__(self, fake, send):
         self.fake, self.adapter, self.place = fake, fake.adapter(), fake.dm(PERSON)
+        self.user = user_id(fake, PERSON)
         self.send = send
         """The fake's name for the call that sends a message."""
 
@@ -121,7 +125,8 @@ async def memory_rig(_):
 RIGS = {
     "telegram": lambda _: remote_rig(FakeTelegram(), "sendMessage"),
     "discord": lambda _: remote_rig(FakeDiscord(), "send"),
-    "matrix": lambda _: matrix_rig(remote_rig),
+    "matrix": lambda _: remote_rig(FakeMatrix(), "send"),
+    "slack": lambda _: remote_rig(FakeSlack(), "chat.postMessage"),
     "terminal": local_rig,
     "memory": memory_rig,
 }
@@ -306,7 +311,7 @@ async def test_a_dm_is_the_place_that_the_person_writes_from(rig):
     assert (rig.adapter.link(place) or "https://").startswith("https://")
 
 
-@except_on("matrix")  # Every Matrix room has threads.
+@except_on("matrix", "slack")  # Every chat there has threads.
 async def test_a_plain_private_chat_has_no_threads(rig):
     with pytest.raises(contract.Unsupported):
         await rig.adapter.open_thread(rig.place, "A side chat", "key")
@@ -352,7 +357,7 @@ async def test_in_a_group_only_mentions_and_replies_are_addressed(rig, host):
 async def test_only_a_mention_pings(rig):
     group = rig.fake.group()
     await send(rig, "@everyone @someone <@102> [you](tg://user?id=102)", group, label="@everyone @someone")
-    await send(rig, "For you", group, mention=contract.Sender("103", "Other"))
+    await send(rig, "For you", group, mention=contract.Sender(user_id(rig.fake, 103), "Other"))
     assert [each.pings for each in rig.fake.messages(group)] == [set(), {103}]
 
 

@@ -29,6 +29,8 @@ class SetClock(Clock):
     def now(self):
         return time.monotonic() + self._offset
 
+    wall = now
+
 
 def model_settings(settings):
     """The settings that say which models there are and how to reach them. All others are left behind."""

@@ -6,12 +6,13 @@ from pydantic import Field, create_model
 
 from adapters.discord.spec import DISCORD
 from adapters.matrix.spec import MATRIX
+from adapters.slack.spec import SLACK
 from adapters.spec import PlatformSpec
 from adapters.telegram.spec import TELEGRAM
 from gateway.settings import values as v
 from gateway.settings.sections.base import Section
 
-PLATFORMS: tuple[PlatformSpec[Any], ...] = (TELEGRAM, DISCORD, MATRIX)
+PLATFORMS: tuple[PlatformSpec[Any], ...] = (TELEGRAM, DISCORD, MATRIX, SLACK)
 
 if TYPE_CHECKING:  # Nothing outside a platform's folder may rely on its settings.
     _Declared = Section
