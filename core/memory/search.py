@@ -8,6 +8,7 @@ from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 
+from core.files.disk import require_room
 from core.memory import ranking, words
 from core.memory.scope import Audiences
 from core.store.conversations import Conversation
@@ -24,6 +25,8 @@ _WRITES_PER_PASS = 1000
 """Indexing waits for this many changed rows, so that many turns share one pass. A search doesn't wait."""
 _PAGE = 400
 _PAGES_BEFORE_SEARCH = 10
+_GROWTH = 4
+"""A text and its terms are written twice: to the WAL, and to the file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,6 +159,8 @@ def _store_page(before: Progress, page: _Page, index: SearchIndex) -> bool:
     """Returns False if the page doesn't follow on what the index holds, since that was made afresh."""
     if index.progress() != before:
         return False
+    if size := sum(len(spoken.body.encode()) for spoken, _ in page.spoken):
+        require_room(index.path.parent, _GROWTH * size)
     with index.db:
         index.advance(page.progress)
         for conversation in page.erased:

@@ -59,7 +59,7 @@ class SearchIndex:
 
     def __init__(self, path: Path, terms: Callable[[str], list[str]]) -> None:
         path.touch(0o600)
-        self._terms = terms
+        self.path, self._terms = path, terms
         self.db = db = sqlite3.connect(path)
         try:
             db.executescript(
