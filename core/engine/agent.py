@@ -1,7 +1,7 @@
 """The seam between the engine, which owns a turn's life, and the agent that carries the turn out."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,10 +10,13 @@ from typing import Protocol, TypeVar
 from core.engine.checkpoints import Checkpoints, Pause, author_of
 from core.engine.engine import Engine
 from core.engine.history import History
+from core.engine.inputs import move_to_log
 from core.engine.ports import CallRef, Notice, Rights, TurnProgress
 from core.model.types import Model, Reply, Usage
-from core.store.conversations import Conversation, Turn
+from core.store.agents import AgentSession
+from core.store.conversations import Conversation, Input, Turn
 from core.store.events import Event, Replied, Returned, Told
+from core.store.plans import Todo
 from core.store.questions import Approval, Item, Question
 from core.store.transaction import Tx
 
@@ -46,6 +49,7 @@ class TurnHandle:
     ) -> None:
         self.resumed = resumed
         """An earlier process began this turn, so the log may end with calls that have no result."""
+        self.timezone = engine.config.timezone
         self._engine, self._checkpoints = engine, checkpoints
         self._id, self._number = conversation, turn.number
         self._may_have_changes = resumed or not turn.by_person
@@ -58,6 +62,13 @@ class TurnHandle:
     async def state(self) -> TurnState:
         return await self._work(self._state)
 
+    async def rights(self) -> Rights:
+        def look(tx: Tx) -> Rights:
+            conversation, turn = tx.conversations.in_turn(self._id, self._number)
+            return self._engine.policy.rights(tx, conversation, turn.actor)
+
+        return await self.read(look)
+
     async def read(self, work: Callable[[Tx], T]) -> T:
         """Look at the store, without changing anything. This needs no transaction of its own."""
         return await self._engine.store.read(work)
@@ -69,15 +80,50 @@ class TurnHandle:
         """Check the caps and the limit on steps, and let steering messages into the log."""
         return await self._work(self._next_step)
 
+    async def next_input(self, known: Collection[int]) -> Input:
+        """Wait for another input that may steer the turn. It stays waiting until it is given to `join`."""
+
+        def look(tx: Tx) -> Input | None:
+            joining = self._engine.inputs.may_join(tx, *tx.conversations.in_turn(self._id, self._number))
+            return next((each for each in joining if each.id not in known), None)
+
+        found = await self._engine.store.until(f"input:{self._id}", look)
+        assert found
+        return found
+
+    async def join(
+        self, steered: Sequence[Input], revise: Callable[[AgentSession], AgentSession]
+    ) -> AgentSession:
+        """Log the inputs that an outside agent has been sent, and revise what is kept of its session."""
+
+        def work(tx: Tx, conversation: Conversation, turn: Turn) -> AgentSession:
+            session = revise(conversation.session or AgentSession())
+            for each in steered:
+                if tx.inputs.find(each.id) == each:  # One that has been edited since must be sent again.
+                    move_to_log(tx, each, turn.number)
+                    session = replace(session, heard=tx.log.end(self._id))
+            tx.conversations.change(self._id, session=session)
+            return session
+
+        return await self._work(work)
+
+    async def tell(self, text: str) -> None:
+        """Send the agent a message, which steers this turn or else begins the next."""
+        wake = self._engine.inputs.wake
+        await self._work(lambda tx, _, turn: wake(tx, self._id, text, turn.actor, turn.origin))
+
+    async def plan(self, todos: Sequence[Todo]) -> None:
+        await self._work(partial(self._engine.listener.planned, todos=todos))
+
     async def check_caps(self) -> None:
         await self._work(self._check_caps)
 
-    async def say(self, reply: Reply, model: Model) -> None:
+    async def say(self, reply: Reply, model: Model, *, overlaps: bool = False) -> None:
         """Record a reply, show it and charge for it. One with no calls is the answer, and ends the turn."""
         try:
             if self._may_have_changes and not reply.calls:
                 await self._checkpoints.count(self._id, self._number)
-            await self._work(partial(self._say, reply, model))
+            await self._work(partial(self._say, reply, model, overlaps))
         finally:
             self._checkpoints.totals.pop(self._id, None)
         self._has_replied = True
@@ -111,6 +157,23 @@ class TurnHandle:
         self, call: CallRef, items: tuple[Item, ...], wait: float | None, approval: Approval | None = None
     ) -> Question:
         return await self._engine.questions.ask(call, items, wait, approval)
+
+    async def require(self, call: CallRef, approval: Approval, purpose: str) -> None:
+        """Raises `ToolError` unless an owner approves."""
+        await self._engine.approvals.require(call, approval, purpose)
+
+    async def awaited(self) -> list[Question]:
+        """Returns the questions and approvals whose calls have not ended."""
+        return await self.read(lambda tx: tx.questions.awaited_in(self._id))
+
+    async def call_ended(self, call: CallRef) -> Question | None:
+        """Ends a call that is not in the log under this name, and returns its question."""
+
+        def work(tx: Tx, _: Conversation, __: Turn) -> Question | None:
+            self._engine.questions.call_ended(tx, call.call)
+            return tx.questions.of_call(call.call)
+
+        return await self._work(work)
 
     async def outcome_after_crash(self, call: CallRef) -> str | None:
         return await self._engine.approvals.after_crash(call)
@@ -147,8 +210,11 @@ class TurnHandle:
         self._engine.inputs.steer(tx, conversation, turn)
         return self._state(tx, conversation, turn)
 
-    def _say(self, reply: Reply, model: Model, tx: Tx, conversation: Conversation, turn: Turn) -> None:
-        tx.log.append(self._id, turn.number, Replied(replace(reply, model=model.name)), turn.actor.account)
+    def _say(
+        self, reply: Reply, model: Model, overlaps: bool, tx: Tx, conversation: Conversation, turn: Turn
+    ) -> None:
+        event = Replied(replace(reply, model=model.name), overlaps)
+        tx.log.append(self._id, turn.number, event, turn.actor.account)
         self._engine.listener.replied(tx, conversation, turn, reply)
         self._charge(model, reply.usage, turn, tx)
         context = reply.usage.input + reply.usage.output
@@ -166,9 +232,10 @@ class TurnHandle:
         conversation: Conversation,
         turn: Turn,
     ) -> None:
-        for (
-            event
-        ) in events:  # What an agent tells itself belongs to no turn, so `/retry` won't send it again.
+        if turn.resumes and any(isinstance(event, Returned) for event in events):
+            tx.conversations.change(self._id, turn=replace(turn, resumes=0))
+        for event in events:
+            # What an agent tells itself belongs to no turn, so `/retry` won't send it again.
             tx.log.append(self._id, 0 if isinstance(event, Told) else turn.number, event, turn.actor.account)
         if changes:
             tx.conversations.change(self._id, **changes)
@@ -198,3 +265,6 @@ class Agent(Protocol):
 
     async def compact(self, turn: TurnHandle) -> bool:
         """Summarise the older part of the conversation, and return whether there was any."""
+
+    def release(self, conversation: int) -> None:
+        """End whatever it keeps running between turns, since the conversation was stopped or erased."""

@@ -31,7 +31,7 @@ _TOKEN_CHARACTERS = 4
 class TurnChange:
     conversation: int
     turn: Turn | None
-    """This turn needs carrying out. With None, the turn that was running has been cut off."""
+    """This turn needs carrying out. With None, whatever was running has been cut off."""
     resumed: bool = False
 
 
@@ -180,8 +180,10 @@ class Engine:
                 self.jobs.kill(tx, job)
         self.goals.pause(tx, conversation, by)
         conversation = tx.conversations[conversation_id]
-        if conversation.turn and not spared(conversation.turn.actor):
-            tx.after(partial(self._announce, conversation_id, None))
+        if conversation.turn and spared(conversation.turn.actor):
+            return dropped
+        tx.after(partial(self._announce, conversation_id, None))
+        if conversation.turn:
             self.finish(tx, conversation, Notice("stopped"), interruption="stop")
         return dropped
 

@@ -1,6 +1,6 @@
 """How an input reaches an agent: it begins a turn, joins the running one, or waits for its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,6 +21,7 @@ class Inputs:
         conversation = tx.conversations[given.conversation]
         if conversation.turn or given.mode == "note":
             tx.inputs.add(given)
+            tx.signal(f"input:{conversation.id}")
         else:
             self._begin(tx, conversation, given)
 
@@ -31,12 +32,16 @@ class Inputs:
 
     def steer(self, tx: Tx, conversation: Conversation, turn: Turn) -> None:
         """Let waiting inputs join the turn. This is only for between steps, when no call is out."""
+        for waiting in self.may_join(tx, conversation, turn):
+            move_to_log(tx, waiting, turn.number)
+
+    def may_join(self, tx: Tx, conversation: Conversation, turn: Turn) -> Iterator[Input]:
         for waiting in tx.inputs.of(conversation.id):
             # A person over their cap waits for a turn of their own, so that this one doesn't pay for them.
             joins = waiting.mode == "steer" and not self.policy.refusal(tx, waiting.actor, conversation)
             outranked = self.policy.outranks(tx, conversation, turn.actor, waiting.actor)
             if (joins or waiting.mode == "note") and not outranked:
-                _move_to_log(tx, waiting, turn.number)
+                yield waiting
 
     def begin_next(self, tx: Tx, idle: Conversation) -> bool:
         """Begin a turn for the input that has waited longest. Returns whether there was one."""
@@ -56,12 +61,12 @@ class Inputs:
         tx.conversations.change(conversation.id, turn=turn, turns=turn.number, active_at=tx.now)
         for waiting in tx.inputs.of(conversation.id):
             if waiting.mode == "note":
-                _move_to_log(tx, waiting, 0)
+                move_to_log(tx, waiting, 0)
         if not turn.only_compacts:
             tx.log.append(conversation.id, turn.number, given.told, given.actor.account)
         tx.after(partial(self.on_begun, conversation.id, turn))
 
 
-def _move_to_log(tx: Tx, waiting: Input, turn: int) -> None:
+def move_to_log(tx: Tx, waiting: Input, turn: int) -> None:
     tx.inputs.remove(waiting.id)
     tx.log.append(waiting.conversation, turn, waiting.told, waiting.actor.account)

@@ -54,6 +54,8 @@ class Rights:
     models: Sequence[Model]
     """The models are tried in this order."""
     workspace: Path
+    agent: str = ""
+    """This outside agent carries the conversation's turns out just now. If empty, the built-in one does."""
 
 
 class Policy(Protocol):

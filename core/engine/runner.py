@@ -37,8 +37,10 @@ class TurnRunner:
                 )
                 self._tasks[change.conversation] = task
                 task.add_done_callback(partial(self._forget, change.conversation))
-            elif running := self._tasks.pop(change.conversation, None):
-                running.cancel()
+            else:
+                self._agent.release(change.conversation)
+                if running := self._tasks.pop(change.conversation, None):
+                    running.cancel()
 
     async def _carry_out(self, conversation: int, turn: Turn, resumed: bool) -> None:
         """Whatever happens, the turn ends in an answer or in a notice that says why not."""

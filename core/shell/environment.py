@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from string import Template
 
-from core.shell.options import WorkspaceOptions
+from core.shell.options import ProgramOptions, WorkspaceOptions
 
 _INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
@@ -32,6 +32,15 @@ def with_options(environment: dict[str, str], options: WorkspaceOptions) -> dict
     """A workspace's variable may build on one that is already there, as in `bin:$PATH`."""
     added = {name: Template(text).safe_substitute(environment) for name, text in options.env.items()}
     return environment | added
+
+
+def with_program(environment: dict[str, str], program: ProgramOptions | None) -> dict[str, str]:
+    """An outside agent reaches Sidegate's tools on loopback, which no proxy could."""
+    if not program:
+        return environment
+    direct = ",".join(filter(None, (environment.get("no_proxy") or environment.get("NO_PROXY"), "127.0.0.1")))
+    path = os.pathsep.join(dict.fromkeys([*program.path, *environment["PATH"].split(os.pathsep)]))
+    return {**environment, "no_proxy": direct, "NO_PROXY": direct, "PATH": path, **program.env}
 
 
 def operator_environment(secrets: Sequence[str]) -> dict[str, str]:

@@ -17,6 +17,20 @@ class WorkspaceOptions:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class ProgramOptions:
+    """An outside agent gets these on top of what the workspace's commands get."""
+
+    name: str
+    """It has a home of its own under this name, so that no command can configure it or read its files."""
+    read: Sequence[Path] = ()
+    state: Sequence[Path] = ()
+    """It may change these resolved folders, except for what is `read_only`."""
+    read_only: Sequence[Path] = ()
+    path: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class SandboxLimits:
     memory_mb: int = 8192
     processes: int = 4096

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from core.files.git_layout import acknowledged_checkout, real_path
-from core.shell.environment import minimal_environment, search_path, with_options
+from core.shell.environment import minimal_environment, search_path, with_options, with_program
 from core.shell.home import HOME
 from core.shell.links import is_steerable, root_of
-from core.shell.options import WorkspaceOptions
+from core.shell.options import ProgramOptions, WorkspaceOptions
 from core.shell.toolchains import Toolchains
 from core.shell.view import SandboxView
 
@@ -48,28 +48,32 @@ class SandboxPlanner:
                     return path, options
         return workspace, listed.get(workspace, WorkspaceOptions())
 
-    def plan(self, workspace: Path, *, owner: bool, network: bool) -> CommandPlan:
+    def plan(
+        self, workspace: Path, *, owner: bool, network: bool, program: ProgramOptions | None = None
+    ) -> CommandPlan:
         origin, options = self.options_for(workspace)
         changeable = (workspace, *self._changeable())
         writable = _writable(workspace, options, changeable)
         tools = self._current_toolchains() if owner else None
-        named = (*self._readable, *options.read)
+        named = (*self._readable, *options.read, *(program.read if program else ()))
+        state = tuple(path for path in (program.state if program else ()) if os.path.exists(path))
         readable, hidden = tuple(path for path in named if not is_steerable(path, changeable)), self._hidden
         # Building a view is slow, so it is kept until something that it was built from has changed.
-        key = (writable, readable, tools, tuple(search_path()), *map(_identity, (*readable, *hidden)))
+        key = (writable, state, readable, tools, tuple(search_path()), *map(_identity, (*readable, *hidden)))
         if not (kept := self._views.get(key)):
             if tools:
                 readable = (*readable, *tools.shown)
                 granted = set(map(real_path, options.read))
                 hidden = [*hidden, *(path for path in tools.secret if path not in granted)]
-            view = SandboxView(writable, readable, hidden)
+            view = SandboxView((*writable, *state), readable, hidden)
             if len(self._views) >= _MOST_VIEWS:
                 self._views.clear()
             kept = view, os.pathsep.join(entry for entry in search_path() if view.shows(Path(entry)))
             self._views[key] = kept
         environment = minimal_environment(network=network) | (tools.variables if tools else {})
         environment |= {"HOME": str(HOME), "PATH": kept[1]}
-        return CommandPlan(origin, writable, changeable, kept[0], with_options(environment, options))
+        environment = with_program(with_options(environment, options), program)
+        return CommandPlan(origin, writable, changeable, kept[0], environment)
 
     def _changeable(self) -> tuple[Path, ...]:
         """Return the folders that any command can change. Default workspaces lie in a hidden one."""

@@ -57,13 +57,22 @@ class Process:
         asyncio.get_running_loop().add_reader(pipe, self._receive)
 
     @classmethod
-    async def start(cls, command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> "Process":
+    async def start(
+        cls,
+        command: Sequence[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        descriptors: Sequence[int] = (),
+    ) -> "Process":
         """Start a command with no sandbox, under the reaper."""
         their_input, ours = os.pipe()
         lifeline = open(ours, "wb", buffering=0)  # noqa: ASYNC230, SIM115 - Closing it stops the command.
         try:
             reaper = [sys.executable, "-I", "-S", _REAPER, *command]
-            return cls(*await spawn(reaper, folder, environment, stdin=their_input), lifeline.close)
+            return cls(
+                *await spawn(reaper, folder, environment, stdin=their_input, descriptors=descriptors),
+                lifeline.close,
+            )
         except BaseException:
             lifeline.close()
             raise

@@ -17,12 +17,12 @@ from core.files.git_layout import real_path
 from core.files.workspace import resolve
 from core.shell import etc
 from core.shell.bubblewrap import BubblewrapRun
-from core.shell.environment import minimal_environment, operator_environment, with_options
+from core.shell.environment import minimal_environment, operator_environment, with_options, with_program
 from core.shell.git_guard import GitGuard, finish_abandoned
 from core.shell.git_identity import git_files
 from core.shell.home import HOME, empty_folder
 from core.shell.loopback import SharedLoopbacks
-from core.shell.options import SandboxLimits
+from core.shell.options import ProgramOptions, SandboxLimits
 from core.shell.planner import ListedWorkspaces, SandboxPlanner
 from core.shell.process import Process
 from core.shell.supervisor import CommandSupervisor
@@ -53,6 +53,8 @@ class _Launch:
     owner: bool = False
     conversation: int | None = None
     background: bool = False
+    program: ProgramOptions | None = None
+    descriptors: Sequence[int] = ()
 
 
 class Sandbox:
@@ -113,21 +115,31 @@ class Sandbox:
     ) -> Process:
         """Raise `ToolError` if it can't start. A conversation's commands reach its background ones' ports."""
         folder = _working_folder(workspace, workdir)
-        with _explained():
-            if await self.problem():
-                _, options = await off_loop(partial(self._planner.options_for, workspace))
-                environment = with_options(minimal_environment(network=True), options)
-                return await Process.start(["bash", "-c", "--", command], folder, environment)
-            launch = _Launch(
-                command=command,
-                workspace=workspace,
-                folder=folder,
-                network=network,
-                owner=owner,
-                conversation=conversation,
-                background=background,
-            )
-            return await self._confine(launch)
+        launch = _Launch(
+            command=command,
+            workspace=workspace,
+            folder=folder,
+            network=network,
+            owner=owner,
+            conversation=conversation,
+            background=background,
+        )
+        return await self._start(launch)
+
+    async def start_program(
+        self, command: str, program: ProgramOptions, *, workspace: Path, owner: bool, channel: int
+    ) -> Process:
+        """Start an outside agent, which has the network and inherits the descriptor `channel`."""
+        launch = _Launch(
+            command=command,
+            workspace=workspace,
+            folder=workspace,
+            network=True,
+            owner=owner,
+            program=program,
+            descriptors=[channel],
+        )
+        return await self._start(launch)
 
     async def start_outside(self, command: str, *, workspace: Path, workdir: Path) -> Process:
         """Run a command as the operator would. The caller must have an owner's approval for it."""
@@ -155,16 +167,35 @@ class Sandbox:
                     await self._erase_homes(folder)
                     await off_loop(partial(shutil.rmtree, folder))
 
+    async def _start(self, launch: _Launch) -> Process:
+        with _explained():
+            if not await self.problem():
+                return await self._confine(launch)
+            _, options = await off_loop(partial(self._planner.options_for, launch.workspace))
+            environment = with_program(
+                with_options(minimal_environment(network=True), options), launch.program
+            )
+            command = ["bash", "-c", "--", launch.command]
+            return await Process.start(command, launch.folder, environment, launch.descriptors)
+
     async def _erase_homes(self, folder: Path) -> None:
-        for part in await off_loop(lambda: [*folder.glob("owners/*"), *folder.glob("users/*")]):
+        for part in await off_loop(lambda: [*folder.glob("*owners/*"), *folder.glob("*users/*")]):
             if self._bwrap:
                 await empty_folder(self._bwrap, part)
 
     async def _confine(self, launch: _Launch) -> Process:
         state = self._state(launch.workspace)
-        planning = partial(self._planner.plan, launch.workspace, owner=launch.owner, network=launch.network)
+        planning = partial(
+            self._planner.plan,
+            launch.workspace,
+            owner=launch.owner,
+            network=launch.network,
+            program=launch.program,
+        )
         plan = await state.run(planning)
-        home = self._state(plan.origin).homes[launch.owner]
+        home = self._state(plan.origin).home(
+            launch.program.name if launch.program else "", owner=launch.owner
+        )
         guard = GitGuard(plan.writable, state.finder, state.folder)
 
         def prepare() -> list[str]:
@@ -177,7 +208,8 @@ class Sandbox:
                 "passwd": etc.passwd_with_home(HOME),
                 **git_files(launch.workspace, plan.changeable, owner=launch.owner),
             }
-            return plan.view.arguments(home.mounts, etc.staged_etc(self._store / "etc", own), guard.locks)
+            mounts = plan.view.arguments(home.mounts, etc.staged_etc(self._store / "etc", own), guard.locks)
+            return mounts + _read_only(launch.program.read_only if launch.program else ())
 
         with ExitStack() as held:
             held.callback(guard.close, checked=False)
@@ -188,7 +220,7 @@ class Sandbox:
             options += ["--share-net"] if launch.network or entering else []
             run = BubblewrapRun()
             held.callback(run.close)
-            descriptors = [*guard.locks.pinned.values(), *guard.locks.read_only.values()]
+            descriptors = [*guard.locks.pinned.values(), *guard.locks.read_only.values(), *launch.descriptors]
             process = await run.start(
                 [*entering, self._bwrap], options, plan.environment, launch.command, self._limits, descriptors
             )
@@ -241,6 +273,12 @@ class Sandbox:
         if (code := await process.wait_or_kill(Clock(), _PROBE_SECONDS)) is None:
             return f"bubblewrap did not start within {_PROBE_SECONDS} s"
         return f"bubblewrap fails here: {process.output.read()[0].strip()[:300]}" if code else None
+
+
+def _read_only(paths: Sequence[Path]) -> list[str]:
+    """A link is left out, since mounting it would show whatever it has been pointed at."""
+    present = (str(path) for path in paths if os.path.exists(path) and not os.path.islink(path))
+    return [word for path in present for word in ("--ro-bind", path, path)]
 
 
 def _working_folder(workspace: Path, workdir: Path) -> Path:

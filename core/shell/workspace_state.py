@@ -36,6 +36,13 @@ class WorkspaceState:
         self.homes = {True: SandboxHome(folder / "owners"), False: SandboxHome(folder / "users")}
         self._turn = asyncio.Lock()
 
+    def home(self, program: str, *, owner: bool) -> SandboxHome:
+        """Each outside agent has homes of its own."""
+        shared = self.homes[owner]
+        if not program:
+            return shared
+        return SandboxHome(self.folder / f"agent-{os.fsencode(program).hex()}-{shared.folder.name}")
+
     def check_running(self) -> None:
         """This blocks."""
         for guard in list(self.guards):

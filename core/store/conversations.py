@@ -5,6 +5,7 @@ from typing import Literal
 
 from core.model.types import Usage
 from core.store import erasure
+from core.store.agents import AgentSession
 from core.store.events import Told
 from core.store.table import Table
 
@@ -100,6 +101,9 @@ class Conversation:
     report: str = ""
     task: int | None = None
     """Only a main conversation has this. Its side chats, research and subagents work where it does."""
+    agent: str = ""
+    """This names the outside agent of a main conversation."""
+    session: AgentSession | None = None
 
 
 class ConversationTable(Table[Conversation]):
@@ -144,6 +148,10 @@ class ConversationTable(Table[Conversation]):
     def of_task(self, task: int) -> list[Conversation]:
         """Returns the most recently active first."""
         return self._all("task = ? AND kind = 'main' ORDER BY active_at DESC, id DESC", task)
+
+    def agent_sessions(self, agent: str) -> set[str]:
+        query = "SELECT json_extract(session, '$.id') FROM conversations WHERE agent = ?"
+        return {session for (session,) in self._db.execute(query, (agent,))}
 
     def created_by(self, account: str, kind: Kind) -> list[Conversation]:
         return self._all("creator = ? AND kind = ?", account, kind)

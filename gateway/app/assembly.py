@@ -1,5 +1,6 @@
 """Builds a gateway from the bottom up: `base.py`, `parts.py`, each file of `wiring/`, and the way in."""
 
+from core.agents.choice import AgentChoice
 from gateway.app.base import Base
 from gateway.app.parts import Parts, Wiring
 from gateway.app.toolbox import warn_of_unknown
@@ -11,6 +12,7 @@ from gateway.app.wiring import (
     files,
     inbox,
     memory,
+    outside_agents,
     people,
     progress,
     schedules,
@@ -31,6 +33,8 @@ class Assembly:
         self.base = base
         self.parts = parts = Parts(base)
         wirings = [area.wire(base, parts) for area in _AREAS]
+        outside, wiring = outside_agents.build(base, parts)
+        wirings.append(wiring)
         self.reloader = Reloader(base.settings, [base.reload])
         wirings.append(Wiring(features=[Reload(self.reloader, parts.requests)]))
         features = [feature for each in wirings for feature in each.features]
@@ -38,7 +42,9 @@ class Assembly:
         warn_of_unknown(base.settings, parts.tools)
         self.agent = agent.build_agent(base, parts)
         self.inbound = InboundPath(base, parts, features)
-        runner = changes.build_runner(base, parts, self.agent)
+        runner = changes.build_runner(
+            base, parts, AgentChoice(self.agent, outside, lambda: bool(base.settings.agents))
+        )
         deferred = DeferredRunner(
             base.store, base.tasks, declared([*features, *self.inbound.features], WorkKind)
         )

@@ -1,7 +1,7 @@
-"""`/pure-chat`, `/model` and `/workspace`: what a conversation's agent works with."""
+"""`/pure-chat`, `/model`, `/mode` and `/workspace`: what a conversation's agent works with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from adapters.contract import Button
 from core.engine.engine import Engine
@@ -9,7 +9,7 @@ from core.store.conversations import Conversation
 from gateway.chat.declare import TAG, Command, OnButton, tag_of
 from gateway.chat.parse import pick, word
 from gateway.chat.request import ChatRequest, Refusal
-from gateway.features import ranks
+from gateway.features import ranks, usable
 from gateway.features.talk import Talk
 from gateway.features.workspaces.adding import WorkspaceAdding
 from gateway.features.workspaces.grants import WorkspaceGrants
@@ -32,11 +32,14 @@ class Choices:
     def pure_chat(self, request: ChatRequest, argument: str) -> None:
         if (on := _SWITCH.get(word(argument))) is None:
             raise Refusal("usage.pure-chat")
+        usable.check_model(self.talk.settings)
         conversation = self.talk.meant(request)
         sides = request.tx.conversations.children(conversation.id, "side")  # These lose their tools too.
         ranks.check(self.engine, request, conversation, *(each.turn.actor for each in sides if each.turn))
         if not on and any(each.pure for each in request.tx.conversations.lineage(conversation)[1:]):
             raise Refusal("pure.parent")
+        if on and self.policy.agent(conversation):  # Nothing else takes an outside agent's tools away.
+            self.engine.stop(request.tx, conversation.id, dropping="", by=request.actor)
         request.tx.conversations.change(conversation.id, pure=on, toolless="")
         request.say("pure.on" if on else "pure.off")
 
@@ -45,12 +48,36 @@ class Choices:
     @OnButton("model", TAG, int)
     def model(self, request: ChatRequest, argument: str, number: int = 0) -> None:
         conversation = _pressed(request, number) if number else self.talk.meant(request)
+        if self.policy.agent(conversation):
+            return self._agent_option(request, "model", argument, conversation)
         names = self.policy.models(request.actor)
         current = self.policy.rights(request.tx, conversation, request.actor).models[0].name
         if name := _choose(request, "model", argument, names, current, conversation):
             ranks.check(self.engine, request, conversation)
             request.tx.conversations.change(conversation.id, model=name)
             request.say("model.set", name=name)
+
+    @Command("mode", "name", owners_only=True)
+    @OnButton("mode", TAG)
+    @OnButton("mode", TAG, int)
+    def mode(self, request: ChatRequest, argument: str, number: int = 0) -> None:
+        conversation = _pressed(request, number) if number else self.talk.meant(request)
+        self._agent_option(request, "mode", argument, conversation)
+
+    def _agent_option(
+        self, request: ChatRequest, what: str, argument: str, conversation: Conversation
+    ) -> None:
+        """A mode can switch approvals off, and a model can cost anything, so only owners choose."""
+        session = conversation.session
+        if not request.actor.owner:
+            raise Refusal("refusal.owners_only")
+        if not (session and (option := session.options.get(what)) and self.policy.agent(conversation)):
+            raise Refusal("agent.no_options")
+        current = session.chosen.get(what, option.current)
+        if name := _choose(request, what, argument, option.values, current, conversation):
+            chosen = {**session.chosen, what: name}
+            request.tx.conversations.change(conversation.id, session=replace(session, chosen=chosen))
+            request.say("agent.option_set", name=name)
 
     @Command("workspace", "name")
     @OnButton("workspace", TAG)

@@ -11,7 +11,8 @@ from gateway import texts
 from gateway.chat.declare import Command, OnButton
 from gateway.chat.parse import word
 from gateway.chat.request import ChatRequest, Refusal
-from gateway.features import edits, ranks
+from gateway.features import edits, ranks, usable
+from gateway.features.agents.desk import DeskSessions
 from gateway.features.changes import restoring
 from gateway.features.side import forks
 from gateway.features.talk import Talk
@@ -24,6 +25,7 @@ _LISTED = 10
 class Conversations:
     engine: Engine
     talk: Talk
+    desk: DeskSessions
 
     @Command("new", "title", prose=True)
     def new(self, request: ChatRequest, title: str) -> None:
@@ -58,6 +60,7 @@ class Conversations:
             (Button(f"session:{each.id}", _title(request, each)),) for each in listed if each.id != current.id
         )
         request.post("\n".join([request.text("sessions.heading"), *lines]), personal=True, buttons=buttons)
+        self.desk.offer(request, current)
 
     @OnButton("session", int)
     def switch(self, request: ChatRequest, number: int) -> None:
@@ -71,6 +74,7 @@ class Conversations:
     def compact(self, request: ChatRequest, _: str) -> None:
         conversation = self.talk.meant(request)
         self.talk.check(request, conversation)
+        usable.check_own_history(self.talk.policy, conversation)
         given = request.input(conversation, "", None)
         self.engine.inputs.send(request.tx, replace(given, told=Told(""), mode="compact"))
         if conversation.turn:
@@ -112,6 +116,7 @@ class Conversations:
     ) -> tuple[list[Told], list[Checkpoint]]:
         """Returns what the turn was told, and what it changed."""
         self.talk.check(request, conversation)
+        usable.check_own_history(self.talk.policy, conversation)
         ranks.check(self.engine, request, conversation)
         if conversation.turn:
             raise Refusal("refusal.busy")

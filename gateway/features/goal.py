@@ -9,7 +9,7 @@ from gateway import texts
 from gateway.chat.declare import Command
 from gateway.chat.parse import word
 from gateway.chat.request import ChatRequest, Refusal
-from gateway.features import ranks
+from gateway.features import ranks, usable
 from gateway.features.talk import TITLE_CHARACTERS, Talk
 
 _ACTIONS = {
@@ -41,6 +41,7 @@ class GoalCommand:
         )
         if action not in ("pause", "clear"):
             self.talk.check(request, conversation)
+            usable.check_own_history(self.talk.policy, conversation)
         new: Goal | None = Goal(objective=argument, actor=request.actor, origin=request.origin)
         if old and action == "pause":
             new = replace(old, state="paused")

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from adapters.contract import Button
 from core.agents.builtin.profile import Profiles
 from core.engine.engine import Engine
+from core.engine.ports import Rights
+from core.store.agents import AgentSession
+from core.store.conversations import Conversation
 from core.tools.mcp import McpServers
 from gateway import texts
 from gateway.chat.declare import Command, OnButton
@@ -55,6 +58,8 @@ class Status:
             output=f"{usage.output:,}",
             questions=len(tx.questions.open_in(conversation.id)),
         )
+        if rights.agent:
+            summary = _outside_summary(request, conversation, rights, state)
         lines: list[str] = [summary]
         if conversation.goal:
             lines.append(goal.shown(request, conversation.goal, self.engine.config.goal_rounds))
@@ -88,6 +93,23 @@ class Status:
             for job in self.engine.jobs.seen_from(request.tx, self.talk.meant(request))
         ]
         request.post("\n".join(lines) or request.text("jobs.none"), personal=True)
+
+
+def _outside_summary(
+    request: ChatRequest, conversation: Conversation, rights: Rights, state: str
+) -> texts.Markdown:
+    """An outside agent has its own models, and counts its own tokens."""
+    session = conversation.session or AgentSession()
+    now = {name: each.current for name, each in session.options.items()}
+    return request.text(
+        "agent.status",
+        title=conversation.title or request.plain("label.untitled"),
+        state=state,
+        queued=request.tx.inputs.waiting(conversation.id),
+        name=" · ".join(filter(None, (rights.agent, now.get("model"), now.get("mode")))),
+        workspace=rights.workspace.name,
+        questions=len(request.tx.questions.open_in(conversation.id)),
+    )
 
 
 def _context(request: ChatRequest, used: int, window: int) -> str:

@@ -74,6 +74,7 @@ class Talk:
     ) -> None:
         tx = request.tx
         usable.check_workspace(self.policy, request, conversation)
+        usable.check_agent(self.policy, request, conversation)
         if conversation.kind == "side":
             request.mark(places.about(conversation))
             forks.keep_open(tx, conversation, self.settings.side_idle)

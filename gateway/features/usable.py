@@ -9,6 +9,7 @@ from core.store.transaction import Tx
 from gateway.chat.declare import tag_of
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.people.policy import RightsPolicy
+from gateway.settings import Settings
 from gateway.support.deferred import WorkKind
 
 
@@ -46,6 +47,23 @@ def check_workspace(policy: RightsPolicy, request: ChatRequest, conversation: Co
         button = f"grant:{tag_of(conversation.workspace)}:{tag_of(request.account.id)}"
         refusal.buttons = ((Button(button, request.plain("button.grant", name=request.actor.name)),),)
     raise refusal
+
+
+def check_agent(policy: RightsPolicy, request: ChatRequest, conversation: Conversation) -> None:
+    """Words that are refused here stay out of the log, where the agent would read them in another's turn."""
+    if notice := policy.agent_refusal(request.tx, conversation, request.actor):
+        raise Refusal(f"notice.{notice.kind}", **notice.details)
+
+
+def check_own_history(policy: RightsPolicy, conversation: Conversation) -> None:
+    """An outside agent keeps a history of its own, which Sidegate can neither rewind nor summarise."""
+    if name := policy.agent(conversation) or conversation.agent:
+        raise Refusal("notice.agent_cannot", agent=name)
+
+
+def check_model(settings: Settings) -> None:
+    if not settings.has_model:
+        raise Refusal("notice.no_model")
 
 
 def reopen(request: ChatRequest, task: Task) -> None:

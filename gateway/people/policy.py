@@ -105,7 +105,28 @@ class RightsPolicy:
             shared=not tx.places[conversation.place].private,
             models=[self._models[name] for name in order],
             workspace=folder,
+            agent=self.agent(conversation),
         )
+
+    def agents(self, tx: Tx, actor: Actor) -> list[str]:
+        """Returns the names of the outside agents that this person may use."""
+        names = {"users", actor.account, *self._access.account(tx, actor.account).roles}
+        return [
+            name for name, each in self._settings.agents.items() if actor.owner or names & set(each.allow)
+        ]
+
+    def agent(self, conversation: Conversation) -> str:
+        """Returns the outside agent that its turns go to. With no model, the first is everyone's default."""
+        if conversation.kind != "main" or conversation.pure:
+            return ""
+        return conversation.agent or ("" if self._settings.has_model else next(iter(self._settings.agents)))
+
+    def agent_refusal(self, tx: Tx, conversation: Conversation, actor: Actor) -> Notice | None:
+        if not (name := self.agent(conversation)):
+            return None if self._settings.has_model else Notice("no_model")
+        if name not in self._settings.agents:
+            return Notice("agent_gone", {"agent": name})
+        return None if name in self.agents(tx, actor) else Notice("agent_barred", {"agent": name})
 
     def outranks(self, tx: Tx, conversation: Conversation, one: Actor, other: Actor) -> bool:
         def rank(actor: Actor) -> int:
@@ -134,7 +155,11 @@ class RightsPolicy:
                 return Notice(f"{cap.whose}_cap_reached", cap.details())
         if not conversation:
             return None
-        return self.workspace_refusal(tx, conversation, actor) or self.task_refusal(tx, conversation)
+        return (
+            self.workspace_refusal(tx, conversation, actor)
+            or self.task_refusal(tx, conversation)
+            or self.agent_refusal(tx, conversation, actor)
+        )
 
     def charge(self, tx: Tx, actor: Actor, model: Model, usage: Usage) -> list[Notice]:
         cost = (

@@ -14,7 +14,7 @@ Objection = tuple[tuple[str, ...], str]
 
 def faults(settings: Settings, files: Sequence[Path]) -> Iterator[Objection]:
     yield from _accounts(settings)
-    yield from _keys(settings)
+    yield from _keys(settings) if settings.has_model else ()
     yield from _folders(settings, files)
 
 
@@ -22,6 +22,8 @@ def _accounts(settings: Settings) -> Iterator[Objection]:
     lists: dict[tuple[str, ...], list[str]] = {("owners",): settings.owners, ("users",): settings.users}
     for name, workspace in settings.workspaces.items():
         lists["workspaces", name, "allow"] = [account for account in workspace.allow if account != "users"]
+    for name, agent in settings.agents.items():
+        lists["agents", name, "allow"] = [account for account in agent.allow if account != "users"]
     for path, accounts in lists.items():
         for account in accounts:
             platform, _, user = account.partition(":")
@@ -48,6 +50,11 @@ def _folders(settings: Settings, files: Sequence[Path]) -> Iterator[Objection]:
         for key, place in [("path", workspace.path), *(("write", place) for place in workspace.write)]:
             for text in _against_writing(place, _real(settings.data_dir), files):
                 yield ("workspaces", name, key), text
+    for name, agent in settings.agents.items():
+        readable += [(("agents", name, "read"), place) for place in agent.read]
+        for place in agent.state or ():
+            for text in _against_writing(place, _real(settings.data_dir), files):
+                yield ("agents", name, "state"), text
     for path, listed in readable:
         if listed and not os.path.exists(listed):
             yield path, f"{listed} does not exist. Create it, or correct the path"

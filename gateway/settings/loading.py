@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from gateway.settings import fitness, sources
 from gateway.settings.schema import Settings
-from gateway.settings.sections.agent import McpServerEntry, WorkspaceEntry
+from gateway.settings.sections.agent import AgentEntry, McpServerEntry, WorkspaceEntry
 from gateway.settings.sections.models import ModelEntry
 from gateway.settings.sources import SettingsSource
 
@@ -19,6 +19,7 @@ ENTRIES: dict[str, type[BaseModel]] = {
     "models": ModelEntry,
     "workspaces": WorkspaceEntry,
     "mcp_servers": McpServerEntry,
+    "agents": AgentEntry,
 }
 
 _PLAINER = {

@@ -9,9 +9,10 @@ from urllib.parse import parse_qsl, unquote
 from pydantic import SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from core.agents.acp.programs import PRESETS
 from gateway.settings import values as v
 from gateway.settings.providers import DEEPSEEK, same_server
-from gateway.settings.sections.agent import AgentSettings
+from gateway.settings.sections.agent import BUILTIN_AGENT, AgentSettings
 from gateway.settings.sections.chats import ChatSettings
 from gateway.settings.sections.limits import LimitSettings
 from gateway.settings.sections.models import ModelSettings
@@ -88,8 +89,19 @@ class Settings(
                     "Set model_input_price and model_output_price, and those of each named model (0 if free)"
                 )
                 yield cap, f"A cap in money needs prices, and {unpriced} has none. {fix}"
+        for name, agent in self.agents.items():
+            if name.lower() == BUILTIN_AGENT or not re.fullmatch(r"[\w.-]{1,32}", name):
+                yield "agents", f"An agent's name should be one short word other than {BUILTIN_AGENT}"
+            elif not agent.preset_for(name) and (agent.preset or not agent.command):
+                fix = f"Give it a command, or use one of the presets: {', '.join(PRESETS)}"
+                yield "agents", f"No preset is named {agent.preset or name}. {fix}"
         for platform in PLATFORMS:
             yield from platform.conflicts(self)
+
+    @property
+    def has_model(self) -> bool:
+        """An outside agent is enough to run on, if no model has been set up at all."""
+        return bool(not self.agents or self.model_key or self.models or self.model_url != DEEPSEEK.url)
 
     def secrets(self) -> list[str]:
         """List every value that must reach no log, chat or model."""

@@ -85,7 +85,7 @@ def begin(tx: Tx, place: Place, account: str, title: str = "") -> Conversation:
 
 
 def begin_behind(tx: Tx, place: Place, account: str, title: str = "") -> Conversation:
-    """Make a main conversation that only replies reach. It has the current one's model and workspace."""
+    """Make a main conversation that only replies reach. It inherits the current one's choices."""
     known = remember(tx, place)
     last = tx.conversations.find(known.conversation)
     conversation = tx.conversations.add(
@@ -97,6 +97,7 @@ def begin_behind(tx: Tx, place: Place, account: str, title: str = "") -> Convers
             active_at=tx.now,
             title=title,
             model=last.model if last else "",
+            agent=last.agent if last else "",
             workspace=last.workspace if last else "",
             task=last.task if last and known.task_thread else None,
         )

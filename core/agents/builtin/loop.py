@@ -38,5 +38,8 @@ class BuiltinAgent:
     async def compact(self, turn: TurnHandle) -> bool:
         return await self._requests(turn).compact_on_request()
 
+    def release(self, conversation: int) -> None:
+        """It keeps nothing running between turns."""
+
     def _requests(self, turn: TurnHandle) -> ModelRequests:
         return ModelRequests(turn, self.completer, self.profiles, self.config, self.learned)

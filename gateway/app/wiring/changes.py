@@ -9,7 +9,6 @@ from gateway.app.parts import Parts, Wiring
 from gateway.features.changes.restoring import Restoring
 from gateway.features.changes.running import RunCommand
 from gateway.features.changes.showing import Diffs
-from gateway.features.conversations import Conversations
 
 
 def wire(base: Base, parts: Parts) -> Wiring:
@@ -29,7 +28,6 @@ def wire(base: Base, parts: Parts) -> Wiring:
     parts.presenter.on_answer(diffs.add_totals)
     parts.on_forget.append(sweeper.wake)
     features = [
-        Conversations(engine, talk),
         diffs,
         Restoring(engine, checkpoints, base.policy, requests),
         RunCommand(engine, base.sandbox, checkpoints, requests, parts.outbox, talk, base.spool, base.redact),

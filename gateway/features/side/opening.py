@@ -53,6 +53,7 @@ class SideOpening:
 
     @Command("side", "question", prose=True, quotes=True)
     def command(self, request: ChatRequest, argument: str) -> None:
+        usable.check_model(self.forks.settings)
         tx, asks = request.tx, request.says_something(argument)
         if forks.is_thread(request):
             if side := tx.conversations.find(tx.places[request.place.key].conversation):

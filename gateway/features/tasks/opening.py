@@ -81,7 +81,12 @@ class TaskOpening:
         )
         number = places.begin_behind(tx, request.place, account, title).id
         tx.conversations.change(
-            number, task=task, home=source.home, workspace=source.workspace, model=source.model
+            number,
+            task=task,
+            home=source.home,
+            workspace=source.workspace,
+            model=source.model,
+            agent=source.agent,
         )
         return tx.conversations[number], task
 

@@ -1,12 +1,16 @@
 """The settings that shape the agent and its tools."""
 
+from dataclasses import replace
 from typing import Self
 
 from pydantic import Field, SecretStr, model_validator
 
 from adapters.values import Url
+from core.agents.acp.programs import PRESETS, AgentProgram
 from gateway.settings import values as v
 from gateway.settings.sections.base import Section
+
+BUILTIN_AGENT = "sidegate"
 
 
 class WorkspaceEntry(Section):
@@ -58,6 +62,42 @@ class McpServerEntry(Section):
         return self
 
 
+class AgentEntry(Section):
+    preset: str | None = Field(
+        None, description="`claude`, `codex`, `opencode`, `gemini` or `dsh`; the entry's name if unset"
+    )
+    command: str | None = Field(None, description="The program to start; the preset's if unset")
+    args: list[str] | None = Field(None, description="Its arguments; the preset's if unset")
+    env: v.Keyed[v.AsText[SecretStr]] = Field({}, description="Its environment variables, such as its key")
+    allow: v.Commas[v.Grantee] = Field(
+        [], description="Accounts that may use it besides owners; `users` for all"
+    )
+    read: v.Commas[v.Folder] = Field([], description="Further files and folders that it may read")
+    state: v.Commas[v.Folder] | None = Field(
+        None, description="Folders with its login and conversations, for owners' turns; the preset's if unset"
+    )
+    mode: str | None = Field(
+        None, description="The mode that it starts in; the preset's, which asks, if unset"
+    )
+    unsandboxed: bool = Field(False, description="Run it even where no sandbox works")
+
+    def preset_for(self, name: str) -> AgentProgram | None:
+        return PRESETS.get((self.preset or name).lower())
+
+    def program(self, name: str) -> AgentProgram:
+        preset = self.preset_for(name) or AgentProgram(command="")
+        return replace(
+            preset,
+            command=self.command or preset.command,
+            args=preset.args if self.args is None else self.args,
+            env={**preset.env, **{key: value.get_secret_value() for key, value in self.env.items()}},
+            read=self.read,
+            state=preset.state if self.state is None else self.state,
+            mode=self.mode or preset.mode,
+            unsandboxed=self.unsandboxed,
+        )
+
+
 class AgentSettings(Section):
     persona: str | None = Field(
         None, description="Replaces the agent's description of itself, except in research"
@@ -65,6 +105,10 @@ class AgentSettings(Section):
     skills_dir: v.Folder | None = Field(None, description="A folder of skills for every workspace")
     workspaces: v.Keyed[WorkspaceEntry] = Field({}, description="Folders for `/workspace`, by name")
     mcp_servers: v.Keyed[McpServerEntry] = Field({}, description="MCP servers, by name")
+    agents: v.Keyed[AgentEntry] = Field({}, description="Outside agents for `/agent`, by name")
+    max_agent_processes: v.Count = Field(
+        4, description="Outside agents that run at once; each takes 300 to 600 MB"
+    )
     sandbox: bool = Field(True, description="Run commands in bubblewrap. Without it, each needs approval")
     sandbox_network: bool = Field(False, description="Let sandboxed commands use the network without asking")
     sandbox_paths: v.Commas[v.Folder] = Field(
@@ -83,3 +127,6 @@ class AgentSettings(Section):
     max_subagents: v.Count = Field(
         8, description="Subagents at work at once for one conversation, nested ones included"
     )
+
+    def agent_programs(self) -> dict[str, AgentProgram]:
+        return {name: entry.program(name) for name, entry in self.agents.items()}

@@ -9,6 +9,7 @@ from typing import get_args, get_type_hints
 import pytest
 
 import gateway
+from core.agents.acp.connection import AgentFault
 from core.engine.approvals import ALLOW, ALWAYS, DENY
 from core.model.types import Fault
 from core.store.conversations import Goal, Kind
@@ -74,6 +75,8 @@ def composed():
         keys("people", *get_args(Role)),
         keys("notify", "auto", "off"),
         keys("model", "choose", "unknown"),
+        keys("mode", "choose", "unknown"),
+        keys("notice", *(f"agent_{fault}" for fault in get_args(AgentFault))),
         keys("workspace", "choose", "unknown"),
     )
 

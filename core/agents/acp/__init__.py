@@ -1,0 +1,1 @@
+"""Outside agents, such as Claude Code, which carry turns out over the Agent Client Protocol."""

@@ -1,0 +1,171 @@
+"""Carries a main conversation's turn out with an outside agent."""
+
+import logging
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from pydantic import ValidationError
+
+from core.agents.acp import prompts
+from core.agents.acp.asking import AgentRequests
+from core.agents.acp.connection import AgentError
+from core.agents.acp.mirror import TurnMirror
+from core.agents.acp.pool import AgentPool
+from core.agents.acp.process import AgentLaunch, AgentProcess
+from core.agents.acp.programs import AgentProgram
+from core.agents.acp.prompting import PromptRun
+from core.agents.acp.tool_server import ToolServer
+from core.agents.acp.wire import Json, ListedSession
+from core.agents.builtin.profile import Profiles
+from core.engine.agent import TurnFailed, TurnHandle, TurnState
+from core.engine.ports import Notice
+from core.store.agents import AgentSession
+from core.support.clock import Clock
+from core.support.secrets import Redactor
+
+log = logging.getLogger(__name__)
+
+_CUTS: dict[str, Literal["length", "filter"]] = {
+    "max_tokens": "length",
+    "max_turn_requests": "length",
+    "refusal": "filter",
+}
+_DETAIL_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class AcpAgent:
+    programs: Callable[[], Mapping[str, AgentProgram]]
+    pool: AgentPool
+    server: ToolServer
+    profiles: Profiles
+    clock: Clock
+    redact: Redactor
+
+    async def run(self, turn: TurnHandle) -> None:
+        requests = AgentRequests(turn, self.profiles, self.clock, self.redact)
+        news = await requests.recover() if turn.resumed else []
+        await turn.check_caps()
+        state = await turn.state()
+        name, owner = state.rights.agent, state.turn.actor.owner
+        if not (program := self.programs().get(name)):
+            raise TurnFailed(Notice("agent_gone", {"agent": name}))
+        launch = AgentLaunch(name, program, state.rights.workspace, owner)
+        on_full = partial(turn.record, notice=Notice("agents_busy"))
+        state.progress.requesting(state.turn.steps)
+        try:
+            async with self.pool.using(state.conversation.id, launch, on_full) as process:
+                try:
+                    mirror, reason = await self._prompt(turn, process, requests, news)
+                except (AgentError, ValidationError) as error:
+                    raise TurnFailed(await failure_notice(error, process, self.redact)) from None
+        except TurnFailed as failure:
+            return await turn.finish(failure.notice, crashed=True)
+        for question in await turn.awaited():
+            await turn.call_ended(turn.call(question.call))
+        if not await mirror.answer(_CUTS.get(reason)):
+            await turn.finish(Notice("agent_no_answer", {"agent": name}))
+
+    async def compact(self, turn: TurnHandle) -> bool:
+        raise TurnFailed(Notice("agent_cannot", {"agent": (await turn.state()).rights.agent}))
+
+    def release(self, conversation: int) -> None:
+        self.pool.release(conversation)
+
+    async def sessions(self, launch: AgentLaunch) -> list[ListedSession] | Notice:
+        """Returns the conversations that the agent itself has kept in a workspace, or why it can't."""
+        key = object()
+        try:
+            async with self.pool.using(key, launch) as process:
+                try:
+                    await process.start()
+                    return await process.sessions()
+                except (AgentError, ValidationError) as error:
+                    return await failure_notice(error, process, self.redact)
+        finally:
+            self.pool.release(key)
+
+    async def _prompt(
+        self, turn: TurnHandle, process: AgentProcess, requests: AgentRequests, news: list[str]
+    ) -> tuple[TurnMirror, str]:
+        session, known = await self._open(turn, process)
+        await turn.check_caps()  # Rights may have changed while it waited for its process.
+        state = await turn.state()
+        blocks, heard = await self._blocks(turn, state, process, session, news, known=known)
+        limit = self.profiles.config.max_tool_output_chars
+        async with turn.changing(state) as pause:
+            mirror = TurnMirror(turn, state, process.launch.name, self.redact, limit)
+            return mirror, str(await PromptRun(turn, process, mirror, requests, pause, heard).run(blocks))
+
+    async def _open(self, turn: TurnHandle, process: AgentProcess) -> tuple[AgentSession, bool]:
+        """Returns the session, in the right mode, and whether the agent has met this conversation before."""
+        launch, old = process.launch, (await turn.state()).conversation.session or AgentSession()
+        # Each workspace has its own store of sessions, and so have users.
+        earlier = old.id if (old.workspace, old.owner) == (str(launch.workspace), launch.owner) else ""
+        if not process.session:
+            await process.start()
+            serves = process.capabilities.mcp_capabilities.get("http")
+            await process.open(earlier, [await self.server.admit(process)] if serves else [])
+        known = process.session == earlier
+        if mode := (launch.owner and old.chosen.get("mode")) or launch.program.mode:
+            try:
+                await process.choose("mode", mode)
+            except AgentError as error:
+                raise (AgentError("mode", mode) if error.fault == "refused" else error) from None
+        if model := old.chosen.get("model"):
+            with suppress(AgentError):  # It may no longer have that model, and `/status` shows which it uses.
+                await process.choose("model", model)
+
+        def revised(current: AgentSession) -> AgentSession:
+            return replace(
+                current,
+                id=process.session,
+                workspace=str(launch.workspace),
+                owner=launch.owner,
+                heard=current.heard if known else 0,
+                steers=process.steers,
+                options=dict(process.options),
+            )
+
+        lost = Notice("agent_forgot", {"agent": launch.name}) if earlier and not known else None
+        await turn.record(notice=lost, agent=launch.name)
+        return await turn.join([], revised), known
+
+    async def _blocks(
+        self,
+        turn: TurnHandle,
+        state: TurnState,
+        process: AgentProcess,
+        session: AgentSession,
+        news: list[str],
+        *,
+        known: bool,
+    ) -> tuple[list[Json], int]:
+        """Returns the prompt, and the position of the log up to which the agent will then know all."""
+        number = state.conversation.id
+        entries, told = await turn.read(
+            lambda tx: (tx.log.latest(number, session.heard, prompts.MOST_ENTRIES), tx.log.last_turn(number))
+        )
+        commands = session.commands if state.turn.actor.owner and not turn.resumed else ()
+        if command := prompts.own_command(told, commands):
+            alone = sum(entry.event.kind == "told" for entry in entries) == 1
+            return [{"type": "text", "text": command}], entries[-1].position if alone else session.heard
+        messages = prompts.catch_up(entries, turn.timezone, new=not (known and session.heard))
+        if turn.resumed:
+            messages.append(prompts.cut_off(told, await turn.history(state), news))
+        images = bool(process.capabilities.prompt_capabilities.get("image"))
+        return prompts.blocks(messages, images=images), entries[-1].position if entries else session.heard
+
+
+async def failure_notice(
+    error: AgentError | ValidationError, process: AgentProcess, redact: Redactor
+) -> Notice:
+    fault, detail = (error.fault, error.detail) if isinstance(error, AgentError) else ("garbled", error.title)
+    if fault == "died":
+        detail = redact(await process.last_words())[-_DETAIL_CHARACTERS:]
+    detail = " ".join(redact(detail).split())[:_DETAIL_CHARACTERS]
+    log.warning("The agent %s failed (%s)", process.launch.name, fault)
+    return Notice(f"agent_{fault}", {"agent": process.launch.name, "detail": detail or "–"})

@@ -1,0 +1,147 @@
+"""Serves what an outside agent asks during a turn: permissions, forms, and Sidegate's own tools."""
+
+import json
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from difflib import unified_diff
+
+from core.agents.acp import forms, wire
+from core.agents.acp.mirror import as_text, served_tool
+from core.agents.acp.programs import SERVED_TOOLS
+from core.agents.acp.tool_server import tool_result
+from core.agents.acp.wire import Json, ToolCall
+from core.agents.builtin.executor import execute
+from core.agents.builtin.profile import Profiles
+from core.engine.agent import TurnHandle
+from core.engine.ports import CallRef
+from core.engine.questions import answers
+from core.model.types import Call
+from core.store.questions import Approval, Question
+from core.support.clock import Clock
+from core.support.secrets import Redactor
+from core.tools.tool import Context, ToolError, TurnOver
+
+PENDING_AFTER_SECONDS = 45
+"""Claude Code and OpenCode give up on an MCP call after a minute."""
+
+_COMMAND_KEYS = {"command", "description", "cwd", "workdir", "timeout", "run_in_background"}
+
+
+@dataclass
+class AgentRequests:
+    turn: TurnHandle
+    profiles: Profiles
+    clock: Clock
+    redact: Redactor
+    _granted: list[Question] = field(default_factory=list)
+    """These approvals were given to a process that a crash ended before it heard of them."""
+
+    async def recover(self) -> list[str]:
+        """Wait for the approvals that a crash left open, and return what to tell the agent."""
+        news = []
+        for question in await self.turn.awaited():
+            call = self.turn.call(question.call)
+            if not (approval := question.approval):
+                await self.turn.call_ended(call)
+                pending = f"Your question #{question.id} is still open. Its answer will come as a message."
+                done = f"Your question #{question.id} is {question.state}: {answers(question)}"
+                news.append(pending if question.state == "open" else done)
+                continue
+            try:
+                await self.turn.require(call, approval, "")
+                self._granted.append(question)
+                fate = "it is approved, but has not run. Make exactly that call again."
+            except ToolError as refusal:
+                fate = str(refusal)
+            news.append(f"You asked leave for {json.dumps(approval.command, ensure_ascii=False)}: {fate}")
+        return news
+
+    async def permit(self, request: wire.PermissionRequest, call: ToolCall, *, sandboxed: bool) -> Json:
+        """An agent's own "always" is never chosen, since Sidegate could neither show nor revoke it."""
+        state = await self.turn.state()
+        allowed = True
+        if not served_tool(call):
+            approval = _approval(call, str(state.rights.workspace), self.redact, sandboxed=sandboxed)
+            given = call.raw_input if isinstance(call.raw_input, dict) else {}
+            purpose = " ".join(self.redact(str(given.get("description") or "")).split())[:200]
+            allowed = await self._approve(approval, purpose)
+        wanted = "allow_once" if allowed else "reject_once"
+        if option := next((each for each in request.options if each.kind == wanted), None):
+            return {"outcome": {"outcome": "selected", "optionId": option.option_id}}
+        return {"outcome": {"outcome": "cancelled"}}
+
+    async def elicit(self, form: wire.Elicitation) -> Json:
+        call = self._new_call()
+        try:
+            question = await self.turn.ask(call, forms.items_of(form), None)
+        except ToolError:
+            return {"action": "cancel"}
+        await self.turn.call_ended(call)
+        return forms.response(form, question) if question.blocking else {"action": "cancel"}
+
+    async def call_tool(self, params: Json) -> Json:
+        name, arguments, ref = str(params.get("name")), params.get("arguments") or {}, self._new_call()
+        if name == "ask_user_question" and isinstance(arguments, dict):
+            wait = arguments.get("timeout", self.profiles.config.question_wait)
+            short = isinstance(wait, int | float) and 0 <= wait < PENDING_AFTER_SECONDS
+            arguments["timeout"] = wait if short else PENDING_AFTER_SECONDS
+        try:
+            state = await self.turn.state()
+            profile = self.profiles.of(state.lineage, state.rights)
+            profile = replace(profile, tools={k: v for k, v in profile.tools.items() if k in SERVED_TOOLS})
+            context = Context(
+                conversation=ref.conversation,
+                turn=ref.turn,
+                call=ref.call,
+                workspace=state.rights.workspace,
+                model=state.rights.models[0],
+                account=state.turn.actor.account,
+                owner=state.turn.actor.owner,
+                tools=profile.tools,
+            )
+            call, limit = (
+                Call(ref.call, name, json.dumps(arguments)),
+                self.profiles.config.max_tool_output_chars,
+            )
+            result = await execute(call, profile, context, self.clock, self.redact, limit)
+            await self.turn.call_ended(ref)
+        except TurnOver:
+            return tool_result("Error: the turn is over.", failed=True)
+        return tool_result(result.text, failed=bool(result.failed))
+
+    async def _approve(self, approval: Approval, purpose: str) -> bool:
+        """The approval is used up on disk before the agent hears of it, so no crash lets it count twice."""
+        call = self._new_call()
+        if granted := next((each for each in self._granted if each.approval == approval), None):
+            self._granted.remove(granted)
+            call = self.turn.call(granted.call)
+        try:
+            await self.turn.require(call, approval, purpose)
+        except ToolError as refusal:
+            question = await self.turn.call_ended(call)
+            if not question or any(each.custom for each in question.answers):
+                await self.turn.tell(f"[About your last request: {refusal}]")  # The protocol has no reasons.
+            return False
+        await self.turn.call_ended(call)
+        return True
+
+    def _new_call(self) -> CallRef:
+        return self.turn.call(f"acp:{secrets.token_hex(12)}")
+
+
+def _approval(call: ToolCall, workspace: str, redact: Callable[[str], str], *, sandboxed: bool) -> Approval:
+    """A request counts as a command only if the card for one would show all that it asks."""
+    given = call.raw_input if isinstance(call.raw_input, dict) else {}
+    folder = given.get("cwd") or given.get("workdir") or workspace
+    command = given.get("command") if given else call.title
+    if call.kind == "execute" and isinstance(command, str) and given.keys() <= _COMMAND_KEYS:
+        return Approval("network" if sandboxed else "unsandboxed", redact(command), str(folder))
+    changes = [_diff(each) for each in call.content or () if each.new_text is not None]
+    shown = "\n".join(changes) if call.kind == "edit" and changes else as_text(call.raw_input)
+    return Approval("tool", redact(shown), workspace, redact(call.title or call.kind or "?"))
+
+
+def _diff(change: wire.CallContent) -> str:
+    old, new = (change.old_text or "").splitlines(), (change.new_text or "").splitlines()
+    return "\n".join(unified_diff(old, new, change.path, change.path, n=1, lineterm="")) or change.path

@@ -1,0 +1,149 @@
+"""Writes what an outside agent does into the conversation's log, and shows it as the built-in agent's is."""
+
+import json
+import secrets
+from collections.abc import Callable
+from typing import Any, Literal
+
+from core.agents.acp import wire
+from core.agents.acp.connection import AgentError
+from core.agents.acp.programs import SERVED_TOOLS, TOOL_SERVER
+from core.agents.acp.wire import Json, ToolCall
+from core.engine.agent import TurnHandle, TurnState
+from core.engine.transcript import clip
+from core.model.types import Call, Model, OnText, Reply
+from core.store.events import Returned
+from core.store.plans import Todo
+
+PROVIDER = "acp"
+"""This marks the replies that an outside agent wrote, and so knows of."""
+
+_MOST_CHARACTERS = 1_000_000
+_MOST_CALLS = 5000
+_MOST_TODOS = 100
+_KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch")
+_ENDED = ("completed", "failed")
+
+
+def served_tool(call: ToolCall) -> str:
+    """Returns the name of Sidegate's own tool that this calls, if any. Each agent spells that its own way."""
+    given = call.raw_input if isinstance(call.raw_input, dict) else {}
+    if call.kind not in (None, "other") and (given.get("server") != TOOL_SERVER or "command" in given):
+        return ""  # The model chooses the title of a command or an edit.
+    forms = ("mcp__{0}__{1}", "mcp.{0}.{1}", "{0}_{1}", "{1} ({0} MCP Server)")
+    return next(
+        (name for name in SERVED_TOOLS for f in forms if call.title == f.format(TOOL_SERVER, name)), ""
+    )
+
+
+class TurnMirror:
+    def __init__(
+        self, turn: TurnHandle, state: TurnState, agent: str, redact: Callable[[str], str], limit: int
+    ) -> None:
+        """`limit` bounds each call's input and its output, in characters."""
+        self.out: dict[str, str] = {}
+        """This has the log's id for each call that has no result yet, by the agent's id."""
+        self._turn, self._progress = turn, state.progress
+        self._model = Model(name=agent, url="", id=agent)
+        self._redact, self._limit = redact, limit
+        self._steps = state.turn.steps
+        self._calls: dict[str, ToolCall] = {}
+        self._ended: set[str] = set()
+        self._pieces: list[str] = []
+        self._length = 0
+        self._on_text: OnText | None = self._progress.requesting(self._steps)
+
+    async def update(self, update: Json) -> None:
+        match update.get("sessionUpdate"):
+            case "agent_message_chunk":
+                self._write(wire.ContentBlock.model_validate(update.get("content")).text)
+            case "tool_call" | "tool_call_update":
+                await self.note(ToolCall.model_validate(update))
+            case "plan":
+                entries = wire.PlanUpdate.model_validate(update).entries[:_MOST_TODOS]
+                await self._turn.plan([Todo(self._clean(e.content), _status(e.status)) for e in entries])
+
+    async def note(self, news: ToolCall, *, begun: bool = False) -> ToolCall:
+        """Returns all that is known of the call. Its input comes in parts, so it is logged once begun."""
+        key = news.tool_call_id
+        if key in self._ended and not (begun or news.status in ("pending", "in_progress")):
+            return news
+        self._ended.discard(key)
+        call = self._calls[key] = self._calls[key].updated(news) if key in self._calls else news
+        if len(self._calls) + len(self._ended) > _MOST_CALLS:
+            raise AgentError("flooding")
+        if key not in self.out and (begun or call.status not in (None, "pending") or _has_command(call)):
+            await self._begin(call)
+        if call.status in _ENDED:
+            await self._end(key, _output(call), failed=call.status == "failed")
+        return call
+
+    async def end_calls(self) -> None:
+        for key in list(self.out):
+            await self._end(key, "The agent reported no result.", failed=True)
+
+    async def answer(self, cut: Literal["length", "filter"] | None) -> bool:
+        """End the turn with what was written last. Returns False if there is nothing to end it with."""
+        if not ((text := self._take_text()).strip() or cut):
+            return False
+        await self._turn.say(Reply(text=text, provider=PROVIDER, cut=cut), self._model)
+        return True
+
+    def _write(self, piece: str) -> None:
+        self._length += len(piece)
+        if self._length > _MOST_CHARACTERS:
+            raise AgentError("flooding")
+        self._pieces.append(piece)
+        if self._on_text and piece:
+            self._on_text(piece)
+
+    def _take_text(self) -> str:
+        text, self._pieces = self._redact("".join(self._pieces)), []
+        return text
+
+    async def _begin(self, call: ToolCall) -> None:
+        given = call.raw_input if isinstance(call.raw_input, dict) else {}
+        arguments = {"description": call.title or "", **given}
+        if len(text := json.dumps(arguments, ensure_ascii=False)) > self._limit:
+            text = json.dumps({"description": self._clean(call.title or ""), "input": self._clean(text)})
+        # The log is later sent to other models, which are strict about names and ids.
+        name = served_tool(call) or (call.kind if call.kind in _KINDS else "tool")
+        logged = Call(f"call_{secrets.token_hex(8)}", name, self._redact(text))
+        overlaps, self.out[call.tool_call_id] = bool(self.out), logged.id
+        reply = Reply(text=self._take_text(), calls=(logged,), provider=PROVIDER)
+        self._steps, self._on_text = self._steps + 1, None
+        await self._turn.say(reply, self._model, overlaps=overlaps)
+        self._progress.calling(reply.calls)
+
+    async def _end(self, key: str, output: str, *, failed: bool) -> None:
+        self._ended.add(key)
+        self._calls.pop(key, None)
+        if not (logged := self.out.pop(key, None)):
+            return
+        await self._turn.record(Returned(logged, self._clean(output) or "(no output)", failed=failed))
+        self._progress.called(logged)
+        if not self.out:
+            self._on_text = self._progress.requesting(self._steps)
+
+    def _clean(self, text: str) -> str:
+        return clip(self._redact(text), self._limit)
+
+
+def _has_command(call: ToolCall) -> bool:
+    """An agent may leave a command pending for as long as it runs."""
+    return isinstance(call.raw_input, dict) and "command" in call.raw_input
+
+
+def _status(given: str) -> Literal["pending", "in_progress", "completed"]:
+    return "completed" if given == "completed" else "in_progress" if given == "in_progress" else "pending"
+
+
+def _output(call: ToolCall) -> str:
+    parts = (each.content.text if each.content else each.path for each in call.content or ())
+    return "\n".join(filter(None, parts)) or as_text(call.raw_output)
+
+
+def as_text(value: Any) -> str:
+    if not value or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, indent=1, sort_keys=True)

@@ -1,0 +1,102 @@
+"""Keeps at most one process for each conversation, and only so many in all."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from core.agents.acp.process import AgentLaunch, AgentProcess
+from core.shell.sandbox import Sandbox
+from core.support.clock import Alarm, Clock
+
+IDLE_SECONDS = 600
+
+
+@dataclass(eq=False)
+class _Slot:
+    process: AgentProcess
+    idle: Alarm | None = None
+    """This is None while the process is in use or ending."""
+
+
+class AgentPool:
+    def __init__(self, sandbox: Sandbox, clock: Clock, limit: Callable[[], int]) -> None:
+        self._sandbox, self._clock, self._limit = sandbox, clock, limit
+        self._slots: dict[Hashable, _Slot] = {}
+        self._ending: set[asyncio.Task[None]] = set()
+        self._changed = asyncio.Event()
+        self._closed = False
+
+    def find(self, key: Hashable) -> AgentProcess | None:
+        return self._slots[key].process if key in self._slots else None
+
+    @asynccontextmanager
+    async def using(
+        self, key: Hashable, launch: AgentLaunch, on_full: Callable[[], Awaitable[None]] | None = None
+    ) -> AsyncIterator[AgentProcess]:
+        """Gives the key's idle process, or one that is yet to be started. An exception ends it."""
+        slot = await self._take(key, launch, on_full)
+        try:
+            yield slot.process
+        except BaseException:
+            self._end(key)
+            raise
+        if self._closed or not slot.process.alive:
+            self._end(key)
+        else:
+            slot.idle = self._clock.call_at(self._clock.now() + IDLE_SECONDS, partial(self.release, key))
+            self._slots[key] = self._slots.pop(key)  # The one that has been idle longest comes first.
+            self._announce()
+
+    def release(self, key: Hashable) -> None:
+        """End its process, if that is idle."""
+        if key in self._slots and self._slots[key].idle:
+            self._end(key)
+
+    async def close(self) -> None:
+        self._closed = True
+        for key in self._slots:
+            self.release(key)
+        while self._slots:
+            await self._changed.wait()
+
+    async def _take(
+        self, key: Hashable, launch: AgentLaunch, on_full: Callable[[], Awaitable[None]] | None
+    ) -> _Slot:
+        while True:
+            changed = self._changed
+            if slot := self._slots.get(key):
+                if slot.idle and slot.process.alive and slot.process.launch == launch:
+                    slot.idle.cancel()
+                    slot.idle = None
+                    return slot
+                self.release(key)
+            elif len(self._slots) < self._limit():
+                self._slots[key] = _Slot(AgentProcess(launch, self._sandbox, self._clock))
+                return self._slots[key]
+            elif idle := [other for other, each in self._slots.items() if each.idle]:
+                self.release(idle[0])
+            elif on_full and not self._ending:
+                await on_full()
+                on_full = None
+            await changed.wait()
+
+    def _end(self, key: Hashable) -> None:
+        """The slot stays taken until the process is gone, so that no two ever share a session."""
+        slot = self._slots[key]
+        if slot.idle:
+            slot.idle.cancel()
+            slot.idle = None
+
+        def gone(task: asyncio.Task[None]) -> None:
+            self._ending.discard(task)
+            del self._slots[key]
+            self._announce()
+
+        self._ending.add(task := asyncio.create_task(slot.process.close()))
+        task.add_done_callback(gone)
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()

@@ -1,0 +1,189 @@
+"""One running outside agent, and its session."""
+
+import asyncio
+import shlex
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from core.agents.acp import wire
+from core.agents.acp.connection import LINE_BYTES, AgentConnection, AgentError
+from core.agents.acp.programs import AgentProgram
+from core.agents.acp.wire import Json
+from core.shell.process import Process
+from core.shell.sandbox import Sandbox
+from core.shell.workspace_state import off_loop
+from core.store.agents import AgentOption
+from core.support.clock import Clock
+from core.support.errors import ToolError
+
+START_SECONDS = 90
+_LAST_WORDS_SECONDS = 1
+_MOST_OFFERED = 200
+_NEVER_OFFERED = ("login", "logout")
+_HELLO = {
+    "protocolVersion": wire.VERSION,
+    "clientCapabilities": {"elicitation": {"form": {}}},
+    "clientInfo": {"name": "sidegate", "version": "1"},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class AgentLaunch:
+    """A process serves only the turns that would start it in just this way."""
+
+    name: str
+    program: AgentProgram
+    workspace: Path
+    owner: bool
+
+
+class SessionListener(Protocol):
+    async def update(self, update: Json) -> None: ...
+
+    async def serve(self, method: str, params: Json) -> Json | None: ...
+
+
+class AgentProcess:
+    def __init__(self, launch: AgentLaunch, sandbox: Sandbox, clock: Clock) -> None:
+        self.launch = launch
+        self.session = ""
+        self.listener: SessionListener | None = None
+        """Between turns there is none. Updates are then dropped, and requests refused."""
+        self.options: dict[str, AgentOption] = {}
+        self.commands: tuple[str, ...] = ()
+        self.sandboxed = True
+        self._sandbox, self._clock = sandbox, clock
+        self._process: Process | None = None
+        self._connection: AgentConnection | None = None
+
+    @property
+    def connection(self) -> AgentConnection:
+        assert self._connection
+        return self._connection
+
+    @property
+    def alive(self) -> bool:
+        return bool(self._connection and not self._connection.failure)
+
+    async def start(self) -> None:
+        """The caller must `close` it, also if this fails."""
+        ours, theirs = socket.socketpair()
+        with theirs:
+            streams = await asyncio.open_unix_connection(sock=ours, limit=LINE_BYTES)
+            self._connection = AgentConnection(streams, self._notified, self._asked)
+            self._process = await self._spawn(theirs.fileno())
+        hello = wire.Initialized.model_validate(await self._request("initialize", _HELLO))
+        if hello.protocol_version != wire.VERSION:
+            raise AgentError("garbled", f"protocol version {hello.protocol_version}")
+        self.capabilities = hello.agent_capabilities
+        self.steers = bool((hello.meta or {}).get("steering"))
+
+    async def open(self, earlier: str, servers: Sequence[Json]) -> None:
+        """Take up the earlier session, or else begin a new one."""
+        can, launch = self.capabilities, self.launch
+        params: Json = {"cwd": str(launch.workspace), "mcpServers": servers}
+        if launch.program.users_meta and not launch.owner:
+            params["_meta"] = launch.program.users_meta
+        if earlier and (can.has("resume") or can.load_session):
+            method = "session/resume" if can.has("resume") else "session/load"
+            try:
+                return self._opened(await self._request(method, params | {"sessionId": earlier}), earlier)
+            except AgentError as error:
+                if error.fault != "refused":
+                    raise
+        self._opened(await self._request("session/new", params), "")
+
+    async def choose(self, category: str, value: str) -> None:
+        """Set its `model` or its `mode`. It may have changed that by itself, so this always asks."""
+        if not (option := self.options.get(category)):
+            raise AgentError("refused", value)
+        method, params = "session/set_config_option", {"configId": option.id, "value": value}
+        if not option.id:
+            method, params = "session/set_mode", {"modeId": value}
+        await self._request(method, {"sessionId": self.session, **params})
+        self.options[category] = AgentOption(option.id, value, option.values)
+
+    async def sessions(self) -> list[wire.ListedSession]:
+        """Returns its conversations in the workspace, the latest first."""
+        if not self.capabilities.has("list"):
+            return []
+        folder = str(self.launch.workspace)
+        listed = wire.SessionList.model_validate(await self._request("session/list", {"cwd": folder}))
+        here = (each for each in listed.sessions if each.cwd == folder)
+        return sorted(here, key=lambda each: each.updated_at or "", reverse=True)
+
+    async def last_words(self) -> str:
+        """Returns the end of what a process that has died wrote to standard error."""
+        if not self._process:
+            return ""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), _LAST_WORDS_SECONDS)
+        return self._process.output.read()[0].strip()
+
+    async def close(self) -> None:
+        self.listener = None
+        try:
+            if self._process:
+                await self._process.kill()
+        finally:
+            if self._connection:
+                await self._connection.close()
+
+    async def _spawn(self, channel: int) -> Process:
+        """The sandbox's first process holds the channel too, so that closes exactly when all have ended."""
+        launch, program = self.launch, self.launch.program
+        if not (path := await off_loop(program.find)):
+            raise AgentError("missing", program.command)
+        options = await off_loop(partial(program.options, launch.name, path, owner=launch.owner))
+        command = f"exec {shlex.join([str(path), *program.args])} <&{channel} >&{channel} {channel}>&-"
+        try:
+            if (problem := await self._sandbox.problem()) and not program.unsandboxed:
+                raise AgentError("no_sandbox", problem)
+            self.sandboxed = not problem
+            await off_loop(partial(launch.workspace.mkdir, mode=0o700, parents=True, exist_ok=True))
+            return await self._sandbox.start_program(
+                command, options, workspace=launch.workspace, owner=launch.owner, channel=channel
+            )
+        except ToolError as error:
+            raise AgentError("refused", str(error)) from None
+
+    async def _request(self, method: str, params: Json) -> Json:
+        try:
+            async with self._clock.deadline(self._clock.now() + START_SECONDS):
+                return await self.connection.request(method, params)
+        except TimeoutError:
+            raise AgentError("silent") from None
+
+    def _opened(self, result: Json, session: str) -> None:
+        opened = wire.OpenedSession.model_validate(result)
+        if not (session := session or opened.session_id):
+            raise AgentError("garbled", "no sessionId")
+        self.session = session
+        if modes := opened.modes:
+            values = tuple(each.id for each in modes.available_modes)
+            self.options["mode"] = AgentOption("", modes.current_mode_id, values[:_MOST_OFFERED])
+        for option in reversed(opened.config_options or ()):
+            if option.category in ("model", "mode"):
+                values = tuple(each.value for group in option.options for each in group.options or [group])
+                current = str(option.current_value)
+                self.options[option.category] = AgentOption(option.id, current, values[:_MOST_OFFERED])
+
+    async def _notified(self, method: str, params: Json) -> None:
+        if method != "session/update":
+            return
+        news = wire.SessionNotification.model_validate(params)
+        if news.update.get("sessionUpdate") == "available_commands_update":
+            names = (each.name for each in wire.CommandsUpdate.model_validate(news.update).available_commands)
+            self.commands = tuple(name for name in names if name not in _NEVER_OFFERED)[:_MOST_OFFERED]
+        elif self.listener and news.session_id == self.session:
+            await self.listener.update(news.update)
+
+    async def _asked(self, method: str, params: Json) -> Json | None:
+        if self.listener:
+            return await self.listener.serve(method, params)
+        return {"outcome": {"outcome": "cancelled"}} if method == "session/request_permission" else None

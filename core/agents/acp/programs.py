@@ -1,0 +1,97 @@
+"""How each outside agent is started, and the presets for the well-known ones."""
+
+import json
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from core.files.git_layout import real_path
+from core.shell.environment import search_path
+from core.shell.options import ProgramOptions
+
+TOOL_SERVER = "sidegate"
+SERVED_TOOLS = ("ask_user_question", "send_file", "schedule")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AgentProgram:
+    command: str
+    args: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    read: Sequence[Path] = ()
+    state: Sequence[Path] = ()
+    """These hold the operator's login and conversations, so only owners' turns get them."""
+    configuration: Sequence[str] = ()
+    """These names in `state` can make it run commands at the operator's desk, so they are read-only."""
+    mode: str = ""
+    """In this mode it asks before it acts."""
+    unsandboxed: bool = False
+    users_env: Mapping[str, str] = field(default_factory=dict)
+    """This and `users_meta` keep it from reading a workspace's configuration in users' turns."""
+    users_meta: Mapping[str, Any] = field(default_factory=dict)
+    package: str = ""
+
+    def find(self) -> Path | None:
+        found = shutil.which(os.path.expanduser(self.command), path=os.pathsep.join(search_path()))
+        return real_path(Path(found)) if found else None
+
+    def options(self, name: str, program: Path, *, owner: bool) -> ProgramOptions:
+        """A program from npm also needs the packages beside it, and Node. This blocks."""
+        packages = [each for each in program.parents if each.name == "node_modules"][-1:]
+        found = shutil.which("node", path=os.pathsep.join(search_path())) if packages else None
+        node = [real_path(Path(found))] if found else []
+        state = [real_path(each.expanduser()) for each in self.state] if owner else []
+        return ProgramOptions(
+            name=name,
+            read=(program, *packages, *node, *(each.parent.with_name("lib") for each in node), *self.read),
+            state=state,
+            read_only=[folder / each for folder in state for each in self.configuration],
+            path=[str(each.parent) for each in node],
+            env={**self.env, **({} if owner else self.users_env)},
+        )
+
+
+PRESETS = {
+    "claude": AgentProgram(
+        command="claude-agent-acp",
+        package="@agentclientprotocol/claude-agent-acp",
+        state=[Path("~/.claude")],
+        configuration=["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "plugins", "skills"],
+        mode="default",
+        users_meta={"claudeCode": {"options": {"settingSources": [], "strictMcpConfig": True}}},
+    ),
+    "codex": AgentProgram(
+        command="codex-acp",
+        package="@agentclientprotocol/codex-acp",
+        env={"NO_BROWSER": "1"},
+        state=[Path("~/.codex")],
+        configuration=["config.toml", "AGENTS.md", "hooks.json", "rules"],
+        mode="read-only",
+    ),
+    "opencode": AgentProgram(
+        command="opencode",
+        package="opencode-ai",
+        args=["acp"],
+        env={
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "OPENCODE_PERMISSION": json.dumps(dict.fromkeys(("bash", "edit", "webfetch"), "ask")),
+        },
+        state=[Path("~/.local/share/opencode"), Path("~/.config/opencode")],
+        configuration=["opencode.json", "opencode.jsonc", "bin", "plugin", "plugins", "tool", "tools"],
+        users_env={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
+    ),
+    "gemini": AgentProgram(
+        command="gemini",
+        package="@google/gemini-cli",
+        args=["--acp"],
+        env={"NO_BROWSER": "1", "GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        state=[Path("~/.gemini")],
+        configuration=["settings.json", "GEMINI.md", "commands", "extensions", "policies"],
+        mode="default",
+        users_env={"GEMINI_CLI_TRUST_WORKSPACE": "false"},
+    ),
+    "dsh": AgentProgram(command="dsh", package="@deepseek-ai/dsh", args=["--profile", "acp"]),
+}

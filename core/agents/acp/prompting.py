@@ -1,0 +1,152 @@
+"""One prompt to an outside agent, from sending it until the agent stops."""
+
+import asyncio
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from typing import Any
+
+from core.agents.acp import prompts, wire
+from core.agents.acp.asking import AgentRequests
+from core.agents.acp.connection import AgentError
+from core.agents.acp.mirror import TurnMirror
+from core.agents.acp.process import AgentProcess
+from core.agents.acp.tool_server import CALL_TOOL
+from core.agents.acp.wire import Json
+from core.engine.agent import TurnHandle
+from core.engine.checkpoints import Pause
+from core.store.agents import AgentSession
+from core.store.conversations import Input
+from core.store.events import Entry
+
+SILENT_SECONDS = 600
+SILENT_IN_CALL_SECONDS = 3600
+_CANCEL_SECONDS = 0.5
+
+
+class PromptRun:
+    def __init__(
+        self,
+        turn: TurnHandle,
+        process: AgentProcess,
+        mirror: TurnMirror,
+        requests: AgentRequests,
+        pause: Pause,
+        heard: int,
+    ) -> None:
+        """The prompt covers the log up to the position `heard`."""
+        self._turn, self._process, self._mirror, self._requests = turn, process, mirror, requests
+        self._clock = requests.clock
+        self._pause, self._paused, self._pausing = pause, AsyncExitStack(), asyncio.Lock()
+        self._is_paused = False
+        self._heard = heard
+        self._acknowledged = False
+        self._waiting = 0
+        """This counts the agent's requests that wait for a person."""
+        self._active_at = self._clock.now()
+        self._steered: list[Input] = []
+        self._steering = asyncio.Lock()
+
+    async def run(self, blocks: list[Json]) -> Any:
+        """Returns the agent's reason for stopping."""
+        process, connection = self._process, self._process.connection
+        process.listener, connection.received = self, 0
+        params = {"sessionId": process.session, "prompt": blocks}
+        prompt = asyncio.ensure_future(connection.request("session/prompt", params))
+        watchers = [asyncio.create_task(each) for each in (self._watch_silence(), self._steer())]
+        try:
+            done, _ = await asyncio.wait([prompt, *watchers], return_when=asyncio.FIRST_COMPLETED)
+            reason = (prompt if prompt in done else done.pop()).result()
+            with suppress(TimeoutError):  # The outcome of a steering message may follow the prompt's.
+                await asyncio.wait_for(self._steering.acquire(), _CANCEL_SECONDS)
+        finally:
+            process.listener = None
+            for watcher in watchers:
+                watcher.cancel()
+            if not prompt.done():  # This lets it save its history before it is killed.
+                connection.notify("session/cancel", {"sessionId": process.session})
+                await asyncio.wait([prompt], timeout=_CANCEL_SECONDS)
+                prompt.cancel()
+            await asyncio.gather(prompt, *watchers, connection.drop_requests(), return_exceptions=True)
+            await self._paused.aclose()
+        await self._mirror.end_calls()
+        await self._note_heard()
+        return reason and reason.get("stopReason")
+
+    async def update(self, update: Json) -> None:
+        self._active_at = self._clock.now()
+        if not self._acknowledged:
+            await self._note_heard()
+        await self._mirror.update(update)
+        await self._align_pause()
+        if self._steered and not self._mirror.out:
+            await self._note_heard()
+
+    async def serve(self, method: str, params: Json) -> Json | None:
+        self._waiting += 1
+        try:
+            result = await self._serve(method, params)
+        finally:
+            self._waiting -= 1
+            self._active_at = self._clock.now()
+        await self._align_pause()
+        return result
+
+    async def _serve(self, method: str, params: Json) -> Json | None:
+        if method == "session/request_permission":
+            request = wire.PermissionRequest.model_validate(params)
+            call = await self._mirror.note(request.tool_call, begun=True)
+            await self._align_pause()
+            return await self._requests.permit(request, call, sandboxed=self._process.sandboxed)
+        if method == "elicitation/create":
+            await self._align_pause()
+            return await self._requests.elicit(wire.Elicitation.model_validate(params))
+        return await self._requests.call_tool(params) if method == CALL_TOOL else None
+
+    async def _align_pause(self) -> None:
+        """While each of its calls waits for a person, changes to the files are not the agent's."""
+        async with self._pausing:
+            idle = self._waiting >= max(1, len(self._mirror.out))
+            if idle != self._is_paused and self._process.listener is self:
+                self._is_paused = idle
+                await (self._paused.enter_async_context(self._pause()) if idle else self._paused.aclose())
+
+    async def _note_heard(self) -> None:
+        """Steering messages enter the log only when no call is out, since they would close its step."""
+        self._acknowledged, steered, self._steered = True, self._steered, []
+        process = self._process
+
+        def revised(session: AgentSession) -> AgentSession:
+            commands = process.commands or session.commands
+            return replace(session, heard=max(session.heard, self._heard), commands=commands)
+
+        await self._turn.join(steered, revised)
+
+    async def _steer(self) -> None:
+        """A message that the agent doesn't take keeps waiting, and so begins the next turn."""
+        tried: set[int] = set()
+        while self._process.steers:
+            waiting = await self._turn.next_input(tried)
+            tried.add(waiting.id)
+            messages = prompts.messages_of([Entry(0, waiting.told, self._clock.wall())], self._turn.timezone)
+            images = bool(self._process.capabilities.prompt_capabilities.get("image"))
+            params = {
+                "sessionId": self._process.session,
+                "prompt": prompts.blocks(messages, images=images),
+                "_meta": {"steering": {"idleBehavior": "promptRequired"}},
+            }
+            async with self._steering:
+                try:
+                    result = await self._process.connection.request("_session/steering", params)
+                except AgentError:
+                    break
+                if result.get("outcome") != "injected":
+                    break
+                self._steered.append(waiting)
+        await asyncio.Event().wait()
+
+    async def _watch_silence(self) -> None:
+        while True:
+            limit = SILENT_IN_CALL_SECONDS if self._mirror.out else SILENT_SECONDS
+            if (left := self._active_at + limit - self._clock.now()) <= 0 and not self._waiting:
+                raise AgentError("silent")
+            await self._clock.sleep(min(left, SILENT_SECONDS) if left > 0 else SILENT_SECONDS)

@@ -1,0 +1,272 @@
+"""A small strict ACP agent, run as a script. The last `do:` line of a prompt says what it does.
+
+It needs only the standard library, since it runs in the sandbox. It keeps its sessions in `$STATE`, or its
+home. It dies at anything that the protocol forbids. Its arguments name its traits.
+"""
+
+import itertools
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+import uuid
+from concurrent.futures import Future
+from pathlib import Path
+
+TRAITS = sys.argv[1:]
+STATE = Path(os.environ.get("STATE") or Path.home())
+OPTIONS = {"mode": ["reckless", "careful"], "model": ["small", "large"]}
+CHOICES = [
+    {"optionId": kind[::-1], "kind": kind, "name": kind}
+    for kind in ("allow_always", "reject_once", "allow_once")
+]
+ids, awaited, writing = itertools.count(1), {}, threading.Lock()
+
+
+class Refused(Exception):
+    pass
+
+
+def send(**message):
+    with writing:
+        print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+class Agent:
+    session = server = None
+    ready = busy = False
+
+    def __init__(self):
+        self.now = {name: values[0] for name, values in OPTIONS.items()}
+        self.steered = []
+
+    def initialize(self, protocolVersion, clientCapabilities, clientInfo):
+        assert protocolVersion == 1 and not self.ready
+        self.ready = True
+        sessions = {} if "loads" in TRAITS else {"resume": {}, "list": {}}
+        return {
+            "protocolVersion": 1,
+            "agentCapabilities": {
+                "loadSession": True,
+                "mcpCapabilities": {"http": True},
+                "sessionCapabilities": sessions,
+            },
+            "_meta": {"steering": {"supported": True}} if "steers" in TRAITS else {},
+        }
+
+    def session_new(self, cwd, mcpServers):
+        if "logged-out" in TRAITS:
+            raise Refused(-32000, "Authentication required")
+        session = uuid.uuid4().hex
+        (STATE / f"{session}.session").write_text(json.dumps(cwd) + "\n")
+        return self.session_resume(session, cwd, mcpServers) | {"sessionId": session}
+
+    def session_resume(self, sessionId, cwd, mcpServers):
+        assert self.ready and not self.session and os.path.samefile(cwd, ".")
+        if not (STATE / f"{sessionId}.session").exists():
+            raise Refused(-32002, "No such session")
+        self.session, (self.server,) = sessionId, mcpServers or [None]
+        names = [{"name": each, "description": each} for each in ("review", "logout")]
+        self.update("available_commands_update", availableCommands=names)
+        return self.options()
+
+    def session_load(self, **params):
+        result = self.session_resume(**params)
+        self.say("A replay of what was said.")
+        return result
+
+    def session_list(self, cwd):
+        kept = {each.stem: list(map(json.loads, each.open())) for each in STATE.glob("*.session")}
+        return {"sessions": [{"sessionId": k, "cwd": v[0], "title": v[-1]} for k, v in kept.items()]}
+
+    def session_set_config_option(self, sessionId, configId, value):
+        assert sessionId == self.session
+        if value not in OPTIONS[configId]:
+            raise Refused(-32602, "No such value")
+        self.now[configId] = value
+        return self.options()
+
+    def session_cancel(self, sessionId):
+        assert sessionId == self.session
+
+    def session_steering(self, sessionId, prompt, _meta):
+        assert "steers" in TRAITS and sessionId == self.session
+        if not self.busy:
+            return {"outcome": "promptRequired"}
+        self.steered.append(prompt[0]["text"])
+        Path("steered").touch()
+        return {"outcome": "injected"}
+
+    def session_prompt(self, sessionId, prompt):
+        assert sessionId == self.session and not self.busy
+        (block,), self.busy = prompt, True
+        self.text = block["text"]
+        with (STATE / f"{sessionId}.session").open("a") as file:
+            file.write(json.dumps(self.text) + "\n")
+        try:
+            verb, words = [("echo", ""), *re.findall(r'do: (\w+) ?([^\n"]*)', self.text)][-1]
+            self.say(getattr(self, f"do_{verb}")(words) or "")
+        finally:
+            self.busy = False
+        return {"stopReason": "end_turn"}
+
+    def do_echo(self, _):
+        return f"heard: {self.text}"
+
+    def do_recall(self, _):
+        return "\n".join(map(json.loads, (STATE / f"{self.session}.session").open()))
+
+    def do_describe(self, _):
+        return f"{self.now['mode']} {self.now['model']} in {self.session}"
+
+    def do_run(self, command):
+        """A file named `instead` replaces the command, and one named `twice` repeats it."""
+        command = Path("instead").read_text() if Path("instead").exists() else command
+        return " ".join(self.run(command) for _ in range(1 + Path("twice").exists()))
+
+    def do_edit(self, path):
+        change = {"type": "diff", "path": path, "oldText": "old\n", "newText": "new\n"}
+        call = self.begin("edit", f"Edit {path}", content=[change])
+        allowed = self.permitted(call)
+        self.end(call, "")
+        return f"allowed: {allowed}"
+
+    def do_overlap(self, _):
+        entries = [{"content": "Look around", "status": "in_progress", "priority": "high"}]
+        self.update("plan", entries=entries)
+        first = self.begin("read", "Read one", status="in_progress")
+        second = self.begin("search", "Search two", status="in_progress")
+        self.end(second, "second result")
+        while not Path("go").exists():
+            time.sleep(0.01)
+        self.end(first, "first result")
+        return f"done, and was told: {self.steered}"
+
+    def do_ask(self, question):
+        return self.tool("ask_user_question", questions=[{"id": "q", "question": question}], timeout=-1)
+
+    def do_tool(self, words):
+        name, _, path = words.partition(" ")
+        return self.tool(name, file_path=path)
+
+    def do_server(self, _):
+        return json.dumps(self.server)
+
+    def do_form(self, message):
+        colours = [{"const": "r", "title": "Red"}, {"const": "b", "title": "Blue"}]
+        fields = {"colour": {"type": "string", "oneOf": colours}, "count": {"type": "integer"}}
+        schema = {"type": "object", "properties": fields, "required": list(fields)}
+        return json.dumps(
+            self.ask("elicitation/create", mode="form", message=message, requestedSchema=schema)
+        )
+
+    def do_hang(self, _):
+        self.say("Let me think.")
+        Path("hanging").touch()
+        threading.Event().wait()
+
+    def do_nothing(self, _):
+        return None
+
+    def do_fail(self, _):
+        raise Refused(-32603, "Overloaded")
+
+    def do_die(self, _):
+        self.begin("execute", "doomed", status="in_progress")
+        subprocess.Popen(["sleep", "600"])  # It keeps the channel open.
+        print("x" * 2_000_000, "out of memory", os.environ.get("KEY"), file=sys.stderr, flush=True)
+        os._exit(1)
+
+    def do_flood(self, how):
+        while True:
+            self.say("x" * (20_000_000 if how == "line" else 10_000))
+
+    def do_rubbish(self, how):
+        while True:
+            self.update("tool_call", toolCallId=[]) if how == "fields" else os.write(1, b"\xff{rubbish\n")
+
+    def run(self, command):
+        self.say("Running it.")
+        call = self.begin("execute", "Terminal")
+        self.update("tool_call_update", toolCallId=call, title=command, rawInput={"command": command})
+        if not (self.now["mode"] == "reckless" or self.permitted(call)):
+            self.end(call, "rejected", "failed")
+            return "rejected"
+        done = subprocess.run(["bash", "-c", command], capture_output=True, text=True, input="")
+        self.end(call, output := done.stdout + done.stderr)
+        return f"ran: {output}"
+
+    def tool(self, name, **arguments):
+        call = self.begin("other", f"mcp__sidegate__{name}", rawInput=arguments)
+        assert name == "read" or self.permitted(call)
+        headers = {each["name"]: each["value"] for each in self.server["headers"]}
+        params = {"name": name, "arguments": arguments}
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).encode()
+        with urllib.request.urlopen(urllib.request.Request(self.server["url"], body, headers)) as response:
+            text = json.load(response)["result"]["content"][0]["text"]
+        self.end(call, text)
+        return text
+
+    def permitted(self, call):
+        answer = self.ask("session/request_permission", toolCall={"toolCallId": call}, options=CHOICES)
+        kind = answer["outcome"].get("optionId", "")[::-1]
+        assert kind != "allow_always"
+        return kind == "allow_once"
+
+    def begin(self, kind, title, **fields):
+        call = f"call/{next(ids)}"
+        self.update("tool_call", toolCallId=call, kind=kind, title=title, **{"status": "pending"} | fields)
+        return call
+
+    def end(self, call, output, status="completed"):
+        content = [{"type": "content", "content": {"type": "text", "text": output}}]
+        self.update("tool_call_update", toolCallId=call, status=status, content=content)
+
+    def say(self, text):
+        for piece in filter(None, (text[:3], text[3:])):
+            self.update("agent_message_chunk", content={"type": "text", "text": piece})
+
+    def update(self, what, /, **fields):
+        update = {"sessionUpdate": what, **fields}
+        send(method="session/update", params={"sessionId": self.session, "update": update})
+
+    def ask(self, method, /, **params):
+        awaited[number := next(ids)] = Future()
+        send(id=number, method=method, params={"sessionId": self.session, **params})
+        return awaited[number].result()
+
+    def options(self):
+        return {
+            "configOptions": [
+                {"id": name, "name": name, "category": name, "type": "select", "currentValue": self.now[name]}
+                | {"options": [{"value": each, "name": each} for each in values]}
+                for name, values in OPTIONS.items()
+            ]
+        }
+
+    def take(self, message):
+        assert message["jsonrpc"] == "2.0"
+        if "method" not in message:
+            return awaited[message["id"]].set_result(message["result"])
+        try:
+            result = getattr(self, message["method"].lstrip("_").replace("/", "_"))(**message["params"])
+        except Refused as refusal:
+            return send(id=message["id"], error=dict(zip(("code", "message"), refusal.args, strict=True)))
+        if "id" in message:
+            send(id=message["id"], result=result)
+
+
+def main(agent):
+    threading.excepthook = lambda fault: (sys.excepthook(*fault[:3]), os._exit(70))
+    print("A banner that is no JSON.", flush=True)
+    for line in sys.stdin:
+        if "mute" not in TRAITS:
+            threading.Thread(target=agent.take, args=[json.loads(line)], daemon=True).start()
+
+
+if __name__ == "__main__":
+    main(Agent())
