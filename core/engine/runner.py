@@ -11,6 +11,7 @@ from core.engine.checkpoints import Checkpoints
 from core.engine.engine import Engine
 from core.engine.ports import Notice
 from core.store.conversations import Turn, TurnOver
+from core.store.database import NotEnoughDiskSpace
 from core.store.transaction import Tx
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,8 @@ class TurnRunner:
                     await self._run_in_time(handle, turn)
             except TurnFailed as failure:
                 await handle.finish(failure.notice)
+            except NotEnoughDiskSpace:
+                await handle.finish(Notice("no_room"), crashed=True)
             except TurnOver:
                 raise
             except Exception as error:

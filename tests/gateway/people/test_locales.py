@@ -120,7 +120,7 @@ def test_every_call_gives_the_values_that_its_text_needs():
 
 def test_texts_name_only_commands_that_exist():
     named = {name for text in ENGLISH.values() for name in re.findall("`/([a-z-]+)", text)}
-    assert named - declared.COMMANDS.keys() == set()
+    assert named - declared.COMMANDS.keys() == {"discardsession"}  # That one is Element's own.
 
 
 def test_menus_fit_both_platforms_uncut():
