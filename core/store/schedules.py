@@ -15,6 +15,7 @@ class Inherited:
 
     model: str = ""
     workspace: str = ""
+    agent: str = ""
     task: int | None = None
 
 
