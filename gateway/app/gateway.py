@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,8 @@ from gateway.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_THREADS = 256
+"""Name look-ups share the loop's threads with people's file work, so there must always be a free one."""
 _CLEAN_STOP_SECONDS = 1
 
 
@@ -56,6 +59,7 @@ class Gateway:
 
     async def run(self, stop: asyncio.Event) -> None:
         """Runs until `stop` or an adapter's end. Raises `StoreError`, or `Misconfigured` if none works."""
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         proxy = self._settings.proxy.get_secret_value() if self._settings.proxy else None
         folder = self._settings.data_dir / "spool" / self._database.stem  # `sidegate chat` has its own.
         async with AsyncExitStack() as stack:

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 
@@ -148,3 +149,14 @@ async def test_an_adapter_that_breaks_is_started_again_and_its_answers_wait_for_
     await elapse(rig, 5)
     assert (rig.gateway.problems(), screen(rig.guild, dm)) == ([], ["The answer"])
     caplog.clear()
+
+
+async def test_work_that_blocks_many_threads_leaves_one_for_a_name_look_up(rig):
+    await rig.start()
+    loop, over = asyncio.get_running_loop(), threading.Event()
+    blocked = [loop.run_in_executor(None, over.wait) for _ in range(64)]
+    try:
+        assert await asyncio.wait_for(loop.getaddrinfo("127.0.0.1", None), 20)
+    finally:
+        over.set()
+        await asyncio.gather(*blocked)
