@@ -62,6 +62,7 @@ class MatrixAdapter:
         self._host = host
         async with self._server:
             identity = await self._insist(lambda: Identity.of_token(self._server, self._folder))
+            await self._insist(identity.require_keys)
             async with Encryption.opened(self._server, identity) as encryption:
                 await self._insist(encryption.introduce)
                 self._rooms = rooms = Rooms(self._server, host, identity.user)

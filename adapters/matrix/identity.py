@@ -13,7 +13,7 @@ from unpaddedbase64 import encode_base64
 
 from adapters.contract import Forbidden, Misconfigured, Rejected
 from adapters.matrix.api import Homeserver, Json, field, string
-from adapters.matrix.keys import key_file
+from adapters.matrix.keys import key_file, store_file
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +56,11 @@ class Identity:
         device = field(answer, "device_keys", self.user, self.device)
         signers = field(answer, "self_signing_keys", self.user, "keys")
         return device, bool(signers.keys() & field(device, "signatures", self.user).keys())
+
+    async def require_keys(self) -> None:
+        """This is asked before any keys are made, so that `sidegate doctor` finds the same fault."""
+        if not store_file(self.folder, self.user, self.device).exists():
+            await self.is_published("")
 
     async def is_published(self, fingerprint: str) -> bool:
         """Other clients refuse a device whose keys change, so keys that are there are never replaced."""

@@ -38,7 +38,7 @@ class Translator:
 
     async def fetch(self, message: EventId) -> Json:
         """Returns the event, decrypted if it can be, or nothing if the bot can't see it."""
-        if not message.event.startswith("$"):
+        if not re.fullmatch(r"\$[!-~]{1,254}", message.event):
             return {}
         try:
             event = field(await self._server.get("rooms", message.room, "event", message.event))

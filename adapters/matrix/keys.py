@@ -13,6 +13,9 @@ from adapters.matrix.api import Json, field
 
 log = logging.getLogger(__name__)
 
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+"""matrix-nio lets these through when what it has decrypted is not what it expects."""
+
 Devices = dict[str, list[str]]
 """These are device ids, by user."""
 
@@ -72,7 +75,7 @@ class DeviceKeys:
                 try:
                     if isinstance(parsed := ToDeviceEvent.parse_event(event), OlmEvent):
                         self._olm.decrypt_event(parsed)
-                except (ValueError, TypeError, KeyError) as error:
+                except _MALFORMED as error:
                     log.debug("A message to the bot's device was unreadable: %s", type(error).__name__)
         return dict(self._olm.get_users_for_key_claiming()) if self._olm.wedged_devices else {}
 
@@ -80,7 +83,11 @@ class DeviceKeys:
         parsed = MegolmEvent.from_dict(event)
         if not (isinstance(parsed, MegolmEvent) and parsed.sender_key and parsed.session_id):
             return None
-        if not (plain := self._olm.decrypt_event(parsed, room)):
+        try:
+            plain = self._olm.decrypt_event(parsed, room)
+        except _MALFORMED:
+            return None
+        if not plain:
             return None
         return event | {"type": plain.source.get("type"), "content": field(plain.source, "content")}
 

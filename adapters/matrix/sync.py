@@ -154,7 +154,8 @@ class Sync:
                 position.locked.pop(event_id, None)
                 acts.append(await self.translator.act(replace(arrival, event=event)))
             elif arrival.partner or await self.host.allows(arrival.event["sender"]):
-                position.locked.setdefault(event_id, _Locked(arrival, time.time()))
+                kept = replace(arrival, event=_storable(arrival.event))
+                position.locked.setdefault(event_id, _Locked(kept, time.time()))
         return [act for act in acts if act]
 
     async def _overdue(self, position: _Position) -> list[Act]:
@@ -207,3 +208,13 @@ class Sync:
         if (stored := position.model_dump_json()) != self._stored:
             await self.host.remember(f"position {self.bot}", stored)
             self._stored = stored
+
+
+def _storable(event: Json, depth: int = 4) -> Json:
+    """Keeps what decrypting needs, and drops whatever else the sender put in that might not be storable."""
+    return {
+        name: _storable(value, depth - 1) if isinstance(value, dict) else value
+        for name, value in event.items()
+        if depth and name.isascii() and name != "unsigned"
+        if isinstance(value, dict | int) or (isinstance(value, str) and value.isascii())
+    }

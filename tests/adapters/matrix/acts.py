@@ -1,0 +1,22 @@
+"""What the tests of the Matrix adapter share."""
+
+import asyncio
+
+from adapters.contract import Outgoing
+
+
+def outgoing(adapter, markdown, **fields):
+    (body,) = adapter.split(markdown)
+    return Outgoing(body=body, **fields)
+
+
+async def send(adapter, place, markdown, **fields):
+    return await adapter.send(place, outgoing(adapter, markdown, **fields))
+
+
+async def stored(matrix, host):
+    """Returns once the adapter has stored its position after all that has happened so far."""
+    position = f'"token":"{len(matrix.events)}"'
+    async with asyncio.timeout(60):
+        while not any(position in value for value in host.memory.values()):
+            await asyncio.sleep(0.005)
