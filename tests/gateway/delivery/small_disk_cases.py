@@ -1,6 +1,7 @@
 """A whole gateway on a real disk that is nearly or quite full. `test_small_disk.py` runs these."""
 
 import asyncio
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -13,7 +14,7 @@ from core.store.database import NotEnoughDiskSpace
 from core.support.errors import ToolError
 from tests.gateway.delivery.stage import screen, spooled
 from tests.gateway.people.test_wiping import SECRET, lengthen, on_disk, ticking
-from tests.rig import OTHER, USER
+from tests.rig import OTHER, USER, script
 from tests.small_disk import SmallDisk
 
 
@@ -162,3 +163,18 @@ async def test_a_received_file_that_does_not_fit_after_all_leaves_no_half(rig, d
     with pytest.raises(ToolError, match="No space left"):
         keep(workspace, source, "a.bin")
     assert list(workspace.glob("uploads/*")) == []
+
+
+async def test_the_search_index_never_takes_the_last_of_the_disk(rig, disk, long):
+    disk.leave(10)
+    await rig.ask("/search anything", USER)
+    assert shutil.disk_usage(rig.data).free > 2**20
+    assert ((await rig.reply("hi", OTHER)).text, rig.gateway.problems()) == ("echo: hi", [])
+
+
+async def test_an_answer_too_large_to_store_says_so(rig, disk):
+    rig.model.script = script(at_length="长" * 1_500_000)
+    await rig.start()
+    disk.leave(6)
+    assert "disk is too full" in (await rig.reply("at length", USER)).text
+    assert ((await rig.reply("hi", OTHER)).text, rig.gateway.problems()) == ("echo: hi", [])
