@@ -4,25 +4,30 @@ import asyncio
 from statistics import median
 from time import perf_counter
 
+from tests.bench import samples
 from tests.bench.contenders import PEERS
 from tests.bench.report import Row
 from tests.bench.rig import rigs
 from tests.bench.seeding import seed
 
-START = Row("Start to first answer", "s", times_floor=0.6)
-IDLE = Row("Idle memory", "MB", times_floor=0.65)
+START = Row("Start to first answer", "s", times_floor=0.45)
+IDLE = Row("Idle memory", "MB", times_floor=0.5)
 REQUEST = Row('Model request for "hi"', "bytes", at_most=10_000)
-LATENCY = Row("Added latency", "ms", times_floor=2)
-LATENCY_200 = Row("Added latency at turn 200", "ms", times_floor=2.5)
-BURST_CPU = Row("CPU a turn, 200 chats at once", "ms", times_floor=2)
+LATENCY = Row("Added latency", "ms", times_floor=1.3)
+LATENCY_200 = Row("Added latency at turn 200", "ms", times_floor=1.5)
+DISCORD_LATENCY = Row("Discord: Added latency", "ms", times_floor=1.8)
+MARKDOWN = Row("Added latency: 1.7 KB of Markdown, with `AGENTS.md` and 20 skills", "ms")
+MARKDOWN_RATIO = Row("The same ÷ a plain line in an empty workspace", "×", at_most=1.5)
+BURST_CPU = Row("CPU a turn, 200 chats at once", "ms", times_floor=1)
+DISCORD_CPU = Row("Discord: CPU a turn, 200 chats at once", "ms")
 BURST_END = Row("200 chats at once: last answer", "s")
 CHARTED = [LATENCY, LATENCY_200, BURST_CPU, START, IDLE, REQUEST]
 
-_STARTS = 5
+_STARTS = 3
 _TIMED_TURNS = 25
 _BURSTS = 3
-_TURN_GAP = 1
-"""Seconds of rest in each round, so that keeping to a platform's rate isn't counted as latency."""
+_ROUND = 1.4
+"""A chat's turns are so many seconds apart, so that keeping to a platform's rate isn't counted as latency."""
 
 
 async def start(report):
@@ -36,34 +41,37 @@ async def start(report):
 
 
 async def latency(report):
-    async with rigs(report.names) as fresh, rigs(report.names) as old:
-        for rig in fresh:
-            await rig.start()
-        await asyncio.gather(*(_age(rig, 200) for rig in old))
+    async with (
+        rigs(report.names) as fresh,
+        rigs(report.names) as old,
+        rigs(_own(report), "Discord") as on_discord,
+        rigs(["Sidegate"]) as (furnished,),
+    ):
+        samples.furnish(furnished.workspace())
+        furnished.reply = lambda turn, request: samples.markdown(1700) + turn.answer
+        await asyncio.gather(
+            *(rig.start() for rig in (*fresh, *on_discord, furnished)), *(_age(rig, 200) for rig in old)
+        )
         rows = dict.fromkeys(fresh, LATENCY) | dict.fromkeys(old, LATENCY_200)
+        rows |= dict.fromkeys(on_discord, DISCORD_LATENCY) | {furnished: MARKDOWN}
         for rig, turns in (await timed_turns(rows)).items():
             report.add(rows[rig], rig.name, median(turn.added for turn in turns) * 1000)
+    report.own(MARKDOWN_RATIO, report.figures(MARKDOWN)["Sidegate"] / report.figures(LATENCY)["Sidegate"])
 
 
 async def burst(report):
     await _burst(report, report.names, "Telegram", BURST_CPU, BURST_END)
 
 
-async def discord(report):
-    names = [name for name in report.names if name not in PEERS]
-    async with rigs(names, "Discord") as both:
-        for rig in both:
-            await rig.start()
-        for rig, turns in (await timed_turns(both)).items():
-            report.add(LATENCY.on("Discord"), rig.name, median(turn.added for turn in turns) * 1000)
-    await _burst(report, names, "Discord", BURST_CPU.on("Discord"), BURST_END.on("Discord"))
+async def discord_burst(report):
+    await _burst(report, _own(report), "Discord", DISCORD_CPU, BURST_END.on("Discord"))
 
 
 async def timed_turns(contenders, count=_TIMED_TURNS):
     turns = {rig: [] for rig in contenders}
     for _ in range(count):
         for rig in turns:
-            await asyncio.sleep(_TURN_GAP / len(turns))  # evenly, since a long pause slows whoever follows it
+            await asyncio.sleep(_ROUND / len(turns) - rig.thinking)  # A long pause slows whoever follows it.
             turns[rig].append(await rig.ask())
     return turns
 
@@ -87,6 +95,11 @@ async def _burst(report, names, platform, cpu_row, end_row):
                 cpu, end = await crowd_in(rig, rig.users[index::_BURSTS])
                 report.add(cpu_row, rig.name, cpu)
                 report.add(end_row, rig.name, end)
+
+
+def _own(report):
+    """The peers are set up only for Telegram."""
+    return [name for name in report.names if name not in PEERS]
 
 
 async def _age(rig, turns):

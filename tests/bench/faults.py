@@ -11,42 +11,43 @@ from tests.bench.rig import rigs
 _PLATFORMS = ("Telegram", "Discord")
 
 
-async def flood(report):
+async def on_both_platforms(report):
+    """These mostly wait, so the platforms share their time."""
+    for measure in (outage, flood):
+        await asyncio.gather(*(measure(report, platform) for platform in _PLATFORMS))
     for platform in _PLATFORMS:
-        async with rigs(["Sidegate"], platform, users=200) as (rig,):
-            await rig.start()
-            await asyncio.sleep(1)
-            rig.platform.flood_control = rig.platform.rate_limits = True  # each fake's name for its limits
-            rig.thinking, started = 1, perf_counter()
-            turns = await rig.say_all(rig.users)
-            await _tally(report, rig, turns, "200 chats under flood control", platform, started, at_most=10)
+        await kill(report, platform)
 
 
-async def outage(report):
-    for platform in _PLATFORMS:
+async def flood(report, platform):
+    async with rigs(["Sidegate"], platform, users=200) as (rig,):
+        await rig.start()
+        await asyncio.sleep(1)
+        rig.platform.flood_control = rig.platform.rate_limits = True  # each fake's name for its limits
+        rig.thinking, started = 1, perf_counter()
+        turns = await rig.say_all(rig.users)
+        await _tally(report, rig, turns, "200 chats under flood control", platform, started, at_most=10)
+
+
+async def outage(report, platform):
+    async with rigs(["Sidegate"], platform, users=20) as (rig,):
+        turns = await _waiting_turns(rig, thinking=1)
+        rig.platform.down = True
+        await asyncio.sleep(10)
+        rig.platform.down = False
+        await _tally(report, rig, turns, "After 10 s of 502s, 20 answers due", platform, perf_counter())
+
+
+async def kill(report, platform):
+    for how, title in ((signal.SIGKILL, "`kill -9`"), (signal.SIGTERM, "SIGTERM")):
         async with rigs(["Sidegate"], platform, users=20) as (rig,):
-            turns = await _waiting_turns(rig, thinking=1)
-            rig.platform.down = True
-            await asyncio.sleep(10)
-            rig.platform.down = False
-            await _tally(report, rig, turns, "After 10 s of 502s, 20 answers due", platform, perf_counter())
-
-
-async def kill(report):
-    for platform in _PLATFORMS:
-        for how, title in ((signal.SIGKILL, "`kill -9`"), (signal.SIGTERM, "SIGTERM")):
-            async with rigs(["Sidegate"], platform, users=20) as (rig,):
-                turns = await _waiting_turns(rig, thinking=600)
-                exit_time = await rig.stop(how)
-                if how == signal.SIGTERM:
-                    report.own(
-                        Row("SIGTERM, 20 turns waiting: exit", "s", at_most=10).on(platform), exit_time
-                    )
-                rig.thinking, started = 0, perf_counter()
-                await rig.launch()
-                await _tally(
-                    report, rig, turns, f"Restart after {title}, 20 turns waiting", platform, started
-                )
+            turns = await _waiting_turns(rig, thinking=600)
+            exit_time = await rig.stop(how)
+            if how == signal.SIGTERM:
+                report.own(Row("SIGTERM, 20 turns waiting: exit", "s", at_most=10).on(platform), exit_time)
+            rig.thinking, started = 0, perf_counter()
+            await rig.launch()
+            await _tally(report, rig, turns, f"Restart after {title}, 20 turns waiting", platform, started)
 
 
 async def _waiting_turns(rig, thinking):

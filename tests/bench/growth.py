@@ -9,6 +9,7 @@ from http.client import HTTPConnection
 from statistics import median
 from time import perf_counter
 
+from tests.bench import samples
 from tests.bench.compared import crowd_in, timed_turns
 from tests.bench.contenders import OWNER, SIDEGATE, free_port
 from tests.bench.report import Row
@@ -20,10 +21,6 @@ _WIDE_WINDOW = {"SIDEGATE_MODEL_WINDOW": "1000000"}
 """So that 10,000 messages aren't compacted."""
 _CHAT_BUDGET = 3.3
 """Seconds in which Telegram's allowance for one chat fills again, with the margin that Sidegate adds."""
-_PASSAGE = (
-    "## A heading\n\nSome **bold** words, `code`, and a [link](https://example.org) in a sentence that is "
-    "long enough to be usual.\n\n- one item\n- another\n\n```python\nprint('a block')\n```\n\n"
-)
 
 
 async def help_(report):
@@ -187,7 +184,7 @@ async def _stream(rig, person, size):
     """Markdown in tokens of four characters, 2,000 a second. Returns once all of it is delivered."""
 
     async def pieces(turn, _):
-        text = _PASSAGE * (size // len(_PASSAGE)) + "The end"
+        text = samples.markdown(size) + "The end"
         for start in range(0, len(text), 4):
             yield text[start : start + 4]
             if start % 40 == 0:

@@ -1,19 +1,14 @@
 """Measures `recall`: how much it finds, how fast it searches a million events, and what indexing costs.
 
-    python -m tests.bench.memory [--data FILE] [--events N]
-
-FILE is gzipped JSON: `[{sessions: [[{id, text}]], questions: [{question, evidence: [id]}]}]`. The figures in
-docs/memory.md are for five conversations of LoCoMo (Maharana, Lee, Tulyakov, Bansal, Barbieri and Fang,
+The data is gzipped JSON: `[{sessions: [[{id, text}]], questions: [{question, evidence: [id]}]}]`. Our
+figures are for five conversations of LoCoMo (Maharana, Lee, Tulyakov, Bansal, Barbieri and Fang,
 ACL 2024; snap-research/locomo), which is not part of Sidegate.
 """
 
-import argparse
-import asyncio
 import gzip
 import itertools
 import json
 import random
-import sys
 import tempfile
 import time
 from contextlib import asynccontextmanager
@@ -29,6 +24,7 @@ from core.store.events import Replied, Told
 from core.support.clock import Clock
 from core.tools.memory import describe
 from gateway.support import places
+from tests.bench.report import Row
 
 ACCOUNT = "chat:1"
 TUNED_ON = 2
@@ -61,7 +57,7 @@ async def recall(store, search, query):
 
 
 async def evidence_found(sample):
-    """Returns each question's share of evidence that the result holds whole, and the result's length."""
+    """Returns each question's share of evidence that the result holds whole."""
     texts = {turn["id"]: " ".join(turn["text"].split()) for each in sample["sessions"] for turn in each}
     scores = []
     async with searchable() as (store, search):
@@ -70,24 +66,20 @@ async def evidence_found(sample):
         await search.catch_up()
         for each in sample["questions"]:
             result = await recall(store, search, each["question"])
-            scores.append(
-                (mean(key in texts and texts[key] in result for key in each["evidence"]), len(result))
-            )
+            scores.append(mean(key in texts and texts[key] in result for key in each["evidence"]))
     return scores
 
 
-async def quality(path):
+async def quality(report, path):
     samples = [await evidence_found(each) for each in json.loads(gzip.decompress(path.read_bytes()))]
-    for name, part in ("tuned on", samples[:TUNED_ON]), ("held out", samples[TUNED_ON:]), ("all", samples):
-        shares, lengths = zip(*itertools.chain(*part), strict=True)
-        print(
-            f"Evidence found, {name}: {mean(shares):.3f} of {len(shares)} questions, "
-            f"in {mean(lengths):.0f} characters (at most {max(lengths)})"
+    for name, part in ("all", samples), ("held-out", samples[TUNED_ON:]):
+        row = Row(
+            f"`recall`: share of the evidence found, {name} conversations", "", at_least=0.65, decimals=3
         )
-    return mean(shares) >= 0.65
+        report.own(row, mean(itertools.chain(*part)))
 
 
-async def speed(events):
+async def speed(report, events=10**6):
     """All events are one person's, which is the worst case. Words are drawn by Zipf's law."""
     chance = random.Random(1)
     vocabulary = ["the", "to", "and", *(f"w{rank}" for rank in range(4, 30_000))]
@@ -97,45 +89,19 @@ async def speed(events):
     async with searchable() as (store, search):
         for _ in range(events // 200):
             texts = [" ".join(chance.choices(vocabulary, cum_weights=weights, k=12)) for _ in range(200)]
-            last = await store.run(partial(converse, texts))
-        print(f"Indexing {events:,} events: {await timed(search.catch_up()) / 1000:.1f} s")
-        slowest = 0
-        for query in queries:
-            took = median([await timed(recall(store, search, query)) for _ in range(7)])
-            slowest = max(slowest, took)
-            print(f"Searching for {query[:24]!r} ({len(query.split())} words): {took:.1f} ms")
+            await store.run(partial(converse, texts))
+        report.own(Row(f"Indexing {events:,} events", "s"), await timed(search.catch_up()) / 1000)
+        took = [median([await timed(recall(store, search, query)) for _ in range(7)]) for query in queries]
+        report.own(Row(f"The slowest search of {events:,} events", "ms", at_most=100), max(took))
         for _ in range(100):
             await store.run(partial(converse, texts[:2]))
         began = time.process_time()
         await search.catch_up()
         cost = (time.process_time() - began) * 1000 / 100
-        print(f"Indexing a turn, later and in a batch of 100: {cost:.2f} ms of CPU")
-        await store.run(lambda tx: tx.conversations.remove(last.id))
-        print(f"Wiping a conversation from the index: {await timed(search.wipe()) / 1000:.1f} s")
-        size = sum(each.stat().st_size for each in store.path.parent.glob("*-search*"))
-        print(
-            f"The index takes {size / 1e6:.0f} MB, and the database {store.path.stat().st_size / 1e6:.0f} MB"
-        )
-    return slowest < 100 and cost < 1
+        report.own(Row("CPU to index a turn, later and in a batch of 100", "ms", at_most=1, decimals=2), cost)
 
 
 async def timed(work):
     began = time.perf_counter()
     await work
     return (time.perf_counter() - began) * 1000
-
-
-def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.bench.memory", description=__doc__)
-    parser.add_argument(
-        "--data", type=Path, metavar="FILE", help="measure how much evidence is found in this"
-    )
-    parser.add_argument("--events", type=int, default=10**6, metavar="N", help="0 leaves speed unmeasured")
-    arguments = parser.parse_args()
-    met = [asyncio.run(quality(arguments.data))] if arguments.data else []
-    met += [asyncio.run(speed(max(200, arguments.events)))] if arguments.events else []
-    return not all(met)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

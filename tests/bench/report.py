@@ -12,13 +12,15 @@ class Row:
     times_floor: float | None = None
     """Sidegate's target, as a multiple of the floor."""
     at_most: float | None = None
+    at_least: float | None = None
+    decimals: int = 0
 
     def on(self, platform):
         return replace(self, title=f"{platform}: {self.title}")
 
     def show(self, value):
-        decimals = {"s": 2, "ms": 1}.get(self.unit, 0) if value < 100 else 0
-        return f"{value:,.{decimals}f} {self.unit}".strip()
+        usual = {"s": 2, "ms": 1, "×": 2}.get(self.unit, 0) if value < 100 else 0
+        return f"{value:,.{self.decimals or usual}f} {self.unit}".strip()
 
 
 class Report:
@@ -53,13 +55,17 @@ class Report:
 
     def _meets(self, row):
         figures = self.figures(row)
+        if row.at_least is not None:
+            return figures["Sidegate"] >= row.at_least
         limit = row.times_floor * figures["Floor"] if row.times_floor else row.at_most
         return limit is None or figures["Sidegate"] <= limit
 
     def _verdict(self, row):
-        if (target := row.times_floor or row.at_most) is None:
+        most = row.times_floor or row.at_most
+        if most is None and row.at_least is None:
             return ""
-        return f"≤ {target:,}: {'met' if self._meets(row) else '**missed**'}"
+        target = f"≥ {row.at_least:,}" if most is None else f"≤ {most:,}"
+        return f"{target}: {'met' if self._meets(row) else '**missed**'}"
 
 
 def _markdown(head, *rows):

@@ -21,16 +21,20 @@ from tests.fakes.telegram import FakeTelegram
 
 _QUESTION = re.compile(rb"Question (\d+) please")
 _ANSWER = re.compile(r"Answer (\d+) is complete")
-_LASTING = ("sendMessage", "editMessageText", "sendDocument", "send", "edit")
-"""The calls whose text stays on the screen, as a draft's doesn't."""
-_PATIENCE = 120
+_LASTING = ("sendMessage", "editMessageText", "send", "edit")
+"""The calls whose text stays on the screen. Searching uploads too would stall the fakes."""
+_PATIENCE = 90
 
 
 @dataclass(eq=False)
 class Turn:
     number: int
+    steps: list = field(default_factory=list)
+    """What the model has yet to say before its answer."""
+    preface: str = ""
+    """The answer begins with this."""
     said_at: float = field(default_factory=perf_counter)
-    request: Asked | None = None
+    requests: list[Asked] = field(default_factory=list)
     shown_at: float | None = None
     copies: int = 0
     """New messages that held its answer."""
@@ -38,7 +42,11 @@ class Turn:
 
     @property
     def answer(self):
-        return f"Answer {self.number} is complete"
+        return f"{self.preface}Answer {self.number} is complete"
+
+    @property
+    def request(self):
+        return self.requests[0] if self.requests else None
 
     @property
     def added(self):
@@ -104,14 +112,15 @@ class Rig:
             self.process = None
         return perf_counter() - started
 
-    async def say(self, text=None, person=OWNER, place=None):
-        self.turns.append(turn := Turn(len(self.turns)))
+    async def say(self, text=None, person=OWNER, place=None, *, steps=(), preface=""):
+        self.turns.append(turn := Turn(len(self.turns), list(steps), preface))
         text = text or f"Question {turn.number} please"
-        await self.platform.say(person, place or self.platform.dm(person), text)
+        place = place or self.platform.dm(person)
+        await self.platform.say(person, place, text, mention=not place.private)
         return turn
 
-    async def ask(self, person=OWNER, place=None):
-        turn = await self.say(None, person, place)
+    async def ask(self, person=OWNER, place=None, **script):
+        turn = await self.say(None, person, place, **script)
         await self.answered(turn)
         return turn
 
@@ -138,15 +147,20 @@ class Rig:
             raise ChildProcessError(f"{self.name} exited. Its log ends:\n{log}")
         raise TimeoutError(f"{self.name} did not answer within {within} s. Its log ends:\n{log}")
 
+    def workspace(self, person=OWNER):
+        folder = self.home / "data/workspaces" / f"{self.platform.name}-{person}"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
     def cpu(self):
         """Seconds so far: user and system, all threads."""
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
-    def memory(self):
-        """Resident megabytes."""
-        pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+    def memory(self, field="VmRSS"):
+        """Resident megabytes, or with `VmHWM` the most that there have been."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
 
     async def _think(self, request):
         # Some peers put a message of their own last, so the question is the newest one anywhere.
@@ -154,9 +168,9 @@ class Rig:
         turn = self.turns[max(numbers, default=-1)]
         if turn.shown_at:  # then it is "hi", which has no number
             turn = self.turns[-1]
-        turn.request = turn.request or request
+        turn.requests.append(request)
         await asyncio.sleep(self.thinking)
-        return self.reply(turn, request)
+        return turn.steps.pop(0) if turn.steps else self.reply(turn, request)
 
     def _watch(self, call):
         if call.method not in _LASTING or call.status != 200:

@@ -15,13 +15,10 @@ from core.store.events import Told
 from core.support.clock import Clock
 from gateway.cli.home import GATEWAY_DATABASE
 from tests import small_disk
+from tests.bench.bystander import BYSTANDERS, row, worst_latency
 from tests.bench.contenders import OWNER
-from tests.bench.report import Row
 from tests.bench.rig import rigs
 from tests.fakes.model import Say, call
-
-_BYSTANDERS = 60
-"""They take turns, so that no chat's own rate holds an answer back."""
 
 
 async def export_with_no_room(rig, disk):
@@ -46,13 +43,9 @@ async def ten_exports(rig, disk):
 
 async def large_file(rig, disk):
     disk.leave(200)
-    workspace = disk.folder / "workspaces" / f"telegram-{OWNER}"
-    workspace.mkdir(parents=True, exist_ok=True)
-    (workspace / "large.bin").write_bytes(bytes(45 * 10**6))
+    (rig.workspace() / "large.bin").write_bytes(bytes(45 * 10**6))
     await rig.platform.say(OWNER, rig.platform.dm(OWNER), "/new")
-    sending = Say(calls=[call("send_file", file_path="large.bin")])
-    rig.reply = lambda turn, request: sending if request.last.endswith("Send it") else turn.answer
-    await rig.platform.say(OWNER, rig.platform.dm(OWNER), "Question 0 please. Send it")
+    await rig.say(steps=[Say(calls=[call("send_file", file_path="large.bin")])])
     await _files(rig, 1)
 
 
@@ -64,7 +57,7 @@ _CASES = {
 }
 
 
-async def bystander(report):
+async def full_disk(report):
     with tempfile.TemporaryDirectory() as folder:
         if not small_disk.available(folder):
             return print("Skipped, because no tmpfs can be mounted here", file=sys.stderr)
@@ -72,26 +65,18 @@ async def bystander(report):
         command = small_disk.python_inside("-m", __name__, title)
         inside = await asyncio.create_subprocess_exec(*command, stdout=PIPE, cwd=Path(__file__).parents[2])
         seconds, _ = await inside.communicate()
-        report.own(
-            Row(f"A bystander's worst added latency: {title}", "ms", at_most=250), float(seconds) * 1000
-        )
+        report.own(row(title), float(seconds) * 1000)
 
 
 async def _worst(case):
-    async with rigs(["Sidegate"], users=_BYSTANDERS) as (rig,):
+    async with rigs(["Sidegate"], users=BYSTANDERS) as (rig,):
         with small_disk.SmallDisk(rig.home / "data") as disk:
             await _seed(rig)
-            rig.thinking, added, watch = 0, [], rig.platform.after
-            # The rig's search of each upload for answers would stall this process, and count as latency.
-            rig.platform.after = lambda made: made.method == "sendDocument" or watch(made)
+            rig.thinking = 0
             await rig.ask(rig.users[0])
-            fault = asyncio.create_task(case(rig, disk))
-            while not (added and fault.done()):
-                added.append((await rig.ask(rig.users[len(added) % _BYSTANDERS])).added)
-                await asyncio.sleep(0.05)
-            await fault
+            worst = await worst_latency(rig, case(rig, disk))
             await rig.stop()
-            return max(added)
+            return worst
 
 
 async def _seed(rig):

@@ -1,0 +1,84 @@
+"""The agent's tools, beside the programs that do the same with no gateway around them."""
+
+import asyncio
+import os
+import subprocess
+from itertools import pairwise
+from statistics import median
+from time import perf_counter
+
+from tests.bench import samples
+from tests.bench.report import Row
+from tests.bench.rig import rigs
+from tests.fakes.model import Say, call
+
+_BARE_SANDBOX = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp bash -c true"
+_PATTERN = samples.RARE_WORD.replace("_", r"\w", 1)
+_CHAT_GAP = 1.1
+"""Answers in one chat must be so many seconds apart, or they wait for its rate."""
+
+
+async def sandbox(report):
+    async with rigs(["Sidegate"]) as (rig,):
+        await rig.start()
+        steps, bare = [], []
+        for _ in range(5):
+            steps += await _steps(
+                rig, call("bash", command="true", description="Nothing"), 4, "[exit code 0]"
+            )
+            for _ in range(4):
+                await asyncio.sleep(rig.thinking)  # A step follows such a pause too.
+                bare.append(_timed(_BARE_SANDBOX.split()))
+    _compare(report, "A step that runs `true` in the sandbox", steps, "bare bubblewrap", bare, 3)
+
+
+async def repository(report):
+    """Searches a tree of 20,000 files, with ripgrep and without, and then changes it."""
+    async with rigs(["Sidegate"]) as (rig,):
+        samples.source_tree(rig.workspace())
+        os.sync()  # The gateway's own syncs would wait for these files.
+        ripgrep = ["rg", "--line-number", _PATTERN, "."]
+        for how, path, most in (("without", "/nonexistent", 20), ("with", os.environ["PATH"], 2)):
+            await rig.stop()
+            rig.settings = {"PATH": path}
+            await rig.start()
+            _, *steps = await _steps(rig, call("grep", pattern=_PATTERN), 6, samples.RARE_WORD)
+            bare = [_timed(ripgrep, rig.workspace()) for _ in steps]
+            _compare(report, f"`grep` over 20,000 files, 84 MB, {how} ripgrep", steps, "ripgrep", bare, most)
+        await _checkpoints(report, rig)
+
+
+async def _checkpoints(report, rig):
+    """A turn that writes a file is compared with one that reads it."""
+
+    async def turn(tool, **arguments):
+        await asyncio.sleep(_CHAT_GAP)
+        done = await rig.ask(steps=[Say(calls=[call(tool, file_path="0/0.py", **arguments)])])
+        return (done.shown_at - done.said_at) * 1000
+
+    await turn("read")
+    title = "Checkpoints in a repository of 20,000 files"
+    report.own(Row(f"{title}: the first changing turn", "s"), await turn("write", content="first\n") / 1000)
+    for number in range(5):
+        reading, writing = await turn("read"), await turn("write", content=f"{number}\n")
+        assert rig.platform.seen[-1].text.endswith("1 file, +1 −1"), rig.platform.seen[-1].text
+        report.own(Row(f"{title}: added to each later one", "ms", at_most=150), writing - reading)
+
+
+async def _steps(rig, tool_call, count, expected):
+    """Returns the seconds from each of the model's calls to the request that brings its result."""
+    turn = await rig.ask(steps=[Say(calls=[dict(tool_call)]) for _ in range(count)])
+    for request in turn.requests[1:]:
+        assert expected in request.last, request.last
+    return [after.at - before.finished_at for before, after in pairwise(turn.requests)]
+
+
+def _timed(command, folder=None):
+    started = perf_counter()
+    subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    return perf_counter() - started
+
+
+def _compare(report, title, own, rival, theirs, at_most):
+    report.own(Row(title, "ms"), median(own) * 1000)
+    report.own(Row(f"{title} ÷ {rival}", "×", at_most=at_most), median(own) / median(theirs))
