@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _Source = Callable[[], Awaitable[list[Inbound]]]
 
+_NOT_UNDERSTOOD = "Skipped something from Slack that Sidegate doesn't understand"
 _CHATS_AT_ONCE = 20
 _CHAT_SECONDS = 1.5
 """Slack allows 50 readings of history a minute, so the chats that were idle longest wait their turn."""
@@ -54,8 +55,10 @@ class SlackConnection:
                 await self._sign_in()
                 backlogs = history.backlogs(await self._host.last_seen())
                 await SlackSocket(self._api, partial(self._heard, backlogs)).listen()
-            except BadToken:
-                return
+            except BadToken as error:
+                raise Misconfigured(f"{error}.") from None
+            except Misconfigured:
+                raise
             except PlatformError as error:
                 self._host.disconnected(str(error))
                 await asyncio.sleep(error.seconds if isinstance(error, RetryAfter) else self._pause)
@@ -81,6 +84,13 @@ class SlackConnection:
             self._tasks.create_task(self._take(socket, envelope))
 
     async def _take(self, socket: SlackSocket, envelope: Json) -> None:
+        try:
+            await self._route(envelope)
+        except (KeyError, ValueError):
+            log.exception(_NOT_UNDERSTOOD)
+        await socket.acknowledge(envelope)
+
+    async def _route(self, envelope: Json) -> None:
         """Nothing is awaited before a message joins its chat's line, which is what keeps the order."""
         payload, events = envelope.get("payload", {}), self._events
         match envelope["type"], payload:
@@ -95,7 +105,6 @@ class SlackConnection:
                 press = self._interactions.press_of(payload)
                 if not (blocks.wants_text(action) and await self._interactions.ask_for_text(action, press)):
                     await self._store(press["channel"], partial(events.press, press, None))
-        await socket.acknowledge(envelope)
 
     async def _catch_up(self, chat: str, delay: float) -> None:
         await asyncio.sleep(delay)
@@ -125,5 +134,5 @@ async def _read(source: _Source) -> list[Inbound]:
     except PlatformError as error:
         log.warning("Couldn't read from Slack: %s", error)
     except Exception:
-        log.exception("Skipped something from Slack that Sidegate doesn't understand")
+        log.exception(_NOT_UNDERSTOOD)
     return []
