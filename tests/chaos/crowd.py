@@ -13,8 +13,15 @@ _READ_ONLY = ["say", "say", "slow", "long", "search"]
 _WRITES = {
     "telegram": ["sendMessage", "sendMessage", "editMessageText", "deleteMessage", "createForumTopic"],
     "discord": ["send", "send", "edit", "delete", "create_thread"],
+    "slack": [
+        "chat.postMessage",
+        "chat.postMessage",
+        "chat.update",
+        "chat.delete",
+        "files.completeUploadExternal",
+    ],
 }
-_READS = {"telegram": "getUpdates", "discord": "history"}
+_READS = {"telegram": "getUpdates", "discord": "history", "slack": "conversations.history"}
 
 
 class Crowd:
@@ -162,5 +169,7 @@ class Crowd:
 
 
 def _key(interaction):
-    """Only Discord's commands and presses are lost while the bot is away."""
-    return f"interaction:{interaction.id}" if hasattr(interaction, "token") else ""
+    """Only Discord's and Slack's commands and presses are lost while the bot is away."""
+    return (
+        f"interaction:{interaction.id}" if hasattr(interaction, "token") else getattr(interaction, "key", "")
+    )

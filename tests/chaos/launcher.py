@@ -20,6 +20,8 @@ import aiosqlite
 
 from adapters.discord import connection, intake, session
 from adapters.discord.adapter import DiscordAdapter
+from adapters.slack import retries as slack_retries
+from adapters.slack.adapter import SlackAdapter
 from adapters.telegram import retries
 from adapters.telegram.adapter import TelegramAdapter
 from core.agents.builtin import calls
@@ -86,7 +88,7 @@ def lay_traps():
     between(Process, "wait", "during a tool", "")
     feed = Stream.feed
     Stream.feed = lambda stream, chunk: (feed(stream, chunk), cross("during a model request"))[0]
-    for adapter in (TelegramAdapter, DiscordAdapter):
+    for adapter in (TelegramAdapter, DiscordAdapter, SlackAdapter):
         between(adapter, "send", "before a send", "after a send")
         for name in ("edit", "delete"):
             between(adapter, name, "before an edit", "after an edit")
@@ -100,11 +102,11 @@ async def watched_run(adapter, run, host):
 
 def lift_limits():
     """No pacing, short pauses, and a fast clock that goes on from one life to the next."""
-    for adapter in (TelegramAdapter, DiscordAdapter):
+    for adapter in (TelegramAdapter, DiscordAdapter, SlackAdapter):
         unpaced = {"private_rates": (), "shared_rates": (), "overall_rates": (), "preview_rates": ()}
         adapter.capabilities = dataclasses.replace(adapter.capabilities, **unpaced)
     session.IDENTIFY_GAP = 0
-    retries.FIRST_PAUSE = connection.FIRST_PAUSE = intake.FIRST_PAUSE = 0.02
+    retries.FIRST_PAUSE = connection.FIRST_PAUSE = intake.FIRST_PAUSE = slack_retries.FIRST_PAUSE = 0.02
     call_at = clock.Clock.call_at
     clock.Clock.now = clock.Clock.wall = lambda _: gateway_time(_trap["epoch"])
     clock.Clock.call_at = lambda self, moment, callback: call_at(

@@ -177,10 +177,8 @@ class Promises:
                 yield f"two answers: {question.tag} was answered {sorted(question.heard | shown)}"
             if len({re.search(r"#\d+", each.text)[0] for each in cards}) > 1:
                 yield f"asked twice: {question.tag} has two numbers"
-            # Telegram doesn't tell of a card whose send was cut off, so that one can't be redrawn.
-            if any(
-                each.buttons and each.place.platform != "telegram" and not each.only_for for each in cards
-            ):
+            # Only Discord tells of a card whose send was cut off, so elsewhere it can't be redrawn.
+            if any(each.buttons and each.place.platform == "discord" and not each.only_for for each in cards):
                 yield f"stale: a card of {question.tag} still has its buttons"
 
     def _tallies(self):

@@ -13,6 +13,7 @@ from tests.chaos.promises import Promises
 from tests.chaos.story import Story
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel
+from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.web import FakeWeb
 from tests.process import environment
@@ -73,10 +74,11 @@ async def play(lives, folder, seed, number, tally):
         FakeWeb() as web,
         FakeTelegram(private_topics=chance.random() < 0.5) as telegram,
         FakeDiscord() as discord,
+        FakeSlack() as slack,
     ):
-        crowds = [Crowd(fake, story, chance) for fake in (telegram, discord)]
-        variables = environment(folder, model, web, telegram, discord, **_SETTINGS)
-        promises = Promises(story, model, [telegram, discord], lives.accepted, folder)
+        crowds = [Crowd(fake, story, chance) for fake in (telegram, discord, slack)]
+        variables = environment(folder, model, web, telegram, discord, slack, **_SETTINGS)
+        promises = Promises(story, model, [telegram, discord, slack], lives.accepted, folder)
         try:
             playing = Round(lives, crowds, promises, variables, chance, tally)
             await playing.play(endings[number % 2 :: 2])
@@ -98,7 +100,7 @@ class Round:
         self._life = {"env": variables, "log": str(self._folder / "log"), "epoch": self._story.epoch}
 
     async def play(self, endings):
-        # Discord can be asked what was missed only in places that the bot knows of.
+        # Discord and Slack can be asked what was missed only in places that the bot knows of.
         await self._calmly(self._greet, self._set_repeating)
         self._story.calm = False
         for ending in endings:
