@@ -73,7 +73,7 @@ async def test_a_question_is_answered_from_telegram_and_what_came_while_down_is_
     slack, start, model, telegram
 ):
     model.script, here, there = agent, dm(slack), dm(telegram)
-    gateway = await start(slack, telegram, owners=slack.account(OWNER), sandbox="false")
+    gateway = await start(slack, telegram, sandbox="false")
     await here.command("link")
     code = re.search(r"link (\S+)", (await here.shows("link ")).text)[1]
     await there.command("link", code)
