@@ -20,7 +20,7 @@ class Place:
     chat: str
     thread: str = ""
     private: bool = field(default=False, compare=False)
-    """A chat between one person and the bot."""
+    """A chat between one person and the bot. This never changes: a new member makes another place."""
     secluded: bool = field(default=False, compare=False)
     """A thread that not everyone in its chat can read."""
 

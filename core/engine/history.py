@@ -65,7 +65,6 @@ class History:
         self.tokens = 0
         self.step = 0
         """This is the position of the latest reply."""
-        self.summarised_at = 0
         self.reminded = False
         """The model has been told of the coming compaction."""
         self.notes: frozenset[int] = frozenset()
@@ -140,7 +139,6 @@ class History:
         text = f"[A summary of the conversation so far, which stands in for it:]\n{summary}"
         self.messages[:cut] = [Message(role="user", text=text)]
         self.positions[:cut] = [0]
-        self.summarised_at = self.position
         self._drop_notes()
 
     def _note(self, change: Noted) -> None:

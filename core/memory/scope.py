@@ -1,14 +1,13 @@
 """The one rule for who may be told a note or a past conversation.
 
-Words belong to the audience that they had when they were said: an account for a private chat, a restricted
-thread itself, and else the whole shared chat. A place reads the audiences that it has now.
+Words belong to an audience: an account for a private chat, a restricted thread itself, and else the whole
+shared chat.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from core.store.conversations import Conversation
-from core.store.notes import PlacePeriod
 from core.store.places import KnownPlace
 from core.store.transaction import Tx
 
@@ -26,11 +25,9 @@ def of_place(tx: Tx, key: str, account: str) -> Scope:
     """Returns what may be shown in the place on this account's behalf."""
     place = tx.places[key]
     if not place.private:
-        own = _shared_audience(place, place)
+        own = audience(place, account)
         return Scope(frozenset({key, _chat(place)}), own, frozenset({key, own}))
     known = tx.accounts.find(account)
-    if any(not each.private for each in tx.place_periods.of(key)) and not (known and known.dm == key):
-        return Scope()  # The room was shared once, and this may be the work of someone who has left it.
     linked = frozenset(
         {account, *(each.id for each in (tx.accounts.of_person(known.person) if known else ()))}
     )
@@ -47,26 +44,9 @@ def of_conversation(tx: Tx, lineage: Sequence[Conversation], account: str) -> Sc
     return Scope(frozenset.intersection(*(each.reads for each in scopes)))
 
 
-def private_until(tx: Tx, lineage: Sequence[Conversation]) -> int:
-    """Returns the position up to which the log was written in a privacy that has since ended, or 0."""
-    periods = (period for key in {each.place for each in lineage} for period in tx.place_periods.of(key))
-    return max((each.until for each in periods if each.private), default=0)
-
-
-class Audiences:
-    """Tells whom the words in one place were for."""
-
-    def __init__(self, tx: Tx, key: str) -> None:
-        self._place, self._periods = tx.places[key], tx.place_periods.of(key)
-
-    def at(self, position: int, account: str) -> str:
-        past = (each for each in self._periods if position <= each.until)
-        then: PlacePeriod | KnownPlace = next(past, None) or self._place
-        return account if then.private else _shared_audience(self._place, then)
-
-
-def _shared_audience(place: KnownPlace, state: PlacePeriod | KnownPlace) -> str:
-    return place.key if state.secluded else _chat(place)
+def audience(place: KnownPlace, account: str) -> str:
+    """Returns whom the account's words in this place are for."""
+    return account if place.private else place.key if place.secluded else _chat(place)
 
 
 def _chat(place: KnownPlace) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from core.files.disk import require_room
 from core.memory import ranking, words
-from core.memory.scope import Audiences
+from core.memory.scope import audience
 from core.store.conversations import Conversation
 from core.store.database import Store
 from core.store.events import Replied, Told, Undone
@@ -132,12 +132,12 @@ def hits(tx: Tx, found: Found, audiences: Collection[str]) -> list[Hit]:
     for passage in found.passages:
         if not (conversation := tx.conversations.find(passage.conversation)):
             continue
-        said_to, accounts = Audiences(tx, conversation.place), partial(tx.log.standing, conversation.id)
+        place, accounts = tx.places[conversation.place], partial(tx.log.standing, conversation.id)
         first = tx.log.start(conversation.id)
         readable = {
             position
             for position, account in accounts([first, *(each.position for each in passage.pieces)])
-            if said_to.at(position, account or conversation.creator) in audiences
+            if audience(place, account or conversation.creator) in audiences
         }
         if pieces := [each for each in passage.pieces if each.position in readable]:
             kept.append(Hit(conversation, conversation.title if first in readable else "", pieces))
@@ -150,8 +150,8 @@ def _next_page(done: Progress, tx: Tx) -> _Page | None:
     if done.position > end or done.erasure > erasure:
         return None
     spoken, position = tx.log.spoken(done.position, min(end, done.position + _PAGE))
-    audiences = cache(partial(Audiences, tx))
-    addressed = [(each, audiences(each.place).at(each.position, each.account)) for each in spoken]
+    place = cache(tx.places.__getitem__)
+    addressed = [(each, audience(place(each.place), each.account)) for each in spoken]
     return _Page(tx.log.erased_after(done.erasure), addressed, Progress(position, erasure), position == end)
 
 
@@ -166,9 +166,7 @@ def _store_page(before: Progress, page: _Page, index: SearchIndex) -> bool:
         for conversation in page.erased:
             index.erase(conversation)
         in_order = sorted(page.spoken, key=lambda each: each[0].conversation)  # FTS5 likes rising ids.
-        for (conversation, audience), group in groupby(
-            in_order, lambda each: (each[0].conversation, each[1])
-        ):
+        for (conversation, said_to), group in groupby(in_order, lambda each: (each[0].conversation, each[1])):
             pieces: list[Piece] = []
             for spoken, _ in group:
                 match spoken.event():
@@ -179,7 +177,7 @@ def _store_page(before: Progress, page: _Page, index: SearchIndex) -> bool:
                     case Undone(start=start):
                         pieces = [each for each in pieces if each.position < start]
                         index.remove(conversation, start)
-            index.add(conversation, audience, pieces)
+            index.add(conversation, said_to, pieces)
     return True
 
 

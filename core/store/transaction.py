@@ -65,7 +65,6 @@ class Tx:
         self.notes = notes.NoteTable(db)
         self.outbox = traffic.OutboxTable(db)
         self.paste_heads = traffic.PasteHeadTable(db)
-        self.place_periods = notes.PlacePeriodTable(db)
         self.places = places.PlaceTable(db)
         self.plans = plans.PlanTable(db)
         self.presences = presences.PresenceTable(db)

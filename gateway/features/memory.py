@@ -28,7 +28,6 @@ _LABEL_CHARACTERS = 32
 
 @dataclass(frozen=True)
 class Notes:
-    engine: Engine
     outbox: Outbox
 
     @Command("memory")
@@ -62,10 +61,7 @@ class Notes:
         self.outbox.post(tx, envelope, texts.text(envelope.language, key, old=old, new=new), quiet=True)
 
     def forget(self, tx: Tx, account: str) -> None:
-        """This also erases what the account said in a room that was private then, and is shared now."""
         tx.notes.forget(account)
-        for number in tx.place_periods.private_conversations(account):
-            self.engine.erase(tx, tx.conversations[number])
 
 
 @dataclass(frozen=True, slots=True)

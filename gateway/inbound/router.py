@@ -67,8 +67,6 @@ class Router:
         if request := self.requests.of(tx, act):
             self._note_presence(request)
             self._hold_or_handle(request)
-        elif tx.places.find(act.place.key):
-            places.note_privacy(tx, act.place)
         toast = request.toast if request else self.admission.stranger(tx, act)
         toast = spelling.in_plain(toast, can.command_prefix)
         if request and toast and not can.buttons and request.worth_saying(toast):
@@ -99,7 +97,7 @@ class Router:
 
     def _note_presence(self, request: ChatRequest) -> None:
         tx, place, account = request.tx, request.place, request.account
-        places.note_privacy(tx, place)
+        places.remember(tx, place)
         if request.message:
             tx.places.change(place.key, last_message=request.message, active_at=tx.now)
         seen = replace(account, name=request.actor.name, heard_language=request.language)

@@ -25,13 +25,6 @@ def remember(tx: Tx, place: Place) -> KnownPlace:
     return known
 
 
-def note_privacy(tx: Tx, place: Place) -> None:
-    """A room can gain or lose members, and what it may be told depends on what it is now."""
-    known = remember(tx, place)
-    if (known.private, known.secluded) != (place.private, place.secluded):
-        tx.places.change(place.key, private=place.private, secluded=place.secluded)
-
-
 def place_of(known: KnownPlace) -> Place:
     return Place(known.platform, known.chat, known.thread, known.private, known.secluded)
 

@@ -8,7 +8,7 @@ from gateway.features.memory import Notes, SearchCommand
 
 
 def wire(base: Base, parts: Parts) -> Wiring:
-    search, notes = Search(base.store), Notes(parts.engine, parts.outbox)
+    search, notes = Search(base.store), Notes(parts.outbox)
     parts.on_forget.append(notes.forget)
     parts.on_wipe.append(search.wipe)
     return Wiring(

@@ -44,8 +44,7 @@ class Scheduler:
         tx.schedules.change(schedule.id, ran_at=tx.now)
         tx.signal(CHANGED)
         actor, task = self._actor(tx, schedule), schedule.inherited.task
-        exposed = schedule.private and not tx.places[schedule.place].private
-        if not actor or exposed or (task and not tx.tasks.find(task)):
+        if not actor or (task and not tx.tasks.find(task)):
             self._bar(tx, schedule)
         elif schedule.kind == "text":
             self.reminders.send(tx, schedule, actor, late)

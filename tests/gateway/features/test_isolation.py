@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.contract import Place, Unsupported
+from adapters.contract import Unsupported
 from tests.gateway.features.looking import kind, press, requests
-from tests.gateway.memory.using import link, opened, start
+from tests.gateway.memory.using import link, start
 from tests.rig import OWNER, USER
 
 ASIDE = re.compile(r"aside\d+x")
@@ -129,7 +129,6 @@ class Rememberers:
         self.random = random.Random(seed)
         self.audiences = {}
         self.linked = False
-        self.room = Place("chat", "77", private=True)
         self.told = 0
 
     def reads(self, person, place):
@@ -152,12 +151,10 @@ class Rememberers:
             replace(group, thread="b", secluded=True),
         ]
         person = pick([OWNER, USER, USER])
-        place = pick(
-            [rig.chat.dm(person), rig.guild.dm(person), pick(shared), *[self.room] * (person == USER)]
-        )
+        place = pick([rig.chat.dm(person), rig.guild.dm(person), pick(shared)])
         own = f"{place.platform}:{person}" if place.private else (place if place.secluded else place.root).key
         if self.random.random() < 0.15:
-            return await pick([self.toggle_link, self.toggle_link, self.open_room, self.forget, rig.start])()
+            return await pick([self.toggle_link, self.toggle_link, self.forget, rig.start])()
         said = pick(
             [
                 [f"note fruit {self.word(own)}"],
@@ -197,9 +194,6 @@ class Rememberers:
     async def toggle_link(self):
         await (self.rig.ask("/unlink", USER) if self.linked else link(self.rig, USER))
         self.linked = not self.linked
-
-    async def open_room(self):
-        self.room = opened(self.room)
 
     async def forget(self):
         await press(self.rig, await self.rig.reply("/forget", USER), "Erase", USER)

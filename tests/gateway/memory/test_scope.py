@@ -6,7 +6,7 @@ import pytest
 
 from adapters.contract import Place
 from tests.gateway.features.looking import on_disk, open_side, press
-from tests.gateway.memory.using import calling, found, heard, link, obey, opened, result, start
+from tests.gateway.memory.using import calling, found, heard, link, obey, result, start
 from tests.rig import OTHER, OWNER, USER
 
 DAY = 24 * 3600
@@ -54,7 +54,7 @@ async def test_linked_accounts_share_until_unlinked_even_in_a_running_conversati
     assert not await knows(rig, "quince", USER, second)
 
 
-async def test_a_restricted_thread_keeps_its_own_even_after_it_is_opened(rig):
+async def test_a_restricted_thread_keeps_its_own(rig):
     await start(rig)
     group, public, thread = (
         rig.chat.group(),
@@ -64,38 +64,10 @@ async def test_a_restricted_thread_keeps_its_own_even_after_it_is_opened(rig):
     await rig.ask("note fruit medlar", USER, public)
     await rig.ask("note fruit quince", USER, thread)
     assert "give the id" in await result(rig, "remove 1", USER, thread)
-    await rig.ask("hello", USER, opened(thread))
     for place in (group, public):
         assert await knows(rig, "medlar", USER, place)
         assert not await knows(rig, "quince", USER, place)
-    assert await knows(rig, "quince", USER, opened(thread))
-
-
-@pytest.mark.parametrize("indexed", [True, False])
-async def test_a_room_that_stops_being_private_loses_its_persons_notes_and_history(rig, indexed):
-    await start(rig)
-    room, second = rig.chat.dm(USER), await link(rig, USER)
-    await rig.ask("note fruit quince", USER)
-    assert "quince" in await heard(rig, "hello", USER)
-    if indexed:
-        assert "quince" in await found(rig, "fruit", USER)
-    assert "quince" not in await heard(rig, "fruit medlar", OTHER, opened(room))
-    await rig.ask("/undo", OTHER, opened(room))
-    await rig.start()
-    assert "quince" not in await heard(rig, "fruit sloe", USER, opened(room))
-    assert not await knows(rig, "quince", USER, opened(room))
-    assert "sloe" in await found(rig, "fruit", USER, opened(room))
-    mine = await found(rig, "fruit", USER, second)
-    assert ("quince" in mine, "sloe" in mine) == (True, False)
-
-
-async def test_a_room_left_to_someone_else_gives_them_nothing_of_its_first_person(rig):
-    await start(rig)
-    room = rig.chat.dm(USER)
-    await rig.ask("note fruit quince", USER)
-    await rig.ask("hello", OTHER, opened(room))
-    assert "quince" not in await heard(rig, "hello", OTHER, room)
-    assert not await knows(rig, "quince", OTHER, room)
+    assert await knows(rig, "quince", USER, thread)
 
 
 async def test_a_side_chat_recalls_but_writes_nothing_and_is_never_found(rig):
@@ -199,15 +171,6 @@ async def test_forget_leaves_no_note_or_term_on_disk_not_even_with_a_linked_acco
     assert [each for each in ("qxjkv", "vbnmq", "鳄梨") if each.encode() in on_disk(rig)] == []
     assert "zqxjkv" not in await heard(rig, "hello", USER, second)
     assert await knows(rig, "medlar", OTHER, None)
-
-
-async def test_forget_reaches_a_room_that_is_no_longer_private(rig):
-    await start(rig)
-    await rig.ask("note fruit zqxjkv", USER)
-    await found(rig, "fruit", OTHER, opened(rig.chat.dm(USER)))
-    elsewhere = Place("chat", "99", private=True)
-    await press(rig, await rig.reply("/forget", USER, elsewhere), "Erase", USER)
-    assert b"qxjkv" not in on_disk(rig)
 
 
 async def test_retention_erases_notes_and_terms_from_the_disk(rig):

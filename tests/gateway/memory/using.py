@@ -1,7 +1,5 @@
 """A model that does with its memory just what it is told, and ways to see what it then knew."""
 
-from dataclasses import replace
-
 from tests.fakes.model import Say, call
 from tests.rig import OWNER
 
@@ -55,8 +53,3 @@ async def link(rig, person):
     offer = await rig.reply("/link", person)
     await rig.ask(offer.text.split("`")[1], person, rig.guild.dm(person))
     return rig.guild.dm(person)
-
-
-def opened(place):
-    """Returns the same room once others have joined it."""
-    return replace(place, private=False, secluded=False)

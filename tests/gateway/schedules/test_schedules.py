@@ -197,14 +197,6 @@ async def test_revoking_and_forgetting_remove_a_persons_own_everywhere(rig):
     assert not any(b"tangerine" in each.read_bytes() for each in rig.data.glob("sidegate.db*"))
 
 
-async def test_a_private_schedule_never_fires_in_a_room_that_others_have_joined(rig):
-    room = replace(rig.chat.group(), chat="7", private=True)
-    await add(rig, USER, room, cron=HOURLY, text="tangerine")
-    assert "no schedules" in await listing(rig, OTHER, replace(room, private=False))
-    (notice,) = await wait(rig, HOUR)
-    assert notice.place == rig.chat.dm(USER) and "it is paused" in notice.text
-
-
 async def test_a_person_has_one_zone_and_repeating_schedules_follow_it(rig):
     assert "gateway's zone, UTC, where it is 08:00" in (await rig.reply("/timezone")).text
     assert "/timezone" in (await add(rig, cron="0 9 * * *", text="Tea"))[0].text
