@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run chat test lint eval chaos bench peers
+.PHONY: run chat test lint eval chaos matrix bench peers
 
 run: .venv/has-run
 	@$(BIN)/sidegate
@@ -26,6 +26,24 @@ KILLS ?= 1000
 SEED ?= 1
 chaos: .venv/has-run
 	$(BIN)/python -m tests.chaos --kills $(KILLS) --seed $(SEED)
+
+# These are real Synapse, and matrix-js-sdk as the people. `MATRIX_KILLS=10 CASES=story` is the short form.
+MATRIX_DIR ?= build/matrix
+MATRIX_KILLS ?= 100
+CASES ?= story account
+matrix: .venv/has-test $(MATRIX_DIR)/has-synapse $(MATRIX_DIR)/has-client
+	MATRIX_DIR=$(MATRIX_DIR) MATRIX_KILLS=$(MATRIX_KILLS) $(BIN)/pytest -q -rP --show-capture=stdout \
+		$(patsubst %,tests/synapse/%_cases.py,$(CASES) kill)
+
+$(MATRIX_DIR)/has-synapse:
+	$(PYTHON) -m venv $(@D)/synapse
+	$(@D)/synapse/bin/pip install --quiet matrix-synapse==1.163.2
+	@touch $@
+
+$(MATRIX_DIR)/has-client:
+	npm install --prefix $(@D)/client --no-package-lock --no-audit --no-fund --loglevel=error \
+		node@22.24.0 matrix-js-sdk@43.0.0 @matrix-org/matrix-sdk-crypto-wasm@18.9.0
+	@touch $@
 
 bench: .venv/has-run
 	$(BIN)/python -m tests.bench $(ARGS)

@@ -35,7 +35,7 @@ def main(argv: list[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="sidegate",
-        description="An AI agent on Telegram and Discord. With no command, runs the gateway.",
+        description="An AI agent on Telegram, Discord, Matrix and Slack. With no command, runs the gateway.",
         epilog="Settings come from SIDEGATE_ variables, then .env, then the config.toml that setup writes.",
     )
     parser.add_argument("--version", action="store_true", help="show the version and exit")

@@ -119,7 +119,7 @@ async def _serve(app: Gateway, listen: str | None, stop: asyncio.Event) -> None:
 
 def _show_claim(code: str, start_link: str) -> None:
     print("\nThis bot has no owner yet. To become it, send the bot this in a private chat:")
-    print(f"\n    /start {code}\n")
+    print(f"\n    /start {code}\n\nWhere the client keeps / for itself, send the code alone.\n")
     if start_link:
         print(f"Or open {start_link}{code}\n")
         if sys.stdout.isatty():
