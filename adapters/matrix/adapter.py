@@ -32,8 +32,8 @@ from adapters.matrix.sending import Writer
 from adapters.matrix.sync import Sync
 from adapters.spec import Surroundings
 
-SYNAPSE_RATES = (*(Rate(writes, 5 * (writes - 9)) for writes in range(10, 60)), Rate(60, 300))
-"""Synapse takes ten events at once, and then one every five seconds."""
+SYNAPSE_RATES = (*(Rate(writes, 5 * (writes - 7)) for writes in range(8, 60)), Rate(60, 300))
+"""Synapse takes ten events at once, and then one every five seconds. Two are left for joining rooms."""
 FIRST_RETRY = 0.5
 _LONGEST_RETRY = 15
 

@@ -20,3 +20,15 @@ async def stored(matrix, host):
     async with asyncio.timeout(60):
         while not any(position in value for value in host.memory.values()):
             await asyncio.sleep(0.005)
+
+
+class Operator:
+    def __init__(self, *answers):
+        self.answers, self.asked = list(answers), []
+
+    def text(self, question, *, secret=False):
+        self.asked.append((question, secret))
+        return self.answers.pop(0)
+
+    def setting(self, name, question, *, secret=False):
+        return self.text(question, secret=secret)

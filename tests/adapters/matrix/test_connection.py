@@ -9,20 +9,9 @@ from adapters.matrix.accounts import canonical, objection
 from adapters.matrix.adapter import MatrixAdapter
 from adapters.matrix.spec import MATRIX, MatrixSettings
 from adapters.spec import Surroundings
+from tests.adapters.matrix.acts import Operator
 from tests.fakes.matrix import PASSWORD
 from tests.fakes.socks import socks_proxy
-
-
-class Operator:
-    def __init__(self, *answers):
-        self.answers, self.asked = list(answers), []
-
-    def text(self, question, *, secret=False):
-        self.asked.append((question, secret))
-        return self.answers.pop(0)
-
-    def setting(self, name, question, *, secret=False):
-        return self.text(question, secret=secret)
 
 
 async def findings(matrix, token=None, state=None):

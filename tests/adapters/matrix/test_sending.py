@@ -78,7 +78,7 @@ def test_the_rates_never_empty_synapses_bucket():
     for _ in range(500):
         clock.moment = max(clock.moment, budget.free_at())
         left = min(10, left + 0.2 * (clock.moment - moments[-1])) - 1
-        assert left >= 0
+        assert left >= 2
         budget.spend()
         moments.append(clock.moment)
-    assert moments[10] == 0 and moments[11] < 6 and moments[-1] < 500 * 5.5
+    assert moments[8] == 0 and moments[9] < 6 and moments[-1] < 500 * 5.5
