@@ -91,11 +91,13 @@ class SlackApi:
         return self.me
 
     async def socket_address(self) -> str:
+        fix = f"Generate one with the scope connections:write, under Basic Information at {APPS}"
+        if not self._app_token:
+            raise self._rejected("slack_app_token is not set", fix)
         try:
             return str((await self._request("apps.connections.open", {}, self._app_token))["url"])
         except (BadToken, Forbidden) as error:
             cause = error if isinstance(error, BadToken) else "it lacks connections:write"
-            fix = f"Generate one with the scope connections:write, under Basic Information at {APPS}"
             raise self._rejected(f"Slack rejected slack_app_token ({cause})", fix) from None
 
     @asynccontextmanager

@@ -1,6 +1,5 @@
 """Slack's settings, and how to set it up, check it and start it."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, Field, SecretStr
@@ -36,11 +35,6 @@ class SlackSettings(BaseModel, defer_build=True):
     slack_api_url: BaseUrl | None = Field(None, description="A proxy for Slack's Web API, ending in `/api`")
 
 
-def _conflicts(settings: SlackSettings) -> Iterator[tuple[str, str]]:
-    if settings.slack_bot_token and not settings.slack_app_token:
-        yield "slack_bot_token", "Needs slack_app_token too: an App-Level Token with connections:write"
-
-
 def _ask(dialogue: SetupDialogue, _: Surroundings) -> dict[str, Any] | None:
     bot = dialogue.setting("slack_bot_token", "The xoxb- token (Enter to skip Slack)", secret=True)
     app = bot and dialogue.setting("slack_app_token", "The xapp- token", secret=True)
@@ -73,6 +67,5 @@ SLACK = PlatformSpec(
     guide=_GUIDE,
     build=_build,
     check=_check,
-    conflicts=_conflicts,
     ask=_ask,
 )

@@ -94,6 +94,7 @@ async def test_what_it_does_not_understand_is_acknowledged_and_stops_nothing(fak
     [
         ({"token": "xoxb-wrong"}, "", "rejected slack_bot_token (invalid_auth)"),
         ({"app_token": "xapp-wrong"}, "", "rejected slack_app_token (invalid_auth)"),
+        ({"app_token": ""}, "", "slack_app_token is not set"),
         ({}, "connections:write", "lacks connections:write"),
         ({}, "chat:write", "chat:write"),
     ],

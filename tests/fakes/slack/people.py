@@ -26,7 +26,10 @@ class FakeSlack(SlackMethods):
 
     def api(self, *, token=None, app_token=None, proxy=None):
         return SlackApi(
-            token or self.token, app_token or self.app_token, api_url=f"{self.url}/api", proxy=proxy
+            token or self.token,
+            self.app_token if app_token is None else app_token,
+            api_url=f"{self.url}/api",
+            proxy=proxy,
         )
 
     def adapter(self, **options):
