@@ -87,6 +87,8 @@ class _BotSession(AiohttpSession):
         super().__init__(socks_proxy, api=TelegramAPIServer.from_base(url), json_loads=payloads.loads)
         # Idle connections last a minute: the next answer then needs no new TLS handshake.
         self._connector_init.update(limit=256, keepalive_timeout=60)
+        self._response_models: set[object] = set()
+        """Pydantic holds these only weakly, and would build them again after each garbage collection."""
 
     async def create_session(self) -> aiohttp.ClientSession:
         if self._session is None or self._session.closed:
@@ -103,6 +105,7 @@ class _BotSession(AiohttpSession):
     ) -> Response[T]:
         if status_code != 200:
             raise _refusal(status_code, content.replace(bot.token.partition(":")[2], "[token]"))
+        self._response_models.add(Response.__class_getitem__(method.__returning__))
         try:
             response = super().check_response(bot, method, status_code, content)
         except ClientDecodeError as error:
