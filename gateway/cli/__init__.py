@@ -15,6 +15,8 @@ def main(argv: list[str] | None = None) -> int:
     if sys.platform == "win32":  # The commands import modules that Windows lacks, such as `resource`.
         print(_ON_WINDOWS, file=sys.stderr)
         return MISCONFIGURED
+    # Otherwise httpx imports its own command line, and with it rich, click and pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the locale can't show must not end a command.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -66,6 +66,7 @@ def _run(
         path = settings.data_dir / database
         app = Gateway(settings, adapters(), database=path, hidden=files(), on_claim=_show_claim)
         gc.freeze()  # All that was imported stays for good, so collections need not walk it.
+        gc.enable()
         stop, reloads, reload = asyncio.Event(), Tasks(), app.reload
 
         def on_stop() -> None:
