@@ -63,7 +63,7 @@ class SlackAdapter:
             return f"{dm.chat}/{await self._post(dm, message)}"
         sent = await self._post(place, message)
         if message.wants_reply and place.thread:
-            self._threads.note_prompt(place, sent, message)
+            await self._threads.note_prompt(place, sent, message)
         return sent
 
     async def edit(self, place: Place, message_id: str, message: Outgoing) -> None:

@@ -59,7 +59,7 @@ class SlackEvents:
             else:
                 forwards.append(shared)
         if not (edited or quote):
-            quote = self._threads.take_prompt(place, message["user"], own_id)
+            quote = await self._threads.take_prompt(place, message["user"], own_id)
         typed, mentions = re.subn(rf"<@{self._api.me.user}(?:\|[^>]*)?> ?", "", content.own_words(message))
         sent_at = message["edited"]["ts"] if edited else own_id
         said = Said(

@@ -5,7 +5,9 @@ and one that the bot opened, is a place of its own.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from pydantic import TypeAdapter
 
 from adapters.contract import Forbidden, Gone, Host, Outgoing, Place, Quote, Rejected
 from adapters.recent import Recent
@@ -23,6 +25,18 @@ class ThreadRoot:
     label: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class _Prompt:
+    """It is stored, or words that were meant for research could reach a task after a restart."""
+
+    quote: Quote
+    asked: str
+    reply: str = ""
+
+
+_PROMPT = TypeAdapter(_Prompt)
+
+
 def place_of(channel: str, thread: str = "") -> Place:
     """Only a direct message's id starts with D. That of a group of people starts with C or G."""
     return Place(NAME, channel, thread, private=channel.startswith("D"))
@@ -35,7 +49,6 @@ class SlackThreads:
         self._host = host
         self._roots: Recent[ThreadRoot] = Recent(1024)
         self._replies: Recent[ThreadRoot] = Recent(1024)
-        self._prompts: Recent[tuple[str, Quote]] = Recent(256)
 
     async def root(self, channel: str, thread: str, author: str = "") -> ThreadRoot:
         """`author` is whose the message was, by the word of a reply to it."""
@@ -56,16 +69,22 @@ class SlackThreads:
         fits = root and message.label == root.label and not message.wants_reply
         return root.quote.message if root and root.quote and fits else ""
 
-    def note_prompt(self, place: Place, message_id: str, message: Outgoing) -> None:
+    async def note_prompt(self, place: Place, message_id: str, message: Outgoing) -> None:
         """Threads don't nest, so the next message of the person who was asked counts as their reply."""
         quote = Quote(message_id, self._api.me.name, format.unpacked(message.body)[1], ours=True)
-        self._prompts[place.key] = message.mention.id if message.mention else "", quote
+        await self._keep(place, _Prompt(quote, message.mention.id if message.mention else ""))
 
-    def take_prompt(self, place: Place, user: str, message_id: str) -> Quote | None:
-        asked, quote = self._prompts.get(place.key, ("", None))
-        if quote and asked in ("", user) and quote.message < message_id:
-            return self._prompts.pop(place.key)[1]
-        return None
+    async def take_prompt(self, place: Place, user: str, message_id: str) -> Quote | None:
+        """The same message gets the same prompt again, since a crash may have it delivered twice."""
+        if not (place.thread and (stored := await self._host.recall(f"prompt:{place.key}"))):
+            return None
+        prompt = _PROMPT.validate_json(stored)
+        if not prompt.reply and prompt.asked in ("", user) and prompt.quote.message < message_id:
+            await self._keep(place, prompt := replace(prompt, reply=message_id))
+        return prompt.quote if prompt.reply == message_id else None
+
+    async def _keep(self, place: Place, prompt: _Prompt) -> None:
+        await self._host.remember(f"prompt:{place.key}", _PROMPT.dump_json(prompt).decode())
 
     async def open(self, place: Place, title: str, message_id: str) -> Place:
         """A thread on a message exists from its first reply, so only one without a message needs a write."""

@@ -63,6 +63,16 @@ async def test_in_a_thread_the_next_words_of_the_person_asked_answer_a_prompt(fa
     assert [each and each.message for each in quotes] == [None, prompt, None]
 
 
+async def test_a_prompt_in_a_thread_outlives_a_restart(fake, host, adapter, send):
+    thread = await adapter.open_thread(fake.group(), "A task", "key")
+    prompt = await send(thread, "About what?", wants_reply=True)
+    (successor := RecordingHost()).memory = dict(host.memory)
+    host.storing.clear()
+    async with successor.running(fake.adapter()):
+        await fake.say(ANN, thread, "words")
+        assert (await successor.next()).quote.message == prompt
+
+
 async def test_forwarding_the_bots_message_within_its_chat_is_a_reply(fake, host, adapter, send):
     thread = await adapter.open_thread(fake.group(), "A task", "key")
     card = await send(thread, "Which **colour**?")
