@@ -62,7 +62,7 @@ class Translator:
 
     async def _said(self, arrival: Arrival) -> Said | None:
         room, event = arrival.room, arrival.event
-        content, relation, root = event["content"], relation_of(event), thread_root(event)
+        content, relation = event["content"], relation_of(event)
         if content.get("msgtype") in ("m.notice", "m.key.verification.request"):  # Bots speak in notices.
             return None
         message, unreadable = EventId(room, event["event_id"]), event["type"] == ENCRYPTED
@@ -70,7 +70,9 @@ class Translator:
         replied_to = (
             "" if relation.get("is_falling_back") else string(field(relation, "m.in_reply_to"), "event_id")
         )
-        quote = await self._quote(EventId(room, replied_to))
+        earlier = await self.fetch(EventId(room, replied_to))
+        quote = await self._quote(room, earlier)
+        root = thread_root(event) or thread_root(earlier)  # A client without threads can only reply into one.
         left_out = _LEFT_OUT.get(event["type"])
         text, mentioned = self._without_mention("" if left_out else _words(content), content)
         return Said(
@@ -78,7 +80,7 @@ class Translator:
             place=place_of(room, arrival.partner, root),
             sender=Sender(event["sender"], arrival.sender_name),
             offshoot=bool(root),
-            anchor=await self._quote(EventId(room, root)),
+            anchor=await self._quote(room, await self.fetch(EventId(room, root))),
             message=str(message),
             text=text,
             addressed=bool(arrival.partner or mentioned or (quote and quote.ours)),
@@ -117,9 +119,10 @@ class Translator:
             chosen=(position,),
         )
 
-    async def _quote(self, message: EventId) -> Quote | None:
-        if not (event := await self.fetch(message)):
+    async def _quote(self, room: str, event: Json) -> Quote | None:
+        if not event:
             return None
+        message = EventId(room, event["event_id"])
         content, sender = field(event, "content"), event["sender"]
         edit = field(event, "unsigned", "m.relations", "m.replace")
         if content and edit.get("sender") == sender:

@@ -43,6 +43,7 @@ async def test_the_four_features_and_an_approval(stage):
     await side.say("worth keeping")
     kept = await side.shows("echo: worth keeping")
     await side.say(f"!{choice(kept, 'Send to main')}", reply_to=kept)
+    await chat.shows("worth keeping")
 
     await chat.say("!single-turn one look")
     await chat.shows("echo: one look")
@@ -80,6 +81,9 @@ async def test_the_four_features_and_an_approval(stage):
     assert (file["filename"], "url" in file) == ("mark.txt", False)
     assert base64.b64decode(await chat.person.call("download", file["file"])) == b"marked\n"
 
+    task = chat.in_thread(await chat.say("!task tidy up"))
+    await task.shows("echo: tidy up")
+
 
 async def test_formatting_pictures_voice_and_a_late_key(stage):
     model = stage.model
@@ -97,7 +101,7 @@ async def test_formatting_pictures_voice_and_a_late_key(stage):
 
     await chat.say("at length")
     await chat.shows("第2499句话")
-    assert "".join(each.text for each in chat.messages[1:]) == PLANS["at length"]
+    assert "".join(each.text for each in chat.messages if "句话" in each.text) == PLANS["at length"]
 
     async def attach(text, data, **fields):
         file = await chat.person.call("upload", base64.b64encode(data).decode())
@@ -144,7 +148,11 @@ async def test_a_room_that_gains_a_member_gets_nothing_private(stage):
     await chat.mention("in company")
     await Chat(bob, stage.bot, chat.room).shows("in company")
     assert "secret" not in stage.model.requests[-1].text
-    assert len(chat.messages) == 1
+    await chat.shows("in company")
+    assert not any("secret" in each.text for each in chat.messages)
+    history = await stage.synapse.history(chat.room, bob.token)
+    sent = [each for each in history if (each["sender"], each["type"]) == (stage.bot, "m.room.encrypted")]
+    assert [each["event_id"] for each in sent] == [each.id for each in chat.messages]
     assert await bob.call("membership", uninvited.room, stage.bot) == "invite"
 
 

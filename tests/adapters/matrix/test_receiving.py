@@ -53,6 +53,13 @@ async def test_in_a_thread_only_a_deliberate_reply_is_a_quote(matrix, host, bot)
     assert (reply.text, reply.quote.message, reply.quote.ours) == ("!1", card, True)
 
 
+async def test_a_plain_reply_to_a_message_in_a_thread_is_in_that_thread(matrix, host, bot):
+    thread = await bot.open_thread(matrix.group(), "title", "key")
+    await matrix.say(ANN, matrix.group(), "go on", reply_to=await send(bot, thread, "inside"))
+    said = await host.next()
+    assert (said.place, said.quote.text) == (thread, "inside")
+
+
 async def test_a_keycap_on_the_bots_message_is_a_press_and_no_other_reaction_is(matrix, host, bot):
     thread = await bot.open_thread(matrix.group(), "title", "key")
     card, theirs = await send(bot, thread, "Which?"), await matrix.say(BOB, matrix.group(), "mine")
