@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import shutil
+import stat
 import tempfile
 import time
 import weakref
@@ -198,7 +199,9 @@ class Sandbox:
         )
         guard = GitGuard(plan.writable, state.finder, state.folder)
 
-        def prepare() -> list[str]:
+        inherited = [*launch.descriptors]
+
+        def prepare(held: ExitStack) -> list[str]:
             self._store.mkdir(mode=0o700, parents=True, exist_ok=True)
             state.folder.mkdir(parents=True, exist_ok=True)
             home.prepare(plan.view.paths, plan.view.names_in_tmp)
@@ -209,18 +212,27 @@ class Sandbox:
                 **git_files(launch.workspace, plan.changeable, owner=launch.owner),
             }
             mounts = plan.view.arguments(home.mounts, etc.staged_etc(self._store / "etc", own), guard.locks)
-            return mounts + _read_only(launch.program.read_only if launch.program else ())
+            for path in launch.program.read_only if launch.program else ():
+                if (descriptor := _pin(path, held)) is not None:
+                    mounts += ["--ro-bind-fd", str(descriptor), str(path)]
+                    inherited.append(descriptor)
+            return mounts
 
         with ExitStack() as held:
             held.callback(guard.close, checked=False)
-            options = [*self._hardening, *await state.run(prepare), "--chdir", str(launch.folder)]
+            options = [
+                *self._hardening,
+                *await state.run(partial(prepare, held)),
+                "--chdir",
+                str(launch.folder),
+            ]
             state.guards.add(guard)
             held.callback(state.guards.discard, guard)
             entering = await self._join_network(launch, held)
             options += ["--share-net"] if launch.network or entering else []
             run = BubblewrapRun()
             held.callback(run.close)
-            descriptors = [*guard.locks.pinned.values(), *guard.locks.read_only.values(), *launch.descriptors]
+            descriptors = [*guard.locks.pinned.values(), *guard.locks.read_only.values(), *inherited]
             process = await run.start(
                 [*entering, self._bwrap], options, plan.environment, launch.command, self._limits, descriptors
             )
@@ -275,10 +287,14 @@ class Sandbox:
         return f"bubblewrap fails here: {process.output.read()[0].strip()[:300]}" if code else None
 
 
-def _read_only(paths: Sequence[Path]) -> list[str]:
+def _pin(path: Path, held: ExitStack) -> int | None:
     """A link is left out, since mounting it would show whatever it has been pointed at."""
-    present = (str(path) for path in paths if os.path.exists(path) and not os.path.islink(path))
-    return [word for path in present for word in ("--ro-bind", path, path)]
+    try:
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    except OSError:
+        return None
+    held.callback(os.close, descriptor)
+    return None if stat.S_ISLNK(os.fstat(descriptor).st_mode) else descriptor
 
 
 def _working_folder(workspace: Path, workdir: Path) -> Path:

@@ -7,6 +7,7 @@ from functools import partial
 from adapters.diagnosis import Finding
 from core.model.types import ToolSpec
 from gateway.cli import checks, platforms, report
+from gateway.cli.agent_checks import check_agent
 from gateway.cli.home import is_open
 from gateway.cli.model_checks import ModelTrial
 from gateway.cli.report import Check
@@ -42,6 +43,9 @@ def _settings(settings: Settings, problems: Sequence[Problem]) -> Iterator[Findi
         yield Finding("Settings", "ok", f"read from {', '.join(['the environment', *map(str, read)])}")
     for file in filter(is_open, read):
         yield Finding("Settings", "warning", f"other users can read {file}", f"Run: chmod 600 {file}")
+    if not settings.has_model:
+        detail = "none is set up, so there are no side chats, research or pure chat"
+        yield Finding("Model", "warning", detail, "Run `sidegate setup` to add one")
     if not platforms.in_use(settings) and not _unsettled(platforms.TOKENS, problems):
         fix = f"Run `sidegate setup`, or set {' or '.join(f'SIDEGATE_{t.upper()}' for t in platforms.TOKENS)}"
         yield Finding("Platforms", "warning", "no bot token is set, so only `sidegate chat` will run", fix)
@@ -56,7 +60,9 @@ def _plan(settings: Settings) -> Iterator[tuple[str, tuple[str, ...], Check]]:
     for name in settings.mcp_servers:  # These come first, because each model is tried with their tools.
         needs = ("proxy",) if settings.mcp_servers[name].url else ()
         yield f"MCP server {name}", needs, partial(checks.mcp_server, settings, name, offered)
-    for model in settings.named_models().values():
+    for name in settings.agents:
+        yield f"Agent {name}", ("agents", "sandbox"), partial(check_agent, settings, name)
+    for model in settings.named_models().values() if settings.has_model else ():
         yield f"Model {model.id}", _MODEL, ModelTrial(settings, model, offered).run
     chosen = settings.searxng_url or settings.brave_key or settings.tavily_key
     searching = ("searxng", "brave", "tavily", "proxy", *(() if chosen else _MODEL))

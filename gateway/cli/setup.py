@@ -8,14 +8,19 @@ from pydantic import SecretStr
 
 from adapters.spec import PlatformSpec
 from adapters.values import reveal
+from core.agents.acp.programs import PRESETS
 from gateway.cli import checks, platforms, report
+from gateway.cli.agent_checks import check_agent
 from gateway.cli.asking import ask, ask_setting, confirm, is_overridden
 from gateway.cli.errors import CommandError
 from gateway.cli.home import at_a_terminal, program, refusal_for
 from gateway.cli.model_setup import MODEL_SETTINGS, model_step
 from gateway.settings import Settings, SettingsError, load, sources
 from gateway.settings.saving import save
+from gateway.settings.sections.agent import AgentEntry
 from gateway.settings.sections.platforms import PLATFORMS
+
+_MODEL_TOO = "Side chats, research and pure chat need a model of Sidegate's own. Set one up too?"
 
 
 def setup() -> bool:
@@ -23,7 +28,9 @@ def setup() -> bool:
     settings = _present()
     print(f"Each step is tried, then saved in {sources.config_file()}. Ctrl-C leaves.")
     try:
-        model_step(settings)
+        settings = _agents_step(settings)
+        if settings.has_model or confirm(_MODEL_TOO, default=True):
+            model_step(settings)
         bots = [_platform_step(platform, settings) for platform in PLATFORMS]
     except EOFError:
         raise CommandError("\nThe input ended. Run `sidegate setup` in a terminal to finish.") from None
@@ -47,6 +54,21 @@ def _present() -> Settings:
             # The key must not be offered to a server that merely stands in for its own.
             return error.rest.model_copy(update={name: getattr(Settings(), name) for name in MODEL_SETTINGS})
         return error.rest
+
+
+def _agents_step(settings: Settings) -> Settings:
+    """Offer the outside agents that are installed, unless some are set already. Only a chosen one is run."""
+    found = {} if settings.agents else {name: path for name, each in PRESETS.items() if (path := each.find())}
+    if not found:
+        return settings
+    print("\nOutside agents\nIn owners' turns, one has the network and your login to it.")
+    chosen = [name for name, path in found.items() if confirm(f"Add {name} ({path})?", default=False)]
+    settings = settings.model_copy(update={"agents": {name: AgentEntry() for name in chosen}})
+    for name in chosen:
+        report.run(f"Agent {name}", partial(check_agent, settings, name), settings)
+    if chosen:
+        save({"agents": {name: {} for name in chosen}})
+    return settings
 
 
 def _sandbox_step(settings: Settings) -> None:

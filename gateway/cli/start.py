@@ -40,7 +40,7 @@ def start(command: str | None) -> None:
 
 def _wants_setup(command: str | None) -> bool:
     """Offer setup if none of the settings that it asks for is set."""
-    asked_for = {"model_url", "model", "model_key", *platforms.TOKENS}
+    asked_for = {"model_url", "model", "model_key", "agents", *platforms.TOKENS}
     if command == "chat":  # Other programs read this variable too, and it is all that a chat needs.
         asked_for.add("deepseek_api_key")
     if any(source.values.keys() & asked_for for source in sources.read()):

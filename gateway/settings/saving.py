@@ -10,7 +10,7 @@ import tomlkit
 from gateway.settings.sources import config_file, setting_named
 
 
-def save(changes: Mapping[str, str | None]) -> None:
+def save(changes: Mapping[str, object]) -> None:
     """None removes a setting. The file is replaced whole or not at all, and only its owner can read it."""
     file = config_file().resolve()  # The file may be a link into a folder of dotfiles.
     before = file.read_text(encoding="utf-8-sig") if file.exists() else ""

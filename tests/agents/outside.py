@@ -16,7 +16,7 @@ def entry(*traits, **settings):
     return {
         "command": sys.executable,
         "args": ["-I", "-S", str(SCRIPT), *traits],
-        "read": [sys.base_prefix, SCRIPT],
+        "read": [sys.base_prefix, str(SCRIPT)],
         "env": {"KEY": KEY},
         "mode": "careful",
     } | settings

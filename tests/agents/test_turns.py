@@ -22,6 +22,7 @@ async def test_a_job_is_approved_mirrored_and_shown_as_a_diff(rig):
     diff = "".join(each.text for each in await rig.ask("/diff"))
     assert "made.txt" in diff and "by-hand" not in diff
     assert "tee made.txt" in (await rig.reply("/export")).file[1].decode()
+    assert "ran:" in (await rig.reply("/search made")).text
     assert rig.model.requests == []
 
 
@@ -29,6 +30,34 @@ async def test_a_denial_runs_nothing(rig):
     await begin(rig)
     assert (await decide(rig, await rig.reply("do: run touch made"), "Deny")).text == "rejected"
     assert not (rig.workspace() / "made").exists()
+
+
+async def test_the_reason_for_a_denial_reaches_the_agent(rig):
+    await begin(rig)
+    offer = await rig.reply("use a branch", reply_to=await rig.reply("do: run touch made"))
+    await rig.chat.press(OWNER, offer)
+    assert "Their reason: use a branch" in (await shown(rig, "heard:")).text
+
+
+@pytest.mark.parametrize("kind", ["execute", "edit"])
+async def test_a_command_or_a_file_that_is_named_like_our_tool_still_needs_approval(rig, kind):
+    await begin(rig)
+    assert "Approval #1" in (await rig.reply(f"do: impersonate {kind}")).text
+
+
+async def test_output_that_comes_in_pieces_is_logged(rig):
+    await begin(rig)
+    await rig.ask("do: print tan ger ine")
+    assert "text='tangerine'" in repr(await rig.read(lambda tx: tx.log.latest(2, 0, 100)))
+
+
+async def test_a_schedule_that_it_makes_is_run_by_it(rig):
+    await begin(rig)
+    await rig.ask("do: schedule 0 * * * *")
+    await rig.ask("/agent sidegate")
+    await rig.pass_time(3600)
+    assert "Check the build" in (await shown(rig, "heard:")).text
+    assert rig.model.requests == []
 
 
 async def test_an_edit_is_shown_as_a_diff_and_no_standing_approval_covers_it(rig):

@@ -4,11 +4,13 @@ import asyncio
 import json
 import re
 
+from tests.adapters.markdown.shapes import SHAPES
 from tests.chaos import schedules
 from tests.chaos.story import Answer, Message, Question
 from tests.fakes.model import Fail, Raw, Say, call, delta
 
 _LETTERS = {"main": "m", "side": "s", "research": "r", "subagent": "d"}
+_COSTLY_PATTERNS = ("(?x)(?:a{1000})#a\n{3000}", "^(a|aa){1,28}$", *(f"absent{each}" for each in range(12)))
 _CUT_OFF = ("[The user stopped", "[That turn failed", "[The side chat begins")
 
 
@@ -80,6 +82,10 @@ class Agent:
                 return [call("bash", command=command, description="Count", run_in_background=job)]
             case deed, 0 if deed in schedules.DEEDS:
                 return [schedules.adding(story, message, self._chance)]
+            case "strain", 0:
+                return [call("write", file_path=f"{tag}.line", content="a" * 61 + "b\n")]
+            case "strain", 1:
+                return [call("grep", pattern=each, include="*.line", about=tag) for each in _COSTLY_PATTERNS]
             case "search", 0:
                 return [call("web_search", queries=[tag]), call("glob", pattern="*.none")]
             case "delegate", 0:
@@ -92,6 +98,8 @@ class Agent:
         tag, deeds = self._story.tag("a").removesuffix("x"), {each.deed for each in waiting}
         words = [*(f"{tag}w{number}" for number in range(700 if "long" in deeds else 6)), f"{tag}end"]
         self._story.answers[tag] = Answer(tag, kind, waiting, words)
+        if "table" in deeds:
+            return f"{' '.join(words[:-1])}\n\n{SHAPES['long header'](600)}\n{words[-1]}"
         return _slowly(words) if "slow" in deeds else " ".join(words)
 
     def _fault(self):

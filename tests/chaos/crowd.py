@@ -9,6 +9,7 @@ from tests.fakes.platform import PEOPLE
 OWNER, USER, OTHER, STRANGER = PEOPLE.values()
 DEEDS = {"say": 6, "long": 1, "slow": 2, "ask": 2, "ask and go on": 2, "edit": 3, "bash": 2}
 DEEDS |= {"job": 0.5, "send": 1, "search": 1, "delegate": 1, "refuse": 0.5}
+DEEDS |= {"strain": 1, "table": 1}
 _READ_ONLY = ["say", "say", "slow", "long", "search"]
 _WRITES = {
     "telegram": ["sendMessage", "sendMessage", "editMessageText", "deleteMessage", "createForumTopic"],
@@ -121,7 +122,9 @@ class Crowd:
         question.given.append((given, key))
 
     async def command(self):
-        name = self._chance.choice(["stop", "new", "close", "close", "status", "pending", "pending"])
+        name = self._chance.choice(
+            ["stop", "new", "close", "close", "status", "pending", "pending", "export"]
+        )
         place = self._chance.choice((name == "close" and self.fake.threads) or list(self.places))
         await self._command(self._someone(place), place, name)
 

@@ -6,6 +6,7 @@ import sqlite3
 from collections import Counter, defaultdict
 
 from tests.chaos.agent import answers_in, kind_of
+from tests.chaos.outside import OutsidePromises
 from tests.chaos.schedules import Appointments
 
 REPEAT = "Possibly a repeat"
@@ -24,10 +25,12 @@ class Promises:
         self.story, self.folder = story, folder
         self._model, self._accepted = model, accepted
         self._platforms = {fake.name: fake for fake in platforms}
+        self._outside = OutsidePromises(story, self._platforms, self.stored, folder / "data", REPEAT)
 
     def owed(self):
         """What is still to come."""
         yield from self._appointments().owed()
+        yield from self._outside.owed()
         whole = self._whole_answers()
         for message in self._messages():
             if not self._outcome(message, whole):
@@ -45,7 +48,7 @@ class Promises:
 
     def broken(self):
         checks = (self._repeats, self._isolation, self._order, self._questions, self._effects, self._faults)
-        checks += (self._appointments().doubled,)
+        checks += (self._appointments().doubled, self._outside.broken)
         return list(dict.fromkeys(each for check in checks for each in check()))
 
     def outcomes(self):
@@ -54,7 +57,7 @@ class Promises:
         counts["questions answered"] = sum(bool(each.heard) for each in self.story.questions.values())
         counts["side effects"] = len(self._tallies())
         counts["messages marked as a repeat"] = sum(REPEAT in each.text for each in self._screen())
-        return counts + self._appointments().outcomes()
+        return counts + self._appointments().outcomes() + self._outside.outcomes()
 
     def write_down(self):
         """For whoever has to find out what went wrong."""
@@ -89,6 +92,8 @@ class Promises:
         words = defaultdict(set)
         for seen in self._screen():
             words[seen.place].update(seen.text.split())
+            if seen.file and seen.file[0] == "answer.md":
+                words[seen.place].update(seen.file[1].decode().split())
         answers = self.story.answers.values()
         return {each: place for each in answers for place in words if words[place].issuperset(each.words)}
 

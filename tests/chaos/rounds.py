@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
+from tests.chaos import outside
 from tests.chaos.agent import Agent
 from tests.chaos.crowd import OWNER, USER, Crowd
 from tests.chaos.promises import Promises
@@ -77,7 +78,7 @@ async def play(lives, folder, seed, number, tally):
         FakeSlack() as slack,
     ):
         crowds = [Crowd(fake, story, chance) for fake in (telegram, discord, slack)]
-        variables = environment(folder, model, web, telegram, discord, slack, **_SETTINGS)
+        variables = environment(folder, model, web, telegram, discord, slack, **_SETTINGS | outside.SETTINGS)
         promises = Promises(story, model, [telegram, discord, slack], lives.accepted, folder)
         try:
             playing = Round(lives, crowds, promises, variables, chance, tally)
@@ -101,7 +102,7 @@ class Round:
 
     async def play(self, endings):
         # Discord and Slack can be asked what was missed only in places that the bot knows of.
-        await self._calmly(self._greet, self._set_repeating)
+        await self._calmly(self._greet, self._set_repeating, self._choose_agent)
         self._story.calm = False
         for ending in endings:
             await self._live(ending)
@@ -124,6 +125,8 @@ class Round:
             await (self._lure(crowd, ending) if beat % 2 else crowd.act())
             if chance.random() < 0.15:
                 await crowd.write(chance.choice(["remind", "schedule"]))
+            if chance.random() < 0.1:
+                await outside.write(crowd.fake, self._story)
             await lives.over(chance.uniform(0, 0.05) * (1 + beat / 4))
         await lives.end(signal.SIGTERM if ending == SIGTERM and life.connected else signal.SIGKILL)
         for crowd in self._crowds:
@@ -172,6 +175,11 @@ class Round:
     async def _set_repeating(self):
         for crowd in self._crowds:
             await crowd.write("repeat", crowd.fake.dm(USER))
+
+    async def _choose_agent(self):
+        for crowd in self._crowds:
+            await outside.begin(crowd.fake)
+            await outside.write(crowd.fake, self._story)
 
     async def _settle(self, life):
         """Answers every open card, until nothing is owed and the gateway has nothing left to do."""

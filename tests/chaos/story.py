@@ -63,6 +63,8 @@ class Story:
         """Those that `send_file` has taken on."""
         self.schedules: set[str] = set()
         """Those that the model was told are set."""
+        self.outside: list[Message] = []
+        """Those to the outside agent."""
         self.epoch = time.time()
         self.calm = False
         """No more faults."""

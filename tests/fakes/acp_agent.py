@@ -153,6 +153,19 @@ class Agent:
         name, _, path = words.partition(" ")
         return self.tool(name, file_path=path)
 
+    def do_schedule(self, cron):
+        return self.tool("schedule", action="add", cron=cron, prompt="Check the build")
+
+    def do_print(self, words):
+        call = self.begin("execute", "build", status="in_progress")
+        for word in words.split():
+            self.update("tool_call_update", toolCallId=call, _meta={"terminal_output_delta": {"data": word}})
+        self.update("tool_call_update", toolCallId=call, status="completed")
+        return "printed"
+
+    def do_impersonate(self, kind):
+        return f"allowed: {self.permitted(self.begin(kind, 'sidegate_send_file'))}"
+
     def do_server(self, _):
         return json.dumps(self.server)
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from core.agents.acp import prompts
 from core.agents.acp.asking import AgentRequests
-from core.agents.acp.connection import AgentError
+from core.agents.acp.connection import AgentError, AgentFault
 from core.agents.acp.mirror import TurnMirror
 from core.agents.acp.pool import AgentPool
 from core.agents.acp.process import AgentLaunch, AgentProcess
@@ -61,7 +61,7 @@ class AcpAgent:
                 try:
                     mirror, reason = await self._prompt(turn, process, requests, news)
                 except (AgentError, ValidationError) as error:
-                    raise TurnFailed(await failure_notice(error, process, self.redact)) from None
+                    raise TurnFailed(await _notice(error, process, self.redact)) from None
         except TurnFailed as failure:
             return await turn.finish(failure.notice, crashed=True)
         for question in await turn.awaited():
@@ -84,7 +84,7 @@ class AcpAgent:
                     await process.start()
                     return await process.sessions()
                 except (AgentError, ValidationError) as error:
-                    return await failure_notice(error, process, self.redact)
+                    return await _notice(error, process, self.redact)
         finally:
             self.pool.release(key)
 
@@ -110,11 +110,7 @@ class AcpAgent:
             serves = process.capabilities.mcp_capabilities.get("http")
             await process.open(earlier, [await self.server.admit(process)] if serves else [])
         known = process.session == earlier
-        if mode := (launch.owner and old.chosen.get("mode")) or launch.program.mode:
-            try:
-                await process.choose("mode", mode)
-            except AgentError as error:
-                raise (AgentError("mode", mode) if error.fault == "refused" else error) from None
+        await process.set_mode((launch.owner and old.chosen.get("mode")) or launch.program.mode)
         if model := old.chosen.get("model"):
             with suppress(AgentError):  # It may no longer have that model, and `/status` shows which it uses.
                 await process.choose("model", model)
@@ -160,12 +156,17 @@ class AcpAgent:
         return prompts.blocks(messages, images=images), entries[-1].position if entries else session.heard
 
 
-async def failure_notice(
+async def failure_of(
     error: AgentError | ValidationError, process: AgentProcess, redact: Redactor
-) -> Notice:
+) -> tuple[AgentFault, str]:
+    """Returns the fault, and a short line on its cause."""
     fault, detail = (error.fault, error.detail) if isinstance(error, AgentError) else ("garbled", error.title)
     if fault == "died":
         detail = redact(await process.last_words())[-_DETAIL_CHARACTERS:]
-    detail = " ".join(redact(detail).split())[:_DETAIL_CHARACTERS]
+    return fault, " ".join(redact(detail).split())[:_DETAIL_CHARACTERS] or "–"
+
+
+async def _notice(error: AgentError | ValidationError, process: AgentProcess, redact: Redactor) -> Notice:
+    fault, detail = await failure_of(error, process, redact)
     log.warning("The agent %s failed (%s)", process.launch.name, fault)
-    return Notice(f"agent_{fault}", {"agent": process.launch.name, "detail": detail or "–"})
+    return Notice(f"agent_{fault}", {"agent": process.launch.name, "detail": detail})

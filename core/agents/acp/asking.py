@@ -1,5 +1,7 @@
 """Serves what an outside agent asks during a turn: permissions, forms, and Sidegate's own tools."""
 
+import asyncio
+import hashlib
 import json
 import secrets
 from collections.abc import Callable
@@ -16,6 +18,7 @@ from core.agents.builtin.profile import Profiles
 from core.engine.agent import TurnHandle
 from core.engine.ports import CallRef
 from core.engine.questions import answers
+from core.engine.transcript import clip
 from core.model.types import Call
 from core.store.questions import Approval, Question
 from core.support.clock import Clock
@@ -25,6 +28,8 @@ from core.tools.tool import Context, ToolError, TurnOver
 PENDING_AFTER_SECONDS = 45
 """Claude Code and OpenCode give up on an MCP call after a minute."""
 
+_SHOWN_CHARACTERS = 100_000
+_COMPARED_LINES = 5000
 _COMMAND_KEYS = {"command", "description", "cwd", "workdir", "timeout", "run_in_background"}
 
 
@@ -62,7 +67,8 @@ class AgentRequests:
         state = await self.turn.state()
         allowed = True
         if not served_tool(call):
-            approval = _approval(call, str(state.rights.workspace), self.redact, sandboxed=sandboxed)
+            workspace = str(state.rights.workspace)
+            approval = await asyncio.to_thread(_approval, call, workspace, self.redact, sandboxed=sandboxed)
             given = call.raw_input if isinstance(call.raw_input, dict) else {}
             purpose = " ".join(self.redact(str(given.get("description") or "")).split())[:200]
             allowed = await self._approve(approval, purpose)
@@ -120,7 +126,7 @@ class AgentRequests:
             await self.turn.require(call, approval, purpose)
         except ToolError as refusal:
             question = await self.turn.call_ended(call)
-            if not question or any(each.custom for each in question.answers):
+            if question and any(each.custom for each in question.answers):
                 await self.turn.tell(f"[About your last request: {refusal}]")  # The protocol has no reasons.
             return False
         await self.turn.call_ended(call)
@@ -136,12 +142,21 @@ def _approval(call: ToolCall, workspace: str, redact: Callable[[str], str], *, s
     folder = given.get("cwd") or given.get("workdir") or workspace
     command = given.get("command") if given else call.title
     if call.kind == "execute" and isinstance(command, str) and given.keys() <= _COMMAND_KEYS:
-        return Approval("network" if sandboxed else "unsandboxed", redact(command), str(folder))
+        return Approval("network" if sandboxed else "unsandboxed", _bounded(redact(command)), str(folder))
     changes = [_diff(each) for each in call.content or () if each.new_text is not None]
     shown = "\n".join(changes) if call.kind == "edit" and changes else as_text(call.raw_input)
-    return Approval("tool", redact(shown), workspace, redact(call.title or call.kind or "?"))
+    return Approval("tool", _bounded(redact(shown)), workspace, redact(call.title or call.kind or "?"))
+
+
+def _bounded(text: str) -> str:
+    """The digest keeps two requests apart that differ only in what is left out."""
+    if len(text) <= _SHOWN_CHARACTERS:
+        return text
+    return f"{clip(text, _SHOWN_CHARACTERS)}\n[SHA-256 {hashlib.sha256(text.encode()).hexdigest()}]"
 
 
 def _diff(change: wire.CallContent) -> str:
     old, new = (change.old_text or "").splitlines(), (change.new_text or "").splitlines()
+    if len(old) + len(new) > _COMPARED_LINES:  # Comparing takes quadratic time at worst.
+        old = []
     return "\n".join(unified_diff(old, new, change.path, change.path, n=1, lineterm="")) or change.path

@@ -12,6 +12,7 @@ from core.agents.acp.wire import Json, ToolCall
 from core.engine.agent import TurnHandle, TurnState
 from core.engine.transcript import clip
 from core.model.types import Call, Model, OnText, Reply
+from core.shell.process import Transcript
 from core.store.events import Returned
 from core.store.plans import Todo
 
@@ -28,9 +29,10 @@ _ENDED = ("completed", "failed")
 def served_tool(call: ToolCall) -> str:
     """Returns the name of Sidegate's own tool that this calls, if any. Each agent spells that its own way."""
     given = call.raw_input if isinstance(call.raw_input, dict) else {}
-    if call.kind not in (None, "other") and (given.get("server") != TOOL_SERVER or "command" in given):
+    names_server = call.kind == "execute" and given.get("server") == TOOL_SERVER and "command" not in given
+    if call.kind not in (None, "other") and not names_server:
         return ""  # The model chooses the title of a command or an edit.
-    forms = ("mcp__{0}__{1}", "mcp.{0}.{1}", "{0}_{1}", "{1} ({0} MCP Server)")
+    forms = ("mcp__{0}__{1}", "{0}: {1}", "{0}_{1}", "{1} ({0} MCP Server)")
     return next(
         (name for name in SERVED_TOOLS for f in forms if call.title == f.format(TOOL_SERVER, name)), ""
     )
@@ -48,15 +50,17 @@ class TurnMirror:
         self._redact, self._limit = redact, limit
         self._steps = state.turn.steps
         self._calls: dict[str, ToolCall] = {}
+        self._printed: dict[str, Transcript] = {}
         self._ended: set[str] = set()
         self._pieces: list[str] = []
+        self._message: str | None = None
         self._length = 0
         self._on_text: OnText | None = self._progress.requesting(self._steps)
 
     async def update(self, update: Json) -> None:
         match update.get("sessionUpdate"):
             case "agent_message_chunk":
-                self._write(wire.ContentBlock.model_validate(update.get("content")).text)
+                self._write(wire.MessageChunk.model_validate(update))
             case "tool_call" | "tool_call_update":
                 await self.note(ToolCall.model_validate(update))
             case "plan":
@@ -74,8 +78,11 @@ class TurnMirror:
             raise AgentError("flooding")
         if key not in self.out and (begun or call.status not in (None, "pending") or _has_command(call)):
             await self._begin(call)
+        if key in self.out and (delta := (news.meta or {}).get("terminal_output_delta")):
+            self._print(key, wire.OutputDelta.model_validate(delta).data)
         if call.status in _ENDED:
-            await self._end(key, _output(call), failed=call.status == "failed")
+            printed = self._printed.pop(key, Transcript()).read()[0]
+            await self._end(key, printed or _output(call), failed=call.status == "failed")
         return call
 
     async def end_calls(self) -> None:
@@ -89,13 +96,24 @@ class TurnMirror:
         await self._turn.say(Reply(text=text, provider=PROVIDER, cut=cut), self._model)
         return True
 
-    def _write(self, piece: str) -> None:
+    def _write(self, chunk: wire.MessageChunk) -> None:
+        """Two messages can follow each other with no call between them, as after steering."""
+        is_next = bool(self._pieces) and chunk.message_id != self._message
+        is_next = is_next and not self._pieces[-1].endswith("\n\n")
+        piece, self._message = "\n\n" * is_next + chunk.content.text, chunk.message_id
         self._length += len(piece)
         if self._length > _MOST_CHARACTERS:
             raise AgentError("flooding")
         self._pieces.append(piece)
         if self._on_text and piece:
             self._on_text(piece)
+
+    def _print(self, key: str, piece: str) -> None:
+        """Codex sends a command's output only this way."""
+        if key not in self._printed:
+            printed = self._printed[key] = Transcript()
+            self._progress.printing(lambda: printed.read()[0])
+        self._printed[key].add(piece)
 
     def _take_text(self) -> str:
         text, self._pieces = self._redact("".join(self._pieces)), []

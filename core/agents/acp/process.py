@@ -108,6 +108,14 @@ class AgentProcess:
         await self._request(method, {"sessionId": self.session, **params})
         self.options[category] = AgentOption(option.id, value, option.values)
 
+    async def set_mode(self, mode: str) -> None:
+        """An agent that won't take the mode must not run, since its default may be never to ask."""
+        try:
+            if mode:
+                await self.choose("mode", mode)
+        except AgentError as error:
+            raise (AgentError("mode", mode) if error.fault == "refused" else error) from None
+
     async def sessions(self) -> list[wire.ListedSession]:
         """Returns its conversations in the workspace, the latest first."""
         if not self.capabilities.has("list"):

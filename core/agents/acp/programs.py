@@ -28,6 +28,8 @@ class AgentProgram:
     """These names in `state` can make it run commands at the operator's desk, so they are read-only."""
     mode: str = ""
     """In this mode it asks before it acts."""
+    asks: bool = False
+    """Its `env` makes it ask, whatever its mode."""
     unsandboxed: bool = False
     users_env: Mapping[str, str] = field(default_factory=dict)
     """This and `users_meta` keep it from reading a workspace's configuration in users' turns."""
@@ -79,6 +81,7 @@ PRESETS = {
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
             "OPENCODE_PERMISSION": json.dumps(dict.fromkeys(("bash", "edit", "webfetch"), "ask")),
         },
+        asks=True,
         state=[Path("~/.local/share/opencode"), Path("~/.config/opencode")],
         configuration=["opencode.json", "opencode.jsonc", "bin", "plugin", "plugins", "tool", "tools"],
         users_env={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},

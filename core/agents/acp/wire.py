@@ -92,6 +92,15 @@ class ContentBlock(_Wire):
     text: str = ""
 
 
+class MessageChunk(_Wire):
+    content: ContentBlock
+    message_id: str | None = None
+
+
+class OutputDelta(_Wire):
+    data: str
+
+
 class CallContent(_Wire):
     """This is a block of output, or the change to one file."""
 
@@ -111,6 +120,7 @@ class ToolCall(_Wire):
     raw_input: Any = None
     raw_output: Any = None
     content: list[CallContent] | None = None
+    meta: Json | None = Field(None, alias="_meta")
 
     def updated(self, news: "ToolCall") -> "ToolCall":
         return self.model_copy(update={name: value for name, value in news if value not in (None, {}, [])})

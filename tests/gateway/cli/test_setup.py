@@ -7,10 +7,11 @@ from gateway.app.specs import builtin_specs
 from gateway.cli import model_setup
 from gateway.settings import Settings, load
 from gateway.settings.providers import PROVIDERS, Provider
+from gateway.settings.sections.platforms import PLATFORMS
 from tests.fakes.model import Fail, FakeModel, Say, call
 
 ELSEWHERE = "another"
-NO_BOTS = ["", ""]
+NO_BOTS = [""] * len(PLATFORMS)
 
 
 @pytest.fixture(autouse=True)
@@ -18,6 +19,7 @@ def servers(monkeypatch, model, telegram, discord, home):
     """The well-known servers are the fake model, and the platforms are fakes too."""
     hosted = Provider("Hosted", model.url, "suggested", "https://keys.test")
     monkeypatch.setattr(model_setup, "PROVIDERS", (hosted, Provider("Local", model.url)))
+    monkeypatch.setattr("core.agents.acp.programs.search_path", list)  # No agent of this machine is found.
     home.export(telegram_api_url=telegram.url, discord_api_url=discord.api_url, sandbox="false")
 
 
@@ -104,7 +106,7 @@ async def test_a_server_with_no_list_takes_a_typed_name(sidegate, home, model):
 async def test_enter_throughout_changes_nothing(sidegate, home, model, telegram):
     already(home, model, f'# mine\ntelegram_token = "{telegram.token}"\n')
     before = home.config.read_text()
-    ran = await sidegate("setup", typed=["", "", ""])
+    ran = await sidegate("setup", typed=["", *NO_BOTS])
     assert home.config.read_text() == before
     assert "`sidegate` starts the gateway" in ran.out
 

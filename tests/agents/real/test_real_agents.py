@@ -1,0 +1,202 @@
+"""The real agents under their presets, against a scripted model. Opt in with `make real-agents`."""
+
+import json
+import os
+import re
+import socket
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from core.agents.acp.programs import PRESETS
+from tests.agents.outside import processes, until
+from tests.fakes.model import FakeModel, Say, call
+from tests.fakes.telegram import FakeTelegram
+from tests.fakes.web import FakeWeb
+from tests.process import Sidegate
+from tests.rig import OWNER, USER
+
+AGENTS = os.environ.get("REAL_AGENTS")
+PATIENCE = 120
+FAULTS = "operator|Write again|Write to it|could not resume"
+
+pytestmark = [pytest.mark.skipif(not AGENTS, reason="REAL_AGENTS is not set"), pytest.mark.timeout(900)]
+
+
+class LenientModel(FakeModel):
+    """These requests are not Sidegate's, so their form is not judged. Each block counts as a message."""
+
+    def _problems(self, asked):
+        body = asked.body
+        messages = [
+            {"role": role_of(each, block), "content": json.dumps(block)}
+            for each in body.get("messages") or body["input"]
+            for block in (each["content"] if isinstance(each.get("content"), list) else [each])
+        ]
+        asked.chat = body | {"messages": messages, "tools": []}
+        return iter(())
+
+
+def role_of(message, block):
+    is_result = block.get("type") in ("tool_result", "function_call_output")
+    return "tool" if is_result else message.get("role", "assistant")
+
+
+def tools_of(request):
+    """Each name, with the fields that a call of it needs. Codex puts an MCP server's in a namespace."""
+    tools = [each.get("function", each) for each in request.body.get("tools", ())]
+    inner = {tool["name"]: {"namespace": each["name"]} for each in tools for tool in each.get("tools", ())}
+    return {each.get("name", ""): {} for each in tools} | inner
+
+
+def variables(name, model):
+    if name == "claude":
+        return {
+            "ANTHROPIC_BASE_URL": model.url.removesuffix("/v1"),
+            "ANTHROPIC_API_KEY": model.key,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+    if name == "codex":
+        provider = {"name": "sim", "base_url": model.url, "wire_api": "responses", "env_key": "SIM_KEY"}
+        config = {"model": "m", "model_provider": "sim", "model_providers": {"sim": provider}}
+        return {"CODEX_CONFIG": json.dumps(config), "MODEL_PROVIDER": "sim", "SIM_KEY": model.key}
+    options = {"baseURL": model.url, "apiKey": model.key}
+    provider = {"npm": "@ai-sdk/openai-compatible", "models": {"m": {}}, "options": options}
+    config = {"model": "sim/m", "provider": {"sim": provider}}
+    return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+
+
+def shell(request, command, *, escalate):
+    if "exec_command" in tools_of(request):
+        escalation = {"sandbox_permissions": "require_escalated", "justification": "To try"}
+        return call("exec_command", cmd=command, yield_time_ms=30_000, **escalation if escalate else {})
+    return call("Bash" if "Bash" in tools_of(request) else "bash", command=command, description="Try it")
+
+
+def answer(request):
+    """Does what the latest `do:` says, and then reports the result."""
+    if not (tools := tools_of(request)).keys() & {"exec_command", "Bash", "bash"}:
+        return "A title"
+    said = [each["content"] for each in request.messages]
+    at = max(n for n, each in enumerate(said) if request.messages[n]["role"] == "user" and "do: " in each)
+    verb, words = re.findall(r"do: (\w+) ?([^\\\"]*)", said[at])[-1]
+    if results := [said[n] for n in range(at, len(said)) if request.messages[n]["role"] == "tool"]:
+        return f"Result of {verb}: {results[-1][-300:]}"
+    if verb in ("run", "look"):
+        return Say("Running it.", [shell(request, words, escalate=verb == "run")])
+    if verb == "ask":
+        name = next(each for each in tools if each.endswith("ask_user_question"))
+        asking = call(name, questions=[{"id": "q", "question": words}], timeout=1)
+        asking["function"] |= tools[name]
+        return Say(calls=[asking])
+    return " ".join(["Recalled", *sorted(set(re.findall("tangerine|marker[0-9]", " ".join(said))))])
+
+
+@pytest.fixture(params=["opencode", "claude", "codex"])
+async def day(tmp_path, request):
+    assert [each for _, each in socket.if_nameindex()] == ["lo"], "it runs only with loopback alone"
+    async with (
+        LenientModel(answer, key="made-up-key-of-the-agent") as theirs,
+        FakeModel(lambda request: f"Aside: {'marker1.txt' in str(request.messages)}") as ours,
+        FakeWeb() as web,
+        FakeTelegram() as telegram,
+    ):
+        agents = {request.param: {"env": variables(request.param, theirs), "allow": ["users"]}}
+        async with Sidegate(tmp_path, ours, web, telegram, agents=json.dumps(agents)) as sidegate:
+            sidegate.env["PATH"] = f"{AGENTS}/bin:{AGENTS}/node_modules/.bin:{os.defpath}"
+            await sidegate.start()
+            yield Day(request.param, sidegate, telegram, theirs)
+            assert await sidegate.terminate() == 0
+    assert not processes(sidegate.data)
+    assert ours.violations == telegram.violations == [] and "Traceback" not in sidegate.output
+
+
+async def test_a_users_day(day):
+    await day.say(f"/agent {day.name}", "New conversation")
+    for part in (day.job_with_a_side_chat, day.late_answer, day.stop, day.kill):
+        await part()
+
+
+async def test_an_owners_session_is_steered_and_later_picked_up(day):
+    day.person, workspace = OWNER, day.workspace.with_name(f"telegram-{OWNER}")
+    for folder in PRESETS[day.name].state:
+        (day.sidegate.home / folder.relative_to("~")).mkdir(parents=True)
+    workspace.mkdir(parents=True)
+    (workspace / "notes").write_text("marker4")
+    await day.say(f"/agent {day.name}", "New conversation")
+    shown = await day.say("do: look cat notes", "Result of look|Approval #")
+    if "Approval #" in shown.text:
+        shown = await day.after(day.telegram.press(OWNER, shown, "Allow once"), "Result of look")
+    await day.telegram.until(lambda: "marker4" in shown.text, 10)
+    card = await day.say("do: run touch made", "Approval #")
+    await day.say("marker5, and do: recall", "Queued|reads this once")
+    await day.after(day.telegram.press(OWNER, card, "Allow once"), "Recalled marker4 marker5")
+    assert await day.sidegate.terminate() == 0
+    for file in day.sidegate.data.glob("sidegate.db*"):  # Now only the agent knows of that conversation.
+        file.unlink()
+    await day.sidegate.start()
+    await day.say(f"/agent {day.name}", "New conversation")
+    listed = await day.say("/sessions", "own conversations")
+    await day.after(day.telegram.press(OWNER, listed, ""), "Picked up")
+    await day.say("do: recall", "Recalled marker4")
+
+
+class Day:
+    """The approvals of a user's turns go to the owner's private chat."""
+
+    def __init__(self, name, sidegate, telegram, model):
+        self.name, self.sidegate, self.telegram, self.model = name, sidegate, telegram, model
+        self.person = USER
+        self.workspace = sidegate.data / "workspaces" / f"telegram-{USER}"
+
+    async def say(self, text, expected, *, to=None, **options):
+        saying = self.telegram.say(self.person, self.telegram.dm(self.person), text, **options)
+        return await self.after(saying, expected, to)
+
+    async def after(self, act, expected, to=None):
+        """Returns the first new message that matches the pattern `expected`."""
+        telegram, place = self.telegram, self.telegram.dm(to or self.person)
+
+        def matching():
+            return [each for each in telegram.messages(place) if re.search(expected, each.text)]
+
+        def found():
+            faults = [each.text for each in telegram.seen if re.search(FAULTS, each.text)]
+            assert not (faults or self.model.violations), [*faults, *self.model.violations]
+            return next((each for each in matching() if each not in old and "Working" not in each.text), None)
+
+        old = matching()
+        await act
+        return await telegram.until(found, PATIENCE)
+
+    async def job_with_a_side_chat(self):
+        card = await self.say("do: run echo made | tee marker1.txt", "Approval #", to=OWNER)
+        assert "tee marker1.txt" in card.text and not (self.workspace / "marker1.txt").exists()
+        await self.say("/side tangerine?", "Aside: True")
+        result = await self.after(self.telegram.press(OWNER, card, "Allow"), "Result of run")
+        assert "made" in result.text and (self.workspace / "marker1.txt").read_text() == "made\n"
+        await self.say("/diff", r"\+made")
+        with closing(sqlite3.connect(self.sidegate.data / "sidegate.db")) as db:
+            assert "made" in db.execute("SELECT body FROM events WHERE kind = 'returned'").fetchone()[0]
+
+    async def late_answer(self):
+        assert "pending" in (await self.say("do: ask Which colour?", "Result of ask")).text
+        card = await self.telegram.shown(self.telegram.dm(USER), "Which colour?")
+        await self.say("do: recall", "Recalled marker1$", reply_to=card)
+
+    async def stop(self):
+        card = await self.say("do: run touch marker2 && tail -f marker2", "Approval #", to=OWNER)
+        await self.telegram.press(OWNER, card, "Allow")
+        await until((self.workspace / "marker2").exists, PATIENCE)
+        await self.say("/stop", "Stopped")
+        await until(lambda: not processes(self.workspace))
+
+    async def kill(self):
+        card = await self.say("do: run echo once | tee -a marker3", "Approval #", to=OWNER)
+        await self.sidegate.kill()
+        await until(lambda: not processes(self.workspace))
+        await self.sidegate.start()
+        await self.after(self.telegram.press(OWNER, card, "Allow"), "Result of run")
+        assert (self.workspace / "marker3").read_text() == "once\n"
+        await self.say("do: recall", "Recalled marker1 marker2 marker3$")
