@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run chat test lint eval chaos matrix bench peers
+.PHONY: run chat test lint eval chaos matrix real-agents bench peers
 
 run: .venv/has-run
 	@$(BIN)/sidegate
@@ -44,6 +44,10 @@ $(MATRIX_DIR)/has-client:
 	npm install --prefix $(@D)/client --no-package-lock --no-audit --no-fund --loglevel=error \
 		node@22.24.0 matrix-js-sdk@43.0.0 @matrix-org/matrix-sdk-crypto-wasm@18.9.0
 	@touch $@
+
+# Real outside agents meet a scripted model here. It needs bubblewrap, and Node 22 or later.
+real-agents: .venv/has-test
+	tests/agents/real/run.sh $(ARGS)
 
 bench: .venv/has-run
 	$(BIN)/python -m tests.bench $(ARGS)
