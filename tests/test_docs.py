@@ -29,7 +29,7 @@ def test_the_command_table_has_each_command_with_its_argument():
 
 
 async def test_the_tool_table_has_each_tool_and_says_which_side_chats_get(rig):
-    await rig.start()
+    await rig.start(model_vision=True)
     await rig.ask("hi")
     await rig.ask("/side hi")
     rows = re.findall(r"^\| (`.+`) \|.+\| (yes|no) \|$", page("agent.md"), re.MULTILINE)
@@ -54,7 +54,7 @@ async def test_the_example_tool_works(tmp_path):
 
 
 async def test_each_metric_is_listed(rig):
-    await rig.start()
+    await rig.start(model_vision=True)
     offered = {reading.name for reading in await rig.gateway.readings()}
     assert set(re.findall(r"`(sidegate_\w+)", page("operating.md"))) == offered
 
