@@ -37,7 +37,8 @@ class PlaceTable(Table[KnownPlace]):
 class About:
     """What a message belongs to, which decides where a reply to it goes and whether it may be quoted.
 
-    `aside` marks a person's message that was not meant for a main conversation, such as a command.
+    `aside` marks a person's message that was not meant for a main conversation, such as a command. With a
+    number, it marks a command's output: a reply goes to that main conversation, and doesn't quote it.
     """
 
     kind: Literal["none", "main", "aside", "side", "research", "question", "prompt"] = "none"

@@ -1,9 +1,10 @@
 """Tasks, and the workspaces that owners add and grant from a chat."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from core.store.table import Table
+from core.store.table import Table, slots
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,6 +33,11 @@ class TaskTable(Table[Task]):
 
     def exist(self) -> bool:
         return bool(self._one("1"))
+
+    def open_of(self, accounts: Collection[str]) -> list[Task]:
+        return self._all(
+            f"creator IN ({slots(tuple(accounts))}) AND state = 'open' ORDER BY id DESC", *accounts
+        )
 
     def open_by(self, account: str) -> int:
         return self._count("creator = ? AND state != 'closed'", account)

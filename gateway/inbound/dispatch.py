@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from adapters.contract import Pressed, Said
 from core.store.places import ASIDE
 from core.store.transaction import Tx
+from gateway.chat import prompts
 from gateway.chat.parse import TypedCommand, parse
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.features.inbox.answers import Inbox
@@ -53,6 +54,7 @@ class Dispatcher:
         if command := request.command:
             if isinstance(act, Said) and act.tail_of:
                 return self._late_tail(request, act, command)
+            prompts.restore_quote(request)
             return self.table.run(request, command)
         all_left_out = request.omissions and not request.says_something(text.strip())
         if not all_left_out:  # Otherwise the person has been told, and the agent has nothing to answer.

@@ -151,7 +151,10 @@ class Presenter:
         live = LiveTurn(self.outbox, self.clock, render, look, activity)
         if plan := tx.plans.find(conversation.id):
             activity.todos = plan.todos
-        live.has_progress = bool(tx.messages.find(look.progress.slot))
+        live.has_progress = self.outbox.shows(tx, look.progress.place, slot := look.progress.slot)
+        if cut_off := tx.unconfirmed_sends.find(slot):  # Without its id, it could never be edited.
+            tx.unconfirmed_sends.change(slot, slot=(stale := f"stale:{cut_off.send_key}"))
+            self.outbox.retract(tx, look.progress.place, stale)
         return live
 
     def _look(self, tx: Tx, conversation: Conversation, turn: Turn, style: Style) -> Look:

@@ -116,7 +116,8 @@ async def test_two_bugs_are_fixed_at_once_one_taken_back_and_one_pushed(
 
         await adding.mention("ship it")
         card = await adding.offers("Allow once")
-        assert "git push -q origin" in card.text
+        assert "git push -q origin" in card.text and "in the worktree of sidegate/the-sum" in card.text
+        await adding.caught_up()  # A kill before the card's send is noted would rightly repeat it.
         await gateway.restart()
         await adding.press(card, "Allow once")
         await adding.shows("Pushed.")

@@ -23,6 +23,7 @@ WORDS = {
         "stop": "Stop",
         "stopped": "Stopped",
         "private": "Private",
+        "allow": "Allow once",
     },
     "zh": {
         "task": "构建模块 {}",
@@ -36,6 +37,7 @@ WORDS = {
         "stop": "停止",
         "stopped": "已停止",
         "private": "私密对话",
+        "allow": "允许一次",
     },
 }
 
@@ -44,6 +46,8 @@ def agent(words):
     def answer(request):
         if "This is a side chat" in request.system:
             return "ASIDE"
+        if request.last.endswith(words["task"].format(12)):
+            return Say(calls=[call("bash", command="echo SQLite", description="Deploy")])
         if "SQLite" in request.last:
             return "BUILT"
         if not (found := re.search(words["task"].format(r"(\d+)"), request.last)):
@@ -68,7 +72,7 @@ async def test_a_team_keeps_track_of_ten_tasks(start, model, telegram, discord, 
     owner, user = dm(platform), dm(platform, USER)
     guest = group(platform, 8, GUEST)
     rooms += [guest, group(platform, 9, USER), user]
-    gateway = await start(platform, question_ping_after=3600, users=platform.account(USER))
+    gateway = await start(platform, question_ping_after=3600, sandbox=False, users=platform.account(USER))
     await owner.say(words["aside"])
     await owner.shows("OK")
 
@@ -85,6 +89,7 @@ async def test_a_team_keeps_track_of_ten_tasks(start, model, telegram, discord, 
     await user.say(words["task"].format(10))
     guest = rooms[7]
     await asyncio.gather(*(room.offers("SQLite") for room in rooms))
+    gateway.env["SIDEGATE_QUESTION_PING_AFTER"] = "1"
     await gateway.restart()
 
     # The owner sees all ten in one message, but not what the private one says.
@@ -122,10 +127,18 @@ async def test_a_team_keeps_track_of_ten_tasks(start, model, telegram, discord, 
     assert len((await owner.offers("#")).buttons) == 6
     await group(platform, 8).mention(words["task"].format(11))
     await group(platform, 8).offers("SQLite")
-    await (inbox := dm(platform, GUEST)).command("pending")
+    inbox = dm(platform, GUEST)
     await inbox.press(await inbox.offers("SQLite"), "SQLite")
     await group(platform, 8).shows("BUILT")
     assert "Stranger" in model.requests[-1].last
+
+    # The user's command needs an owner, whose ping is one list with all that waits, and not a seventh card.
+    await user.say(words["task"].format(12))
+    gathered = await owner.offers("#12")
+    assert len(gathered.buttons) == 7 and words["task"].format(10) not in gathered.text
+    await owner.press(gathered, "#12")
+    await owner.press(await owner.offers(words["allow"]), words["allow"])
+    await user.shows("BUILT")
     await owner.command("help")
     await owner.shows("/single-turn")
     for each in platform.seen:  # `pytest -s` shows the story as its people saw it.

@@ -6,6 +6,7 @@ from core.model.speech import Transcriber
 from gateway.app.base import Base
 from gateway.app.parts import Parts
 from gateway.chat.declare import Command, declared
+from gateway.chat.prompts import PromptQuotes
 from gateway.delivery.platforms import Platform
 from gateway.features.direct import DirectMessages
 from gateway.features.help import Help, in_order
@@ -37,7 +38,10 @@ class InboundPath:
             base.redact,
             settings,
         )
-        self.features = [Gatherer(base.store, requests, files, dispatcher, base.spool, base.redact)]
+        self.features = [
+            Gatherer(base.store, requests, files, dispatcher, base.spool, base.redact),
+            PromptQuotes(),
+        ]
         admission = Admission(
             base.access, parts.outbox, DirectMessages(base.access, parts.outbox, base.platforms)
         )

@@ -11,6 +11,7 @@ from core.engine.engine import Engine
 from core.git.restoring import RestoreOutcome, restore
 from core.model.text import valid
 from core.store.checkpoints import Checkpoint
+from core.store.places import About
 from core.store.transaction import Tx
 from core.support.errors import ToolError
 from core.tools.tool import FILE_CHANGING_TOOLS
@@ -90,9 +91,8 @@ class Restoring:
 
         def report(tx: Tx) -> None:
             if request := self.requests.of(tx, order.act):
-                request.post(
-                    request.text(failure.key, **failure.values) if failure else _report(request, outcomes)
-                )
+                text = request.text(failure.key, **failure.values) if failure else _report(request, outcomes)
+                request.post(text, about=About("aside", order.conversation))
 
         return report
 

@@ -14,7 +14,7 @@ from core.model.text import valid
 from core.shell.process import Process
 from core.shell.sandbox import Sandbox
 from core.store.conversations import Actor, Conversation
-from core.store.places import ASIDE
+from core.store.places import About
 from core.store.transaction import Tx
 from core.support.errors import ToolError
 from core.support.secrets import Redactor
@@ -127,22 +127,33 @@ class RunCommand:
         return output, texts.text(order.language, "run.ended", code=code)
 
     async def _watch(self, order: RunOrder, process: Process) -> None:
-        """Ends the command once it is stopped, its conversation erased, or its person no longer allowed."""
+        """Ends the command once it is stopped, its conversation erased, or its person's rights gone."""
         store = self.engine.store
 
         def unwanted(tx: Tx) -> bool | None:
-            return not (order.is_pending(tx) and self.requests.of(tx, order.act)) or None
+            try:
+                self._rights_now(order, tx)
+            except Refusal:
+                return True
+            return None
 
         if not await store.until("*", unwanted, self.engine.clock.now() + _ANNOUNCED_AFTER_SECONDS):
             await store.run(partial(self._announce, order))
             await store.until("*", unwanted)
+        await store.run(lambda tx: RUN.cancel(tx, order.subject))
         await process.kill()
 
     def _announce(self, order: RunOrder, tx: Tx) -> None:
         if request := self.requests.of(tx, order.act):
             stop = Button(f"stoprun:{order.conversation}:{order.subject}", request.plain("button.stop_run"))
             text = request.text("run.running", command=texts.shorten(order.command, 100))
-            request.post(text, slot=order.slot, buttons=((stop,),), quiet=True, about=ASIDE)
+            request.post(
+                text,
+                slot=order.slot,
+                buttons=((stop,),),
+                quiet=True,
+                about=About("aside", order.conversation),
+            )
 
     def _report(self, order: RunOrder, output: str, ending: str, file: Path | None, tx: Tx) -> None:
         stopped, request = not order.is_pending(tx), self.requests.of(tx, order.act)
@@ -152,4 +163,8 @@ class RunCommand:
             return tx.after(partial(spool.discard, file)) if file else None
         shown = f"…{output[-_INLINE_CHARACTERS // 3 :]}" if file else output
         ending = request.text("run.stopped") if stopped else ending
-        request.post(f"{fenced(shown)}\n{ending}" if shown else ending, file=file, about=ASIDE)
+        request.post(
+            f"{fenced(shown)}\n{ending}" if shown else ending,
+            file=file,
+            about=About("aside", order.conversation),
+        )

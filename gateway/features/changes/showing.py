@@ -14,7 +14,7 @@ from core.git.patches import split_patch
 from core.store.checkpoints import Checkpoint, last_turn
 from core.store.conversations import Conversation, Turn
 from core.store.database import Store
-from core.store.places import ASIDE
+from core.store.places import About
 from core.store.transaction import Tx
 from core.support.errors import ToolError
 from core.support.secrets import Redactor
@@ -95,7 +95,9 @@ class Diffs:
 
         def post(tx: Tx) -> None:
             if request := self.requests.of(tx, order.act):
-                request.post(text, personal=True, file=file, about=ASIDE)
+                side = request.replies_to("side")
+                about = About("side", side) if side else About("aside", order.conversation)
+                request.post(text, personal=True, file=file, about=about)
             elif file:
                 tx.after(partial(spool.discard, file))
 

@@ -14,6 +14,7 @@ from gateway import texts
 from gateway.chat.declare import TAG, Command, OnButton, on_due, tag_of
 from gateway.chat.parse import pick, word
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.features import usable
 from gateway.features.inbox.audience import asked_as, readable_in
 from gateway.features.inbox.cards import Cards
 from gateway.features.inbox.listener import EXPIRE
@@ -39,7 +40,7 @@ class Inbox:
     @OnButton("pending")
     def pending(self, request: ChatRequest, _: str = "") -> None:
         mine = request.tx.questions.open_for(_asked_as(self.access, request.tx, request.actor))
-        shown = [question for question in mine if readable_in(request.tx, request.place, question)]
+        shown = [each for each in mine if readable_in(request.tx, request.place, each.conversation)]
         if len(shown) > MOST_CARDS:
             self.page(request, 0)
             return
@@ -67,7 +68,7 @@ class Inbox:
     @OnButton("card", int)
     def open_card(self, request: ChatRequest, number: int) -> None:
         question = request.tx.questions.find(number)
-        if not (question and readable_in(request.tx, request.place, question)):
+        if not (question and readable_in(request.tx, request.place, question.conversation)):
             raise Refusal("inbox.unknown", number=number)
         self._show(request, self._answerable(request, number))
 
@@ -198,6 +199,8 @@ class Inbox:
             raise Refusal("inbox.owners_approve")
         if question.state != "open":
             raise Refusal("inbox.closed", number=number)
+        # A pressed option steers the work as much as words do.
+        usable.check_workspace(self.cards.policy, request, request.tx.conversations[question.conversation])
         return question
 
 

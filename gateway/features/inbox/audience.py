@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from adapters.contract import Place
 from core.store.conversations import Actor, Conversation
-from core.store.questions import ANY_OWNER, Question
+from core.store.questions import ANY_OWNER
 from core.store.transaction import Tx
 from core.support.errors import ToolError
 from gateway.chat.parse import word
@@ -62,8 +62,8 @@ def asked_as(access: Access, tx: Tx, account: str, *, owner: bool) -> list[str]:
     return [each.id for each in access.person(tx, account)] + [ANY_OWNER] * owner
 
 
-def readable_in(tx: Tx, place: Place, question: Question) -> bool:
-    """Whether showing it to its person there shows it to nobody new."""
-    source = tx.places[tx.conversations[question.conversation].place]
+def readable_in(tx: Tx, place: Place, conversation: int) -> bool:
+    """Whether showing something of the conversation to its person there shows it to nobody new."""
+    source = tx.places[tx.conversations[conversation].place]
     same_chat = (source.platform, source.chat) == (place.platform, place.chat)
     return place.private or source.key == place.key or (same_chat and not source.secluded)

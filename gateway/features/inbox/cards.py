@@ -109,7 +109,7 @@ class Cards:
             )
             message = next((tx.messages.in_slot(_slot(each)) for each in there), "")
             address = platform.adapter.link(places.place_of(known), message)
-        return f"{heading} · {texts.link(wording.title(tx, question, language), address)}"
+        return f"{heading} · {texts.link(wording.title(tx, question, card.place, language), address)}"
 
 
 def _slot(card: Card) -> str:

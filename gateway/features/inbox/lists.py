@@ -46,7 +46,7 @@ class QuestionLists:
     def draw(self, tx: Tx, listing: QuestionList, ping: Ping | None = None) -> None:
         place, language = places.place_of(tx.places[listing.place]), listing.language
         mine = self.waiting(tx, listing.account)
-        shown = [each for each in reversed(mine) if audience.readable_in(tx, place, each)]
+        shown = [each for each in reversed(mine) if audience.readable_in(tx, place, each.conversation)]
         text, buttons = _page(tx, shown, listing) if shown else ("", ())
         if hidden := len(mine) - len(shown):
             text += "\n\n" + texts.text(language, "inbox.more_in_private", count=hidden)
@@ -84,7 +84,7 @@ def _page(tx: Tx, questions: list[Question], listing: QuestionList) -> tuple[str
     paragraphs: list[str] = [texts.text(language, "inbox.list", count=len(questions))]
     buttons = []
     for question in questions[start : start + _PAGE]:
-        title = texts.shorten(wording.title(tx, question, language), 40)
+        title = texts.shorten(wording.title(tx, question, listing.place, language), 40)
         words = texts.shorten(wording.visible(question.items[question.step].text[:400]), 80)
         key = "inbox.listed_approval" if question.approval else "inbox.listed"
         paragraphs.append(texts.text(language, key, number=question.id, title=title, words=words))

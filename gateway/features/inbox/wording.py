@@ -4,7 +4,7 @@ from pathlib import Path
 
 from adapters.markdown import escape, fenced
 from core.engine.approvals import DENY
-from core.store.questions import Answer, Approval, Item, Question
+from core.store.questions import ANY_OWNER, Answer, Approval, Item, Question
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.people.policy import RightsPolicy
@@ -13,10 +13,15 @@ _RECALLED_CHARACTERS = 300
 """An answered item is only recalled, so that a card doesn't grow with each step."""
 
 
-def title(tx: Tx, question: Question, language: str) -> str:
+def title(tx: Tx, question: Question, place: str, language: str) -> str:
+    """A title is someone's first words, so an owner who approves for a private conversation sees none."""
+    lineage = tx.conversations.lineage(tx.conversations[question.conversation])
+    source = tx.places[lineage[0].place]
+    if question.asked == ANY_OWNER and source.key != place and (source.private or source.secluded):
+        return texts.plain(language, "overview.private")
     names = (
         texts.plain(language, "label.side") if each.kind == "side" else each.title
-        for each in reversed(tx.conversations.lineage(tx.conversations[question.conversation]))
+        for each in reversed(lineage)
     )
     return " › ".join(name or texts.plain(language, "label.untitled") for name in names)
 

@@ -12,9 +12,10 @@ from core.store.places import KnownPlace
 from core.store.questions import ANY_OWNER, Question
 from core.store.transaction import Tx
 from gateway.chat.request import ChatRequest
+from gateway.features.inbox.audience import readable_in
 
 _LATELY_SECONDS = 12 * 3600
-_LATELY_SHOWN = 5
+_LATELY_SHOWN = 20
 _LATELY_SEARCHED = 200
 _RECENT_EVENTS = 50
 """A shared conversation is a person's while any of its last so many events is of a turn of theirs."""
@@ -73,7 +74,9 @@ class TaskFinder:
         shown = [each for each in views if self._fits_here(each) and (each.own or self._request.actor.owner)]
         elsewhere = sum(each.own and not self._fits_here(each) for each in views)
         shown.sort(key=lambda each: (each.state, each.since, each.conversation.id))
-        return [*shown, *islice(self._lately_done(set(roots)), _LATELY_SHOWN)], elsewhere
+        shown += islice(self._lately_done(set(roots)), _LATELY_SHOWN)
+        listed = {each.conversation.task for each in (*shown, *views)}
+        return [*shown, *self._left_open(listed)], elsewhere
 
     def find(self, number: int) -> TaskView | None:
         """Returns None both for one that is not there and for one that the person may not know of here."""
@@ -91,6 +94,13 @@ class TaskFinder:
                 if view.readable and self._fits_here(view):
                     yield view
 
+    def _left_open(self, listed: set[int | None]) -> Iterator[TaskView]:
+        """These hold a worktree and count against a limit, so they are listed however old they are."""
+        for task in self._tx.tasks.open_of(self._person):
+            for conversation in () if task.id in listed else self._tx.conversations.of_task(task.id)[:1]:
+                if self._fits_here(view := self._view(conversation)):
+                    yield view
+
     def _took_part(self, conversation: int) -> bool:
         return bool(self._person & self._tx.activity.accounts_in(conversation, _RECENT_EVENTS))
 
@@ -105,6 +115,8 @@ class TaskFinder:
         else:
             involved = {each.account for each in actors} | {each.actor.account for each in questions}
             involved |= {each.asked for each in questions}
+            if task := tx.tasks.find(conversation.task):
+                involved.add(task.creator)
             own = bool(self._person & involved) or self._took_part(conversation.id)
             readable = own or not request.place.private or (request.actor.owner and not place.secluded)
         return TaskView(
@@ -119,10 +131,7 @@ class TaskFinder:
         )
 
     def _fits_here(self, view: TaskView) -> bool:
-        """A shared place is shown only what everyone in it could read."""
-        here, there = self._request.place, view.place
-        same_chat = (there.platform, there.chat) == (here.platform, here.chat)
-        return here.private or there.key == here.key or (same_chat and not there.secluded)
+        return readable_in(self._tx, self._request.place, view.conversation.id)
 
 
 def _root(tx: Tx, number: int) -> Conversation:

@@ -125,8 +125,8 @@ def replied_to(request: ChatRequest) -> Conversation | None:
 
 
 def answer_replied_to(request: ChatRequest) -> Conversation | None:
-    """Returns the main conversation whose answer this replies to, if that is of this place."""
-    main = request.tx.conversations.find(request.replies_to("main"))
+    """Returns the main conversation whose answer or output this replies to, if that is of this place."""
+    main = request.tx.conversations.find(request.replies_to("main") or request.replies_to("aside"))
     return main if main and main.kind == "main" and main.place == request.place.key else None
 
 

@@ -8,12 +8,14 @@ from core.engine.engine import Engine
 from core.git import worktrees
 from core.git.run import GitError
 from core.store.conversations import Origin
+from core.store.places import About
 from core.store.tasks import Task
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat.declare import OnButton, on_due
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
 from gateway.features import ranks, usable
+from gateway.features.changes.runs import RUN
 from gateway.features.side import forks
 from gateway.features.side.closing import SideClosing
 from gateway.features.usable import WorktreeWork
@@ -90,10 +92,13 @@ class TaskClosing:
             raise Refusal("refusal.not_yours")
         if task.state != "open":
             raise Refusal("task.not_open")
+        by_hand = {each.conversation for each in RUN.pending(request.tx)}
         for each in request.tx.conversations.of_task(task.id):
             ranks.check(self.engine, request, each)
             if each.turn:
                 raise Refusal("refusal.busy")
+            if each.id in by_hand:
+                raise Refusal("task.running")
 
     def _close(self, request: ChatRequest, task: Task, *, discard: bool) -> None:
         tx = request.tx
@@ -127,7 +132,11 @@ def _ask(request: ChatRequest, task: Task, files: list[str]) -> None:
     button = f"endtask:{task.id}:{_turns(request.tx, task.id)}"
     save = Button(f"{button}:save", request.plain("button.commit_and_close"))
     discard = Button(f"{button}:discard", request.plain("button.discard_and_close"))
-    request.post(request.text("task.uncommitted", files=named + more), buttons=((save,), (discard,)))
+    request.post(
+        request.text("task.uncommitted", files=named + more),
+        buttons=((save,), (discard,)),
+        about=About("aside", request.tx.conversations.of_task(task.id)[0].id),
+    )
 
 
 def _turns(tx: Tx, task: int) -> int:

@@ -34,13 +34,14 @@ class WorkspaceGrants:
 
     def revoke(self, request: ChatRequest, typed: str) -> None:
         tx, (name, account) = request.tx, self._meant(request, typed)
-        for each in self.access.person(tx, account.id):
-            tx.workspace_grants.take_back(name, each.id)
+        linked = [each.id for each in self.access.person(tx, account.id)]
+        for each in linked:
+            tx.workspace_grants.take_back(name, each)
         actor = Actor(account.id, account.name, self.access.role(account) == "owner")
         if name in self.policy.workspaces(tx, actor):
             raise Refusal("workspace.still_allowed", name=name, person=account.name)
         for job in tx.jobs.running():
-            if job.actor.account == account.id and tx.conversations[job.conversation].workspace == name:
+            if job.actor.account in linked and tx.conversations[job.conversation].workspace == name:
                 self.jobs.kill(tx, job)
         request.say("workspace.revoked", name=name, person=account.name)
 

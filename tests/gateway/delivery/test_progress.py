@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from adapters.contract import Quote, Rate
+from core.store.traffic import UnconfirmedSend
 from core.support.secrets import Redactor
 from gateway.present.activity import Activity, duration
 from tests.fakes.model import Say, call
@@ -226,3 +227,23 @@ def test_durations_grow_coarser():
         "59 min",
         "1 h 10 min",
     ]
+
+
+async def test_a_kill_during_its_first_send_does_not_end_the_progress(rig):
+    await rig.start()
+    gate = await held_after(rig, group := rig.chat.group(), Say(calls=[plan("in_progress")]))
+
+    def lose_its_id(tx):
+        tx.messages.remove("status:1:1")
+        tx.unconfirmed_sends.add(UnconfirmedSend("status:1:1", "key", tx.now))
+
+    await rig.read(lose_its_id)
+    gate.reached.clear()
+    await crash(rig)
+    await rig.start()
+    await gate.reached.wait()
+    await elapse(rig, 70)
+    assert screen(rig.chat, group)[-1] == "Working… 1 min\n\n▸ Part 1"
+    gate.open()
+    await rig.settle()
+    assert await rig.read(lambda tx: tx.unconfirmed_sends._all("1")) == []

@@ -62,3 +62,10 @@ async def test_more_than_a_message_holds_goes_on_behind_a_button(rig):
     assert [label for page in pages for label in page.buttons if "more" not in label] == [
         f"{number} migrate" for number in range(1, 24)
     ]
+
+
+async def test_ten_that_have_just_ended_are_all_listed(rig):
+    await rig.start()
+    for number in range(1, 11):
+        await rig.ask(f"build {number}", place=rig.chat.group(number))
+    assert len((await rig.reply("/tasks")).buttons) == 10

@@ -78,3 +78,23 @@ async def test_a_forwarded_command_stays_out_of_the_main_context(rig):
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "", forwards=forwards)
     await rig.pass_time(2)
     assert SECRET not in await main_context(rig)
+
+
+async def test_it_keeps_what_the_bare_command_replied_to_for_an_hour(rig):
+    await rig.start()
+    prompt = await rig.reply("/single-turn", reply_to=await rig.reply(SECRET))
+    await rig.start()
+    await rig.ask("is that true?", reply_to=prompt)
+    assert f"echo: {SECRET}" in rig.model.requests[-1].last
+    await rig.pass_time(3600)
+    assert "has lapsed" in (await rig.reply("and now?", reply_to=prompt)).text
+
+
+async def test_it_keeps_no_copy_of_an_aside(rig):
+    await rig.start()
+    answer = await rig.reply(f"/single-turn {SECRET}")
+    await rig.pass_time(4)
+    prompt = await rig.reply("/task", reply_to=answer)
+    assert SECRET not in str(await rig.read(lambda tx: tx.deferred.of_kind("drop_prompt_quote")))
+    await rig.ask("do it", reply_to=prompt)
+    assert rig.model.requests[-1].last.endswith("do it") and SECRET not in rig.model.requests[-1].text

@@ -104,3 +104,15 @@ async def test_a_message_behind_an_approval_is_told_that_it_waits(rig):
     card = await rig.reply("build")
     assert "once approval #1 is decided" in (await rig.reply("yes go ahead")).text
     assert card.buttons
+
+
+@pytest.mark.parametrize("count", [1, 4])
+async def test_an_owner_who_approves_is_not_shown_a_private_conversations_words(rig, count):
+    await rig.start(max_open_questions=9)
+    for _ in range(count):
+        await rig.ask("/new", USER)
+        await rig.ask("build my resignation letter", USER)
+    await rig.pass_time(20)
+    await rig.ask("/pending")
+    shown = str([(each.text, each.buttons) for each in rig.chat.messages(rig.chat.dm(OWNER))])
+    assert "Private" in shown and "resignation" not in shown
