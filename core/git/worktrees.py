@@ -1,10 +1,11 @@
 """A task's worktree. Each function can be cut off at any point, and then be called again."""
 
 import asyncio
-import shutil
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from core.files.disk import remove_tree
 from core.files.git_layout import acknowledged_checkout
 from core.git.run import GitError, GitMissing, run_git
 
@@ -67,13 +68,10 @@ async def keep_commits(repository: Path, folder: Path, branch: str) -> str:
 async def remove(repository: Path, folder: Path) -> None:
     """The folder goes in one step, or a second run would save a half-deleted one as the task's work."""
     trash = folder.with_name(f"{folder.name}.removed")
-
-    def delete() -> None:
-        shutil.rmtree(trash, ignore_errors=True)
-        if folder.exists():
-            shutil.rmtree(folder.rename(trash), ignore_errors=True)
-
-    await asyncio.to_thread(delete)
+    await remove_tree(trash)
+    with suppress(FileNotFoundError):
+        await asyncio.to_thread(folder.rename, trash)
+    await remove_tree(trash)
     if await _head(repository):
         await run_git("worktree", "remove", "--force", "--force", folder, folder=repository, check=False)
 

@@ -22,7 +22,7 @@ _GROUPS = {
         "close",
     ),
     "help.work": ("diff", "run", "goal", "jobs", "schedules", "skills", "memory"),
-    "help.settings": ("model", "agent", "workspace", "language", "timezone", "notify"),
+    "help.settings": ("model", "agent", "mode", "workspace", "language", "timezone", "notify"),
     "help.people": ("usage", "link", "unlink", "forget", "invite", "users", "reload"),
 }
 """Each is under the key of its heading. A command that is in none of them is shown in the last."""

@@ -27,6 +27,7 @@ from gateway.delivery import spool
 from gateway.delivery.platforms import Platforms
 from gateway.features.changes import rights
 from gateway.features.talk import Talk
+from gateway.people.access import account_of
 from gateway.people.policy import RightsPolicy
 from gateway.present.presenter import FinalAnswer
 from gateway.support.deferred import Finish, WorkKind
@@ -130,7 +131,7 @@ class Diffs:
             )
             return "\n\n".join([title, *blocks]), None
         note = texts.plain(language, "changes.cut") if patch.cut else ""
-        page = await self.workers.run(order.act.sender.id, render_page, text, title, note, language)
+        page = await self.workers.run(account_of(order.act), render_page, text, title, note, language)
         platform = self.platforms.get(order.act.place.platform)
         if platform and len(page) > platform.adapter.capabilities.upload_limit:
             return title, await spool.keep(self.spool, "diff.txt", f"{text}\n{note}".encode())

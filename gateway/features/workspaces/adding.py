@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from adapters.contract import Act, Button
+from core.files.disk import remove_tree
 from core.files.git_layout import real_path
 from core.git.run import GitError, clone_repository, run_git
 from core.store.database import Store
@@ -91,7 +91,7 @@ class WorkspaceAdding:
         partial_clone = folder.with_name(f".{folder.name}")
         try:
             if not await asyncio.to_thread(folder.exists):  # Otherwise a crash came just after the clone.
-                await asyncio.to_thread(shutil.rmtree, partial_clone, ignore_errors=True)
+                await remove_tree(partial_clone)
                 await clone_repository(cloning.url, partial_clone, secrets=self.settings.secrets())
                 # The agent can read the repository's configuration.
                 public = _CREDENTIALS.sub("", cloning.url)

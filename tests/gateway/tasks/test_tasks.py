@@ -6,6 +6,7 @@ import pytest
 
 from adapters.contract import Forbidden
 from core.git import worktrees
+from tests.core.test_disk import nest
 from tests.fakes.model import Say, call
 from tests.gateway.features.looking import on_disk, press, requests, screen
 from tests.rig import OWNER, Gate, script
@@ -222,3 +223,10 @@ async def test_a_restart_after_any_step_repeats_it_harmlessly(rig, group, shop, 
     await assert_saved_and_cleared(rig, shop)
     assert len(rig.model.requests) == 1
     assert git(shop, "rev-list", "--count", branches(shop)[0]) == "2\n"
+
+
+async def test_a_worktree_of_any_depth_is_removed(rig, group):
+    thread, folder = await start(rig, group)
+    nest(folder, 1100)
+    assert "is closed" in screen(await rig.ask("/close", OWNER, thread))
+    assert folders(rig) == []
