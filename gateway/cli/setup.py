@@ -47,13 +47,18 @@ def _present() -> Settings:
     try:
         return load(running=False)
     except SettingsError as error:
-        if any(problem.setting not in (*MODEL_SETTINGS, *platforms.TOKENS) for problem in error.problems):
+        asked_for = {*MODEL_SETTINGS, *(name for each in PLATFORMS for name in _tokens_of(each))}
+        if any(problem.setting not in asked_for for problem in error.problems):
             raise refusal_for(error) from None
         print(f"{error}\n")
         if any(problem.setting in MODEL_SETTINGS for problem in error.problems):
             # The key must not be offered to a server that merely stands in for its own.
             return error.rest.model_copy(update={name: getattr(Settings(), name) for name in MODEL_SETTINGS})
         return error.rest
+
+
+def _tokens_of(platform: PlatformSpec[Any]) -> list[str]:
+    return [name for name in platform.settings.model_fields if name.endswith("_token")]
 
 
 def _agents_step(settings: Settings) -> Settings:
@@ -102,7 +107,7 @@ def _platform_step(platform: PlatformSpec[Any], settings: Settings) -> bool:
             )
             return True
     if not had:
-        save({platform.token: None})  # A malformed token would stop start-up.
+        save(dict.fromkeys(_tokens_of(platform)))  # A malformed token would stop start-up.
     return had
 
 

@@ -1,5 +1,7 @@
 """Gets from whatever is set up so far to a running gateway or chat."""
 
+import gc
+
 from gateway.cli import platforms
 from gateway.cli.errors import MISCONFIGURED, CommandError
 from gateway.cli.home import at_a_terminal, program, settings_or_refusal
@@ -30,12 +32,16 @@ def start(command: str | None) -> None:
             raise CommandError(_NO_TOKEN, MISCONFIGURED)
         print(f"No bot token is set, so this is the terminal chat. `{program()} setup` adds one.\n")
 
-    from gateway.cli import run
+    gc.disable()  # Imports leave almost no garbage. The gateway turns this on again once it is built.
+    try:
+        from gateway.cli import run
 
-    if has_token and command != "chat":
-        run.gateway(settings)
-    else:
-        run.chat(settings)
+        if has_token and command != "chat":
+            run.gateway(settings)
+        else:
+            run.chat(settings)
+    finally:
+        gc.enable()
 
 
 def _wants_setup(command: str | None) -> bool:

@@ -149,7 +149,8 @@ class AcpAgent:
         if command := prompts.own_command(told, commands):
             alone = sum(entry.event.kind == "told" for entry in entries) == 1
             return [{"type": "text", "text": command}], entries[-1].position if alone else session.heard
-        messages = prompts.catch_up(entries, turn.timezone, new=not (known and session.heard))
+        note = process.launch.program.sandbox_note if process.sandboxed else ""
+        messages = prompts.catch_up(entries, turn.timezone, new=not (known and session.heard), note=note)
         if turn.resumed:
             messages.append(prompts.cut_off(told, await turn.history(state), news))
         images = bool(process.capabilities.prompt_capabilities.get("image"))

@@ -35,6 +35,8 @@ class AgentProgram:
     """This and `users_meta` keep it from reading a workspace's configuration in users' turns."""
     users_meta: Mapping[str, Any] = field(default_factory=dict)
     package: str = ""
+    sandbox_note: str = ""
+    """It is told this at the start of a session in the sandbox."""
 
     def find(self) -> Path | None:
         found = shutil.which(os.path.expanduser(self.command), path=os.pathsep.join(search_path()))
@@ -72,6 +74,9 @@ PRESETS = {
         state=[Path("~/.codex")],
         configuration=["config.toml", "AGENTS.md", "hooks.json", "rules"],
         mode="read-only",
+        # A nested namespace would let a command get around the mounts that lock git's configuration.
+        sandbox_note="[You run in Sidegate's sandbox, where your own can't start. Request escalated "
+        "permissions for every command, also one that only reads.]",
     ),
     "opencode": AgentProgram(
         command="opencode",

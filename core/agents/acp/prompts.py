@@ -20,13 +20,13 @@ _INTRODUCTION = (
 _EARLIER = "[This was said in the conversation without you. It is a record, and asks nothing of you:]\n"
 
 
-def catch_up(entries: Sequence[Entry], timezone: str | None, *, new: bool) -> list[Message]:
+def catch_up(entries: Sequence[Entry], timezone: str | None, *, new: bool, note: str) -> list[Message]:
     """The latest messages come as they are, and those before them as a record. A `new` session knows none."""
     messages = messages_of([each for each in entries if new or not _is_its_own(each)], timezone)
     latest = max((n + 1 for n, each in enumerate(messages) if each.role != "user"), default=0)
     passages = (transcript.clip(transcript.of_message(m), _MESSAGE_CHARACTERS) for m in messages[:latest])
     record = transcript.clip("\n\n".join(passages), _EARLIER_CHARACTERS)
-    notes = [_INTRODUCTION] * new + [_EARLIER + record] * bool(record)
+    notes = [_INTRODUCTION + note] * new + [_EARLIER + record] * bool(record)
     return [*(Message(role="user", text=each) for each in notes), *messages[latest:]]
 
 

@@ -56,6 +56,7 @@ def variables(name, model):
             "ANTHROPIC_BASE_URL": model.url.removesuffix("/v1"),
             "ANTHROPIC_API_KEY": model.key,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "ENABLE_TOOL_SEARCH": "false",  # The script would have to search for our tools first.
         }
     if name == "codex":
         provider = {"name": "sim", "base_url": model.url, "wire_api": "responses", "env_key": "SIM_KEY"}
@@ -67,10 +68,11 @@ def variables(name, model):
     return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
 
 
-def shell(request, command, *, escalate):
+def shell(request, command):
     if "exec_command" in tools_of(request):
+        told = "Request escalated permissions for every command" in str(request.messages)
         escalation = {"sandbox_permissions": "require_escalated", "justification": "To try"}
-        return call("exec_command", cmd=command, yield_time_ms=30_000, **escalation if escalate else {})
+        return call("exec_command", cmd=command, yield_time_ms=30_000, **escalation if told else {})
     return call("Bash" if "Bash" in tools_of(request) else "bash", command=command, description="Try it")
 
 
@@ -83,8 +85,8 @@ def answer(request):
     verb, words = re.findall(r"do: (\w+) ?([^\\\"]*)", said[at])[-1]
     if results := [said[n] for n in range(at, len(said)) if request.messages[n]["role"] == "tool"]:
         return f"Result of {verb}: {results[-1][-300:]}"
-    if verb in ("run", "look"):
-        return Say("Running it.", [shell(request, words, escalate=verb == "run")])
+    if verb == "run":
+        return Say("Running it.", [shell(request, words)])
     if verb == "ask":
         name = next(each for each in tools if each.endswith("ask_user_question"))
         asking = call(name, questions=[{"id": "q", "question": words}], timeout=1)
@@ -125,9 +127,9 @@ async def test_an_owners_session_is_steered_and_later_picked_up(day):
     workspace.mkdir(parents=True)
     (workspace / "notes").write_text("marker4")
     await day.say(f"/agent {day.name}", "New conversation")
-    shown = await day.say("do: look cat notes", "Result of look|Approval #")
+    shown = await day.say("do: run cat notes", "Result of run|Approval #")
     if "Approval #" in shown.text:
-        shown = await day.after(day.telegram.press(OWNER, shown, "Allow once"), "Result of look")
+        shown = await day.after(day.telegram.press(OWNER, shown, "Allow once"), "Result of run")
     await day.telegram.until(lambda: "marker4" in shown.text, 10)
     card = await day.say("do: run touch made", "Approval #")
     await day.say("marker5, and do: recall", "Queued|reads this once")

@@ -141,8 +141,9 @@ async def test_a_discord_token_is_tried_and_gets_its_invite_link(sidegate, home,
     assert discord.token not in ran.out
 
 
-async def test_a_malformed_token_can_be_left_out(sidegate, home, model):
-    already(home, model, 'telegram_token = "half"\n')
+@pytest.mark.parametrize("setting", ["telegram_token", "slack_app_token"])
+async def test_a_malformed_token_can_be_left_out(sidegate, home, model, setting):
+    already(home, model, f'{setting} = "half"\n')
     await sidegate("setup", typed=["", *NO_BOTS])
     assert saved(home) == the_model(model)
 
