@@ -169,7 +169,7 @@ class Attachments:
         path = await asyncio.to_thread(_copy_to_workspace, attachment, file, plan.rights.workspace)
         received, model = Received(f"[A file was sent, and is now {path}]", path=path), plan.rights.models[0]
         try:
-            if attachment.kind == "image" and not model.vision:
+            if attachment.kind == "image" and not (model.vision or plan.rights.agent):
                 received.omission = "[You can't see images, so you don't know what that one shows.]"
                 received.notices.append(Notice("unseen", {"model": model.name}))
             elif attachment.kind == "image":
