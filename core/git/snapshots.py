@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from core.files.disk import require_room
 from core.files.git_layout import checkout_at, read_small
 from core.git import objects
 from core.git.objects import ABSENT, NOT_KEPT, FileVersion
@@ -129,6 +130,7 @@ class SnapshotStore:
         size = await asyncio.to_thread(objects.bytes_to_copy, self.workspace, paths)
         if size > MAX_NEW_BYTES:
             raise FolderTooLarge(f"It has over {MAX_NEW_BYTES:,} bytes.")
+        require_room(self.folder, size + 4096 * len(paths))
         if (self.folder / "index").exists():  # Packing the first snapshot would only hold up the second.
             self.grown += size + 4096 * len(paths)
         versions: dict[str, FileVersion] = {}

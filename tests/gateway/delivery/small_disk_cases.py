@@ -1,6 +1,7 @@
 """A whole gateway on a real disk that is nearly or quite full. `test_small_disk.py` runs these."""
 
 import asyncio
+import random
 import shutil
 import sqlite3
 from contextlib import closing
@@ -12,6 +13,7 @@ import pytest
 from core.files.workspace import keep
 from core.store.database import NotEnoughDiskSpace
 from core.support.errors import ToolError
+from tests.fakes.model import Say, call
 from tests.gateway.delivery.stage import screen, spooled
 from tests.gateway.people.test_wiping import SECRET, lengthen, on_disk, ticking
 from tests.rig import OTHER, USER, script
@@ -170,6 +172,17 @@ async def test_the_search_index_never_takes_the_last_of_the_disk(rig, disk, long
     await rig.ask("/search anything", USER)
     assert shutil.disk_usage(rig.data).free > 2**20
     assert ((await rig.reply("hi", OTHER)).text, rig.gateway.problems()) == ("echo: hi", [])
+
+
+async def test_nor_does_a_checkpoint(rig, disk):
+    rig.model.script = script(save_it=Say(calls=[call("write", file_path="b.txt", content="b")]))
+    for number in range(30):
+        (rig.workspace(USER) / str(number)).write_bytes(random.Random(number).randbytes(2**19))
+    await rig.start()
+    disk.leave(10)
+    await rig.ask("save it", USER)
+    assert (rig.workspace(USER) / "b.txt").exists()
+    assert shutil.disk_usage(rig.data).free > 2**20
 
 
 async def test_an_answer_too_large_to_store_says_so(rig, disk):
