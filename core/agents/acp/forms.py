@@ -15,7 +15,7 @@ _CONFIRMATION = {"": FormField(type="boolean")}
 
 
 def items_of(form: Elicitation) -> tuple[Item, ...]:
-    """A form with no fields asks for a yes or a no. A card takes typed answers without Claude's extra field."""
+    """An empty form asks for a yes or a no. A card takes typed answers without Claude's extra field."""
     given = form.requested_schema.properties or _CONFIRMATION
     spare = {f"{name}_custom" for name in given} - set(form.requested_schema.required or ())
     fields = [(name, field) for name, field in given.items() if name not in spare][:MAX_ITEMS]
