@@ -55,7 +55,10 @@ class SearchFile:
         try:
             return work(self._opened())
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NO_DAMAGE:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code == sqlite3.SQLITE_FULL:  # What it has half written would keep the disk full.
+                self._discard()
+            if code in _NO_DAMAGE:
                 raise
             log.warning("The search index is being made afresh: %s", error)
             self._discard()
