@@ -66,9 +66,7 @@ class Identity:
         """Other clients refuse a device whose keys change, so keys that are there are never replaced."""
         device, _ = await self.published()
         if device and self._fingerprint(device) != fingerprint:
-            raise Misconfigured(
-                f"Matrix: {FOREIGN_KEYS}. Restore a backup, or get a new one: {LOG_IN_AGAIN}."
-            )
+            raise Misconfigured(f"Matrix: {FOREIGN_KEYS}. {LOG_IN_AGAIN}, or restore a backup.")
         return bool(device)
 
     async def cross_sign(self, fingerprint: str) -> None:
