@@ -82,7 +82,9 @@ class TurnMirror:
             self._print(key, wire.OutputDelta.model_validate(delta).data)
         if call.status in _ENDED:
             printed = self._printed.pop(key, Transcript()).read()[0]
-            await self._end(key, printed or _output(call), failed=call.status == "failed")
+            # Before its end, a command's content is only its description.
+            output = printed or _output(news if call.kind == "execute" else call)
+            await self._end(key, output, failed=call.status == "failed")
         return call
 
     async def end_calls(self) -> None:

@@ -37,6 +37,13 @@ class LenientModel(FakeModel):
         asked.chat = body | {"messages": messages, "tools": []}
         return iter(())
 
+    async def _answer(self, request, asked, answer):
+        """Claude Code joins replies that have the same id."""
+        response = await super()._answer(request, asked, answer)
+        if asked.api == "messages":
+            response.body = re.sub(rb'"msg_\w+"', b'"msg_%d"' % self.requests.index(asked), response.body)
+        return response
+
 
 def role_of(message, block):
     is_result = block.get("type") in ("tool_result", "function_call_output")
