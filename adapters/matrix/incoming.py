@@ -30,6 +30,8 @@ class Arrival:
     event: Json
     partner: str | None
     sender_name: str
+    private_until: int = 0
+    """Up to this time the room was someone else's private chat, which the sender must not have read out."""
 
 
 class Translator:
@@ -70,8 +72,8 @@ class Translator:
         replied_to = (
             "" if relation.get("is_falling_back") else string(field(relation, "m.in_reply_to"), "event_id")
         )
-        earlier = await self.fetch(EventId(room, replied_to))
-        quote = await self._quote(room, earlier)
+        earlier = await self._original(EventId(room, replied_to))
+        quote = await self._quote(arrival, earlier)
         root = thread_root(event) or thread_root(earlier)  # A client without threads can only reply into one.
         left_out = _LEFT_OUT.get(event["type"])
         text, mentioned = self._without_mention("" if left_out else _words(content), content)
@@ -80,7 +82,7 @@ class Translator:
             place=place_of(room, arrival.partner, root),
             sender=Sender(event["sender"], arrival.sender_name),
             offshoot=bool(root),
-            anchor=await self._quote(room, await self.fetch(EventId(room, root))),
+            anchor=await self._quote(arrival, await self.fetch(EventId(room, root))),
             message=str(message),
             text=text,
             addressed=bool(arrival.partner or mentioned or (quote and quote.ours)),
@@ -104,26 +106,31 @@ class Translator:
     async def _press(self, arrival: Arrival, relation: Json) -> Pressed | None:
         position = _KEYCAPS.get(string(relation, "key").replace("\ufe0f", ""))
         message = EventId(arrival.room, string(relation, "event_id"))
-        if position is None or (card := await self.fetch(message)).get("sender") != self._bot:
+        if position is None or (card := await self._original(message)).get("sender") != self._bot:
             return None
-        if relation_of(card).get("rel_type") == "m.replace":  # Some clients react to the latest version.
-            message = EventId(arrival.room, relation_of(card)["event_id"])
-            card = await self.fetch(message)
         return Pressed(
             key=arrival.event["event_id"],
             place=place_of(arrival.room, arrival.partner, thread_root(card)),
             sender=Sender(arrival.event["sender"], arrival.sender_name),
             offshoot=bool(thread_root(card)),
             button="",
-            message=str(message),
+            message=str(EventId(arrival.room, card["event_id"])),
             chosen=(position,),
         )
 
-    async def _quote(self, room: str, event: Json) -> Quote | None:
+    async def _original(self, message: EventId) -> Json:
+        """Some clients reply and react to a message's latest edit. Only its own author can have made one."""
+        event = await self.fetch(message)
+        if (relation := relation_of(event)).get("rel_type") != "m.replace":
+            return event
+        original = await self.fetch(EventId(message.room, string(relation, "event_id")))
+        return original if original.get("sender") == event["sender"] else event
+
+    async def _quote(self, arrival: Arrival, event: Json) -> Quote | None:
         if not event:
             return None
-        message = EventId(room, event["event_id"])
-        content, sender = field(event, "content"), event["sender"]
+        message, sender = EventId(arrival.room, event["event_id"]), event["sender"]
+        content = field(event, "content") if event["origin_server_ts"] > arrival.private_until else {}
         edit = field(event, "unsigned", "m.relations", "m.replace")
         if content and edit.get("sender") == sender:
             latest = await self._encryption.decrypted(message.room, edit)

@@ -51,6 +51,16 @@ class _Position(BaseModel):
     joining: set[str] = set()
     """What was said in these rooms since the invitation has yet to be read."""
     locked: dict[str, _Locked] = {}
+    opened: dict[str, tuple[str, int]] = {}
+    """Each room that was once private has its person, unless it has had several, and when that last ended."""
+
+    def note_opening(self, room_id: str, person: str, moment: int) -> None:
+        earlier, then = self.opened.get(room_id, (person, 0))
+        self.opened[room_id] = (person if person == earlier else "", max(moment, then))
+
+    def private_until(self, room_id: str, reader: str) -> int:
+        person, moment = self.opened.get(room_id, (reader, 0))
+        return 0 if person == reader else moment
 
 
 @dataclass(eq=False)
@@ -122,11 +132,17 @@ class Sync:
             if self._invites_us(event) or (ours and not position.token and "state_key" not in event):
                 break
             if "state_key" in event:
+                afterwards = then.partner
                 then.undo(event)
+                if (person := then.partner) and person != afterwards:
+                    position.note_opening(room.id, person, event["origin_server_ts"])
             elif not ours:
                 partner = then.partner if then.partner == event["sender"] else None
                 arrivals.append(Arrival(room.id, event, partner, then.name_of(event["sender"])))
-        return arrivals[::-1]
+        return [
+            replace(each, private_until=position.private_until(room.id, each.event["sender"]))
+            for each in reversed(arrivals)
+        ]
 
     async def _before(self, room: Room, start: str, stop: str, events: list[Json]) -> list[Json]:
         """Adds what a sync left out, back to the token `stop` or to the bot's invitation."""

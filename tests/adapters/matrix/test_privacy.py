@@ -70,6 +70,25 @@ async def test_a_message_belongs_to_the_place_that_its_room_was_at_the_time(matr
     assert [each.text for each in heard[3:]] == list(map(str, range(chatter)))
 
 
+async def test_a_newcomer_cannot_have_the_bot_read_out_what_was_private(matrix, host):
+    place = matrix.dm(ANN)
+    shared = Place("matrix", room := matrix.room_of(place))
+    async with host.running(matrix.adapter()):
+        secret = await matrix.say(ANN, place, "secret", files=[("payslip.pdf", b"private")])
+        matrix.member(room, BOB, "join")
+        await stored(matrix, host)
+    public = await matrix.say(ANN, shared, "public")
+    matrix.events[-1]["origin_server_ts"] += 1
+    await matrix.say(BOB, shared, "what is this?", reply_to=secret)
+    await matrix.say(BOB, Place("matrix", room, secret), "and in a thread?")
+    await matrix.say(BOB, shared, "and this?", reply_to=public)
+    await matrix.say(ANN, shared, "tell him", reply_to=secret)
+    async with host.running(matrix.adapter()):
+        _, _, reply, threaded, later, own = [await host.next() for _ in range(6)]
+    assert [(each.text, each.attachments) for each in (reply.quote, threaded.anchor)] == [("", ())] * 2
+    assert (later.quote.text, own.quote.text, len(own.quote.attachments)) == ("public", "secret", 1)
+
+
 async def test_answers_go_to_the_private_room_last_written_in_also_after_a_restart(matrix, host):
     place, second = matrix.dm(ANN), matrix.room(ANN)
     async with host.running(matrix.adapter()):

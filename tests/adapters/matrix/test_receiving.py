@@ -60,6 +60,19 @@ async def test_a_plain_reply_to_a_message_in_a_thread_is_in_that_thread(matrix, 
     assert (said.place, said.quote.text) == (thread, "inside")
 
 
+async def test_a_reply_or_reaction_to_an_edit_is_to_its_message_unless_the_edit_is_forged(matrix, host, bot):
+    thread = await bot.open_thread(group := matrix.group(), "title", "key")
+    card = await send(bot, thread, "Allow?")
+    edit = {"body": "* Pizza?", "m.new_content": {"body": "Pizza?"}} | relation("m.replace", card)
+    genuine, forged = (write(matrix, group, edit, person=each) for each in (BOT, BOB))
+    for target in (forged, genuine):
+        await matrix.say(ANN, group, "!1", reply_to=target)
+        matrix.react(ANN, target, "1️⃣")
+    misled, reply, press = [await host.next() for _ in range(3)]
+    assert (misled.place, misled.quote.message, misled.quote.ours) == (group, forged, False)
+    assert (reply.place, reply.quote.message, press.place, press.message) == (thread, card, thread, card)
+
+
 async def test_a_keycap_on_the_bots_message_is_a_press_and_no_other_reaction_is(matrix, host, bot):
     thread = await bot.open_thread(matrix.group(), "title", "key")
     card, theirs = await send(bot, thread, "Which?"), await matrix.say(BOB, matrix.group(), "mine")
