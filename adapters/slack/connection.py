@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from weakref import WeakValueDictionary
 
-from adapters.contract import Host, Inbound, Misconfigured, PlatformError, RetryAfter
+from adapters.contract import Host, Inbound, Misconfigured, PlatformError, RetryAfter, Said
 from adapters.slack import blocks, history, retries
 from adapters.slack.api import Json, SlackApi
 from adapters.slack.errors import BadToken
@@ -40,6 +40,8 @@ class SlackConnection:
         self._tasks = asyncio.TaskGroup()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._backlogs: dict[str, history.Backlog] = {}
+        self._read_until: dict[str, str] = {}
+        """The host notes only messages for the bot. Another, read anew after an edit, might become one."""
 
     async def run(self) -> None:
         try:
@@ -113,13 +115,16 @@ class SlackConnection:
     async def _store(self, chat: str, source: _Source | None) -> None:
         async with self._turns.setdefault(chat, asyncio.Lock()):
             if backlog := self._backlogs.pop(chat, None):
-                await self._accept(await _read(partial(self._missed, chat, backlog)))
+                backlog.since = max(backlog.since, self._read_until.get(chat, ""))
+                await self._accept(chat, await _read(partial(self._missed, chat, backlog)))
             if source:
-                await self._accept(await _read(source))
+                await self._accept(chat, await _read(source))
 
-    async def _accept(self, events: list[Inbound]) -> None:
+    async def _accept(self, chat: str, events: list[Inbound]) -> None:
         if events:
             await self._host.accept(events)
+        if read := [each.message for each in events if isinstance(each, Said)]:
+            self._read_until[chat] = max(self._read_until.get(chat, ""), *read)
 
     async def _missed(self, chat: str, backlog: history.Backlog) -> list[Inbound]:
         messages = await history.missed(self._api, chat, backlog)

@@ -35,6 +35,8 @@ class _Prompt:
 
 
 _PROMPT = TypeAdapter(_Prompt)
+PROMPT_SECONDS = 3600
+"""A prompt that was left unanswered must not turn another day's message into a command, such as `/run`."""
 
 
 def place_of(channel: str, thread: str = "") -> Place:
@@ -79,7 +81,8 @@ class SlackThreads:
         if not (place.thread and (stored := await self._host.recall(f"prompt:{place.key}"))):
             return None
         prompt = _PROMPT.validate_json(stored)
-        if not prompt.reply and prompt.asked in ("", user) and prompt.quote.message < message_id:
+        in_time = 0 < float(message_id) - float(prompt.quote.message) <= PROMPT_SECONDS
+        if not prompt.reply and prompt.asked in ("", user) and in_time:
             await self._keep(place, prompt := replace(prompt, reply=message_id))
         return prompt.quote if prompt.reply == message_id else None
 

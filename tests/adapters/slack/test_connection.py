@@ -70,6 +70,21 @@ async def test_what_was_missed_comes_in_order_and_before_what_is_new(fake, host,
     assert (heard[0].quote.message, heard[1].place) == (card, old_thread)
 
 
+async def test_a_new_connection_does_not_read_again_what_was_not_for_the_bot(fake, host):
+    channel = fake.group()
+    host.places = {channel: await fake.say(ANN, channel, "seen")}
+    async with host.running(fake.adapter()):
+        await fake.say(ANN, channel, "chatter")
+        await host.next()
+        await fake.until(lambda: not fake.unacknowledged)
+        first, before = fake.sockets[0], len(host.offered)
+        await fake.ask_to_reconnect()
+        await fake.until(lambda: fake.sockets and first not in fake.sockets)
+        await fake.say(ANN, channel, "new")
+        await host.next()
+    assert {each.text for each in host.offered[before:]} == {"new"}
+
+
 async def test_a_chat_that_is_slow_to_catch_up_holds_up_no_other(fake, host):
     host.places = {fake.group(): ""}
     fake.hang("conversations.history")

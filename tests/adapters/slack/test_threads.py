@@ -3,6 +3,7 @@
 import pytest
 
 from adapters.contract import Gone, Sender, ThreadDeleted
+from adapters.slack import threads
 from tests.fakes.host import RecordingHost
 
 ANN, BOB = 101, 102
@@ -61,6 +62,14 @@ async def test_in_a_thread_the_next_words_of_the_person_asked_answer_a_prompt(fa
         await fake.say(person, thread, "words")
     quotes = [(await host.next()).quote for _ in range(3)]
     assert [each and each.message for each in quotes] == [None, prompt, None]
+
+
+async def test_a_prompt_left_unanswered_takes_no_later_message(fake, host, adapter, send, monkeypatch):
+    monkeypatch.setattr(threads, "PROMPT_SECONDS", 0)
+    thread = await adapter.open_thread(fake.group(), "A task", "key")
+    await send(thread, "Which command?", wants_reply=True)
+    await fake.say(ANN, thread, "rm is what I would use")
+    assert (await host.next()).quote is None
 
 
 async def test_a_prompt_in_a_thread_outlives_a_restart(fake, host, adapter, send):
