@@ -10,6 +10,8 @@ from gateway.delivery import choices
 from gateway.support import places
 
 _WIDE = {"!": "！"}
+_BLANKS = r"[\s\u200b-\u200f\u2060\ufeff]*"
+"""Copying and some keyboards put invisible marks in front."""
 
 
 def meant(tx: Tx, event: Inbound, can: Capabilities) -> Inbound | None:
@@ -21,7 +23,7 @@ def meant(tx: Tx, event: Inbound, can: Capabilities) -> Inbound | None:
 
 def _with_slashes(said: Said, prefix: str) -> Said:
     """Quoted commands are respelled too, so that they are kept out of a main conversation."""
-    start = re.compile(rf"\A\s*(?:{re.escape(prefix)}|{re.escape(_WIDE.get(prefix, prefix))})")
+    start = re.compile(rf"\A{_BLANKS}(?:{re.escape(prefix)}|{re.escape(_WIDE.get(prefix, prefix))})")
 
     def respelled(text: str) -> str:
         return command if parse(command := start.sub("/", text)) else text

@@ -112,7 +112,7 @@ async def test_the_progress_message_offers_to_stop(rig):
     assert "Stopped" in rig.guild.seen[-1].text
 
 
-@pytest.mark.parametrize("typed", ["!help", " ！HELP ", "/help"])
+@pytest.mark.parametrize("typed", ["!help", " ！HELP ", "\u200e!help", "/help"])
 async def test_commands_are_typed_and_shown_with_the_platforms_prefix(rig, typed):
     (shown,) = await say(rig, typed)
     assert "`!side`" in shown.text
