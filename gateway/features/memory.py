@@ -123,7 +123,7 @@ class SearchCommand:
         place = places.where(request.tx, hit.conversation)
         platform = self.platforms.get(place.platform) if place != request.place else None
         title = texts.link(_title(request, hit), platform.adapter.link(place) if platform else None)
-        date = local_time(hit.pieces[0].at, self.settings.timezone).date()
+        date = local_time(hit.pieces[0].at, request.account.notify.timezone or self.settings.timezone).date()
         lines: list[str] = [request.text("search.heading", title=title, date=date)]
         for index, piece in enumerate(hit.pieces):
             text = " ".join(piece.text.split())

@@ -30,6 +30,13 @@ async def test_recall_gives_a_dated_passage_and_leaves_out_what_the_model_can_se
     assert "another" not in "".join(lines)
 
 
+async def test_search_gives_dates_in_the_persons_zone(rig):
+    await start(rig)
+    for text in ("we booked the Alpenhof", "/new", "/timezone Honolulu"):  # It is 08:00 UTC on the 15th.
+        await rig.ask(text)
+    assert "2027-01-14" in (await found(rig, "Alpenhof")).replace("\\", "")
+
+
 async def test_search_offers_to_reopen_the_conversation(rig):
     await start(rig)
     for text in ("we booked the Alpenhof", "/new"):
