@@ -36,7 +36,7 @@ class Promises:
             if not self._outcome(message, whole):
                 yield f"lost: {message.tag} in {message.place.key} has no answer, and nothing says why"
         for answer in self.story.answers.values():
-            shown = answer in whole or answer.kind == "subagent"
+            shown = answer in whole or answer.kind == "subagent" or self._was_cut_by_stop(answer)
             if answer.stored and not shown and not (answer.kind == "side" and self._says(_CLOSED)):
                 yield f"undelivered: the model's history has {answer.tag}, but the screen has not all of it"
         sent = {each.file[0] for each in self._screen() if each.file}
@@ -117,6 +117,15 @@ class Promises:
         if self._says(_SET_ASIDE, here) and (not message.tag.startswith("m") or self.stored(logged)):
             return "set aside"
         return "refused" if not message.tag.startswith("m") and self._says(_REFUSED, later) else None
+
+    def _was_cut_by_stop(self, answer):
+        """`/stop` drops what is still unsent, and says so in that place."""
+        return any(
+            "Stopped sending" in seen.text
+            and message.place in (seen.place, seen.place.root if answer.kind == "side" else 0)
+            for message in answer.to[-1:]
+            for seen in self._platforms[message.place.platform].seen[message.screen :]
+        )
 
     def _says(self, pattern, screen=None):
         return any(re.search(pattern, each.text) for each in (self._screen() if screen is None else screen))
