@@ -27,7 +27,8 @@ SEED ?= 1
 chaos: .venv/has-run
 	$(BIN)/python -m tests.chaos --kills $(KILLS) --seed $(SEED)
 
-# These are real Synapse, and matrix-js-sdk as the people. `MATRIX_KILLS=10 CASES=story` is the short form.
+# These are real Synapse, and matrix-js-sdk as the people, which needs Node 22 or later.
+# `MATRIX_KILLS=10 CASES=story` is the short form.
 MATRIX_DIR ?= build/matrix
 MATRIX_KILLS ?= 100
 CASES ?= story account
@@ -42,7 +43,7 @@ $(MATRIX_DIR)/has-synapse:
 
 $(MATRIX_DIR)/has-client:
 	npm install --prefix $(@D)/client --no-package-lock --no-audit --no-fund --loglevel=error \
-		node@22.24.0 matrix-js-sdk@43.0.0 @matrix-org/matrix-sdk-crypto-wasm@18.9.0
+		matrix-js-sdk@43.0.0 @matrix-org/matrix-sdk-crypto-wasm@18.9.0
 	@touch $@
 
 # Real outside agents meet a scripted model here. It needs bubblewrap, and Node 22 or later.

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import PIPE
@@ -42,7 +43,7 @@ class Person:
         await self._synapse.call("POST", "logout", first_token, json={})
         script = Path(__file__).with_name("person.mjs")
         self._process = await asyncio.create_subprocess_exec(
-            *(TOOLS / "client/node_modules/node/bin/node", script, TOOLS / "client"),
+            *(shutil.which("node"), script, TOOLS / "client"),
             *(self._synapse.url, self._name, PASSWORD),
             stdin=PIPE,
             stdout=PIPE,
