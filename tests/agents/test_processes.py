@@ -116,6 +116,13 @@ async def test_an_agent_that_cannot_start_says_why(rig, traits, fields, words):
     assert words in (await rig.reply("hello")).text
 
 
+async def test_a_users_turn_never_runs_without_a_sandbox(rig):
+    await begin(rig, allow=["users"], unsandboxed=True, settings={"sandbox": False})
+    await rig.ask("/agent coder", USER)
+    assert "only owners' turns" in (await rig.reply("hello", USER)).text
+    assert (await rig.reply("hello")).text.startswith("heard:")
+
+
 async def test_a_turn_without_an_answer_says_so(rig):
     await begin(rig)
     assert "without an answer" in (await rig.reply("do: nothing")).text

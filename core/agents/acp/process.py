@@ -150,7 +150,8 @@ class AgentProcess:
         options = await off_loop(partial(program.options, launch.name, path, owner=launch.owner))
         command = f"exec {shlex.join([str(path), *program.args])} <&{channel} >&{channel} {channel}>&-"
         try:
-            if (problem := await self._sandbox.problem()) and not program.unsandboxed:
+            # Without a sandbox, a user's turn would have the operator's home, and so their login.
+            if (problem := await self._sandbox.problem()) and not (program.unsandboxed and launch.owner):
                 raise AgentError("no_sandbox", problem)
             self.sandboxed = not problem
             await off_loop(partial(launch.workspace.mkdir, mode=0o700, parents=True, exist_ok=True))
