@@ -4,11 +4,12 @@ import subprocess
 
 import pytest
 
+from core.agents.acp.asking import AgentRequests
 from core.agents.acp.pool import IDLE_SECONDS
 from core.agents.acp.process import START_SECONDS
 from core.agents.acp.prompting import SILENT_SECONDS
-from tests.agents.outside import KEY, begin, decide, processes, shown, until
-from tests.rig import OWNER, USER
+from tests.agents.outside import KEY, begin, decide, entry, processes, shown, until
+from tests.rig import OWNER, USER, Gate
 
 SANDBOXES = [{}, {"unsandboxed": True, "settings": {"sandbox": False}}]
 
@@ -121,6 +122,35 @@ async def test_a_users_turn_never_runs_without_a_sandbox(rig):
     await rig.ask("/agent coder", USER)
     assert "only owners' turns" in (await rig.reply("hello", USER)).text
     assert (await rig.reply("hello")).text.startswith("heard:")
+
+
+async def test_an_answer_given_during_a_restart_outlasts_a_start_that_fails(rig, monkeypatch):
+    await begin(rig)
+    card = await rig.reply("do: ask Which colour?")
+    gate, recover = Gate(), AgentRequests.recover
+
+    async def held(requests):
+        await gate(None)
+        return await recover(requests)
+
+    monkeypatch.setattr(AgentRequests, "recover", held)
+    await rig.start(agents={"coder": entry(command="no-such-agent")})
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "teal", reply_to=card)
+    await rig.gateway.assembly.base.store.until("*", lambda tx: tx.questions[1].answers or None)
+    gate.open()
+    await shown(rig, "not installed")
+    await rig.start(agents={"coder": entry()})
+    assert '"custom": "teal"' in (await rig.reply("do: echo")).text
+
+
+async def test_a_turn_that_is_refused_after_a_restart_leaves_no_request_or_approval(rig):
+    await begin(rig)
+    card = await rig.reply("do: run touch made")
+    await rig.start(agents={"other": entry()})
+    assert "no longer in the settings" in (await decide(rig, card, "Allow once")).text
+    assert await rig.read(lambda tx: tx.questions.awaited_in(2)) == []
+    await rig.start(agents={"coder": entry()})
+    assert "That turn failed" in (await rig.reply("do: echo")).text
 
 
 async def test_a_turn_without_an_answer_says_so(rig):

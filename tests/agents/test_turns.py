@@ -182,6 +182,40 @@ async def test_a_users_turn_asks_an_owner_and_has_neither_the_owners_mode_nor_st
     assert "may not use" in (await rig.reply("hello", OTHER, group)).text
 
 
+async def test_a_turn_ends_at_its_next_request_once_its_person_may_not_use_the_agent(rig):
+    await begin(rig, place=(group := rig.chat.group()), allow=["users"])
+    card = next(each for each in await rig.ask("do: run touch made", USER, group) if each.buttons)
+    rig.gateway.assembly.base.settings.agents["coder"].allow.clear()
+    await rig.chat.press(OWNER, card, "Allow")
+    await rig.settle()
+    assert not (rig.workspace(place=group) / "made").exists()
+    await shown(rig, "may not use")
+
+
+async def test_our_tools_are_refused_once_the_turn_has_lost_its_rights(rig):
+    await begin(rig, place=(group := rig.chat.group()), allow=["users"])
+    await rig.chat.say(USER, group, "do: later read a.txt", mention=True)
+    await rig.gateway.assembly.base.store.until("*", lambda tx: tx.log.had_success(2) or None)
+    rig.gateway.assembly.base.settings.agents["coder"].allow.clear()
+    (rig.workspace(place=group) / "go").touch()
+    await shown(rig, "lost its rights")
+
+
+@pytest.mark.parametrize("verb", ["ask", "form"])
+async def test_its_key_is_not_stored_with_a_question(rig, verb):
+    await begin(rig)
+    await rig.ask(f"do: leak {verb}")
+    assert "Is [redacted] right?" in repr(await rig.read(lambda tx: tx.questions[1]))
+
+
+async def test_its_own_command_is_not_asked_again_with_the_next_message(rig):
+    await begin(rig)
+    for typed in ("hello", "/pure-chat on", "just talk", "/pure-chat off", "/agent /review the tests"):
+        await rig.ask(typed)
+    record, _, asked = (await rig.reply("thanks")).text.rpartition("heard: /review the tests")
+    assert "just talk" in record and "thanks" in asked and "/review" not in asked
+
+
 async def test_it_sees_no_secret_of_ours_and_its_own_key_reaches_no_chat_or_log(rig, monkeypatch):
     monkeypatch.setenv("SIDEGATE_MODEL_KEY", rig.model.key)
     await begin(rig, mode="reckless")

