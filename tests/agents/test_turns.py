@@ -1,5 +1,6 @@
 """An outside agent's turns, as people meet them."""
 
+import asyncio
 import json
 
 import httpx
@@ -128,6 +129,17 @@ async def test_a_question_is_pending_in_time_and_a_late_answer_wakes_the_agent(r
     await shown(rig, '"pending": true')
     await rig.start()
     assert '"custom": "teal"' in (await rig.reply("teal", reply_to=card)).text
+
+
+async def test_the_answer_to_a_question_that_it_hung_up_on_comes_as_a_message(rig):
+    await begin(rig)
+    card = await rig.reply("do: abandon Which colour?")
+    (rig.workspace() / "impatient").touch()
+    async with asyncio.timeout(20):
+        await rig.gateway.assembly.base.store.until("*", lambda tx: not tx.questions[1].blocking or None)
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "teal", reply_to=card)
+    (rig.workspace() / "go").touch()
+    await shown(rig, '"custom": "teal"')
 
 
 async def test_a_form_is_a_card(rig):

@@ -4,6 +4,7 @@ It needs only the standard library, since it runs in the sandbox. It keeps its s
 home. It dies at anything that the protocol forbids. Its arguments name its traits.
 """
 
+import http.client
 import itertools
 import json
 import os
@@ -148,6 +149,21 @@ class Agent:
 
     def do_ask(self, question):
         return self.tool("ask_user_question", questions=[{"id": "q", "question": question}], timeout=-1)
+
+    def do_abandon(self, question):
+        """It hangs up on its question once there is a file named `impatient`, and works on."""
+        headers = {each["name"]: each["value"] for each in self.server["headers"]}
+        params = {
+            "name": "ask_user_question",
+            "arguments": {"questions": [{"id": "q", "question": question}]},
+        }
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+        connection = http.client.HTTPConnection(self.server["url"].split("/")[2])
+        connection.request("POST", "/mcp", body, headers)
+        while not Path("impatient").exists():
+            time.sleep(0.01)
+        connection.close()
+        return self.do_overlap("")
 
     def do_leak(self, verb):
         return getattr(self, f"do_{verb}")(f"Is {os.environ['KEY']} right?")

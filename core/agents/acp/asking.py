@@ -5,6 +5,7 @@ import hashlib
 import json
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 
@@ -90,7 +91,7 @@ class AgentRequests:
         await self.turn.call_ended(call)
         return forms.response(form, question) if question.blocking else {"action": "cancel"}
 
-    async def call_tool(self, params: Json) -> Json:
+    async def call_tool(self, params: Json, is_running: Callable[[], bool]) -> Json:
         name, arguments, ref = str(params.get("name")), params.get("arguments") or {}, self._new_call()
         if name == "ask_user_question" and isinstance(arguments, dict):
             wait = arguments.get("timeout", self.profiles.config.question_wait)
@@ -117,6 +118,11 @@ class AgentRequests:
             )
             result = await execute(call, profile, context, self.clock, self.redact, limit)
             await self.turn.call_ended(ref)
+        except asyncio.CancelledError:
+            if is_running():  # The agent has hung up, so an answer must reach it as a message.
+                with suppress(TurnOver):
+                    await self.turn.call_ended(ref)
+            raise
         except TurnOver:
             return tool_result("Error: the turn is over.", failed=True)
         except TurnFailed:

@@ -100,7 +100,9 @@ class PromptRun:
         if method == "elicitation/create":
             await self._align_pause()
             return await self._requests.elicit(wire.Elicitation.model_validate(params))
-        return await self._requests.call_tool(params) if method == CALL_TOOL else None
+        if method == CALL_TOOL:
+            return await self._requests.call_tool(params, lambda: self._process.listener is self)
+        return None
 
     async def _align_pause(self) -> None:
         """While each of its calls waits for a person, changes to the files are not the agent's."""
