@@ -26,7 +26,7 @@ from adapters.matrix.encryption import Encryption
 from adapters.matrix.format import permalink, split
 from adapters.matrix.identity import LOG_IN_AGAIN, Identity
 from adapters.matrix.ids import NAME, EventId, place_of
-from adapters.matrix.incoming import Translator
+from adapters.matrix.incoming import MatrixTranslator
 from adapters.matrix.rooms import Rooms
 from adapters.matrix.sending import Writer
 from adapters.matrix.sync import Sync
@@ -66,7 +66,9 @@ class MatrixAdapter:
             async with Encryption.opened(self._server, identity) as encryption:
                 await self._insist(encryption.introduce)
                 self._rooms = rooms = Rooms(self._server, host, identity.user)
-                self._translator = translator = Translator(self._server, encryption, rooms, identity.user)
+                self._translator = translator = MatrixTranslator(
+                    self._server, encryption, rooms, identity.user
+                )
                 self._writer = Writer(self._server, identity.user, rooms, encryption, translator)
                 sync = Sync(self._server, host, identity.user, rooms, encryption, translator)
                 await sync.load()

@@ -34,7 +34,7 @@ class Arrival:
     """Up to this time the room was someone else's private chat, which the sender must not have read out."""
 
 
-class Translator:
+class MatrixTranslator:
     def __init__(self, server: Homeserver, encryption: Encryption, rooms: Rooms, bot: str) -> None:
         self._server, self._encryption, self._rooms, self._bot = server, encryption, rooms, bot
 

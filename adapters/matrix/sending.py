@@ -12,7 +12,7 @@ from adapters.matrix.api import Homeserver, Json
 from adapters.matrix.encryption import ENCRYPTED, Encryption
 from adapters.matrix.format import content_of, replacement, split
 from adapters.matrix.ids import EventId, person_of, place_of
-from adapters.matrix.incoming import MESSAGE, Translator, relation_of
+from adapters.matrix.incoming import MESSAGE, MatrixTranslator, relation_of
 from adapters.matrix.rooms import Room, Rooms
 
 _TYPING_MS = 8000
@@ -24,7 +24,7 @@ class Writer:
     bot: str
     rooms: Rooms
     encryption: Encryption
-    translator: Translator
+    translator: MatrixTranslator
 
     async def send(self, place: Place, message: Outgoing) -> EventId:
         room, content = await self.rooms.to_write_in(place), content_of(message)

@@ -11,7 +11,7 @@ from adapters.contract import Act, Forbidden, Gone, Host, Rejected, RetryAfter, 
 from adapters.matrix.api import TIMEOUT, Homeserver, Json, field
 from adapters.matrix.encryption import Encryption
 from adapters.matrix.ids import EventId
-from adapters.matrix.incoming import EVENT_TYPES, Arrival, Translator
+from adapters.matrix.incoming import EVENT_TYPES, Arrival, MatrixTranslator
 from adapters.matrix.rooms import MEMBER, STATE_TYPES, Room, Rooms
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ class Sync:
     bot: str
     rooms: Rooms
     encryption: Encryption
-    translator: Translator
+    translator: MatrixTranslator
 
     async def load(self) -> None:
         self._stored = await self.host.recall(f"position {self.bot}") or "{}"

@@ -30,6 +30,7 @@ from adapters.contract import (
     Rejected,
     Unsupported,
 )
+from adapters.shortening import shortened
 from adapters.telegram import checks, files, format, menus
 from adapters.telegram.api import Api
 from adapters.telegram.errors import ADDRESS_FIX, TOKEN_FIX, Moved, NoSuchMethod, Unauthorized, says
@@ -40,7 +41,6 @@ from adapters.telegram.outgoing import (
     fits_caption,
     keyboard_of,
     markup_of,
-    shortened,
     text_of,
     write_caption,
     write_text,

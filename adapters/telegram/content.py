@@ -62,7 +62,7 @@ class MessageContent:
 
 
 @dataclass(frozen=True, slots=True)
-class Author:
+class OriginalAuthor:
     name: str
     user: int | None = None
 
@@ -96,7 +96,7 @@ def read_content(
     return content
 
 
-def original_author(body: Json) -> Author | None:
+def original_author(body: Json) -> OriginalAuthor | None:
     """Returns who wrote a message that its sender only passes on, even if Telegram's word for that is new."""
     if "forward_origin" in body:
         return author_of(body["forward_origin"])
@@ -108,14 +108,14 @@ def original_author(body: Json) -> Author | None:
     return None
 
 
-def author_of(origin: Any) -> Author:
+def author_of(origin: Any) -> OriginalAuthor:
     with suppress(*MALFORMED):
         if user := origin.get("sender_user"):
-            return Author(_well_formed(name_of(user)), user["id"])
+            return OriginalAuthor(_well_formed(name_of(user)), user["id"])
         if chat := origin.get("sender_chat") or origin.get("chat"):
-            return Author(_well_formed(signed(name_of(chat), origin.get("author_signature"))))
-        return Author(_well_formed(origin["sender_user_name"]))
-    return Author("")
+            return OriginalAuthor(_well_formed(signed(name_of(chat), origin.get("author_signature"))))
+        return OriginalAuthor(_well_formed(origin["sender_user_name"]))
+    return OriginalAuthor("")
 
 
 def signed(chat: str, signature: str | None) -> str:

@@ -9,8 +9,8 @@ from aiogram.methods import SetMyCommands
 from aiogram.types import BotCommand
 
 from adapters.contract import Host, PlatformError
+from adapters.shortening import shortened
 from adapters.telegram.api import Api
-from adapters.telegram.outgoing import shortened
 from adapters.telegram.retries import persist
 
 log = logging.getLogger(__name__)

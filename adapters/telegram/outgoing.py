@@ -10,6 +10,7 @@ from aiogram.types import ForceReply, InlineKeyboardButton, InlineKeyboardMarkup
 
 from adapters.contract import Outgoing, Rejected
 from adapters.markdown.runs import utf16_length
+from adapters.shortening import shortened
 from adapters.telegram.api import TRANSFER_SECONDS, Api
 from adapters.telegram.errors import says
 from adapters.telegram.format import unpack
@@ -107,11 +108,7 @@ def _short_labels(labels: list[str]) -> dict[str, str]:
 
 def _without_middle(text: str, limit: int) -> str:
     """The end is kept too, because that is where paths and similar options tend to differ."""
-    line = " ".join(text.split())
-    if utf16_length(line) <= limit:
-        return line or "…"
-    tail = limit // 3
-    return shortened(line, limit - tail) + line.encode("utf-16-le")[-2 * tail :].decode("utf-16-le", "ignore")
+    return shortened(text, limit, ending=limit // 3)
 
 
 def markup_of(message: Outgoing) -> InlineKeyboardMarkup | ForceReply | None:
@@ -119,11 +116,3 @@ def markup_of(message: Outgoing) -> InlineKeyboardMarkup | ForceReply | None:
     if message.wants_reply and not message.buttons:
         return ForceReply(selective=bool(message.mention))
     return keyboard_of(message)
-
-
-def shortened(text: str, limit: int) -> str:
-    """Returns one line of at most `limit` UTF-16 units, which is never blank."""
-    line = " ".join(text.split())
-    if line and utf16_length(line) <= limit:
-        return line
-    return line.encode("utf-16-le")[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"

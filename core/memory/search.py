@@ -16,7 +16,7 @@ from core.store.database import Store
 from core.store.events import Replied, Told, Undone
 from core.store.log import Spoken
 from core.store.search_file import SearchFile, SearchUnavailable
-from core.store.search_index import Piece, Progress, SearchIndex
+from core.store.search_index import IndexProgress, Piece, SearchIndex
 from core.store.transaction import Tx
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Found:
 
 
 @dataclass(frozen=True, slots=True)
-class Hit:
+class Recollection:
     conversation: Conversation
     title: str
     pieces: Sequence[Piece]
@@ -57,11 +57,11 @@ class _Page:
     erased: Sequence[int]
     spoken: Sequence[tuple[Spoken, str]]
     """Each comes with its audience."""
-    progress: Progress
+    progress: IndexProgress
     last: bool
 
 
-class Search:
+class HistorySearch:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._file = SearchFile(Path(f"{store.path}-search"), words.terms)
@@ -101,7 +101,7 @@ class Search:
         """Pass the result through `hits` before showing it."""
         view, terms = in_view or InView(), words.query_terms(query)
 
-        def look(index: SearchIndex) -> tuple[Progress, list[ranking.Passage]]:
+        def look(index: SearchIndex) -> tuple[IndexProgress, list[ranking.Passage]]:
             skip = index.between(view.conversation, view.after, view.until)
             return index.progress(), ranking.best(index, audiences, terms, skip)
 
@@ -126,7 +126,7 @@ class Search:
                     return page.last
 
 
-def hits(tx: Tx, found: Found, audiences: Collection[str]) -> list[Hit]:
+def hits(tx: Tx, found: Found, audiences: Collection[str]) -> list[Recollection]:
     """The database has the last word: this keeps what still stands there, and is for these audiences."""
     kept = []
     for passage in found.passages:
@@ -140,11 +140,11 @@ def hits(tx: Tx, found: Found, audiences: Collection[str]) -> list[Hit]:
             if audience(place, account or conversation.creator) in audiences
         }
         if pieces := [each for each in passage.pieces if each.position in readable]:
-            kept.append(Hit(conversation, conversation.title if first in readable else "", pieces))
+            kept.append(Recollection(conversation, conversation.title if first in readable else "", pieces))
     return kept
 
 
-def _next_page(done: Progress, tx: Tx) -> _Page | None:
+def _next_page(done: IndexProgress, tx: Tx) -> _Page | None:
     """Returns None if the index is ahead of the database, as after a backup has been restored."""
     end, erasure = tx.log.last_position(), tx.log.last_erasure()
     if done.position > end or done.erasure > erasure:
@@ -152,10 +152,12 @@ def _next_page(done: Progress, tx: Tx) -> _Page | None:
     spoken, position = tx.log.spoken(done.position, min(end, done.position + _PAGE))
     place = cache(tx.places.__getitem__)
     addressed = [(each, audience(place(each.place), each.account)) for each in spoken]
-    return _Page(tx.log.erased_after(done.erasure), addressed, Progress(position, erasure), position == end)
+    return _Page(
+        tx.log.erased_after(done.erasure), addressed, IndexProgress(position, erasure), position == end
+    )
 
 
-def _store_page(before: Progress, page: _Page, index: SearchIndex) -> bool:
+def _store_page(before: IndexProgress, page: _Page, index: SearchIndex) -> bool:
     """Returns False if the page doesn't follow on what the index holds, since that was made afresh."""
     if index.progress() != before:
         return False

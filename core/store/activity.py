@@ -22,7 +22,7 @@ _LATELY = """
 _SPEAKERS = "SELECT account FROM events WHERE conversation = ? ORDER BY position DESC LIMIT ?"
 
 
-class Activity:
+class RecentWork:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 

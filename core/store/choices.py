@@ -6,13 +6,13 @@ from core.store.table import Table
 
 
 @dataclass(frozen=True, slots=True)
-class Choices:
+class OfferedChoices:
     slot: str
     buttons: tuple[str, ...]
     """These are the ids of all buttons that the message has ever had, in the order of their numbers."""
 
 
-class ChoiceTable(Table[Choices]):
+class ChoiceTable(Table[OfferedChoices]):
     name = "choices"
     key = "slot"
-    record = Choices
+    record = OfferedChoices

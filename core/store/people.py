@@ -46,6 +46,11 @@ class AccountTable(Table[Account]):
         """The one that last wrote in private comes first."""
         return self._all("person = ? ORDER BY wrote_at DESC", person)
 
+    def timezone(self, account: str) -> str:
+        """Returns the zone that its person has chosen, if any."""
+        known = self.find(account)
+        return known.notify.timezone if known else ""
+
     def everyone(self) -> list[Account]:
         return self._all("true ORDER BY id")
 

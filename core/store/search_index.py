@@ -43,7 +43,7 @@ class Piece:
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class IndexProgress:
     """The index has taken in the log up to `position`, and the erasures up to `erasure`."""
 
     position: int = 0
@@ -74,10 +74,10 @@ class SearchIndex:
             db.close()
             raise
 
-    def progress(self) -> Progress:
-        return Progress(*self.db.execute("SELECT position, erasure FROM progress").fetchone())
+    def progress(self) -> IndexProgress:
+        return IndexProgress(*self.db.execute("SELECT position, erasure FROM progress").fetchone())
 
-    def advance(self, progress: Progress) -> None:
+    def advance(self, progress: IndexProgress) -> None:
         self.db.execute(
             "UPDATE progress SET position = ?, erasure = ?", (progress.position, progress.erasure)
         )

@@ -47,7 +47,7 @@ class Tx:
 
         self.accepted = traffic.AcceptedKeys(db)
         self.accounts = people.AccountTable(db)
-        self.activity = activity.Activity(db)
+        self.activity = activity.RecentWork(db)
         self.adapter_state = traffic.AdapterState(db)
         self.added_workspaces = tasks.AddedWorkspaceTable(db)
         self.asides = asides.AsideTable(db)

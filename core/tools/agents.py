@@ -80,6 +80,7 @@ def _list(_: NoArguments, tx: Tx, conversation: Conversation, turn: Turn) -> str
 async def _inspect(engine: Engine, workers: Workers, _: NoArguments, context: Context) -> str:
     conversation, _turn = await engine.store.run(context.current)
     catalogue = await catalogue_of(workers, context.account, context.workspace, engine.config.skills_dir)
+    zone = await engine.store.read(lambda tx: tx.accounts.timezone(context.account))
     facts = {
         "model": context.model.name,
         "mode": conversation.kind,
@@ -87,6 +88,6 @@ async def _inspect(engine: Engine, workers: Workers, _: NoArguments, context: Co
         "skills": [skill.name for skill in catalogue.skills],
         "usage": asdict(conversation.usage),
         "context": {"tokens": conversation.context, "window": context.model.window},
-        "time": local_time(engine.clock.wall(), engine.config.timezone).isoformat(timespec="seconds"),
+        "time": local_time(engine.clock.wall(), zone or engine.config.timezone).isoformat(timespec="seconds"),
     }
     return json.dumps(facts, ensure_ascii=False)

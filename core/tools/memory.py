@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from core.engine.ports import Config
 from core.memory import scope
-from core.memory.search import Hit, InView, Search, hits
+from core.memory.search import HistorySearch, InView, Recollection, hits
 from core.store.conversations import Conversation, Turn
 from core.store.database import Store
 from core.store.notes import Note
@@ -88,13 +88,14 @@ def _listed(notes: Sequence[Note]) -> str:
 
 
 def memory_tools(
-    store: Store, search: Search, config: Config, redact: Redactor, on_change: OnChange
+    store: Store, search: HistorySearch, config: Config, redact: Redactor, on_change: OnChange
 ) -> list[Tool]:
     async def recall(arguments: _Recall, context: Context) -> str:
         audiences, in_view = await store.read(lambda tx: _outlook(tx, context))
         found = await search.find(arguments.query, audiences, in_view)
         kept = await store.read(lambda tx: hits(tx, found, _outlook(tx, context)[0]))
-        text = describe(kept, config.timezone) or "Nothing was found. Other words may do better."
+        zone = await store.read(lambda tx: tx.accounts.timezone(context.account))
+        text = describe(kept, zone or config.timezone) or "Nothing was found. Other words may do better."
         return text if found.complete else f"{text}\n\n[Some conversations are still being indexed.]"
 
     return [
@@ -125,7 +126,7 @@ def _outlook(tx: Tx, context: Context) -> tuple[frozenset[str], InView]:
     return audiences, InView(conversation.id, start, tx.log.end(conversation.id))
 
 
-def describe(found: Sequence[Hit], timezone: str | None) -> str:
+def describe(found: Sequence[Recollection], timezone: str | None) -> str:
     passages = []
     for hit in found:
         lines = [f"## {local_time(hit.pieces[0].at, timezone):%Y-%m-%d} {hit.title}".rstrip()]

@@ -7,7 +7,7 @@ import re
 
 from adapters.contract import Place
 from adapters.markdown import escape
-from core.store.choices import Choices
+from core.store.choices import OfferedChoices
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.delivery.payload import Rows
@@ -20,7 +20,7 @@ def offer(tx: Tx, slot: str, rows: Rows, language: str, *, anew: bool) -> str:
     """Returns the Markdown that lists the choices. `anew` says that the slot has no message yet."""
     before = None if anew else tx.choices.find(slot)
     known = dict.fromkeys([*(before.buttons if before else ()), *(each.id for row in rows for each in row)])
-    tx.choices.add(Choices(slot, tuple(known)), replace=True)
+    tx.choices.add(OfferedChoices(slot, tuple(known)), replace=True)
     numbers = {button: number for number, button in enumerate(known, 1)}
     lines = (" · ".join(f"`!{numbers[each.id]}` {escape(each.label)}" for each in row) for row in rows)
     return "\n".join((texts.text(language, "choices.reply"), *lines))

@@ -7,6 +7,7 @@ from core.engine.engine import Engine
 from core.store.checkpoints import Checkpoint
 from core.store.conversations import Conversation, Input
 from core.store.events import Told
+from core.store.places import About
 from gateway import texts
 from gateway.chat.declare import Command, OnButton
 from gateway.chat.parse import word
@@ -82,10 +83,13 @@ class Conversations:
 
     @Command("undo")
     def undo(self, request: ChatRequest, _: str) -> None:
-        changed = self._rewind(request, self.talk.meant(request))[1]
-        if not changed:
-            return request.say("rewind.undone")
-        request.post(request.text("rewind.undone_but_files"), buttons=restoring.offer(request, changed))
+        conversation = self.talk.meant(request)
+        changed = self._rewind(request, conversation)[1]
+        request.post(
+            request.text("rewind.undone_but_files" if changed else "rewind.undone"),
+            about=About("aside", conversation.id),
+            buttons=restoring.offer(request, changed) if changed else (),
+        )
 
     @Command("retry")
     def retry(self, request: ChatRequest, _: str) -> None:

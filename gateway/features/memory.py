@@ -7,7 +7,7 @@ from adapters.contract import Act, Button
 from adapters.markdown import escape
 from core.engine.engine import Engine
 from core.memory import scope
-from core.memory.search import Found, Hit, Search, hits
+from core.memory.search import Found, HistorySearch, Recollection, hits
 from core.store.conversations import Conversation, Turn
 from core.store.search_file import SearchUnavailable
 from core.store.transaction import Tx
@@ -76,7 +76,7 @@ SEARCH = WorkKind("search", SearchOrder)
 @dataclass(frozen=True)
 class SearchCommand:
     engine: Engine
-    search: Search
+    search: HistorySearch
     requests: ChatRequests
     platforms: Platforms
     settings: Settings
@@ -118,7 +118,7 @@ class SearchCommand:
         )
         request.post("\n\n".join(parts), personal=True, buttons=buttons)
 
-    def _passage(self, request: ChatRequest, hit: Hit) -> str:
+    def _passage(self, request: ChatRequest, hit: Recollection) -> str:
         """A conversation can be reopened only in its own place, so the title of one elsewhere links there."""
         place = places.where(request.tx, hit.conversation)
         platform = self.platforms.get(place.platform) if place != request.place else None
@@ -139,5 +139,5 @@ def _scope(request: ChatRequest) -> scope.Scope:
     return scope.of_place(request.tx, request.place.key, request.account.id)
 
 
-def _title(request: ChatRequest, hit: Hit) -> str:
+def _title(request: ChatRequest, hit: Recollection) -> str:
     return hit.title or request.plain("label.untitled")

@@ -8,6 +8,7 @@ from core.engine.engine import Engine
 from core.engine.ports import Rights
 from core.store.agents import AgentSession
 from core.store.conversations import Conversation
+from core.store.places import About
 from core.tools.mcp import McpServers
 from gateway import texts
 from gateway.chat.declare import Command, OnButton
@@ -75,7 +76,7 @@ class Status:
             label = request.plain("status.revoke", name=texts.shorten(name, 12), what=what)
             buttons.append((Button(f"unapprove:{each.id}", label),))
         rows = tuple(buttons[:_MOST_BUTTONS]) if request.actor.owner else ()
-        request.post("\n".join(lines), personal=True, buttons=rows)
+        request.post("\n".join(lines), personal=True, about=About("aside", conversation.id), buttons=rows)
 
     @OnButton("unapprove", int)
     def revoke_approval(self, request: ChatRequest, number: int) -> None:

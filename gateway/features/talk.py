@@ -96,7 +96,7 @@ class Talk:
 
 
 def _replies_to_erased(request: ChatRequest) -> bool:
-    number = request.replies_to("main")
+    number = request.replies_to("main") or request.replies_to("aside")
     return bool(number and not request.tx.conversations.find(number))
 
 

@@ -12,7 +12,7 @@ from core.support.clock import Alarm, Clock
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Preview
 from gateway.present.activity import Activity, duration
-from gateway.present.style import Style
+from gateway.present.style import LiveStyle
 
 _Subject = Literal["text", "change", "tick"]
 
@@ -31,7 +31,7 @@ _SHOWN_OTHERWISE = ("ask_user_question", "todo_write")
 class Look:
     """This can change while a turn runs, when `/new` or `/sessions` puts it behind or in front."""
 
-    style: Style
+    style: LiveStyle
     text: Preview
     progress: Preview
     waiting: str

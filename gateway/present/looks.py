@@ -9,11 +9,11 @@ from core.store.transaction import Tx
 from gateway import texts
 from gateway.delivery.payload import Preview
 from gateway.present.live import Look
-from gateway.present.style import Style
+from gateway.present.style import LiveStyle
 from gateway.support import places
 
 
-def look_for(tx: Tx, conversation: Conversation, turn: Turn, style: Style) -> Look:
+def look_for(tx: Tx, conversation: Conversation, turn: Turn, style: LiveStyle) -> Look:
     language, name = turn.origin.language, f"{conversation.id}:{turn.number}"
     text = Preview(
         place=places.where(tx, conversation),

@@ -23,7 +23,7 @@ from gateway.people.access import split_account
 from gateway.present import looks
 from gateway.present.activity import Activity, duration
 from gateway.present.live import LiveTurn, Look
-from gateway.present.style import HIDDEN, Style, style_for
+from gateway.present.style import HIDDEN, LiveStyle, style_for
 from gateway.settings import Settings
 from gateway.support import places
 
@@ -143,7 +143,7 @@ class Presenter:
         if conversation.turn:
             self._clear(tx, conversation, conversation.turn, answered=False)
 
-    def _begin(self, tx: Tx, conversation: Conversation, turn: Turn, style: Style) -> LiveTurn:
+    def _begin(self, tx: Tx, conversation: Conversation, turn: Turn, style: LiveStyle) -> LiveTurn:
         """After a restart, the turn takes up its time, its plan and its progress message."""
         look = self._look(tx, conversation, turn, style)
         activity = Activity(self.redact, self.clock.now() - max(0, tx.now - conversation.active_at))
@@ -157,7 +157,7 @@ class Presenter:
             self.outbox.retract(tx, look.progress.place, stale)
         return live
 
-    def _look(self, tx: Tx, conversation: Conversation, turn: Turn, style: Style) -> Look:
+    def _look(self, tx: Tx, conversation: Conversation, turn: Turn, style: LiveStyle) -> Look:
         look = looks.look_for(tx, conversation, turn, style)
         shown = look.progress
         listed = self.outbox.list_choices(tx, shown.place, shown.slot, shown.buttons, look.language)
@@ -247,7 +247,7 @@ class Presenter:
             mention=mention,
         )
 
-    def _style(self, tx: Tx, conversation: Conversation, turn: Turn) -> Style:
+    def _style(self, tx: Tx, conversation: Conversation, turn: Turn) -> LiveStyle:
         known = tx.places[conversation.place]
         platform = self.platforms.get(known.platform)
         if not platform or any(test(tx, conversation, turn) for test in self._hiding):

@@ -13,7 +13,7 @@ _SPARING_REDRAW_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Style:
+class LiveStyle:
     text: Literal["draft", "edits", "typing", "none"] = "none"
     """The model's text is shown in this way as it comes."""
     progress: Literal["full", "line", "none"] = "none"
@@ -22,18 +22,18 @@ class Style:
     """Edits of the progress message lie at least so far apart, whatever the rates allow."""
 
 
-HIDDEN = Style()
+HIDDEN = LiveStyle()
 
 
-def style_for(conversation: Conversation, place: KnownPlace, capabilities: Capabilities) -> Style:
+def style_for(conversation: Conversation, place: KnownPlace, capabilities: Capabilities) -> LiveStyle:
     if conversation.kind == "subagent":
         return HIDDEN
     if conversation.kind == "research":
-        return Style("none", "line")
+        return LiveStyle("none", "line")
     if place.private and capabilities.drafts:  # A draft's stop button stops the current conversation.
-        return Style("draft" if place.conversation == conversation.id else "none", "full")
+        return LiveStyle("draft" if place.conversation == conversation.id else "none", "full")
     rates = capabilities.private_rates if place.private else capabilities.shared_rates
     pace = max((rate.seconds / rate.writes for rate in (*rates, *capabilities.overall_rates)), default=0)
     if pace > _SLOWEST_STREAM_SECONDS or not capabilities.streaming:
-        return Style("typing", "full", _SPARING_REDRAW_SECONDS)
-    return Style("edits", "full")
+        return LiveStyle("typing", "full", _SPARING_REDRAW_SECONDS)
+    return LiveStyle("edits", "full")

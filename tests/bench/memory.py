@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import mean, median
 
 from adapters.contract import Place
-from core.memory.search import Search, hits
+from core.memory.search import HistorySearch, hits
 from core.model.types import Reply
 from core.store.database import Store
 from core.store.events import Replied, Told
@@ -35,7 +35,7 @@ TUNED_ON = 2
 async def searchable():
     with tempfile.TemporaryDirectory(prefix="sidegate-bench-") as folder:
         async with Store.open(Path(folder, "sidegate.db"), Clock()) as store:
-            search = Search(store)
+            search = HistorySearch(store)
             try:
                 yield store, search
             finally:

@@ -1,6 +1,6 @@
 """Notes, and searching earlier conversations."""
 
-from core.memory.search import Search
+from core.memory.search import HistorySearch
 from core.tools.memory import memory_tools
 from gateway.app.base import Base
 from gateway.app.parts import Parts, Wiring
@@ -8,7 +8,7 @@ from gateway.features.memory import Notes, SearchCommand
 
 
 def wire(base: Base, parts: Parts) -> Wiring:
-    search, notes = Search(base.store), Notes(parts.outbox)
+    search, notes = HistorySearch(base.store), Notes(parts.outbox)
     parts.on_forget.append(notes.forget)
     parts.on_wipe.append(search.wipe)
     return Wiring(

@@ -79,7 +79,7 @@ class AgentEntry(Section):
     mode: str | None = Field(
         None, description="The mode that it starts in; the preset's, which asks, if unset"
     )
-    unsandboxed: bool = Field(False, description="Run it even where no sandbox works")
+    unsandboxed: bool = Field(False, description="Run owners' turns even where no sandbox works")
 
     def preset_for(self, name: str) -> AgentProgram | None:
         return PRESETS.get((self.preset or name).lower())

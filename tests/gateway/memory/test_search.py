@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from core.memory import words
-from core.memory.search import Search
+from core.memory.search import HistorySearch
 from core.store.database import Store
 from core.store.search_index import SearchIndex
 from core.support.clock import Clock
@@ -35,6 +35,7 @@ async def test_search_gives_dates_in_the_persons_zone(rig):
     for text in ("we booked the Alpenhof", "/new", "/timezone Honolulu"):  # It is 08:00 UTC on the 15th.
         await rig.ask(text)
     assert "2027-01-14" in (await found(rig, "Alpenhof")).replace("\\", "")
+    assert "2027-01-14" in await result(rig, "recall Alpenhof")
 
 
 async def test_search_offers_to_reopen_the_conversation(rig):
@@ -142,7 +143,7 @@ async def test_indexing_that_is_cut_off_goes_on_where_it_was(tmp_path):
     async with Store.open(tmp_path / "sidegate.db", Clock()) as store:
         await store.run(partial(converse, [f"word{number}" for number in range(5000)]))
         for complete in (False, True):
-            search = Search(store)
+            search = HistorySearch(store)
             assert (await search.find("word0", [ACCOUNT])).complete == complete
             await search.close()
     index = SearchIndex(tmp_path / "sidegate.db-search", words.terms)
@@ -160,7 +161,7 @@ async def test_conversations_of_format_1_are_indexed_in_the_background(tmp_path)
             "AND json_extract(body, '$.by_person') AND undone_at IS NULL"
         ).fetchone()
     async with Store.open(tmp_path / "sidegate.db", Clock()) as store:
-        search = Search(store)
+        search = HistorySearch(store)
         running = asyncio.create_task(search.run())
         mine, theirs = [(await search.find(text, [each])).passages for each in (account, "chat:nobody")]
         running.cancel()

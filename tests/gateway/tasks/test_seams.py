@@ -24,7 +24,7 @@ async def in_background(rig, group):
     return rig.chat.messages(group)[-1], folder
 
 
-@pytest.mark.parametrize("command", ["/run", "/run ls", "/diff", "/close"])
+@pytest.mark.parametrize("command", ["/run", "/run ls", "/diff", "/close", "/status", "/undo"])
 async def test_a_reply_to_what_a_command_said_of_a_task_stays_with_that_task(rig, group, shop, command):
     answer, folder = await in_background(rig, group)
     shown = await rig.reply(command, OWNER, group, reply_to=answer)
