@@ -6,6 +6,14 @@ import pytest
 from tests.rig import Rig
 
 
+@pytest.fixture(autouse=True)
+def log_levels():
+    """A command that runs in the test's process sets these, which would hide later tests' warnings."""
+    yield
+    for name in ("adapters", "core", "gateway"):
+        logging.getLogger(name).setLevel(logging.NOTSET)
+
+
 @pytest.fixture
 async def rig(tmp_path, caplog):
     """Not yet started. Fails the test if a fake saw a bad request, or an exception was logged."""

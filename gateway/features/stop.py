@@ -30,10 +30,10 @@ class Stop:
         """As a reply to a research question, this stops research alone."""
         engine, tx = self.engine, request.tx
         conversation = self.talk.meant(request)
-        research = self._stop_research(request, conversation)
         if request.replies_to("research"):
-            cut = self._drop_unsent(request, request.quote_is_about)
-            return None if research or cut else request.tell("stop.nothing")
+            cut = self._drop_unsent(request, request.quote_is_about)  # Any later, it would drop "Stopped".
+            return None if self._stop_research(request, conversation) or cut else request.tell("stop.nothing")
+        research = self._stop_research(request, conversation)
         cut = self._drop_unsent(request, places.about(conversation))
         ran = stop_runs(request, conversation)  # The command's own last message says so.
         dropped = 0 if request.quote else self.drop_held(request)

@@ -85,6 +85,7 @@ async def test_erased_is_not_said_while_an_erased_answer_still_waits(rig):
     await busy(rig, [dm := rig.chat.dm(OWNER)])
     await rig.chat.press(OWNER, rig.chat.seen[0], forged_id=f"forget:{int(rig.clock.wall())}")
     await elapse(rig, 10)
+    await rig.chat.shown(dm, "Erased")
     assert "Erased" in screen(rig.chat, dm)[-1]
 
 

@@ -27,10 +27,10 @@ async def test_it_opens_with_what_it_inherited_and_leaves_one_line_behind(rig):
 
 async def test_it_has_only_read_only_tools_and_others_are_refused(rig):
     rig.model.script = script(change_it=Say(calls=[call("write", file_path="x", content="y")]))
-    await rig.start()
+    await rig.start(model_vision=True)
     thread = await open_side(rig, "change it")
     names = "read glob grep read_image web_search skill job_list job_output ask_user_question get_goal"
-    assert set(rig.model.requests[0].tools) == {*names.split(), "list_agents", "inspect"}
+    assert set(rig.model.requests[0].tools) == {*names.split(), "list_agents", "inspect", "changes", "recall"}
     assert "read-only" in rig.chat.messages(thread)[-1].text
     assert not (rig.workspace(place=rig.chat.group()) / "x").exists()
 

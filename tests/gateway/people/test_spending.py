@@ -100,6 +100,7 @@ async def test_forgetting_does_not_reset_a_cap(rig):
     await rig.start(daily_tokens_per_person=100)
     await rig.ask("hello", USER)
     await rig.chat.press(USER, await rig.reply("/forget", USER), "Erase")
+    await rig.settle()
     assert "Stopped" in (await rig.reply("hello", USER)).text
 
 

@@ -15,7 +15,7 @@ def model(home):
     ("typed", "meant"),
     [
         ("Slack:U01ABC", "slack:U01ABC"),
-        ("matrix:@Ann:example.org", "matrix:@Ann:example.org"),
+        ("matrix:@Ann:example.org", "matrix:@ann:example.org"),
         ("Matrix : @ann:example.org:8448", "matrix:@ann:example.org:8448"),
         ("Telegram:123", "telegram:123"),
         ("discord: Role :789", "discord:role:789"),
