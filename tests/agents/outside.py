@@ -22,6 +22,15 @@ def entry(*traits, **settings):
     } | settings
 
 
+def variant(folder, methods):
+    """The fields that give the fake agent these further methods, which are indented as in a class."""
+    (script := folder / "variant.py").write_text(
+        f"import runpy\nglobals().update(runpy.run_path({str(SCRIPT)!r}))\n"
+        f"class Variant(Agent):{methods}\nmain(Variant())\n"
+    )
+    return {"args": ["-I", "-S", str(script)], "read": [sys.base_prefix, str(SCRIPT), str(script)]}
+
+
 async def begin(rig, *traits, place=None, settings=None, **fields):
     await rig.start(agents={"coder": entry(*traits, **fields)}, **settings or {})
     assert "coder" in (await rig.reply("/agent coder", OWNER, place)).text

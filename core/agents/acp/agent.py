@@ -16,7 +16,7 @@ from core.agents.acp.mirror import TurnMirror
 from core.agents.acp.pool import AgentPool
 from core.agents.acp.process import AgentLaunch, AgentProcess
 from core.agents.acp.programs import AgentProgram
-from core.agents.acp.prompting import PromptRun
+from core.agents.acp.prompting import GaveWay, PromptRun
 from core.agents.acp.tool_server import ToolServer
 from core.agents.acp.wire import Json, ListedSession
 from core.agents.builtin.profile import Profiles
@@ -47,21 +47,15 @@ class AcpAgent:
 
     async def run(self, turn: TurnHandle) -> None:
         requests = AgentRequests(turn, self.profiles, self.clock, self.redact)
-        news = await requests.recover() if turn.resumed else []
+        news = await requests.recover() if turn.resumed else None
         try:
-            await turn.check_caps()
-            state = await turn.state()
-            name, owner = state.rights.agent, state.turn.actor.owner
-            if not (program := self.programs().get(name)):
-                raise TurnFailed(Notice("agent_gone", {"agent": name}))
-            launch = AgentLaunch(name, program, state.rights.workspace, owner)
-            on_full = partial(turn.record, notice=Notice("agents_busy"))
-            state.progress.requesting(state.turn.steps)
-            async with self.pool.using(state.conversation.id, launch, on_full) as process:
+            while True:
                 try:
-                    mirror, reason = await self._prompt(turn, process, requests, news)
-                except (AgentError, ValidationError) as error:
-                    raise TurnFailed(await _notice(error, process, self.redact)) from None
+                    name, mirror, reason = await self._attempt(turn, requests, news)
+                    break
+                except GaveWay:
+                    await requests.await_forms()
+                    news = await requests.recover()
         except TurnFailed as failure:  # The next turn must inherit neither its request nor its approvals.
             return await turn.finish(failure.notice, crashed=True)
         for question in await turn.awaited():
@@ -88,8 +82,26 @@ class AcpAgent:
         finally:
             self.pool.release(key)
 
+    async def _attempt(
+        self, turn: TurnHandle, requests: AgentRequests, news: list[str] | None
+    ) -> tuple[str, TurnMirror, str]:
+        """`news` is None unless an earlier process was cut off in this turn."""
+        await turn.check_caps()
+        state = await turn.state()
+        name, owner = state.rights.agent, state.turn.actor.owner
+        if not (program := self.programs().get(name)):
+            raise TurnFailed(Notice("agent_gone", {"agent": name}))
+        launch = AgentLaunch(name, program, state.rights.workspace, owner)
+        on_full = partial(turn.record, notice=Notice("agents_busy"))
+        state.progress.requesting(state.turn.steps)
+        async with self.pool.using(state.conversation.id, launch, on_full) as process:
+            try:
+                return name, *await self._prompt(turn, process, requests, news)
+            except (AgentError, ValidationError) as error:
+                raise TurnFailed(await _notice(error, process, self.redact)) from None
+
     async def _prompt(
-        self, turn: TurnHandle, process: AgentProcess, requests: AgentRequests, news: list[str]
+        self, turn: TurnHandle, process: AgentProcess, requests: AgentRequests, news: list[str] | None
     ) -> tuple[TurnMirror, str]:
         session, known = await self._open(turn, process)
         await turn.check_caps()  # Rights may have changed while it waited for its process.
@@ -136,7 +148,7 @@ class AcpAgent:
         state: TurnState,
         process: AgentProcess,
         session: AgentSession,
-        news: list[str],
+        news: list[str] | None,
         *,
         known: bool,
     ) -> tuple[list[Json], int]:
@@ -145,13 +157,13 @@ class AcpAgent:
         entries, told = await turn.read(
             lambda tx: (tx.log.latest(number, session.heard, prompts.MOST_ENTRIES), tx.log.last_turn(number))
         )
-        commands = session.commands if state.turn.actor.owner and not turn.resumed else ()
+        commands = session.commands if state.turn.actor.owner and news is None else ()
         if command := prompts.own_command(told, commands):
             alone = sum(entry.event.kind == "told" for entry in entries) == 1
             return [{"type": "text", "text": command}], entries[-1].position if alone else session.heard
         note = process.launch.program.sandbox_note if process.sandboxed else ""
         messages = prompts.catch_up(entries, turn.timezone, new=not (known and session.heard), note=note)
-        if turn.resumed:
+        if news is not None:
             messages.append(prompts.cut_off(told, await turn.history(state), news))
         images = bool(process.capabilities.prompt_capabilities.get("image"))
         return prompts.blocks(messages, images=images), entries[-1].position if entries else session.heard

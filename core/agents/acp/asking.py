@@ -41,19 +41,27 @@ class AgentRequests:
     clock: Clock
     redact: Redactor
     _granted: list[Question] = field(default_factory=list)
-    """These approvals were given to a process that a crash ended before it heard of them."""
+    """These approvals were given to a process that was ended before it heard of them."""
+
+    async def await_forms(self) -> None:
+        """An agent that was resumed before its form is answered would only ask again."""
+        for question in await self.turn.awaited():
+            if not question.approval:
+                await self.turn.ask(self.turn.call(question.call), question.items, None)
 
     async def recover(self) -> list[str]:
-        """Wait for the approvals that a crash left open, and return what to tell the agent."""
-        news = []
+        """Wait for the approvals that an ended process left open, and return what to tell the agent."""
+        news, self._granted = [], []
         for question in sorted(await self.turn.awaited(), key=lambda each: bool(each.approval)):
             call = self.turn.call(question.call)
             if not (approval := question.approval):
                 # An answered one stays awaited, so that its answer is kept if this turn fails too.
                 if question.state == "open":
                     question = await self.turn.call_ended(call) or question
-                pending = f"Your question #{question.id} is still open. Its answer will come as a message."
-                done = f"Your question #{question.id} is {question.state}: {answers(question)}"
+                asked = json.dumps({each.id: each.text for each in question.items}, ensure_ascii=False)
+                named = f"Your question #{question.id}, {asked},"  # A form's number means nothing to it.
+                pending = f"{named} is still open. Its answer will come as a message."
+                done = f"{named} is {question.state}: {answers(question)}"
                 news.append(pending if question.state == "open" else done)
                 continue
             try:

@@ -11,6 +11,8 @@ from core.shell.sandbox import Sandbox
 from core.support.clock import Alarm, Clock
 
 IDLE_SECONDS = 600
+SPARE_AFTER_SECONDS = 60
+"""A turn keeps its process for this long after it asks, so that a prompt answer costs no restart."""
 
 
 @dataclass(eq=False)
@@ -18,6 +20,8 @@ class _Slot:
     process: AgentProcess
     idle: Alarm | None = None
     """This is None while the process is in use or ending."""
+    leaving: bool = False
+    """The process is ending, or its turn has been told to give way."""
 
 
 class AgentPool:
@@ -45,6 +49,7 @@ class AgentPool:
         if self._closed or not slot.process.alive:
             self._end(key)
         else:
+            slot.leaving = False  # Its turn may have ended before it could give way.
             slot.idle = self._clock.call_at(self._clock.now() + IDLE_SECONDS, partial(self.release, key))
             self._slots[key] = self._slots.pop(key)  # The one that has been idle longest comes first.
             self._announce()
@@ -75,16 +80,37 @@ class AgentPool:
             elif len(self._slots) < self._limit():
                 self._slots[key] = _Slot(AgentProcess(launch, self._sandbox, self._clock))
                 return self._slots[key]
-            elif idle := [other for other, each in self._slots.items() if each.idle]:
-                self.release(idle[0])
-            elif on_full and not self._ending:
-                await on_full()
-                on_full = None
+            elif (retry_at := self._make_room()) is not None:
+                alarm = self._clock.call_at(retry_at, self._announce)
+                try:
+                    if on_full:
+                        await on_full()
+                        on_full = None
+                    await changed.wait()
+                finally:
+                    alarm.cancel()
             await changed.wait()
+
+    def _make_room(self) -> float | None:
+        """Have one process leave, or else return when to try again. One at a time ends none needlessly."""
+        if any(each.leaving for each in self._slots.values()):
+            return None
+        if idle := [key for key, each in self._slots.items() if each.idle]:
+            self._end(idle[0])
+            return None
+        now = self._clock.now()
+        turns = [(each.process.listener, each) for each in self._slots.values() if each.process.listener]
+        for turn, slot in sorted(turns, key=lambda pair: pair[0].spare_at()):
+            if turn.spare_at() <= now:
+                slot.leaving = True
+                turn.give_way()
+                return None
+        return min([now + SPARE_AFTER_SECONDS, *(turn.spare_at() for turn, _ in turns)])
 
     def _end(self, key: Hashable) -> None:
         """The slot stays taken until the process is gone, so that no two ever share a session."""
         slot = self._slots[key]
+        slot.leaving = True
         if slot.idle:
             slot.idle.cancel()
             slot.idle = None

@@ -47,6 +47,12 @@ class SessionListener(Protocol):
 
     async def serve(self, method: str, params: Json) -> Json | None: ...
 
+    def spare_at(self) -> float:
+        """Returns when its wait for a person lets it give way, which is never while it works."""
+
+    def give_way(self) -> None:
+        """Leave the process to be ended, since another turn needs its room."""
+
 
 class AgentProcess:
     def __init__(self, launch: AgentLaunch, sandbox: Sandbox, clock: Clock) -> None:

@@ -1,6 +1,7 @@
 """One prompt to an outside agent, from sending it until the agent stops."""
 
 import asyncio
+import math
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,7 @@ from core.agents.acp import prompts, wire
 from core.agents.acp.asking import AgentRequests
 from core.agents.acp.connection import AgentError
 from core.agents.acp.mirror import TurnMirror
+from core.agents.acp.pool import SPARE_AFTER_SECONDS
 from core.agents.acp.process import AgentProcess
 from core.agents.acp.tool_server import CALL_TOOL
 from core.agents.acp.wire import Json
@@ -21,6 +23,10 @@ from core.store.events import Entry
 SILENT_SECONDS = 600
 SILENT_IN_CALL_SECONDS = 3600
 _CANCEL_SECONDS = 0.5
+
+
+class GaveWay(Exception):
+    """The prompt was cut off while it waited for a person, so that another turn could have a process."""
 
 
 class PromptRun:
@@ -42,7 +48,9 @@ class PromptRun:
         self._acknowledged = False
         self._waiting = 0
         """This counts the agent's requests that wait for a person."""
-        self._active_at = self._clock.now()
+        self._active_at = self._asked_at = self._clock.now()
+        """`_asked_at` is when a request last began or ended."""
+        self._wanted = asyncio.Event()
         self._steered: list[Input] = []
         self._steering = asyncio.Lock()
 
@@ -52,7 +60,8 @@ class PromptRun:
         process.listener, connection.received = self, 0
         params = {"sessionId": process.session, "prompt": blocks}
         prompt = asyncio.ensure_future(connection.request("session/prompt", params))
-        watchers = [asyncio.create_task(each) for each in (self._watch_silence(), self._steer())]
+        watches = self._watch_silence(), self._watch_room(), self._steer()
+        watchers = [asyncio.create_task(each) for each in watches]
         try:
             done, _ = await asyncio.wait([prompt, *watchers], return_when=asyncio.FIRST_COMPLETED)
             reason = (prompt if prompt in done else done.pop()).result()
@@ -83,13 +92,26 @@ class PromptRun:
 
     async def serve(self, method: str, params: Json) -> Json | None:
         self._waiting += 1
+        self._active_at = self._asked_at = self._clock.now()
         try:
             result = await self._serve(method, params)
         finally:
             self._waiting -= 1
-            self._active_at = self._clock.now()
+            self._active_at = self._asked_at = self._clock.now()
         await self._align_pause()
         return result
+
+    def spare_at(self) -> float:
+        """Its other calls may be running, or only queued behind the one that waits. Silence must tell."""
+        if self._only_waits():
+            return self._asked_at + SPARE_AFTER_SECONDS
+        return self._active_at + SILENT_SECONDS if self._waiting else math.inf
+
+    def give_way(self) -> None:
+        self._wanted.set()
+
+    def _only_waits(self) -> bool:
+        return self._waiting >= max(1, len(self._mirror.out))
 
     async def _serve(self, method: str, params: Json) -> Json | None:
         if method == "session/request_permission":
@@ -107,7 +129,7 @@ class PromptRun:
     async def _align_pause(self) -> None:
         """While each of its calls waits for a person, changes to the files are not the agent's."""
         async with self._pausing:
-            idle = self._waiting >= max(1, len(self._mirror.out))
+            idle = self._only_waits()
             if idle != self._is_paused and self._process.listener is self:
                 self._is_paused = idle
                 await (self._paused.enter_async_context(self._pause()) if idle else self._paused.aclose())
@@ -145,6 +167,12 @@ class PromptRun:
                     break
                 self._steered.append(waiting)
         await asyncio.Event().wait()
+
+    async def _watch_room(self) -> None:
+        await self._wanted.wait()
+        # An answer that comes from now on must be kept for the next process.
+        await self._process.connection.drop_requests()
+        raise GaveWay
 
     async def _watch_silence(self) -> None:
         while True:

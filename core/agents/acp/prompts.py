@@ -1,4 +1,4 @@
-"""What an outside agent is sent: all in the log that it hasn't heard, and what a crash cut off."""
+"""What an outside agent is sent: all in the log that it hasn't heard, and what a restart cut off."""
 
 import json
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ def cut_off(told: Sequence[Entry], history: History, news: Sequence[str]) -> Mes
     asked = [each.event.text for each in told if isinstance(each.event, Told)]
     calls = [transcript.clip(call.arguments, 1000) for call in history.calls_out]
     lines = [
-        "[Sidegate was restarted, which cut your turn off. Carry it on to its answer.",
+        "[Sidegate had to restart you, which cut your turn off. Carry it on to its answer.",
         f"You had been asked: {json.dumps(asked, ensure_ascii=False)}",
         *(f"This call has no result, so check its effects before repeating it: {each}" for each in calls),
         *news,

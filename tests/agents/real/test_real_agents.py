@@ -151,6 +151,20 @@ async def test_an_owners_session_is_steered_and_later_picked_up(day):
     await day.say("do: recall", "Recalled marker4")
 
 
+async def test_a_turn_that_waits_for_approval_gives_way_and_is_resumed(day):
+    assert await day.sidegate.terminate() == 0
+    day.sidegate.env["SIDEGATE_MAX_AGENT_PROCESSES"] = "1"
+    await day.sidegate.start()
+    await day.say(f"/agent {day.name}", "New conversation")
+    card = await day.say("do: run echo once | tee -a marker6", "Approval #", to=OWNER)
+    day.person = OWNER
+    await day.say(f"/agent {day.name}", "New conversation")
+    await day.say("do: recall", "Recalled")
+    assert not processes(day.workspace)
+    await day.after(day.telegram.press(OWNER, card, "Allow"), "Result of run", to=USER)
+    assert (day.workspace / "marker6").read_text() == "once\n"
+
+
 class Day:
     """The approvals of a user's turns go to the owner's private chat."""
 
