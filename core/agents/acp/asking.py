@@ -91,13 +91,12 @@ class AgentRequests:
 
     async def elicit(self, form: wire.Elicitation) -> Json:
         call = self._new_call()
-        items = tuple(replace(each, text=self.redact(each.text)) for each in forms.items_of(form))
         try:
-            question = await self.turn.ask(call, items, None)
+            question = await self.turn.ask(call, forms.items_of(form, self.redact), None)
         except ToolError:
             return {"action": "cancel"}
         await self.turn.call_ended(call)
-        return forms.response(form, question) if question.blocking else {"action": "cancel"}
+        return forms.response(form, question, self.redact) if question.blocking else {"action": "cancel"}
 
     async def call_tool(self, params: Json, is_running: Callable[[], bool]) -> Json:
         name, arguments, ref = str(params.get("name")), params.get("arguments") or {}, self._new_call()
@@ -127,7 +126,7 @@ class AgentRequests:
             result = await execute(call, profile, context, self.clock, self.redact, limit)
             await self.turn.call_ended(ref)
         except asyncio.CancelledError:
-            if is_running():  # The agent has hung up, so an answer must reach it as a message.
+            if is_running():  # The agent has given the call up, so an answer must reach it as a message.
                 with suppress(TurnOver):
                     await self.turn.call_ended(ref)
             raise
@@ -160,10 +159,10 @@ class AgentRequests:
 def _approval(call: ToolCall, workspace: str, redact: Callable[[str], str], *, sandboxed: bool) -> Approval:
     """A request counts as a command only if the card for one would show all that it asks."""
     given = call.raw_input if isinstance(call.raw_input, dict) else {}
-    folder = given.get("cwd") or given.get("workdir") or workspace
+    folder = redact(str(given.get("cwd") or given.get("workdir") or workspace))
     command = given.get("command") if given else call.title
     if call.kind == "execute" and isinstance(command, str) and given.keys() <= _COMMAND_KEYS:
-        return Approval("network" if sandboxed else "unsandboxed", _bounded(redact(command)), str(folder))
+        return Approval("network" if sandboxed else "unsandboxed", _bounded(redact(command)), folder)
     changes = [_diff(each) for each in call.content or () if each.new_text is not None]
     shown = "\n".join(changes) if call.kind == "edit" and changes else as_text(call.raw_input)
     return Approval("tool", _bounded(redact(shown)), workspace, redact(call.title or call.kind or "?"))

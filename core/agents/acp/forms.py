@@ -1,6 +1,7 @@
 """An agent's form as a question, and the answers as the form's values."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from core.agents.acp.wire import Elicitation, FormField, Json
@@ -13,28 +14,26 @@ _LABEL_CHARACTERS = 200
 _YES_OR_NO = {"✓": True, "✗": False}
 _CONFIRMATION = {"": FormField(type="boolean")}
 
+_Redact = Callable[[str], str]
+"""Each text is masked before it is cut, since a cut may fall inside a secret."""
 
-def items_of(form: Elicitation) -> tuple[Item, ...]:
-    """An empty form asks for a yes or a no. A card takes typed answers without Claude's extra field."""
-    given = form.requested_schema.properties or _CONFIRMATION
-    spare = {f"{name}_custom" for name in given} - set(form.requested_schema.required or ())
-    fields = [(name, field) for name, field in given.items() if name not in spare][:MAX_ITEMS]
+
+def items_of(form: Elicitation, redact: _Redact) -> tuple[Item, ...]:
     return tuple(
         Item(
-            id=name,
-            text=clip(_text(field, name, "" if index else form.message), _TEXT_CHARACTERS),
-            header=(field.title or "")[:_LABEL_CHARACTERS],
-            options=tuple(_choices(field)),
-            many=field.type == "array" and bool(_choices(field)),
+            id=redact(name),
+            text=clip(redact(_text(field, name, "" if index else form.message)), _TEXT_CHARACTERS),
+            header=redact(field.title or "")[:_LABEL_CHARACTERS],
+            options=tuple(_choices(field, redact)),
+            many=field.type == "array" and bool(_choices(field, redact)),
         )
-        for index, (name, field) in enumerate(fields)
+        for index, (name, field) in enumerate(_fields(form))
     )
 
 
-def response(form: Elicitation, question: Question) -> Json:
-    fields = form.requested_schema.properties or _CONFIRMATION
-    pairs = zip(question.items, question.answers, strict=False)
-    given = {item.id: _value(fields[item.id], answer) for item, answer in pairs}
+def response(form: Elicitation, question: Question, redact: _Redact) -> Json:
+    pairs = zip(_fields(form), question.answers, strict=False)
+    given = {name: _value(field, answer, redact) for (name, field), answer in pairs}
     content = {name: value for name, value in given.items() if value is not None}
     if not form.requested_schema.properties:
         return {"action": "accept", "content": {}} if content.get("") is True else {"action": "decline"}
@@ -42,11 +41,18 @@ def response(form: Elicitation, question: Question) -> Json:
     return {"action": "accept", "content": content} if whole else {"action": "decline"}
 
 
+def _fields(form: Elicitation) -> list[tuple[str, FormField]]:
+    """An empty form asks for a yes or a no. A card takes typed answers without Claude's extra field."""
+    given = form.requested_schema.properties or _CONFIRMATION
+    spare = {f"{name}_custom" for name in given} - set(form.requested_schema.required or ())
+    return [(name, field) for name, field in given.items() if name not in spare][:MAX_ITEMS]
+
+
 def _text(field: FormField, name: str, message: str) -> str:
     return "\n\n".join(dict.fromkeys(filter(None, (message, field.description)))) or field.title or name
 
 
-def _choices(field: FormField) -> dict[Option, Any]:
+def _choices(field: FormField, redact: _Redact) -> dict[Option, Any]:
     if field.type == "boolean":
         return {Option(label): value for label, value in _YES_OR_NO.items()}
     field = field.items or field
@@ -55,16 +61,19 @@ def _choices(field: FormField) -> dict[Option, Any]:
         for each in field.one_of or field.any_of or ()
     ]
     named += [(each, "", each) for each in field.enum or ()]
-    return {
-        Option(label[:_LABEL_CHARACTERS], (about or "")[:_LABEL_CHARACTERS]): value
-        for label, about, value in named[:MAX_OPTIONS]
-        if label.strip()
-    }
+    choices: dict[Option, Any] = {}
+    for number, (title, about, value) in enumerate(named[:MAX_OPTIONS], 1):
+        label = redact(title)[:_LABEL_CHARACTERS]
+        while any(each.label == label for each in choices):  # An answer names its option by the label alone.
+            label += f" ({number})"
+        if title.strip():
+            choices[Option(label, redact(about or "")[:_LABEL_CHARACTERS])] = value
+    return choices
 
 
-def _value(field: FormField, answer: Answer) -> Any:
+def _value(field: FormField, answer: Answer, redact: _Redact) -> Any:
     """Returns None for an answer that the field can't hold."""
-    chosen = [value for option, value in _choices(field).items() if option.label in answer.selected]
+    chosen = [value for option, value in _choices(field, redact).items() if option.label in answer.selected]
     if field.type in ("number", "integer"):
         try:
             number = float(answer.custom) if field.type == "number" else int(answer.custom)

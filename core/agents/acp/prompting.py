@@ -137,10 +137,10 @@ class PromptRun:
     async def _note_heard(self) -> None:
         """Steering messages enter the log only when no call is out, since they would close its step."""
         self._acknowledged, steered, self._steered = True, self._steered, []
-        process = self._process
+        offered = tuple(each for each in self._process.commands if self._requests.redact(each) == each)
 
         def revised(session: AgentSession) -> AgentSession:
-            commands = process.commands or session.commands
+            commands = offered or session.commands
             return replace(session, heard=max(session.heard, self._heard), commands=commands)
 
         await self._turn.join(steered, revised)
