@@ -33,6 +33,7 @@ class ToolServer:
     def __init__(self, tools: Callable[[], Sequence[Tool]]) -> None:
         self._tools = tools
         self._processes: WeakValueDictionary[str, AgentProcess] = WeakValueDictionary()
+        self._serving: dict[tuple[AgentProcess, int | str], asyncio.Task[Json | None]] = {}
         self._runner: web.BaseRunner | None = None
         self._starting = asyncio.Lock()
 
@@ -65,12 +66,26 @@ class ToolServer:
             message = RpcMessage.model_validate_json(await request.read())
         except ValidationError:
             return web.Response(status=400)
+        if message.method == "notifications/cancelled":
+            self._cancel(process, (message.params or {}).get("requestId"))
         if message.id is None or not message.method:
             return web.Response(status=202)
-        result = await self._result(process, message.method, message.params or {})
+        serving = asyncio.create_task(self._result(process, message.method, message.params or {}))
+        self._serving[process, message.id] = serving
+        try:
+            await asyncio.gather(serving, return_exceptions=True)  # A hang-up cancels it through this.
+        finally:
+            self._serving.pop((process, message.id), None)
+        if serving.cancelled():  # The protocol wants no response to a cancelled request.
+            return web.Response(status=202)
+        result = serving.result()
         missing = {"error": {"code": wire.NO_SUCH_METHOD, "message": "Method not found"}}
         outcome = missing if result is None else {"result": result}
         return web.json_response({"jsonrpc": "2.0", "id": message.id, **outcome})
+
+    def _cancel(self, process: AgentProcess, request: object) -> None:
+        if isinstance(request, int | str) and (serving := self._serving.pop((process, request), None)):
+            serving.cancel()
 
     async def _result(self, process: AgentProcess, method: str, params: Json) -> Json | None:
         match method:
