@@ -58,8 +58,24 @@ class Rights:
     """This outside agent carries the conversation's turns out just now. If empty, the built-in one does."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Abilities:
+    """What a conversation's agent can do. Features ask this, and never which agent it is."""
+
+    shares_history: bool
+    """The log is all that it remembers, so turns can be undone, rerun, compacted or added for a goal."""
+    steers: bool
+    """It takes a message in mid-turn."""
+    drops_tools: bool
+    """Its tools can be taken away in mid-turn."""
+    own_models: bool
+    """It brings its own models and modes, counts its own tokens, and judges which images it can see."""
+
+
 class Policy(Protocol):
     def rights(self, tx: Tx, conversation: Conversation, actor: Actor) -> Rights: ...
+
+    def abilities(self, conversation: Conversation) -> Abilities: ...
 
     def outranks(self, tx: Tx, conversation: Conversation, one: Actor, other: Actor) -> bool:
         """Whether `one` has more rights there, so that `other` may not steer or stop their work."""

@@ -38,7 +38,7 @@ class Choices:
         ranks.check(self.engine, request, conversation, *(each.turn.actor for each in sides if each.turn))
         if not on and any(each.pure for each in request.tx.conversations.lineage(conversation)[1:]):
             raise Refusal("pure.parent")
-        if on and self.policy.agent(conversation):  # Nothing else takes an outside agent's tools away.
+        if on and not self.policy.abilities(conversation).drops_tools:
             self.engine.stop(request.tx, conversation.id, dropping="", by=request.actor)
         request.tx.conversations.change(conversation.id, pure=on, toolless="")
         request.say("pure.on" if on else "pure.off")
@@ -48,7 +48,7 @@ class Choices:
     @OnButton("model", TAG, int)
     def model(self, request: ChatRequest, argument: str, number: int = 0) -> None:
         conversation = _pressed(request, number) if number else self.talk.meant(request)
-        if self.policy.agent(conversation):
+        if self.policy.abilities(conversation).own_models:
             return self._agent_option(request, "model", argument, conversation)
         names = self.policy.models(request.actor)
         current = self.policy.rights(request.tx, conversation, request.actor).models[0].name
@@ -68,10 +68,10 @@ class Choices:
         self, request: ChatRequest, what: str, argument: str, conversation: Conversation
     ) -> None:
         """A mode can switch approvals off, and a model can cost anything, so only owners choose."""
-        session = conversation.session
+        session = conversation.session if self.policy.abilities(conversation).own_models else None
         if not request.actor.owner:
             raise Refusal("refusal.owners_only")
-        if not (session and (option := session.options.get(what)) and self.policy.agent(conversation)):
+        if not (session and (option := session.options.get(what))):
             raise Refusal("agent.no_options")
         current = session.chosen.get(what, option.current)
         if name := _choose(request, what, argument, option.values, current, conversation):

@@ -56,7 +56,7 @@ def _correct(inputs: Inputs, request: ChatRequest, conversation: Conversation, t
     if conversation.turn:
         return inputs.send(request.tx, given)
     inputs.send(request.tx, replace(given, mode="note"))
-    if conversation.agent:  # An outside agent's turn can't be run again.
+    if not inputs.policy.abilities(conversation).shares_history:
         return request.tell("agent.edited")
     button = Button(f"rerun:{conversation.id}:{conversation.turns}", request.plain("button.rerun"))
     request.post(request.text("rewind.edited"), buttons=((button,),), quiet=True)

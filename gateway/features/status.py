@@ -59,8 +59,8 @@ class Status:
             output=f"{usage.output:,}",
             questions=len(tx.questions.open_in(conversation.id)),
         )
-        if rights.agent:
-            summary = _outside_summary(request, conversation, rights, state)
+        if self.engine.policy.abilities(conversation).own_models:
+            summary = _own_models_summary(request, conversation, rights, state)
         lines: list[str] = [summary]
         if conversation.goal:
             lines.append(goal.shown(request, conversation.goal, self.engine.config.goal_rounds))
@@ -96,10 +96,10 @@ class Status:
         request.post("\n".join(lines) or request.text("jobs.none"), personal=True)
 
 
-def _outside_summary(
+def _own_models_summary(
     request: ChatRequest, conversation: Conversation, rights: Rights, state: str
 ) -> texts.Markdown:
-    """An outside agent has its own models, and counts its own tokens."""
+    """Such an agent counts its own tokens, so none are shown."""
     session = conversation.session or AgentSession()
     now = {name: each.current for name, each in session.options.items()}
     return request.text(

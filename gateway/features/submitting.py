@@ -26,16 +26,11 @@ class Submitter:
         if turn and (queued or self.engine.policy.outranks(tx, conversation, turn.actor, request.actor)):
             given = replace(given, mode="queue")
             request.tell("talk.queued", position=tx.inputs.waiting(conversation.id) + 1)
-        elif turn and self._cannot_steer(request, conversation):
+        elif turn and not self.engine.policy.abilities(conversation).steers:
             request.tell("agent.queued", position=tx.inputs.waiting(conversation.id) + 1)
         elif turn and request.worth_saying("talk.steered"):
             self._acknowledge(request, conversation, turn)
         self.engine.inputs.send(tx, given)
-
-    def _cannot_steer(self, request: ChatRequest, conversation: Conversation) -> bool:
-        if not (conversation.session and conversation.session.steers):
-            return bool(self.engine.policy.rights(request.tx, conversation, request.actor).agent)
-        return False
 
     def _acknowledge(self, request: ChatRequest, conversation: Conversation, turn: Turn) -> None:
         """The receipt is removed when the turn ends."""

@@ -56,9 +56,9 @@ def check_agent(policy: RightsPolicy, request: ChatRequest, conversation: Conver
 
 
 def check_own_history(policy: RightsPolicy, conversation: Conversation) -> None:
-    """An outside agent keeps a history of its own, which Sidegate can neither rewind nor summarise."""
-    if name := policy.agent(conversation) or conversation.agent:
-        raise Refusal("notice.agent_cannot", agent=name)
+    """Sidegate can neither rewind nor summarise a history that an agent keeps for itself."""
+    if not policy.abilities(conversation).shares_history:
+        raise Refusal("notice.agent_cannot", agent=policy.chosen_agent(conversation))
 
 
 def check_model(settings: Settings) -> None:

@@ -63,6 +63,7 @@ class _Plan:
     files: Sequence[Attachment]
     rights: Rights
     can_read: bool
+    can_see: bool
     has_folder: bool
 
 
@@ -103,6 +104,7 @@ class Attachments:
             wanted(request),
             rights,
             can_read=not toolless and (rights.tools is None or "read" in rights.tools),
+            can_see=rights.models[0].vision or self.policy.abilities(conversation).own_models,
             has_folder=not self.policy.task_refusal(tx, conversation),
         )
 
@@ -169,7 +171,7 @@ class Attachments:
         path = await asyncio.to_thread(_copy_to_workspace, attachment, file, plan.rights.workspace)
         received, model = Received(f"[A file was sent, and is now {path}]", path=path), plan.rights.models[0]
         try:
-            if attachment.kind == "image" and not (model.vision or plan.rights.agent):
+            if attachment.kind == "image" and not plan.can_see:
                 received.omission = "[You can't see images, so you don't know what that one shows.]"
                 received.notices.append(Notice("unseen", {"model": model.name}))
             elif attachment.kind == "image":

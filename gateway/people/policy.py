@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from core.engine.ports import Notice, Rights
+from core.engine.ports import Abilities, Notice, Rights
 from core.model.types import Model, Usage
 from core.store.conversations import Actor, Conversation
 from core.store.people import Spent
@@ -116,17 +116,40 @@ class RightsPolicy:
         ]
 
     def agent(self, conversation: Conversation) -> str:
-        """Returns the outside agent that its turns go to. With no model, the first is everyone's default."""
-        if conversation.kind != "main" or conversation.pure:
+        """Returns the outside agent that its turns go to just now."""
+        return "" if conversation.pure else self.chosen_agent(conversation)
+
+    def chosen_agent(self, conversation: Conversation) -> str:
+        """Returns its outside agent, also in pure chat. With no model, the first is everyone's default."""
+        if conversation.kind != "main":
             return ""
         return conversation.agent or ("" if self._settings.has_model else next(iter(self._settings.agents)))
 
+    def abilities(self, conversation: Conversation) -> Abilities:
+        builtin, session = not self.agent(conversation), conversation.session
+        return Abilities(
+            shares_history=not self.chosen_agent(conversation),
+            steers=builtin or bool(session and session.steers),
+            drops_tools=builtin,
+            own_models=not builtin,
+        )
+
     def agent_refusal(self, tx: Tx, conversation: Conversation, actor: Actor) -> Notice | None:
-        if not (name := self.agent(conversation)):
-            return None if self._settings.has_model else Notice("no_model")
+        """Pure chat is no way around this, since the agent is told afterwards what was said."""
+        name, runs = self.chosen_agent(conversation), bool(self.agent(conversation))
+        if not (runs or self._settings.has_model):
+            return Notice("no_model")
+        if not name or (actor.owner and not runs):
+            return None
         if name not in self._settings.agents:
             return Notice("agent_gone", {"agent": name})
         return None if name in self.agents(tx, actor) else Notice("agent_barred", {"agent": name})
+
+    def may_address(self, tx: Tx, account: str, agent: str) -> bool:
+        """Whether this account's words may reach that outside agent."""
+        known = self._access.account(tx, account)
+        actor = Actor(account=account, name=known.name, owner=self._access.role(known) == "owner")
+        return agent in self.agents(tx, actor)
 
     def outranks(self, tx: Tx, conversation: Conversation, one: Actor, other: Actor) -> bool:
         def rank(actor: Actor) -> int:

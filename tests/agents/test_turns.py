@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+from dataclasses import asdict
 
 import httpx
 import pytest
 
 from core.agents.acp.asking import PENDING_AFTER_SECONDS
-from tests.agents.outside import KEY, begin, decide, entry, shown, until
+from tests.agents.outside import KEY, begin, decide, entry, shown, until, variant
 from tests.rig import OTHER, OWNER, USER
 
 
@@ -288,3 +289,87 @@ async def test_an_agent_that_was_removed_is_not_replaced_silently(rig):
     await begin(rig)
     await rig.start(agents={})
     assert "no longer in the settings" in (await rig.reply("hello")).text
+
+
+async def test_its_key_is_stored_with_no_option_folder_model_or_command(rig, tmp_path):
+    leaky = """
+    def options(self):
+        OPTIONS["model"].append(os.environ["KEY"])
+        self.now["model"] = os.environ["KEY"]
+        return super().options()
+
+    def do_spill(self, _):
+        key = os.environ["KEY"]
+        self.update("available_commands_update", availableCommands=[{"name": key}])
+        fields = {key: {"title": key, "enum": [key]}}
+        self.ask("elicitation/create", message="Which?", requestedSchema={"properties": fields})
+        self.permitted(self.begin("execute", "ls", rawInput={"command": "ls", "cwd": key}))
+        return "spilt"
+    """
+    await begin(rig, **variant(tmp_path, leaky))
+    card = await decide(rig, await rig.reply("do: spill"), "redacted")
+    assert (await decide(rig, card, "Deny")).text == "spilt"
+    assert KEY not in repr(await rig.read(lambda tx: (tx.questions[1], tx.questions[2], tx.conversations[2])))
+
+
+async def test_pure_chat_lets_nobody_leave_words_for_an_agent_that_they_may_not_use(rig):
+    await begin(rig, place=(group := rig.chat.group()))
+    await rig.ask("/pure-chat on", OWNER, group)
+    assert "may not use" in (await rig.reply("tangerine", USER, group)).text
+    assert (await rig.reply("/side why?", USER, group)).text.count("echo:")
+    await rig.ask("/pure-chat off", OWNER, group)
+    assert "tangerine" not in (await rig.reply("do: recall", OWNER, group)).text
+
+
+async def test_nor_does_sending_a_side_chats_answer_to_main(rig):
+    await begin(rig, place=(group := rig.chat.group()))
+    await decide(rig, await rig.reply("/side tangerine?", USER, group), "main", USER)
+    assert "tangerine" not in (await rig.reply("do: recall", OWNER, group)).text
+
+
+async def test_the_answer_to_a_question_that_it_cancelled_comes_as_a_message(rig):
+    await begin(rig)
+    server = json.loads((await rig.reply("do: server")).text)
+    headers = {each["name"]: each["value"] for each in server["headers"]}
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "do: overlap")
+    await rig.gateway.assembly.base.store.until("*", lambda tx: tx.log.had_success(2) or None)
+    async with httpx.AsyncClient(trust_env=False, headers=headers) as client:
+
+        def post(method, params, **more):
+            return client.post(
+                server["url"], json={"jsonrpc": "2.0", "method": method, "params": params} | more
+            )
+
+        arguments = {"questions": [{"id": "q", "question": "Which colour?"}]}
+        params = {"name": "ask_user_question", "arguments": arguments}
+        asking = asyncio.create_task(post("tools/call", params, id=7))
+        card = await shown(rig, "Which colour?")
+        for other in (8, "7", [7], None):
+            assert (await post("notifications/cancelled", {"requestId": other})).status_code == 202
+        assert await rig.read(lambda tx: tx.questions[1].blocking)
+        await post("notifications/cancelled", {"requestId": 7})
+        assert (await asking).status_code == 202
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "teal", reply_to=card)
+    (rig.workspace() / "go").touch()
+    await shown(rig, '"custom": "teal"')
+
+
+async def test_its_abilities_follow_its_session_and_pure_chat(rig):
+    async def abilities_after(typed):
+        await rig.ask(typed)
+        found = await rig.read(lambda tx: rig.gateway.assembly.base.policy.abilities(tx.conversations[2]))
+        return {name for name, has in asdict(found).items() if has}
+
+    await begin(rig, "steers")
+    assert await abilities_after("/status") == {"own_models"}
+    assert await abilities_after("hello") == {"own_models", "steers"}
+    assert await abilities_after("/pure-chat on") == {"drops_tools", "steers"}
+
+
+async def test_an_edit_offers_no_rerun(rig):
+    await begin(rig)
+    said = await rig.chat.say(OWNER, rig.chat.dm(OWNER), "hello")
+    await rig.settle()
+    await rig.chat.change(said, "goodbye")
+    await rig.settle()
+    assert "with your next message" in rig.chat.seen[-1].text and not rig.chat.seen[-1].buttons

@@ -1,7 +1,7 @@
 """Carries a main conversation's turn out with an outside agent."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,7 +22,9 @@ from core.agents.acp.wire import Json, ListedSession
 from core.agents.builtin.profile import Profiles
 from core.engine.agent import TurnFailed, TurnHandle, TurnState
 from core.engine.ports import Notice
-from core.store.agents import AgentSession
+from core.store.agents import AgentOption, AgentSession
+from core.store.events import Entry, Told
+from core.store.transaction import Tx
 from core.support.clock import Clock
 from core.support.secrets import Redactor
 
@@ -39,6 +41,8 @@ _DETAIL_CHARACTERS = 300
 @dataclass(frozen=True)
 class AcpAgent:
     programs: Callable[[], Mapping[str, AgentProgram]]
+    may_address: Callable[[Tx, str, str], bool]
+    """This says whether an account's words may reach the agent of a name."""
     pool: AgentPool
     server: ToolServer
     profiles: Profiles
@@ -135,7 +139,7 @@ class AcpAgent:
                 owner=launch.owner,
                 heard=current.heard if known else 0,
                 steers=process.steers,
-                options=dict(process.options),
+                options={name: _without_secrets(each, self.redact) for name, each in process.options.items()},
             )
 
         lost = Notice("agent_forgot", {"agent": launch.name}) if earlier and not known else None
@@ -162,11 +166,24 @@ class AcpAgent:
             alone = sum(entry.event.kind == "told" for entry in entries) == 1
             return [{"type": "text", "text": command}], entries[-1].position if alone else session.heard
         note = process.launch.program.sandbox_note if process.sandboxed else ""
-        messages = prompts.catch_up(entries, turn.timezone, new=not (known and session.heard), note=note)
+        allowed = await turn.read(partial(self._allowed, entries, process.launch.name))
+        messages = prompts.catch_up(allowed, turn.timezone, new=not (known and session.heard), note=note)
         if news is not None:
             messages.append(prompts.cut_off(told, await turn.history(state), news))
         images = bool(process.capabilities.prompt_capabilities.get("image"))
         return prompts.blocks(messages, images=images), entries[-1].position if entries else session.heard
+
+    def _allowed(self, entries: Sequence[Entry], agent: str, tx: Tx) -> list[Entry]:
+        """A refused turn leaves its message in the log, as when a side chat's answer is sent to main."""
+        accounts = {each.account for each in entries if each.account}
+        barred = {each for each in accounts if not self.may_address(tx, each, agent)}
+        return [each for each in entries if not (isinstance(each.event, Told) and each.account in barred)]
+
+
+def _without_secrets(option: AgentOption, redact: Redactor) -> AgentOption:
+    """A masked value could not be chosen, so it is not offered."""
+    values = tuple(each for each in option.values if redact(each) == each)
+    return AgentOption(redact(option.id), redact(option.current), values)
 
 
 async def failure_of(

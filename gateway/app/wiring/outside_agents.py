@@ -16,7 +16,15 @@ def build(base: Base, parts: Parts) -> tuple[AcpAgent, Wiring]:
     settings = base.settings
     pool = AgentPool(base.sandbox, base.clock, lambda: settings.max_agent_processes)
     server = ToolServer(lambda: parts.tools)
-    agent = AcpAgent(settings.agent_programs, pool, server, parts.profiles, base.clock, base.redact)
+    agent = AcpAgent(
+        settings.agent_programs,
+        base.policy.may_address,
+        pool,
+        server,
+        parts.profiles,
+        base.clock,
+        base.redact,
+    )
     desk = DeskSessions(base.store, agent, base.policy, parts.requests)
 
     async def close_at_stop() -> None:

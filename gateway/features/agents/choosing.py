@@ -39,7 +39,7 @@ class AgentCommand:
 
     def _show(self, request: ChatRequest, names: list[str]) -> None:
         conversation = self.talk.main(request)
-        current = self.policy.agent(conversation) or conversation.agent or BUILTIN_AGENT
+        current = self.policy.chosen_agent(conversation) or BUILTIN_AGENT
         lines = [request.text("agent.choose", name=current, names=", ".join(names) or "–")]
         if request.actor.owner and not self.settings.agents:
             lines.append(request.text("agent.how_to_add"))
