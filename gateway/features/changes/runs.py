@@ -29,6 +29,10 @@ class RunOrder:
     def is_pending(self, tx: Tx) -> bool:
         return tx.deferred.of(RUN.name, self.subject) is not None
 
+    def ordered_at(self, tx: Tx) -> float:
+        work = tx.deferred.of(RUN.name, self.subject)
+        return work.due if work else tx.now
+
 
 RUN = WorkKind("run", RunOrder)
 

@@ -14,6 +14,7 @@ from gateway.chat.request import ChatRequest, Refusal
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
 from gateway.features import ranks
+from gateway.features.changes.runs import stop_runs
 from gateway.features.inbox.cards import Cards
 from gateway.features.overview.finding import TaskFinder, TaskView
 from gateway.features.overview.wording import TaskWording
@@ -83,6 +84,9 @@ class Overview:
         if view.conversation.kind == "research" and not (view.own or request.actor.owner):
             raise Refusal("refusal.not_yours")
         ranks.check(self.engine, request, view.conversation)
+        ran = stop_runs(request, view.conversation)
+        if not (ran or self.engine.at_work(request.tx, view.conversation)):
+            raise Refusal("refusal.not_yours")
         if dropped := self.engine.stop(request.tx, number, dropping=request.account.id, by=request.actor):
             request.say("stop.dropped", count=dropped)
         if not view.own:  # Otherwise whoever began it would not know why it ended.

@@ -12,6 +12,7 @@ from core.store.places import KnownPlace
 from core.store.questions import ANY_OWNER, Question
 from core.store.transaction import Tx
 from gateway.chat.request import ChatRequest
+from gateway.features.changes.runs import RUN, RunOrder
 from gateway.features.inbox.audience import readable_in
 
 _LATELY_SECONDS = 12 * 3600
@@ -37,12 +38,14 @@ class TaskView:
     conversation: Conversation
     place: KnownPlace
     actors: list[Actor]
-    """These people have a turn, a job or a goal under way in it."""
+    """These people have a turn, a job, a goal or a command of `/run` under way in it."""
     questions: list[Question]
     """These are open, whomever they ask."""
     waiting: list[Question]
     """These wait for this person."""
     jobs: list[Job]
+    runs: list[RunOrder]
+    active_at: float
     own: bool
     readable: bool
     """The person may know what it says, and not only that it exists."""
@@ -57,7 +60,7 @@ class TaskView:
 
     @property
     def since(self) -> float:
-        return self.waiting[0].asked_at if self.waiting else self.conversation.active_at
+        return self.waiting[0].asked_at if self.waiting else self.active_at
 
 
 class TaskFinder:
@@ -65,11 +68,13 @@ class TaskFinder:
         self._engine, self._request, self._tx = engine, request, request.tx
         self._person = {request.account.id, *request.person()}
         self._asked_as = self._person | ({ANY_OWNER} if request.actor.owner else set())
+        self._runs = RUN.pending(self._tx)
 
     def listed(self) -> tuple[list[TaskView], int]:
         """Returns what may be shown here, and counts the person's own tasks that may not."""
         tx = self._tx
-        roots = {each.id: each for each in (_root(tx, number) for number in tx.activity.under_way())}
+        under_way = tx.activity.under_way() | {each.conversation for each in self._runs}
+        roots = {each.id: each for each in (_root(tx, number) for number in under_way)}
         views = [self._view(each) for each in roots.values()]
         shown = [each for each in views if self._fits_here(each) and (each.own or self._request.actor.owner)]
         elsewhere = sum(each.own and not self._fits_here(each) for each in views)
@@ -107,7 +112,8 @@ class TaskFinder:
     def _view(self, conversation: Conversation) -> TaskView:
         tx, request = self._tx, self._request
         family, place = list(_with_subagents(tx, conversation)), tx.places[conversation.place]
-        actors = self._engine.at_work(tx, conversation)
+        runs = [each for each in self._runs if each.conversation == conversation.id]
+        actors = [*self._engine.at_work(tx, conversation), *(each.actor for each in runs)]
         questions = [question for each in family for question in tx.questions.open_in(each.id)]
         waiting = [each for each in questions if each.asked in self._asked_as]
         if place.private:
@@ -126,6 +132,8 @@ class TaskFinder:
             questions=questions,
             waiting=waiting,
             jobs=[job for each in family for job in tx.jobs.of(each.id) if job.state == "running"],
+            runs=runs,
+            active_at=max([conversation.active_at, *(each.ordered_at(tx) for each in runs)]),
             own=own,
             readable=readable,
         )

@@ -71,6 +71,7 @@ class TaskWording:
         if view.jobs:
             jobs = _short(", ".join(each.description for each in view.jobs))
             details.append(request.text("overview.jobs", count=len(view.jobs), jobs=jobs))
+        details += [request.text("overview.run", command=_short(each.command)) for each in view.runs]
         if (goal := conversation.goal) and goal.state != "complete":
             state = request.text(f"goal.{goal.state}")
             details.append(request.text("overview.goal", state=state, objective=_short(goal.objective)))

@@ -2,9 +2,10 @@
 
 import pytest
 
+from gateway.features.changes.runs import RUN
 from tests.core.engine.driving import Latch, crash, need_sandbox, say, screen
 from tests.gateway.inbox.asking import press
-from tests.rig import OWNER, USER
+from tests.rig import OTHER, OWNER, USER
 
 
 @pytest.fixture(autouse=True)
@@ -90,3 +91,32 @@ async def test_a_bare_run_asks_for_its_command_which_no_model_sees(rig):
     asking = await rig.reply("/run")
     assert (await rig.reply("exit 4", reply_to=asking.id)).text == "Exit code 4"
     assert rig.model.requests == []
+
+
+async def test_the_overview_lists_and_stops_it(rig):
+    await begin(rig)
+    await say(rig, "/tasks")
+    listing = await rig.chat.shown(dm := rig.chat.dm(OWNER), "Under way")
+    assert "running: echo begun" in listing.text
+    await say(rig, "/tasks 1")
+    (entry,) = await rig.chat.until(lambda: [each for each in rig.chat.seen if "Stop" in each.buttons])
+    assert "Stopped" in await rig.chat.press(OWNER, entry, "Stop")
+    await rig.chat.shown(dm, "was stopped")
+
+
+async def test_in_the_overview_only_an_owner_stops_someone_elses_and_reads_no_private_one(rig):
+    group = rig.chat.group()
+    await rig.start()
+    for place in (group, rig.chat.dm(USER)):
+        await rig.chat.say(USER, place, "/run sleep 999", mention=True)
+    assert "Only whoever began" in await rig.chat.press(OTHER, await overview(rig, OTHER, group, 1), "Stop")
+    private = await overview(rig, OWNER, rig.chat.dm(OWNER), 2)
+    assert "Private" in private.text and "sleep" not in private.text
+    await rig.chat.press(OWNER, private, "Stop")
+    await rig.chat.shown(rig.chat.dm(USER), "owner stopped this")
+    assert [each.conversation for each in await rig.read(RUN.pending)] == [1]
+
+
+async def overview(rig, person, place, number):
+    await rig.chat.say(person, place, f"/tasks {number}", mention=True)
+    return await rig.chat.shown(place, f"**{number}**")
