@@ -49,7 +49,10 @@ class Forget:
     @Command("forget", private_only=True)
     def offer(self, request: ChatRequest, _: str) -> None:
         button = Button(f"forget:{int(request.tx.now)}", request.plain("button.forget"))
-        request.post(request.text("forget.sure"), personal=True, buttons=((button,),))
+        also = request.text("people.forget_also")
+        if linked := _linked(request):
+            also = request.text("people.forget_linked", accounts=", ".join(linked))
+        request.post(f"{request.text('forget.sure')}\n\n{also}", personal=True, buttons=((button,),))
 
     @OnButton("forget", int)
     def confirmed(self, request: ChatRequest, offered_at: int) -> None:
@@ -66,8 +69,9 @@ class Forget:
         for each in tx.conversations.created_by(me, "research"):
             self.engine.stop(tx, each.id)
         tx.asides.forget(me)
-        for forget in self.on_forget:
-            forget(tx, me)
+        for account in (me, *_linked(request)):  # Linked accounts have one list of notes and of schedules.
+            for forget in self.on_forget:
+                forget(tx, account)
         tx.scrub()
         in_transit = tuple(row.id for row in tx.outbox.everything() if row.chat in chats)
         home = places.home(request.place, me)
@@ -106,6 +110,11 @@ class Wiping:
     def _say(self, order: WipeOrder, key: str, tx: Tx) -> None:
         envelope = Payload(place=order.place, language=order.language)
         self.outbox.post(tx, envelope, texts.text(order.language, key, count=order.count))
+
+
+def _linked(request: ChatRequest) -> list[str]:
+    me = request.account
+    return [each.id for each in request.tx.accounts.of_person(me.person) if each.id != me.id]
 
 
 def _nothing_in_transit(order: WipeOrder, tx: Tx) -> bool | None:

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from core.store.notes import Note
 from gateway.features.schedules.runs import RUNS_KEPT
 from gateway.features.schedules.scope import MAX_PER_PERSON
 from gateway.features.schedules.timezone import zone_named
 from tests.fakes.model import Fail
 from tests.gateway.inbox.asking import press
+from tests.gateway.people.accounts import link
 from tests.gateway.schedules.scheduling import (
     DAY,
     HOUR,
@@ -61,7 +63,17 @@ async def test_a_bad_schedule_gets_a_clear_error_and_no_confirmation(rig, argume
         ({"at": "2028-03-01t09:00+08:00"}, "Wed 1 Mar 2028 at 01:00", "2028年3月1日周三 01:00"),
         ({"cron": "5  7 * * *"}, "Every day at 07:05", "每天 07:05"),
         ({"cron": "0 9 * * fri,0"}, "Every Fri, Sun at 09:00", "每周五、周日 09:00"),
-        ({"cron": "*/5 * * * *"}, "Repeats: Every fifth minute", "重复规则：`*/5 * * * *`"),
+        ({"cron": "0 9,18 * * 1-5"}, "Monday to Friday at 09:00, 18:00", "周一至周五 09:00、18:00"),
+        ({"cron": "0 9 1,15 * *"}, "On day 1, 15 of each month at 09:00", "每月 1、15 日 09:00"),
+        ({"cron": "0 9 L * *"}, "On the last day of each month at 09:00", "每月最后一天 09:00"),
+        ({"cron": "*/5 * * * *"}, "Repeats: every 5 minutes\n", "重复规则：每 5 分钟一次\n"),
+        ({"cron": "0 */2 * * 6"}, "Every Sat, every 2 hours\n", "每周六，每 2 小时一次\n"),
+        ({"cron": "15 9-17 * * *"}, "every hour from 09:15 to 17:15", "09:15 至 17:15 每小时一次"),
+        ({"cron": "*/25 * * * *"}, "Repeats: Every 25th minute", "重复规则：`*/25 * * * *`"),
+        ({"cron": "0 9 1 * 1"}, "Repeats: At 09:00", "重复规则：`0 9 1 * 1`"),
+        ({"cron": "0 9 1 1 *"}, "Repeats: At 09:00", "重复规则：`0 9 1 1 *`"),
+        ({"cron": "0 9 * * 5L"}, "Repeats: At 09:00", "重复规则：`0 9 * * 5L`"),
+        ({"cron": "0 9 * * 1#2"}, "Repeats: At 09:00", "重复规则：`0 9 * * 1#2`"),
     ],
 )
 async def test_the_confirmation_has_the_time_in_words(rig, arguments, english, chinese):
@@ -218,3 +230,27 @@ def test_zones_as_people_type_them():
     typed = {' "new york" ': "America/New_York", "ASIA/SHANGHAI": "Asia/Shanghai", "北京": "Asia/Shanghai"}
     typed |= {"UTC+8": "Etc/GMT-8", "gmt -05:00": "Etc/GMT+5", "utc": "UTC", "UTC+5:30": None, "Mars": None}
     assert {each: zone_named(each) for each in typed} == typed
+
+
+async def test_revoking_a_person_ends_the_schedules_of_their_linked_accounts(rig):
+    await link(rig, USER, USER)
+    await add(rig, USER, rig.guild.dm(USER), cron=HOURLY, text="Tea")
+    await rig.ask(f"/users revoke {rig.chat.account(USER)}")
+    assert await rig.read(lambda tx: tx.schedules.of([rig.guild.account(USER)])) == []
+    before = len(rig.guild.seen)
+    assert await wait(rig, HOUR) == rig.guild.seen[before:] == []
+
+
+async def test_forget_takes_the_schedules_and_notes_of_linked_accounts_as_it_says(rig):
+    there = USER, rig.guild.dm(USER)
+    await link(rig, USER, USER)
+    await add(rig, *there, cron=HOURLY, text="Tea")
+    note = Note(audience=rig.guild.account(USER), conversation=1, text="Likes medlars")
+    await rig.read(lambda tx: tx.notes.add(note))
+    assert "medlars" in (await rig.reply("/memory", USER)).text
+    offer = await rig.reply("/forget", USER)
+    assert rig.guild.account(USER) in offer.text
+    await press(rig, USER, offer, "Erase them")
+    assert "no schedules" in await listing(rig, *there)
+    assert "medlars" not in (await rig.reply("/memory", USER)).text
+    assert await rig.read(lambda tx: tx.conversations.created_by(rig.guild.account(USER), "main"))
