@@ -207,6 +207,8 @@ class Capabilities:
     menus: bool = False
     idempotent: bool = False
     """Sending the same `Outgoing.key` again makes no second message."""
+    idempotent_seconds: float = 120
+    """The platform is sure to remember a key for this long."""
     upload_limit: int
     download_limit: int
     private_rates: tuple[Rate, ...] = ()

@@ -49,6 +49,7 @@ class MatrixAdapter:
             streaming=False,
             command_prefix="!",
             idempotent=True,
+            idempotent_seconds=23 * 3600,  # Synapse keeps a transaction id for a day.
             upload_limit=files.SIZE_LIMIT,
             download_limit=files.SIZE_LIMIT,
             overall_rates=SYNAPSE_RATES if rate_limit else (),

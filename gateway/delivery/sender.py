@@ -33,7 +33,6 @@ _Write = tuple[OutboxRow, str, UnconfirmedSend | None]
 
 _FIRST_BACKOFF = 0.25
 _LONGEST_BACKOFF = 3
-_NONCE_SECONDS = 120
 _UPLOAD_PATIENCE = 600
 """A file that fails for so long, though the platform is up, is given up: its conversation waits behind it."""
 
@@ -210,7 +209,8 @@ class ChatSender:
 
     def _findable(self, sent_at: float) -> bool:
         """Whether sending under the same key again gives the message that was sent then."""
-        return self._adapter.capabilities.idempotent and 0 <= self._clock.wall() - sent_at < _NONCE_SECONDS
+        can = self._adapter.capabilities
+        return can.idempotent and 0 <= self._clock.wall() - sent_at < can.idempotent_seconds
 
     async def _take_over(self, place: Place, key: str, message: Outgoing | None) -> str:
         """Replace or remove whatever went out under the key."""

@@ -1,6 +1,10 @@
 """A platform that fails for a while loses nothing, and repeats only what it can't help repeating."""
 
+from dataclasses import replace
+
 from adapters.contract import Unavailable
+from adapters.matrix.adapter import MatrixAdapter
+from adapters.spec import Surroundings
 from tests.fakes.memory import PART
 from tests.gateway.delivery.stage import answered, crash, elapse, screen
 from tests.rig import OWNER
@@ -77,3 +81,15 @@ async def test_it_gets_the_mark_once_it_may_have_forgotten_the_key(rig):
     dm = await cut_off_at_the_second_part(rig, rig.guild, Unavailable("timed out", uncertain=True))
     await rig.pass_time(600)
     assert screen(rig.guild, dm) == [PARTS[0], MARKED, PARTS[2]]
+
+
+async def test_a_platform_with_a_longer_memory_gets_no_mark_after_ten_minutes_down(rig):
+    matrix = MatrixAdapter("http://127.0.0.1", "token", Surroundings(proxy=None, state=rig.data))
+    remembered = matrix.capabilities.idempotent_seconds
+    rig.guild.capabilities = replace(rig.guild.capabilities, idempotent_seconds=remembered)
+    dm = await cut_off_at_the_second_part(rig, rig.guild, Unavailable("timed out", uncertain=True))
+    await crash(rig)
+    rig.clock.advance(600)
+    await rig.start()
+    await rig.settle()
+    assert screen(rig.guild, dm) == PARTS
