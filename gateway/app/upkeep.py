@@ -16,6 +16,8 @@ _EVERY_SECONDS = 300
 _HOUR = 3600
 _DAY = 24 * _HOUR
 _REDELIVERY_SECONDS = 7 * _DAY
+_LATE_CHOICE_SECONDS = 30 * _DAY
+"""For this long, a choice on a closed question's card is still told that the question is closed."""
 
 
 async def run(app: Assembly) -> None:
@@ -31,6 +33,8 @@ async def run(app: Assembly) -> None:
             if idle or count % (_HOUR // _EVERY_SECONDS) == 0:  # A wipe may rewrite the whole search index.
                 for wipe in app.parts.on_wipe:
                     await wipe()
+            if count % (_HOUR // _EVERY_SECONDS) == 1:  # This reads a whole table, so it is done hourly.
+                await app.base.store.run(lambda tx: tx.choices.forget_useless(tx.now - _LATE_CHOICE_SECONDS))
             if count % (_DAY // _EVERY_SECONDS) == 0:
                 await app.base.sandbox.tidy()
         except Exception:  # One failure must not end retention for good.
