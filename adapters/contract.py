@@ -249,6 +249,14 @@ class Unavailable(PlatformError):
         self.uncertain = uncertain
 
 
+class BadToken(Unavailable):
+    """What waits to be sent is kept, since it can go once the operator has mended the token."""
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__(f"{cause}. {fix}" if fix else cause)
+        self.cause, self.fix = cause, fix
+
+
 class Gone(PlatformError):
     """The place no longer exists; or, from `edit`, the message."""
 

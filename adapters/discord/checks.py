@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import discord
 
-from adapters.contract import PlatformError
+from adapters.contract import BadToken, PlatformError
 from adapters.diagnosis import Finding
 from adapters.discord.application import NEW_TOKEN, NO_CONTENT, PERMISSIONS, PORTAL, Application, sign_in
-from adapters.discord.errors import BadToken
 from adapters.discord.rest import Json, Rest
 
 

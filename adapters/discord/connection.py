@@ -9,11 +9,11 @@ from itertools import islice
 
 import discord
 
-from adapters.contract import Host, Inbound, Misconfigured, Place, PlatformError, RetryAfter, Unavailable
+from adapters.backoff import Backoff
+from adapters.contract import BadToken, Host, Inbound, Misconfigured, Place, PlatformError, Unavailable
 from adapters.discord import history, payloads
 from adapters.discord.application import NEW_TOKEN, NO_CONTENT, Application, sign_in
 from adapters.discord.channels import Channels
-from adapters.discord.errors import BadToken
 from adapters.discord.events import Translator, is_fresh_edit, is_from_person, thread_deleted
 from adapters.discord.intake import EventQueue
 from adapters.discord.interactions import Interactions
@@ -44,7 +44,7 @@ class DiscordConnection:
         self._translator = translator
         self._interactions = interactions
         self._queue = EventQueue(host)
-        self._pause = FIRST_PAUSE
+        self._backoff = Backoff(FIRST_PAUSE, LONGEST_PAUSE)
         self._reads_content = True
 
     async def run(self) -> None:
@@ -63,8 +63,7 @@ class DiscordConnection:
                 raise Misconfigured(f"{error}. {NEW_TOKEN}.") from None
             except PlatformError as error:
                 self._host.disconnected(str(error))
-                await asyncio.sleep(error.seconds if isinstance(error, RetryAfter) else self._pause)
-                self._pause = min(2 * self._pause, LONGEST_PAUSE)
+                await self._backoff.after(error)
 
     async def _connect(self) -> None:
         application = await sign_in(self._rest)
@@ -131,7 +130,7 @@ class DiscordConnection:
         self._queue.add(self._catch_up, after_storing=True)
 
     def went_up(self) -> None:
-        self._pause = FIRST_PAUSE
+        self._backoff.reset()
         self._host.connected()
 
     def went_down(self, cause: str) -> None:

@@ -7,8 +7,9 @@ import aiohttp
 import discord
 from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
 
-from adapters.contract import Forbidden, Gone, PlatformError, Rejected, RetryAfter, Unavailable
+from adapters.contract import BadToken, Forbidden, Gone, PlatformError, Rejected, RetryAfter, Unavailable
 
+TOKEN_REJECTED = "Discord rejected the bot token"
 _PROXY_FAULTS = (
     aiohttp.ClientHttpProxyError,
     aiohttp.ClientProxyConnectionError,
@@ -16,13 +17,6 @@ _PROXY_FAULTS = (
     ProxyError,
     ProxyTimeoutError,
 )
-
-
-class BadToken(Unavailable):
-    """What waits to be sent can go out once the operator has set a new token."""
-
-    def __init__(self) -> None:
-        super().__init__("Discord rejected the bot token")
 
 
 class Denied(Forbidden):
@@ -70,7 +64,7 @@ def translated(address: str) -> Iterator[None]:
     try:
         yield
     except discord.LoginFailure:
-        raise BadToken from None
+        raise BadToken(TOKEN_REJECTED) from None
     except discord.HTTPException as error:
         raise _refusal(error, address) from None
     except _PROXY_FAULTS:
@@ -96,7 +90,7 @@ def _refusal(error: discord.HTTPException, address: str) -> PlatformError:
     if error.code == _DMS_TOO_FAST:
         return RetryAfter(30)
     if error.status == 401:
-        return BadToken()
+        return BadToken(TOKEN_REJECTED)
     if error.status == 413:
         return Rejected("the file is too large for Discord")
     if not error.code:  # A firewall, a proxy or a wrong address answered, and not the API.

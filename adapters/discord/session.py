@@ -22,9 +22,9 @@ from discord.http import Route
 from yarl import URL
 
 from adapters import network
-from adapters.contract import Place, Unavailable
+from adapters.contract import BadToken, Place, Unavailable
 from adapters.discord.channels import NAME
-from adapters.discord.errors import BadToken, translated
+from adapters.discord.errors import TOKEN_REJECTED, translated
 from adapters.discord.limits import raise_if_retryable
 from adapters.discord.rest import TIMEOUT, Json, Rest
 
@@ -102,7 +102,7 @@ class ShardedClient(discord.AutoShardedClient):
                 await self.connect(reconnect=False)
         except discord.ConnectionClosed as closed:
             if closed.code == _TOKEN_REFUSED:
-                raise BadToken from None
+                raise BadToken(TOKEN_REJECTED) from None
             raise Unavailable(f"Discord's gateway closed the connection with code {closed.code}") from None
         raise Unavailable("lost the connection to Discord's gateway")
 

@@ -6,8 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from adapters.backoff import Backoff
 from adapters.contract import (
     Attachment,
+    BadToken,
     Capabilities,
     Host,
     Misconfigured,
@@ -19,9 +21,8 @@ from adapters.contract import (
     Rate,
     RetryAfter,
 )
-from adapters.markdown import escape
 from adapters.matrix import files
-from adapters.matrix.api import BadToken, Homeserver, field
+from adapters.matrix.api import Homeserver, field
 from adapters.matrix.encryption import Encryption
 from adapters.matrix.format import permalink, split
 from adapters.matrix.identity import LOG_IN_AGAIN, Identity
@@ -77,7 +78,7 @@ class MatrixAdapter:
                     await self._insist(sync.step)
 
     async def _insist(self, attempt: Callable[[], Awaitable[_T]]) -> _T:
-        pause = FIRST_RETRY
+        backoff = Backoff(FIRST_RETRY, _LONGEST_RETRY)
         while True:
             try:
                 return await attempt()
@@ -90,8 +91,7 @@ class MatrixAdapter:
                 await asyncio.sleep(throttle.seconds)
             except PlatformError as error:
                 self._host.disconnected(str(error))
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, _LONGEST_RETRY)
+                await backoff.after(error)
 
     def split(self, markdown: str) -> list[Part]:
         return split(markdown)
@@ -115,10 +115,7 @@ class MatrixAdapter:
         await self._writer.show_typing(place, on=True)
 
     async def toast(self, press: Pressed, text: str) -> None:
-        """Matrix shows nothing to one member alone, so this is a quiet reply."""
-        if text:
-            notice = Outgoing(body=split(escape(text))[0], reply_to=press.message, quiet=True)
-            await self._writer.send(press.place, notice)
+        """Without buttons no press waits, and the gateway answers in a message."""
 
     async def download(self, attachment: Attachment, target: Path, limit: int) -> None:
         event = await self._translator.fetch(EventId.parse(attachment.id))

@@ -15,7 +15,7 @@ import aiohttp_socks
 from yarl import URL
 
 from adapters import network
-from adapters.contract import Forbidden, Gone, PlatformError, Rejected, RetryAfter, Unavailable
+from adapters.contract import BadToken, Forbidden, Gone, PlatformError, Rejected, RetryAfter, Unavailable
 
 Json = dict[str, Any]
 
@@ -28,10 +28,6 @@ _NEVER_SENT = (
     aiohttp_socks.ProxyConnectionError,
     aiohttp_socks.ProxyTimeoutError,
 )
-
-
-class BadToken(Unavailable):
-    """What was to be sent can wait for a new token."""
 
 
 class PasswordNeeded(Forbidden):

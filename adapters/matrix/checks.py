@@ -1,8 +1,8 @@
 """Checks a bot for `sidegate doctor` and `sidegate setup`, and changes nothing on its server."""
 
-from adapters.contract import Misconfigured, PlatformError
+from adapters.contract import BadToken, Misconfigured, PlatformError
 from adapters.diagnosis import Finding
-from adapters.matrix.api import BadToken, Homeserver
+from adapters.matrix.api import Homeserver
 from adapters.matrix.identity import FOREIGN_KEYS, LOG_IN_AGAIN, UNSIGNED, Identity
 from adapters.matrix.keys import store_file
 from adapters.spec import Surroundings

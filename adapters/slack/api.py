@@ -14,8 +14,8 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
 from adapters import network
-from adapters.contract import Forbidden, Rejected, Unavailable
-from adapters.slack.errors import BadToken, translated
+from adapters.contract import BadToken, Forbidden, Rejected, Unavailable
+from adapters.slack.errors import translated
 from adapters.slack.manifest import APPS, SCOPES
 
 Json = dict[str, Any]

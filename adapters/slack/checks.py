@@ -1,9 +1,8 @@
 """Checks both tokens for `sidegate doctor` and `sidegate setup`, without opening a socket."""
 
-from adapters.contract import PlatformError
+from adapters.contract import BadToken, PlatformError
 from adapters.diagnosis import Finding
 from adapters.slack.api import SlackApi
-from adapters.slack.errors import BadToken
 from adapters.slack.manifest import ADD_SCOPE
 
 

@@ -9,10 +9,10 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from weakref import WeakValueDictionary
 
-from adapters.contract import Host, Inbound, Misconfigured, PlatformError, RetryAfter, Said
+from adapters.backoff import Backoff
+from adapters.contract import BadToken, Host, Inbound, Misconfigured, PlatformError, Said
 from adapters.slack import blocks, history, retries
 from adapters.slack.api import Json, SlackApi
-from adapters.slack.errors import BadToken
 from adapters.slack.events import SlackEvents
 from adapters.slack.interactions import SlackInteractions
 from adapters.slack.manifest import ADD_SCOPE
@@ -36,7 +36,7 @@ class SlackConnection:
         self._api = api
         self._events = events
         self._interactions = interactions
-        self._pause = retries.FIRST_PAUSE
+        self._backoff = Backoff(retries.FIRST_PAUSE, retries.LONGEST_PAUSE)
         self._tasks = asyncio.TaskGroup()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._backlogs: dict[str, history.Backlog] = {}
@@ -63,8 +63,7 @@ class SlackConnection:
                 raise
             except PlatformError as error:
                 self._host.disconnected(str(error))
-                await asyncio.sleep(error.seconds if isinstance(error, RetryAfter) else self._pause)
-                self._pause = min(2 * self._pause, retries.LONGEST_PAUSE)
+                await self._backoff.after(error)
 
     async def _sign_in(self) -> None:
         known, me = self._api.me, await self._api.sign_in()
@@ -77,7 +76,7 @@ class SlackConnection:
 
     def _heard(self, backlogs: dict[str, history.Backlog], socket: SlackSocket, envelope: Json) -> None:
         if envelope["type"] == "hello":
-            self._pause = retries.FIRST_PAUSE
+            self._backoff.reset()
             self._backlogs |= backlogs
             for position, chat in enumerate(backlogs):
                 self._tasks.create_task(self._catch_up(chat, (position - _CHATS_AT_ONCE) * _CHAT_SECONDS))

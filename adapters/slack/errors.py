@@ -8,17 +8,8 @@ from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from adapters.contract import Forbidden, Gone, PlatformError, Rejected, RetryAfter, Unavailable
+from adapters.contract import BadToken, Forbidden, Gone, PlatformError, Rejected, RetryAfter, Unavailable
 from adapters.slack.manifest import ADD_SCOPE
-
-
-class BadToken(Unavailable):
-    """What was to be sent is kept, since it can go once the operator has mended the token."""
-
-    def __init__(self, cause: str, fix: str = "") -> None:
-        super().__init__(f"{cause}. {fix}" if fix else cause)
-        self.cause, self.fix = cause, fix
-
 
 _BAD_TOKEN = {
     "invalid_auth",

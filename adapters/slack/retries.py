@@ -1,9 +1,9 @@
 """Reading is repeated until it works, because what it reads has no other way to arrive."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from adapters.backoff import Backoff
 from adapters.contract import RetryAfter, Unavailable
 
 _Result = TypeVar("_Result")
@@ -13,10 +13,9 @@ LONGEST_PAUSE = 60.0
 
 
 async def patiently(read: Callable[[], Awaitable[_Result]]) -> _Result:
-    pause = FIRST_PAUSE
+    backoff = Backoff(FIRST_PAUSE, LONGEST_PAUSE)
     while True:
         try:
             return await read()
         except (RetryAfter, Unavailable) as error:
-            await asyncio.sleep(error.seconds if isinstance(error, RetryAfter) else pause)
-            pause = min(2 * pause, LONGEST_PAUSE)
+            await backoff.after(error)

@@ -7,11 +7,12 @@ from typing import Any
 
 from aiogram.methods import DeleteWebhook, TelegramMethod
 
+from adapters.backoff import Backoff
 from adapters.contract import PlatformError
+from adapters.telegram import retries
 from adapters.telegram.api import Api
 from adapters.telegram.errors import Conflict, Unauthorized, says
 from adapters.telegram.incoming import UPDATE_TYPES, UpdateReceiver
-from adapters.telegram.retries import Backoff
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class _GetRawUpdates(TelegramMethod[list[dict[str, Any]]]):
 
 
 async def poll(api: Api, receiver: UpdateReceiver) -> None:
-    backoff = Backoff()
+    backoff = Backoff(retries.FIRST_PAUSE, retries.LONGEST_PAUSE)
     offset: int | None = None
     wait = 0  # Calls don't wait until one has succeeded, so that a connection is reported at once.
     starting = True
@@ -55,7 +56,7 @@ async def poll(api: Api, receiver: UpdateReceiver) -> None:
         receiver.connected()
         await receiver.take(updates)
         if wait:
-            backoff = Backoff()
+            backoff.reset()
         # An offset acknowledges all below it, and after an idle week ids start again anywhere. So it is
         # sent only once. If that call fails, the updates come again, and the host knows them by their keys.
         previous, offset = offset, _offset_after(updates)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from adapters.contract import LABEL_LIMIT, Outgoing, Pressed, Sender
+from adapters.contract import LABEL_LIMIT, Outgoing, Sender
 from adapters.matrix.adapter import SYNAPSE_RATES
 from adapters.matrix.format import content_of, replacement, split
 from gateway.delivery.pacing import Budget
@@ -59,12 +59,6 @@ async def test_typing_ends_with_the_answer(matrix, bot):
     assert matrix.typing == {group.chat: True}
     await send(bot, group, "done")
     assert matrix.typing == {group.chat: False}
-
-
-async def test_a_toast_is_a_reply(matrix, bot):
-    card = await send(bot, place := matrix.dm(ANN), "Which?")
-    await bot.toast(Pressed(key="k", place=place, sender=Sender("", ""), button="", message=card), "*Noted*")
-    assert (matrix.seen[-1].text, matrix.seen[-1].reply_to) == ("*Noted*", card)
 
 
 def test_the_rates_never_empty_synapses_bucket():
