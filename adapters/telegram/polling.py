@@ -20,6 +20,8 @@ WAIT_SECONDS = 25
 GRACE_SECONDS = 10.0
 IDLE_SECONDS = 1.0
 """Polls that bring nothing new are at least this far apart, even if the server answers them at once."""
+_GIVE_WAY_SECONDS = 0.005
+"""The next poll waits this long, so that the work which the last one brought goes ahead of it."""
 
 _RIVAL = "Another program is taking this bot's updates. Stop it, or give each its own bot."
 _WEBHOOK = "Another program has set a webhook for this bot. Stop it and restart, or give each its own bot."
@@ -62,6 +64,8 @@ async def poll(api: Api, receiver: UpdateReceiver) -> None:
         previous, offset = offset, _offset_after(updates)
         if wait and offset in (None, previous):
             await asyncio.sleep(began + IDLE_SECONDS - time.monotonic())
+        elif updates:
+            await asyncio.sleep(_GIVE_WAY_SECONDS)
         wait, starting = WAIT_SECONDS, False
 
 

@@ -68,6 +68,8 @@ class Store:
         self._singly = 0
         """So many pieces of work get a commit each, to show which of them is too large."""
         self._wal_was_empty = False
+        self._size: int | None = None
+        """The database had this many bytes after the last piece of work."""
         self._queue: deque[_Work] = deque()
         self._committing = False
         self._arrived = asyncio.Event()
@@ -177,7 +179,8 @@ class Store:
         except DatabaseFault as fault:
             with suppress(sqlite3.Error):
                 self._db.rollback()
-            self._tx.effects.clear()
+            self._tx.taken_back()
+            self._size = None
             if fault.lasting:
                 raise fault.cause from None
             await self._recover(batch, fault.cause)
@@ -213,13 +216,15 @@ class Store:
 
     def _within_room(self, work: Callable[[Tx], T]) -> T:
         """New pages need room twice, in the WAL and then in the database. With less, they fill the disk."""
-        before = self._size()
+        before, changes = self._size or self._measure(), self._db.total_changes
         result = work(self._tx)
-        if (grown := self._size() - before) > _LARGE_BYTES:
+        after = before if self._db.total_changes == changes else self._measure()
+        if (grown := after - before) > _LARGE_BYTES:
             room = shutil.disk_usage(self.path).free + min(grown, self._wal_size())
             if _LARGE_BYTES <= room < 2 * grown + _LARGE_BYTES:
                 self._tx.scrub()  # This gives back what the work spilled into the WAL.
                 raise NotEnoughDiskSpace
+        self._size = after
         return result
 
     def _erase_some(self) -> None:
@@ -275,7 +280,7 @@ class Store:
             self._singly = max(self._singly, len(batch)) if full else 0
         self._wal_was_empty = emptied
 
-    def _size(self) -> int:
+    def _measure(self) -> int:
         return int(self._db.execute("PRAGMA page_count").fetchone()[0]) * _PAGE_BYTES
 
     def _wal_size(self) -> int:

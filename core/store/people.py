@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from core.store.table import Table, slots
+from core.store.table import RememberingTable, Table, slots
 
 Purpose = Literal["claim", "invite", "link"]
 
@@ -38,7 +38,7 @@ class Account:
     """It addressed the bot in this place without being allowed, and the owners have been asked about it."""
 
 
-class AccountTable(Table[Account]):
+class AccountTable(RememberingTable[Account]):
     name = "accounts"
     record = Account
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from core.store.table import Table
+from core.store.table import RememberingTable, Table
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,7 +24,7 @@ class KnownPlace:
     active_at: float = 0
 
 
-class PlaceTable(Table[KnownPlace]):
+class PlaceTable(RememberingTable[KnownPlace]):
     name = "places"
     key = "key"
     record = KnownPlace

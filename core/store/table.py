@@ -46,12 +46,12 @@ class Table(Generic[R]):
         """An `id` of 0 is replaced by a new one, which is returned."""
         values = [self._encode(name, getattr(record, name)) for name in self._columns]
         verb = "REPLACE" if replace else "INSERT"
-        return self._db.execute(f"{verb} {self._insert}", values).lastrowid or 0
+        return self._write(f"{verb} {self._insert}", values).lastrowid or 0
 
     def change(self, key: int | str, /, **fields: object) -> None:
         columns = ", ".join(f"{name} = ?" for name in fields)
         values = [self._encode(name, value) for name, value in fields.items()]
-        self._db.execute(f"UPDATE {self.name} SET {columns} WHERE {self.key} = ?", [*values, key])
+        self._write(f"UPDATE {self.name} SET {columns} WHERE {self.key} = ?", [*values, key])
 
     def remove(self, key: int | str) -> None:
         self._delete(f"{self.key} = ?", key)
@@ -67,7 +67,10 @@ class Table(Generic[R]):
         return int(self._db.execute(f"SELECT count(*) FROM {self.name} WHERE {where}", values).fetchone()[0])
 
     def _delete(self, where: str, *values: object) -> None:
-        self._db.execute(f"DELETE FROM {self.name} WHERE {where}", values)
+        self._write(f"DELETE FROM {self.name} WHERE {where}", values)
+
+    def _write(self, statement: str, values: Sequence[object]) -> sqlite3.Cursor:
+        return self._db.execute(statement, values)
 
     def _encode(self, name: str, value: object) -> object:
         if value is None or (name == "id" and value == 0):
@@ -83,6 +86,25 @@ class Table(Generic[R]):
         for name in self._flags:
             fields[name] = bool(fields[name])
         return self.record(**fields)
+
+
+class RememberingTable(Table[R]):
+    """Keeps the record that was found last, for a table in which a turn looks one row up many times."""
+
+    _last: tuple[int | str | None, R | None] = None, None
+
+    def find(self, key: int | str | None) -> R | None:
+        if key != self._last[0]:
+            self._last = key, super().find(key)
+        return self._last[1]
+
+    def forget(self) -> None:
+        """This must follow a rollback, and any write to the table that goes past this class."""
+        self._last = None, None
+
+    def _write(self, statement: str, values: Sequence[object]) -> sqlite3.Cursor:
+        self.forget()
+        return super()._write(statement, values)
 
 
 def slots(values: Sequence[object]) -> str:

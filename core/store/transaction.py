@@ -45,6 +45,7 @@ class Tx:
         self.effects: list[Callable[[], object]] = []
         self.scrubbing = False
 
+        self.places = places.PlaceTable(db)
         self.accepted = traffic.AcceptedKeys(db)
         self.accounts = people.AccountTable(db)
         self.activity = activity.RecentWork(db)
@@ -55,7 +56,7 @@ class Tx:
         self.checkpoints = checkpoints.CheckpointTable(db)
         self.choices = choices.ChoiceTable(db)
         self.codes = people.CodeTable(db)
-        self.conversations = conversations.ConversationTable(db)
+        self.conversations = conversations.ConversationTable(db, self.places)
         self.deferred = traffic.DeferredWorkTable(db)
         self.held = traffic.HeldTable(db)
         self.inputs = conversations.InputTable(db)
@@ -65,7 +66,6 @@ class Tx:
         self.notes = notes.NoteTable(db)
         self.outbox = traffic.OutboxTable(db)
         self.paste_heads = traffic.PasteHeadTable(db)
-        self.places = places.PlaceTable(db)
         self.plans = plans.PlanTable(db)
         self.presences = presences.PresenceTable(db)
         self.prompts = prompts.CommandPromptTable(db)
@@ -96,6 +96,12 @@ class Tx:
         """Leave no trace of deleted rows in the database's files."""
         self.scrubbing = True
 
+    def taken_back(self, kept_effects: int = 0) -> None:
+        """Drop what work that is rolled back has left in memory."""
+        del self.effects[kept_effects:]
+        self.places.forget()
+        self.accounts.forget()
+
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """An exception takes back all that was done within, effects included."""
@@ -105,7 +111,7 @@ class Tx:
             with database_faults():
                 yield
         except Exception:
-            del self.effects[effects:]
+            self.taken_back(effects)
             self._db.execute("ROLLBACK TO attempt")
             self._db.execute("RELEASE attempt")
             raise

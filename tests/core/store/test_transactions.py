@@ -7,9 +7,11 @@ from contextlib import closing
 import aiosqlite
 import pytest
 
+from core.store.conversations import Conversation
 from core.store.database import Store
 from core.store.events import Told
 from core.store.people import Account, Notify
+from core.store.places import KnownPlace
 from tests.fakes.clock import ManualClock
 
 
@@ -221,3 +223,60 @@ async def test_a_read_follows_the_work_before_it_and_sees_only_what_is_on_disk(s
 
     store.run(lambda tx: tx.adapter_state.set("test", "a", "2"))
     assert await store.read(lambda tx: tx.adapter_state.get("test", "a")) == "2"
+
+
+HOME = KnownPlace(key="test:1:", platform="test", chat="1", thread="", private=True, secluded=False)
+ANN = Account(id="test:1", person="test:1", name="Ann")
+
+
+def settle_in(tx):
+    tx.places.add(HOME)
+    tx.accounts.add(ANN)
+
+
+def found(tx):
+    return tx.places.find(HOME.key), tx.accounts.find(ANN.id)
+
+
+async def test_a_remembered_record_follows_every_write(store):
+    def work(tx):
+        assert found(tx) == (None, None)
+        settle_in(tx)
+        assert found(tx) == (HOME, ANN)
+        main = tx.conversations.add(
+            Conversation(kind="main", place=HOME.key, creator="x", home="", active_at=0)
+        )
+        tx.places.change(HOME.key, conversation=main)
+        assert tx.places[HOME.key].conversation == main
+        tx.conversations.remove(main)
+        tx.accounts.remove(ANN.id)
+        return found(tx)
+
+    assert await store.run(work) == (HOME, None)
+
+
+async def test_a_record_of_failed_work_is_not_remembered(store):
+    def failing(tx):
+        settle_in(tx)
+        raise ValueError(found(tx))
+
+    with pytest.raises(ValueError, match="Ann"):
+        await store.run(failing)
+    assert await store.read(found) == (None, None)
+
+
+async def test_a_record_of_work_that_is_run_again_is_not_remembered(store):
+    seen = []
+
+    def work(tx):
+        seen.append(found(tx))
+        settle_in(tx)
+        if found(tx) == (HOME, ANN) and len(seen) == 1:
+            tx._db.execute("PRAGMA max_page_count = 1")  # SQLite raises this to the present size.
+            try:
+                tx.adapter_state.set("test", "large", "x" * 100_000)
+            finally:
+                tx._db.execute("PRAGMA max_page_count = 1000000")
+
+    await store.run(work)
+    assert seen == [(None, None)] * 2
