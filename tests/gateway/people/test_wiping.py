@@ -29,11 +29,12 @@ async def lengthen(rig, conversation, megabytes):
 
 @asynccontextmanager
 async def ticking(rig):
-    """Time passes whenever something waits for the next few seconds."""
+    """Time passes whenever something waits for the next few seconds. The date stays, so no offer expires."""
 
     async def tick():
         while True:
             await rig.clock.armed(2)
+            rig.clock.step(-0.5)
             rig.clock.advance(0.5)
             await asyncio.sleep(0)
 
