@@ -120,27 +120,18 @@ class People:
         if not request.actor.owner:
             raise Refusal("refusal.owners_only")
         account = self._meant(request, typed)
-        if self._is_irrevocable(request, account):
+        if self.access.is_fixed(account.id) or account.id == request.account.id:
             raise Refusal("people.fixed")
-        linked = linking.separate(tx, account)
-        if any(self._is_irrevocable(request, each) for each in linked):
-            linked = []  # The person stays an owner, so only the one account is meant.
-        for each in (account, *linked):
-            self._shut_out(tx, each.id)
-        if linked:
-            return request.tell("people.revoked_linked", accounts=", ".join(map(named, (account, *linked))))
-        request.tell("people.revoked", name=account.name)
-
-    def _is_irrevocable(self, request: ChatRequest, account: Account) -> bool:
-        return self.access.is_fixed(account.id) or account.id == request.account.id
-
-    def _shut_out(self, tx: Tx, account: str) -> None:
-        revoked = replace(self.access.account(tx, account), granted="revoked", asked_in="")
-        tx.accounts.add(revoked, replace=True)
-        tx.codes.void("invite", account)
-        tx.after(lambda: self.access.admitted.discard(account))
+        linked = [each for each in linking.separate(tx, account) if self.access.role(each)]
+        tx.accounts.add(
+            replace(self.access.account(tx, account.id), granted="revoked", asked_in=""), replace=True
+        )
+        tx.codes.void("invite", account.id)
+        tx.after(lambda: self.access.admitted.discard(account.id))
         for end in (self._end_work, *self.on_revoke):
-            end(tx, account)
+            end(tx, account.id)
+        key = "people.revoked_linked" if linked else "people.revoked"
+        request.tell(key, name=account.name, accounts=", ".join(each.id for each in linked))
 
     def _meant(self, request: ChatRequest, typed: str) -> Account:
         """Finds an allowed account by its whole id, or else by a part or name that no other has."""

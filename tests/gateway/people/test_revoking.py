@@ -75,23 +75,12 @@ async def test_what_they_had_waiting_in_anothers_turn_is_dropped(rig):
     assert "delete it all" not in rig.model.requests[-1].text
 
 
-async def test_linked_accounts_are_revoked_together_and_come_back_apart(rig):
+async def test_a_revoked_account_leaves_its_link_and_the_owner_hears_what_stays(rig):
     await rig.start()
     await link(rig, USER, USER)
     told = await rig.reply("/users revoke chat:102")
-    assert "chat:102" in told.text and "guild:102" in told.text
-    assert "This bot is private" in (await rig.reply("hello", USER, rig.guild.dm(USER))).text
-    await rig.ask("/users add guild:102")
+    assert "guild:102, which keeps its access" in told.text
     assert "not linked" in (await rig.reply("/unlink", USER, rig.guild.dm(USER))).text
-
-
-async def test_an_owner_who_cannot_be_revoked_loses_only_the_account_that_is_named(rig):
-    await rig.start()
-    await link(rig, USER, OWNER)
-    await link(rig, OTHER, OWNER)
-    await rig.ask("/users revoke chat:102")
-    listed = (await rig.reply("/users")).text
-    assert [each in listed for each in ("chat:102", "chat:103", "guild:101")] == [False, True, True]
 
 
 async def test_one_member_of_a_role_can_be_revoked(rig):

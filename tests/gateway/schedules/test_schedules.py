@@ -232,10 +232,12 @@ def test_zones_as_people_type_them():
     assert {each: zone_named(each) for each in typed} == typed
 
 
-async def test_revoking_a_person_ends_the_schedules_of_their_linked_accounts(rig):
+async def test_a_linked_account_keeps_its_schedules_until_it_is_revoked_too(rig):
     await link(rig, USER, USER)
     await add(rig, USER, rig.guild.dm(USER), cron=HOURLY, text="Tea")
     await rig.ask(f"/users revoke {rig.chat.account(USER)}")
+    assert await rig.read(lambda tx: tx.schedules.of([rig.guild.account(USER)]))
+    await rig.ask(f"/users revoke {rig.guild.account(USER)}")
     assert await rig.read(lambda tx: tx.schedules.of([rig.guild.account(USER)])) == []
     before = len(rig.guild.seen)
     assert await wait(rig, HOUR) == rig.guild.seen[before:] == []
