@@ -11,12 +11,27 @@ from tests.fakes.model import Fail, Raw, Say, call, delta
 
 _LETTERS = {"main": "m", "side": "s", "research": "r", "subagent": "d"}
 _COSTLY_PATTERNS = ("(?x)(?:a{1000})#a\n{3000}", "^(a|aa){1,28}$", *(f"absent{each}" for each in range(12)))
+_GREEDY = {
+    "take memory": "{ head -c 400M /dev/zero; sleep 100; } | tail",
+    "take processes": "for _ in {1..300}; do sleep 100 & done; wait",
+}
+"""Each holds on to what it took for longer than the test waits, so only its limit gets it answered."""
 _CUT_OFF = ("[The user stopped", "[That turn failed", "[The side chat begins")
 
 
 def kind_of(request):
     signs = {"side": "This is a side chat", "research": "research assistant", "subagent": "are a subagent"}
     return next((kind for kind, sign in signs.items() if sign in request.system), "main")
+
+
+def words_of(request):
+    """Its messages, without their pictures."""
+    return [
+        each | {"content": "\n".join(part.get("text", "") for part in each["content"])}
+        if isinstance(each["content"], list)
+        else each
+        for each in request.messages
+    ]
 
 
 def answers_in(text):
@@ -32,7 +47,7 @@ class Agent:
         self._story, self._chance = story, chance
 
     def __call__(self, request):
-        kind, turn = kind_of(request), _latest_turn(request.messages)
+        kind, turn = kind_of(request), _latest_turn(words_of(request))
         told = "\n".join(each["content"] for each in turn if each["role"] != "assistant")
         told = re.sub(r"\[.*, quoted as data;.*", "", told)  # a quoted message asks for no answer
         tags = dict.fromkeys(re.findall(rf"\b{_LETTERS[kind]}\d+x\b", told))
@@ -64,11 +79,12 @@ class Agent:
         """Each call holds its message's tag once, so that the history says which step is next."""
         story, tag = self._story, message.tag
         match message.deed, step:
-            case "ask" | "ask and go on", 0:
+            case "ask" | "ask and go on" | "ask at length", 0:
                 question = Question(story.tag("q"), message)
                 story.questions[question.tag] = question
                 item = {"id": question.tag, "question": f"{question.tag}?", "options": ["red", "blue"]}
-                timeout = -1 if message.deed == "ask" else 0.5
+                item = _enlarged(item) if question.huge else item
+                timeout = 0.5 if message.deed == "ask and go on" else -1
                 return [call("ask_user_question", questions=[item], timeout=timeout, about=tag)]
             case "edit" | "send", 0:
                 return [call("write", file_path=f"{tag}.tally", content="tally:")]
@@ -86,6 +102,12 @@ class Agent:
                 return [call("write", file_path=f"{tag}.line", content="a" * 61 + "b\n")]
             case "strain", 1:
                 return [call("grep", pattern=each, include="*.line", about=tag) for each in _COSTLY_PATTERNS]
+            case "look", 0:
+                return [call("read_image", file_path="wide.png", about=tag)]
+            case "load a skill", 0:
+                return [call("skill", name="chore-0", about=tag)]
+            case deed, 0 if deed in _GREEDY:
+                return [call("bash", command=_GREEDY[deed], description=tag)]
             case "search", 0:
                 return [call("web_search", queries=[tag]), call("glob", pattern="*.none")]
             case "delegate", 0:
@@ -112,6 +134,12 @@ class Agent:
                 Raw(_stall()),
             ]
         )
+
+
+def _enlarged(item):
+    labels = [*item["options"], *(f"L{number}" for number in range(18))]
+    options = [{"label": label, "description": "@aa " * 250} for label in labels]
+    return item | {"question": f"{item['question']} {'@aa ' * 900}", "options": options, "multi_select": True}
 
 
 def _latest_turn(messages):

@@ -107,18 +107,27 @@ class Crowd:
     async def answer_on(self, card, how):
         if not card.buttons:
             return
-        if not (found := re.search(r"\bq\d+x\b", card.text)):
-            await self.fake.press(OWNER, card, next(iter(card.buttons)))  # an approval
+        if "Approval #" in card.text:
+            await self.fake.press(OWNER, card, next(iter(card.buttons)))
             return
-        question = self._story.questions[found[0]]
+        number = re.search(r"#(\d+)", card.text)[1]
+        # A huge card's buttons are on a message of their own, which has only its number.
+        headed = (each.text for each in (card, *self.fake.seen) if re.search(rf"#{number}\b", each.text))
+        if not (tags := re.findall(r"\bq\d+x\b", " ".join(headed))):
+            return
+        question = self._story.questions[tags[0]]
         person, given, key = question.about.person, self._story.tag("t"), ""
+        if question.huge:  # Each option is pressed twice, so one that ends up chosen was miscounted.
+            for label in self._chance.sample(["L2", "L3", "L4", "L5", "L6"] * 2, 10):
+                await self.fake.press(person, card, label)
         if how == "reply":
             await self.fake.say(person, card.place, given, reply_to=card)
         elif how == "command":
-            number = re.search(r"#(\d+)", card.text)[1]
             key = await self._command(person, card.place, "answer", f"{number} {given}")
         else:
             given, key = how, _key(await self.fake.press(person, card, how))
+            if question.huge:
+                await self.fake.press(person, card, "Done")
         question.given.append((given, key))
 
     async def command(self):
@@ -126,7 +135,11 @@ class Crowd:
             ["stop", "new", "close", "close", "status", "pending", "pending", "export"]
         )
         place = self._chance.choice((name == "close" and self.fake.threads) or list(self.places))
-        await self._command(self._someone(place), place, name)
+        await (self.export(place) if name == "export" else self._command(self._someone(place), place, name))
+
+    async def export(self, place):
+        key = await self._command(self._someone(place), place, "export")
+        self._story.exports.append((self.fake.name, key))
 
     async def intrude(self):
         await self.fake.say(STRANGER, self.fake.group(), self._story.tag("z"), mention=True)

@@ -31,7 +31,7 @@ from core.shell.process import Process
 from core.support import clock, http
 from gateway.cli import main
 from gateway.features.schedules import scheduler, times, wording
-from tests.chaos.story import SPEED, gateway_time
+from tests.chaos.clock import SPEED, GatewayClock
 
 _reports = os.dup(1)
 _trap = {}
@@ -108,7 +108,8 @@ def lift_limits():
     session.IDENTIFY_GAP = 0
     retries.FIRST_PAUSE = connection.FIRST_PAUSE = intake.FIRST_PAUSE = slack_retries.FIRST_PAUSE = 0.02
     call_at = clock.Clock.call_at
-    clock.Clock.now = clock.Clock.wall = lambda _: gateway_time(_trap["epoch"])
+    clock.Clock.now = lambda _: _trap["time"].steady() - _trap["behind at first"]
+    clock.Clock.wall = lambda _: _trap["time"].wall()
     clock.Clock.call_at = lambda self, moment, callback: call_at(
         self, (now := self.now()) + (moment - now) / SPEED, callback
     )
@@ -147,6 +148,9 @@ def die_with_the_test():
 
 def live(life):
     _trap.update(life)
+    if "clock" in life:
+        _trap["time"] = GatewayClock(*life["clock"])
+        _trap["behind at first"] = _trap["time"].behind()
     os.environ.clear()
     os.environ.update(life["env"])
     os.chdir(life["env"]["HOME"])

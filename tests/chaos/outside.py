@@ -13,6 +13,7 @@ from tests.fakes.platform import PEOPLE
 
 OWNER = PEOPLE["owner"]
 SETTINGS = {"agents": json.dumps({"coder": entry(unsandboxed=True, read=[])})}
+SANDBOXED = {"coder": entry(unsandboxed=True)}
 _APPROVED = "SELECT approval FROM questions WHERE approval IS NOT NULL AND state = 'answered'"
 _TOLD = "SELECT body FROM events WHERE kind = 'told'"
 

@@ -5,7 +5,7 @@ import re
 import sqlite3
 from collections import Counter, defaultdict
 
-from tests.chaos.agent import answers_in, kind_of
+from tests.chaos.agent import answers_in, kind_of, words_of
 from tests.chaos.outside import OutsidePromises
 from tests.chaos.schedules import Appointments
 
@@ -15,6 +15,8 @@ _CLOSED = "side chat is closed"
 _SET_ASIDE = "so it is set aside|found no answer within"
 _MODEL_FAILED = "refused the request|busy or failing|not an answer|stopped answering|can't be reached"
 _REFUSED = "which is the limit"
+_NOT_EXPORTED = "nothing to export yet|export was not made"
+_DISK_IS_FULL = "Nothing can be stored"
 _TOLD = "SELECT body FROM events UNION ALL SELECT told FROM inputs WHERE mode = 'note'"
 _FOREIGN = {"main": "srdz", "side": "rz", "research": "msdz", "subagent": "msrz"}
 """The tags that each kind of agent must never see. `z` is a stranger's."""
@@ -29,7 +31,8 @@ class Promises:
 
     def owed(self):
         """What is still to come."""
-        yield from self._appointments().owed()
+        if self.story.clock.behind() <= 0:  # While the clock is set back, their times have not come.
+            yield from self._appointments().owed()
         yield from self._outside.owed()
         whole = self._whole_answers()
         for message in self._messages():
@@ -42,13 +45,17 @@ class Promises:
         sent = {each.file[0] for each in self._screen() if each.file}
         for name in self.story.files - sent:
             yield f"undelivered: the model was told that {name} is on its way"
+        for name, fake in self._platforms.items():
+            asked = sum(self._is_accepted(key) for platform, key in self.story.exports if platform == name)
+            if (replies := len(_exports_on(fake))) < asked:
+                yield f"lost: {asked} exports on {name} have {replies} files or refusals"
         for question in self.story.questions.values():
             if question.stored and not question.heard and not self._excuse(question.about):
                 yield f"unanswerable: no answer to {question.tag} reached the model"
 
     def broken(self):
         checks = (self._repeats, self._isolation, self._order, self._questions, self._effects, self._faults)
-        checks += (self._appointments().doubled, self._outside.broken)
+        checks += (self._appointments().doubled, self._outside.broken, self._exports)
         return list(dict.fromkeys(each for check in checks for each in check()))
 
     def outcomes(self):
@@ -162,7 +169,7 @@ class Promises:
     def _order(self):
         """Each message reaches the model once, and one person's plain messages in order."""
         for request in self._model.requests:
-            told = "\n".join(each["content"] for each in request.messages if each["role"] == "user")
+            told = "\n".join(each["content"] for each in words_of(request) if each["role"] == "user")
             tags = re.findall(r"(?m)(?:^|says: )(m\d+x)$", told)
             for tag in re.findall(r"\b(m\d+x) pad(?=.{100})", told):
                 if f"{tag}end" not in told:
@@ -184,6 +191,8 @@ class Promises:
                     yield f"two answers: the model was told {count} times of an answer to {tag}"
             for tag in re.findall(r"(?m)(?:^|says: )(t\d+x)$", request.text):
                 yield f"misread: the answer {tag} reached the model as a plain message"
+            for selected in re.findall(r'"selected": (\[[^]]*"L\d[^]]*])', request.text):
+                yield f"miscounted: {selected} were chosen on a card, though each L was pressed on and off"
         for question in self.story.questions.values():
             cards = [each for each in self._screen() if f"{question.tag}?" in each.text]
             shown = {found[1] for each in cards if (found := re.search(r"✓ \w+: (\w+)", each.text))}
@@ -195,8 +204,14 @@ class Promises:
             if any(each.buttons and each.place.platform == "discord" and not each.only_for for each in cards):
                 yield f"stale: a card of {question.tag} still has its buttons"
 
+    def _exports(self):
+        for name, fake in self._platforms.items():
+            asked = sum(platform == name for platform, _ in self.story.exports)
+            if (replies := sum(REPEAT not in each.text for each in _exports_on(fake))) > asked:
+                yield f"repeated: {asked} exports on {name} have {replies} files or refusals, unmarked"
+
     def _tallies(self):
-        files = (self.folder / "data").rglob("*.tally")
+        files = (self.folder / "data").glob("workspaces/*/*.tally")
         captions = [each.text for each in self._screen() if each.file and REPEAT not in each.text]
         return Counter(re.findall(r"e\d+x", " ".join([*captions, *(file.read_text() for file in files)])))
 
@@ -209,6 +224,15 @@ class Promises:
             # A busy machine can take longer than Discord gives an interaction.
             yield from (f"malformed: {each}" for each in fake.violations if "more than 3 s" not in each)
         log = (self.folder / "log").read_text()
-        yield from (
-            f"logged: {line}" for line in re.findall(r"(?m)(?:ERROR|CRITICAL) +(?!discord\.shard)\S.*", log)
-        )
+        for line in re.findall(r"(?m)(?:ERROR|CRITICAL) +(?!discord\.shard)\S.*", log):
+            if not (self.story.disk_fills and _DISK_IS_FULL in line):  # The log must say so.
+                yield f"logged: {line}"
+
+
+def _exports_on(fake):
+    """A refusal may go to its person in private, so these are counted for a whole platform."""
+    return [
+        each
+        for each in fake.seen
+        if (each.file and each.file[0].startswith("conversation-")) or re.search(_NOT_EXPORTED, each.text)
+    ]

@@ -4,11 +4,13 @@ import random
 import signal
 import time
 from collections import Counter
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
 
-from tests.chaos import outside
+from tests.chaos import costly, machine, outside
 from tests.chaos.agent import Agent
+from tests.chaos.backup import Backup
 from tests.chaos.crowd import OWNER, USER, Crowd
 from tests.chaos.promises import Promises
 from tests.chaos.story import Story
@@ -45,7 +47,20 @@ ENDINGS = [
     AT_RANDOM,
     SIGTERM,
 ]
+HARDSHIPS = {
+    "disk": machine.FullDisk,  # This is first, since its mount would hide what the others prepare.
+    "clock": machine.ClockStep,
+    "backup": Backup,
+    "picture": costly.Picture,
+    "skills": costly.Skills,
+    "greed": costly.Greed,
+    "card": costly.HugeCard,
+    "forum": costly.Forum,
+    "exports": costly.Exports,
+}
 
+_STRIKES = 2
+"""A hardship strikes in this many of its round's lives."""
 _SETTINGS = {"sandbox": "false", "model_timeout": 8, "max_messages_per_minute": 10_000, "language": "en"}
 _PATIENCE = 30
 _BUSY = """SELECT 'outbox', payload FROM outbox UNION ALL SELECT 'held', event FROM held
@@ -53,12 +68,16 @@ _BUSY = """SELECT 'outbox', payload FROM outbox UNION ALL SELECT 'held', event F
     UNION ALL SELECT 'questions', items FROM questions WHERE state = 'open'
     UNION ALL SELECT 'jobs', description FROM jobs WHERE state = 'running'
     UNION ALL SELECT 'work', kind FROM deferred_work WHERE kind IN ('open_side', 'dm_fallback')"""
+_HELD_UNTIL = "SELECT max(due) FROM deferred_work WHERE attempts >= 10"
 
 
 @dataclass
 class Tally:
     endings: Counter = field(default_factory=Counter)
     outcomes: Counter = field(default_factory=Counter)
+    hardships: Counter = field(default_factory=Counter)
+    """The rounds that had each."""
+    felt: Counter = field(default_factory=Counter)
     broken: list[str] = field(default_factory=list)
 
     @property
@@ -66,28 +85,42 @@ class Tally:
         return self.endings.total() - self.endings[SIGTERM]
 
 
-async def play(lives, folder, seed, number, tally):
+def hardship_of(seed, number):
+    """The rounds go through all of them, and then again in another order."""
+    deal, at = divmod(number, len(HARDSHIPS))
+    return random.Random(f"{seed} hardships {deal}").sample(list(HARDSHIPS), len(HARDSHIPS))[at]
+
+
+async def play(lives, folder, seed, number, tally, *, hardships):
     """Round `number` of a seed. Any two in a row hold every ending. Returns the promises that were broken."""
     endings = random.Random(f"{seed} {number // 2}").sample(ENDINGS, len(ENDINGS))
-    chance, story = random.Random(f"{seed} round {number}"), Story()
+    chance, story = random.Random(f"{seed} round {number}"), Story(folder)
     async with (
         FakeModel(Agent(story, random.Random(chance.random()))) as model,
         FakeWeb() as web,
         FakeTelegram(private_topics=chance.random() < 0.5) as telegram,
         FakeDiscord() as discord,
         FakeSlack() as slack,
+        AsyncExitStack() as stack,
     ):
         crowds = [Crowd(fake, story, chance) for fake in (telegram, discord, slack)]
         variables = environment(folder, model, web, telegram, discord, slack, **_SETTINGS | outside.SETTINGS)
         promises = Promises(story, model, [telegram, discord, slack], lives.accepted, folder)
+        met = {
+            name: await stack.enter_async_context(kind(story, crowds, chance, folder, variables))
+            for name, kind in HARDSHIPS.items()
+            if name in hardships and kind.possible()
+        }
         try:
             playing = Round(lives, crowds, promises, variables, chance, tally)
-            await playing.play(endings[number % 2 :: 2])
+            await playing.play(endings[number % 2 :: 2], met.values())
         finally:
             await lives.end(signal.SIGKILL)
-    tally.outcomes += promises.outcomes()
-    broken = [*playing.broken, *promises.broken()]
-    promises.write_down()
+        tally.outcomes += promises.outcomes()
+        tally.hardships.update(met.keys())
+        tally.felt.update({name: each.felt(model.requests) for name, each in met.items()})
+        broken = [*playing.broken, *promises.broken()]
+        promises.write_down()
     tally.broken += [f"round {number}: {each}" for each in broken]
     return broken
 
@@ -98,17 +131,24 @@ class Round:
         self._lives, self._crowds, self._promises = lives, crowds, promises
         self._story, self._folder = promises.story, promises.folder
         self._chance, self._tally = chance, tally
-        self._life = {"env": variables, "log": str(self._folder / "log"), "epoch": self._story.epoch}
+        clock = [self._story.clock.epoch, str(self._story.clock.file)]
+        self._life = {"env": variables, "log": str(self._folder / "log"), "clock": clock}
 
-    async def play(self, endings):
+    async def play(self, endings, hardships):
         # Discord and Slack can be asked what was missed only in places that the bot knows of.
         await self._calmly(self._greet, self._set_repeating, self._choose_agent)
         self._story.calm = False
-        for ending in endings:
-            await self._live(ending)
-        await self._calmly(None, self._greet)
+        struck = [(each, self._chance.sample(range(len(endings)), _STRIKES)) for each in hardships]
+        for number, ending in enumerate(endings):
+            await self._live(ending, [each for each, numbers in struck if number in numbers])
+        for each in hardships:
+            self.broken += await each.end()
+        await self._calmly(self._skip_to_held_work, self._greet)
+        if self._story.clock.behind() > 0:  # What was set for a time of day is owed once that has come.
+            self._story.clock.set_back(0)
+            await self._calmly(None)
 
-    async def _live(self, ending):
+    async def _live(self, ending, hardships):
         lives, chance = self._lives, self._chance
         for _ in range(chance.choice([0, 0, 1, 2])):  # while it is down
             await chance.choice(self._crowds).act()
@@ -117,6 +157,8 @@ class Round:
         )
         if ending in BOUNDARIES or chance.random() < 0.8:
             await lives.until(lambda: life.connected or life.status is not None, 0.5)
+        for each in hardships:
+            await each.strike()
         for beat in range(40 if ending in BOUNDARIES else chance.randint(1, 6)):
             if life.status is not None:
                 break
@@ -165,6 +207,13 @@ class Round:
         await self._lives.end(signal.SIGTERM)
         if life.status:
             self.broken.append(f"an orderly stop ended with status {life.status}")
+
+    async def _skip_to_held_work(self):
+        """Deferred work that ten kills in a row cut off rests for an hour, and is owed after that."""
+        clock, ((due,),) = self._story.clock, self._promises.stored(_HELD_UNTIL)
+        if due:
+            clock.set_back(min(clock.behind(), int(clock.steady() - due)))
+            self._tally.outcomes["rounds in which deferred work had to rest"] += 1
 
     async def _greet(self):
         await self._lives.until(lambda: len(self._lives.life.connected) == len(self._crowds), _PATIENCE)

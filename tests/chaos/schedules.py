@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from datetime import UTC, datetime
 
-from tests.chaos.story import gateway_time
 from tests.fakes.model import call
 
 DEEDS = {"remind": "k", "schedule": "p", "repeat": "c"}
@@ -18,7 +17,7 @@ _RUNS = "SELECT text FROM schedules JOIN schedule_runs ON schedule = id"
 
 
 def adding(story, message, chance):
-    due = datetime.fromtimestamp(gateway_time(story.epoch) + chance.uniform(2, 20), UTC)
+    due = datetime.fromtimestamp(story.clock.wall() + chance.uniform(2, 20), UTC)
     when = {"cron": f"*/{PERIOD} * * * * *"} if message.deed == "repeat" else {"at": due.isoformat()}
     what = {"prompt" if message.deed == "schedule" else "text": story.tag(DEEDS[message.deed])}
     return call("schedule", action="add", about=message.tag, **when, **what)

@@ -10,13 +10,7 @@ import time
 from dataclasses import dataclass, field
 
 from adapters.contract import Place
-
-SPEED = 10
-"""How much faster than life the gateway's clock runs."""
-
-
-def gateway_time(epoch):
-    return epoch + (time.time() - epoch) * SPEED
+from tests.chaos.clock import GatewayClock
 
 
 @dataclass(eq=False)
@@ -53,9 +47,13 @@ class Question:
     heard: set[str] = field(default_factory=set)
     """The answers that reached the model."""
 
+    @property
+    def huge(self):
+        return self.about.deed == "ask at length"
+
 
 class Story:
-    def __init__(self):
+    def __init__(self, folder):
         self.messages: dict[str, Message] = {}
         self.answers: dict[str, Answer] = {}
         self.questions: dict[str, Question] = {}
@@ -65,7 +63,10 @@ class Story:
         """Those that the model was told are set."""
         self.outside: list[Message] = []
         """Those to the outside agent."""
-        self.epoch = time.time()
+        self.exports: list[tuple[str, str]] = []
+        """The platform of each `/export`, with its key as for `Message.key`."""
+        self.clock = GatewayClock(time.time(), folder / "clock")
+        self.disk_fills = False
         self.calm = False
         """No more faults."""
         self._numbers = itertools.count(1)

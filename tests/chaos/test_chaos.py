@@ -5,8 +5,8 @@ from tests.chaos.rounds import BOUNDARIES, Tally, play
 async def test_two_rounds_of_kills_break_no_promise(tmp_path):
     tally = Tally()
     async with Lives() as lives:
-        for number in range(2):
-            await play(lives, tmp_path / str(number), 0, number, tally)
+        for number, hardships in enumerate([["forum"], ["exports"]]):  # These cost next to nothing.
+            await play(lives, tmp_path / str(number), 0, number, tally, hardships=hardships)
     assert tally.broken == []
     # A life whose boundary doesn't come up in time is killed at random instead.
     assert len(tally.endings.keys() & BOUNDARIES.keys()) > len(BOUNDARIES) / 2
