@@ -7,6 +7,7 @@ import pytest
 
 from adapters.contract import Unavailable
 from core.engine.ports import Notice
+from gateway.inbound.held import GATHER
 from tests.fakes.model import Say, call
 from tests.rig import OWNER, Gate, script
 
@@ -159,3 +160,15 @@ async def test_such_a_reply_goes_to_the_chain_and_not_to_a_fork_that_waits_for_i
     await rig.chat.say(OWNER, place, "second", reply_to=orphan)
     (request,) = await rig.model.until(lambda: [r for r in rig.model.requests if "second" in r.last])
     assert "first" in request.text
+
+
+@pytest.mark.xfail(strict=True, reason="Deferred work follows only a step that comes while the gateway runs")
+async def test_work_that_was_about_to_run_still_is_if_the_clock_is_set_back_between_lives(rig):
+    await rig.start()
+    await rig.ask("hello")
+    await rig.read(lambda tx: GATHER.schedule(tx, "queue", "queue", delay=1))
+    await rig.stop()
+    rig.clock.step(-3600)
+    await rig.start()
+    await rig.pass_time(2)
+    assert await rig.read(GATHER.pending) == []
