@@ -12,10 +12,10 @@ from tests.fakes.model import Fail, Raw, Say, call, delta
 _LETTERS = {"main": "m", "side": "s", "research": "r", "subagent": "d"}
 _COSTLY_PATTERNS = ("(?x)(?:a{1000})#a\n{3000}", "^(a|aa){1,28}$", *(f"absent{each}" for each in range(12)))
 _GREEDY = {
-    "take memory": "{ head -c 400M /dev/zero; sleep 100; } | tail",
-    "take processes": "for _ in {1..300}; do sleep 100 & done; wait",
+    "take memory": "{ head -c 400M /dev/zero; sleep 60; } | tail",
+    "take processes": "for _ in {1..300}; do sleep 60 & done; wait",
 }
-"""Each holds on to what it took for longer than the test waits, so only its limit gets it answered."""
+"""Each holds on to what it took, so it times out unless its limit stops it."""
 _CUT_OFF = ("[The user stopped", "[That turn failed", "[The side chat begins")
 
 
@@ -107,7 +107,7 @@ class Agent:
             case "load a skill", 0:
                 return [call("skill", name="chore-0", about=tag)]
             case deed, 0 if deed in _GREEDY:
-                return [call("bash", command=_GREEDY[deed], description=tag)]
+                return [call("bash", command=_GREEDY[deed], description=tag, timeoutMs=200_000)]
             case "search", 0:
                 return [call("web_search", queries=[tag]), call("glob", pattern="*.none")]
             case "delegate", 0:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+import subprocess
 
 from tests.bench import bystander
 from tests.chaos import outside
@@ -40,7 +41,8 @@ class Greed(Hardship):
 
     @staticmethod
     def possible():
-        return bool(shutil.which("bwrap"))
+        trial = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"]
+        return bool(shutil.which("bwrap")) and subprocess.run(trial, capture_output=True).returncode == 0
 
     async def __aenter__(self):
         self.variables |= bystander._SMALL_LIMITS

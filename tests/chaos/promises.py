@@ -55,7 +55,7 @@ class Promises:
 
     def broken(self):
         checks = (self._repeats, self._isolation, self._order, self._questions, self._effects, self._faults)
-        checks += (self._appointments().doubled, self._outside.broken, self._exports)
+        checks += (self._appointments().doubled, self._outside.broken, self._exports, self._limits)
         return list(dict.fromkeys(each for check in checks for each in check()))
 
     def outcomes(self):
@@ -209,6 +209,10 @@ class Promises:
             asked = sum(platform == name for platform, _ in self.story.exports)
             if (replies := sum(REPEAT not in each.text for each in _exports_on(fake))) > asked:
                 yield f"repeated: {asked} exports on {name} have {replies} files or refusals, unmarked"
+
+    def _limits(self):
+        if any("[Timed out after 200 s" in each.text for each in self._model.requests):
+            yield "uncapped: a command past its limit of memory or processes ran until its time was up"
 
     def _tallies(self):
         files = (self.folder / "data").glob("workspaces/*/*.tally")

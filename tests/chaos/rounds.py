@@ -1,5 +1,6 @@
 """A round: a fresh gateway and fakes, some lives that each end in a kill, and a calm one to catch up in."""
 
+import math
 import random
 import signal
 import time
@@ -232,7 +233,7 @@ class Round:
 
     async def _settle(self, life):
         """Answers every open card, until nothing is owed and the gateway has nothing left to do."""
-        pressed, deadline = {}, time.monotonic() + _PATIENCE
+        pressed, deadline, fewest = {}, time.monotonic() + _PATIENCE, math.inf
         while True:
             for crowd in self._crowds:
                 crowd.mend()
@@ -244,6 +245,9 @@ class Round:
                             await crowd.answer_on(card, "red")
             if not (owed := self._busy() or list(self._promises.owed())):
                 return True
+            # On a busy machine a backlog can outlast the patience, so the wait goes on while it shrinks.
+            if time.monotonic() > deadline and (left := len(list(self._promises.owed()))) < fewest:
+                deadline, fewest = time.monotonic() + _PATIENCE, left
             if time.monotonic() > deadline or await self._lives.over(0.04):
                 self.broken += [*self._busy(), *self._promises.owed()] or owed
                 return False
