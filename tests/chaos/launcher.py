@@ -30,7 +30,7 @@ from core.model.stream import Stream
 from core.shell.process import Process
 from core.support import clock, http
 from gateway.cli import main
-from gateway.features.schedules import scheduler, times, wording
+from gateway.features.schedules import recurrence, scheduler, times, wording
 from tests.chaos.clock import SPEED, GatewayClock
 
 _reports = os.dup(1)
@@ -118,6 +118,7 @@ def lift_limits():
 def show_due_times():
     """A schedule may repeat within seconds, and each of its messages names its due time to the second."""
     times.check_cron = lambda *_: None
+    recurrence.in_words = lambda _language, cron: cron  # It has no words for a sixth field.
     scheduler._LATE_SECONDS = -1
     wording.when = lambda _language, moment, *_: f"{moment:.0f}"
 

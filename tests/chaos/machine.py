@@ -50,7 +50,8 @@ class FullDisk(Hardship):
 
     async def strike(self):
         for _ in range(5):
-            with contextlib.suppress(CalledProcessError):  # A write came between measuring and resizing.
+            # A write between measuring and resizing makes `mount` fail, and print a complaint.
+            with contextlib.suppress(CalledProcessError):
                 self._disk.leave(0)
                 break
         await self.crowd.export(self.chance.choice(list(self.crowd.places)))
