@@ -152,10 +152,10 @@ async def test_an_owners_session_is_steered_and_later_picked_up(day):
 
 
 async def test_a_turn_that_waits_for_approval_gives_way_and_is_resumed(day):
+    await day.say(f"/agent {day.name}", "New conversation")
     assert await day.sidegate.terminate() == 0
     day.sidegate.env["SIDEGATE_MAX_AGENT_PROCESSES"] = "1"
     await day.sidegate.start()
-    await day.say(f"/agent {day.name}", "New conversation")
     card = await day.say("do: run echo once | tee -a marker6", "Approval #", to=OWNER)
     day.person = OWNER
     await day.say(f"/agent {day.name}", "New conversation")
