@@ -53,6 +53,11 @@ class Greed(Hardship):
         await self.crowd.write("take memory", self.crowd.fake.dm(USER))
         await self.crowd.write("take processes", self.crowd.fake.dm(OWNER))
 
+    async def end(self):
+        """A kill mostly comes before the limit does, so the calm life gets these commands too."""
+        await self.strike()
+        return []
+
     def felt(self, requests):
         return _results(requests, "sandbox_memory_mb") + _results(requests, "sandbox_processes")
 
