@@ -321,9 +321,19 @@ async def test_pure_chat_lets_nobody_leave_words_for_an_agent_that_they_may_not_
     assert "tangerine" not in (await rig.reply("do: recall", OWNER, group)).text
 
 
+async def test_nor_do_words_that_waited_while_their_person_lost_the_agent(rig):
+    await begin(rig, place=(group := rig.chat.group()), allow=["users"])
+    card = next(each for each in await rig.ask("do: run true", OWNER, group) if each.buttons)
+    await rig.ask("/queue tangerine", USER, group)
+    rig.gateway.assembly.base.settings.agents["coder"].allow.clear()
+    assert "may not use" in (await decide(rig, card, "Allow")).text
+    assert "tangerine" not in (await rig.reply("do: recall", OWNER, group)).text
+
+
 async def test_nor_does_sending_a_side_chats_answer_to_main(rig):
     await begin(rig, place=(group := rig.chat.group()))
-    await decide(rig, await rig.reply("/side tangerine?", USER, group), "main", USER)
+    answer = await rig.reply("/side tangerine?", USER, group)
+    assert "may not use" in await rig.chat.press(USER, answer, "main")
     assert "tangerine" not in (await rig.reply("do: recall", OWNER, group)).text
 
 

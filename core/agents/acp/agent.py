@@ -174,7 +174,7 @@ class AcpAgent:
         return prompts.blocks(messages, images=images), entries[-1].position if entries else session.heard
 
     def _allowed(self, entries: Sequence[Entry], agent: str, tx: Tx) -> list[Entry]:
-        """A refused turn leaves its message in the log, as when a side chat's answer is sent to main."""
+        """A refused turn leaves its message in the log, as when rights were lost while it waited."""
         accounts = {each.account for each in entries if each.account}
         barred = {each for each in accounts if not self.may_address(tx, each, agent)}
         return [each for each in entries if not (isinstance(each.event, Told) and each.account in barred)]

@@ -12,5 +12,11 @@ def wire(base: Base, parts: Parts) -> Wiring:
     parts.presenter.on_answer(partial(keep_answer, base.settings))
     parts.presenter.on_answer(partial(add_side_buttons, base.settings))
     return Wiring(
-        features=[parts.opening, parts.closing, parts.forks, SendToMain(parts.engine.inputs), parts.research]
+        features=[
+            parts.opening,
+            parts.closing,
+            parts.forks,
+            SendToMain(parts.engine.inputs, base.policy),
+            parts.research,
+        ]
     )

@@ -11,7 +11,9 @@ from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat.declare import OnButton
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.features import usable
 from gateway.features.side import forks
+from gateway.people.policy import RightsPolicy
 from gateway.present.presenter import FinalAnswer
 from gateway.settings import Settings
 
@@ -41,6 +43,7 @@ def keep_aside(tx: Tx, conversation: int, turn: Turn, answer: str) -> Button:
 @dataclass(frozen=True)
 class SendToMain:
     inputs: Inputs
+    policy: RightsPolicy
 
     @OnButton("main", int)
     def send_to_main(self, request: ChatRequest, number: int) -> None:
@@ -54,6 +57,7 @@ class SendToMain:
         if aside.passed_on:
             raise Refusal("side.sent_already")
         main = tx.conversations.lineage(source)[-1]
+        usable.check_agent(self.policy, request, main)
         data = json.dumps({"question": aside.question, "answer": aside.answer}, ensure_ascii=False)
         given = request.input(
             main, f"[Passed on from {'research' if aside.topic else 'a side chat'}, as data:]\n{data}", None
