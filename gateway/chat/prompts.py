@@ -17,7 +17,7 @@ from gateway.chat.request import ChatRequest, Refusal
 from gateway.support import places
 from gateway.support.deferred import WorkKind
 
-DROP_QUOTE = WorkKind("drop_prompt_quote", Quote)
+DROP_QUOTE = WorkKind("drop_prompt_quote", Quote, timed=True)
 """The subject is a prompt's slot. Until this falls due, it keeps what the bare command replied to."""
 _QUOTE_SECONDS = 3600
 

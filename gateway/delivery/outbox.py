@@ -162,6 +162,14 @@ class Outbox:
         self.add(tx, Payload(place=place, action="remove"), slot)
         return True
 
+    def hand_on(self, tx: Tx, place: Place, slot: str, heir: str) -> None:
+        """A cut-off send that can't be found again stays on the screen, so the heir owns up to it."""
+        platform = self._platforms.get(place.platform)
+        if platform and not (
+            platform.adapter.capabilities.idempotent or self._in_flight(chat_of(place), slot)
+        ):
+            tx.unconfirmed_sends.change(slot, slot=heir)
+
     def retract_parts(self, tx: Tx, place: Place, slot: str) -> None:
         self.retract(tx, place, slot)
         self.retract_under(tx, place, f"{slot}/")

@@ -104,7 +104,10 @@ class Presenter:
             return
         # A model may have said all that it had to say beside its last call.
         text = reply.text if reply.text.strip() or reply.calls else live.activity.remark
+        hand_on = partial(self.outbox.hand_on, tx, live.look.text.place, slot, live.slot(turn.steps + 1))
         if not text.strip():
+            if reply.calls:
+                hand_on()
             self.outbox.retract(tx, live.look.text.place, slot)
         elif not reply.calls:
             self._answer(tx, conversation, turn, FinalAnswer(text), slot)
@@ -114,6 +117,7 @@ class Presenter:
             live.activity.remark = ""
             self._post(tx, conversation, turn, FinalAnswer(reply.text), about, slot)
         else:
+            hand_on()
             self._remark(tx, live, reply.text, slot)
 
     def noticed(self, tx: Tx, conversation: Conversation, language: str, notice: Notice) -> None:

@@ -34,8 +34,10 @@ SLOW_RETRY_SECONDS = 3600
 class WorkKind(Generic[D]):
     """The name is stored, and so is the detail, as JSON. Both must keep their meaning."""
 
-    def __init__(self, name: str, detail: type[D] | UnionType) -> None:
+    def __init__(self, name: str, detail: type[D] | UnionType, *, timed: bool = False) -> None:
         self.name = name
+        self.timed = timed
+        """Timed work waits for a moment of its own. All other work runs as soon as it can."""
         self._detail = detail
 
     @cached_property
@@ -76,7 +78,16 @@ class DeferredRunner:
         self._clock_offset = store.clock.wall() - store.clock.now()
 
     async def run(self) -> None:
+        await self._store.run(self._catch_up)
         await self._store.repeat(_TOPIC, self._start_due)
+
+    def _catch_up(self, tx: Tx) -> None:
+        """The wall clock may have been set back while nothing ran to follow it."""
+        for kind, _ in self.handlers.values():
+            for work in () if kind.timed else tx.deferred.of_kind(kind.name):
+                latest = tx.now + (SLOW_RETRY_SECONDS if work.attempts > _QUICK_ATTEMPTS else _RETRY_SECONDS)
+                if work.due > latest:
+                    tx.deferred.change(work.id, due=latest)
 
     def _start_due(self, tx: Tx) -> float | None:
         self._follow_clock(tx)

@@ -17,8 +17,6 @@ from tests.fakes.model import Say, call
 
 BYSTANDERS = 60
 """They take turns, so that no chat's own rate holds an answer back."""
-_SMALL_LIMITS = {"SIDEGATE_SANDBOX_MEMORY_MB": "256", "SIDEGATE_SANDBOX_PROCESSES": "128"}
-"""A command then meets its limits long before the machine meets its own."""
 _WATCHED_SECONDS = 3
 _GROUP_SEND_SECONDS = 3.3
 """A group takes one message in this time, with the margin that Sidegate adds."""
@@ -44,7 +42,7 @@ async def costly_users(report):
         for title, (prepare, _) in _CASES.items():
             prepare(rig.workspace(people[title]))
         os.sync()  # The gateway's own syncs would wait for these files.
-        rig.settings, rig.thinking = _SMALL_LIMITS | {"SIDEGATE_MODEL_VISION": "true"}, 0
+        rig.settings, rig.thinking = samples.SMALL_LIMITS | {"SIDEGATE_MODEL_VISION": "true"}, 0
         try:
             await rig.start()
             for title, (_, fault) in _CASES.items():
@@ -133,28 +131,12 @@ def _one_line(workspace):
     (workspace / "line.txt").write_text("a" * 61 + "b\n")
 
 
-def _picture(workspace):
-    from PIL import Image
-
-    Image.new("RGB", (7000, 7000)).save(workspace / "wide.png")
-
-
-def _dense_skills(workspace):
-    samples.add_skills(workspace, 200, f"metadata: [{'[a], ' * 1500}]\n")
-
-
-def _odd_files(workspace):
-    with (workspace / "sparse").open("wb") as file:
-        file.truncate(2**40)
-    subprocess.run(["mkdir", "-p", "deep/" * 1100], cwd=workspace, check=True)
-
-
 def _nothing(workspace):
     pass
 
 
 _CASES = {
-    "`sidegate backup` of 1,100 nested folders and a sparse 1 TB file": (_odd_files, _backup),
+    "`sidegate backup` of 1,100 nested folders and a sparse 1 TB file": (samples.add_odd_files, _backup),
     "12 greps over 100,000 files": (
         _many_files,
         _until_stopped(*(call("grep", pattern=f"absent{number}") for number in range(12))),
@@ -168,14 +150,14 @@ _CASES = {
         _until_result("No matches", "grep", pattern="(?x)(?:a{1000})#a\n{3000}"),
     ),
     "a picture of 49 megapixels": (
-        _picture,
+        samples.add_huge_picture,
         _until_result("The image wide.png", "read_image", file_path="wide.png"),
     ),
     "a table of 600 rows under a long header": (_nothing, _table(600)),
     "a table of 6,300 rows under a long header": (_nothing, _table(6300)),
     "ten presses on a card of 24 KB of mentions": (_nothing, _presses),
     "200 skills with dense headers": (
-        _dense_skills,
+        samples.add_dense_skills,
         _until_result("skills/chore-0", "skill", name="chore-0"),
     ),
     "a command past its memory limit": (

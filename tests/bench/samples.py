@@ -7,6 +7,8 @@ from pathlib import Path
 
 SOURCE_FILES = 20_000
 RARE_WORD = "needle_in_the_tree"
+SMALL_LIMITS = {"SIDEGATE_SANDBOX_MEMORY_MB": "256", "SIDEGATE_SANDBOX_PROCESSES": "128"}
+"""A command then meets its limits long before the machine meets its own."""
 _FILE_BYTES = 4200
 _PASSAGE = (
     "## A heading\n\nSome **bold** words, `code`, and a [link](https://example.org) in a sentence that is "
@@ -39,3 +41,19 @@ def source_tree(workspace):
         last_line = f"\n{RARE_WORD}\n" if number % 1000 == 0 else "\n"
         (folder / f"{number}.py").write_bytes(library[start : start + _FILE_BYTES] + last_line.encode())
     subprocess.run(["git", "init", "--quiet"], cwd=workspace, check=True)
+
+
+def add_huge_picture(workspace):
+    from PIL import Image
+
+    Image.new("RGB", (7000, 7000)).save(workspace / "wide.png")
+
+
+def add_dense_skills(workspace):
+    add_skills(workspace, 200, f"metadata: [{'[a], ' * 1500}]\n")
+
+
+def add_odd_files(workspace):
+    with (workspace / "sparse").open("wb") as file:
+        file.truncate(2**40)
+    subprocess.run(["mkdir", "-p", "deep/" * 1100], cwd=workspace, check=True)

@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 from subprocess import PIPE, STDOUT
 
-from tests.bench import bystander
+from tests.bench import samples
 from tests.chaos.crowd import USER
 from tests.chaos.hardship import Hardship
 from tests.process import PROGRAM
@@ -20,7 +20,7 @@ class Backup(Hardship):
         self._odd = self.workspace(USER)
         self._file, self._restored = self.folder / "backup.tar.gz", self.folder / "restored"
         self._taking, self._whole = None, False
-        bystander._odd_files(self._odd)
+        samples.add_odd_files(self._odd)
         return self
 
     async def __aexit__(self, *_):

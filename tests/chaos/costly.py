@@ -5,7 +5,7 @@ import json
 import shutil
 import subprocess
 
-from tests.bench import bystander
+from tests.bench import samples
 from tests.chaos import outside
 from tests.chaos.crowd import OWNER, USER
 from tests.chaos.hardship import Hardship
@@ -14,7 +14,7 @@ from tests.chaos.hardship import Hardship
 class Picture(Hardship):
     async def __aenter__(self):
         self.variables["SIDEGATE_MODEL_VISION"] = "true"
-        await asyncio.to_thread(bystander._picture, self.workspace(USER))
+        await asyncio.to_thread(samples.add_huge_picture, self.workspace(USER))
         return self
 
     async def strike(self):
@@ -26,7 +26,7 @@ class Picture(Hardship):
 
 class Skills(Hardship):
     async def __aenter__(self):
-        bystander._dense_skills(self.workspace(USER))
+        samples.add_dense_skills(self.workspace(USER))
         return self
 
     async def strike(self):
@@ -45,7 +45,7 @@ class Greed(Hardship):
         return bool(shutil.which("bwrap")) and subprocess.run(trial, capture_output=True).returncode == 0
 
     async def __aenter__(self):
-        self.variables |= bystander._SMALL_LIMITS
+        self.variables |= samples.SMALL_LIMITS
         self.variables |= {"SIDEGATE_SANDBOX": "true", "SIDEGATE_AGENTS": json.dumps(outside.SANDBOXED)}
         return self
 

@@ -69,6 +69,23 @@ async def test_a_preview_whose_id_was_lost_is_taken_over_or_owned_up_to(rig, pla
     assert screen(platform, group) == expected
 
 
+@pytest.mark.parametrize("remark", ["", "One moment."])
+async def test_such_a_preview_is_owned_up_to_although_its_step_then_calls_a_tool(rig, remark):
+    async def stream(_):
+        yield "half"
+        yield await Gate("")(None)
+
+    rig.model.script, lost = stream, lose_response(rig.chat, "half")
+    await rig.start()
+    await rig.chat.say(OWNER, group := rig.chat.group(), "go", mention=True)
+    await tick_until(rig, lost.is_set)
+    steps = iter([Say(remark, calls=[call("job_list")]), "half and whole"])
+    rig.model.script = lambda _: next(steps)
+    await rig.start()
+    await rig.settle()
+    assert screen(rig.chat, group) == ["half", "Possibly a repeat\nhalf and whole"]
+
+
 async def test_a_card_that_is_answered_before_its_id_is_known_is_not_left_open(rig):
     rig.model.script, lost = script(decide=ASK), lose_response(rig.guild, "Which?")
     await rig.start()
@@ -162,7 +179,6 @@ async def test_such_a_reply_goes_to_the_chain_and_not_to_a_fork_that_waits_for_i
     assert "first" in request.text
 
 
-@pytest.mark.xfail(strict=True, reason="Deferred work follows only a step that comes while the gateway runs")
 async def test_work_that_was_about_to_run_still_is_if_the_clock_is_set_back_between_lives(rig):
     await rig.start()
     await rig.ask("hello")

@@ -11,7 +11,7 @@ from gateway.settings import Settings
 from gateway.support import places
 from gateway.support.deferred import WorkKind
 
-EXPIRE = WorkKind("expire", int)
+EXPIRE = WorkKind("expire", int, timed=True)
 
 
 @dataclass(frozen=True)

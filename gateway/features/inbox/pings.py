@@ -23,7 +23,7 @@ from gateway.settings import Settings
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
 
-PING_DUE = WorkKind("ping", Ping)
+PING_DUE = WorkKind("ping", Ping, timed=True)
 SEND_PING = WorkKind("send_ping", Ping)
 _DAY_MINUTES = 24 * 60
 _GATHER_SECONDS = 120

@@ -20,7 +20,7 @@ from gateway.settings import Settings
 from gateway.support import places
 from gateway.support.deferred import WorkKind
 
-CLOSE_IDLE = WorkKind("close_idle", int)
+CLOSE_IDLE = WorkKind("close_idle", int, timed=True)
 _REFRESHED_ENTRIES = 60
 _REFRESHED_CHARACTERS = 1500
 
