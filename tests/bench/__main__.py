@@ -12,7 +12,7 @@ import traceback
 from pathlib import Path
 from time import perf_counter
 
-from tests.bench import bystander, compared, faults, growth, memory, schedules, storage, tools
+from tests.bench import breakdown, bystander, compared, faults, growth, memory, schedules, storage, tools
 from tests.bench.chart import chart
 from tests.bench.contenders import PEERS, program
 from tests.bench.report import Report
@@ -20,6 +20,7 @@ from tests.bench.report import Report
 USUAL = {
     "start": compared.start,
     "latency": compared.latency,
+    "breakdown": breakdown.latency,
     "burst": compared.burst,
     "sandbox": tools.sandbox,
     "repository": tools.repository,

@@ -27,6 +27,10 @@ def sidegate(rig):
     return [SIDEGATE], rig.platform.env() | rig.model.env() | settings | rig.settings
 
 
+def profiled(rig):
+    return [sys.executable, "-P", _HERE / "profiled.py"], sidegate(rig)[1]
+
+
 def astrbot(rig):
     telegram, model = rig.platform, rig.model
     bot = {
@@ -89,5 +93,11 @@ def free_port():
         return listener.getsockname()[1]
 
 
-LAUNCHERS = {"Floor": floor, "Sidegate": sidegate, "AstrBot": astrbot, "nanobot": nanobot}
+LAUNCHERS = {
+    "Floor": floor,
+    "Sidegate": sidegate,
+    "Profiled": profiled,
+    "AstrBot": astrbot,
+    "nanobot": nanobot,
+}
 PEERS = ["AstrBot", "nanobot"]
