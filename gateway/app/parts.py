@@ -52,6 +52,8 @@ class Parts:
         self.tools: list[Tool] = []
         self.profiles = Profiles(lambda: [*self.tools, *base.mcp.tools()], settings)
         self.on_forget: list[AccountHook] = []
+        self.on_forget_linked: list[AccountHook] = []
+        """These erase what linked accounts share, so `/forget` calls them for each of those too."""
         """Each of these erases what its feature keeps of an account."""
         self.on_wipe: list[Callable[[], Awaitable[None]]] = []
         """`/forget` says that it is done only after each of these has cleared its own files."""

@@ -45,6 +45,7 @@ class Forget:
     outbox: Outbox
     closing: SideClosing
     on_forget: Sequence[Callable[[Tx, str], None]]
+    on_forget_linked: Sequence[Callable[[Tx, str], None]]
 
     @Command("forget", private_only=True)
     def offer(self, request: ChatRequest, _: str) -> None:
@@ -69,8 +70,10 @@ class Forget:
         for each in tx.conversations.created_by(me, "research"):
             self.engine.stop(tx, each.id)
         tx.asides.forget(me)
-        for account in (me, *_linked(request)):  # Linked accounts have one list of notes and of schedules.
-            for forget in self.on_forget:
+        for forget in self.on_forget:
+            forget(tx, me)
+        for account in (me, *_linked(request)):
+            for forget in self.on_forget_linked:
                 forget(tx, account)
         tx.scrub()
         in_transit = tuple(row.id for row in tx.outbox.everything() if row.chat in chats)

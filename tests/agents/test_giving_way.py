@@ -1,5 +1,9 @@
 """A turn that waits for a person gives its process up to one that needs it."""
 
+import asyncio
+
+import pytest
+
 from core.agents.acp.pool import SPARE_AFTER_SECONDS
 from core.agents.acp.prompting import SILENT_SECONDS
 from tests.agents.outside import begin, decide, processes, shown, until, variant
@@ -115,3 +119,41 @@ async def test_a_turn_that_gave_way_can_be_stopped(rig):
     assert await rig.read(lambda tx: tx.questions[1].state) == "withdrawn"
     assert "stopped that turn" in (await rig.reply("do: echo")).text
     await until(lambda: not processes(rig.workspace(USER)))
+
+
+async def want_its_process_after(rig, answering, ticks):
+    """Another turn becomes due so many rounds of the event loop after the answer is stored."""
+    await rig.chat.say(USER, rig.chat.dm(USER), "second")
+    await shown(rig, "max_agent_processes")
+    await answering
+    for _ in range(ticks):
+        await asyncio.sleep(0)
+    rig.clock.advance(SPARE_AFTER_SECONDS)
+    await shown(rig, "second\n[Sent")
+
+
+def with_any(rig, *words):
+    return [each.text for each in rig.chat.seen if any(word in each.text for word in words)]
+
+
+@pytest.mark.parametrize("ticks", [0, 6, 12])
+async def test_an_approval_given_just_as_its_process_is_wanted_is_not_asked_again(rig, ticks):
+    await crowd(rig)
+    card = await rig.reply("do: run true")
+    await want_its_process_after(rig, rig.chat.press(OWNER, card, "Allow once"), ticks)
+    await until(lambda: with_any(rig, "ran:", "Approval #2"))
+    assert not with_any(rig, "Approval #2")
+
+
+@pytest.mark.parametrize("ticks", [0, 6])
+async def test_nor_is_a_form_that_is_answered_then_lost(rig, tmp_path, ticks):
+    once = """
+    def do_once(self, message):
+        return self.do_echo("") if "cut your turn off" in self.text else self.do_form(message)
+    """
+    await crowd(rig, **variant(tmp_path, once))
+    await rig.chat.press(OWNER, await rig.reply("do: once Paint it how?"), "Blue")
+    await want_its_process_after(rig, rig.chat.say(OWNER, rig.chat.dm(OWNER), "3"), ticks)
+    await until(lambda: with_any(rig, "cut your turn", '"accept"'))
+    heard = with_any(rig, "cut your turn", '"accept"')[0]
+    assert "Blue" in heard or '"b"' in heard

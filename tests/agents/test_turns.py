@@ -330,6 +330,21 @@ async def test_nor_do_words_that_waited_while_their_person_lost_the_agent(rig):
     assert "tangerine" not in (await rig.reply("do: recall", OWNER, group)).text
 
 
+async def test_nor_can_such_a_person_be_asked_or_answer(rig, tmp_path):
+    asks = """
+    def do_put(self, name):
+        questions = [{"id": "q", "question": "Which port?"}]
+        return self.tool("ask_user_question", questions=questions, to=name, timeout=0)
+    """
+    await begin(rig, place=(group := rig.chat.group()), **variant(tmp_path, asks))
+    await rig.ask("/help", USER, group)
+    assert "nobody of that name" in (await rig.reply(f"do: put {rig.chat.account(USER)}", OWNER, group)).text
+    await rig.ask(f"do: put {rig.chat.account(OWNER)}", OWNER, group)
+    await shown(rig, "pending")
+    assert "may not use" in (await rig.reply("/answer 1 tangerine", USER, group)).text
+    assert await rig.read(lambda tx: tx.questions[1].state) == "open"
+
+
 async def test_nor_does_sending_a_side_chats_answer_to_main(rig):
     await begin(rig, place=(group := rig.chat.group()))
     answer = await rig.reply("/side tangerine?", USER, group)

@@ -40,6 +40,8 @@ class AgentRequests:
     profiles: Profiles
     clock: Clock
     redact: Redactor
+    passing_on: set[asyncio.Task[object]] = field(default_factory=set)
+    """These tasks have taken a person's answer, which is lost unless they get it to the agent."""
     _granted: list[Question] = field(default_factory=list)
     """These approvals were given to a process that was ended before it heard of them."""
 
@@ -95,6 +97,7 @@ class AgentRequests:
             question = await self.turn.ask(call, forms.items_of(form, self.redact), None)
         except ToolError:
             return {"action": "cancel"}
+        self._note_answered()
         await self.turn.call_ended(call)
         return forms.response(form, question, self.redact) if question.blocking else {"action": "cancel"}
 
@@ -145,12 +148,19 @@ class AgentRequests:
         try:
             await self.turn.require(call, approval, purpose)
         except ToolError as refusal:
+            self._note_answered()
             question = await self.turn.call_ended(call)
             if question and any(each.custom for each in question.answers):
                 await self.turn.tell(f"[About your last request: {refusal}]")  # The protocol has no reasons.
             return False
+        self._note_answered()
         await self.turn.call_ended(call)
         return True
+
+    def _note_answered(self) -> None:
+        if task := asyncio.current_task():
+            self.passing_on.add(task)
+            task.add_done_callback(self.passing_on.discard)
 
     def _new_call(self) -> CallRef:
         return self.turn.call(f"acp:{secrets.token_hex(12)}")

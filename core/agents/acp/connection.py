@@ -78,11 +78,11 @@ class AgentConnection:
             if not waiting.done():
                 waiting.set_result(None)
 
-    async def drop_requests(self) -> None:
-        """Stop serving what the agent has asked and no longer waits for."""
+    def drop_requests(self) -> Awaitable[object]:
+        """Stop serving what the agent has asked, at once. The result waits until all of that has ended."""
         for task in (serving := list(self._serving)):
             task.cancel()
-        await asyncio.gather(*serving, return_exceptions=True)
+        return asyncio.gather(*serving, return_exceptions=True)
 
     async def close(self) -> None:
         self.fail(AgentError("died"))

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Awaitable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import Any
@@ -50,7 +51,7 @@ class PromptRun:
         """This counts the agent's requests that wait for a person."""
         self._active_at = self._asked_at = self._clock.now()
         """`_asked_at` is when a request last began or ended."""
-        self._wanted = asyncio.Event()
+        self._giving_way: asyncio.Queue[Awaitable[object]] = asyncio.Queue()
         self._steered: list[Input] = []
         self._steering = asyncio.Lock()
 
@@ -103,12 +104,15 @@ class PromptRun:
 
     def spare_at(self) -> float:
         """Its other calls may be running, or only queued behind the one that waits. Silence must tell."""
+        if self._requests.passing_on:
+            return math.inf
         if self._only_waits():
             return self._asked_at + SPARE_AFTER_SECONDS
         return self._active_at + SILENT_SECONDS if self._waiting else math.inf
 
     def give_way(self) -> None:
-        self._wanted.set()
+        """The requests are dropped at once, so that an answer from now on is kept for the next process."""
+        self._giving_way.put_nowait(self._process.connection.drop_requests())
 
     def _only_waits(self) -> bool:
         return self._waiting >= max(1, len(self._mirror.out))
@@ -169,9 +173,8 @@ class PromptRun:
         await asyncio.Event().wait()
 
     async def _watch_room(self) -> None:
-        await self._wanted.wait()
-        # An answer that comes from now on must be kept for the next process.
-        await self._process.connection.drop_requests()
+        dropped = await self._giving_way.get()
+        await dropped
         raise GaveWay
 
     async def _watch_silence(self) -> None:

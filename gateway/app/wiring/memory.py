@@ -9,7 +9,7 @@ from gateway.features.memory import Notes, SearchCommand
 
 def wire(base: Base, parts: Parts) -> Wiring:
     search, notes = HistorySearch(base.store), Notes(parts.outbox)
-    parts.on_forget.append(notes.forget)
+    parts.on_forget_linked.append(notes.forget)
     parts.on_wipe.append(search.wipe)
     return Wiring(
         features=[notes, SearchCommand(parts.engine, search, parts.requests, base.platforms, base.settings)],

@@ -22,7 +22,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
         UsageCommand(base.access, base.policy),
         Preferences(base.access, base.settings),
         Linking(base.access, parts.outbox),
-        Forget(parts.engine, parts.outbox, parts.closing, parts.on_forget),
+        Forget(parts.engine, parts.outbox, parts.closing, parts.on_forget, parts.on_forget_linked),
         People(base.access, parts.engine, base.platforms, direct, parts.on_revoke),
         direct,
     ]

@@ -20,7 +20,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
     parts.presenter.on_answer(runs.on_answer)
     parts.presenter.on_end(runs.on_end)
     parts.on_revoke.append(scheduler.delete_all)
-    parts.on_forget.append(scheduler.delete_all)
+    parts.on_forget_linked.append(scheduler.delete_all)
     return Wiring(
         features=[SchedulesCommand(scheduler), reminders, TimezoneCommand(base.settings)],
         tools=[tool.declared()],

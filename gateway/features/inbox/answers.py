@@ -200,7 +200,9 @@ class Inbox:
         if question.state != "open":
             raise Refusal("inbox.closed", number=number)
         # A pressed option steers the work as much as words do.
-        usable.check_workspace(self.cards.policy, request, request.tx.conversations[question.conversation])
+        conversation = request.tx.conversations[question.conversation]
+        usable.check_workspace(self.cards.policy, request, conversation)
+        usable.check_agent(self.cards.policy, request, conversation)
         return question
 
 

@@ -43,12 +43,16 @@ class Addressees:
         )
 
     def _askable(self, tx: Tx, conversation: Conversation, asker: Actor) -> list[Actor]:
-        people, workspace = {asker.account: asker}, conversation.workspace
+        people, policy = {asker.account: asker}, self.policy
         for seen in reversed(tx.presences.readers(tx.places[conversation.place], tx.now - _PRESENT_SECONDS)):
             role = self.access.role(self.access.account(tx, seen.account))
             actor = Actor(seen.account, seen.name, role == "owner")
-            # A typed answer may begin a turn with its person's rights, which must reach the workspace.
-            if role and (not workspace or workspace in self.policy.workspaces(tx, actor)):
+            # A typed answer may begin a turn with its person's rights, which must reach workspace and agent.
+            if (
+                role
+                and policy.may_use(tx, conversation, actor)
+                and not policy.agent_refusal(tx, conversation, actor)
+            ):
                 people.setdefault(actor.account, actor)
         return list(people.values())
 

@@ -96,6 +96,8 @@ class Overview:
             )
             notice = texts.text(language, "overview.stopped_by", name=request.actor.name)
             self.outbox.post(request.tx, Payload(place=place, language=language), notice)
+        if any(each.is_pending(request.tx) for each in view.runs):
+            request.say("overview.run_goes_on")
         request.tell("overview.stopped", title=self.wording.title(request, view))
 
     @OnButton("overview-ask", int)

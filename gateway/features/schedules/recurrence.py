@@ -24,8 +24,11 @@ def in_words(language: str, cron: str) -> Markdown:
         return texts.text(
             language, "schedule.repeats" if daily else "schedule.days_every", days=days, rule=interval
         )
-    # cronsim explains only in English.
-    explained = rule.explain() if language == "en" else Markdown(f"`{cron}`")
+    # cronsim explains only in English, and wrongly if both kinds of day are given and one of them is full.
+    _, _, day, _, weekday = cron.split()
+    full = len(rule.days) == 31 or len({each % 7 for each in rule.weekdays if isinstance(each, int)}) == 7
+    misread = full and not (day.startswith("*") or weekday.startswith("*"))
+    explained = rule.explain() if language == "en" and not misread else Markdown(f"`{cron}`")
     return texts.text(language, "schedule.repeats", rule=explained)
 
 

@@ -5,7 +5,7 @@ import pytest
 from gateway.features.changes.runs import RUN
 from tests.core.engine.driving import Latch, crash, need_sandbox, say, screen
 from tests.gateway.inbox.asking import press
-from tests.rig import OTHER, OWNER, USER
+from tests.rig import OTHER, OWNER, USER, Gate
 
 
 @pytest.fixture(autouse=True)
@@ -115,6 +115,17 @@ async def test_in_the_overview_only_an_owner_stops_someone_elses_and_reads_no_pr
     await rig.chat.press(OWNER, private, "Stop")
     await rig.chat.shown(rig.chat.dm(USER), "owner stopped this")
     assert [each.conversation for each in await rig.read(RUN.pending)] == [1]
+
+
+async def test_the_overview_says_so_when_someone_elses_command_outlasts_a_stop(rig):
+    rig.model.script = gate = Gate()
+    await rig.start()
+    await rig.chat.say(OTHER, group := rig.chat.group(), "/run sleep 999", mention=True)
+    await rig.chat.say(USER, group, "hello", mention=True)
+    await gate.reached.wait()
+    await rig.chat.press(USER, await overview(rig, USER, group, 1), "Stop")
+    await rig.chat.shown(group, "command goes on there")
+    assert len(await rig.read(RUN.pending)) == 1
 
 
 async def overview(rig, person, place, number):

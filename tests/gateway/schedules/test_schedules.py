@@ -71,6 +71,7 @@ async def test_a_bad_schedule_gets_a_clear_error_and_no_confirmation(rig, argume
         ({"cron": "15 9-17 * * *"}, "every hour from 09:15 to 17:15", "09:15 至 17:15 每小时一次"),
         ({"cron": "*/25 * * * *"}, "Repeats: Every 25th minute", "重复规则：`*/25 * * * *`"),
         ({"cron": "0 9 1 * 1"}, "Repeats: At 09:00", "重复规则：`0 9 1 * 1`"),
+        ({"cron": "0 9 1-31 * 1-5"}, "Repeats: `0 9 1-31 * 1-5`", "重复规则：`0 9 1-31 * 1-5`"),
         ({"cron": "0 9 1 1 *"}, "Repeats: At 09:00", "重复规则：`0 9 1 1 *`"),
         ({"cron": "0 9 * * 5L"}, "Repeats: At 09:00", "重复规则：`0 9 * * 5L`"),
         ({"cron": "0 9 * * 1#2"}, "Repeats: At 09:00", "重复规则：`0 9 * * 1#2`"),
@@ -250,9 +251,11 @@ async def test_forget_takes_the_schedules_and_notes_of_linked_accounts_as_it_say
     note = Note(audience=rig.guild.account(USER), conversation=1, text="Likes medlars")
     await rig.read(lambda tx: tx.notes.add(note))
     assert "medlars" in (await rig.reply("/memory", USER)).text
+    await rig.ask("hi", USER, group := rig.guild.group())
     offer = await rig.reply("/forget", USER)
     assert rig.guild.account(USER) in offer.text
     await press(rig, USER, offer, "Erase them")
     assert "no schedules" in await listing(rig, *there)
     assert "medlars" not in (await rig.reply("/memory", USER)).text
     assert await rig.read(lambda tx: tx.conversations.created_by(rig.guild.account(USER), "main"))
+    assert await rig.read(lambda tx: tx.presences.readers(tx.places[group.key], 0))
