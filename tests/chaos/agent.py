@@ -21,7 +21,10 @@ _CUT_OFF = ("[The user stopped", "[That turn failed", "[The side chat begins")
 
 def kind_of(request):
     signs = {"side": "This is a side chat", "research": "research assistant", "subagent": "are a subagent"}
-    return next((kind for kind, sign in signs.items() if sign in request.system), "main")
+    forked = "[The side chat begins" in request.text  # A long fork keeps its parent's system prompt.
+    return next(
+        (kind for kind, sign in signs.items() if sign in request.system), "side" if forked else "main"
+    )
 
 
 def words_of(request):

@@ -141,7 +141,7 @@ class Promises:
         """A message's answers, whole or not, show each word once. All further copies must say so."""
         beginnings, words = defaultdict(list), Counter()
         for seen in self._screen():
-            if REPEAT not in seen.text:
+            if REPEAT not in seen.text and not _is_stranded_progress(seen):
                 words.update(re.findall(r"\ba\d+(?:w\d+|end)\b", seen.text))
                 for tag in re.findall(r"\b(a\d+)w0\b", seen.text):
                     for message in self.story.answers[tag].to:
@@ -231,6 +231,12 @@ class Promises:
         for line in re.findall(r"(?m)(?:ERROR|CRITICAL) +(?!discord\.shard)\S.*", log):
             if not (self.story.disk_fills and _DISK_IS_FULL in line):  # The log must say so.
                 yield f"logged: {line}"
+
+
+def _is_stranded_progress(seen):
+    """A kill can keep its id from the gateway, and only Discord lets it be found again. It is no answer."""
+    has_stop = any(button.startswith("halt:") for button in seen.buttons.values())
+    return has_stop and not seen.earlier_texts and seen.place.platform != "discord"
 
 
 def _exports_on(fake):
