@@ -202,7 +202,10 @@ class Inbox:
         # A pressed option steers the work as much as words do.
         conversation = request.tx.conversations[question.conversation]
         usable.check_workspace(self.cards.policy, request, conversation)
-        usable.check_agent(self.cards.policy, request, conversation)
+        # With its agent or model gone, the answer is taken, so that the turn ends and says why.
+        notice = self.cards.policy.agent_refusal(request.tx, conversation, request.actor)
+        if notice and notice.kind == "agent_barred":
+            raise Refusal("notice.agent_barred", **notice.details)
         return question
 
 
