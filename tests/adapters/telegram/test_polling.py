@@ -115,6 +115,8 @@ async def test_a_server_that_answers_at_once_with_nothing_new_is_not_hammered(
     pauses, paused = [], asyncio.Event()
 
     async def sleep(seconds):
+        if seconds < 0.01:  # The poller only lets the updates' work go first.
+            return
         pauses.append(seconds)
         paused.set()
         await asyncio.Event().wait()

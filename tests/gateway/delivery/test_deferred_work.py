@@ -9,7 +9,7 @@ from gateway.support.deferred import WorkKind
 from tests.gateway.delivery.stage import crash, elapse, rest
 from tests.rig import Gate
 
-CHORE = WorkKind("chore", str)
+CHORE = WorkKind("chore", str, timed=True)
 
 
 class Chore:
