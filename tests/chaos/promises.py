@@ -140,8 +140,9 @@ class Promises:
     def _repeats(self):
         """A message's answers, whole or not, show each word once. All further copies must say so."""
         beginnings, words = defaultdict(list), Counter()
+        marked = "\n".join(each.text for each in self._screen() if REPEAT in each.text)
         for seen in self._screen():
-            if REPEAT not in seen.text and not _is_stranded_progress(seen):
+            if not (REPEAT in seen.text or _is_stranded_progress(seen) or _is_stranded_tail(seen, marked)):
                 words.update(re.findall(r"\ba\d+(?:w\d+|end)\b", seen.text))
                 for tag in re.findall(r"\b(a\d+)w0\b", seen.text):
                     for message in self.story.answers[tag].to:
@@ -237,6 +238,12 @@ def _is_stranded_progress(seen):
     """A kill can keep its id from the gateway, and only Discord lets it be found again. It is no answer."""
     has_stop = any(button.startswith("halt:") for button in seen.buttons.values())
     return has_stop and not seen.earlier_texts and seen.place.platform != "discord"
+
+
+def _is_stranded_tail(seen, marked):
+    """A long answer's preview shows its end, but it is the answer's first part that has the mark."""
+    tail = re.search(r"(?m)^…(a\d+)w", seen.text)
+    return tail and f"{tail[1]}w0 " in marked and not seen.earlier_texts and seen.place.platform != "discord"
 
 
 def _exports_on(fake):

@@ -8,6 +8,7 @@ import pytest
 from adapters.contract import Unavailable
 from core.engine.ports import Notice
 from gateway.inbound.held import GATHER
+from tests.fakes.memory import PART
 from tests.fakes.model import Say, call
 from tests.rig import OWNER, Gate, script
 
@@ -84,6 +85,23 @@ async def test_such_a_preview_is_owned_up_to_although_its_step_then_calls_a_tool
     await rig.start()
     await rig.settle()
     assert screen(rig.chat, group) == ["half", "Possibly a repeat\nhalf and whole"]
+
+
+async def test_a_long_answer_owns_up_to_such_a_preview_once_at_its_beginning(rig):
+    async def stream(_):
+        yield "a" * PART + "end"
+        yield await Gate("")(None)
+
+    rig.model.script, lost = stream, lose_response(rig.chat, "end")
+    await rig.start()
+    await rig.chat.say(OWNER, group := rig.chat.group(), "go", mention=True)
+    await tick_until(rig, lost.is_set)
+    rig.model.script = lambda _: "a" * PART + "end"
+    await rig.start()
+    await rig.settle()
+    preview, *answer = screen(rig.chat, group)
+    assert preview.endswith("end")
+    assert answer == ["Possibly a repeat\n" + "a" * PART, "end"]
 
 
 async def test_a_card_that_is_answered_before_its_id_is_known_is_not_left_open(rig):
