@@ -34,6 +34,9 @@ class SmallDisk:
 
     def leave(self, megabytes):
         """Resizes the disk so that this much is free."""
-        size = max(4096, shutil.disk_usage(self.folder).used + int(megabytes * 2**20))
-        remount = ["mount", "--options-mode=ignore", "-o", f"remount,size={size}", self.folder]
-        subprocess.run(remount, check=True)
+        for _ in range(5):  # A write between measuring and resizing makes `mount` fail, and complain.
+            size = max(4096, shutil.disk_usage(self.folder).used + int(megabytes * 2**20))
+            remount = ["mount", "--options-mode=ignore", "-o", f"remount,size={size}", self.folder]
+            if (ran := subprocess.run(remount)).returncode == 0:
+                break
+        ran.check_returncode()

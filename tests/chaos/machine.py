@@ -49,11 +49,8 @@ class FullDisk(Hardship):
         self._disk.__exit__()
 
     async def strike(self):
-        for _ in range(5):
-            # A write between measuring and resizing makes `mount` fail, and print a complaint.
-            with contextlib.suppress(CalledProcessError):
-                self._disk.leave(0)
-                break
+        with contextlib.suppress(CalledProcessError):  # A busy gateway may outrun every try.
+            self._disk.leave(0)
         await self.crowd.export(self.chance.choice(list(self.crowd.places)))
         self._mending.append(asyncio.create_task(self._make_room(self.chance.uniform(0.5, 2))))
 
