@@ -234,16 +234,21 @@ class Promises:
                 yield f"logged: {line}"
 
 
+def _may_be_stranded(seen):
+    """A kill can keep its id from the gateway, and only Discord lets it be found again."""
+    return not seen.earlier_texts and seen.place.platform != "discord"
+
+
 def _is_stranded_progress(seen):
-    """A kill can keep its id from the gateway, and only Discord lets it be found again. It is no answer."""
+    """A progress message is no answer."""
     has_stop = any(button.startswith("halt:") for button in seen.buttons.values())
-    return has_stop and not seen.earlier_texts and seen.place.platform != "discord"
+    return has_stop and _may_be_stranded(seen)
 
 
 def _is_stranded_tail(seen, marked):
     """A long answer's preview shows its end, but it is the answer's first part that has the mark."""
     tail = re.search(r"(?m)^…(a\d+)w", seen.text)
-    return tail and f"{tail[1]}w0 " in marked and not seen.earlier_texts and seen.place.platform != "discord"
+    return tail and f"{tail[1]}w0 " in marked and _may_be_stranded(seen)
 
 
 def _exports_on(fake):

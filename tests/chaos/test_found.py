@@ -39,6 +39,20 @@ async def tick_until(rig, check):
             await rig.read(lambda tx: None)
 
 
+async def strand_preview(rig, text, shown):
+    """Streams the text in a new group, and returns that group once its preview's id has been lost."""
+
+    async def stream(_):
+        yield text
+        yield await Gate("")(None)
+
+    rig.model.script, lost = stream, lose_response(rig.chat, shown)
+    await rig.start()
+    await rig.chat.say(OWNER, group := rig.chat.group(), "go", mention=True)
+    await tick_until(rig, lost.is_set)
+    return group
+
+
 def screen(platform, place):
     return [each.text for each in platform.messages(place)]
 
@@ -72,14 +86,7 @@ async def test_a_preview_whose_id_was_lost_is_taken_over_or_owned_up_to(rig, pla
 
 @pytest.mark.parametrize("remark", ["", "One moment."])
 async def test_such_a_preview_is_owned_up_to_although_its_step_then_calls_a_tool(rig, remark):
-    async def stream(_):
-        yield "half"
-        yield await Gate("")(None)
-
-    rig.model.script, lost = stream, lose_response(rig.chat, "half")
-    await rig.start()
-    await rig.chat.say(OWNER, group := rig.chat.group(), "go", mention=True)
-    await tick_until(rig, lost.is_set)
+    group = await strand_preview(rig, "half", "half")
     steps = iter([Say(remark, calls=[call("job_list")]), "half and whole"])
     rig.model.script = lambda _: next(steps)
     await rig.start()
@@ -88,14 +95,7 @@ async def test_such_a_preview_is_owned_up_to_although_its_step_then_calls_a_tool
 
 
 async def test_a_long_answer_owns_up_to_such_a_preview_once_at_its_beginning(rig):
-    async def stream(_):
-        yield "a" * PART + "end"
-        yield await Gate("")(None)
-
-    rig.model.script, lost = stream, lose_response(rig.chat, "end")
-    await rig.start()
-    await rig.chat.say(OWNER, group := rig.chat.group(), "go", mention=True)
-    await tick_until(rig, lost.is_set)
+    group = await strand_preview(rig, "a" * PART + "end", "end")
     rig.model.script = lambda _: "a" * PART + "end"
     await rig.start()
     await rig.settle()
