@@ -7,6 +7,7 @@ import pytest
 
 from adapters.contract import MenuCommand, Misconfigured, Outgoing, Pressed
 from adapters.telegram.adapter import TelegramAdapter
+from adapters.telegram.polling import _GIVE_WAY_SECONDS
 from tests.fakes.host import RecordingHost
 from tests.fakes.telegram import TOKEN
 
@@ -115,7 +116,7 @@ async def test_a_server_that_answers_at_once_with_nothing_new_is_not_hammered(
     pauses, paused = [], asyncio.Event()
 
     async def sleep(seconds):
-        if seconds < 0.01:  # The poller only lets the updates' work go first.
+        if seconds == _GIVE_WAY_SECONDS:
             return
         pauses.append(seconds)
         paused.set()

@@ -9,7 +9,7 @@ from gateway.support.deferred import WorkKind
 from tests.gateway.delivery.stage import crash, elapse, rest
 from tests.rig import Gate
 
-CHORE = WorkKind("chore", str, timed=True)
+CHORE = WorkKind("chore", str)
 
 
 class Chore:
@@ -41,7 +41,8 @@ async def chore(rig, monkeypatch):
     return chore
 
 
-async def test_it_is_done_once_when_due_also_across_a_restart(rig, chore):
+async def test_it_is_done_once_when_due_also_across_a_restart(rig, chore, monkeypatch):
+    monkeypatch.setattr(CHORE, "timed", True)
     await chore.schedule("late", 1, delay=20)
     await chore.schedule("soon", 2, delay=10)
     await elapse(rig, 10)
