@@ -6,7 +6,6 @@ The snapshot after a step is taken while the model thinks, and also serves as th
 import asyncio
 import hashlib
 import logging
-import math
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -24,6 +23,7 @@ from core.git.snapshots import FolderTooLarge, SnapshotStore
 from core.store.checkpoints import Checkpoint, Source
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
+from core.support.clock import LONG_AGO, Moment
 
 log = logging.getLogger(__name__)
 
@@ -51,11 +51,11 @@ class TrackedFolder:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     calls: Counter[Author] = field(default_factory=Counter)
     tree: str = ""
-    taken_at: float = -math.inf
+    taken_at: Moment = LONG_AGO
     last_author: Author | None = None
     """The latest snapshot followed a step of this author's, and nobody has been at work since."""
     problem: Notice | None = None
-    retry_at: float = -math.inf
+    retry_at: Moment = LONG_AGO
 
     @property
     def name(self) -> str:
@@ -180,7 +180,7 @@ class Checkpoints:
             await store.run(partial(self._turn_over, folder, wanted))
 
     async def _snapshot(self, folder: TrackedFolder) -> None:
-        folder.tree, folder.taken_at = "", -math.inf
+        folder.tree, folder.taken_at = "", LONG_AGO
         if (now := self._engine.clock.now()) < folder.retry_at:
             return
         try:

@@ -25,7 +25,7 @@ from core.store.events import (
     Undone,
 )
 from core.store.transaction import Tx
-from core.support.clock import Clock, local_time
+from core.support.clock import Clock, Moment, local_time
 
 STAND_INS: dict[Interruption, str] = {
     "fork": "This call was still running in the main conversation when this side chat began.",
@@ -206,7 +206,7 @@ class Histories:
         self._timezone = timezone
         self._store = store
         self._clock = clock
-        self._kept: OrderedDict[int, tuple[History, float]] = OrderedDict()
+        self._kept: OrderedDict[int, tuple[History, Moment]] = OrderedDict()
 
     async def of(self, conversation: Conversation) -> History:
         history, _ = self._kept.pop(conversation.id, (None, 0))

@@ -49,9 +49,10 @@ class Questions:
                 tx.questions.change(question.id, blocking=False)
             return tx.questions[asked.id]
 
-        deadline = None if wait is None else asked.asked_at + wait
-        while not (question := await self.store.until(f"question:{asked.id}", settled, deadline)):
-            pass  # The deadline fell between the last check and its commit.
+        deadline, question = None if wait is None else asked.asked_at + wait, None
+        while not question:
+            look = self.store.clock.next_look(deadline)
+            question = await self.store.until(f"question:{asked.id}", settled, look)
         return question
 
     def blocked(self, tx: Tx, conversation: Conversation) -> list[Question]:

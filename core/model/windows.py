@@ -12,7 +12,7 @@ from core.model.faults import Failure
 from core.model.stream import MAX_EVENT, count
 from core.model.types import Model, WindowAdvice
 from core.support import http as web
-from core.support.clock import Clock
+from core.support.clock import LONG_AGO, Clock, Moment
 
 MIN_WINDOW = 16_000
 """A smaller window leaves too little room for work beside the system prompt and the tools."""
@@ -30,7 +30,7 @@ _WAIT = 2
 class _Known:
     window: int | None = None
     server: WindowAdvice | None = None
-    good_until: float = 0
+    good_until: Moment = LONG_AGO
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -61,7 +61,7 @@ class Windows:
             server = window = None
         known.server, known.window = server or known.server, window or known.window
         # Ollama lists a model only once a request has loaded it, so the next step asks again.
-        known.good_until = 0 if server and not window else self._clock.now() + _FRESH
+        known.good_until = LONG_AGO if server and not window else self._clock.now() + _FRESH
 
     async def _ask(self, model: Model) -> tuple[WindowAdvice | None, int | None]:
         listing = servers.listing(model.url, servers.api_of(model))

@@ -21,7 +21,7 @@ import aiosqlite
 from core.store import archive, erasure, schema
 from core.store.errors import StoreError
 from core.store.transaction import DatabaseFault, Tx, database_faults
-from core.support.clock import Clock
+from core.support.clock import LONG_AGO, Clock, Moment
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ class Store:
         self._tx.scrub()  # A crash may have come between an erasure and its scrubbing.
         self._erasing = erasure.unfinished(db)
         self._erased_bytes = _ERASED_BYTES
-        self._erase_at = 0.0
+        self._erase_at = LONG_AGO
         """Erasing and scrubbing rest until then, after a reader or a full disk was in their way."""
         self._singly = 0
         """So many pieces of work get a commit each, to show which of them is too large."""
@@ -115,14 +115,14 @@ class Store:
         return await self.run(work)
 
     async def until(
-        self, topic: str, check: Callable[[Tx], T | None], deadline: float | None = None
+        self, topic: str, check: Callable[[Tx], T | None], deadline: Moment | None = None
     ) -> T | None:
         """Check now and at each signal, until there is a result. Every write signals the topic `*`."""
         with self._watching(topic) as signalled:
             while (result := await self.run(check)) is None:
-                if deadline is not None and self.clock.wall() >= deadline:
+                if deadline is not None and self.clock.now() >= deadline:
                     break
-                await self.clock.wait_wall(signalled, deadline)
+                await self.clock.wait(signalled, deadline)
             return result
 
     async def repeat(self, topic: str, work: Callable[[Tx], float | None]) -> None:

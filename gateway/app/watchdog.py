@@ -5,6 +5,7 @@ from time import monotonic
 
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
+from core.support.clock import Moment
 from gateway.app.assembly import Assembly
 from gateway.support.deferred import SLOW_RETRY_SECONDS
 
@@ -25,10 +26,10 @@ class Watchdog:
         self._app = app
         self._stall = 0.0
         self._stalled_at = -float("inf")
-        self._asked_at: float | None = None
+        self._asked_at: Moment | None = None
         self._stuck: list[str] = []
         self._ended = 0
-        self._moved: dict[int, tuple[int, float]] = {}
+        self._moved: dict[int, tuple[int, Moment]] = {}
         """For each turn under way, this has the end of its log, and when that was first seen."""
 
     def problems(self) -> list[str]:

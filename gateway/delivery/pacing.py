@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from adapters.contract import Rate
-from core.support.clock import Clock
+from core.support.clock import LONG_AGO, Clock, Moment
 
 _MARGIN = 1.05
 """The platform counts a write when it arrives, which is not quite when it was sent."""
@@ -15,8 +15,8 @@ class Budget:
     def __init__(self, rates: Sequence[Rate], clock: Clock) -> None:
         self._rates = rates
         self._clock = clock
-        self._writes: deque[float] = deque(maxlen=max((rate.writes for rate in rates), default=0))
-        self._paused_until = 0.0
+        self._writes: deque[Moment] = deque(maxlen=max((rate.writes for rate in rates), default=0))
+        self._paused_until = LONG_AGO
         self._line = asyncio.Lock()
 
     @property
@@ -28,7 +28,7 @@ class Budget:
     def sought(self) -> bool:
         return self._line.locked()
 
-    def free_at(self, share: float = 1) -> float:
+    def free_at(self, share: float = 1) -> Moment:
         """Returns when a write would next fit within this share of each rate."""
         moment = self._paused_until
         for rate in self._rates:

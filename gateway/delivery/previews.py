@@ -11,7 +11,7 @@ from adapters.contract import Gone, Outgoing, PlatformError, RetryAfter, Unavail
 from core.store.database import Store
 from core.store.traffic import UnconfirmedSend
 from core.store.transaction import Tx
-from core.support.clock import Clock
+from core.support.clock import LONG_AGO, Clock, Moment
 from gateway.delivery import unconfirmed
 from gateway.delivery.pacing import Budget
 from gateway.delivery.payload import Preview
@@ -36,9 +36,9 @@ class Previews:
         self._adapter = platform.adapter
         self._budget = budget
         self._drafts = Budget(self._adapter.capabilities.preview_rates, clock)
-        self._next_draft = self._next_edit = 0.0
+        self._next_draft = self._next_edit = LONG_AGO
 
-    def moment(self, preview: Preview) -> float:
+    def moment(self, preview: Preview) -> Moment:
         if preview.draft:
             return max(self._next_draft, self._drafts.free_at())
         return max(self._next_edit, self._budget.free_at(_SHARE), self._platform.budget.free_at(_SHARE))
@@ -52,7 +52,7 @@ class Previews:
         self._drafts.spend()
         with self._forgiving(preview), suppress(TimeoutError):
             if not (body := preview.render()):
-                self._next_draft = 0  # A mere sign of life must not hold up the first words.
+                self._next_draft = LONG_AGO  # A mere sign of life must not hold up the first words.
             async with clock.deadline(clock.now() + _DRAFT_PATIENCE):
                 await self._adapter.preview(preview.place, preview.draft, body)
 

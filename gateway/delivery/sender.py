@@ -12,7 +12,7 @@ from adapters.contract import Outgoing, Place, PlatformError, Rejected, RetryAft
 from core.store.database import Store
 from core.store.traffic import OutboxRow, UnconfirmedSend
 from core.store.transaction import Tx
-from core.support.clock import Clock
+from core.support.clock import LONG_AGO, Clock
 from core.support.tasks import Tasks
 from gateway import texts
 from gateway.delivery import spool, unconfirmed
@@ -69,7 +69,8 @@ class ChatSender:
         self.previews = Previews(store, clock, platform, self.budget)
         self._posted = False
         self._scrub_before = 0
-        self._backoff = self._platform_down_at = 0.0
+        self._backoff = 0.0
+        self._platform_down_at = LONG_AGO
         self._news = asyncio.Event()
 
     def wake(self, *, posted: bool) -> None:

@@ -10,6 +10,7 @@ from adapters.markdown import escape, fenced, mend, tail
 from core.model.text import valid
 from core.model.types import Call
 from core.store.plans import Todo
+from core.support.clock import Moment
 from core.support.secrets import Redactor
 from gateway import texts
 
@@ -30,7 +31,7 @@ class Activity:
     """Secrets are masked before any text is cut, since a cut may fall inside one."""
 
     redact: Redactor
-    began: float
+    began: Moment
     todos: Sequence[Todo] = ()
     remark: str = ""
     calls: dict[str, str] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from typing import Literal
 from adapters.contract import Part
 from adapters.markdown import mend, tail
 from core.model.types import Call, OnText
-from core.support.clock import Alarm, Clock
+from core.support.clock import LONG_AGO, Alarm, Clock
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Preview
 from gateway.present.activity import Activity, duration
@@ -51,7 +51,7 @@ class LiveTurn:
         self._outbox, self._clock, self._render = outbox, clock, render
         self._pieces: list[str] = []
         self._streaming = False
-        self._drawn, self._drawn_at = "", 0.0
+        self._drawn, self._drawn_at = "", LONG_AGO
         self._alarms: dict[_Subject, Alarm] = {}
         self._over = False
         self._text = self._draft = look.text

@@ -75,7 +75,7 @@ class DeferredRunner:
         self._store = store
         self._tasks = tasks
         self._running: set[tuple[str, str]] = set()
-        self._clock_offset = store.clock.wall() - store.clock.now()
+        self._clock_offset = store.clock.offset(store.clock.wall())
 
     async def run(self) -> None:
         await self._store.run(self._catch_up)
@@ -102,7 +102,7 @@ class DeferredRunner:
 
     def _follow_clock(self, tx: Tx) -> None:
         """If the wall clock was set back, what was about to run still is."""
-        offset = tx.now - self._store.clock.now()
+        offset = self._store.clock.offset(tx.now)
         if (step := offset - self._clock_offset) < -1:
             before = tx.now - step
             tx.deferred.move(before - STEP_NOTICED_SECONDS, before + STEP_NOTICED_SECONDS, step)

@@ -8,7 +8,7 @@ from functools import partial
 
 from core.agents.acp.process import AgentLaunch, AgentProcess
 from core.shell.sandbox import Sandbox
-from core.support.clock import Alarm, Clock
+from core.support.clock import Alarm, Clock, Moment
 
 IDLE_SECONDS = 600
 SPARE_AFTER_SECONDS = 60
@@ -91,7 +91,7 @@ class AgentPool:
                     alarm.cancel()
             await changed.wait()
 
-    def _make_room(self) -> float | None:
+    def _make_room(self) -> Moment | None:
         """Have one process leave, or else return when to try again. One at a time ends none needlessly."""
         if any(each.leaving for each in self._slots.values()):
             return None

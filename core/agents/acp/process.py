@@ -18,7 +18,7 @@ from core.shell.process import Process
 from core.shell.sandbox import Sandbox
 from core.shell.workspace_state import off_loop
 from core.store.agents import AgentOption
-from core.support.clock import Clock
+from core.support.clock import Clock, Moment
 from core.support.errors import ToolError
 
 START_SECONDS = 90
@@ -47,7 +47,7 @@ class SessionListener(Protocol):
 
     async def serve(self, method: str, params: Json) -> Json | None: ...
 
-    def spare_at(self) -> float:
+    def spare_at(self) -> Moment:
         """Returns when its wait for a person lets it give way, which is never while it works."""
 
     def give_way(self) -> None:

@@ -1,7 +1,6 @@
 """One prompt to an outside agent, from sending it until the agent stops."""
 
 import asyncio
-import math
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
@@ -20,6 +19,7 @@ from core.engine.checkpoints import Pause
 from core.store.agents import AgentSession
 from core.store.conversations import Input
 from core.store.events import Entry
+from core.support.clock import NEVER, Moment
 
 SILENT_SECONDS = 600
 SILENT_IN_CALL_SECONDS = 3600
@@ -102,13 +102,13 @@ class PromptRun:
         await self._align_pause()
         return result
 
-    def spare_at(self) -> float:
+    def spare_at(self) -> Moment:
         """Its other calls may be running, or only queued behind the one that waits. Silence must tell."""
         if self._requests.passing_on:
-            return math.inf
+            return NEVER
         if self._only_waits():
             return self._asked_at + SPARE_AFTER_SECONDS
-        return self._active_at + SILENT_SECONDS if self._waiting else math.inf
+        return self._active_at + SILENT_SECONDS if self._waiting else NEVER
 
     def give_way(self) -> None:
         """The requests are dropped at once, so that an answer from now on is kept for the next process."""

@@ -49,7 +49,7 @@ async def _run(call: Call, profile: Profile, context: Context, clock: Clock) -> 
     arguments = _unwrapped(_arguments(call), tool.spec.parameters)
     context.workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        async with clock.deadline(tool.timeout and clock.now() + tool.timeout):
+        async with clock.deadline(clock.now() + tool.timeout if tool.timeout else None):
             return await tool.run(arguments, context)
     except TimeoutError:
         raise ToolError(f"{call.name} took too long, and was stopped. Ask for less at once.") from None
