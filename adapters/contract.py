@@ -362,5 +362,11 @@ class Adapter(Protocol):
 
     async def open_dm(self, user: str) -> Place: ...
 
+    async def is_member(self, place: Place, user: str) -> bool:
+        """Whether the person can read the place now. It asks the platform, and raises if that can't say."""
+
+    async def roles(self, server: str, user: str) -> tuple[str, ...]:
+        """The person's `Sender.roles` now. Someone who has left the server has none."""
+
     def link(self, place: Place, message_id: str = "") -> str | None:
         """An address that opens the place, if it has one."""

@@ -47,6 +47,8 @@ class Memory(FakePlatform):
         self._ids = itertools.count(1)
         self._said = {}
         self._deleted = set()
+        self._absent = set()
+        self._roles = {}
 
     def env(self):
         return {}
@@ -110,6 +112,16 @@ class Memory(FakePlatform):
         self._deleted.add(place)
         if announced:
             await self.host.accept([ThreadDeleted(key=str(next(self._ids)), place=place)])
+
+    def leave(self, person, place):
+        """Everyone is in every shared place until they leave it. Leaving a chat leaves its threads too."""
+        self._absent.add((str(person), place))
+
+    def join(self, person, place):
+        self._absent.discard((str(person), place))
+
+    def set_roles(self, person, server, roles):
+        self._roles[server, str(person)] = tuple(roles)
 
     async def run(self, host):
         self.host = host
@@ -181,6 +193,16 @@ class Memory(FakePlatform):
     async def open_dm(self, user):
         self._fail("open_dm")
         return self.dm(user)
+
+    async def is_member(self, place, user):
+        self._fail("is_member")
+        if place.private:
+            return place.chat == user
+        return not {(user, place), (user, place.root)} & self._absent
+
+    async def roles(self, server, user):
+        self._fail("roles")
+        return self._roles.get((server, user), ())
 
     def link(self, place, message_id=""):
         return f"https://{self.name}.example/{place.chat}/{place.thread}"
