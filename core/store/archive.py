@@ -1,6 +1,7 @@
 """A database as a file: locking it, checking it and copying it. All of this blocks."""
 
 import errno
+import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -60,9 +61,24 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def check(path: Path) -> None:
+    """Raises `StoreError` if the database is damaged."""
     with reading(path) as db:
-        if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+        harmless = {"ok"}
+        # Each row may raise a false alarm, so any lower limit could hide the damage behind them.
+        with closing(db.execute(f"PRAGMA quick_check({2**31 - 1})")) as verdicts:
+            for (verdict,) in verdicts:
+                if verdict not in harmless and not _false_alarm(db, verdict):
+                    raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+                harmless.add(verdict)
+
+
+def _false_alarm(db: sqlite3.Connection, verdict: str) -> bool:
+    """SQLite 3.40 sees NULLs in a sound `WITHOUT ROWID` table whose key reorders its columns."""
+    if not (named := re.fullmatch(r"NULL value in (\w+)\.(\w+)", verdict)):
+        return False
+    table, column = named.groups()
+    # SQLite would answer `IS NULL` from the column's declaration, without reading a row.
+    return not db.execute(f"SELECT 1 FROM [{table}] WHERE quote([{column}]) = 'NULL'").fetchone()
 
 
 def snapshot(path: Path, target: Path, progress: Callable[[int, int], None]) -> None:
