@@ -1,6 +1,8 @@
 """Who may use the gateway. It is closed by default."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from adapters.contract import Act
@@ -10,6 +12,10 @@ from gateway.people.throttle import Throttle
 from gateway.settings import Settings
 
 Role = Literal["owner", "user"]
+
+ROLES_IN_USE = "roles in use"
+"""This topic is signalled when someone comes whose rights may rest on a platform's roles."""
+ROLES_FRESH_SECONDS = 20
 
 
 def account_of(act: Act) -> str:
@@ -27,6 +33,11 @@ def named(account: Account) -> str:
     return account.id if account.name == account.id else f"{account.name} ({account.id})"
 
 
+def _server_of(tx: Tx, role: str) -> str:
+    known = tx.server_roles.find(role)
+    return known.server if known else ""
+
+
 class Access:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -39,6 +50,12 @@ class Access:
         self.strangers = Throttle(1, 3600)
         self.all_strangers = Throttle(20, 60)
         self.entry_requests = Throttle(5, 3600)
+        self.unconfirmed: set[str] = set()
+        """The platform failed to say whether these accounts still have their roles."""
+        self.ask_roles: Callable[[str, str], Awaitable[bool]] | None = None
+        """The part that can reach the platforms does the work of `confirm`."""
+        self.on_roles_lost: list[Callable[[Tx, str], None]] = []
+        self._roles_seen: dict[tuple[str, str], float] = {}
         self.reload()
 
     def reload(self) -> None:
@@ -47,8 +64,10 @@ class Access:
         self.admitted -= self._owners | self._users
         self._owners, self._users = frozenset(settings.owners), frozenset(settings.users)
         self.admitted |= self._owners | self._users
-        grantees = (name for each in settings.workspaces.values() for name in each.allow)
-        self._named = self._owners.union(self._users, grantees)
+        guarded = settings.workspaces, settings.agents, settings.mcp_servers
+        self._grantees = frozenset(name for kind in guarded for each in kind.values() for name in each.allow)
+        self._named = self._owners | self._users | self._grantees
+        self.goes_by_roles = any(":role:" in name for name in self._named)
         self.messages.times = settings.max_messages_per_minute
 
     def role(self, account: Account) -> Role | None:
@@ -62,30 +81,72 @@ class Access:
         return "user" if account.granted or names & self._users else None
 
     def role_where_seen(self, account: Account, act: Act) -> Role | None:
-        """In a server only its own roles count. A private chat shows none, so there the stored ones do."""
-        return self.role(account if act.place.private else replace(account, roles=self._shown_roles(act)))
+        """In a server only its own roles count. A private chat shows none, so there the confirmed ones do."""
+        if not act.place.private:
+            return self.role(replace(account, roles=self._meaningful(account.id, act.sender.roles)))
+        return None if self.in_doubt(account) else self.role(account)
+
+    def in_doubt(self, account: Account) -> bool:
+        """Whether its rights rest on roles that the platform has just failed to confirm."""
+        return account.id in self.unconfirmed and self.rests_on_roles(account)
+
+    def rests_on_roles(self, account: Account) -> bool:
+        """Whether it would lose any right along with its roles."""
+        if not account.roles:
+            return False
+        role = self.role(account)
+        if role != self.role(replace(account, roles=())):
+            return True
+        return role == "user" and not self._grantees.isdisjoint(account.roles)
+
+    async def confirm(self, account: str, shown_in: str = "") -> bool:
+        """Brings its roles up to date, except in the server `shown_in`. False means that nobody can say.
+
+        Call this before acting for someone, or writing to them, where their roles don't show.
+        """
+        return not (self.goes_by_roles and self.ask_roles) or await self.ask_roles(account, shown_in)
+
+    def stale_servers(self, tx: Tx, account: str) -> set[str]:
+        """Returns where to ask for its roles. An empty name stands for a server that was never noted."""
+        known = self.account(tx, account)
+        servers = {_server_of(tx, role) for role in known.roles} if self.rests_on_roles(known) else set()
+        ages = {each: tx.now - self._roles_seen.get((account, each), 0) for each in servers}
+        return {each for each, age in ages.items() if not 0 <= age < ROLES_FRESH_SECONDS}
 
     def sender(self, tx: Tx, act: Act) -> Account:
         """Returns the account with its roles up to date. A role is lost only in the server that it is of."""
         account = self.account(tx, account_of(act))
         if act.place.private:
             return account
-        known = filter(None, map(tx.server_roles.find, account.roles))
-        elsewhere = (role.id for role in known if role.server != act.sender.server)
-        return replace(account, roles=tuple(sorted({*elsewhere, *self._shown_roles(act)})))
+        return replace(account, roles=self._roles_with(tx, account, act.sender.server, act.sender.roles))
 
     def note_roles(self, tx: Tx, act: Act) -> None:
-        for role in self._shown_roles(act):
-            tx.server_roles.add(ServerRole(role, act.sender.server), replace=True)
-        known = tx.accounts.find(account_of(act))
-        if known and known.roles != (roles := self.sender(tx, act).roles):
-            tx.accounts.change(known.id, roles=roles)
+        if not act.place.private:
+            self.set_roles(tx, account_of(act), act.sender.server, act.sender.roles)
 
-    def _shown_roles(self, act: Act) -> tuple[str, ...]:
-        """Returns the sender's roles that the settings give any meaning."""
-        return tuple(
-            self._named.intersection(f"{act.place.platform}:role:{role}" for role in act.sender.roles)
-        )
+    def set_roles(self, tx: Tx, account: str, server: str, held: Sequence[str]) -> None:
+        """Takes in all the roles that the account holds in one server just now."""
+        if meaningful := self._meaningful(account, held):
+            tx.after(partial(self._roles_seen.__setitem__, (account, server), tx.now))
+            tx.signal(ROLES_IN_USE)
+        for role in meaningful:
+            tx.server_roles.add(ServerRole(role, server), replace=True)
+        known = tx.accounts.find(account)
+        if known and known.roles != (roles := self._roles_with(tx, known, server, held)):
+            tx.accounts.change(account, roles=roles)
+            if set(known.roles) - set(roles) and self.rests_on_roles(known):
+                for listener in self.on_roles_lost:
+                    listener(tx, account)
+
+    def _roles_with(self, tx: Tx, account: Account, server: str, held: Sequence[str]) -> tuple[str, ...]:
+        known = filter(None, map(tx.server_roles.find, account.roles))
+        elsewhere = (role.id for role in known if role.server != server)
+        return tuple(sorted({*elsewhere, *self._meaningful(account.id, held)}))
+
+    def _meaningful(self, account: str, roles: Sequence[str]) -> tuple[str, ...]:
+        """Returns those of a platform's roles that the settings give any meaning."""
+        platform = split_account(account)[0]
+        return tuple(self._named.intersection(f"{platform}:role:{role}" for role in roles))
 
     def allowed_roles(self) -> list[str]:
         return sorted(name for name in self._owners | self._users if ":role:" in name)

@@ -2,6 +2,6 @@
 
 from core.tools.mcp.catalogue import McpCatalogue
 from core.tools.mcp.server import McpError, McpServer
-from core.tools.mcp.supervisor import McpServers, probe
+from core.tools.mcp.supervisor import McpServers, McpTool, probe
 
-__all__ = ["McpCatalogue", "McpError", "McpServer", "McpServers", "probe"]
+__all__ = ["McpCatalogue", "McpError", "McpServer", "McpServers", "McpTool", "probe"]

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,12 @@ log = logging.getLogger(__name__)
 _CHECK_SECONDS = 30
 _CALL_SECONDS = 300
 _LONGEST_BACKOFF = 120
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class McpTool(Tool):
+    server: str
+    """Only those who may use the server of this name are shown the tool."""
 
 
 class McpServers:
@@ -128,7 +135,8 @@ class _Supervisor:
     def _tool(self, name: str, spec: ToolSpec) -> Tool:
         marked = self.server.read_only
         read_only = marked if isinstance(marked, bool) else name in marked or spec.name in marked
-        return Tool(spec, partial(self._call, name), read_only, read_only, _CALL_SECONDS)
+        call = partial(self._call, name)
+        return McpTool(spec, call, read_only, read_only, _CALL_SECONDS, server=self.server.name)
 
     async def _call(self, name: str, arguments: dict[str, Any], context: Context) -> Output:
         from mcp.shared.exceptions import ConnectionClosedError

@@ -38,6 +38,9 @@ class McpServerEntry(Section):
     url: Url | None = Field(None, description="The address of a streamable HTTP server")
     headers: v.Keyed[v.AsText[SecretStr]] = Field({}, description="Headers for each request to it")
     type: str | None = Field(None, description="`stdio` or `http`; follows from `command` or `url`")
+    allow: v.Commas[v.Grantee] = Field(
+        [], description="Accounts that may use it besides owners; `users` for all"
+    )
     disabled: bool = Field(False, description="Keep the entry, but don't use the server")
     tools: v.Commas[str] | None = Field(
         None, description="Offer only these tools; all if unset. In a name, `*` stands for any text"
