@@ -1,9 +1,22 @@
+import gc
 import logging
 import socket
 
 import pytest
 
 from tests.rig import Rig
+
+
+def pytest_collection(session):
+    """Imports leave almost no garbage, so looking for it only slows them."""
+    gc.disable()
+
+
+def pytest_collection_finish(session):
+    """Modules and cases live to the end. Frozen, they are not walked again at each full collection."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 
 from gateway.app import Gateway
 from gateway.settings import Settings
+from tests import database
 from tests.fakes.clock import ManualClock
 from tests.fakes.memory import Memory
 from tests.fakes.model import FakeModel
@@ -37,8 +38,10 @@ class Rig:
         self._stack.push_async_callback(self.stop)
         return self
 
-    async def __aexit__(self, *_):
+    async def __aexit__(self, failure, *_):
         await self._stack.aclose()
+        if not failure:
+            database.check_left_behind(self.data / "sidegate.db")
 
     async def start(self, **settings):
         """Also restarts. Settings add to those given before."""
@@ -56,6 +59,7 @@ class Rig:
             "users": [each.account(person) for each in platforms for person in (USER, OTHER)],
         }
         self.data.mkdir(exist_ok=True)
+        database.provide(self.data / "sidegate.db")
         self.gateway = Gateway(
             Settings(**defaults | self._settings),
             platforms,

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -83,14 +84,20 @@ def tool(
     timeout: float | None = 60,
 ) -> Tool:
     """Declare a tool whose arguments a pydantic model describes and validates."""
-    schema = arguments.model_json_schema()
     return Tool(
-        ToolSpec(name, description, _lean(schema, schema.get("$defs", {}))),
+        ToolSpec(name, description, _parameters(arguments)),
         lambda raw, context: run(arguments.model_validate(raw), context),
         read_only,
         repeatable or read_only,
         timeout,
     )
+
+
+@cache
+def _parameters(arguments: type[BaseModel]) -> dict[str, Any]:
+    """Generating a schema is slow, so tools share it. Nobody may change the result."""
+    schema = arguments.model_json_schema()
+    return _lean(schema, schema.get("$defs", {}))
 
 
 def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:

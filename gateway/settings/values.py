@@ -16,7 +16,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from adapters.accounts import NOT_AN_ID, rules_of
 from adapters.values import Url, secret_like, without_route
-from adapters.values import host_and_port as host_and_port
 from core.support import proxies
 
 T = TypeVar("T")

@@ -8,6 +8,7 @@ import pytest
 
 from adapters.contract import Place
 from core.shell.sandbox import Sandbox
+from tests import database
 from tests.fakes.platform import PEOPLE, FakePlatform
 from tests.process import Sidegate
 
@@ -20,6 +21,11 @@ class Gateway(Sidegate):
     def __init__(self, folder, model, web, platforms, **settings):
         super().__init__(folder, model, web, *platforms, **settings)
         self.platforms = platforms
+
+    async def __aexit__(self, failure, *_):
+        await super().__aexit__()
+        if not failure:
+            database.check_left_behind(self.data / "sidegate.db")
 
     async def start(self):
         await super().start()

@@ -17,6 +17,7 @@ import pytest
 from adapters.contract import Place, Sender
 from core.store import schema
 from gateway.cli import main
+from tests.database import on_disk
 from tests.fakes.model import Say, call
 from tests.fakes.platform import Seen
 from tests.fixtures import busy
@@ -58,10 +59,6 @@ def screen(rig, place):
 
 def files(rig, place):
     return [each.file[1].decode() for each in getattr(rig, place.platform).messages(place) if each.file]
-
-
-def on_disk(rig):
-    return b"".join(each.read_bytes() for each in rig.data.glob("sidegate.db*"))
 
 
 async def press(rig, person, pattern):
@@ -210,12 +207,12 @@ async def test_what_is_erased_after_the_upgrade_is_in_no_file(rig, database):
         change = "UPDATE events SET body = replace(body, 'iVBOR', ?) WHERE instr(body, 'iVBOR')"
         assert db.execute(change, ("PIXELS00" * 5000,)).rowcount == 1
     await rig.start(**busy.settings(rig))
-    assert b"PIXELS00" in on_disk(rig) and b"A listing will do" in on_disk(rig)
+    assert b"PIXELS00" in on_disk(rig.data) and b"A listing will do" in on_disk(rig.data)
     (offer,) = [each for each in RELEASE["screen"] if each[2] == str(busy.VIEWER) and each[6]]
     await rig.chat.press(busy.VIEWER, Seen(offer[0], rig.chat.dm(busy.VIEWER), "", offer[6]))
     await rig.chat.shown(rig.chat.dm(busy.VIEWER), "Erased")
     await rig.settle()
-    assert [word for word in (b"PIXELS00", b"A listing will do") if word in on_disk(rig)] == []
+    assert [word for word in (b"PIXELS00", b"A listing will do") if word in on_disk(rig.data)] == []
 
 
 ERASED = """
@@ -230,10 +227,10 @@ os._exit(0)
 
 async def test_an_erasure_that_a_kill_cut_short_is_finished_after_the_upgrade(rig, database):
     process = await asyncio.create_subprocess_exec(sys.executable, "-c", ERASED, database)
-    assert await process.wait() == 0 and b"REGRETTED" in on_disk(rig)
+    assert await process.wait() == 0 and b"REGRETTED" in on_disk(rig.data)
     await rig.start(**busy.settings(rig))
     await rig.settle()
-    assert b"REGRETTED" not in on_disk(rig)
+    assert b"REGRETTED" not in on_disk(rig.data)
 
 
 KILLED = """

@@ -5,14 +5,18 @@ from dataclasses import replace
 import pytest
 
 from adapters.contract import Rejected
+from gateway.app import upkeep
 from tests.fakes.model import Say, call
 from tests.rig import OWNER, script
 
 DAY = 24 * 3600
+PAUSE = 299
+"""No other timer has this length, so the upkeep's can be told from them."""
 
 
 @pytest.fixture(autouse=True)
-async def started(rig):
+async def started(rig, monkeypatch):
+    monkeypatch.setattr(upkeep, "_EVERY_SECONDS", PAUSE)
     rig.chat.capabilities = replace(rig.chat.capabilities, buttons=False)
     await rig.start(question_ping_after=99 * DAY)
 
@@ -22,7 +26,7 @@ async def stored(rig):
 
 
 async def upkeep_asleep(clock):
-    while not any(each.moment == clock.now() + 300 and not each.cancelled for each in clock._alarms):
+    while not any(each.moment == clock.now() + PAUSE and not each.cancelled for each in clock._alarms):
         clock._armed.clear()
         await clock._armed.wait()
 
@@ -31,7 +35,7 @@ async def after_upkeep(rig, seconds=0):
     rig.clock.advance(seconds)
     await rig.start()
     await upkeep_asleep(rig.clock)
-    rig.clock.advance(300)
+    rig.clock.advance(PAUSE)
     await upkeep_asleep(rig.clock)
     return await stored(rig)
 

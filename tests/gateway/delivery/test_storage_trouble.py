@@ -159,3 +159,4 @@ async def test_damage_stops_the_gateway_before_it_acknowledges_anything(rig, mon
     with pytest.raises(StoreError, match=r"damaged.*sidegate restore"):
         await rig.stop()
     assert accepting.cancel()
+    path.unlink()  # The rig refuses to be left with a damaged database.
