@@ -27,6 +27,8 @@ class Rig:
         self.chat = Memory("chat", self.clock, drafts=True)
         self.guild = Memory("guild", self.clock, menus=True, idempotent=True)
         self.claims = []
+        self.copies_database = True
+        """Without this, the gateway makes its own at the first start."""
         self.gateway = None
         self._settings = {}
         self._running = None
@@ -59,7 +61,8 @@ class Rig:
             "users": [each.account(person) for each in platforms for person in (USER, OTHER)],
         }
         self.data.mkdir(exist_ok=True)
-        database.provide(self.data / "sidegate.db")
+        if self.copies_database:
+            database.provide(self.data / "sidegate.db")
         self.gateway = Gateway(
             Settings(**defaults | self._settings),
             platforms,

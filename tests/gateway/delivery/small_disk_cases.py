@@ -13,6 +13,7 @@ import pytest
 from core.files.workspace import keep
 from core.store.database import NotEnoughDiskSpace
 from core.support.errors import ToolError
+from tests.database import check_left_behind
 from tests.fakes.model import Say, call
 from tests.gateway.delivery.stage import screen, spooled
 from tests.gateway.people.test_wiping import SECRET, lengthen, on_disk, ticking
@@ -23,9 +24,12 @@ from tests.small_disk import SmallDisk
 @pytest.fixture
 async def disk(rig):
     rig.chat.capabilities = replace(rig.chat.capabilities, upload_limit=50 * 10**6)
+    rig.copies_database = False
     with SmallDisk(rig.data) as disk:
         yield disk
         await rig.stop()
+        disk.leave(30)
+        check_left_behind(rig.data / "sidegate.db")
 
 
 @pytest.fixture
