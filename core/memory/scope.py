@@ -1,13 +1,15 @@
 """The one rule for who may be told a note or a past conversation.
 
 Words belong to an audience: an account for a private chat, a restricted thread itself, and else the whole
-shared chat.
+shared chat. What a named workspace may have gone into is told only in a conversation that holds that
+workspace too, or to an owner in private, so it never reaches a history that more people may read.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 
 from core.store.conversations import Conversation
+from core.store.notes import Note
 from core.store.places import KnownPlace
 from core.store.transaction import Tx
 
@@ -19,6 +21,21 @@ class Scope:
     """A new note is for this audience. It is empty where none may be saved."""
     changes: frozenset[str] = frozenset()
     """Notes for these audiences may be replaced or removed."""
+    admits: Callable[[Collection[str]], bool] = lambda workspaces: not workspaces
+    """This says whether something that holds these named workspaces may be told."""
+
+    def notes(self, tx: Tx) -> list[Note]:
+        return [each for each in tx.notes.of(self.reads) if self.admits(each.workspaces)]
+
+    def changeable(self, tx: Tx) -> list[Note]:
+        return [each for each in self.notes(tx) if each.audience in self.changes]
+
+    def covers(self, tx: Tx, numbers: Collection[int]) -> bool:
+        """Whether each of these notes, removed or not, is still stored and may be told."""
+        notes = tx.notes.numbered(numbers)
+        return sum(each.audience in self.reads and self.admits(each.workspaces) for each in notes) == len(
+            numbers
+        )
 
 
 def of_place(tx: Tx, key: str, account: str) -> Scope:
@@ -39,9 +56,15 @@ def of_conversation(tx: Tx, lineage: Sequence[Conversation], account: str) -> Sc
     if any(each.kind == "research" for each in lineage):
         return Scope()
     scopes = [of_place(tx, key, account) for key in {each.place for each in lineage}]
+    turn, held = lineage[0].turn, tx.conversations.workspaces_held(lineage[0])
+    all_open = bool(turn and turn.actor.owner) and all(tx.places[each.place].private for each in lineage)
+
+    def admits(workspaces: Collection[str]) -> bool:
+        return all_open or held.issuperset(workspaces)
+
     if lineage[0].kind == "main":
-        return scopes[0]
-    return Scope(frozenset.intersection(*(each.reads for each in scopes)))
+        return replace(scopes[0], admits=admits)
+    return Scope(frozenset.intersection(*(each.reads for each in scopes)), admits=admits)
 
 
 def audience(place: KnownPlace, account: str) -> str:

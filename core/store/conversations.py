@@ -81,6 +81,8 @@ class Conversation:
     reply_chain: bool = False
     """This side chat has no thread, and runs as replies in its parent's place."""
     workspace: str = ""
+    earlier_workspaces: tuple[str, ...] = ()
+    """Its history may hold contents of these named workspaces too."""
     model: str = ""
     pure: bool = False
     toolless: str = ""
@@ -145,6 +147,16 @@ class ConversationTable(Table[Conversation]):
         """Returns it, its parent, and so on up to a main conversation."""
         parent = conversation.parent
         return [conversation, *(self.lineage(self[parent]) if parent else ())]
+
+    def workspaces_held(self, conversation: Conversation) -> frozenset[str]:
+        """Returns the named workspaces whose contents it, or an ancestor that it draws on, may hold."""
+        held = ((each.workspace, *each.earlier_workspaces) for each in self.lineage(conversation))
+        return frozenset(name for names in held for name in names if name)
+
+    def take_in(self, number: int, source: Conversation) -> None:
+        """Notes that its history now holds whatever the source's does."""
+        held = self.workspaces_held(source).union(self[number].earlier_workspaces)
+        self.change(number, earlier_workspaces=tuple(sorted(held)))
 
     def in_place(self, place: str, kind: Kind, limit: int = -1) -> list[Conversation]:
         """Returns the most recently active first."""

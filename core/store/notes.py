@@ -13,6 +13,8 @@ class Note:
     """This is an account, or the key of a shared place."""
     conversation: int
     text: str
+    workspaces: tuple[str, ...] = ()
+    """Its conversation held these named workspaces when it was saved."""
     removed: bool = False
     """A removed note keeps its row, so that the requests which carried it don't change."""
 
@@ -28,6 +30,10 @@ class NoteTable(Table[Note]):
         """Whether each of these notes, removed or not, is still stored and is for one of the audiences."""
         where = f"id IN ({slots([*numbers])}) AND audience IN ({slots([*audiences])})"
         return not numbers or self._count(where, *numbers, *audiences) == len(numbers)
+
+    def numbered(self, numbers: Collection[int]) -> list[Note]:
+        """Returns those that are still stored, removed or not."""
+        return self._all(f"id IN ({slots([*numbers])})", *numbers) if numbers else []
 
     def forget(self, audience: str) -> None:
         self._delete("audience = ?", audience)
