@@ -49,6 +49,8 @@ class Rights:
 
     tools: frozenset[str] | None
     """None means every tool."""
+    servers: frozenset[str] | None = None
+    """Only these MCP servers' tools are shown or called, even in a shared place. None means every server."""
     shared: bool
     """Others may speak in the conversation too, so its requests must not depend on who does."""
     models: Sequence[Model]

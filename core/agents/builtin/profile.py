@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from core.engine.ports import Config, Rights
 from core.model.types import ToolSpec
 from core.store.conversations import Conversation
+from core.tools.mcp import McpTool
 from core.tools.tool import Tool
 
 _MAIN_ONLY = frozenset({"create_goal", "update_goal", "todo_write", "memory", "schedule"})
@@ -33,7 +34,7 @@ class Profiles:
         """`lineage` is a conversation and its ancestors, whose limits bind it too."""
         own = lineage[0]
         pure = own.kind != "research" and any(each.pure for each in lineage)
-        tools = () if pure else self.tools()
+        tools = [] if pure else [tool for tool in self.tools() if _may_know(tool, rights)]
         permitted = [tool for tool in tools if rights.tools is None or tool.name.lower() in rights.tools]
         shown = tools if rights.shared and own.kind in ("main", "side") else permitted
         return Profile(
@@ -42,6 +43,10 @@ class Profiles:
             pure=pure,
             refusal=_refusal(own, rights, pure=pure),
         )
+
+
+def _may_know(tool: Tool, rights: Rights) -> bool:
+    return not isinstance(tool, McpTool) or rights.servers is None or tool.server in rights.servers
 
 
 def _for_kind(lineage: Sequence[Conversation], tools: Sequence[Tool], config: Config) -> list[Tool]:
