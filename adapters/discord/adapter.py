@@ -23,6 +23,7 @@ from adapters.discord.errors import Archived, CannotReply, Denied
 from adapters.discord.events import Translator
 from adapters.discord.files import DiscordFiles
 from adapters.discord.interactions import Interactions, person_behind
+from adapters.discord.members import Members
 from adapters.discord.rest import Rest
 from adapters.discord.threads import Threads
 from adapters.recent import Recent
@@ -59,6 +60,7 @@ class DiscordAdapter:
         self._gateway_url = gateway_url
         self._rest = Rest(token, api_url, proxy)
         self._channels = Channels(self._rest)
+        self._members = Members(self._rest, self._channels)
         self._files = DiscordFiles(self._rest)
         self._translator = Translator(self._rest, self._channels, self._files)
         self._interactions = Interactions(self._rest)
@@ -134,6 +136,12 @@ class DiscordAdapter:
             channel = await self._rest.call("POST", "/users/@me/channels", {"recipient_id": user})
             self._dms[user] = Place(NAME, channel["id"], private=True)
         return self._dms[user]
+
+    async def is_member(self, place: Place, user: str) -> bool:
+        return await self._members.can_read(place, user)
+
+    async def roles(self, server: str, user: str) -> tuple[str, ...]:
+        return await self._members.roles(server, user)
 
     def link(self, place: Place, message_id: str = "") -> str | None:
         return self._channels.link(place, message_id)

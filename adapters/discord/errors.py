@@ -35,12 +35,18 @@ class MessageGone(Gone):
     pass
 
 
+class NoSuchMember(Gone):
+    pass
+
+
 class AlreadyDone(Rejected):
     pass
 
 
 _BY_CODE: dict[int, tuple[type[PlatformError], str]] = {
     10003: (Gone, "the channel or thread no longer exists"),
+    10007: (NoSuchMember, "the person is not a member"),
+    10013: (NoSuchMember, "Discord knows no such person"),
     10008: (MessageGone, "the message no longer exists"),
     10015: (Gone, "the interaction has lapsed"),
     10062: (Gone, "the interaction has lapsed"),

@@ -11,6 +11,8 @@ from adapters.contract import (
     Attachment,
     BadToken,
     Capabilities,
+    Forbidden,
+    Gone,
     Host,
     Misconfigured,
     Outgoing,
@@ -26,9 +28,9 @@ from adapters.matrix.api import Homeserver, field
 from adapters.matrix.encryption import Encryption
 from adapters.matrix.format import permalink, split
 from adapters.matrix.identity import LOG_IN_AGAIN, Identity
-from adapters.matrix.ids import NAME, EventId, place_of
+from adapters.matrix.ids import NAME, EventId, person_of, place_of
 from adapters.matrix.incoming import MatrixTranslator
-from adapters.matrix.rooms import Rooms
+from adapters.matrix.rooms import MEMBER, Rooms
 from adapters.matrix.sending import Writer
 from adapters.matrix.sync import Sync
 from adapters.spec import Surroundings
@@ -130,6 +132,21 @@ class MatrixAdapter:
     async def open_dm(self, user: str) -> Place:
         """The room is found, or made, when there is something to send."""
         return place_of("", user)
+
+    async def is_member(self, place: Place, user: str) -> bool:
+        if person := person_of(place):
+            return person == user
+        try:
+            member = await self._server.get("rooms", place.chat, "state", MEMBER, user)
+        except Gone:  # They have never been in the room.
+            return False
+        # Of a room that the bot has left, the server tells how it was then.
+        if not (self._rooms and place.chat in self._rooms.joined):
+            raise Forbidden("the bot is no longer in that room")
+        return field(member).get("membership") == "join"
+
+    async def roles(self, server: str, user: str) -> tuple[str, ...]:
+        return ()
 
     def link(self, place: Place, message_id: str = "") -> str | None:
         target = EventId.parse(message_id or place.thread)

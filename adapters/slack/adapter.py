@@ -16,7 +16,7 @@ from adapters.contract import (
     Pressed,
     Rate,
 )
-from adapters.slack import blocks, files, format
+from adapters.slack import blocks, files, format, members
 from adapters.slack.api import NAME, SlackApi
 from adapters.slack.connection import SlackConnection
 from adapters.slack.events import SlackEvents
@@ -104,6 +104,14 @@ class SlackAdapter:
 
     async def open_dm(self, user: str) -> Place:
         return await self._interactions.dm(user)
+
+    async def is_member(self, place: Place, user: str) -> bool:
+        if place.private:
+            return (await self.open_dm(user)).chat == place.chat
+        return await members.is_in(self._api, place.chat, user)
+
+    async def roles(self, server: str, user: str) -> tuple[str, ...]:
+        return ()
 
     def link(self, place: Place, message_id: str = "") -> str | None:
         if not self._api.me.url:

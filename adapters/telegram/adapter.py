@@ -31,7 +31,7 @@ from adapters.contract import (
     Unsupported,
 )
 from adapters.shortening import shortened
-from adapters.telegram import checks, files, format, menus
+from adapters.telegram import checks, files, format, members, menus
 from adapters.telegram.api import Api
 from adapters.telegram.errors import ADDRESS_FIX, TOKEN_FIX, Moved, NoSuchMethod, Unauthorized, says
 from adapters.telegram.ids import TelegramIds
@@ -260,6 +260,14 @@ class TelegramAdapter:
         if user.startswith("-"):
             raise Forbidden("Someone who posts as a group or a channel has no private chat")
         return Place(self.name, user, private=True)
+
+    async def is_member(self, place: Place, user: str) -> bool:
+        if place.private:
+            return place.chat == user
+        return await self._in_chat(place, partial(members.is_in, self._api, int(user)))
+
+    async def roles(self, server: str, user: str) -> tuple[str, ...]:
+        return ()
 
     def link(self, place: Place, message_id: str = "") -> str | None:
         if not place.private:

@@ -132,6 +132,12 @@ class TerminalAdapter:
     async def open_dm(self, user: str) -> Place:
         return PLACE
 
+    async def is_member(self, place: Place, user: str) -> bool:
+        return user == PLACE.chat
+
+    async def roles(self, server: str, user: str) -> tuple[str, ...]:
+        return ()
+
     def link(self, place: Place, message_id: str = "") -> str | None:
         return None
 

@@ -445,3 +445,28 @@ async def test_a_cancelled_run_leaves_no_task(name, host, tmp_path):
         await host.next()
     left = asyncio.all_tasks() - before
     assert [task for task in left if "aiohttp/web_" not in repr(task)] == []  # but the fake's own
+
+
+async def test_a_private_place_has_one_member_and_nobody_has_roles_outside_a_server(rig):
+    other = user_id(rig.fake, 102) if isinstance(rig, Remote) else "another"
+    assert await rig.adapter.is_member(rig.place, rig.user) is True
+    assert await rig.adapter.is_member(rig.place, other) is False
+    assert await rig.adapter.roles("", rig.user) == ()
+
+
+@shared
+async def test_membership_of_a_chat_and_its_threads_follows_leaving_and_joining_at_once(rig):
+    group, user = rig.fake.group(), user_id(rig.fake, 102)
+    thread = await rig.adapter.open_thread(group, "A thread", "key")
+    for change, present in ((rig.fake.join, True), (rig.fake.leave, False), (rig.fake.join, True)):
+        change(102, group)
+        assert [await rig.adapter.is_member(each, user) for each in (group, thread)] == [present] * 2
+        assert await rig.adapter.is_member(thread, rig.user)
+
+
+@shared
+async def test_membership_is_not_guessed_during_an_outage(rig):
+    assert await rig.adapter.is_member(rig.fake.group(), rig.user)
+    rig.fake.down = True
+    with pytest.raises(contract.Unavailable):
+        await rig.adapter.is_member(rig.fake.group(), rig.user)

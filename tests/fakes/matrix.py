@@ -51,6 +51,7 @@ class FakeMatrix(FakePlatform):
             ("POST", "createRoom", self._create),
             ("POST", "rooms/{room}/join", self._join),
             ("GET", "rooms/{room}/state", self._state),
+            ("GET", "rooms/{room}/state/{kind}/{key}", self._state_event),
             ("GET", "rooms/{room}/messages", self._messages),
             ("GET", "rooms/{room}/event/{event}", self._event),
             ("PUT", "rooms/{room}/send/{kind}/{transaction}", self._send),
@@ -117,6 +118,12 @@ class FakeMatrix(FakePlatform):
         self.add(
             room, person, MEMBER, {"membership": membership, "displayname": f"P{person}"}, state_key=user
         )
+
+    def leave(self, person, place):
+        self.member(place.chat, person, "leave")
+
+    def join(self, person, place):
+        self.member(place.chat, person, "join")
 
     def add(self, room, sender, kind, content, **fields):
         event = {"room_id": room, "event_id": f"$e{len(self.events)}", "type": kind, "content": content}
@@ -309,6 +316,11 @@ class FakeMatrix(FakePlatform):
 
     async def _state(self, _, room):
         return list(self._state_at(room).values())
+
+    async def _state_event(self, _, room, kind, key):
+        if not (event := self._state_at(room).get((kind, key))):
+            raise Refusal(404, "M_NOT_FOUND", "Event not found.")
+        return event["content"]
 
     async def _event(self, _, room, event):
         return self._find(room, event)

@@ -45,7 +45,15 @@ class FakePlatform(ABC):
         self.down = False
         """While true, every request is answered 502."""
         self.closed_dms: set[int] = set()
+        self.absent: set[tuple[int, str]] = set()
+        """Each is a person, and a chat that they have left."""
         self._changed = asyncio.Event()
+
+    def leave(self, person, place):
+        self.absent.add((person, place.chat))
+
+    def join(self, person, place):
+        self.absent.discard((person, place.chat))
 
     def changed(self):
         self._changed.set()

@@ -129,3 +129,10 @@ async def test_what_was_said_before_the_invitation_is_not_taken(matrix, host, bo
     matrix.add(room.chat, ANN, "m.room.member", {"membership": "invite"}, state_key=BOT)
     await matrix.say(ANN, room, "welcome")
     assert (await host.next()).text == "welcome"
+
+
+@pytest.mark.parametrize("membership", ["invite", "ban", "knock", None])
+async def test_only_someone_who_has_joined_is_a_member(matrix, bot, membership):
+    if membership:
+        matrix.member(matrix.group().chat, 105, membership)
+    assert not await bot.is_member(matrix.group(), user_id(105))

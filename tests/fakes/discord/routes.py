@@ -72,7 +72,16 @@ class Routes(Server):
         return user(int(person))
 
     def api_member(self, call, guild, person):
+        demand(guild == GUILD and person.isdecimal(), "a wrong server or person")
+        if int(person) in self.departed:
+            raise Refusal(404, 10007, "Unknown Member")
         return self.member(int(person))
+
+    def api_thread_member(self, call, channel, person):
+        demand((thread := self._reach(channel)).parent, "only a thread has members")
+        if int(person) not in {thread.owner, *thread.members}:
+            raise Refusal(404, 10007, "Unknown Member")
+        return {"id": channel, "user_id": person, "flags": 0}
 
     def api_active_threads(self, call, guild):
         return {"threads": self.active_threads()[::-1], "members": []}

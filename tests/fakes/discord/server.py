@@ -25,6 +25,7 @@ ROUTES = [
     ("open_dm", "POST", "/users/@me/channels"),
     ("user", "GET", "/users/{person}"),
     ("member", "GET", "/guilds/{guild}/members/{person}"),
+    ("thread_member", "GET", "/channels/{channel}/thread-members/{person}"),
     ("active_threads", "GET", "/guilds/{guild}/threads/active"),
     ("get_channel", "GET", "/channels/{channel}"),
     ("edit_channel", "PATCH", "/channels/{channel}"),

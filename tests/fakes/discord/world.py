@@ -38,6 +38,9 @@ class Channel:
     archived: bool = False
     locked: bool = False
     denied: set[str] = field(default_factory=set)
+    members: set[int] = field(default_factory=set)
+    """Those who were added to the thread."""
+    overwrites: list[dict] = field(default_factory=list)
     messages: dict[str, dict] = field(default_factory=dict)
 
     @property
@@ -60,6 +63,8 @@ class World(FakePlatform):
         self.granted = set(rules.PERMISSIONS)
         """What the bot's role holds in the server. Set it before connecting; later, use `deny`."""
         self.roles: dict[int, list[int]] = defaultdict(list)
+        self.departed: set[int] = set()
+        """Those who have left the server."""
         self.role_names: dict[int, str] = {}
         """Set it before connecting."""
         self.nicknames: dict[int, str] = {}
@@ -70,6 +75,12 @@ class World(FakePlatform):
         self.url_epoch = 0
         """Raise it, and every attachment URL given out so far has expired."""
         self._last_id = 0
+
+    def leave(self, person, place):
+        self.departed.add(person)
+
+    def join(self, person, place):
+        self.departed.discard(person)
 
     def new_id(self):
         self._last_id = max(self._last_id + 1, int(time.time() * 1000 - 1420070400000) << 22)
@@ -179,7 +190,11 @@ class World(FakePlatform):
         payload = {"id": channel.id, "type": channel.kind, "guild_id": GUILD, "name": channel.name}
         if not channel.parent:
             overwrite = {"id": str(BOT), "type": 1, "allow": "0", "deny": bits(channel.denied)}
-            return payload | {"position": 0, "parent_id": "499", "permission_overwrites": [overwrite]}
+            return payload | {
+                "position": 0,
+                "parent_id": "499",
+                "permission_overwrites": [overwrite, *channel.overwrites],
+            }
         return payload | {
             "parent_id": channel.parent.id,
             "owner_id": str(channel.owner),
@@ -213,7 +228,11 @@ class World(FakePlatform):
             "name": "Test Server",
             "owner_id": str(PEOPLE["owner"]),
             "unavailable": False,
-            "roles": [{"id": GUILD, "name": "@everyone", "permissions": "0"}, own, *others],
+            "roles": [
+                {"id": GUILD, "name": "@everyone", "permissions": bits(self.granted & {"view_channel"})},
+                own,
+                *others,
+            ],
             "members": [self.member(BOT)],
             "channels": [
                 self.channel_payload(each)

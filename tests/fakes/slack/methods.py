@@ -21,6 +21,9 @@ class SlackMethods(SlackServer):
         self.triggers = {}
         """When each unused one was given."""
         self.modals = {}
+        self.crowd = range(105, 400)
+        """These further people are in every channel."""
+        self.deactivated = set()
         self.slow_shares = 0
         """`files.info` is asked this many times before it knows a new file's message."""
 
@@ -31,10 +34,18 @@ class SlackMethods(SlackServer):
     def api_users_info(self, user, include_locale=""):
         name = _NAMES.get(user, f"Person {user[1:]}")
         about = {"id": user, "name": name.lower(), "real_name": name, "profile": {"display_name": ""}}
+        about["deleted"] = user in self.deactivated
         return {"user": about | ({"locale": self.locale} if include_locale == "true" else {})}
 
     def api_conversations_info(self, channel):
         return {"channel": {"id": channel, "name": f"room-{channel[1:]}"}}
+
+    def api_conversations_members(self, channel, limit, cursor="0"):
+        if not channel.startswith("C"):
+            self._joined(channel)
+        people = [*self.crowd, *PEOPLE.values()]
+        page = _page([f"U{each}" for each in people if (each, channel) not in self.absent], limit, cursor)
+        return {"members": page["messages"], "response_metadata": page.get("response_metadata", {})}
 
     def api_conversations_open(self, users):
         need(users.startswith("U"), f"the user {users}", "user_not_found")

@@ -21,6 +21,7 @@ _SCOPES = {
     "files.": "files:write",
 }
 _HISTORY = {"D": "im:history", "C": "channels:history", "G": "groups:history"}
+_READ = {"D": "im:read", "C": "channels:read", "G": "groups:read"}
 
 
 @dataclass
@@ -35,6 +36,7 @@ class SlackServer(SlackWorld):
     def __init__(self):
         super().__init__()
         self.scopes = {*_SCOPES.values(), *_HISTORY.values(), "mpim:history", "commands", "connections:write"}
+        self.scopes |= {"groups:read", "mpim:read"}
         self.calls = []
         self.sockets = []
         self.unacknowledged = {}
@@ -153,6 +155,8 @@ class SlackServer(SlackWorld):
         scope = next((each for start, each in _SCOPES.items() if call.method.startswith(start)), None)
         if call.method in ("conversations.history", "conversations.replies"):
             scope = _HISTORY[call.arguments["channel"][0]]
+        if call.method == "conversations.members":
+            scope = _READ[call.arguments["channel"][0]]
         if (scope := "connections:write" if opening else scope) and scope not in self.scopes:
             raise Refusal("missing_scope", needed=scope)
 

@@ -58,6 +58,8 @@ class Chat:
     admin: bool = False
     """The bot is one, with the right to manage topics."""
     kicked: bool = False
+    statuses: dict[int, str] = field(default_factory=dict)
+    """These are of the people who are more or less than a plain member."""
     viewer: dict = field(default_factory=lambda: BOT)
     """Outside supergroups, messages and topics are numbered for this bot alone."""
     moved_to: int | None = None

@@ -87,6 +87,23 @@ class Methods(Updates):
             "allows_users_to_create_topics": self.users_create_topics,
         }
 
+    def api_getChatMember(self, chat_id, user_id):
+        chat, person = self._reach(chat_id), int(user_id)
+        if person <= 0:
+            raise Malformed("invalid user_id specified")
+        if (status := chat.statuses.get(person)) == "unknown":
+            raise bad_request("PARTICIPANT_ID_INVALID")
+        present = (person, chat.place().chat) not in self.absent
+        member = {"user": self.user(person), "status": status or ("member" if present else "left")}
+        if status == "restricted":
+            from aiogram.types import ChatMemberRestricted
+
+            rights = (name for name in ChatMemberRestricted.model_fields if name.startswith("can_"))
+            member |= dict.fromkeys(rights, False) | {"is_member": present}
+        if status in ("restricted", "kicked"):
+            member["until_date"] = 0
+        return member | ({"is_anonymous": False} if status == "creator" else {})
+
     def api_setMyCommands(self, commands, language_code="", scope=None):
         rules.check_commands(commands)
         self.menus[language_code] = {each["command"]: each["description"] for each in commands}
