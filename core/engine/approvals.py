@@ -45,7 +45,7 @@ class Approvals:
                 "how this command would run has changed since it was approved, so it was not run."
             )
         (answer,) = question.answers
-        if answer.selected == (ALWAYS,) and approval.need != "tool":
+        if answer.selected == (ALWAYS,) and approval.need != "tool" and approval.need != "host":
             standing = StandingApproval(conversation=main, account=answer.by.account, need=approval.need)
             await self.store.run(
                 lambda tx: call.current(tx) and tx.standing_approvals.add(standing, replace=True)

@@ -25,7 +25,21 @@ class Told:
     """This is a new version of what the agent was told before under the same `message`."""
     timezone: str = ""
     """The model is told the time of the message in this zone, which is its person's own."""
+    quotes: Literal["agent", "public", "people"] = "agent"
+    """The text before `typed` may be an agent's, or is research that read only the web, or is by people."""
     kind: Literal["told"] = "told"
+
+    @property
+    def persons_words(self) -> str:
+        """This leaves out whatever a model could have written."""
+        return self.text[0 if self.quotes == "people" else self.typed[0] :] if self.by_person else ""
+
+    @property
+    def is_only_a_request(self) -> bool:
+        """Whether a person sent it with no file or picture, and it quotes nothing that may be private."""
+        start, end = self.typed
+        quotes_private = start and self.quotes == "agent"
+        return self.by_person and not (self.images or self.text[end:].strip() or quotes_private)
 
 
 @dataclass(frozen=True, slots=True)

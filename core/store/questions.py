@@ -10,6 +10,8 @@ from core.store.table import Table, slots
 ANY_OWNER = "owners"
 """This stands for the person who is asked to approve a command in a user's turn."""
 
+ALLOW_HOST = "allow_host"
+
 Need = Literal["network", "unsandboxed", "outside"]
 
 
@@ -39,12 +41,15 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Approval:
-    need: Literal[Need, "tool"]
-    """With `tool`, an agent asks for something other than a shell command, such as an edit."""
+    need: Literal[Need, "tool", "host"]
+    """With `tool`, an agent asks for something such as an edit. With `host`, it would fetch an address."""
     command: str
     """This is exactly what would be done: the command, or the tool's input."""
     folder: str
     tool: str = ""
+    host: str = ""
+    schedule: int = 0
+    """The host would be allowed for this schedule, and not for the conversation."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,6 +79,10 @@ class Question:
     def step(self) -> int:
         return len(self.answers)
 
+    def may_be_decided_by(self, account: str, *, owner: bool) -> bool:
+        """A host is also for the turn's own person to allow, who could as well have given the address."""
+        return owner or not self.approval or (self.approval.need == "host" and account == self.actor.account)
+
 
 class QuestionTable(Table[Question]):
     name = "questions"
@@ -81,6 +90,9 @@ class QuestionTable(Table[Question]):
 
     def of_call(self, call: str) -> Question | None:
         return self._one("call = ?", call)
+
+    def about_host(self, conversation: int, host: str) -> list[Question]:
+        return self._all("conversation = ? AND json_extract(approval, '$.host') = ?", conversation, host)
 
     def open_in(self, conversation: int) -> list[Question]:
         return self._all("conversation = ? AND state = 'open' ORDER BY id", conversation)
@@ -95,6 +107,9 @@ class QuestionTable(Table[Question]):
     def opened_by(self, account: str) -> list[Question]:
         """Returns the open ones from this account's turns, whoever was asked."""
         return self._all("state = 'open' AND json_extract(actor, '$.account') = ?", account)
+
+    def count_in(self, conversation: int) -> int:
+        return self._count("conversation = ?", conversation)
 
     def count_open(self) -> int:
         return self._count("state = 'open'")
