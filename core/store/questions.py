@@ -125,6 +125,8 @@ class Card:
     """This is set for a copy that only one person sees."""
     drawn: str = ""
     """This is a digest of what it shows."""
+    titled: bool = False
+    """This copy of an approval, in another chat, is for an owner who may read its conversation."""
 
 
 class CardTable(Table[Card]):
