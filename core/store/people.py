@@ -119,16 +119,28 @@ class Spending:
 
     def add(self, day: str, account: str, spent: Spent) -> None:
         self._db.execute(
-            "INSERT INTO spending VALUES (?, ?, ?, ?) "
+            "INSERT INTO spending (day, account, tokens, cost) VALUES (?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET tokens = tokens + excluded.tokens, cost = cost + excluded.cost",
             (day, account, spent.tokens, spent.cost),
         )
 
-    def total(self, day: str, accounts: Sequence[str] = ()) -> Spent:
-        """Returns everyone's total if no account is named."""
-        whose = f" AND account IN ({slots(accounts)})" if accounts else ""
-        query = f"SELECT coalesce(sum(tokens), 0), total(cost) FROM spending WHERE day = ?{whose}"
-        return Spent(*self._db.execute(query, (day, *accounts)).fetchone())
+    def total(self, day: str) -> Spent:
+        query = "SELECT coalesce(sum(tokens), 0), total(cost) FROM spending WHERE day = ?"
+        return Spent(*self._db.execute(query, (day,)).fetchone())
+
+    def raise_cap(self, day: str, account: str) -> None:
+        """What it has spent so far is added to its cap, so it has a whole allowance again."""
+        query = "UPDATE spending SET raised_tokens = tokens, raised_cost = cost WHERE day = ? AND account = ?"
+        self._db.execute(query, (day, account))
+
+    def with_raises(self, day: str, accounts: Sequence[str]) -> tuple[Spent, Spent]:
+        """Returns what they have spent, and what has been added to their cap."""
+        query = (
+            "SELECT coalesce(sum(tokens), 0), total(cost), coalesce(sum(raised_tokens), 0), "
+            f"total(raised_cost) FROM spending WHERE day = ? AND account IN ({slots(accounts)})"
+        )
+        row = self._db.execute(query, (day, *accounts)).fetchone()
+        return Spent(*row[:2]), Spent(*row[2:])
 
     def by_account(self, day: str) -> dict[str, Spent]:
         query = "SELECT account, tokens, cost FROM spending WHERE day = ? ORDER BY tokens DESC"

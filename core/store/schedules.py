@@ -60,13 +60,16 @@ class ScheduleTable(Table[Schedule]):
     def running(self) -> list[Schedule]:
         return self._all("run IS NOT NULL")
 
-    def first_due(self, now: float, platforms: Sequence[str], busy: Sequence[str]) -> Schedule | None:
-        """Leaves out the prompts of the `busy` accounts, and whatever belongs to another platform."""
+    def first_due(
+        self, now: float, platforms: Sequence[str], busy: Sequence[str], held: Sequence[str]
+    ) -> Schedule | None:
+        """Leaves out the `busy` accounts' prompts, all of the `held` ones', and other platforms'."""
         return self._one(
-            f"state = 'active' AND due <= ? AND run IS NULL "
+            f"state = 'active' AND due <= ? AND run IS NULL AND account NOT IN ({slots(held)}) "
             f"AND (kind = 'text' OR account NOT IN ({slots(busy)})) "
             f"AND (SELECT platform FROM places WHERE key = place) IN ({slots(platforms)}) ORDER BY due",
             now,
+            *held,
             *busy,
             *platforms,
         )

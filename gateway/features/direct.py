@@ -44,6 +44,8 @@ class DirectMessages:
 
     @on_due(SEND_DIRECT)
     async def deliver(self, message: DirectMessage, _: int) -> Finish:
+        if not await self.access.confirm(message.account):
+            raise Unavailable("the recipient's roles can't be checked")
         try:
             place = await self.platforms.private_place(message.account)
         except (RetryAfter, Unavailable):
@@ -52,4 +54,9 @@ class DirectMessages:
             log.warning("%s can't be written to in private: %s", message.account, error)
             return None
         envelope = Payload(place=place, language=message.language)
-        return lambda tx: self.outbox.post(tx, envelope, message.markdown, buttons=message.buttons)
+
+        def post(tx: Tx) -> None:
+            if self.access.role(self.access.account(tx, message.account)):
+                self.outbox.post(tx, envelope, message.markdown, buttons=message.buttons)
+
+        return post

@@ -1,15 +1,12 @@
 """Letting people in and out: `/start` with the claim code, `/invite` and `/users`."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import TypeAdapter, ValidationError
 
 from adapters.accounts import rules_of
 from adapters.contract import Button, Sender
-from core.engine.engine import Engine
 from core.store.people import Account
-from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat.declare import TAG, Command, OnButton, tag_of
 from gateway.chat.parse import pick, word
@@ -17,6 +14,7 @@ from gateway.chat.request import ChatRequest, Refusal
 from gateway.delivery.payload import Payload
 from gateway.delivery.platforms import Platforms
 from gateway.features import linking
+from gateway.features.departures import Departures
 from gateway.features.direct import DirectMessages
 from gateway.people import codes
 from gateway.people.access import Access, named, split_account
@@ -33,10 +31,9 @@ _ACCOUNT_NAME: TypeAdapter[str] = TypeAdapter(AccountName)
 @dataclass(frozen=True)
 class People:
     access: Access
-    engine: Engine
     platforms: Platforms
     direct: DirectMessages
-    on_revoke: Sequence[Callable[[Tx, str], None]]
+    departures: Departures
 
     @Command("invite", owners_only=True, private_only=True)
     def invite(self, request: ChatRequest, _: str) -> None:
@@ -122,16 +119,20 @@ class People:
         account = self._meant(request, typed)
         if self.access.is_fixed(account.id) or account.id == request.account.id:
             raise Refusal("people.fixed")
-        linked = [each for each in linking.separate(tx, account) if self.access.role(each)]
-        tx.accounts.add(
-            replace(self.access.account(tx, account.id), granted="revoked", asked_in=""), replace=True
-        )
-        tx.codes.void("invite", account.id)
-        tx.after(lambda: self.access.admitted.discard(account.id))
-        for end in (self._end_work, *self.on_revoke):
-            end(tx, account.id)
-        key = "people.revoked_linked" if linked else "people.revoked"
-        request.tell(key, name=account.name, accounts=", ".join(each.id for each in linked))
+        linked = [each.id for each in linking.separate(tx, account)]
+        # An owner who revokes an account of their own means that one alone.
+        kept = linked if request.account.id in linked else list(filter(self.access.is_fixed, linked))
+        revoked = [account.id, *(each for each in linked if each not in kept)]
+        for each in revoked:
+            known = self.access.account(tx, each)
+            tx.accounts.add(replace(known, granted="revoked", asked_in=""), replace=True)
+        for each in revoked:
+            self.departures.rights_reduced(tx, each)
+        if kept:
+            return request.say("people.revoked_partly", revoked=", ".join(revoked), kept=", ".join(kept))
+        if linked:
+            return request.say("people.revoked_linked", name=account.name, accounts=", ".join(revoked))
+        return request.tell("people.revoked", name=account.name)
 
     def _meant(self, request: ChatRequest, typed: str) -> Account:
         """Finds an allowed account by its whole id, or else by a part or name that no other has."""
@@ -152,21 +153,6 @@ class People:
         if len(found) > 1:
             raise Refusal("people.ambiguous", accounts=", ".join(each.id for each in found))
         return found[0]
-
-    def _end_work(self, tx: Tx, account: str) -> None:
-        """What it has running stops, what it has waiting is dropped, and its questions are withdrawn."""
-        for busy in tx.conversations.at_work():
-            for waiting in tx.inputs.of(busy.id):
-                if waiting.told.by_person and waiting.actor.account == account:
-                    tx.inputs.remove(waiting.id)
-            now = tx.conversations.find(busy.id)  # Stopping one conversation stops its subagents too.
-            if now and now.turn and now.turn.actor.account == account:
-                self.engine.stop(tx, now.id, dropping=account)
-        for job in tx.jobs.running():
-            if job.actor.account == account:
-                self.engine.jobs.kill(tx, job)
-        for question in tx.questions.open_for([account]):
-            self.engine.questions.close(tx, question, "withdrawn")
 
     @Command("start", "code")
     def start(self, request: ChatRequest, code: str) -> None:

@@ -1,11 +1,9 @@
 """What each person may use and spend."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from core.engine.ports import Abilities, Notice, Rights
 from core.model.types import Model, Usage
@@ -15,24 +13,8 @@ from core.store.tasks import Task
 from core.store.transaction import Tx
 from core.support.clock import local_time
 from gateway.people.access import Access
+from gateway.people.caps import Cap, caps_of
 from gateway.settings import Settings
-
-_Whose = Literal["own", "overall"]
-
-_WARN_AT = 0.8
-
-
-@dataclass(frozen=True, slots=True)
-class Cap:
-    whose: _Whose
-    unit: Literal["tokens", "money"]
-    used: float
-    limit: float
-
-    def details(self) -> dict[str, object]:
-        if self.unit == "tokens":
-            return {"used": f"{self.used:,}", "limit": f"{self.limit:,} tokens"}
-        return {"used": money(self.used), "limit": money(self.limit)}
 
 
 class RightsPolicy:
@@ -43,6 +25,7 @@ class RightsPolicy:
         self.clones = self._homes / "clones"
         self.added_folders: Sequence[Path] = ()
         """The sandbox reads these in its own threads, where it can't ask the database."""
+        self.on_cap_reached: list[Callable[[Tx, str, Cap], None]] = []
         self.reload()
 
     def reload(self) -> None:
@@ -72,13 +55,43 @@ class RightsPolicy:
         """Returns the names of those that this person may use."""
         if actor.owner:
             return list(self.folders(tx))
-        names = {"users", actor.account, *self._access.account(tx, actor.account).roles}
+        names = self._names(tx, actor)
         allowed = {name for name, each in self._settings.workspaces.items() if names & set(each.allow)}
-        allowed.update(*(tx.workspace_grants.of(each.id) for each in self._access.person(tx, actor.account)))
+        allowed.update(tx.workspace_grants.of(actor.account))
         return [name for name in self.folders(tx) if name in allowed]
 
+    def _names(self, tx: Tx, actor: Actor) -> set[str]:
+        """An `allow` list lets the actor in by any of these. A linked account's don't count."""
+        return {"users", actor.account, *self._access.account(tx, actor.account).roles}
+
+    def servers(self, tx: Tx, actor: Actor) -> frozenset[str] | None:
+        """Returns the names of the MCP servers that this person may use, or None for all."""
+        if actor.owner:
+            return None
+        entries = self._settings.mcp_servers.items()
+        return frozenset(name for name, each in entries if self._names(tx, actor) & set(each.allow))
+
+    def still_covers(self, tx: Tx, conversation: Conversation, actor: Actor) -> bool:
+        """Whether the account still has the rights with which it began work there."""
+        agent = self.agent(conversation)
+        return (
+            self._keeps_rank(tx, actor)
+            and self.may_use(tx, conversation, actor)
+            and (not agent or agent in self.agents(tx, actor))
+        )
+
+    def _keeps_rank(self, tx: Tx, actor: Actor) -> bool:
+        role = self._access.role(self._access.account(tx, actor.account))
+        return role == "owner" if actor.owner else bool(role)
+
     def may_use(self, tx: Tx, conversation: Conversation, actor: Actor) -> bool:
-        return not conversation.workspace or conversation.workspace in self.workspaces(tx, actor)
+        return not self.workspace_refusal(tx, conversation, actor)
+
+    def withheld(self, tx: Tx, workspaces: Collection[str], actor: Actor) -> list[str]:
+        """Returns those whose contents the person may not see. One that is gone is for owners alone."""
+        if actor.owner or not workspaces:
+            return []
+        return sorted(set(workspaces).difference(self.workspaces(tx, actor)))
 
     def workspace_folder(self, tx: Tx, conversation: Conversation) -> Path:
         """For a task, this is the repository and not its worktree."""
@@ -102,6 +115,7 @@ class RightsPolicy:
             )
         return Rights(
             tools=frozenset() if task and task.state != "open" else tools,
+            servers=self.servers(tx, actor),
             shared=not tx.places[conversation.place].private,
             models=[self._models[name] for name in order],
             workspace=folder,
@@ -110,7 +124,7 @@ class RightsPolicy:
 
     def agents(self, tx: Tx, actor: Actor) -> list[str]:
         """Returns the names of the outside agents that this person may use."""
-        names = {"users", actor.account, *self._access.account(tx, actor.account).roles}
+        names = self._names(tx, actor)
         return [
             name for name, each in self._settings.agents.items() if actor.owner or names & set(each.allow)
         ]
@@ -158,11 +172,14 @@ class RightsPolicy:
         return one != other and rank(one) > rank(other)
 
     def workspace_refusal(self, tx: Tx, conversation: Conversation, actor: Actor) -> Notice | None:
-        if self.may_use(tx, conversation, actor):
-            return None
-        details = {"name": conversation.workspace, "person": actor.name}
-        exists = conversation.workspace in self.folders(tx)
-        return Notice("workspace_barred" if exists else "workspace_gone", details)
+        """Working in it takes its workspace, and every other whose contents its history holds."""
+        name = conversation.workspace
+        if name and name not in self.workspaces(tx, actor):
+            details = {"name": name, "person": actor.name}
+            return Notice("workspace_barred" if name in self.folders(tx) else "workspace_gone", details)
+        if withheld := self.withheld(tx, tx.conversations.workspaces_held(conversation), actor):
+            return Notice("history_barred", {"name": withheld[0], "person": actor.name})
+        return None
 
     def task_refusal(self, tx: Tx, conversation: Conversation) -> Notice | None:
         if not (task := task_of(tx, conversation)) or task.state == "open":
@@ -170,11 +187,10 @@ class RightsPolicy:
         return Notice("task_opening" if task.state == "opening" else "task_closed")
 
     def refusal(self, tx: Tx, actor: Actor, conversation: Conversation | None = None) -> Notice | None:
-        role = self._access.role(self._access.account(tx, actor.account))
-        if not role or (actor.owner and role != "owner"):
+        if not self._keeps_rank(tx, actor):
             return Notice("rights_lost", {"name": actor.name})
         for cap in self.caps(tx, actor.account):
-            if cap.used >= cap.limit:
+            if cap.reached:
                 return Notice(f"{cap.whose}_cap_reached", cap.details())
         if not conversation:
             return None
@@ -193,28 +209,36 @@ class RightsPolicy:
         )
         spent = Spent(usage.input + usage.output, cost / 1e6)  # Prices are for a million tokens.
         tx.spending.add(self.day(tx), actor.account, spent)
-        return [
-            Notice(f"{cap.whose}_cap_near", cap.details())
-            for cap in self.caps(tx, actor.account)
-            if cap.used - (spent.tokens if cap.unit == "tokens" else spent.cost)
-            < cap.limit * _WARN_AT
-            <= cap.used
-        ]
+        caps = list(self.caps(tx, actor.account))
+        if reached := next((cap for cap in caps if cap.whose == "own" and cap.reached_by(spent)), None):
+            for listener in self.on_cap_reached:
+                listener(tx, actor.account, reached)
+        return [Notice(f"{cap.whose}_cap_near", cap.details()) for cap in caps if cap.neared_by(spent)]
 
     def caps(self, tx: Tx, account: str) -> Iterator[Cap]:
         settings = self._settings
-        if settings.daily_tokens_per_person or settings.daily_cost_per_person:
-            spent = self.spent(tx, account)
-            yield from _caps("own", spent, settings.daily_tokens_per_person, settings.daily_cost_per_person)
+        is_owner = self._access.role(self._access.account(tx, account)) == "owner"
+        tokens = settings.daily_tokens_per_person or (None if is_owner else settings.daily_tokens_per_user)
+        if tokens or settings.daily_cost_per_person:
+            spent, raised = tx.spending.with_raises(self.day(tx), self._sharing_a_cap(tx, account))
+            yield from caps_of("own", spent, raised, tokens, settings.daily_cost_per_person)
         if settings.daily_tokens_overall or settings.daily_cost_overall:
             spent = tx.spending.total(self.day(tx))
-            yield from _caps("overall", spent, settings.daily_tokens_overall, settings.daily_cost_overall)
+            yield from caps_of(
+                "overall", spent, Spent(), settings.daily_tokens_overall, settings.daily_cost_overall
+            )
+
+    def raise_cap(self, tx: Tx, account: str) -> None:
+        """Gives the person a whole allowance again, for today."""
+        for each in self._sharing_a_cap(tx, account):
+            tx.spending.raise_cap(self.day(tx), each)
 
     def spent(self, tx: Tx, account: str) -> Spent:
         """Returns what all of the person's accounts have spent today."""
-        return tx.spending.total(
-            self.day(tx), [account, *(each.id for each in self._access.person(tx, account))]
-        )
+        return tx.spending.with_raises(self.day(tx), self._sharing_a_cap(tx, account))[0]
+
+    def _sharing_a_cap(self, tx: Tx, account: str) -> list[str]:
+        return [account, *(each.id for each in self._access.person(tx, account))]
 
     def day(self, tx: Tx) -> str:
         return local_time(tx.now, self._settings.timezone).date().isoformat()
@@ -223,15 +247,3 @@ class RightsPolicy:
 def task_of(tx: Tx, conversation: Conversation) -> Task | None:
     number = tx.conversations.lineage(conversation)[-1].task
     return tx.tasks[number] if number else None
-
-
-def _caps(whose: _Whose, spent: Spent, tokens: int | None, cost: float | None) -> Iterator[Cap]:
-    if tokens:
-        yield Cap(whose, "tokens", spent.tokens, tokens)
-    if cost:
-        yield Cap(whose, "money", spent.cost, cost)
-
-
-def money(amount: float) -> str:
-    """A day's use of a cheap model can be under a cent."""
-    return f"{amount:.4f}" if 0 < amount < 0.1 else f"{amount:,.2f}"

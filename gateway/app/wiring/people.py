@@ -2,6 +2,7 @@
 
 from gateway.app.base import Base
 from gateway.app.parts import Parts, Wiring
+from gateway.features.departures import Departures
 from gateway.features.direct import DirectMessages
 from gateway.features.forget import Forget
 from gateway.features.linking import Linking
@@ -9,6 +10,7 @@ from gateway.features.overview.command import Overview
 from gateway.features.overview.wording import TaskWording
 from gateway.features.people import People
 from gateway.features.preferences import Preferences
+from gateway.features.roles import RoleChecks
 from gateway.features.spending import UsageCommand
 from gateway.features.status import Status
 
@@ -16,14 +18,20 @@ from gateway.features.status import Status
 def wire(base: Base, parts: Parts) -> Wiring:
     direct = DirectMessages(base.access, parts.outbox, base.platforms)
     wording = TaskWording(base.platforms, parts.presenter.current_step)
+    usage = UsageCommand(base.access, base.policy, direct)
+    base.policy.on_cap_reached.append(usage.tell_owners)
+    departures = Departures(base.access, base.policy, parts.engine, parts.on_revoke)
+    roles = RoleChecks(base.access, parts.engine, base.platforms, base.tasks)
+    base.access.ask_roles = roles.confirm
+    base.access.on_roles_lost.append(departures.rights_reduced)
     features = [
         Status(parts.engine, parts.profiles, base.mcp, parts.talk, base.access),
         Overview(parts.engine, wording, parts.outbox, parts.questions.cards, parts.forks, parts.talk),
-        UsageCommand(base.access, base.policy),
+        usage,
         Preferences(base.access, base.settings),
         Linking(base.access, parts.outbox),
         Forget(parts.engine, parts.outbox, parts.closing, parts.on_forget, parts.on_forget_linked),
-        People(base.access, parts.engine, base.platforms, direct, parts.on_revoke),
+        People(base.access, base.platforms, direct, departures),
         direct,
     ]
-    return Wiring(features=features)
+    return Wiring(features=features, background=[roles.watch])

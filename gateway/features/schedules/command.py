@@ -7,7 +7,8 @@ from core.store.schedules import Schedule
 from gateway.chat.declare import Command, OnButton
 from gateway.chat.parse import word
 from gateway.chat.request import ChatRequest, Refusal
-from gateway.features.schedules import scope, times, wording
+from gateway.features.schedules import handover, scope, times, wording
+from gateway.features.schedules.handover import Handover
 from gateway.features.schedules.runs import CHANGED
 from gateway.features.schedules.scheduler import Scheduler
 
@@ -18,6 +19,7 @@ _ROW = 4
 @dataclass(frozen=True)
 class SchedulesCommand:
     scheduler: Scheduler
+    handover: Handover
 
     @Command("schedules", "schedule")
     def command(self, request: ChatRequest, argument: str) -> None:
@@ -25,7 +27,7 @@ class SchedulesCommand:
             return self.page(request, 0)
         if not (number.isascii() and number.isdecimal() and len(number) < 16):
             raise Refusal("schedule.usage")
-        _show(request, _meant(request, int(number)))
+        self._show(request, _meant(request, int(number)))
 
     @OnButton("schedules", int)
     def page(self, request: ChatRequest, start: int) -> None:
@@ -60,7 +62,18 @@ class SchedulesCommand:
             case "resume", "paused":
                 tx.schedules.change(number, state="active", failures=0, due=times.replanned(schedule, tx.now))
                 tx.signal(CHANGED)
-        _show(request, tx.schedules[number])
+        self._show(request, tx.schedules[number])
+
+    def _show(self, request: ChatRequest, schedule: Schedule) -> None:
+        if request.actor.owner and self.handover.is_orphan(request.tx, schedule):
+            name = request.tx.accounts[schedule.account].name
+            card = self.handover.card(request.tx, request.language, schedule)
+            text = request.text("handover.offer", name=name, card=card)
+            return request.post(text, personal=True, buttons=handover.buttons(request.language, schedule))
+        fitting = {"active": ("pause",), "paused": ("resume",), "finished": ()}[schedule.state]
+        actions = [each for each in (*fitting, "run", "delete") if each in _allowed(request, schedule)]
+        buttons = (wording.buttons(request.language, schedule, *actions),) if actions else ()
+        return request.post(_entry(request, schedule, schedule.text), personal=True, buttons=buttons)
 
     def _run_now(self, request: ChatRequest, schedule: Schedule) -> None:
         """This run is an extra one, and the schedule's times stay as they are."""
@@ -92,10 +105,3 @@ def _entry(request: ChatRequest, schedule: Schedule, words: str) -> str:
     elif schedule.place != request.place.key:
         lines.append(request.text("schedule.elsewhere", platform=tx.places[schedule.place].platform))
     return "\n".join(lines)
-
-
-def _show(request: ChatRequest, schedule: Schedule) -> None:
-    fitting = {"active": ("pause",), "paused": ("resume",), "finished": ()}[schedule.state]
-    actions = [each for each in (*fitting, "run", "delete") if each in _allowed(request, schedule)]
-    buttons = (wording.buttons(request.language, schedule, *actions),) if actions else ()
-    request.post(_entry(request, schedule, schedule.text), personal=True, buttons=buttons)

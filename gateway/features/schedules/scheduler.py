@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 
 from core.engine.engine import Engine
 from core.store.conversations import Actor
@@ -11,9 +12,10 @@ from core.store.transaction import Tx
 from gateway.delivery.platforms import Platforms
 from gateway.features.direct import DirectMessages
 from gateway.features.schedules import times, wording
+from gateway.features.schedules.handover import OFFER
 from gateway.features.schedules.reminders import Reminders
 from gateway.features.schedules.runs import CHANGED, Runs
-from gateway.people.access import Access
+from gateway.people.access import ROLES_FRESH_SECONDS, Access
 
 log = logging.getLogger(__name__)
 
@@ -61,13 +63,23 @@ class Scheduler:
         for schedule in tx.schedules.of([account]):
             self.delete(tx, schedule)
 
+    def pause_all(self, tx: Tx, account: str) -> None:
+        """The account has lost its access. Its schedules wait for its return, or for an owner."""
+        for schedule in tx.schedules.of([account]):
+            if schedule.run:
+                self.engine.stop(tx, schedule.run, dropping=account)
+            if schedule.state != "finished":
+                tx.schedules.change(schedule.id, state="paused")
+                OFFER.schedule(tx, schedule.id, schedule.id)
+
     def _tick(self, tx: Tx) -> float | None:
         """Returns when to look again. All that it reads is indexed, so idle schedules cost nothing."""
         running = [each for each in tx.schedules.running() if self.runs.follow(tx, each)]
         begun = Counter(each.account for each in running if abs(tx.now - each.ran_at) < _HEAD_START_SECONDS)
         tx.reminders.forget_before(tx.now - _KEPT_SECONDS)
+        held: list[str] = []
         for _ in range(_BATCH):
-            if not self._step(tx, begun):
+            if not self._step(tx, begun, held):
                 break
         else:
             return tx.now
@@ -76,13 +88,14 @@ class Scheduler:
             following.due if following else None,
             finished.ran_at + _KEPT_SECONDS if finished else None,
             tx.now + _RECHECK_SECONDS if running or begun else None,
+            tx.now + ROLES_FRESH_SECONDS / 2 if held else None,
         )
         return min(filter(None, moments), default=None)
 
-    def _step(self, tx: Tx, begun: Counter[str]) -> bool:
+    def _step(self, tx: Tx, begun: Counter[str], held: list[str]) -> bool:
         """Does one thing, and returns whether there was any to do."""
         busy = [account for account, count in begun.items() if count >= RUNS_AT_ONCE]
-        if schedule := tx.schedules.first_due(tx.now, list(self.platforms), busy):
+        if schedule := self._first_due(tx, busy, held):
             self._fire_due(tx, schedule)
             begun[schedule.account] += schedule.kind == "prompt"
         elif schedule := tx.schedules.ran_after(tx.now + times.DAY):
@@ -94,6 +107,22 @@ class Scheduler:
         else:
             return False
         return True
+
+    def _first_due(self, tx: Tx, busy: list[str], held: list[str]) -> Schedule | None:
+        """Adds to `held` the accounts whose schedules stay due until their roles have been confirmed."""
+        while schedule := tx.schedules.first_due(tx.now, list(self.platforms), busy, held):
+            if not self.access.stale_servers(tx, schedule.account):
+                return schedule
+            held.append(schedule.account)
+            tx.after(partial(self._confirm_soon, schedule.account))
+        return None
+
+    def _confirm_soon(self, account: str) -> None:
+        async def confirm() -> None:
+            if await self.access.confirm(account):
+                self.engine.store.wake(CHANGED)
+
+        self.engine.tasks.start(confirm())
 
     def _fire_due(self, tx: Tx, schedule: Schedule) -> None:
         """All the times that it has missed become this one."""
@@ -114,6 +143,8 @@ class Scheduler:
         tx.schedules.change(schedule.id, state="paused", outcome="barred", ran_at=tx.now)
         if self.access.role(account := self.access.account(tx, schedule.account)):
             self.direct.send(tx, account, "schedule.barred", title=wording.title(schedule))
+        else:
+            OFFER.schedule(tx, schedule.id, schedule.id)
 
     def _actor(self, tx: Tx, schedule: Schedule) -> Actor | None:
         """An owner's role in one server must not count in another, where they were no owner."""

@@ -20,7 +20,11 @@ class WorkspaceGrants:
     jobs: Jobs
 
     def grant(self, request: ChatRequest, typed: str) -> None:
-        self._grant(request, *self._meant(request, typed))
+        """A grant is for one account, so a name that linked accounts share is not enough."""
+        name, accounts = self._meant(request, typed)
+        if len(accounts) > 1:
+            raise Refusal("people.ambiguous", accounts=", ".join(each.id for each in accounts))
+        self._grant(request, name, accounts[0])
 
     @OnButton("grant", TAG, TAG)
     def pressed(self, request: ChatRequest, workspace: str, person: str) -> None:
@@ -33,7 +37,7 @@ class WorkspaceGrants:
         self._grant(request, names[0], accounts[0])
 
     def revoke(self, request: ChatRequest, typed: str) -> None:
-        tx, (name, account) = request.tx, self._meant(request, typed)
+        tx, (name, (account, *_)) = request.tx, self._meant(request, typed)
         linked = [each.id for each in self.access.person(tx, account.id)]
         for each in linked:
             tx.workspace_grants.take_back(name, each)
@@ -49,7 +53,7 @@ class WorkspaceGrants:
         request.tx.workspace_grants.add(WorkspaceGrant(name, account.id), replace=True)
         request.say("workspace.granted", name=name, person=account.name)
 
-    def _meant(self, request: ChatRequest, typed: str) -> tuple[str, Account]:
+    def _meant(self, request: ChatRequest, typed: str) -> tuple[str, list[Account]]:
         """Reads a workspace's name, and then a person's name or id."""
         if len(parts := typed.split(maxsplit=1)) < 2:
             raise Refusal("usage.workspace")
@@ -63,4 +67,4 @@ class WorkspaceGrants:
         ]
         if len({each.person for each in found}) != 1:
             raise Refusal("workspace.which_person")
-        return name, found[0]
+        return name, found

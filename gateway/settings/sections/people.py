@@ -14,8 +14,11 @@ class PeopleSettings(Section):
     user_tools: v.Commas[v.Lower[str]] | None = Field(
         None, description="The names of the tools that users get; all if unset"
     )
+    daily_tokens_per_user: v.Whole = Field(
+        10_000_000, description="Each user's daily cap, in input and output tokens; not owners'. 0 for none"
+    )
     daily_tokens_per_person: v.Count | None = Field(
-        None, description="Each person's daily cap, in input and output tokens; owners too"
+        None, description="A daily cap in tokens for each person, owners too, in place of that one"
     )
     daily_tokens_overall: v.Count | None = Field(
         None, description="The daily cap on everyone together, in tokens"

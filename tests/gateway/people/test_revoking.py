@@ -75,12 +75,36 @@ async def test_what_they_had_waiting_in_anothers_turn_is_dropped(rig):
     assert "delete it all" not in rig.model.requests[-1].text
 
 
-async def test_a_revoked_account_leaves_its_link_and_the_owner_hears_what_stays(rig):
+async def test_revoking_takes_every_linked_account_and_stops_its_work(rig):
     await rig.start()
     await link(rig, USER, USER)
-    told = await rig.reply("/users revoke chat:102")
-    assert "guild:102, which keeps its access" in told.text
-    assert "not linked" in (await rig.reply("/unlink", USER, rig.guild.dm(USER))).text
+    card = await asked(rig, person=USER, place=rig.guild.dm(USER))
+    assert "(chat:102, guild:102)" in (await rig.reply("/users revoke chat:102")).text
+    assert card.text == "#1 was withdrawn."
+    await rig.start()
+    await rig.ask("/users add chat:102")
+    assert "This bot is private" in (await rig.reply("hello", USER, card.place)).text
+
+
+@pytest.mark.parametrize("place", ["chat", "guild"])
+async def test_an_owners_account_stays_when_one_linked_to_it_is_revoked(rig, place):
+    await rig.start()
+    await link(rig, OWNER, USER)
+    told = await rig.reply("/users revoke guild:102", OWNER, getattr(rig, place).dm(OWNER))
+    assert "The linked chat:101 keeps its access" in told.text
+    assert "This bot is private" in (await rig.reply("hello", USER, rig.guild.dm(USER))).text
+    assert (await rig.reply("hello")).text == "echo: hello"
+
+
+async def test_a_workspace_grant_stays_with_its_account(rig, tmp_path):
+    (folder := tmp_path / "shop").mkdir()
+    await rig.start(workspaces={"shop": {"path": folder}})
+    await link(rig, USER, USER)
+    assert "chat:102, guild:102" in (await rig.reply("/workspace grant shop user")).text
+    await rig.ask("/workspace grant shop chat:102")
+    for place, granted in ((rig.chat.dm(USER), True), (rig.guild.dm(USER), False)):
+        await rig.ask("/workspace shop", USER, place)
+        assert ("Workspace: shop" in (await rig.reply("/status", USER, place)).text) == granted
 
 
 async def test_one_member_of_a_role_can_be_revoked(rig):

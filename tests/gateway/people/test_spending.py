@@ -32,7 +32,8 @@ async def test_a_person_is_warned_once_at_four_fifths_and_stopped_at_the_cap(rig
     await rig.start(daily_tokens_per_person=1000)
     shown = [await texts(rig, "hello", USER) for _ in range(11)]
     assert shown[7] == ["ok", "Your spending today is at 800 of 1,000 tokens."]
-    assert shown[:7] + shown[8:10] == [["ok"]] * 9
+    assert shown[:7] + shown[8:9] == [["ok"]] * 8
+    assert shown[9][0] == "ok" and "user (chat:102) has reached the daily cap" in shown[9][1]
     assert shown[10][0].startswith("Stopped: your cap for today is reached (1,000 of 1,000 tokens).")
     assert len(rig.model.requests) == 10
     assert await texts(rig, "hello", OTHER) == ["ok"]
@@ -66,7 +67,7 @@ async def test_a_cap_outlasts_a_restart_and_ends_at_local_midnight(rig):
     [("/side what now?", 1), ("/single-turn what is QUIC?", 1), ("delegate", 3), ("/compact", 1)],
 )
 async def test_every_kind_of_request_counts_and_is_capped(rig, text, requests):
-    await rig.start()
+    await rig.start(daily_tokens_per_user=0)
     for _ in range(3):
         await rig.ask("word " * 500, USER)
     await rig.ask(text, USER)
@@ -80,7 +81,7 @@ async def test_every_kind_of_request_counts_and_is_capped(rig, text, requests):
 async def test_money_follows_the_prices_with_cached_tokens_at_their_own(rig):
     rig.model.script = lambda _: Say("ok", usage=Usage(3000, 2000, 500))
     prices = {"model_input_price": 1, "model_cached_price": 0.1, "model_output_price": 4}
-    await rig.start(daily_cost_per_person=0.005, **prices)
+    await rig.start(daily_cost_per_person=0.005, daily_tokens_per_user=0, **prices)
     await rig.ask("hello", USER)
     assert (await rig.reply("/usage", USER)).text == (
         "Today you have used 3,500 tokens, costing 0.0032.\nYour cap: 0.0032 of 0.0050."
@@ -105,7 +106,7 @@ async def test_forgetting_does_not_reset_a_cap(rig):
 
 
 async def test_only_an_owner_sees_what_others_spend_and_only_in_private(rig):
-    await rig.start()
+    await rig.start(daily_tokens_per_user=0)
     await rig.ask("hello", USER)
     assert (await rig.reply("/usage")).text == "Today you have used 0 tokens.\n- user: 100 tokens"
     assert await texts(rig, "/usage", OTHER) == ["Today you have used 0 tokens."]

@@ -202,9 +202,8 @@ async def test_revoking_and_forgetting_remove_a_persons_own_everywhere(rig):
     await add(rig, OTHER, cron=HOURLY, text="tangerine")
     await rig.ask(f"/users revoke {rig.chat.account(USER)}")
     await press(rig, OTHER, await rig.reply("/forget", OTHER), "Erase them")
-    assert [
-        each.account for each in await rig.read(lambda tx: tx.schedules.shared_in(rig.chat.group().key))
-    ] == [rig.chat.account(OWNER)]
+    left = await rig.read(lambda tx: tx.schedules.shared_in(rig.chat.group().key))
+    assert [(each.account, each.state) for each in left] == [("chat:101", "active"), ("chat:102", "paused")]
     (reminder,) = await wait(rig, HOUR)
     assert f"Tea for {OWNER}" in reminder.text
     assert not any(b"tangerine" in each.read_bytes() for each in rig.data.glob("sidegate.db*"))
@@ -233,13 +232,11 @@ def test_zones_as_people_type_them():
     assert {each: zone_named(each) for each in typed} == typed
 
 
-async def test_a_linked_account_keeps_its_schedules_until_it_is_revoked_too(rig):
+async def test_a_linked_account_has_its_schedules_paused_with_the_one_that_is_revoked(rig):
     await link(rig, USER, USER)
     await add(rig, USER, rig.guild.dm(USER), cron=HOURLY, text="Tea")
     await rig.ask(f"/users revoke {rig.chat.account(USER)}")
-    assert await rig.read(lambda tx: tx.schedules.of([rig.guild.account(USER)]))
-    await rig.ask(f"/users revoke {rig.guild.account(USER)}")
-    assert await rig.read(lambda tx: tx.schedules.of([rig.guild.account(USER)])) == []
+    assert (await rig.read(lambda tx: tx.schedules[1])).state == "paused"
     before = len(rig.guild.seen)
     assert await wait(rig, HOUR) == rig.guild.seen[before:] == []
 
