@@ -49,7 +49,7 @@ class TurnHandle:
     ) -> None:
         self.resumed = resumed
         """An earlier process began this turn, so the log may end with calls that have no result."""
-        self.timezone = engine.config.timezone
+        self.timezone, self.clock = engine.config.timezone, engine.clock
         self._engine, self._checkpoints = engine, checkpoints
         self._id, self._number = conversation, turn.number
         self._may_have_changes = resumed or not turn.by_person
@@ -174,6 +174,16 @@ class TurnHandle:
             return tx.questions.of_call(call.call)
 
         return await self._work(work)
+
+    async def withdraw(self, call: CallRef) -> None:
+        """Ends a call whose agent no longer wants an answer, and closes its question."""
+
+        def work(tx: Tx, _: Conversation, __: Turn) -> None:
+            if question := tx.questions.of_call(call.call):
+                self._engine.questions.close(tx, question, "withdrawn")
+            self._engine.questions.call_ended(tx, call.call)
+
+        await self._work(work)
 
     async def outcome_after_crash(self, call: CallRef) -> str | None:
         return await self._engine.approvals.after_crash(call)

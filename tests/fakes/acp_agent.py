@@ -44,6 +44,7 @@ class Agent:
     def __init__(self):
         self.now = {name: values[0] for name, values in OPTIONS.items()}
         self.steered = []
+        self.cancelled = threading.Event()
 
     def initialize(self, protocolVersion, clientCapabilities, clientInfo):
         assert protocolVersion == 1 and not self.ready
@@ -80,9 +81,12 @@ class Agent:
         self.say("A replay of what was said.")
         return result
 
-    def session_list(self, cwd):
-        kept = {each.stem: list(map(json.loads, each.open())) for each in STATE.glob("*.session")}
-        return {"sessions": [{"sessionId": k, "cwd": v[0], "title": v[-1]} for k, v in kept.items()]}
+    def session_list(self, cwd, cursor=None):
+        """Like Codex's, its first page is empty. Each later one has one session."""
+        kept = {each.stem: list(map(json.loads, each.open())) for each in sorted(STATE.glob("*.session"))}
+        pages = [[], *([{"sessionId": k, "cwd": v[0], "title": v[-1]}] for k, v in kept.items())]
+        at = int(cursor.removeprefix("page ")) if cursor else 0
+        return {"sessions": pages[at], "nextCursor": f"page {at + 1}" if at + 1 < len(pages) else None}
 
     def session_set_config_option(self, sessionId, configId, value):
         assert sessionId == self.session
@@ -93,6 +97,7 @@ class Agent:
 
     def session_cancel(self, sessionId):
         assert sessionId == self.session
+        self.cancelled.set()
 
     def session_steering(self, sessionId, prompt, _meta):
         assert "steers" in TRAITS and sessionId == self.session
@@ -105,7 +110,7 @@ class Agent:
     def session_prompt(self, sessionId, prompt):
         assert sessionId == self.session and not self.busy
         (block,), self.busy = prompt, True
-        self.text = block["text"]
+        self.text, self.report = block["text"], {}
         with (STATE / f"{sessionId}.session").open("a") as file:
             file.write(json.dumps(self.text) + "\n")
         try:
@@ -113,7 +118,42 @@ class Agent:
             self.say(getattr(self, f"do_{verb}")(words) or "")
         finally:
             self.busy = False
-        return {"stopReason": "end_turn"}
+        return {"stopReason": "end_turn"} | self.report
+
+    def do_spend(self, tokens):
+        counts = {"inputTokens": 10, "cachedReadTokens": int(tokens) - 30, "outputTokens": 20}
+        self.report = {"usage": counts | {"totalTokens": int(tokens)}}
+        return "spent"
+
+    def do_squander(self, tokens):
+        """It works until it is cancelled, and then reports what that took."""
+        self.do_spend(tokens)
+        Path("hanging").touch()
+        self.cancelled.wait()
+
+    def do_withdraw(self, what):
+        """It takes its request back once there is a file named `impatient`, and works on."""
+        if what == "form":
+            schema = {"properties": {"name": {"type": "string"}}}
+            number = self.request("elicitation/create", mode="form", message="Who?", requestedSchema=schema)
+        else:
+            call = {"toolCallId": self.begin("execute", "touch made")}
+            number = self.request("session/request_permission", toolCall=call, options=CHOICES)
+        while what != "hastily" and not Path("impatient").exists():
+            time.sleep(0.01)
+        send(method="$/cancel_request", params={"requestId": number})
+        assert awaited[number].exception().args == (-32800,)
+        Path("withdrawn").touch()
+        return self.do_overlap("")
+
+    def do_halve(self, _):
+        """JavaScript leaves half an emoji where it cuts a string short."""
+        return "cut \ud83d " + str(self.permitted(self.begin("execute", "echo \ud83d")))
+
+    def do_chatter(self, _):
+        with writing:
+            print("A library's warning.\n" * 600, end="", flush=True)
+        return "chattered"
 
     def do_echo(self, _):
         return f"heard: {self.text}"
@@ -271,9 +311,12 @@ class Agent:
         send(method="session/update", params={"sessionId": self.session, "update": update})
 
     def ask(self, method, /, **params):
+        return awaited[self.request(method, **params)].result()
+
+    def request(self, method, /, **params):
         awaited[number := next(ids)] = Future()
         send(id=number, method=method, params={"sessionId": self.session, **params})
-        return awaited[number].result()
+        return number
 
     def options(self):
         return {
@@ -286,6 +329,8 @@ class Agent:
 
     def take(self, message):
         assert message["jsonrpc"] == "2.0"
+        if "error" in message:
+            return awaited[message["id"]].set_exception(Refused(message["error"]["code"]))
         if "method" not in message:
             return awaited[message["id"]].set_result(message["result"])
         try:

@@ -4,12 +4,13 @@ import asyncio
 import hashlib
 import json
 import secrets
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 
 from core.agents.acp import forms, wire
+from core.agents.acp.connection import is_withdrawal
 from core.agents.acp.mirror import as_text, served_tool
 from core.agents.acp.programs import SERVED_TOOLS
 from core.agents.acp.tool_server import tool_result
@@ -94,7 +95,8 @@ class AgentRequests:
     async def elicit(self, form: wire.Elicitation) -> Json:
         call = self._new_call()
         try:
-            question = await self.turn.ask(call, forms.items_of(form, self.redact), None)
+            async with self._withdrawable(call):
+                question = await self.turn.ask(call, forms.items_of(form, self.redact), None)
         except ToolError:
             return {"action": "cancel"}
         self._note_answered()
@@ -146,7 +148,8 @@ class AgentRequests:
             self._granted.remove(granted)
             call = self.turn.call(granted.call)
         try:
-            await self.turn.require(call, approval, purpose)
+            async with self._withdrawable(call):
+                await self.turn.require(call, approval, purpose)
         except ToolError as refusal:
             self._note_answered()
             question = await self.turn.call_ended(call)
@@ -156,6 +159,15 @@ class AgentRequests:
         self._note_answered()
         await self.turn.call_ended(call)
         return True
+
+    @asynccontextmanager
+    async def _withdrawable(self, call: CallRef) -> AsyncIterator[None]:
+        try:
+            yield
+        except asyncio.CancelledError as cancellation:
+            if is_withdrawal(cancellation):
+                await self.turn.withdraw(call)
+            raise
 
     def _note_answered(self) -> None:
         if task := asyncio.current_task():

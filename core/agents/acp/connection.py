@@ -7,18 +7,22 @@ import asyncio
 import itertools
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import ValidationError
 
 from core.agents.acp import wire
 from core.agents.acp.wire import Json, RpcMessage
+from core.model.text import valid
 from core.support.tasks import Tasks
 
 LINE_BYTES = 16_000_000
 _MOST_BYTES = 200_000_000
-_MOST_STRAY_LINES = 100
+_MOST_STRAY_LINES = 1000
+"""This many in a row, while an answer is due, are more than a banner or a library's warnings."""
 _MOST_REQUESTS = 64
+_WITHDRAWN = "withdrawn by the agent"
 
 AgentFault = Literal[
     "missing", "no_sandbox", "login", "silent", "flooding", "garbled", "died", "refused", "mode"
@@ -29,6 +33,11 @@ class AgentError(Exception):
     def __init__(self, fault: AgentFault, detail: str = "") -> None:
         super().__init__(f"{fault}: {detail}")
         self.fault, self.detail = fault, detail
+
+
+def is_withdrawal(cancellation: asyncio.CancelledError) -> bool:
+    """Whether the agent took its request back. Any other cancellation leaves the person's card open."""
+    return _WITHDRAWN in cancellation.args
 
 
 class AgentConnection:
@@ -46,7 +55,7 @@ class AgentConnection:
         self._on_notification, self._on_request = on_notification, on_request
         self._ids = itertools.count(1)
         self._awaited: dict[int | str | None, asyncio.Future[RpcMessage | None]] = {}
-        self._serving: set[asyncio.Task[None]] = set()
+        self._serving: dict[asyncio.Task[None], RpcMessage] = {}
         self._tasks = Tasks()
         self._tasks.start(self._guarded(self._read))
 
@@ -106,13 +115,11 @@ class AgentConnection:
     async def _read(self) -> None:
         stray = 0
         while line := await self._line():
-            try:
-                message = RpcMessage.model_validate_json(line)
-            except ValidationError:
-                if (stray := stray + 1) > _MOST_STRAY_LINES:  # A few are a banner or a library's warning.
-                    raise AgentError("garbled", line.decode(errors="replace")) from None
-            else:
+            if message := _parse(line):
+                stray = 0
                 await self._take(message)
+            elif self._awaited and (stray := stray + 1) > _MOST_STRAY_LINES:
+                raise AgentError("garbled", line.decode(errors="replace"))
             await asyncio.sleep(0)  # Reading what is buffered would otherwise hold other chats up.
         raise AgentError("died")
 
@@ -132,11 +139,21 @@ class AgentConnection:
         if not message.method:
             if (waiting := self._awaited.get(message.id)) and not waiting.done():
                 waiting.set_result(message)
+        elif message.method == "$/cancel_request":
+            await self._withdraw((message.params or {}).get("requestId"))
         elif message.id is None:
             await self._on_notification(message.method, message.params or {})
         else:
-            self._serving.add(task := self._tasks.start(self._guarded(lambda: self._serve(message))))
-            task.add_done_callback(self._serving.discard)
+            task = self._tasks.start(self._guarded(lambda: self._serve(message)))
+            self._serving[task] = message
+            task.add_done_callback(self._serving.pop)
+
+    async def _withdraw(self, number: object) -> None:
+        """Reading waits for this, so that the card is closed before the turn can end."""
+        for task, request in list(self._serving.items()):
+            if request.id == number and task.cancel(_WITHDRAWN):
+                await asyncio.wait([task])
+                self._refuse(request, wire.CANCELLED, "Request cancelled")
 
     async def _serve(self, request: RpcMessage) -> None:
         try:
@@ -149,3 +166,12 @@ class AgentConnection:
 
     def _refuse(self, request: RpcMessage, code: int, message: str) -> None:
         self._send({"id": request.id, "error": {"code": code, "message": message}})
+
+
+def _parse(line: bytes) -> RpcMessage | None:
+    with suppress(ValidationError):
+        return RpcMessage.model_validate_json(line)
+    # JavaScript can cut an emoji in half. That is valid JSON, but pydantic refuses it.
+    with suppress(ValueError, RecursionError):
+        return RpcMessage.model_validate_json(valid(json.dumps(json.loads(line), ensure_ascii=False)))
+    return None

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable
 from typing import Any, Literal
 
-from core.agents.acp import wire
+from core.agents.acp import usage, wire
 from core.agents.acp.connection import AgentError
 from core.agents.acp.programs import SERVED_TOOLS, TOOL_SERVER
 from core.agents.acp.wire import Json, ToolCall
@@ -45,7 +45,7 @@ class TurnMirror:
         """`limit` bounds each call's input and its output, in characters."""
         self.out: dict[str, str] = {}
         """This has the log's id for each call that has no result yet, by the agent's id."""
-        self._turn, self._progress = turn, state.progress
+        self._turn, self._state, self._progress = turn, state, state.progress
         self._model = Model(name=agent, url="", id=agent)
         self._redact, self._limit = redact, limit
         self._steps = state.turn.steps
@@ -86,6 +86,11 @@ class TurnMirror:
             output = printed or _output(news if call.kind == "execute" else call)
             await self._end(key, output, failed=call.status == "failed")
         return call
+
+    def charge(self, result: Json) -> None:
+        """Counts the tokens that a prompt's result reports. Their price is unknown."""
+        if used := usage.reported(result):
+            self._turn.charge(self._state, self._model, used)
 
     async def end_calls(self) -> None:
         for key in list(self.out):

@@ -24,6 +24,7 @@ from core.support.errors import ToolError
 START_SECONDS = 90
 _LAST_WORDS_SECONDS = 1
 _MOST_OFFERED = 200
+_MOST_PAGES = 200
 _NEVER_OFFERED = ("login", "logout")
 _HELLO = {
     "protocolVersion": wire.VERSION,
@@ -127,9 +128,14 @@ class AgentProcess:
         if not self.capabilities.has("list"):
             return []
         folder = str(self.launch.workspace)
-        listed = wire.SessionList.model_validate(await self._request("session/list", {"cwd": folder}))
-        here = (each for each in listed.sessions if each.cwd == folder)
-        return sorted(here, key=lambda each: each.updated_at or "", reverse=True)
+        params, here = {"cwd": folder}, dict[str, wire.ListedSession]()
+        for _ in range(_MOST_PAGES):  # Codex filters each page by folder, so an empty one is not the end.
+            page = wire.SessionList.model_validate(await self._request("session/list", params))
+            here |= {each.session_id: each for each in page.sessions if each.cwd == folder}
+            if not page.next_cursor or page.next_cursor == params.get("cursor"):
+                break
+            params["cursor"] = page.next_cursor
+        return sorted(here.values(), key=lambda each: each.updated_at or "", reverse=True)
 
     async def last_words(self) -> str:
         """Returns the end of what a process that has died wrote to standard error."""

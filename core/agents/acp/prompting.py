@@ -1,14 +1,14 @@
 """One prompt to an outside agent, from sending it until the agent stops."""
 
 import asyncio
-from collections.abc import Awaitable
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Awaitable, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from core.agents.acp import prompts, wire
 from core.agents.acp.asking import AgentRequests
-from core.agents.acp.connection import AgentError
+from core.agents.acp.connection import AgentError, is_withdrawal
 from core.agents.acp.mirror import TurnMirror
 from core.agents.acp.pool import SPARE_AFTER_SECONDS
 from core.agents.acp.process import AgentProcess
@@ -21,6 +21,8 @@ from core.store.conversations import Input
 from core.store.events import Entry
 from core.support.clock import NEVER, Moment
 
+T = TypeVar("T")
+
 SILENT_SECONDS = 600
 SILENT_IN_CALL_SECONDS = 3600
 _CANCEL_SECONDS = 0.5
@@ -28,6 +30,18 @@ _CANCEL_SECONDS = 0.5
 
 class GaveWay(Exception):
     """The prompt was cut off while it waited for a person, so that another turn could have a process."""
+
+
+async def _whole(work: Awaitable[T]) -> T:
+    """The turn goes on after a request is withdrawn, so its records must not be left half made."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError as cancellation:
+        if not is_withdrawal(cancellation):
+            task.cancel()
+        await asyncio.wait([task])
+        raise
 
 
 class PromptRun:
@@ -76,6 +90,8 @@ class PromptRun:
                 connection.notify("session/cancel", {"sessionId": process.session})
                 await asyncio.wait([prompt], timeout=_CANCEL_SECONDS)
                 prompt.cancel()
+            if prompt.done() and not prompt.cancelled() and not prompt.exception():
+                self._mirror.charge(prompt.result())  # A stopped turn has used tokens too.
             await asyncio.gather(prompt, *watchers, connection.drop_requests(), return_exceptions=True)
             await self._paused.aclose()
         await self._mirror.end_calls()
@@ -92,15 +108,25 @@ class PromptRun:
             await self._note_heard()
 
     async def serve(self, method: str, params: Json) -> Json | None:
+        try:
+            with self._asking():
+                result = await self._serve(method, params)
+        except asyncio.CancelledError as cancellation:
+            if is_withdrawal(cancellation):
+                await self._align_pause()
+            raise
+        await self._align_pause()
+        return result
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
         self._waiting += 1
         self._active_at = self._asked_at = self._clock.now()
         try:
-            result = await self._serve(method, params)
+            yield
         finally:
             self._waiting -= 1
             self._active_at = self._asked_at = self._clock.now()
-        await self._align_pause()
-        return result
 
     def spare_at(self) -> Moment:
         """Its other calls may be running, or only queued behind the one that waits. Silence must tell."""
@@ -120,11 +146,11 @@ class PromptRun:
     async def _serve(self, method: str, params: Json) -> Json | None:
         if method == "session/request_permission":
             request = wire.PermissionRequest.model_validate(params)
-            call = await self._mirror.note(request.tool_call, begun=True)
-            await self._align_pause()
+            call = await _whole(self._mirror.note(request.tool_call, begun=True))
+            await _whole(self._align_pause())
             return await self._requests.permit(request, call, sandboxed=self._process.sandboxed)
         if method == "elicitation/create":
-            await self._align_pause()
+            await _whole(self._align_pause())
             return await self._requests.elicit(wire.Elicitation.model_validate(params))
         if method == CALL_TOOL:
             return await self._requests.call_tool(params, lambda: self._process.listener is self)

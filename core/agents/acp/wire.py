@@ -9,6 +9,7 @@ VERSION = 1
 AUTH_REQUIRED = -32000
 NO_SUCH_METHOD = -32601
 BAD_PARAMETERS = -32602
+CANCELLED = -32800
 
 Json = dict[str, Any]
 
@@ -86,6 +87,7 @@ class ListedSession(_Wire):
 
 class SessionList(_Wire):
     sessions: list[ListedSession]
+    next_cursor: str | None = None
 
 
 class ContentBlock(_Wire):
