@@ -71,7 +71,7 @@ class Abilities:
     drops_tools: bool
     """Its tools can be taken away in mid-turn."""
     own_models: bool
-    """It brings its own models and modes, counts its own tokens, and judges which images it can see."""
+    """It brings its own models and modes, keeps its own context, and judges which images it can see."""
 
 
 class Policy(Protocol):
@@ -94,6 +94,9 @@ class TurnProgress(Protocol):
 
     def requesting(self, step: int) -> OnText | None:
         """A model request begins. The result takes its text as that comes."""
+
+    def delayed(self, notice: Notice | None) -> None:
+        """The turn waits for a model, for this reason. None ends that."""
 
     def calling(self, calls: Sequence[Call]) -> None:
         """These calls begin, beside any that still run. One with a known id takes that call's place."""

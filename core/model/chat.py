@@ -7,11 +7,12 @@ from core.model import caching, servers
 from core.model.encode import BLANK, data_url, encode_history, head, schema, to_json
 from core.model.faults import ATTEMPTS, Failure, from_event
 from core.model.quirks import Quirks
-from core.model.stream import Stream
+from core.model.stream import Stream, count
 from core.model.types import Call, Image, Message, Model, Request, ToolSpec
 
 _LIMITS = ("max_tokens", "max_completion_tokens")
 _FAILED = ("error", "insufficient_system_resource")
+_BAD_CALLS = ("function_call_filter", "malformed_function_call")
 _ECHOED = ("reasoning_details", "extra_content")
 _SHORT_NAME = "named_reasoning"
 """This opaque field says that the reasoning came as `reasoning`, the only name that Ollama reads back."""
@@ -105,7 +106,10 @@ class ChatStream(Stream):
             details = usage.get("prompt_tokens_details") or {}
             cached = usage.get("prompt_cache_hit_tokens") or details.get("cached_tokens")
             written = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
-            self._count(usage.get("prompt_tokens"), cached, written, usage.get("completion_tokens"))
+            read, output = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
+            if read:  # Gemini counts its thinking only in the total.
+                output = max(output, count(usage.get("total_tokens")) - read)
+            self._count(read, cached, written, output)
         for choice in (event.get("choices") or ())[:1]:
             self._take_choice(choice)
 
@@ -115,11 +119,14 @@ class ChatStream(Stream):
         return super()._provider_fields()
 
     def _take_choice(self, choice: dict[str, Any]) -> None:
-        finish = str(choice.get("finish_reason") or "").lower()
+        reason = str(choice.get("finish_reason") or "")
+        finish = reason.partition(":")[0].lower()  # Gemini adds its own reason after a colon.
         if error := choice.get("error"):
             raise from_event(error)
         if finish in _FAILED:
-            raise Failure("busy", f"the server gave up: {finish}", ATTEMPTS)
+            raise Failure("busy", f"the server gave up: {finish}", ATTEMPTS, passing=True)
+        if finish in _BAD_CALLS:
+            raise Failure("bad_call", reason, ATTEMPTS)
         self.finish = finish or self.finish
         if delta := choice.get("delta"):
             self._take_delta(delta)

@@ -24,8 +24,10 @@ from core.support.clock import Clock
 log = logging.getLogger(__name__)
 
 _PAUSES = (0.25, 1, 2)
-_LONGEST_WAIT = 60
-"""A server that asks for longer is reported as busy at once."""
+_LONGEST_WAIT = 2
+"""A longer wait is left to the caller, who can tell a person of it or choose another model."""
+_LONGEST_THOUGHT = 1800
+"""Pings alone keep a request alive for this many seconds."""
 _USAGE_WAIT = 3
 """Seconds for the usage to follow a finished reply."""
 _DRAIN = 0.01
@@ -57,6 +59,10 @@ class ModelClient:
             try:
                 reply = await self._attempt(request, quirks, screen.show)
             except Failure as failure:
+                if failure.fault == "unreachable" and known_as not in self._quirks:
+                    # An address that has never answered is more likely wrong than down.
+                    writer = author(model, quirks.api)
+                    failure.passing &= any(each.provider == writer for each in request.messages)
                 error = _error(failure, model, request.tools)
                 if not error.tool and (corrected := quirks.corrected(failure, model)) not in tried:
                     log.info("Asking another way: %s", error)
@@ -111,7 +117,7 @@ class ModelClient:
         model = request.model
         encode, reader = _PROTOCOLS[quirks.api]
         body, stream = encode(request, quirks), reader(show, request.tools or _called_before(request))
-        patience = model.timeout or servers.default_timeout(model.url)
+        patience = model.timeout or servers.default_timeout(model, quirks.api)
         try:
             async with asyncio.timeout(None) as timeout:
                 watchdog = _Watchdog(self._clock, timeout, patience)
@@ -121,7 +127,7 @@ class ModelClient:
                     watchdog.stop()
         except TimeoutError:
             if not (stream.finish or stream.done):
-                raise Failure("stalled", f"nothing came for {patience:g} s", attempts=2) from None
+                raise watchdog.failure() from None
         except web.FAILURES as error:
             if not (stream.finish or stream.done):
                 raise _unreachable(model.url, error) from None
@@ -137,12 +143,14 @@ class ModelClient:
             await self._check(response)
             chunks = response.aiter_bytes()
             async for chunk in chunks:
-                before = stream.size, stream.finish
+                before, pings = (stream.size, stream.finish), stream.pings
                 stream.feed(chunk)
                 if stream.done:
                     return await _drain(chunks)
                 if (stream.size, stream.finish) != before:
                     watchdog.allow(_USAGE_WAIT if stream.finish else watchdog.patience)
+                elif stream.pings != pings and not stream.finish:
+                    watchdog.pinged()
         return None
 
     async def _check(self, response: httpx.Response) -> None:
@@ -179,13 +187,23 @@ class _Watchdog:
         self._timeout = timeout
         self.patience = seconds
         self._due = clock.now() + seconds
+        self._thinks_until = clock.now() + _LONGEST_THOUGHT
         self._alarm = clock.call_at(self._due, self._ring)
 
     def allow(self, seconds: float) -> None:
-        before, self._due = self._due, self._clock.now() + seconds
+        now = self._clock.now()
+        before, self._due, self._thinks_until = self._due, now + seconds, now + _LONGEST_THOUGHT
         if self._due < before:
             self._alarm.cancel()
             self._alarm = self._clock.call_at(self._due, self._ring)
+
+    def pinged(self) -> None:
+        self._due = max(self._due, min(self._clock.now() + self.patience, self._thinks_until))
+
+    def failure(self) -> Failure:
+        if self._due == self._thinks_until and self.patience < _LONGEST_THOUGHT:
+            return Failure("stalled", f"only pings came for {_LONGEST_THOUGHT} s")
+        return Failure("stalled", f"nothing came for {self.patience:g} s", attempts=2)
 
     def stop(self) -> None:
         self._alarm.cancel()
@@ -215,7 +233,7 @@ def _retry_after(header: str, now: float) -> float:
 def _unreachable(url: str, error: Exception) -> Failure:
     passing = isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError | httpx.ProxyError)
     attempts = ATTEMPTS if passing else 2 if isinstance(error, httpx.ConnectTimeout) else 1
-    return Failure("unreachable", f"{web.address(url)}: {web.cause(error)}", attempts)
+    return Failure("unreachable", f"{web.address(url)}: {web.cause(error)}", attempts, passing=attempts > 1)
 
 
 def _error(failure: Failure, model: Model, tools: Sequence[ToolSpec] = ()) -> ModelError:
@@ -223,7 +241,7 @@ def _error(failure: Failure, model: Model, tools: Sequence[ToolSpec] = ()) -> Mo
     detail = web.excerpt(failure.detail, model.key) + wait
     if tool := rejected_tool(failure, tools):
         return ModelError("bad_tool", model, detail, tool)
-    return ModelError(failure.fault, model, detail)
+    return ModelError(failure.fault, model, detail, passing=failure.passing, wait=failure.wait)
 
 
 def _called_before(request: Request) -> list[ToolSpec]:

@@ -37,9 +37,13 @@ def author(model: Model, api: Api) -> str:
 
 
 def head(
-    request: Request, api: Api, fields: dict[str, Any], translate: Callable[[ToolSpec], dict[str, Any]]
+    request: Request,
+    api: Api,
+    fields: dict[str, Any],
+    translate: Callable[[ToolSpec], dict[str, Any]],
+    flag: str = "",
 ) -> bytes:
-    """The start of a request's object, up to its history."""
+    """The start of a request's object, up to its history. The field `flag` is set on every tool."""
     if not request.tools:  # Servers refuse these on their own.
         fields.pop("tool_choice", None)
         fields.pop("parallel_tool_calls", None)
@@ -47,7 +51,10 @@ def head(
     for spec in request.tools:
         if api not in spec.encoded:
             spec.encoded[api] = to_json(translate(spec))
-    return b'%b,"tools":[%b]' % (to_json(fields)[:-1], b",".join(spec.encoded[api] for spec in request.tools))
+    tools = [spec.encoded[api] for spec in request.tools]
+    if flag:
+        tools = [b'%b,"%b":true}' % (tool[:-1], flag.encode()) for tool in tools]
+    return b'%b,"tools":[%b]' % (to_json(fields)[:-1], b",".join(tools))
 
 
 def schema(spec: ToolSpec) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from typing import Any
 from core.model.types import Fault, ToolSpec
 
 ATTEMPTS = 4
+EAGER = "eager_input_streaming"
+"""Without this field of a tool, Claude sends nothing of a call until its arguments are whole."""
 
 _NOT = r"(?:not|n't|un)[ -]?(?:support|enabled|allowed|available)"
 _TOOLS = r"(?:\btools\b|\btool[ _](?:use|call)|function[ _]call)"
@@ -30,11 +32,19 @@ _SIGNS: dict[Fault, str] = {
     "no_images": rf"{_NOT}.{{0,30}}{_IMAGES}|{_IMAGES}.{{0,40}}(?:{_NOT}|only supported)"
     r"|unknown variant .image_url|not a multimodal|support image input|required for image input",
     "unknown_model": r"model[ _]not[ _](?:found|exist)|(?:unknown|invalid|no such|not a valid) model"
-    r"|\bmodel\b.{0,120}(?:not found|not exist)|supported (?:api )?model names",
+    r"|\bmodel\b.{0,120}(?:not found|not exist)|supported (?:api )?model names"
+    r"|not_found_error.{0,30}\bmodel: |\bmodel: .{0,200}not_found_error",
 }
 _TOOL_PLACES = (r"function_?declarations\[(\d{1,4})\]", r"\btools[.\[/](\d{1,4})\b")
 _TOOL_NAME = r"(?:function|tool) (?:name )?[`'\"]?([\w.-]*\w)"
 _WRAPPINGS = 8
+_POLICY = re.compile(r"""["']code["']: ?["'](?:\w+_policy(?:_violation)?|data_residency_mismatch)["']""")
+_BAD_INPUT = re.compile(r"""invalid_(?:request|prompt)|["']code["']: ["']\w*(?<![a-z])image(?![a-z])""")
+_WAIT = re.compile(
+    r"(?:(?:try again|retry) (?:in|after)|retryDelay\W{1,8}) ?((?:\d{1,9}(?:\.\d+)? ?(?:ms|[hms]))+)",
+    re.IGNORECASE,
+)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 @dataclass
@@ -48,6 +58,8 @@ class Failure(Exception):
     wait: float = 0
     """How long the server asked to be left alone."""
     status: int = 0
+    passing: bool = False
+    """This is what a rate limit or an outage looks like."""
 
 
 def garbled(detail: str) -> Failure:
@@ -59,9 +71,7 @@ def from_response(status: int, body: str, wait: float = 0) -> Failure:
         words = _words(json.loads(body))
     except (ValueError, RecursionError):
         words = title[1] if (title := re.search("<title>([^<]*)", body)) else body
-    fault = _classify(status, body)
-    attempts = ATTEMPTS if fault == "busy" else 1
-    return Failure(fault, f"HTTP {status}: {words}".rstrip(": "), attempts, wait, status)
+    return _failure(status, body, f"HTTP {status}: {words}".rstrip(": "), wait)
 
 
 def from_event(error: Any) -> Failure:
@@ -71,14 +81,27 @@ def from_event(error: Any) -> Failure:
     if re.fullmatch("[45][0-9][0-9]", code):
         status = int(code)
     else:
-        status = 429 if "rate_limit" in said else 400 if re.search("invalid_(request|prompt)", said) else 500
-    fault = _classify(status, said)
-    return Failure(fault, _words(error), ATTEMPTS if fault == "busy" else 1, status=status)
+        status = 429 if "rate_limit" in said else 400 if _BAD_INPUT.search(said[:4000]) else 500
+    return _failure(status, said, _words(error))
+
+
+def _failure(status: int, body: str, detail: str, wait: float = 0) -> Failure:
+    if (fault := _classify(status, body)) != "busy":
+        return Failure(fault, detail, status=status)
+    # Gemini names a wait of seconds even when the day's quota is used up.
+    passing = status not in (501, 505) and "PerDay" not in body
+    return Failure(fault, detail, ATTEMPTS, max(wait, _named_wait(body)), status, passing)
+
+
+def _named_wait(body: str) -> float:
+    """OpenAI writes "try again in 1m3.5s" in its message, and Gemini has a field `retryDelay`."""
+    spans = (re.findall(r"([\d.]+) ?(ms|[hms])", each.lower()) for each in _WAIT.findall(body[:8000]))
+    return max((sum(float(number) * _SECONDS[unit] for number, unit in span) for span in spans), default=0)
 
 
 def rejected_tool(failure: Failure, tools: Sequence[ToolSpec]) -> str | None:
     """The tool whose definition a complaint is about, by its name or by its place in the request."""
-    if failure.status not in (400, 422, 500) or not tools:
+    if failure.status not in (400, 422, 500) or not tools or EAGER in failure.detail:
         return None
     complaint = failure.detail[:4000]
     if re.search("schema|parameters", complaint, re.IGNORECASE) and "tool call" not in complaint.lower():
@@ -97,6 +120,10 @@ def _classify(status: int, body: str) -> Fault:
     certain: dict[int, Fault] = {401: "key", 402: "balance", 413: "overflow"}
     if status in certain:
         return certain[status]
+    if _POLICY.search(body):
+        return "refused"
+    if status == 429 and "request too large" in body.lower():  # It exceeds a whole minute's allowance.
+        return "overflow"
     for fault, sign in _SIGNS.items():
         # A rate limit speaks of exceeded tokens too, and llama.cpp refuses requests with a 500.
         if (status != 429 or fault == "balance") and re.search(sign, body[:4000], re.IGNORECASE):

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from core.model import caching, servers
+from core.model import caching, generations, servers
 from core.model.encode import BLANK, encode_history, head, in_order, ownership, schema, to_json
+from core.model.faults import EAGER
 from core.model.quirks import Quirks
 from core.model.stream import Stream, count
 from core.model.types import Call, Message, Model, OnText, Request, ToolSpec
@@ -14,6 +15,7 @@ from core.model.types import Call, Message, Model, OnText, Request, ToolSpec
 _DEFAULT_LIMIT = 32_000
 """The protocol demands a limit on a reply's length. A model that allows less says how much."""
 _ROOM_TO_ANSWER = 8_000
+_THINKS_UNASKED = (5, 0)
 _WITHOUT_EQUAL = servers.CHAT_ONLY_OPTIONS | {
     *("stream_options", "n", "logprobs", "top_logprobs", "modalities", "audio", "store", "verbosity"),
     *("response_format", "reasoning_effort", "metadata", "service_tier", "parallel_tool_calls"),
@@ -24,7 +26,8 @@ _NO_WORDS = to_json({"type": "text", "text": BLANK})
 
 def encode(request: Request, quirks: Quirks) -> bytes:
     model = request.model
-    start = head(request, "messages", _fields(request, quirks), _tool)
+    eager = servers.is_claude(model) and EAGER not in quirks.unknown
+    start = head(request, "messages", _fields(request, quirks), _tool, EAGER if eager else "")
     if request.system.strip():
         system = to_json({"type": "text", "text": request.system})
         start += b',"system":[%b]' % (caching.mark(system, model) if quirks.marks_cache else system)
@@ -50,8 +53,18 @@ def encode(request: Request, quirks: Quirks) -> bytes:
 
 
 def _fields(request: Request, quirks: Quirks) -> dict[str, Any]:
-    fields = {key: value for key, value in _options(request.model).items() if key not in quirks.unknown}
+    fields = _options(request.model)
+    forced = fields.get("tool_choice", {}).get("type") in ("any", "tool")
+    if generations.claude(request.model.id) >= _THINKS_UNASKED and not forced:
+        fields.setdefault("thinking", {"type": "adaptive"})
+    fields = {key: value for key, value in fields.items() if key not in quirks.unknown}
     match fields.get("thinking"):
+        case {"type": "enabled" | "adaptive", **rest} if quirks.only_adapts:
+            # A summary shows that the model is at work, where it would otherwise send only pings.
+            fields["thinking"] = {"type": "adaptive", "display": rest.get("display", "summarized")}
+            fields.setdefault(
+                "max_tokens", max(_DEFAULT_LIMIT, count(rest.get("budget_tokens")) + _ROOM_TO_ANSWER)
+            )
         case {"type": "enabled", "budget_tokens": int(budget)}:
             fields.setdefault("max_tokens", max(_DEFAULT_LIMIT, budget + _ROOM_TO_ANSWER))
             if not _may_think(request, quirks):
@@ -156,6 +169,8 @@ class MessagesStream(Stream):
             case "message_delta":
                 self._take_usage(event)
                 self.finish = str(event["delta"].get("stop_reason") or self.finish)
+            case "ping":
+                self.pings += 1
             case "message_stop":
                 self.done = True
             case "message":

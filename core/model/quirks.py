@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from core.model import servers
-from core.model.faults import Failure
+from core.model import generations, servers
+from core.model.faults import EAGER, Failure
 from core.model.types import Api, Model
 
 _BAD_SIGNATURE = re.compile(
@@ -19,6 +19,9 @@ _NO_RESPONSES = re.compile(
     r"|model (?:is )?not supported|api.version (?:is )?not supported|unknown parameter",
     re.IGNORECASE,
 )
+_SAMPLING = frozenset({"temperature", "top_p", "top_k"})
+_ONLY_ADAPTS = (4, 7)
+"""From this generation on, Claude refuses a budget for thinking, and the sampling options."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,8 @@ class Quirks:
     reports_usage: bool = True
     reasons_with_tools: bool = True
     marks_cache: bool = False
+    only_adapts: bool = False
+    """It decides for itself how much to think, and takes no budget."""
     unknown: frozenset[str] = frozenset()
     """The fields of a request that it has refused, and that a reply can do without."""
     drops_signed: bool = False
@@ -41,6 +46,8 @@ class Quirks:
     @classmethod
     def guess(cls, model: Model, api: Api | None = None) -> Self:
         api = api or servers.api_of(model)
+        if api == "messages" and generations.claude(model.id) >= _ONLY_ADAPTS:
+            return cls(api, marks_cache=True, only_adapts=True, unknown=_SAMPLING)
         if api != "chat":
             return cls(api, marks_cache=api == "messages")
         if servers.vendor(model.url) == "openai":
@@ -84,6 +91,14 @@ class Quirks:
         """Anthropic's OpenAI-compatible route ignores the options that this protocol refuses."""
         if most := re.search(r"max_tokens: \d+ > (\d{1,9})", complaint):
             return replace(self, longest=int(most[1]))
+        if EAGER in complaint:
+            return replace(self, unknown=self.unknown | {EAGER})
+        if re.search(r"thinking\.type\.enabled.{0,5} is not supported", complaint):
+            return replace(self, only_adapts=True)
+        if re.search(r"adaptive thinking is not|thinking\.adaptive|tag .adaptive", complaint, re.IGNORECASE):
+            return replace(self, unknown=self.unknown | {"thinking"})
+        if re.search(r"(?:temperature|top_[pk])\W? is (?:deprecated|not supported)", complaint):
+            return replace(self, unknown=self.unknown | _SAMPLING)
         if re.search("effort|output_config|output format", complaint):
             return replace(self, unknown=self.unknown | {"output_config"})
         if extra := re.search(r"(?<![\w.])(\w+): Extra inputs are not permitted", complaint):

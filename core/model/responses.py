@@ -115,6 +115,8 @@ class ResponsesStream(Stream):
                 self.size += len(event["delta"])
             case "response.output_item.added":
                 self.size += 1  # Hidden reasoning shows no other progress.
+            case "keepalive":
+                self.pings += 1
             case "response.output_item.done":
                 self._take_item(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed":

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from core.model import generations
 from core.model.faults import Failure
 from core.model.types import Api, Model
 from core.support import http as web
@@ -76,9 +77,19 @@ def is_claude(model: Model) -> bool:
     return "claude" in model.id.lower() or vendor(model.url) == "anthropic"
 
 
-def default_timeout(url: str) -> float:
-    """A local server says nothing while it loads a model, reads a long prompt or writes a tool call."""
-    return 600 if is_local(url) else 120
+def default_timeout(model: Model, api: Api) -> float:
+    """A local server says nothing while it loads a model, reads a long prompt or writes a tool call.
+
+    Some hosted models say nothing while they think. Claude pings meanwhile, but only in its own protocol.
+    """
+    thinks_silently = (
+        api == "responses"
+        or vendor(model.url) == "google"
+        or "gemini" in model.id.lower()
+        or generations.gpt(model.id) >= (5, 0)
+        or (is_claude(model) and api != "messages")
+    )
+    return 600 if thinks_silently or is_local(model.url) else 120
 
 
 def deployment(url: str) -> str | None:

@@ -34,6 +34,8 @@ class Stream(ABC):
     def __init__(self, show: OnText | None, tools: Sequence[ToolSpec] = ()) -> None:
         self.size = 0
         """Grows only when the model says something, so not with keep-alives."""
+        self.pings = 0
+        """This counts the events by which a server says that the model is still at work."""
         self.finish = ""
         """The server's reason for ending, once given. Usage may still follow."""
         self.done = False

@@ -120,20 +120,34 @@ Fault = Literal[
     "no_tools",
     "no_images",
     "bad_tool",
+    "bad_call",
     "refused",
 ]
 
 
 class ModelError(Exception):
-    """A request that retrying did not, or would not, mend. `detail` is short and holds no secret."""
+    """A request that quick retries did not, or would not, mend. `detail` is short and holds no secret."""
 
-    def __init__(self, fault: Fault, model: Model, detail: str, tool: str = "") -> None:
+    def __init__(
+        self,
+        fault: Fault,
+        model: Model,
+        detail: str,
+        tool: str = "",
+        *,
+        passing: bool = False,
+        wait: float = 0,
+    ) -> None:
         super().__init__(f"{model.name}: {fault}: {detail}")
         self.fault = fault
         self.model = model
         self.detail = detail
         self.tool = tool
         """For `bad_tool`, the name of the tool that the server refuses."""
+        self.passing = passing
+        """This is a rate limit or an outage, so the same request may work in a while."""
+        self.wait = wait
+        """The server asked to be left alone for this many seconds."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,7 +41,7 @@ class Activity:
 
     @property
     def step(self) -> str:
-        doing = (self._line(todo.content) for todo in self.todos if todo.status == "in_progress")
+        doing = (self.line(todo.content) for todo in self.todos if todo.status == "in_progress")
         return next(iter(self.calls.values()), "") or next(doing, self.last_call)
 
     def begin(self, call: Call) -> None:
@@ -65,9 +65,7 @@ class Activity:
         todos = self.todos
         first_open = next((n for n, todo in enumerate(todos) if todo.status != "completed"), len(todos))
         start = max(0, min(first_open - 2, len(todos) - _TODOS))
-        lines = [
-            f"{_MARKS[todo.status]} {self._line(todo.content)}" for todo in todos[start : start + _TODOS]
-        ]
+        lines = [f"{_MARKS[todo.status]} {self.line(todo.content)}" for todo in todos[start : start + _TODOS]]
         if len(todos) > _TODOS:
             lines.append(f"… ✓ {sum(todo.status == 'completed' for todo in todos)}/{len(todos)}")
         return "\n".join(map(escape, lines))
@@ -80,14 +78,14 @@ class Activity:
         return fenced(text) if (text := "\n".join(filter(None, shown))) else ""
 
     def _describe(self, call: Call) -> str:
-        name = self._line(call.name)
+        name = self.line(call.name)
         with suppress(ValueError, TypeError, StopIteration, RecursionError):
             arguments = json.loads(call.arguments)
             value = next(arguments[key] for key in _TELLING_ARGUMENTS if key in arguments)
-            return self._line(f"{name}: {', '.join(value) if isinstance(value, list) else value}")
+            return self.line(f"{name}: {', '.join(value) if isinstance(value, list) else value}")
         return name
 
-    def _line(self, words: str) -> str:
+    def line(self, words: str) -> str:
         return texts.shorten(self.redact(valid(words)), _LINE_CHARACTERS)
 
 

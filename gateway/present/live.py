@@ -7,8 +7,10 @@ from typing import Literal
 
 from adapters.contract import Part
 from adapters.markdown import mend, tail
+from core.engine.ports import Notice
 from core.model.types import Call, OnText
 from core.support.clock import LONG_AGO, Alarm, Clock
+from gateway import texts
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Preview
 from gateway.present.activity import Activity, duration
@@ -48,6 +50,9 @@ class LiveTurn:
     ) -> None:
         self.activity = activity
         self.has_progress = False
+        self.speaker: Callable[[], LiveTurn | None] = lambda: self
+        """This finds the turn whose progress message tells of this one's delays. A subagent has none."""
+        self._delays: dict[LiveTurn, Notice] = {}
         self._outbox, self._clock, self._render = outbox, clock, render
         self._pieces: list[str] = []
         self._streaming = False
@@ -89,6 +94,16 @@ class LiveTurn:
         self._plan("text", _TYPING_AFTER, self._keep_alive)
         return None if text == "typing" else self._on_text
 
+    def delayed(self, notice: Notice | None) -> None:
+        if not (speaker := self.speaker()):
+            return
+        if notice:
+            self.rest()
+            speaker._delays[self] = notice
+            speaker.changed()
+        elif speaker._delays.pop(self, None) and speaker.has_progress:
+            speaker.changed()
+
     def calling(self, calls: Sequence[Call]) -> None:
         for call in calls:
             if call.name not in _SHOWN_OTHERWISE:
@@ -120,6 +135,7 @@ class LiveTurn:
     def end(self) -> None:
         """Nothing is shown after this, though text may stream in until the turn's task is cancelled."""
         self._over = True
+        self.delayed(None)
         self._cancel("change")
         self._cancel("tick")
         self.rest()
@@ -134,6 +150,8 @@ class LiveTurn:
             return
         first = not self._pieces
         self._pieces.append(piece)
+        if first:
+            self.delayed(None)
         if self._text_in_progress:
             self.changed()
         elif self._streaming:
@@ -181,10 +199,14 @@ class LiveTurn:
 
     def _render_progress(self) -> Part | None:
         """An edit that would change nothing is spared."""
-        markdown = self.look.waiting
-        if self.look.style.progress == "full":
-            if self.seconds >= _TICK_SECONDS:
-                markdown += f" {duration(self.look.language, self.seconds)}"
+        markdown: str = self.look.waiting
+        full = self.look.style.progress == "full"
+        if full and self.seconds >= _TICK_SECONDS:
+            markdown += f" {duration(self.look.language, self.seconds)}"
+        if delay := next(iter(self._delays.values()), None):
+            details = {key: self.activity.line(str(value)) for key, value in delay.details.items()}
+            markdown += f"\n\n{texts.text(self.look.language, f'notice.{delay.kind}', **details)}"
+        if full:
             markdown = self.activity.markdown(markdown, self._written() if self._text_in_progress else "")
         if markdown == self._drawn:
             return None

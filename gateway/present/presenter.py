@@ -121,7 +121,7 @@ class Presenter:
             self._remark(tx, live, reply.text, slot)
 
     def noticed(self, tx: Tx, conversation: Conversation, language: str, notice: Notice) -> None:
-        speaker = next(each for each in tx.conversations.lineage(conversation) if each.kind != "subagent")
+        speaker = _speaker(tx, conversation)
         self.outbox.post(
             tx,
             Payload(place=places.where(tx, conversation), language=language, conversation=speaker.id),
@@ -153,6 +153,8 @@ class Presenter:
         activity = Activity(self.redact, self.clock.now() - max(0, tx.now - conversation.active_at))
         render = partial(self._render, look.text.place.platform)
         live = LiveTurn(self.outbox, self.clock, render, look, activity)
+        if conversation.kind == "subagent":
+            live.speaker = partial(self._live.get, _speaker(tx, conversation).id)
         if plan := tx.plans.find(conversation.id):
             activity.todos = plan.todos
         live.has_progress = self.outbox.shows(tx, look.progress.place, slot := look.progress.slot)
@@ -260,6 +262,10 @@ class Presenter:
 
     def _render(self, platform: str, markdown: str) -> Part:
         return self.platforms[platform].adapter.split(markdown)[-1]
+
+
+def _speaker(tx: Tx, conversation: Conversation) -> Conversation:
+    return next(each for each in tx.conversations.lineage(conversation) if each.kind != "subagent")
 
 
 def _is_substantial(text: str) -> bool:

@@ -17,7 +17,7 @@ class LiveStyle:
     text: Literal["draft", "edits", "typing", "none"] = "none"
     """The model's text is shown in this way as it comes."""
     progress: Literal["full", "line", "none"] = "none"
-    """`line` is one line that never changes."""
+    """`line` is one line, which changes only to tell of a delay."""
     redraw_seconds: float = 0
     """Edits of the progress message lie at least so far apart, whatever the rates allow."""
 

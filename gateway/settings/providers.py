@@ -1,7 +1,10 @@
 """What is known in advance about well-known model servers and their models."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
+
+from core.model import generations
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +66,15 @@ def provider_at(url: str) -> Provider | None:
 
 def traits(model: str) -> tuple[int, bool]:
     """Return a model's window, and whether it sees images."""
+    if generations.claude(model) >= (4, 6):
+        return 1_000_000, True
     name = model.rpartition("/")[2].lower()
     return next((window, vision) for start, window, vision in _FAMILIES if name.startswith(start))
 
 
-def cache_write_factor(model: str) -> float:
-    """Anthropic bills a token that it writes to its five-minute cache at a quarter more than other input."""
-    return 1.25 if "claude" in model.lower() else 1
+def cache_write_factor(model: str, options: Mapping[str, object]) -> float:
+    """Return what a token that is written to the cache costs, as a multiple of other input."""
+    if "claude" not in model.lower():
+        return 1.25 if generations.gpt(model) >= (5, 6) else 1
+    control = options.get("cache_control")
+    return 2 if isinstance(control, Mapping) and control.get("ttl") == "1h" else 1.25

@@ -284,10 +284,10 @@ async def test_a_lasting_fault_is_named_at_once(ask, server, answer, fault):
 
 
 async def test_a_wait_that_the_server_asks_for_is_kept_or_reported(ask, server, clock):
-    waits = ("7", formatdate(clock.now() + 30, usegmt=True), "3600")
+    waits = ("1", formatdate(clock.now() + 2, usegmt=True), "3600")
     server.script = in_turn(*(Fail(429, headers={"Retry-After": each}) for each in waits))
     assert "3600 s" in (await failure(ask())).detail
-    assert clock.pauses == [7, 30]
+    assert clock.pauses == [1, 2]
 
 
 async def test_keep_alives_do_not_put_off_a_stall(ask, clock, drip):

@@ -79,8 +79,12 @@ def test_local_servers_may_be_silent_for_longer():
         "host.docker.internal",
         "mac.local",
     )
-    assert {servers.default_timeout(f"http://{host}/v1") for host in local} == {600}
-    assert {servers.default_timeout(f"https://{host}") for host in ("api.deepseek.com", "8.8.8.8")} == {120}
+
+    def timeout(host):
+        return servers.default_timeout(Model(name="m", url=f"http://{host}/v1", id="m"), "chat")
+
+    assert set(map(timeout, local)) == {600}
+    assert set(map(timeout, ("api.deepseek.com", "8.8.8.8"))) == {120}
 
 
 async def test_a_models_own_timeout_counts(client, server, clock):

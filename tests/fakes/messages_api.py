@@ -6,6 +6,8 @@ import re
 from tests.fakes import sdk_types
 
 _STOPS = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
+_ONLY_ADAPTS = re.compile(r"claude-(?:opus-4-[78]|[a-z]+-5)")
+_NEVER_ADAPTS = re.compile(r"claude-(?:3|[a-z]+-4-[015])")
 _THINKING = ("thinking", "redacted_thinking")
 
 
@@ -14,7 +16,7 @@ class MessagesApi:
         self._signed = {}
 
     def writer(self, body):
-        return _Writer(body["model"], self._signed)
+        return _Writer(body, self._signed)
 
     @staticmethod
     def as_chat(body):
@@ -38,6 +40,7 @@ class MessagesApi:
         return chat
 
     def problems(self, body):
+        yield from _generation_problems(body)
         yield from sdk_types.messages_problems(body)
         messages = body["messages"]
         if [each["role"] for each in messages] != ["user", "assistant"] * (len(messages) // 2) + ["user"]:
@@ -60,6 +63,17 @@ class MessagesApi:
                 yield f"tools.{at}.custom.input_schema: no oneOf, allOf, or anyOf at the top level"
         if body.get("thinking", {}).get("type") == "enabled":
             yield from _thinking_problems(body)
+
+
+def _generation_problems(body):
+    thinking = body.get("thinking", {}).get("type")
+    if _ONLY_ADAPTS.match(body["model"]):
+        for name in body.keys() & {"temperature", "top_p", "top_k"}:
+            yield f"`{name}` is deprecated for this model."
+        if thinking == "enabled":
+            yield '"thinking.type.enabled" is not supported for this model.'
+    elif thinking == "adaptive" and _NEVER_ADAPTS.match(body["model"]):
+        yield "adaptive thinking is not supported on this model"
 
 
 def _thinking_problems(body):
@@ -89,8 +103,9 @@ def sse(kind, **fields):
 
 
 class _Writer:
-    def __init__(self, model, signed):
-        self._model, self._signed = model, signed
+    def __init__(self, body, signed):
+        self._model, self._signed = (model := body["model"]), signed
+        self._omits = _ONLY_ADAPTS.match(model) and body.get("thinking", {}).get("display") != "summarized"
         self._index, self._open = -1, None
         message = {"id": "msg_1", "type": "message", "role": "assistant", "model": model, "content": []}
         usage = {"input_tokens": 1, "output_tokens": 1}
@@ -103,10 +118,11 @@ class _Writer:
     def end(self, say, calls, usage):
         if say.reasoning:
             signature = f"signature-{len(self._signed)}"
-            block = {"type": "thinking", "thinking": say.reasoning, "signature": signature}
+            shown = "" if self._omits else say.reasoning
+            block = {"type": "thinking", "thinking": shown, "signature": signature}
             self._signed[signature] = self._model, block
             self._start(type="thinking", thinking="", signature="")
-            self._deltas("thinking_delta", "thinking", say.reasoning[:1], say.reasoning[1:])
+            self._deltas("thinking_delta", "thinking", shown[:1], shown[1:])
             self._deltas("signature_delta", "signature", signature)
         if say.text:
             self._add_text(say.text[: len(say.text) // 2], say.text[len(say.text) // 2 :])

@@ -46,6 +46,8 @@ class Say:
     usage: Usage | None = None
     """By default, a token for every four bytes."""
     finish: str | None = None
+    thinking_tokens: int = 0
+    """These are part of the usage's output, but Gemini counts them only in its total."""
 
 
 @dataclass
@@ -53,6 +55,8 @@ class Fail:
     status: int
     message: str = "failed"
     headers: dict = field(default_factory=dict)
+    fields: dict = field(default_factory=dict)
+    """The error's other fields, such as `code`, `type` or `details`."""
 
 
 @dataclass
@@ -393,6 +397,8 @@ class _Writer:
         if self._asked.body.get("stream_options", {}).get("include_usage"):
             counts = {"prompt_tokens": usage.input, "completion_tokens": usage.output}
             counts["total_tokens"] = usage.input + usage.output
+            if "gemini" in self._asked.model:
+                counts["completion_tokens"] -= say.thinking_tokens
             if _is_deepseek(self._server, self._asked.body):
                 counts["prompt_cache_hit_tokens"] = usage.cached
             else:
@@ -434,4 +440,6 @@ def _halves(text):
 
 
 def _error(fail):
-    return web.json_response({"error": {"message": fail.message}}, status=fail.status, headers=fail.headers)
+    return web.json_response(
+        {"error": fail.fields | {"message": fail.message}}, status=fail.status, headers=fail.headers
+    )

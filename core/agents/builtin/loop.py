@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from core.agents.builtin.briefing import Briefer
 from core.agents.builtin.calls import CallRunner
+from core.agents.builtin.outage import Outage
 from core.agents.builtin.profile import Profiles
 from core.agents.builtin.requests import Learned, ModelRequests
 from core.engine.agent import TurnHandle
@@ -42,4 +43,12 @@ class BuiltinAgent:
         """It keeps nothing running between turns."""
 
     def _requests(self, turn: TurnHandle) -> ModelRequests:
-        return ModelRequests(turn, self.completer, self.profiles, self.config, self.learned)
+        return ModelRequests(
+            turn,
+            self.completer,
+            self.profiles,
+            self.config,
+            self.learned,
+            Outage(turn.clock),
+            turn.clock.now(),
+        )

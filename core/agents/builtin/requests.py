@@ -1,4 +1,4 @@
-"""One turn's model requests, and what to change when one fails: the history, the request or the model."""
+"""One turn's model requests, and what to change when one fails: the history, request, model or time."""
 
 import asyncio
 import json
@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from core.agents.builtin import compaction, notes, prompt
+from core.agents.builtin.outage import Outage
 from core.agents.builtin.profile import Profiles
 from core.engine.agent import TurnFailed, TurnHandle, TurnState
 from core.engine.history import History, weigh
@@ -15,12 +16,13 @@ from core.model.fitting import fit_tools
 from core.model.types import Completer, Message, Model, ModelError, OnText, Reply, Request, Usage
 from core.model.windows import MIN_WINDOW
 from core.store.events import Reminded
+from core.support.clock import NEVER, Moment
 
 log = logging.getLogger(__name__)
 
 _MAX_OVERFLOWS = 3
-_BILLED_FAULTS = ("stalled", "garbled")
-_RETRYABLE_FAULTS = ("balance", "busy", "garbled", "refused", "stalled", "unreachable")
+_BILLED_FAULTS = ("stalled", "garbled", "bad_call")
+_RETRYABLE_FAULTS = ("bad_call", "balance", "busy", "garbled", "refused", "stalled", "unreachable")
 
 
 @dataclass
@@ -39,7 +41,10 @@ class ModelRequests:
     profiles: Profiles
     config: Config
     learned: Learned
-    _failed: set[str] = field(default_factory=set)
+    outage: Outage
+    began: Moment
+    _replaced: set[str] = field(default_factory=set)
+    """People have been told that another model takes over from each of these."""
     _blind: set[str] = field(default_factory=set)
     _overflows: int = 0
     _notes_due: bool = True
@@ -49,7 +54,7 @@ class ModelRequests:
 
     def chosen(self, state: TurnState) -> Model:
         models = state.rights.models
-        model = next((each for each in models if each.name not in self._failed), models[0])
+        model = next((each for each in models if each.name not in self.outage.failed), models[0])
         return replace(model, vision=False) if model.name in self._blind else model
 
     async def ask(self, state: TurnState) -> Reply | None:
@@ -72,6 +77,7 @@ class ModelRequests:
                 raise _failure(final) from None
             return None
         self._counted, self._overflows = history.tokens + reply.usage.output, 0
+        self.outage.end()
         return reply
 
     async def compact_on_request(self) -> bool:
@@ -130,21 +136,19 @@ class ModelRequests:
     async def _complete(self, state: TurnState, request: Request, on_text: OnText | None = None) -> Reply:
         """A provider bills for a request that it has read, though no reply comes to say how much."""
         try:
-            return await self.completer.complete(request, on_text)
+            reply = await self.completer.complete(request, on_text)
         except (asyncio.CancelledError, ModelError) as error:
             if not isinstance(error, ModelError) or error.fault in _BILLED_FAULTS:
                 self.turn.charge(state, request.model, _estimate(request))
             raise
+        state.progress.delayed(None)
+        return reply
 
     async def _adapt(self, state: TurnState, history: History, error: ModelError) -> None:
         """Change something so that the next request may work, or else raise the error."""
         name = error.model.name
         if error.fault == "overflow":
-            self._overflows += 1
-            if self._overflows > _MAX_OVERFLOWS or not await self._compact(
-                state, history, 2**self._overflows
-            ):
-                raise error
+            await self._shrink(state, history, error)
         elif error.fault == "no_tools" and state.conversation.toolless != name:
             await self.turn.record(notice=Notice("no_tools", {"model": name}), toolless=name)
         elif error.fault == "no_images" and name not in self._blind:
@@ -158,11 +162,61 @@ class ModelRequests:
                 Notice("tools_left_out", {"model": name, "tools": error.tool, "cause": error.detail}),
             )
         else:
-            self._failed.add(name)
-            if (following := self.chosen(state).name) in self._failed:
+            await self._fall_back_or_wait(state, error)
+
+    async def _shrink(self, state: TurnState, history: History, overflow: ModelError) -> None:
+        tries = self._overflows + 1
+        try:
+            shrunk = tries <= _MAX_OVERFLOWS and await self._compact(state, history, 2**tries)
+        except ModelError as error:
+            if not error.passing:
+                raise
+            return await self._fall_back_or_wait(state, error)
+        if not shrunk:
+            raise overflow
+        self._overflows = tries
+
+    async def _fall_back_or_wait(self, state: TurnState, error: ModelError) -> None:
+        self.outage.note(error)
+        name, following = error.model.name, self.chosen(state).name
+        if following in self.outage.failed:
+            if not await self._wait(state, [each.name for each in state.rights.models]):
                 raise error
+        elif (
+            not (error.wait and await self._wait(state, [name], briefly=True)) and name not in self._replaced
+        ):
+            self._replaced.add(name)
             details = {"model": name, "detail": error.detail, "following": following}
             await self.turn.record(notice=Notice("fallback", details))
+
+    async def _wait(self, state: TurnState, names: list[str], *, briefly: bool = False) -> bool:
+        """Waits until one of these failed models may be asked again, or returns False if that is too long."""
+        limit = self.began + self.config.temp_timeout if state.turn.origin.topic else NEVER
+        if not (error := self.outage.worth_waiting(names, limit, briefly=briefly)):
+            return False
+        log.info("Waiting for a model: %s", error)
+        state.progress.delayed(
+            Notice(f"awaits_{error.fault}", {"model": error.model.name, "detail": error.detail})
+        )
+        await self.outage.wait(error)
+        return True
+
+    async def _summarise(self, state: TurnState, request: Request) -> Reply:
+        """A summary is written piece by piece. Beginning anew would only run into the same rate limit."""
+        while True:
+            await self.turn.check_caps()
+            try:
+                reply = await self._complete(state, request)
+            except ModelError as error:
+                if not error.wait:
+                    raise
+                self.outage.note(error)
+                has_fallback = self.chosen(state).name not in self.outage.failed
+                if not await self._wait(state, [request.model.name], briefly=has_fallback):
+                    raise
+            else:
+                await self.turn.charge(state, request.model, reply.usage)
+                return reply
 
     async def _compact(self, state: TurnState, history: History, squeeze: int = 1) -> bool:
         """`squeeze` is for when the window has proved smaller than the settings say, or a person asks."""
@@ -170,10 +224,7 @@ class ModelRequests:
         room = model.window if squeeze == 1 else min(model.window, history.tokens) * 2 // squeeze
 
         async def ask(system: str, message: Message) -> Reply:
-            await self.turn.check_caps()
-            reply = await self._complete(state, Request(model, system, [message]))
-            await self.turn.charge(state, model, reply.usage)
-            return reply
+            return await self._summarise(state, Request(model, system, [message]))
 
         if compacted := await compaction.compact(history, model.window, room // 5, ask):
             told = conversation.kind in ("main", "side") and not state.turn.only_compacts

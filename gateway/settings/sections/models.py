@@ -59,13 +59,13 @@ class ModelSettings(Section):
     model_cache_write_price: v.Amount | None = Field(
         None,
         description="Money for a million tokens written to the cache; if unset, the input price, "
-        "times 1.25 for Claude",
+        "times 1.25 for Claude and from GPT-5.6 on, or 2 for Claude's one-hour cache",
     )
     model_output_price: v.Amount = Field(0, description="Money for a million output tokens")
     model_timeout: v.Span | None = Field(
         None,
         description="Seconds that a request to any model may go without progress; "
-        "if unset, 600 for a local server, else 120",
+        "if unset, 600 for a local server or a model that thinks in silence, else 120",
     )
     models: v.Keyed[ModelEntry] = Field({}, description="Further models for `/model`, by name")
     fallback_models: v.Commas[str] = Field(
@@ -99,7 +99,7 @@ class ModelSettings(Section):
     def _model(self, name: str, entry: ModelEntry) -> Model:
         window, vision = traits(entry.model)
         key = entry.key or self.key_for(entry.url)
-        usual_write_price = entry.input_price * cache_write_factor(entry.model)
+        usual_write_price = entry.input_price * cache_write_factor(entry.model, entry.options)
         return Model(
             name=name,
             url=entry.url,
