@@ -20,11 +20,11 @@ async def bring_up_to_date(turn: TurnHandle, state: TurnState, history: History,
 def _due(state: TurnState, history: History, news: bool, tx: Tx) -> Noted | None:
     if state.conversation.kind not in ("main", "side"):
         return None
-    audiences = scope.of_conversation(tx, state.lineage, state.turn.actor.account).reads
-    afresh = not tx.notes.all_within(history.notes_shown, audiences)
+    allowed = scope.of_conversation(tx, state.lineage, state.turn.actor.account)
+    afresh = not allowed.covers(tx, history.notes_shown)
     if not (news or afresh):
         return None
-    current = {each.id for each in tx.notes.of(audiences)}
+    current = {each.id for each in allowed.notes(tx)}
     known = frozenset() if afresh else history.notes
     if current == known and not afresh:
         return None
