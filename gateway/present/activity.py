@@ -37,6 +37,7 @@ class Activity:
     calls: dict[str, str] = field(default_factory=dict)
     """This describes the calls that are running, by their ids."""
     last_call: str = ""
+    last_tool: str = ""
     outputs: list[Callable[[], str]] = field(default_factory=list)
 
     @property
@@ -46,6 +47,7 @@ class Activity:
 
     def begin(self, call: Call) -> None:
         self.calls[call.id] = self.last_call = self._describe(call)
+        self.last_tool = self.line(call.name)
 
     def end(self, call: str) -> None:
         self.calls.pop(call, None)
@@ -60,6 +62,15 @@ class Activity:
         steps = "\n".join(escape(f"⚙ {each}") for each in calls)
         return "\n\n".join(filter(None, (heading, self._plan(), remark, steps, self._output())))
 
+    def outline(self, heading: str) -> str:
+        """This has no output, arguments, plan or remark, since any of those may quote the workspace."""
+        tally = self._tally() if self.todos else ""
+        tool = f"⚙ {self.last_tool}" if self.last_tool else ""
+        return "\n\n".join(filter(None, (heading, escape(tally), escape(tool))))
+
+    def _tally(self) -> str:
+        return f"✓ {sum(todo.status == 'completed' for todo in self.todos)}/{len(self.todos)}"
+
     def _plan(self) -> str:
         """A long plan shows the stretch around its first open item."""
         todos = self.todos
@@ -67,7 +78,7 @@ class Activity:
         start = max(0, min(first_open - 2, len(todos) - _TODOS))
         lines = [f"{_MARKS[todo.status]} {self.line(todo.content)}" for todo in todos[start : start + _TODOS]]
         if len(todos) > _TODOS:
-            lines.append(f"… ✓ {sum(todo.status == 'completed' for todo in todos)}/{len(todos)}")
+            lines.append(f"… {self._tally()}")
         return "\n".join(map(escape, lines))
 
     def _output(self) -> str:

@@ -206,7 +206,9 @@ class LiveTurn:
         if delay := next(iter(self._delays.values()), None):
             details = {key: self.activity.line(str(value)) for key, value in delay.details.items()}
             markdown += f"\n\n{texts.text(self.look.language, f'notice.{delay.kind}', **details)}"
-        if full:
+        if self.look.style.discreet:
+            markdown = self.activity.outline(markdown)
+        elif full:
             markdown = self.activity.markdown(markdown, self._written() if self._text_in_progress else "")
         if markdown == self._drawn:
             return None

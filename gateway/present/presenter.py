@@ -20,6 +20,7 @@ from gateway.delivery.outbox import Outbox, Rows
 from gateway.delivery.payload import Payload
 from gateway.delivery.platforms import Platforms
 from gateway.people.access import split_account
+from gateway.people.readers import open_to_all_there
 from gateway.present import looks
 from gateway.present.activity import Activity, duration
 from gateway.present.live import LiveTurn, Look
@@ -258,7 +259,8 @@ class Presenter:
         platform = self.platforms.get(known.platform)
         if not platform or any(test(tx, conversation, turn) for test in self._hiding):
             return HIDDEN
-        return style_for(conversation, known, platform.adapter.capabilities)
+        discreet = not (known.private or open_to_all_there(tx, conversation))
+        return style_for(conversation, known, platform.adapter.capabilities, discreet=discreet)
 
     def _render(self, platform: str, markdown: str) -> Part:
         return self.platforms[platform].adapter.split(markdown)[-1]

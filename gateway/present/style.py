@@ -20,12 +20,16 @@ class LiveStyle:
     """`line` is one line, which changes only to tell of a delay."""
     redraw_seconds: float = 0
     """Edits of the progress message lie at least so far apart, whatever the rates allow."""
+    discreet: bool = False
+    """Someone there may not use the workspace, so nothing is shown that could have come from it."""
 
 
 HIDDEN = LiveStyle()
 
 
-def style_for(conversation: Conversation, place: KnownPlace, capabilities: Capabilities) -> LiveStyle:
+def style_for(
+    conversation: Conversation, place: KnownPlace, capabilities: Capabilities, *, discreet: bool
+) -> LiveStyle:
     if conversation.kind == "subagent":
         return HIDDEN
     if conversation.kind == "research":
@@ -35,5 +39,6 @@ def style_for(conversation: Conversation, place: KnownPlace, capabilities: Capab
     rates = capabilities.private_rates if place.private else capabilities.shared_rates
     pace = max((rate.seconds / rate.writes for rate in (*rates, *capabilities.overall_rates)), default=0)
     if pace > _SLOWEST_STREAM_SECONDS or not capabilities.streaming:
-        return LiveStyle("typing", "full", _SPARING_REDRAW_SECONDS)
-    return LiveStyle("edits", "full")
+        return LiveStyle("typing", "full", _SPARING_REDRAW_SECONDS, discreet)
+    # Until a reply is whole, nobody knows whether it is the answer or a remark on a file.
+    return LiveStyle("typing" if discreet else "edits", "full", discreet=discreet)
