@@ -76,16 +76,34 @@ def _merge(under: Any, over: Any) -> Any:
 
 def _validate(values: dict[str, Any], found: Sequence[SettingsSource], problems: list[Problem]) -> Settings:
     """Set aside what is wrong and try again, since settings are compared only once each is valid."""
-    while True:
+    set_aside: set[str] = set()
+    while values:  # Each round sets at least one value aside.
         try:
             return Settings(**values)
         except ValidationError as failure:
-            earlier = list(problems)
-            for error in failure.errors():
-                path = tuple(part for part in error["loc"] if isinstance(part, str))
-                values.pop(path[0], None)
-                if not _follows_from(earlier, path[0]):
-                    problems.append(_problem(path[:3], explain(error), found))
+            errors = failure.errors()
+        earlier, blamed = list(problems), {str(error["loc"][0]) for error in errors}
+        for error in errors:
+            path = tuple(part for part in error["loc"] if isinstance(part, str))
+            if not (_follows_from(earlier, path[0]) or path[0] in set_aside):
+                problems.append(_problem(path[:3], explain(error), found))
+        for name in blamed & values.keys() or _needing(blamed, values):
+            del values[name]
+            set_aside.add(name)
+    return Settings()
+
+
+def _needing(missing: set[str], values: dict[str, Any]) -> list[str]:
+    """Returns the settings that call for the missing ones, or all if no single one does."""
+
+    def calls_for_one(name: str) -> bool:
+        try:
+            Settings(**{key: value for key, value in values.items() if key != name})
+        except ValidationError as failure:
+            return not missing <= {error["loc"][0] for error in failure.errors()}
+        return True
+
+    return list(filter(calls_for_one, values)) or list(values)
 
 
 def _follows_from(problems: Iterable[Problem], setting: str) -> bool:
