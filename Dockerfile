@@ -3,9 +3,9 @@ COPY . /src
 RUN python -m venv /opt/sidegate && /opt/sidegate/bin/pip install --no-cache-dir /src
 
 FROM python:3.13-slim
-# git and ripgrep are for the agent; tini reaps the processes that its commands leave behind.
+# git, its SSH client and ripgrep are for the agent; tini reaps the processes that its commands leave behind.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends bubblewrap git ripgrep tini \
+    && apt-get install --yes --no-install-recommends bubblewrap git openssh-client ripgrep tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 sidegate \
     && install --directory --owner sidegate --group sidegate --mode 700 /data /config

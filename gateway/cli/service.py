@@ -62,7 +62,13 @@ _CARRIED = (
     "RUSTUP_HOME",
     "JAVA_HOME",
     "SSH_AUTH_SOCK",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "GIT_SSL_CAINFO",
+    "NO_PROXY",
+    "no_proxy",
 )
+_PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy", "http_proxy", "all_proxy")
 
 
 def service(*, for_user: bool) -> None:
@@ -71,11 +77,7 @@ def service(*, for_user: bool) -> None:
     how = [
         *([] if for_user else [f"User={getpass.getuser()}"]),
         f"WorkingDirectory={_literal(Path.cwd())}",
-        *(
-            f"Environment={_quoted(f'{name}={os.environ[name]}')}"
-            for name in _CARRIED
-            if os.environ.get(name)
-        ),
+        *(f"Environment={_quoted(f'{name}={value}')}" for name, value in _carried().items()),
         f"ExecStart={_quoted(program)}",
     ]
     hardening = ["NoNewPrivileges=yes", "LockPersonality=yes", "RestrictRealtime=yes"]
@@ -94,6 +96,12 @@ def service(*, for_user: bool) -> None:
     _advise(for_user)
 
 
+def _carried() -> dict[str, str]:
+    """Every user can read a unit, so a proxy's address with a login in it stays out."""
+    names = [*_CARRIED, *(name for name in _PROXIES if "@" not in os.environ.get(name, ""))]
+    return {name: os.environ[name] for name in names if os.environ.get(name)}
+
+
 def _mounts(settings: Settings, program: Path) -> list[str]:
     workspaces = settings.workspaces.values()
     written = [settings.data_dir, *(path for each in workspaces for path in (each.path, *each.write))]
@@ -101,6 +109,7 @@ def _mounts(settings: Settings, program: Path) -> list[str]:
     lines += [f"ReadWritePaths={_quoted(f'-{path}')}" for path in written]
     needed = [*written, *files(), *settings.sandbox_paths, program]
     needed += [path for each in workspaces for path in each.read]
+    needed += [Path.cwd(), *(Path(part) for value in _carried().values() for part in value.split(os.pathsep))]
     if not any(path.is_relative_to(tmp) for path in needed for tmp in ("/tmp", "/var/tmp")):
         lines.append("PrivateTmp=yes")
     return lines
@@ -112,6 +121,12 @@ def _advise(for_user: bool) -> None:
     if left := [shell.spell((name,)) for name in shell.values if name != "data_dir"]:
         fix = f"Put them in {sources.config_file()} or .env"
         print(f"\n# The service won't see these variables: {', '.join(left)}. {fix}.", file=sys.stderr)
+    if left := [name for name in _PROXIES if os.environ.get(name) and name not in _carried()]:
+        fix = f"Set proxy in {sources.config_file()}"
+        print(f"\n# The unit leaves out {', '.join(left)}, for the login in it. {fix}.", file=sys.stderr)
+    if os.environ.get("SSH_AUTH_SOCK", "").startswith("/tmp/"):
+        fix = "For git over SSH after that, give the service a key in ~/.ssh, or an agent with a fixed socket"
+        print(f"\n# The SSH agent that the unit names may end when you log out. {fix}.", file=sys.stderr)
     if os.getuid() == 0:
         print(
             "\n# This unit runs as root. An ordinary user is safer: run this command as one.", file=sys.stderr

@@ -69,3 +69,26 @@ async def test_systemd_accepts_the_unit(sidegate, home, flags):
     verdict = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert verdict.returncode == 0, verdict.stderr
     assert "sidegate.service" not in verdict.stderr
+
+
+async def test_an_ssh_agent_under_tmp_is_not_hidden(sidegate, home, monkeypatch):
+    monkeypatch.chdir("/")
+    for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "HOME"):
+        home.export({name: "/nonexistent"})
+    home.export({"PATH": "/usr/bin", "SSH_AUTH_SOCK": "/run/user/1000/agent"})
+    monkeypatch.setattr("sys.argv", ["/usr/bin/sidegate"])
+    assert "PrivateTmp=yes" in directives((await sidegate("service")).out)
+    home.export({"SSH_AUTH_SOCK": "/tmp/ssh-abc/agent.1"})
+    ran = await sidegate("service")
+    assert "PrivateTmp=yes" not in directives(ran.out)
+    assert "may end when you log out" in ran.err
+
+
+async def test_proxies_and_certificates_are_carried_but_no_login_is(sidegate, home):
+    home.export({"HTTPS_PROXY": "http://proxy.test:3128", "SSL_CERT_FILE": "/etc/ca.pem"})
+    home.export({"all_proxy": "socks5://me:hunter2@proxy.test"})
+    ran = await sidegate("service")
+    assert 'Environment="HTTPS_PROXY=http://proxy.test:3128"' in directives(ran.out)
+    assert 'Environment="SSL_CERT_FILE=/etc/ca.pem"' in directives(ran.out)
+    assert "leaves out all_proxy" in ran.err
+    assert "hunter2" not in ran.out + ran.err
