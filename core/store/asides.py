@@ -40,6 +40,8 @@ class ResearchTopic:
     number: int = 0
     latest: int = 0
     """This is the research conversation that gave the person's last answer."""
+    private: bool = False
+    """An answer on it may hold something private."""
 
 
 class ResearchTopicTable(Table[ResearchTopic]):

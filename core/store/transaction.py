@@ -11,6 +11,7 @@ from core.store import (
     checkpoints,
     choices,
     conversations,
+    data_folder,
     jobs,
     notes,
     people,
@@ -22,6 +23,7 @@ from core.store import (
     schedules,
     tasks,
     traffic,
+    web,
 )
 from core.store.log import Log
 
@@ -51,12 +53,15 @@ class Tx:
         self.activity = activity.RecentWork(db)
         self.adapter_state = traffic.AdapterState(db)
         self.added_workspaces = tasks.AddedWorkspaceTable(db)
+        self.addresses = web.Addresses(db)
+        self.allowed_hosts = web.AllowedHostTable(db)
         self.asides = asides.AsideTable(db)
         self.cards = questions.CardTable(db)
         self.checkpoints = checkpoints.CheckpointTable(db)
         self.choices = choices.ChoiceTable(db)
         self.codes = people.CodeTable(db)
         self.conversations = conversations.ConversationTable(db, self.places)
+        self.data_folder = data_folder.DataFolder(db)
         self.deferred = traffic.DeferredWorkTable(db)
         self.held = traffic.HeldTable(db)
         self.inputs = conversations.InputTable(db)

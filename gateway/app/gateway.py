@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from adapters.contract import Adapter, Misconfigured
+from core.shell.workspace_state import state_folder
 from core.store.database import Store, once_there_is_room
 from core.store.transaction import Tx
 from core.support import http
 from core.support.clock import Clock
 from core.support.secrets import Redactor
-from gateway.app import health, upkeep
+from gateway.app import health, moving, upkeep
 from gateway.app.assembly import Assembly
 from gateway.app.base import Base
 from gateway.app.watchdog import Watchdog
@@ -125,6 +126,15 @@ class Gateway:
 
 def _recover(app: Assembly, claim_code: str, tx: Tx) -> bool:
     """Returns whether the bot has no owner, so that the code can claim it."""
+    data = app.base.settings.data_dir
+    moving.follow(
+        tx,
+        data,
+        [
+            lambda each: app.parts.checkpoints.folder(each).snapshots.folder,
+            partial(state_folder, data / "sandbox"),
+        ],
+    )
     app.parts.outbox.recover(tx)
     app.parts.engine.recover(tx)
     waiting = [*app.parts.outbox.waiting(tx), *refused.waiting(tx)]

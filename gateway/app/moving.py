@@ -1,0 +1,77 @@
+"""Follows a data folder that was moved, or restored to another place. Each step is safe to repeat."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from core.files.git_layout import acknowledged_checkout, named_path, real_path
+from core.store.data_folder import Location
+from core.store.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+KeptFor = Callable[[Path], Path]
+"""This gives a folder that is kept for a workspace, and is named after that workspace's path."""
+
+
+def follow(tx: Tx, data: Path, kept: Sequence[KeptFor]) -> None:
+    """The files are mended before the commit, so a crash between the two only repeats the work."""
+    here = Location(real_path(data), real_path(data / "workspaces"))
+    if (last := tx.data_folder.last()) == here:
+        return
+    for old in ({last.workspaces} if last else _inferred(tx, here.workspaces)) - {here.workspaces}:
+        log.warning("The workspaces have moved from %s to %s, and are used there now", old, here.workspaces)
+        _move(tx, old, here.workspaces, kept)
+    if last and last.folder != here.folder:
+        for name in ("spool", "sandbox", "checkpoints"):
+            tx.data_folder.rewrite(last.folder / name, here.folder / name)
+    tx.data_folder.record(here)
+
+
+def _inferred(tx: Tx, workspaces: Path) -> set[Path]:
+    own = tx.data_folder.own_workspaces()
+    return {root for root, path in own if (workspaces / path.relative_to(root)).is_dir()}
+
+
+def _move(tx: Tx, old: Path, new: Path, kept: Sequence[KeptFor]) -> None:
+    names = {path.relative_to(old) for path in tx.data_folder.workspaces() if path.is_relative_to(old)}
+    tx.data_folder.rewrite(old, new)
+    for name in names:
+        for folder_for in kept:
+            with _or_warning(new / name):
+                if folder_for(old / name).exists() and not folder_for(new / name).exists():
+                    folder_for(old / name).rename(folder_for(new / name))
+    for task, repository in tx.data_folder.worktrees():
+        with _or_warning(new / "tasks" / task):
+            _reconnect(repository, old / "tasks" / task, new / "tasks" / task)
+
+
+def _reconnect(repository: Path, old: Path, new: Path) -> None:
+    """Ties a worktree and its repository together again.
+
+    `git worktree repair` would go by the worktree's own `.git` file, which an agent can write.
+    """
+    if not (new.is_dir() and real_path(new) == new and (checkout := acknowledged_checkout(repository))):
+        return
+    for record in (checkout.common_folder / "worktrees").glob("*/gitdir"):
+        if real_path(record) == record and named_path(record) in (old / ".git", new / ".git"):
+            _replace(new / ".git", f"gitdir: {record.parent}\n")
+            _replace(record, f"{new / '.git'}\n")
+
+
+def _replace(file: Path, text: str) -> None:
+    with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as draft:
+        draft.write(os.fsencode(text))
+    os.replace(draft.name, file)
+
+
+@contextmanager
+def _or_warning(workspace: Path) -> Iterator[None]:
+    """One workspace's trouble must not keep the gateway from starting."""
+    try:
+        yield
+    except OSError as error:
+        log.error("Not all that belongs to %s could follow it: %s", workspace, error)
