@@ -195,9 +195,9 @@ class ModelRequests:
         if not (error := self.outage.worth_waiting(names, limit, briefly=briefly)):
             return False
         log.info("Waiting for a model: %s", error)
-        state.progress.delayed(
-            Notice(f"awaits_{error.fault}", {"model": error.model.name, "detail": error.detail})
-        )
+        details = {"model": error.model.name, "detail": error.detail}
+        notice = Notice("awaits_unreachable" if error.fault == "unreachable" else "awaits_busy", details)
+        state.progress.delayed(notice)
         await self.outage.wait(error)
         return True
 
