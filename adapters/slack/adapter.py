@@ -16,6 +16,7 @@ from adapters.contract import (
     Pressed,
     Rate,
 )
+from adapters.recent import Recent
 from adapters.slack import blocks, files, format, members
 from adapters.slack.api import NAME, SlackApi
 from adapters.slack.connection import SlackConnection
@@ -43,6 +44,7 @@ class SlackAdapter:
         self._api = api
         self._names = SlackNames(api)
         self._interactions = SlackInteractions(api)
+        self._typing: Recent[bool] = Recent(256)
 
     async def run(self, host: Host) -> None:
         self._threads = SlackThreads(self._api, self._names, host)
@@ -62,6 +64,7 @@ class SlackAdapter:
             dm = await self.open_dm(user)
             return f"{dm.chat}/{await self._post(dm, message)}"
         sent = await self._post(place, message)
+        self._typing.pop(place.key, False)
         if message.wants_reply and place.thread:
             await self._threads.note_prompt(place, sent, message)
         return sent
@@ -75,6 +78,9 @@ class SlackAdapter:
             return await self._interactions.change(message_id, content | {"replace_original": True})
         await self._api.call("chat.update", channel=channel, ts=own_id, **content)
         self._threads.changed(channel, own_id)
+        if self._typing.pop(place.key, False):  # A new message ends the sign, but an edit doesn't.
+            with suppress(PlatformError):
+                await self._api.set_status(place.chat, place.thread, "")
 
     async def delete(self, place: Place, message_id: str) -> None:
         channel, own_id = _locate(place, message_id)
@@ -87,7 +93,10 @@ class SlackAdapter:
                 await self._api.call("chat.delete", channel=channel, ts=own_id)
 
     async def preview(self, place: Place, draft: int, body: Part | None) -> None:
-        """Slack has no sign of typing for an app's messages."""
+        """Only a thread has a sign of typing. It reads as the bot's name and then this status."""
+        if place.thread:
+            self._typing[place.key] = True
+            await self._api.set_status(place.chat, place.thread, "…")
 
     async def toast(self, press: Pressed, text: str) -> None:
         if text.strip():

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ _TRANSFER_TIMEOUT = 180.0
 SDK_LOG = logging.Logger("slack_sdk")
 """The SDK would log people's words and the socket's ticket, so it gets a logger that is turned off."""
 SDK_LOG.disabled = True
+# An operator can do nothing about this, and a sign of typing that fails does no harm.
+warnings.filterwarnings("ignore", r"assistant\.threads\.setStatus is deprecated")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +84,11 @@ class SlackApi:
         assert isinstance(answer, dict)
         return answer
 
+    async def set_status(self, channel: str, thread: str, status: str) -> None:
+        """An empty status, which `call` would leave out, ends the one that is showing."""
+        form = {"channel_id": channel, "thread_ts": thread, "status": status}
+        await self._as_bot("assistant.threads.setStatus", form)
+
     async def sign_in(self) -> BotIdentity:
         answer = await self._as_bot("auth.test", {})
         granted = answer.headers.get("x-oauth-scopes", ",".join(SCOPES)).replace(" ", "").split(",")
@@ -104,7 +112,7 @@ class SlackApi:
     async def transfer(
         self, method: str, url: str, *, signed: bool = False, **options: Any
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Requests an address that Slack gave. The token goes only to Slack, and follows no redirect."""
+        """Requests an address that Slack gave. The token goes only to Slack, so no redirect is followed."""
         target = URL(url)
         slacks = target.scheme == "https" and (target.host or "").endswith((".slack.com", ".slack-gov.com"))
         if not (slacks or (target.is_absolute() and target.origin() == self._base.origin())):

@@ -1,6 +1,7 @@
 """Stays connected, and gives the host each chat's events in order: first those missed, then the new ones.
 
-An envelope is acknowledged only once the host has stored its event.
+An envelope is acknowledged only once its event is on disk. Slack waits three seconds for that, so an event
+whose turn is slow to come is kept in `waiting` meanwhile.
 """
 
 import asyncio
@@ -17,12 +18,14 @@ from adapters.slack.events import SlackEvents
 from adapters.slack.interactions import SlackInteractions
 from adapters.slack.manifest import ADD_SCOPE
 from adapters.slack.socket_mode import SlackSocket
+from adapters.slack.waiting import Heard, WaitingEvents
 
 log = logging.getLogger(__name__)
 
 _Source = Callable[[], Awaitable[list[Inbound]]]
 
 _NOT_UNDERSTOOD = "Skipped something from Slack that Sidegate doesn't understand"
+ACKNOWLEDGE_AFTER = 1.0
 _CHATS_AT_ONCE = 20
 _CHAT_SECONDS = 1.5
 """Slack allows 50 readings of history a minute, so the chats that were idle longest wait their turn."""
@@ -39,11 +42,14 @@ class SlackConnection:
         self._backoff = Backoff(retries.FIRST_PAUSE, retries.LONGEST_PAUSE)
         self._tasks = asyncio.TaskGroup()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._waiting = WaitingEvents(host)
+        self._left_over: dict[str, Heard] = {}
         self._backlogs: dict[str, history.Backlog] = {}
         self._read_until: dict[str, str] = {}
         """The host notes only messages for the bot. Another, read anew after an edit, might become one."""
 
     async def run(self) -> None:
+        self._left_over = await self._waiting.load()
         try:
             async with self._tasks:
                 self._tasks.create_task(self._stay_connected())
@@ -80,32 +86,58 @@ class SlackConnection:
             self._backlogs |= backlogs
             for position, chat in enumerate(backlogs):
                 self._tasks.create_task(self._catch_up(chat, (position - _CHATS_AT_ONCE) * _CHAT_SECONDS))
+            for key in list(self._left_over):
+                self._tasks.create_task(self._in_turn(key, self._left_over.pop(key)))
             self._host.connected()
         elif "envelope_id" in envelope:
             self._tasks.create_task(self._take(socket, envelope))
 
     async def _take(self, socket: SlackSocket, envelope: Json) -> None:
+        loop, key, heard = asyncio.get_running_loop(), envelope["envelope_id"], None
+        due = loop.time() + ACKNOWLEDGE_AFTER
         try:
-            await self._route(envelope)
+            heard = await self._understand(envelope)
         except (KeyError, ValueError):
             log.exception(_NOT_UNDERSTOOD)
+        if heard:
+            storing = self._tasks.create_task(self._in_turn(key, heard))
+            await asyncio.wait([storing], timeout=max(0, due - loop.time()))
+            if not storing.done():
+                await self._waiting.keep(key, heard)
+            elif storing.cancelled() or storing.exception():
+                return
         await socket.acknowledge(envelope)
 
-    async def _route(self, envelope: Json) -> None:
+    async def _understand(self, envelope: Json) -> Heard | None:
         """Nothing is awaited before a message joins its chat's line, which is what keeps the order."""
-        payload, events = envelope.get("payload", {}), self._events
+        payload = envelope.get("payload", {})
         match envelope["type"], payload:
             case "events_api", {"event": {"type": "message", "channel": chat} as event}:
-                await self._store(chat, partial(events.event, event))
+                return Heard("message", chat, event)
             case "slash_commands", {"channel_id": chat}:
-                await self._store(chat, partial(events.command, payload))
+                needed = ("channel_id", "user_id", "text", "trigger_id")
+                return Heard("command", chat, {name: payload[name] for name in needed})
             case "interactive", {"type": "view_submission", "view": view}:
                 press, text = blocks.submission(view)
-                await self._store(press["channel"], partial(events.press, press, text))
+                return Heard("press", press["channel"], press, text)
             case "interactive", {"type": "block_actions", "actions": [{"value": _} as action]}:
                 press = self._interactions.press_of(payload)
                 if not (blocks.wants_text(action) and await self._interactions.ask_for_text(action, press)):
-                    await self._store(press["channel"], partial(events.press, press, None))
+                    return Heard("press", press["channel"], press)
+        return None
+
+    async def _in_turn(self, key: str, heard: Heard) -> None:
+        await self._store(heard.chat, partial(self._translate, heard))
+        await self._waiting.forget(key)
+
+    async def _translate(self, heard: Heard) -> list[Inbound]:
+        match heard.kind:
+            case "message":
+                return await self._events.event(heard.content)
+            case "command":
+                return await self._events.command(heard.content)
+            case "press":
+                return await self._events.press(heard.content, heard.text)
 
     async def _catch_up(self, chat: str, delay: float) -> None:
         await asyncio.sleep(delay)

@@ -3,7 +3,7 @@
 import re
 
 from adapters.contract import Inbound, Invoked, Place, Pressed, Quote, Said, ThreadDeleted
-from adapters.slack import content
+from adapters.slack import content, files
 from adapters.slack.api import Json, SlackApi
 from adapters.slack.interactions import SlackInteractions, handle_of
 from adapters.slack.names import SlackNames
@@ -40,6 +40,7 @@ class SlackEvents:
     async def message(self, channel: str, message: Json, *, edited: bool = False) -> list[Inbound]:
         if not content.is_from_person(message):
             return []
+        message = await files.described(self._api, message)
         own_id, thread = message["ts"], content.thread_of(message)
         root = (
             await self._threads.root(channel, thread, message.get("parent_user_id", "")) if thread else None
@@ -52,7 +53,7 @@ class SlackEvents:
             anchor = root.quote
         place, forwards = place_of(channel, thread), []
         for share in content.shares(message):
-            shared = await self._shared(share)
+            shared = await self._shared(await files.described(self._api, share))
             # Forwarding the bot's message within its chat is the only way to reply to one in a thread.
             if shared.ours and share.get("is_share") and share.get("channel_id") == channel:
                 quote = shared

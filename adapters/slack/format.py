@@ -56,6 +56,10 @@ def unpacked(part: Part) -> tuple[list[Json], str]:
     return blocks, words
 
 
+def as_rich_text(block: Json) -> Json:
+    return _rich_text(parse(block["text"])) if block["type"] == "markdown" else block
+
+
 def _part(block: Json, runs: list[Run]) -> Part:
     words = text_of(runs).strip()
     return Part(_json([[block], shortened(words, _NOTIFICATION)] if words else [[], ""]))

@@ -1,5 +1,6 @@
 """What one person alone sees: modals, ephemeral messages and their direct messages."""
 
+import asyncio
 from contextlib import suppress
 
 from adapters.contract import Gone, Outgoing, Place, PlatformError
@@ -9,6 +10,8 @@ from adapters.slack.api import Json, SlackApi
 from adapters.slack.threads import place_of
 
 _EPHEMERAL = "ephemeral:"
+_MODAL_SECONDS = 2.5
+"""The press has to be acknowledged within three."""
 
 
 def handle_of(trigger: str, user: str) -> str:
@@ -48,8 +51,10 @@ class SlackInteractions:
 
     async def ask_for_text(self, action: Json, press: Json) -> bool:
         """Returns whether the modal opened. Without one, the gateway asks in the chat."""
-        with suppress(PlatformError):
-            await self._api.call("views.open", trigger_id=press["trigger"], view=blocks.modal(action, press))
+        view = blocks.modal(action, press)
+        with suppress(PlatformError, TimeoutError):
+            async with asyncio.timeout(_MODAL_SECONDS):
+                await self._api.call("views.open", trigger_id=press["trigger"], view=view)
             return True
         return False
 

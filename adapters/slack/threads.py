@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from adapters.contract import Forbidden, Gone, Host, Outgoing, Place, Quote, Rejected
 from adapters.recent import Recent
-from adapters.slack import blocks, content, format
+from adapters.slack import blocks, content, files, format
 from adapters.slack.api import NAME, Json, SlackApi
 from adapters.slack.names import SlackNames
 
@@ -110,7 +110,8 @@ class SlackThreads:
         name = me.name if ours else message.get("username") or message.get("bot_profile", {}).get("name")
         name = name or (await self._names.person(message.get("user", ""))).name
         words = content.shown_words(message).removeprefix(f"<@{me.user}>").strip()
-        quote = Quote(thread, name, await self._names.readable(words), ours, content.files(message))
+        attached = content.files(await files.described(self._api, message))
+        quote = Quote(thread, name, await self._names.readable(words), ours, attached)
         return ThreadRoot(quote, takes_replies=ours, label=content.block(message, blocks.LABEL))
 
     async def _fetch(self, channel: str, message_id: str) -> Json:

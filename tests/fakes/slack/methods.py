@@ -21,6 +21,10 @@ class SlackMethods(SlackServer):
         self.triggers = {}
         """When each unused one was given."""
         self.modals = {}
+        self.statuses = {}
+        """The keys are the threads that show one."""
+        self.redirect_files = ""
+        """A download is sent on to this origin, as on Enterprise Grid."""
         self.crowd = range(105, 400)
         """These further people are in every channel."""
         self.deactivated = set()
@@ -70,9 +74,16 @@ class SlackMethods(SlackServer):
     ):
         self._writable(channel)
         need(len(text) <= 40_000, "long text", "msg_too_long")
+        self.statuses.pop(place_at(channel, thread_ts), None)
         broadcast = reply_broadcast == "true"
         message = self.add_bots(channel, thread_ts, text, json.loads(blocks), broadcast=broadcast)
         return {"channel": channel, "ts": message["ts"], "message": message}
+
+    def api_assistant_threads_setStatus(self, channel_id, thread_ts, status):
+        need(thread_ts, "a status outside a thread", "invalid_thread_ts")
+        self._writable(channel_id)
+        self.statuses.pop(place := place_at(channel_id, thread_ts), None)
+        self.statuses |= {place: status} if status else {}
 
     def api_chat_postEphemeral(self, channel, user, text, blocks, parse, thread_ts=""):
         self._writable(channel)
@@ -109,6 +120,7 @@ class SlackMethods(SlackServer):
 
     def api_files_completeUploadExternal(self, files, channel_id, thread_ts="", blocks="[]"):
         self._writable(channel_id)
+        need(all(each["type"] != "markdown" for each in json.loads(blocks)), "Markdown", "internal_error")
         (file,) = [self.files[each["id"]] for each in json.loads(files)]
         need(len(file["data"]) == file["size"] and not file["shares"], "a file not whole, or shared twice")
         sent = self.add_bots(channel_id, thread_ts, "", json.loads(blocks), file=(file["name"], file["data"]))
@@ -142,7 +154,9 @@ class SlackMethods(SlackServer):
 
     async def serve_download(self, request):
         if request.headers.get("Authorization") != f"Bearer {self.token}":
-            raise web.HTTPFound("/sign-in")
+            raise web.HTTPFound("/sign-in?redir=%2Ffiles")
+        if self.redirect_files and not request.query:
+            raise web.HTTPFound(f"{self.redirect_files}{request.path}?origin_team=E1")
         return web.Response(body=self.files[request.match_info["file"]]["data"])
 
     async def serve_response(self, request):

@@ -14,6 +14,7 @@ from tests.fakes.slack.world import SlackWorld
 
 _SCOPES = {
     "chat.": "chat:write",
+    "assistant.threads.setStatus": "chat:write",
     "conversations.open": "im:write",
     "conversations.info": "channels:read",
     "users.": "users:read",
