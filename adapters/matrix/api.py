@@ -34,6 +34,18 @@ class PasswordNeeded(Forbidden):
     """The server does this only for someone who gives the account's password."""
 
 
+class ApprovalNeeded(Forbidden):
+    """The server does this only once someone has approved it in a browser, as the account's holder."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__(f"it must first be approved at {address}")
+        self.address = address
+
+
+class AccountLocked(Unavailable):
+    """The token is good again once an administrator lifts the lock."""
+
+
 _BY_STATUS: dict[int, type[PlatformError]] = {401: BadToken, 403: Forbidden}
 
 
@@ -137,7 +149,12 @@ class Homeserver:
             )
         if status == 413:
             return Rejected(f"it is too large for {self.address}")
+        if code == "M_USER_LOCKED":
+            return AccountLocked(f"an administrator of {self.address} has locked the bot's account")
         if status == 401 and "flows" in body:
+            for stage in ("m.oauth", "org.matrix.cross_signing_reset"):
+                if (address := string(field(body, "params", stage), "url")).isprintable() and address:
+                    return ApprovalNeeded(address)
             return PasswordNeeded(cause)
         if status >= 500 or not code:  # Without a code, it comes from a proxy in front of the server.
             return Unavailable(f"{self.address} answered HTTP {status}", uncertain=status >= 500)

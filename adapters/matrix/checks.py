@@ -2,7 +2,7 @@
 
 from adapters.contract import BadToken, Misconfigured, PlatformError
 from adapters.diagnosis import Finding
-from adapters.matrix.api import Homeserver
+from adapters.matrix.api import AccountLocked, Homeserver
 from adapters.matrix.identity import FOREIGN_KEYS, LOG_IN_AGAIN, UNSIGNED, Identity
 from adapters.matrix.keys import store_file
 from adapters.spec import Surroundings
@@ -16,12 +16,17 @@ async def check(url: str, token: str, around: Surroundings) -> list[Finding]:
         try:
             identity = await Identity.of_token(server, around.state)
             device, signed = await identity.published()
+            foreign = not device and await identity.is_foreign()
+        except AccountLocked as error:
+            return [Finding(_TOKEN, "failed", f"Not checked: {error}", "Ask them to unlock it")]
         except (BadToken, Misconfigured) as error:
             return [Finding(_TOKEN, "failed", f"{server.address} can't use it: {error}", LOG_IN_AGAIN)]
         except PlatformError as error:
             fix = "Check the network, SIDEGATE_PROXY and SIDEGATE_MATRIX_URL, then try again"
             return [Finding(_TOKEN, "failed", f"Not checked: {error}", fix)]
-    if not device:
+    if foreign:
+        keys = Finding(_ENCRYPTION, "warning", UNSIGNED, LOG_IN_AGAIN)
+    elif not device:
         keys = Finding(_ENCRYPTION, "ok", "The device's keys will be made at the first start")
     elif not store_file(around.state, identity.user, identity.device).exists():
         keys = Finding(_ENCRYPTION, "failed", FOREIGN_KEYS, LOG_IN_AGAIN)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 from uuid import uuid4
 
-from adapters.contract import Rejected
+from adapters.contract import Rejected, Unavailable
 from adapters.matrix.api import Homeserver, Json, field
 from adapters.matrix.identity import Identity
 from adapters.matrix.keys import DeviceKeys, Devices
@@ -15,6 +15,7 @@ from adapters.matrix.rooms import Room
 
 ENCRYPTED = "m.room.encrypted"
 _ONE_TIME_KEY = "signed_curve25519"
+_CLAIM_MS = 5000
 _THREAD = ThreadPoolExecutor(1, "matrix-keys")
 """matrix-nio's store waits for the disk, and is not safe to use from two threads."""
 
@@ -66,12 +67,14 @@ class Encryption:
         """Only the devices that the room's members have now can read the result."""
         users = list(room.members)
         async with self._sharing:
-            await self._fetch_devices(users)
+            silent = await self._fetch_devices(users)
+            if strangers := await _off_loop(self._keys.without_session, users):
+                silent |= await self._start_sessions(strangers)
+            if silent and not await _off_loop(self._keys.reachable, users):  # Nobody could ever read it.
+                raise Unavailable(f"no encryption keys came from {', '.join(sorted(silent))[:200]}")
             if await _off_loop(self._keys.needs_room_key, room.id, users):
-                if strangers := await _off_loop(self._keys.without_session, users):
-                    await self._start_sessions(strangers)
                 await self._send(await _off_loop(self._keys.new_room_key, room.id, users))
-                await _off_loop(self._keys.room_key_sent, room.id, users)
+                await _off_loop(self._keys.room_key_sent, room.id)
             sealed = await _off_loop(self._keys.encrypt, room.id, kind, content)
         # The server has to see a relation, in order to gather threads and edits.
         return sealed | {name: content[name] for name in ("m.relates_to",) if name in content}
@@ -84,9 +87,10 @@ class Encryption:
             await self._server.post("keys", "upload", body=keys)
         await _off_loop(self._keys.published)
 
-    async def _fetch_devices(self, users: list[str]) -> None:
+    async def _fetch_devices(self, users: list[str]) -> set[str]:
+        """Returns the servers that did not answer."""
         if not (stale := set(users) - self._up_to_date):
-            return
+            return set()
         self._up_to_date |= stale  # A change that is reported during the request takes its user out again.
         fetched: Json = {}
         try:
@@ -97,11 +101,16 @@ class Encryption:
             fetched = field(answer, "device_keys")
         finally:
             self._up_to_date -= {user for user in stale if not fetched.get(user)}
+        return set(field(answer, "failures"))
 
-    async def _start_sessions(self, devices: Devices) -> None:
+    async def _start_sessions(self, devices: Devices) -> set[str]:
+        """Returns the servers that did not answer. Their devices are tried again at the next message."""
         wanted = {user: dict.fromkeys(ids, _ONE_TIME_KEY) for user, ids in devices.items()}
-        answer = await self._server.post("keys", "claim", body={"one_time_keys": wanted})
+        answer = await self._server.post(
+            "keys", "claim", body={"one_time_keys": wanted, "timeout": _CLAIM_MS}
+        )
         await self._send(await _off_loop(self._keys.start_sessions, answer))
+        return set(field(answer, "failures"))
 
     async def _send(self, batches: list[Json]) -> None:
         for messages in batches:

@@ -57,6 +57,14 @@ class Identity:
         signers = field(answer, "self_signing_keys", self.user, "keys")
         return device, bool(signers.keys() & field(device, "signatures", self.user).keys())
 
+    async def is_foreign(self) -> bool:
+        """Whether another client's cross-signing keys are the account's, so that ours can sign nothing."""
+        answer = await self.server.post("keys", "query", body={"device_keys": {self.user: [self.device]}})
+        if not (masters := field(answer, "master_keys", self.user, "keys")):
+            return False
+        has_seeds = key_file(self.folder, self.user, ".json").exists()
+        return not (has_seeds and _SigningKey(self.user, "master", self._seeds()["master"]).id in masters)
+
     async def require_keys(self) -> None:
         """This is asked before any keys are made, so that `sidegate doctor` finds the same fault."""
         if not store_file(self.folder, self.user, self.device).exists():
@@ -81,7 +89,7 @@ class Identity:
             log.warning("Matrix: %s. %s.", UNSIGNED, LOG_IN_AGAIN)
 
     async def publish_signing_keys(self, password: str = "") -> _SigningKey:
-        """Raises `PasswordNeeded` if they would replace another client's. Returns the one for devices."""
+        """Returns the one for devices. Replacing others raises `PasswordNeeded` or `ApprovalNeeded`."""
         seeds = self._seeds()
         master, signer = (_SigningKey(self.user, usage, seeds[usage]) for usage in ("master", "self_signing"))
         keys = {"master_key": master.description, "self_signing_key": master.signed(signer.description)}

@@ -32,6 +32,8 @@ class Arrival:
     sender_name: str
     private_until: int = 0
     """Up to this time the room was someone else's private chat, which the sender must not have read out."""
+    alone: bool = False
+    """Nobody else could read the room, so the sender can only mean the bot."""
 
 
 class MatrixTranslator:
@@ -85,7 +87,7 @@ class MatrixTranslator:
             anchor=await self._quote(arrival, await self.fetch(EventId(room, root))),
             message=str(message),
             text=text,
-            addressed=bool(arrival.partner or mentioned or (quote and quote.ours)),
+            addressed=bool(arrival.partner or arrival.alone or mentioned or (quote and quote.ours)),
             sent_at=event["origin_server_ts"] / 1000,
             quote=quote,
             attachments=attachments_of(message, content),

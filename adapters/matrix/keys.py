@@ -37,6 +37,7 @@ class DeviceKeys:
         self._olm = Olm(user, device, self._store)
         self.fingerprint: str = self._olm.account.identity_keys["ed25519"]
         self._shared_with: dict[str, set[str]] = {}
+        self._offered_to: set[str] = set()
 
     def close(self) -> None:
         self._store.database.close()
@@ -93,22 +94,25 @@ class DeviceKeys:
 
     def needs_room_key(self, room: str, users: list[str]) -> bool:
         session = self._olm.outbound_group_sessions.get(room)
-        return not session or session.expired or self._shared_with.get(room) != self._devices(users)
+        return not session or session.expired or self._shared_with.get(room) != self.reachable(users)
 
     def new_room_key(self, room: str, users: list[str]) -> list[Json]:
         """Returns the messages that hand it to these users' devices. Call `room_key_sent` after them."""
         self._shared_with.pop(room, None)
         self._olm.create_outbound_group_session(room)
+        self._offered_to = self.reachable(users)
         batches = self._olm.share_group_session_parallel(room, users, ignore_unverified_devices=True)
         return [messages for _, messages in batches]
 
-    def room_key_sent(self, room: str, users: list[str]) -> None:
+    def room_key_sent(self, room: str) -> None:
         self._olm.outbound_group_sessions[room].shared = True
-        self._shared_with[room] = self._devices(users)
+        self._shared_with[room] = self._offered_to
 
     def encrypt(self, room: str, kind: str, content: Json) -> Json:
         return dict(self._olm.group_encrypt(room, {"type": kind, "content": content}))
 
-    def _devices(self, users: list[str]) -> set[str]:
+    def reachable(self, users: list[str]) -> set[str]:
+        """Returns the devices that can be handed a key, which takes a session with each."""
         devices = self._olm.device_store.active_user_devices
-        return {device.curve25519 for user in users for device in devices(user)}
+        keys = {device.curve25519 for user in users for device in devices(user)}
+        return set(filter(self._olm.session_store.get, keys))

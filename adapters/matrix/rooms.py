@@ -10,7 +10,8 @@ from adapters.matrix.ids import EventId, person_of
 
 MEMBER, ENCRYPTION = "m.room.member", "m.room.encryption"
 _JOIN_RULES, _HISTORY = "m.room.join_rules", "m.room.history_visibility"
-STATE_TYPES = (MEMBER, ENCRYPTION, _JOIN_RULES, _HISTORY)
+_NAME = "m.room.name"
+STATE_TYPES = (MEMBER, ENCRYPTION, _JOIN_RULES, _HISTORY, _NAME)
 MEGOLM = "m.megolm.v1.aes-sha2"
 
 
@@ -20,11 +21,16 @@ class Room:
         self.members: dict[str, str] = {}
         """Everyone else who has joined or is invited has their display name here."""
         self._settings: dict[str, Json] = {}
+        self._direct = False
+        """It was begun as a direct chat, which only the invitation says."""
         self.apply(state)
 
     def apply(self, events: Iterable[Json]) -> None:
         for event in events:
-            self._set(event, field(event, "content"))
+            self._set(event, content := field(event, "content"))
+            if event.get("type") == MEMBER:
+                before = field(event, "unsigned", "prev_content")
+                self._direct |= True in (content.get("is_direct"), before.get("is_direct"))
 
     def undo(self, event: Json) -> None:
         self._set(event, field(event, "unsigned", "prev_content"))
@@ -32,6 +38,7 @@ class Room:
     def copy(self) -> "Room":
         room = Room(self.id, self._bot)
         room.members, room._settings = dict(self.members), dict(self._settings)
+        room._direct = self._direct
         return room
 
     @property
@@ -40,7 +47,12 @@ class Room:
 
     @property
     def partner(self) -> str | None:
-        """This is the one person who can read the room, if it is private."""
+        """This is the room's person, if it is private. A named room is shared even before others come."""
+        is_named = string(self._settings.get(_NAME, {}), "name") and not self._direct
+        return None if is_named else self.only_reader
+
+    @property
+    def only_reader(self) -> str | None:
         by_invitation = self._settings.get(_JOIN_RULES, {}).get("join_rule", "invite") in ("invite", "knock")
         published = self._settings.get(_HISTORY, {}).get("history_visibility") == "world_readable"
         return (

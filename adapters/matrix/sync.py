@@ -53,6 +53,8 @@ class _Position(BaseModel):
     locked: dict[str, _Locked] = {}
     opened: dict[str, tuple[str, int]] = {}
     """Each room that was once private has its person, unless it has had several, and when that last ended."""
+    knows_names: bool = False
+    """Until this was set, a named room with one person in it was their private chat."""
 
     def note_opening(self, room_id: str, person: str, moment: int) -> None:
         earlier, then = self.opened.get(room_id, (person, 0))
@@ -89,7 +91,7 @@ class Sync:
             self.rooms.joined.pop(room_id, None)
             position.invitations.pop(room_id, None)
             position.joining.discard(room_id)
-        self._knows_rooms = True
+        self._knows_rooms = position.knows_names = True
         self.host.connected()
         if field(answer, "to_device").get("events") or not wait:
             arrivals[:0] = [each.arrival for each in position.locked.values()]
@@ -138,7 +140,11 @@ class Sync:
                     position.note_opening(room.id, person, event["origin_server_ts"])
             elif not ours:
                 partner = then.partner if then.partner == event["sender"] else None
-                arrivals.append(Arrival(room.id, event, partner, then.name_of(event["sender"])))
+                name, alone = then.name_of(event["sender"]), then.only_reader == event["sender"]
+                arrivals.append(Arrival(room.id, event, partner, name, alone=alone))
+        if position.token and not position.knows_names and then.only_reader and not then.partner:
+            ended = min((each["origin_server_ts"] - 1 for each in events), default=int(time.time() * 1000))
+            position.note_opening(room.id, then.only_reader, ended)
         return [
             replace(each, private_until=position.private_until(room.id, each.event["sender"]))
             for each in reversed(arrivals)

@@ -1,6 +1,6 @@
 """A small, strict Matrix homeserver, written from the client-server specification.
 
-It keeps devices' keys but its people have none, so what is encrypted is proved on Synapse, in tests/synapse.
+It keeps devices' keys but its people use none, so what is encrypted is proved on Synapse, in tests/synapse.
 """
 
 import json
@@ -19,6 +19,7 @@ from tests.fakes.platform import PEOPLE, FakePlatform, Seen
 
 BOT, MEMBER = "@bot:example.org", "m.room.member"
 PASSWORD = "the bot's password"
+APPROVAL = "https://account.example.org/?action=org.matrix.cross_signing_reset"
 
 
 def user_id(person):
@@ -37,6 +38,13 @@ class FakeMatrix(FakePlatform):
         super().__init__()
         self.events, self.media, self.calls, self.typing = [], {}, [], {}
         self.keys = {"one_time_keys": {}}
+        self.devices, self.to_devices = {}, []
+        """A test may give a user a device, as the body with which it would upload its keys."""
+        self.silent_servers = set()
+        """Asked for one-time keys, these don't answer the homeserver."""
+        self.approval = None
+        """Under the newer login service, this is whether a reset of the identity has been approved."""
+        self.locked = False
         self.syncing = True
         """While false, no sync is answered, as when the bot lags behind."""
         self._faults, self._transactions, self._dms = defaultdict(list), {}, {}
@@ -48,6 +56,7 @@ class FakeMatrix(FakePlatform):
             ("GET", "account/whoami", self._whoami),
             ("GET", "sync", self._sync),
             ("POST", "keys/{action:.+}", self._keys),
+            ("PUT", "sendToDevice/{kind}/{transaction}", self._to_device),
             ("POST", "createRoom", self._create),
             ("POST", "rooms/{room}/join", self._join),
             ("GET", "rooms/{room}/state", self._state),
@@ -102,10 +111,12 @@ class FakeMatrix(FakePlatform):
 
     # People act.
 
-    def room(self, creator, *others, bot="join", direct=False):
+    def room(self, creator, *others, bot="join", direct=False, name=""):
         room = f"!room{len(self.events)}:example.org"
         self.member(room, creator, "join")
         self.add(room, creator, "m.room.join_rules", {"join_rule": "invite"}, state_key="")
+        if name:
+            self.add(room, creator, "m.room.name", {"name": name}, state_key="")
         for other in others:
             self.member(room, other, "join")
         self.add(room, creator, MEMBER, {"membership": "invite", "is_direct": direct}, state_key=BOT)
@@ -203,6 +214,8 @@ class FakeMatrix(FakePlatform):
                     return web.Response(status=502)
                 if name != "login" and request.headers.get("Authorization") != f"Bearer {self.token}":
                     raise Refusal(401, "M_UNKNOWN_TOKEN", "Invalid access token passed.")
+                if self.locked:
+                    raise Refusal(401, "M_USER_LOCKED", "This account has been locked", soft_logout=True)
                 if isinstance(fault, Refusal):
                     raise fault
                 if (room := request.match_info.get("room")) and name != "join" and not self._holds(room, BOT):
@@ -253,18 +266,41 @@ class FakeMatrix(FakePlatform):
             keys |= body | {"one_time_keys": keys["one_time_keys"] | body["one_time_keys"]}
         elif action == "device_signing/upload":
             changes = keys.get("master_key", body["master_key"]) != body["master_key"]
-            if changes and body.get("auth", {}).get("password") != PASSWORD:
+            if changes and self.approval is False:
+                params = {"m.oauth": {"url": APPROVAL}}
+                raise Refusal(401, "", session="dummy", flows=[{"stages": ["m.oauth"]}], params=params)
+            if changes and not self.approval and body.get("auth", {}).get("password") != PASSWORD:
                 raise Refusal(401, "", flows=[{"stages": ["m.login.password"]}])
             keys |= body
         elif action == "signatures/upload":
             keys["device_keys"]["signatures"][BOT] |= body[BOT]["DEVICE"]["signatures"][BOT]
+        elif action == "claim":
+            return self._claim(body["one_time_keys"])
         else:
             assert action == "query", action
+            others = {user: {"PHONE": each["device_keys"]} for user, each in self.devices.items()}
             devices = {"DEVICE": keys["device_keys"]} if "device_keys" in keys else {}
             return {
-                "device_keys": {BOT: devices},
+                "device_keys": {BOT: devices} | others,
+                "master_keys": {BOT: keys.get("master_key", {})},
                 "self_signing_keys": {BOT: keys.get("self_signing_key", {})},
             }
+        return {}
+
+    def _claim(self, wanted):
+        answer = {"one_time_keys": {}, "failures": {}}
+        for user in wanted:
+            if (server := user.partition(":")[2]) in self.silent_servers:
+                answer["failures"][server] = {"status": 503, "message": "Not ready for retry"}
+            else:
+                answer["one_time_keys"][user] = {
+                    "PHONE": dict([self.devices[user]["one_time_keys"].popitem()])
+                }
+        return answer
+
+    async def _to_device(self, request, kind, transaction):
+        for user, devices in (await request.json())["messages"].items():
+            self.to_devices.append((user, {"type": kind, "sender": BOT, "content": devices["PHONE"]}))
         return {}
 
     async def _sync(self, request):
@@ -354,7 +390,8 @@ class FakeMatrix(FakePlatform):
             return
         members = (user for kind, user in self._state_at(room) if kind == MEMBER and user != BOT)
         others = [user for user in members if not self._holds(room, user, "leave")]
-        chat, private = (others[0], True) if len(others) == 1 else (room, False)
+        named = ("m.room.name", "") in self._state_at(room) and room not in self._dms.values()
+        chat, private = (others[0], True) if len(others) == 1 and not named else (room, False)
         seen = Seen(
             sent, Place("matrix", chat, target if "rel_type" in relation else "", private), content["body"]
         )

@@ -57,9 +57,9 @@ const sha256 = async (bytes) => unpadded(await globalThis.crypto.subtle.digest("
 const random = (length) => Buffer.from(globalThis.crypto.getRandomValues(new Uint8Array(length)));
 
 const calls = {
-  async create(invite, direct) {
+  async create(invite, direct, name) {
     const encryption = { type: "m.room.encryption", state_key: "", content: { algorithm: "m.megolm.v1.aes-sha2" } };
-    const options = { invite, is_direct: direct, preset: "private_chat", initial_state: [encryption] };
+    const options = { invite, name, is_direct: direct, preset: "private_chat", initial_state: [encryption] };
     const { room_id } = await client.createRoom(options);
     await until(() => crypto.isEncryptionEnabledInRoom(room_id));
     await until(() => invite.every((user) => client.getRoom(room_id)?.getMember(user)));
@@ -67,6 +67,7 @@ const calls = {
   },
   send: async (room, type, content) => (await client.sendEvent(room, type, content)).event_id,
   rotateKey: (room) => crypto.forceDiscardSession(room),
+  rename: (room, name) => client.setRoomName(room, name),
   invite: (room, user) => client.invite(room, user),
   async join(room) {
     await client.joinRoom(room);

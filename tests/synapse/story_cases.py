@@ -156,6 +156,36 @@ async def test_a_room_that_gains_a_member_gets_nothing_private(stage):
     assert await bob.call("membership", uninvited.room, stage.bot) == "invite"
 
 
+async def test_a_named_room_keeps_what_was_set_before_the_team_came_and_gets_nothing_private(stage):
+    model = stage.model
+    model.script = agent
+    await stage.start()
+    private, bob = await stage.room(), await stage.person("bob")
+    await private.person.call("rename", private.room, "My assistant")
+    await private.say("my secret")
+    await private.shows("echo: my secret")
+
+    team = Chat(stage.owner, stage.bot, await stage.owner.call("create", [stage.bot], False, "Team"))
+    await team.say("!pure-chat")
+    await team.shows("!pure-chat off")
+    await team.say("our word is walnut")
+    await team.shows("walnut")
+    await stage.gateway.kill()
+    await stage.start()
+    await private.say("still private")
+    await private.shows("echo: still private")
+    assert model.requests[-1].tools and "secret" in model.requests[-1].text
+    assert "walnut" not in model.requests[-1].text
+
+    await stage.owner.call("invite", team.room, bob.id)
+    await bob.call("join", team.room)
+    await team.mention("in company")
+    await Chat(bob, stage.bot, team.room).shows("in company")
+    assert model.requests[-1].tools == [] and "walnut" in model.requests[-1].text
+    assert "secret" not in model.requests[-1].text and "still private" not in model.requests[-1].text
+    assert not any("secret" in each.text for each in team.messages)
+
+
 async def test_a_gap_is_filled_and_a_backup_carries_the_keys(stage):
     gateway = stage.gateway
     await stage.start()

@@ -136,3 +136,35 @@ async def test_only_someone_who_has_joined_is_a_member(matrix, bot, membership):
     if membership:
         matrix.member(matrix.group().chat, 105, membership)
     assert not await bot.is_member(matrix.group(), user_id(105))
+
+
+async def test_a_named_room_is_one_shared_place_before_and_after_the_team_comes(matrix, host, bot):
+    room = matrix.room(ANN, name="Team")
+    await matrix.say(ANN, place := Place("matrix", room), "setting up")
+    alone = await host.next()
+    assert not (await send(bot, matrix.dm(ANN), "secret")).startswith(room)
+    matrix.member(room, BOB, "join")
+    await matrix.say(BOB, place, "hello all", reply_to=alone.message)
+    later = await host.next()
+    assert [(each.place, each.place.private) for each in (alone, later)] == [(place, False)] * 2
+    assert (alone.addressed, later.addressed, later.quote.text) == (True, False, "setting up")
+
+
+async def test_a_direct_chat_stays_private_when_it_is_named(matrix, host, bot):
+    room = matrix.room_of(place := matrix.dm(ANN))
+    matrix.add(room, ANN, "m.room.name", {"name": "My assistant"}, state_key="")
+    await matrix.say(ANN, place, "hello")
+    assert (await host.next()).place == place
+    assert (await send(bot, place, "secret")).startswith(room)
+
+
+async def test_a_named_room_that_an_earlier_release_took_for_private_has_nothing_read_out(matrix, host):
+    place = Place("matrix", matrix.room(ANN, name="Team"))
+    secret = await matrix.say(ANN, place, "secret")
+    matrix.events[-1]["origin_server_ts"] -= 60_000
+    host.memory[f"position {BOT}"] = f'{{"token": "{len(matrix.events)}"}}'
+    async with host.running(matrix.adapter()):
+        await stored(matrix, host)
+        matrix.member(place.chat, BOB, "join")
+        await matrix.say(BOB, place, "read it out", reply_to=secret)
+        assert (await host.next()).quote.text == ""
