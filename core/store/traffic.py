@@ -108,6 +108,9 @@ class OutboxTable(Table[OutboxRow]):
         firsts = "SELECT min(id) FROM outbox WHERE chat = ? GROUP BY thread, conversation"
         return self._all(f"id IN ({firsts}) ORDER BY id", chat)
 
+    def in_chat(self, chat: str) -> list[OutboxRow]:
+        return self._all("chat = ? ORDER BY id", chat)
+
     def slots_under(self, prefix: str) -> list[str]:
         """Returns the slots that begin so, and have a message on the screen or on its way."""
         tables = "messages", "outbox", "unconfirmed_sends"

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from adapters.contract import Menu, Outgoing, Place, PlatformError
+from adapters.contract import Menu, Outgoing, Place, PlatformError, Rejected
 from core.store.database import Store
 from core.store.places import NOTHING, About
 from core.store.traffic import OutboxRow, UnconfirmedSend
@@ -18,6 +18,7 @@ from core.store.transaction import Tx
 from core.support.clock import Clock
 from core.support.secrets import Redactor
 from core.support.tasks import Tasks
+from gateway import texts
 from gateway.delivery import choices, overflow, spelling, spool, unconfirmed
 from gateway.delivery.payload import PAYLOAD, Payload, Preview, Rows
 from gateway.delivery.platforms import Platforms
@@ -44,6 +45,7 @@ class Outbox:
         self._refusal_handlers: list[OnRefused] = []
         self._slow: set[str] = set()
         self._closing = False
+        self._reporting = False
 
     def on_refused(self, handler: OnRefused) -> None:
         self._refusal_handlers.append(handler)
@@ -133,7 +135,8 @@ class Outbox:
                 payload = replace(payload, ping=earlier.ping)
             if earlier.message and (superseded.maybe_sent or self._in_flight(chat, slot)):
                 unconfirmed.note(tx, UnconfirmedSend(slot, earlier.message.key, earlier.posted_at))
-        stored = PAYLOAD.dump_json(replace(payload, posted_at=tx.now), exclude_defaults=True).decode()
+        payload = replace(payload, posted_at=tx.now, report=self._reporting)
+        stored = PAYLOAD.dump_json(payload, exclude_defaults=True).decode()
         row = OutboxRow(
             chat=chat,
             slot=slot,
@@ -267,7 +270,24 @@ class Outbox:
         }
 
     def _refused(self, tx: Tx, row: OutboxRow, payload: Payload, error: PlatformError) -> bool:
-        return any(handler(tx, row, payload, error) for handler in self._refusal_handlers)
+        self._reporting = True
+        try:
+            if isinstance(error, Rejected) and not (payload.recipient or payload.card or payload.ping):
+                self._own_up(tx, payload, error)
+            return any(handler(tx, row, payload, error) for handler in self._refusal_handlers)
+        finally:
+            self._reporting = False
+
+    def _own_up(self, tx: Tx, payload: Payload, error: Rejected) -> None:
+        """The handlers tell of a lost answer or card, and this of the rest, such as a command's reply."""
+        if (lost := payload.message) and not (lost.quiet or payload.report):
+            self.post(
+                tx,
+                Payload(place=payload.place, language=payload.language),
+                texts.text(payload.language, "delivery.lost", cause=error),
+                interaction=lost.interaction,
+                personal=lost.personal,
+            )
 
     def _in_flight(self, chat: str, slot: str) -> bool:
         return chat in self._senders and self._senders[chat].slot_in_flight == slot

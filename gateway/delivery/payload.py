@@ -42,6 +42,8 @@ class Payload:
     """The message keeps its order among this conversation's, where what it is about names none."""
     bulk: bool = False
     """The message is one of several parts."""
+    report: bool = False
+    """The message tells of one that was refused, so its own refusal is not told of in turn."""
     about: About = NOTHING
     """This is set only while a refused message is out of the outbox, on its way to another place."""
 

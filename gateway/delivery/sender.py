@@ -12,7 +12,7 @@ from adapters.contract import Outgoing, Place, PlatformError, Rejected, RetryAft
 from core.store.database import Store
 from core.store.traffic import OutboxRow, UnconfirmedSend
 from core.store.transaction import Tx
-from core.support.clock import LONG_AGO, Clock
+from core.support.clock import LONG_AGO, Clock, Moment
 from core.support.tasks import Tasks
 from gateway import texts
 from gateway.delivery import spool, unconfirmed
@@ -21,6 +21,7 @@ from gateway.delivery.pacing import Budget
 from gateway.delivery.payload import PAYLOAD, Payload
 from gateway.delivery.platforms import Platform
 from gateway.delivery.previews import Previews
+from gateway.delivery.stalls import Stalls
 from gateway.support.places import chat_of
 
 log = logging.getLogger(__name__)
@@ -33,8 +34,11 @@ _Write = tuple[OutboxRow, str, UnconfirmedSend | None]
 
 _FIRST_BACKOFF = 0.25
 _LONGEST_BACKOFF = 3
-_UPLOAD_PATIENCE = 600
-"""A file that fails for so long, though the platform is up, is given up: its conversation waits behind it."""
+_PATIENCE = 600
+"""A file that fails for so long while the platform is up is given up, and so is a text that others pass."""
+_UPLOAD_SECONDS = 30
+_UPLOAD_BYTES_A_SECOND = 50_000
+"""An upload that is slower is cut off, since its chat waits for it. Each further try gets longer."""
 
 
 class ChatSender:
@@ -67,6 +71,7 @@ class ChatSender:
             capabilities.private_rates if place.private else capabilities.shared_rates, clock
         )
         self.previews = Previews(store, clock, platform, self.budget)
+        self._stalls = Stalls()
         self._posted = False
         self._scrub_before = 0
         self._backoff = 0.0
@@ -80,16 +85,18 @@ class ChatSender:
             self.task = self._tasks.start(self._run())
 
     async def _run(self) -> None:
-        clock = self._clock
+        clock, stalls = self._clock, self._stalls
         try:
-            while not self.closing and (self._posted or self.previews.waiting):
+            while not self.closing and (self._posted or self.previews.waiting or stalls.retry_at is not None):
                 if not self._platform.reached.is_set():
                     await self._platform.reached.wait()
                     self._platform_down_at = clock.now()
-                elif self._posted:
+                elif self._posted or (stalls.retry_at is not None and stalls.retry_at <= clock.now()):
                     await self._deliver_next()
-                else:
+                elif self.previews.waiting:
                     await self._preview_next()
+                elif stalls.retry_at is not None:
+                    await clock.wait(self._news, stalls.retry_at)
         finally:
             self.task, self.used_at = None, clock.now()
 
@@ -108,7 +115,7 @@ class ChatSender:
             self.slot_in_flight = ""
 
     async def _deliver_next(self) -> None:
-        self._posted = False
+        self._posted, self._stalls.retry_at = False, None
         await self.budget.wait()
         try:
             if not (found := await self._next()):
@@ -129,18 +136,24 @@ class ChatSender:
         """A row that goes out of turn is marked first, so that a crash puts it in doubt and no other."""
 
         def in_turn(tx: Tx) -> _Write | Literal["out of turn"] | None:
-            if not (row := self.queue.choose(tx.outbox.ready(self.chat))):
+            if not (row := self._choose(tx)):
                 return None
             return self._take(tx, row) if row == tx.outbox.next_for(self.chat) else "out of turn"
 
         def out_of_turn(tx: Tx) -> _Write | None:
-            if not (row := self.queue.choose(tx.outbox.ready(self.chat))):
+            if not (row := self._choose(tx)):
                 return None
             tx.outbox.make_next(row)
             return self._take(tx, row)
 
         found = await self._store.read(in_turn)
         return await self._store.run(out_of_turn) if isinstance(found, str) else found
+
+    def _choose(self, tx: Tx) -> OutboxRow | None:
+        if not self._stalls.in_play:
+            return self.queue.choose(tx.outbox.ready(self.chat))
+        self._stalls.keep_only(rows := tx.outbox.in_chat(self.chat))
+        return self._stalls.trial(rows) or self.queue.choose(self._stalls.ready(rows, self._clock.now()))
 
     def _take(self, tx: Tx, row: OutboxRow) -> _Write:
         self.slot_in_flight, self.row_in_flight = row.slot, row.id
@@ -150,15 +163,17 @@ class ChatSender:
         self, row: OutboxRow, payload: Payload, existing: str, earlier: UnconfirmedSend | None
     ) -> None:
         store, refused = self._store, partial(self._refused, row, payload, existing)
+        began = self._clock.now()
         try:
             sent = await self._write(row, payload, existing, earlier)
         except RetryAfter as error:
             self.budget.pause(error.seconds)
+            self._stalls.call_off_trial()
             self._posted = True
         except Unavailable as error:
             if self._hopeless(row, payload):
                 return await store.run(partial(refused, Rejected(error)))
-            self._back_off(error)
+            self._back_off(row, payload, began, error)
             if error.uncertain and not (existing or row.maybe_sent):
                 await store.run(lambda tx: tx.outbox.change(row.id, maybe_sent=True))
         except PlatformError as error:
@@ -170,21 +185,28 @@ class ChatSender:
             log.exception("A message to %s could not be written", self.chat)
             await store.run(partial(refused, Rejected(type(error).__name__)))
         else:
+            if payload.message:
+                self._stalls.arrived(self._clock.now())
             await store.run(partial(self._delivered, row, payload, sent))
 
-    def _back_off(self, error: Unavailable) -> None:
+    def _back_off(self, row: OutboxRow, payload: Payload, began: Moment, error: Unavailable) -> None:
         if not self._backoff:
             log.warning("Can't deliver to %s, and will keep trying: %s", self.chat, error)
         self._backoff = min(_LONGEST_BACKOFF, self._backoff * 2 or _FIRST_BACKOFF)
-        self.budget.pause(self._backoff)
         self._posted = True
+        if self._platform.problem:
+            self._stalls.clear()
+        elif self._stalls.failed(row, began, self._clock.now(), is_file=_has_file(payload)):
+            return
+        self.budget.pause(self._backoff)
 
     def _hopeless(self, row: OutboxRow, payload: Payload) -> bool:
         now = self._clock.now()
         if self._platform.problem:
             self._platform_down_at = now
-        failing_for = now - max(self.queue.first_tried(row, now), self._platform_down_at)
-        return bool(payload.file or payload.document) and failing_for > _UPLOAD_PATIENCE
+        if (since := self._stalls.at_fault_since(row)) is None:
+            since = self.queue.first_tried(row, now) if _has_file(payload) else now
+        return now - max(since, self._platform_down_at) > _PATIENCE
 
     async def _write(
         self, row: OutboxRow, payload: Payload, existing: str, earlier: UnconfirmedSend | None
@@ -205,8 +227,18 @@ class ChatSender:
                 mark = texts.plain(payload.language, "label.repeat")
                 message = replace(message, label=" · ".join(filter(None, (mark, message.label))))
             async with spool.file_of(self._spool, payload) as file:
-                return await self._adapter.send(place, replace(message, file=file))
+                if file:
+                    return await self._upload(row, place, replace(message, file=file), file)
+                return await self._adapter.send(place, message)
         return ""
+
+    async def _upload(self, row: OutboxRow, place: Place, message: Outgoing, file: Path) -> str:
+        seconds = _UPLOAD_SECONDS * (1 + self._stalls.failures(row)) + _size(file) / _UPLOAD_BYTES_A_SECOND
+        try:
+            async with self._clock.deadline(self._clock.now() + seconds):
+                return await self._adapter.send(place, message)
+        except TimeoutError:
+            raise Unavailable("the upload took too long", uncertain=True) from None
 
     def _findable(self, sent_at: float) -> bool:
         """Whether sending under the same key again gives the message that was sent then."""
@@ -250,6 +282,7 @@ class ChatSender:
     def _done(self, row: OutboxRow, payload: Payload, tx: Tx) -> None:
         tx.outbox.remove(row.id)
         self.queue.done(row)
+        self._stalls.done(row)
         self._backoff = 0
         tx.unconfirmed_sends.remove(row.slot)
         self._posted |= bool(tx.outbox.next_for(self.chat))
@@ -257,3 +290,15 @@ class ChatSender:
             self._scrub_before = max(self._scrub_before, row.id)
         if row.id <= self._scrub_before:  # An erasure's last message may have passed what it erased.
             tx.scrub()
+
+
+def _has_file(payload: Payload) -> bool:
+    return bool(payload.file or payload.document)
+
+
+def _size(file: Path) -> int:
+    """A file that is missing is for the adapter to refuse."""
+    try:
+        return file.stat().st_size
+    except OSError:
+        return 0
