@@ -53,6 +53,7 @@ class Sidegate:
     def __init__(self, folder, *fakes, **settings):
         self.env = environment(folder, *fakes, **settings)
         self.home, self.data = folder / "home", folder / "data"
+        self.command = [PROGRAM]
         self.process = None
         self.out = self.err = ""
         """What the latest start has written so far."""
@@ -78,8 +79,9 @@ class Sidegate:
         if self.process:
             await self.ended()
         self.out = self.err = ""
+        command = map(str, [*self.command, *arguments])
         self.process = await asyncio.create_subprocess_exec(
-            PROGRAM, *map(str, arguments), env=self.env, cwd=self.home, stdin=PIPE, stdout=PIPE, stderr=PIPE
+            *command, env=self.env, cwd=self.home, stdin=PIPE, stdout=PIPE, stderr=PIPE
         )
         self._reading = asyncio.gather(
             self._read("out", self.process.stdout), self._read("err", self.process.stderr)

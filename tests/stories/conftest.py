@@ -27,7 +27,7 @@ async def web():
 
 @pytest.fixture
 async def telegram():
-    async with FakeTelegram(flood_control=True) as telegram:
+    async with FakeTelegram() as telegram:
         yield telegram
     assert telegram.violations == []
 
@@ -35,7 +35,6 @@ async def telegram():
 @pytest.fixture
 async def discord():
     async with FakeDiscord() as discord:
-        discord.rate_limits = True
         yield discord
     assert discord.violations == []
 

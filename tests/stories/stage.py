@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import sys
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pytest
 
@@ -16,11 +18,16 @@ OWNER, USER = PEOPLE["owner"], PEOPLE["user"]
 
 
 class Gateway(Sidegate):
-    """Its `start` returns once every platform is connected."""
+    """Its `start` returns once every platform is connected. Only if `paced` does it keep to their rates."""
 
-    def __init__(self, folder, model, web, platforms, **settings):
+    def __init__(self, folder, model, web, platforms, *, paced=False, **settings):
         super().__init__(folder, model, web, *platforms, **settings)
         self.platforms = platforms
+        if paced:
+            for platform in platforms:
+                platform.flood_control = platform.rate_limits = True  # These are each fake's name for it.
+        else:
+            self.command = [sys.executable, "-P", Path(__file__).with_name("unpaced.py")]
 
     async def __aexit__(self, failure, *_):
         await super().__aexit__()

@@ -75,7 +75,7 @@ async def test_two_bugs_are_fixed_at_once_one_taken_back_and_one_pushed(
 ):
     await need_sandbox()
     platform = {"telegram": telegram, "discord": discord}[name]
-    telegram.flood_control, discord.rate_limits, model.script = False, False, agent
+    model.script = agent
     tools, shop = furnish(tmp_path)
     async with Gateway(tmp_path, model, web, [platform]) as gateway:
         gateway.env["PATH"] = f"{tools}:/usr/bin:/bin"

@@ -68,7 +68,7 @@ async def test_a_long_turn(route, start, model, web, telegram, discord):
     main, private = group(platforms[0]), dm(platforms[-1])
     model.script = agents = Agents()
     web.results = search
-    gateway = await start(*platforms, question_ping_after=0)
+    gateway = await start(*platforms, paced=True, question_ping_after=0)
     if len(platforms) == 2:
         await link(dm(discord), private)
 

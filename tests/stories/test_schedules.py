@@ -25,7 +25,6 @@ TEXT = "Call *Mia* <b> @everyone"
 async def test_a_reminder_and_a_morning_report(start, model, telegram, discord, name, language):
     platform = {"telegram": telegram, "discord": discord}[name]
     zone, snooze, snoozed, weekly, run_now, answered = WORDS[language]
-    telegram.flood_control = False
     gateway, chat = await start(platform, language=language), dm(platform)
     await chat.command("timezone", zone)
     await chat.shows("Asia/Shanghai")

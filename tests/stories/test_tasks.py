@@ -23,7 +23,6 @@ def agent(request):
 @pytest.mark.parametrize("name", ["telegram", "discord"])
 async def test_two_tasks_side_by_side(start, model, telegram, discord, repository, fifo, name):
     platform = {"telegram": telegram, "discord": discord}[name]
-    telegram.flood_control = False
     gateway, chat, pipes = await start(platform), group(platform), {}
     model.script = lambda _: "Ready."
     await chat.command("workspace", f"add file://{repository}")
