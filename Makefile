@@ -1,7 +1,8 @@
-PYTHON ?= python3
+# The system's Python may be too old, as on Ubuntu 22.04, so a newer one beside it is looked for.
+PYTHON ?= $(shell for each in python3 python3.13 python3.12 python3.11; do $$each -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$each && exit; done; echo python3)
 BIN := .venv/bin
 
-.PHONY: run chat test lint eval chaos matrix real-agents bench peers
+.PHONY: run chat test slow lint eval chaos matrix real-agents bench peers
 
 run: .venv/has-run
 	@$(BIN)/sidegate
@@ -9,8 +10,13 @@ run: .venv/has-run
 chat: .venv/has-run
 	@$(BIN)/sidegate chat
 
+# These start real gateways as processes, or mount disks.
+SLOW := tests/stories tests/chaos tests/gateway/delivery/test_small_disk.py
 test: .venv/has-test
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal $(addprefix --ignore=,$(SLOW))
+
+slow: .venv/has-test
+	$(BIN)/pytest -q -n auto --dist worksteal $(SLOW)
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
@@ -63,7 +69,7 @@ peers:
 		'python-telegram-bot[socks,webhooks]<23' 'python-socks[asyncio]<3'
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sidegate needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sidegate needs Python 3.11 or later: see docs/getting-started.md")'
 	$(PYTHON) -m venv .venv
 
 .venv/has-run: pyproject.toml | $(BIN)/pip

@@ -1,10 +1,14 @@
 import gc
 import logging
 import socket
+import sys
 
 import pytest
 
+from core.store import database
 from tests.rig import Rig
+
+sys.dont_write_bytecode = False  # Otherwise every run compiles the source and rewrites the tests anew.
 
 
 def pytest_collection(session):
@@ -28,7 +32,18 @@ def log_levels():
 
 
 @pytest.fixture
-async def rig(tmp_path, caplog):
+def unsynced(monkeypatch):
+    """Commits don't wait for the disk. That matters only in a power cut, which no test can bring about."""
+
+    def connect(path, connect=database._connect):
+        (db := connect(path)).execute("PRAGMA synchronous = OFF")
+        return db
+
+    monkeypatch.setattr(database, "_connect", connect)
+
+
+@pytest.fixture
+async def rig(tmp_path, caplog, unsynced):
     """Not yet started. Fails the test if a fake saw a bad request, or an exception was logged."""
     async with Rig(tmp_path) as rig:
         yield rig

@@ -3,6 +3,8 @@
 Each of those has `COMMANDS`, whose rows begin with what is typed, and `ROUTES`, the names of its buttons.
 """
 
+import asyncio
+import copy
 import sqlite3
 from contextlib import closing
 from types import SimpleNamespace
@@ -16,6 +18,32 @@ from tests.rig import OTHER, OWNER, USER
 ALLOWED = {"owner": OWNER, "user": USER, "other": OTHER}
 SECRET = "tangerine"
 """Written only in the user's private chat."""
+_scenes = {}
+
+
+async def stage(rig, build, **settings):
+    """Starts the rig where `await build(rig)` leaves it, and returns the result. A process builds only once.
+
+    Each cell gets its own copy of the database and the chat, so the scene may hold no files or running turns.
+    """
+    database = rig.data / "sidegate.db"
+    if build not in _scenes:
+        await rig.start(**settings)
+        result = await build(rig)
+        await rig.stop()
+        live = (type(rig.clock), asyncio.Event)
+        chat = {name: value for name, value in vars(rig.chat).items() if not isinstance(value, live)}
+        with closing(sqlite3.connect(database)) as db:
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        _scenes[build] = database.read_bytes(), copy.deepcopy((chat, result))
+    data, shown = _scenes[build]
+    chat, result = copy.deepcopy(shown)
+    rig.data.mkdir(exist_ok=True)
+    database.write_bytes(data)
+    vars(rig.chat).update(chat)
+    await rig.start(**settings)
+    await rig.settle()
+    return result
 
 
 def stored(rig):

@@ -11,7 +11,7 @@ import pytest
 from gateway.chat.declare import tag_of
 from tests import declared
 from tests.gateway.inbox.asking import NAME, asked
-from tests.gateway.people.access import SECRET, cases, check, forge, shown_since, stored, unpressed
+from tests.gateway.people.access import SECRET, cases, check, forge, shown_since, stage, stored, unpressed
 from tests.rig import OTHER, OWNER, STRANGER, USER
 
 OWNERS_ONLY, PRIVATE_ONLY, NOT_YOURS = "Only an owner", "only in a private chat", "Only whoever began"
@@ -110,13 +110,22 @@ ROUTES = {
 
 @pytest.fixture
 async def scene(rig, tmp_path):
-    """The user has conversations 1 and 2 in private, questions 1 (shared) and 2, a side chat and research."""
     (project := tmp_path / "project").mkdir()
-    await rig.start(
+    buttons = await stage(
+        rig,
+        build_scene,
         models={"dear": {"url": rig.model.url, "model": "dear", "owners_only": True}},
         workspaces={"project": {"path": project, "allow": ["chat:102"]}},
         max_messages_per_minute=10_000,
     )
+    shared_places = {"group": rig.chat.group(), "thread": rig.chat.threads[0]}
+    return SimpleNamespace(
+        buttons=buttons, place=lambda where, person: shared_places.get(where) or rig.chat.dm(person)
+    )
+
+
+async def build_scene(rig):
+    """The user has conversations 1 and 2 in private, questions 1 (shared) and 2, a side chat and research."""
     group = rig.chat.group()
     await rig.ask(SECRET, USER)
     await rig.ask("/new", USER)
@@ -129,7 +138,7 @@ async def scene(rig, tmp_path):
     await rig.settle()
     await rig.chat.change(first, "dinner at 8")
     await rig.settle()
-    buttons = {
+    return {
         "rerun": rig.chat.messages(group)[-1].buttons["Run it again"],
         "shared card": shared.buttons["SQLite"],
         "private card": private.buttons["Skip"],
@@ -146,10 +155,6 @@ async def scene(rig, tmp_path):
         "revoke": (await rig.reply("/users")).buttons["Revoke guild:103"],
         "waiting": research.buttons["1 waiting"],
     }
-    shared_places = {"group": group, "thread": thread}
-    return SimpleNamespace(
-        buttons=buttons, place=lambda where, person: shared_places.get(where) or rig.chat.dm(person)
-    )
 
 
 def test_every_command_and_button_is_in_some_table():
