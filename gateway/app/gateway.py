@@ -126,15 +126,13 @@ class Gateway:
 
 def _recover(app: Assembly, claim_code: str, tx: Tx) -> bool:
     """Returns whether the bot has no owner, so that the code can claim it."""
+
+    def snapshots(workspace: Path) -> Path:
+        return app.parts.checkpoints.folder(workspace).snapshots.folder
+
     data = app.base.settings.data_dir
-    moving.follow(
-        tx,
-        data,
-        [
-            lambda each: app.parts.checkpoints.folder(each).snapshots.folder,
-            partial(state_folder, data / "sandbox"),
-        ],
-    )
+    moving.follow(tx, data, [snapshots, partial(state_folder, data / "sandbox")])
+    moving.drop_lost_checkpoints(tx, snapshots)
     app.parts.outbox.recover(tx)
     app.parts.engine.recover(tx)
     waiting = [*app.parts.outbox.waiting(tx), *refused.waiting(tx)]

@@ -31,6 +31,13 @@ def follow(tx: Tx, data: Path, kept: Sequence[KeptFor]) -> None:
     tx.data_folder.record(here)
 
 
+def drop_lost_checkpoints(tx: Tx, snapshots: KeptFor) -> None:
+    """A backup has the checkpoints' rows, but not the snapshots that they name."""
+    for workspace in tx.checkpoints.used_workspaces():
+        if not os.path.exists(snapshots(Path(workspace))):
+            tx.checkpoints.drop_all(workspace)
+
+
 def _inferred(tx: Tx, workspaces: Path) -> set[Path]:
     own = tx.data_folder.own_workspaces()
     return {root for root, path in own if (workspaces / path.relative_to(root)).is_dir()}

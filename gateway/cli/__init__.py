@@ -61,9 +61,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _dispatch(arguments: argparse.Namespace) -> int:
     if arguments.version:
-        from importlib.metadata import version
+        from gateway import __version__
 
-        print("sidegate", version("sidegate"))
+        print("sidegate", __version__)
         return 0
     match arguments.command:
         case "doctor":

@@ -58,6 +58,7 @@ async def test_everything_follows(rig, sidegate, home, shop, tmp_path, way, reco
     assert "one" in (await rig.reply("read it")).text
     shown = (await rig.reply("/diff", USER)).text
     assert ("new.txt" in shown.replace("\\", "")) == (way == "moved"), shown  # No backup has checkpoints.
+    assert "can't be shown" not in shown
     await rig.ask("write it", USER)
     tasks = list((new / "workspaces/tasks").iterdir())
     assert len(tasks) == 2

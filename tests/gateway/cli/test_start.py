@@ -18,7 +18,7 @@ def imported_by(*arguments):
     return ran.stdout + ran.stderr, HEAVY & set(ran.stdout.splitlines()[-1].split())
 
 
-@pytest.mark.parametrize(("flag", "shown"), [("--help", "doctor"), ("--version", "sidegate 0.")])
+@pytest.mark.parametrize(("flag", "shown"), [("--help", "doctor"), ("--version", "sidegate 0.3.")])
 def test_help_and_version_import_no_library(home, flag, shown):
     said, libraries = imported_by(flag)
     assert shown in said
