@@ -153,6 +153,13 @@ class ConversationTable(Table[Conversation]):
         held = ((each.workspace, *each.earlier_workspaces) for each in self.lineage(conversation))
         return frozenset(name for names in held for name in names if name)
 
+    def is_used(self, number: int) -> bool:
+        """Side chats, research and `/run` leave things even in a conversation that has had no turn."""
+        tables = ("events", "inputs", "asides", "deferred_work")
+        rows = [f"SELECT 1 FROM {table} WHERE conversation = :id" for table in tables]
+        query = " UNION ALL ".join([*rows, "SELECT 1 FROM conversations WHERE parent = :id"])
+        return bool(self._db.execute(f"{query} LIMIT 1", {"id": number}).fetchone())
+
     def take_in(self, number: int, source: Conversation) -> None:
         """Notes that its history now holds whatever the source's does."""
         held = self.workspaces_held(source).union(self[number].earlier_workspaces)

@@ -26,11 +26,6 @@ class NoteTable(Table[Note]):
     def of(self, audiences: Collection[str]) -> list[Note]:
         return self._all(f"audience IN ({slots([*audiences])}) AND removed = 0 ORDER BY id", *audiences)
 
-    def all_within(self, numbers: Collection[int], audiences: Collection[str]) -> bool:
-        """Whether each of these notes, removed or not, is still stored and is for one of the audiences."""
-        where = f"id IN ({slots([*numbers])}) AND audience IN ({slots([*audiences])})"
-        return not numbers or self._count(where, *numbers, *audiences) == len(numbers)
-
     def numbered(self, numbers: Collection[int]) -> list[Note]:
         """Returns those that are still stored, removed or not."""
         return self._all(f"id IN ({slots([*numbers])})", *numbers) if numbers else []

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from core.engine.ports import Config
 from core.memory import scope
-from core.memory.search import HistorySearch, InView, Recollection, hits
+from core.memory.search import Found, HistorySearch, InView, Recollection, hits
 from core.store.conversations import Conversation, Turn
 from core.store.database import Store
 from core.store.notes import Note
@@ -46,20 +46,22 @@ class _Notes:
         allowed = scope.of_conversation(tx, tx.conversations.lineage(conversation), turn.actor.account)
         if not allowed.writes:
             raise ToolError("notes can't be changed from here.")
-        notes = tx.notes.of(allowed.changes)
+        notes = allowed.changeable(tx)
         old = None if asked.action == "add" else _numbered(notes, asked.id)
         text = "" if asked.action == "remove" else self.redact(" ".join((asked.text or "").split()))
-        others = [each for each in notes if each != old]
+        others = [each for each in tx.notes.of(allowed.changes) if each != old]
         if same := next((each for each in notes if each.text == text), None):
             return f"Note {same.id} already says that, so nothing was changed."
         if asked.action != "remove":
-            _check_room(text, others)
+            _check_room(text, others, [each for each in notes if each != old])
         self.on_change(tx, conversation, turn, old.text if old else "", text)
         if old:
             tx.notes.change(old.id, removed=True)
         if not text:
             return "Removed."
-        number = tx.notes.add(Note(audience=allowed.writes, conversation=conversation.id, text=text))
+        held = tuple(sorted(tx.conversations.workspaces_held(conversation)))
+        note = Note(audience=allowed.writes, conversation=conversation.id, text=text, workspaces=held)
+        number = tx.notes.add(note)
         return f"Saved as note {number}."
 
 
@@ -69,13 +71,13 @@ def _numbered(notes: Sequence[Note], number: int | None) -> Note:
     raise ToolError(f"give the id of a note that can be changed here. {_listed(notes)}")
 
 
-def _check_room(text: str, others: Sequence[Note]) -> None:
+def _check_room(text: str, others: Sequence[Note], shown: Sequence[Note]) -> None:
     if not 0 < len(text) <= NOTE_CHARACTERS:
         raise ToolError(f"a note's text takes 1 to {NOTE_CHARACTERS} characters, and this has {len(text)}.")
     if len(others) >= MOST_NOTES or len(text) + sum(len(each.text) for each in others) > ALL_NOTES_CHARACTERS:
         raise ToolError(
             f"the notes are full ({MOST_NOTES} notes or {ALL_NOTES_CHARACTERS} characters), so this was not "
-            f"saved. Remove or shorten one first. {_listed(others)}"
+            f"saved. Remove or shorten one first. {_listed(shown)}"
         )
 
 
@@ -91,9 +93,9 @@ def memory_tools(
     store: Store, search: HistorySearch, config: Config, redact: Redactor, on_change: OnChange
 ) -> list[Tool]:
     async def recall(arguments: _Recall, context: Context) -> str:
-        audiences, in_view = await store.read(lambda tx: _outlook(tx, context))
-        found = await search.find(arguments.query, audiences, in_view)
-        kept = await store.read(lambda tx: hits(tx, found, _outlook(tx, context)[0]))
+        allowed, in_view = await store.read(lambda tx: _outlook(tx, context))
+        found = await search.find(arguments.query, allowed.reads, in_view)
+        kept = await store.read(lambda tx: _admitted(tx, found, _outlook(tx, context)[0]))
         zone = await store.read(lambda tx: tx.accounts.timezone(context.account))
         text = describe(kept, zone or config.timezone) or "Nothing was found. Other words may do better."
         return text if found.complete else f"{text}\n\n[Some conversations are still being indexed.]"
@@ -116,14 +118,19 @@ def memory_tools(
     ]
 
 
-def _outlook(tx: Tx, context: Context) -> tuple[frozenset[str], InView]:
-    """Returns the audiences that the call may search, and what its model can see without searching."""
+def _admitted(tx: Tx, found: Found, allowed: scope.Scope) -> list[Recollection]:
+    held = tx.conversations.workspaces_held
+    return [each for each in hits(tx, found, allowed.reads) if allowed.admits(held(each.conversation))]
+
+
+def _outlook(tx: Tx, context: Context) -> tuple[scope.Scope, InView]:
+    """Returns what the call may search, and what its model can see without searching."""
     conversation, turn = context.current(tx)
-    audiences = scope.of_conversation(tx, tx.conversations.lineage(conversation), turn.actor.account).reads
+    allowed = scope.of_conversation(tx, tx.conversations.lineage(conversation), turn.actor.account)
     start = tx.log.context_start(conversation)
     if conversation.parent:
-        return audiences, InView(conversation.parent, start, conversation.forked_at)
-    return audiences, InView(conversation.id, start, tx.log.end(conversation.id))
+        return allowed, InView(conversation.parent, start, conversation.forked_at)
+    return allowed, InView(conversation.id, start, tx.log.end(conversation.id))
 
 
 def describe(found: Sequence[Recollection], timezone: str | None) -> str:

@@ -17,7 +17,9 @@ from gateway.app.backends import mcp_servers
 from gateway.app.sandbox import build_sandbox, workspace_options
 from gateway.delivery.platforms import Platform, Platforms
 from gateway.people.access import Access
+from gateway.people.members import Members
 from gateway.people.policy import RightsPolicy
+from gateway.people.readers import Readers
 from gateway.settings import Settings
 
 
@@ -41,6 +43,8 @@ class Base:
         self.access = Access(settings)
         self.policy = RightsPolicy(settings, self.access)
         self.platforms = Platforms({adapter.name: Platform(adapter, clock) for adapter in adapters})
+        self.readers = Readers(self.access, self.policy)
+        self.members = Members(store, clock, self.platforms.connected)
         self.sandbox = build_sandbox(settings, hidden, workspaces=self._workspaces)
         self.mcp = McpServers(mcp_servers(settings), clock, self.workers)
 

@@ -31,7 +31,7 @@ class Parts:
     def __init__(self, base: Base) -> None:
         settings, store, clock = base.settings, base.store, base.clock
         self.outbox, self.presenter = build_output(base)
-        self.requests = ChatRequests(base.access, self.outbox, settings)
+        self.requests = ChatRequests(base.access, base.readers, self.outbox, settings)
         self.questions = build_listener(base, self.outbox)
         self.engine = engine = Engine(
             store, clock, settings, base.policy, self.presenter, self.questions, base.redact

@@ -11,7 +11,8 @@ from gateway.features.inbox.pings import Pings
 
 
 def build_listener(base: Base, outbox: Outbox) -> InboxListener:
-    cards, lists = Cards(outbox, base.platforms, base.policy), QuestionLists(outbox, base.access)
+    cards = Cards(outbox, base.platforms, base.policy, base.readers, base.members)
+    lists = QuestionLists(outbox, base.access, base.readers, base.members)
     pings = Pings(base.store, base.access, cards, lists, outbox, base.platforms, base.settings)
     return InboxListener(cards, lists, pings, base.settings)
 

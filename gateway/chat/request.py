@@ -1,10 +1,12 @@
 """One allowed person's message, command or press, while it is being handled."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from adapters.contract import Act, Invoked, Place, Pressed, Quote, Said
+from adapters.contract import Act, Button, Invoked, Place, Pressed, Quote, Said
+from core.engine.ports import Notice
 from core.engine.transcript import clip
 from core.model.types import Image
 from core.store.conversations import Actor, Conversation, Input, Origin
@@ -14,10 +16,13 @@ from core.store.places import NOTHING, About
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat import labels
+from gateway.chat.declare import tag_of
 from gateway.chat.parse import TypedCommand, parse
 from gateway.delivery.outbox import Outbox, Rows
 from gateway.delivery.payload import Payload
 from gateway.people.access import Access
+from gateway.people.members import Memberships
+from gateway.people.readers import Readers, Viewer
 from gateway.settings import Settings
 from gateway.support import places
 
@@ -44,6 +49,7 @@ class ChatRequest:
     actor: Actor
     language: str
     _access: Access
+    readers: Readers
     _outbox: Outbox
     _settings: Settings
     messages: list[str] = field(default_factory=list)
@@ -56,6 +62,9 @@ class ChatRequest:
     uploads: list[str] = field(default_factory=list)
     """Its files were kept at these paths in the workspace."""
     toast: str = ""
+    memberships: Memberships = field(default_factory=Memberships)
+    set_aside: bool = False
+    """It will be handled once the platforms have said which places its person is in."""
 
     @property
     def place(self) -> Place:
@@ -84,6 +93,31 @@ class ChatRequest:
     @property
     def origin(self) -> Origin:
         return Origin(language=self.language, message=self.message, interaction=self.interaction)
+
+    @property
+    def viewer(self) -> Viewer:
+        return Viewer(self.actor, self.place, self.memberships)
+
+    def may_read(self, conversation: Conversation) -> bool:
+        return not self.readers.refusal(self.tx, self.viewer, conversation)
+
+    def may_see(self, place: str, workspaces: Collection[str]) -> bool:
+        """This is for something of a shared place's or the person's own that outlives its conversation."""
+        return self.readers.may_see(self.tx, self.viewer, place, workspaces, self.account.id)
+
+    def read(self, conversation: Conversation) -> Conversation:
+        """Returns it, or refuses a person who may not read it here and now."""
+        if notice := self.readers.refusal(self.tx, self.viewer, conversation):
+            raise self.refusal(notice)
+        return conversation
+
+    def refusal(self, notice: Notice) -> Refusal:
+        """In a shared place, an owner can grant a missing workspace with one press."""
+        refusal = Refusal(f"notice.{notice.kind}", **notice.details)
+        if notice.kind in ("workspace_barred", "history_barred") and not self.place.private:
+            button = f"grant:{tag_of(str(notice.details['name']))}:{tag_of(self.account.id)}"
+            refusal.buttons = ((Button(button, self.plain("button.grant", name=self.actor.name)),),)
+        return refusal
 
     def about(self, quote: Quote) -> About:
         return labels.about(self.tx, self.place, quote)
@@ -188,6 +222,7 @@ class ChatRequest:
             message=self.message if len(self.messages) == 1 else "",
             typed=(start, start + len(typed)),
             timezone=self.account.notify.timezone,
+            quotes="agent" if any(each.ours for each in (quote, *self.forwards) if each) else "people",
         )
         origin = (
             self.origin if conversation.kind == "main" else replace(self.origin, question=self.words(typed))
@@ -198,6 +233,7 @@ class ChatRequest:
 @dataclass(frozen=True)
 class ChatRequests:
     access: Access
+    readers: Readers
     outbox: Outbox
     settings: Settings
 
@@ -210,7 +246,7 @@ class ChatRequests:
         language = language_for(tx, self.access, account, act)
         messages = [act.message] if isinstance(act, Said) else []
         return ChatRequest(
-            tx, act, account, actor, language, self.access, self.outbox, self.settings, messages
+            tx, act, account, actor, language, self.access, self.readers, self.outbox, self.settings, messages
         )
 
 

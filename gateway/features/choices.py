@@ -14,6 +14,7 @@ from gateway.features.talk import Talk
 from gateway.features.workspaces.adding import WorkspaceAdding
 from gateway.features.workspaces.grants import WorkspaceGrants
 from gateway.people.policy import RightsPolicy
+from gateway.support import places
 from gateway.texts import Markdown
 
 _SWITCH = {"": True, "on": True, "true": True, "开": True, "off": False, "false": False, "关": False}
@@ -47,7 +48,7 @@ class Choices:
     @OnButton("model", TAG)
     @OnButton("model", TAG, int)
     def model(self, request: ChatRequest, argument: str, number: int = 0) -> None:
-        conversation = _pressed(request, number) if number else self.talk.meant(request)
+        conversation = request.read(_pressed(request, number)) if number else self.talk.meant(request)
         if self.policy.abilities(conversation).own_models:
             return self._agent_option(request, "model", argument, conversation)
         names = self.policy.models(request.actor)
@@ -61,7 +62,7 @@ class Choices:
     @OnButton("mode", TAG)
     @OnButton("mode", TAG, int)
     def mode(self, request: ChatRequest, argument: str, number: int = 0) -> None:
-        conversation = _pressed(request, number) if number else self.talk.meant(request)
+        conversation = request.read(_pressed(request, number)) if number else self.talk.meant(request)
         self._agent_option(request, "mode", argument, conversation)
 
     def _agent_option(
@@ -85,7 +86,7 @@ class Choices:
     def workspace(self, request: ChatRequest, argument: str, number: int = 0) -> None:
         if self._manage(request, argument):
             return
-        conversation = _pressed(request, number) if number else self.talk.main(request)
+        conversation = _pressed(request, number) if number else self.talk.main_pointed_at(request)
         if conversation.kind != "main":
             raise Refusal("refusal.not_in_side")
         listed = self.policy.workspaces(request.tx, request.actor)
@@ -95,14 +96,24 @@ class Choices:
         if name := _choose(
             request, "workspace", argument, list(dict.fromkeys(["default", *listed])), current, conversation
         ):
-            ranks.check(self.engine, request, conversation)
-            if conversation.turn:
-                raise Refusal("refusal.busy")
-            # With no context measured, the next turn puts this workspace's instructions in the system prompt.
-            request.tx.conversations.change(
-                conversation.id, workspace=name if name in listed else "", context=0
-            )
-            request.say("workspace.set", name=name)
+            self._move(request, conversation, name, name if name in listed else "")
+
+    def _move(self, request: ChatRequest, conversation: Conversation, name: str, workspace: str) -> None:
+        """The history keeps what it has read, so someone who may not read that begins afresh."""
+        tx = request.tx
+        ranks.check(self.engine, request, conversation)
+        if conversation.turn:
+            raise Refusal("refusal.busy")
+        used = tx.conversations.is_used(conversation.id)
+        if used and not request.may_read(conversation):
+            begun = places.begin(tx, request.place, request.account.id)
+            tx.conversations.change(begun.id, workspace=workspace)
+            return request.say("readers.begun", name=name)
+        if used:
+            tx.conversations.take_in(conversation.id, conversation)
+        # With no context measured, the next turn puts this workspace's instructions in the system prompt.
+        tx.conversations.change(conversation.id, workspace=workspace, context=0)
+        request.say("workspace.set", name=name)
 
     def _manage(self, request: ChatRequest, argument: str) -> bool:
         """Returns whether the argument is one of the owners' actions, and not a workspace's name."""

@@ -38,7 +38,7 @@ class Conversations:
 
     @Command("sessions", "number")
     def sessions(self, request: ChatRequest, argument: str) -> None:
-        current = self.talk.main(request)
+        current = self.talk.main_pointed_at(request)
         if number := word(argument).lstrip("#"):
             if not (number.isascii() and number.isdecimal() and len(number) < 16):
                 raise Refusal("usage.sessions")
@@ -58,7 +58,9 @@ class Conversations:
             for each in listed
         ]
         buttons = tuple(
-            (Button(f"session:{each.id}", _title(request, each)),) for each in listed if each.id != current.id
+            (Button(f"session:{each.id}", _title(request, each)),)
+            for each in listed
+            if each.id != current.id and request.may_read(each)
         )
         request.post("\n".join([request.text("sessions.heading"), *lines]), personal=True, buttons=buttons)
         self.desk.offer(request, current)
@@ -68,7 +70,7 @@ class Conversations:
         chosen = request.tx.conversations.find(number)
         if not chosen or chosen.kind != "main" or chosen.place != request.place.key:
             raise Refusal("sessions.unknown", number=number)
-        request.tx.places.change(request.place.key, conversation=chosen.id)
+        request.tx.places.change(request.place.key, conversation=request.read(chosen).id)
         request.say("sessions.switched", title=_title(request, chosen))
 
     @Command("compact")
@@ -132,4 +134,6 @@ class Conversations:
 
 
 def _title(request: ChatRequest, conversation: Conversation) -> str:
+    if not request.may_read(conversation):
+        return request.plain("overview.private")
     return conversation.title or request.plain("label.untitled")

@@ -15,7 +15,7 @@ def take(inputs: Inputs, request: ChatRequest, edit: Said) -> None:
     """A waiting message is replaced. The agent is told of a change to its last turn, and of no older one."""
     tx, command = request.tx, request.command
     typed = command.argument if command else edit.text.strip()
-    if not (conversation := _addressee(request, edit)):
+    if not (conversation := _addressee(request, edit)) or not request.may_read(conversation):
         return None
     if command and not (command.name == "queue" or command.name == conversation.kind == "side"):
         return None

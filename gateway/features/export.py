@@ -75,7 +75,8 @@ class Export:
             return partial(self._tell, act, "export.no_room", cause=error.strerror)
 
         def finish(tx: Tx) -> None:
-            if not (tx.conversations.find(number) and (request := self.requests.of(tx, act))):
+            conversation, request = tx.conversations.find(number), self.requests.of(tx, act)
+            if not (conversation and request and request.may_read(conversation)):
                 return tx.after(partial(spool.discard, file))
             envelope = Payload(place=act.place, language=request.language)
             self.outbox.post(tx, envelope, "", file=file, interaction=request.interaction)

@@ -1,6 +1,6 @@
 """`/memory` and `/search`, and the line that tells people of a change to the notes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from adapters.contract import Act, Button
@@ -33,7 +33,7 @@ class Notes:
     @Command("memory")
     def command(self, request: ChatRequest, _: str) -> None:
         allowed = _scope(request)
-        if not (notes := request.tx.notes.of(allowed.reads)):
+        if not (notes := allowed.notes(request.tx)):
             return request.tell("memory.none")
         heading = [request.text("memory.yours" if request.place.private else "memory.shared")]
         for start in range(0, len(notes), _NOTES_IN_A_MESSAGE):
@@ -49,8 +49,9 @@ class Notes:
 
     @OnButton("unnote", int)
     def delete(self, request: ChatRequest, number: int) -> None:
-        note = request.tx.notes.find(number)
-        if not note or note.removed or note.audience not in _scope(request).changes:
+        if not (
+            note := next((each for each in _scope(request).changeable(request.tx) if each.id == number), None)
+        ):
             raise Refusal("refusal.stale")
         request.tx.notes.change(note.id, removed=True)
         request.post(request.text("memory.removed", old=note.text), quiet=True)
@@ -102,7 +103,9 @@ class SearchCommand:
             return None
         if not found:
             return request.tell("search.unavailable")
-        kept = hits(tx, found, _scope(request).reads)
+        kept = [
+            each for each in hits(tx, found, _scope(request).reads) if request.may_read(each.conversation)
+        ]
         parts = [self._passage(request, each) for each in kept] or [request.text("search.nothing")]
         if not found.complete:
             parts.append(request.text("search.incomplete"))
@@ -136,7 +139,10 @@ class SearchCommand:
 
 
 def _scope(request: ChatRequest) -> scope.Scope:
-    return scope.of_place(request.tx, request.place.key, request.account.id)
+    here = request.place.key
+    return replace(
+        scope.of_place(request.tx, here, request.account.id), admits=partial(request.may_see, here)
+    )
 
 
 def _title(request: ChatRequest, hit: Recollection) -> str:

@@ -17,6 +17,8 @@ from gateway.delivery.platforms import Platforms
 from gateway.features.inbox.cards import Cards
 from gateway.features.inbox.pings import Pings
 from gateway.features.side.closing import SideClosing
+from gateway.people.members import Members, Memberships
+from gateway.people.readers import Readers
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
 
@@ -42,6 +44,8 @@ class RefusedMessages:
     pings: Pings
     closing: SideClosing
     spool_dir: Path
+    readers: Readers
+    members: Members
 
     def handle(self, tx: Tx, row: OutboxRow, payload: Payload, error: PlatformError) -> bool:
         """Returns whether the message goes on to its person's private chat."""
@@ -67,15 +71,37 @@ class RefusedMessages:
     @on_due(DM_FALLBACK)
     async def send_in_private(self, rerouted: Rerouted, _: int) -> Finish:
         try:
-            return partial(self._post, rerouted, await self.platforms.private_place(rerouted.recipient))
+            if not await self.readers.access.confirm(rerouted.recipient):
+                raise Unavailable("roles can't be checked")
+            place = await self.platforms.private_place(rerouted.recipient)
         except (RetryAfter, Unavailable):
             raise
         except PlatformError:
             return partial(self._drop, rerouted)
+        known = await self.members.needed_by(partial(self._withheld, rerouted, place))
+        known.retry_if_unsure()
+        return partial(self._post, rerouted, place, known)
 
-    def _post(self, rerouted: Rerouted, place: Place, tx: Tx) -> None:
+    def _withheld(self, rerouted: Rerouted, place: Place, tx: Tx, known: Memberships) -> tuple[Payload, ...]:
+        viewer = self.readers.viewer(tx, rerouted.recipient, place, known)
+
+        def readable(payload: Payload) -> bool:
+            if conversation := tx.conversations.find(payload.conversation or payload.about.id):
+                return self.readers.may_read(tx, viewer, conversation.id)
+            # Research is erased as it answers.
+            return self.readers.may_see(tx, viewer, payload.place.key, (), rerouted.recipient)
+
+        return tuple(each for each in rerouted.payloads if not readable(each))
+
+    def _post(self, rerouted: Rerouted, place: Place, known: Memberships, tx: Tx) -> None:
         places.remember(tx, place)
-        for payload in rerouted.payloads:
+        if withheld := self._withheld(rerouted, place, tx, known):
+            self._drop(replace(rerouted, payloads=withheld), tx)
+            language = withheld[0].language
+            self.outbox.post(
+                tx, Payload(place=place, language=language), texts.text(language, "readers.held_back")
+            )
+        for payload in (each for each in rerouted.payloads if each not in withheld):
             moved = replace(payload, place=place, recipient="", about=NOTHING)
             self.outbox.add(tx, moved, about=payload.about)
 

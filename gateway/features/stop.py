@@ -29,7 +29,7 @@ class Stop:
     def command(self, request: ChatRequest, _: str) -> None:
         """As a reply to a research question, this stops research alone."""
         engine, tx = self.engine, request.tx
-        conversation = self.talk.meant(request)
+        conversation = self.talk.pointed_at(request)
         if request.replies_to("research"):
             cut = self._drop_unsent(request, request.quote_is_about)  # Any later, it would drop "Stopped".
             return None if self._stop_research(request, conversation) or cut else request.tell("stop.nothing")

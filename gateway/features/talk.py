@@ -34,7 +34,14 @@ class Talk:
         return places.begin(request.tx, request.place, request.account.id)
 
     def meant(self, request: ChatRequest) -> Conversation:
-        """Returns the conversation whose message this replies to, or else the current one."""
+        """Returns the conversation that a command is for, if the person may read it."""
+        return request.read(self.pointed_at(request))
+
+    def pointed_at(self, request: ChatRequest) -> Conversation:
+        """Returns the conversation whose message this replies to, or else the current one.
+
+        The person may be barred from it, so the caller shows nothing of it.
+        """
         if forks.replies_to_closed_chain(request):
             raise Refusal("side.gone")
         if request.command and _replies_to_erased(request):  # An `/undo` must not fall on another.
@@ -43,9 +50,12 @@ class Talk:
 
     def main(self, request: ChatRequest) -> Conversation:
         """Returns the conversation for a command that makes no sense in a side chat."""
+        return request.read(self.main_pointed_at(request))
+
+    def main_pointed_at(self, request: ChatRequest) -> Conversation:
         if forks.is_thread(request) or forks.replied_to(request):
             raise Refusal("refusal.not_in_side")
-        return self.meant(request)
+        return self.pointed_at(request)
 
     def check(self, request: ChatRequest, conversation: Conversation) -> None:
         """Refuses a person who may not use its workspace, and anyone if its task is not open."""
@@ -55,7 +65,9 @@ class Talk:
         """Handles words that have no command."""
         known = request.tx.places[request.place.key]
         conversation = (
-            self.forks.fork_chain(request) if forks.replies_to_closed_chain(request) else self.meant(request)
+            self.forks.fork_chain(request)
+            if forks.replies_to_closed_chain(request)
+            else self.pointed_at(request)
         )
         if (
             request.act.offshoot

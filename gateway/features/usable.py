@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from adapters.contract import Button
 from core.store.conversations import Conversation, Origin
 from core.store.tasks import Task
 from core.store.transaction import Tx
-from gateway.chat.declare import tag_of
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.people.policy import RightsPolicy
 from gateway.settings import Settings
@@ -40,13 +38,9 @@ def check(policy: RightsPolicy, request: ChatRequest, conversation: Conversation
 
 
 def check_workspace(policy: RightsPolicy, request: ChatRequest, conversation: Conversation) -> None:
-    if not (notice := policy.workspace_refusal(request.tx, conversation, request.actor)):
-        return
-    refusal = Refusal(f"notice.{notice.kind}", **notice.details)
-    if notice.kind == "workspace_barred" and not request.place.private:
-        button = f"grant:{tag_of(conversation.workspace)}:{tag_of(request.account.id)}"
-        refusal.buttons = ((Button(button, request.plain("button.grant", name=request.actor.name)),),)
-    raise refusal
+    """An owner may still read a conversation whose workspace is gone, but nobody can work in it."""
+    if notice := policy.workspace_refusal(request.tx, request.read(conversation), request.actor):
+        raise request.refusal(notice)
 
 
 def check_agent(policy: RightsPolicy, request: ChatRequest, conversation: Conversation) -> None:

@@ -30,13 +30,16 @@ class Admission:
         gate = self.access
         account = gate.account(tx, account_of(act))
         language = language_for(tx, gate, account, act)
+        in_doubt = act.place.private and gate.in_doubt(account)
         if isinstance(act, Pressed):
-            return texts.plain(language, "people.closed")
+            return texts.plain(language, "people.unconfirmed" if in_doubt else "people.closed")
         interaction = act.interaction if isinstance(act, Invoked) else ""
         key = ""
         if not act.place.private and (isinstance(act, Invoked) or act.addressed):
             self._ask_owners(tx, replace(account, heard_language=language), act)
-        if code := _code_in(act):
+        if in_doubt:
+            key = "people.unconfirmed"
+        elif code := _code_in(act):
             if gate.guesses.allows(account.id, tx.now, act.key):
                 key = self._admit(tx, act, code)
             elif interaction or gate.slow_downs.allows(account.id, tx.now, act.key):

@@ -3,18 +3,22 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from adapters.contract import Pressed, Said
+from core.engine.inputs import Inputs
 from core.store.places import ASIDE
 from core.store.transaction import Tx
 from gateway.chat import prompts
 from gateway.chat.parse import TypedCommand, parse
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.features import edits
 from gateway.features.inbox.answers import Inbox
 from gateway.features.research import Research
 from gateway.features.side import forks
 from gateway.features.side.opening import SideOpening
 from gateway.features.talk import Talk
+from gateway.inbound import vetting
 from gateway.inbound.commands import CommandTable
 from gateway.settings import Settings
 from gateway.support import places
@@ -29,21 +33,24 @@ class Dispatcher:
     inbox: Inbox
     research: Research
     side: SideOpening
+    inputs: Inputs
     settings: Settings
 
     def handle(self, request: ChatRequest) -> None:
         """Handle a message once all its pieces and files have arrived."""
-        if isinstance(said := request.act, Said):
+        if isinstance(said := request.act, Said) and not said.edited:
             if not is_for_us(request.tx, said):
                 return
             request.act = replace(said, addressed=places.addresses_us(request.tx, said))
             mark_if_aside(request)
-        guarded(request, self._dispatch)
+        guarded(request, partial(vetting.vetted, self._dispatch))
 
     def _dispatch(self, request: ChatRequest) -> None:
         act, settings = request.act, self.settings
         if isinstance(act, Pressed):
             return self.table.press(request, act.button, settings.max_messages_per_minute)
+        if isinstance(act, Said) and act.edited:
+            return edits.take(self.inputs, request, act)
         text = act.text if isinstance(act, Said) else act.argument
         if len(text) > settings.max_message_chars:
             raise Refusal("refusal.too_long", limit=f"{settings.max_message_chars:,}")
@@ -93,6 +100,8 @@ def guarded(request: ChatRequest, work: Callable[[ChatRequest], None]) -> None:
     try:
         with request.tx.attempt():
             work(request)
+    except vetting.Unvetted as unvetted:
+        vetting.set_aside(request, unvetted.waiting)
     except Refusal as refusal:
         if not refusal.buttons or isinstance(request.act, Pressed):
             request.tell(refusal.key, **refusal.values)

@@ -75,7 +75,10 @@ class AdapterHost:
                 await self._clock.sleep(_RESTART_SECONDS)
 
     async def accept(self, events: Sequence[Inbound]) -> None:
+        confirming = self._confirm_roles(events)
         async with self._admission:
+            for each in confirming:
+                await each
             for event in events:
                 replies = (
                     isinstance(event, Said) and account_of(event) in self._access.admitted and event.quote
@@ -101,8 +104,6 @@ class AdapterHost:
                     await self._store.run(partial(self._tell_no_room, event))
             elif isinstance(outcome, Exception):  # It would fail again, and hold up all that follows it.
                 log.error("An event from %s was set aside", self._adapter.name, exc_info=outcome)
-            elif isinstance(event, Pressed) and isinstance(outcome, str):
-                self._tasks.start(self._toast(event, outcome))
 
     def connected(self, start_link: str = "") -> None:
         if self._platform.problem:
@@ -144,13 +145,17 @@ class AdapterHost:
 
         await self._store.until("*", quiet)
 
+    def _confirm_roles(self, events: Sequence[Inbound]) -> list[asyncio.Task[bool]]:
+        """The questions begin at once, so that one person's wait doesn't add to another's."""
+        if not self._access.goes_by_roles:
+            return []
+        acts = (each for each in events if not isinstance(each, ThreadDeleted))
+        senders = {(account_of(act), "" if act.place.private else act.sender.server) for act in acts}
+        return [asyncio.create_task(self._access.confirm(*each)) for each in senders]
+
     def _tell_no_room(self, act: Act, tx: Tx) -> None:
         if request := self._router.requests.of(tx, act):
             request.post(request.text("refusal.no_room"), personal=True)
-
-    async def _toast(self, press: Pressed, text: str) -> None:
-        with suppress(PlatformError):  # The press has had its effect, and the card shows it.
-            await self._adapter.toast(press, text)
 
     async def _warn_if_stalled(self, events: Sequence[Inbound]) -> None:
         """This one message is sent without being stored, since it says that nothing can be."""

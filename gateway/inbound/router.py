@@ -14,8 +14,6 @@ from adapters.contract import (
     Said,
     ThreadDeleted,
 )
-from adapters.markdown import escape
-from core.engine.inputs import Inputs
 from core.model.text import valid
 from core.store.people import WrittenLanguage
 from core.store.presences import Presence
@@ -23,12 +21,11 @@ from core.store.transaction import Tx
 from core.support.secrets import Redactor
 from gateway.chat import prompts
 from gateway.chat.request import ChatRequest, ChatRequests, written_in
-from gateway.delivery import spelling
-from gateway.features import edits
 from gateway.features.side.closing import SideClosing
 from gateway.inbound import held, stand_ins
 from gateway.inbound.admission import Admission
 from gateway.inbound.dispatch import Dispatcher, guarded, is_for_us, mark_if_aside
+from gateway.inbound.toasts import Toasts
 from gateway.people.access import Access
 from gateway.settings import Settings
 from gateway.support import places
@@ -40,13 +37,12 @@ class Router:
     admission: Admission
     requests: ChatRequests
     dispatcher: Dispatcher
-    inputs: Inputs
     closing: SideClosing
     redact: Redactor
     settings: Settings
+    toasts: Toasts
 
-    def accept(self, can: Capabilities, given: Inbound, tx: Tx) -> str | None:
-        """Returns the toast for a press, or None if the event is a repeat or gets no toast."""
+    def accept(self, can: Capabilities, given: Inbound, tx: Tx) -> None:
         if not (event := stand_ins.meant(tx, given, can)):
             return None
         if isinstance(event, Said) and not (is_for_us(tx, event) or held.expects(tx, event)):
@@ -64,14 +60,12 @@ class Router:
             act = held.rejoin(tx, act)
             act = act if held.is_tail(tx, act) else prompts.complete(tx, act)
         self.access.note_roles(tx, act)
-        if request := self.requests.of(tx, act):
-            self._note_presence(request)
-            self._hold_or_handle(request)
-        toast = request.toast if request else self.admission.stranger(tx, act)
-        toast = spelling.in_plain(toast, can.command_prefix)
-        if request and toast and not can.buttons and request.worth_saying(toast):
-            request.post(escape(toast), personal=True)
-        return toast if isinstance(act, Pressed) and can.buttons else None
+        if not (request := self.requests.of(tx, act)):
+            return self.toasts.show(tx, act, self.admission.stranger(tx, act))
+        self._note_presence(request)
+        self._hold_or_handle(request)
+        if isinstance(act, Pressed) and not request.set_aside:
+            self.toasts.answer(request)
 
     def _hold_or_handle(self, request: ChatRequest) -> None:
         if isinstance(said := request.act, Said) and said.unreadable:
@@ -93,7 +87,7 @@ class Router:
             and request.keeps_pace()
             and not held.revise(tx, edit)
         ):
-            guarded(request, partial(edits.take, self.inputs, edit=edit))
+            self.dispatcher.handle(request)
 
     def _note_presence(self, request: ChatRequest) -> None:
         tx, place, account = request.tx, request.place, request.account

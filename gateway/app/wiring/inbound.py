@@ -17,6 +17,8 @@ from gateway.inbound.dispatch import Dispatcher
 from gateway.inbound.gather import Gatherer
 from gateway.inbound.host import AdapterHost
 from gateway.inbound.router import Router
+from gateway.inbound.toasts import Toasts
+from gateway.inbound.vetting import Vetting
 
 
 class InboundPath:
@@ -25,7 +27,9 @@ class InboundPath:
         settings, requests = base.settings, parts.requests
         self._commands = in_order(command for command, _ in declared([*features, Help], Command))
         table = CommandTable([*features, Help(self._commands)])
-        dispatcher = Dispatcher(table, parts.talk, parts.inbox, parts.research, parts.opening, settings)
+        dispatcher = Dispatcher(
+            table, parts.talk, parts.inbox, parts.research, parts.opening, parts.engine.inputs, settings
+        )
         files = Attachments(
             base.store,
             base.clock,
@@ -38,7 +42,9 @@ class InboundPath:
             base.redact,
             settings,
         )
+        toasts = Toasts(base.platforms, base.tasks)
         self.features = [
+            Vetting(base.members, requests, dispatcher.handle, toasts.answer),
             Gatherer(base.store, requests, files, dispatcher, base.spool, base.redact),
             PromptQuotes(),
         ]
@@ -50,10 +56,10 @@ class InboundPath:
             admission,
             requests,
             dispatcher,
-            parts.engine.inputs,
             parts.closing,
             base.redact,
             settings,
+            toasts,
         )
 
     def host_for(self, platform: Platform) -> AdapterHost:

@@ -8,19 +8,19 @@ from adapters.contract import Button, Pressed
 from core.engine.questions import Questions
 from core.store.conversations import Actor, Conversation, Turn
 from core.store.places import About
-from core.store.questions import Answer, Item, Question, QuestionList
+from core.store.questions import ANY_OWNER, Answer, Item, Question, QuestionList
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat.declare import TAG, Command, OnButton, on_due, tag_of
 from gateway.chat.parse import pick, word
 from gateway.chat.request import ChatRequest, Refusal
-from gateway.features import usable
-from gateway.features.inbox.audience import asked_as, readable_in
+from gateway.features.inbox.audience import asked_as, may_show, source_of
 from gateway.features.inbox.cards import Cards
 from gateway.features.inbox.listener import EXPIRE
 from gateway.features.inbox.lists import MOST_CARDS, QuestionLists
 from gateway.features.inbox.pings import Pings
 from gateway.people.access import Access
+from gateway.people.readers import NOWHERE, fits
 from gateway.present.presenter import FinalAnswer
 
 # Punctuation belongs to the number only where it can't be the start of the answer, as it is in `12 .env`.
@@ -40,14 +40,14 @@ class Inbox:
     @OnButton("pending")
     def pending(self, request: ChatRequest, _: str = "") -> None:
         mine = request.tx.questions.open_for(_asked_as(self.access, request.tx, request.actor))
-        shown = [each for each in mine if readable_in(request.tx, request.place, each.conversation)]
+        shown = [each for each in mine if may_show(request.readers, request.tx, request.viewer, each)]
         if len(shown) > MOST_CARDS:
             self.page(request, 0)
             return
         for question in shown:
             self._show(request, question)
-        if len(shown) < len(mine):
-            request.tell("inbox.more_in_private", count=len(mine) - len(shown))
+        if elsewhere := sum(not fits(source_of(request.tx, each), request.place) for each in mine):
+            request.tell("inbox.more_in_private", count=elsewhere)
         elif not shown:
             request.tell("inbox.empty")
 
@@ -61,14 +61,14 @@ class Inbox:
             interaction=request.interaction,
             start=start,
         )
-        self.lists.show(request.tx, request.place, listing)
+        self.lists.show(request.tx, request.viewer, listing)
         if request.place.private:
-            self.pings.call_off(request.tx, request.account.id)
+            self.pings.call_off(request.tx, request.account.id, self.lists.shown(request.tx, request.viewer))
 
     @OnButton("card", int)
     def open_card(self, request: ChatRequest, number: int) -> None:
         question = request.tx.questions.find(number)
-        if not (question and readable_in(request.tx, request.place, question.conversation)):
+        if not (question and fits(source_of(request.tx, question), request.place)):
             raise Refusal("inbox.unknown", number=number)
         self._show(request, self._answerable(request, number))
 
@@ -159,8 +159,8 @@ class Inbox:
             self.questions.close(tx, question, "withdrawn")
 
     def _show(self, request: ChatRequest, question: Question) -> None:
-        self.cards.show(
-            request.tx, question, request.place, request.language, interaction=request.interaction
+        self.cards.show_to(
+            request.tx, question, request.viewer, request.language, interaction=request.interaction
         )
 
     def _choose(self, request: ChatRequest, question: Question, chosen: set[int]) -> None:
@@ -201,7 +201,13 @@ class Inbox:
             raise Refusal("inbox.closed", number=number)
         # A pressed option steers the work as much as words do.
         conversation = request.tx.conversations[question.conversation]
-        usable.check_workspace(self.cards.policy, request, conversation)
+        # An answer shows nothing, so it may be given from any place by someone who could read it in private.
+        tx, viewer = request.tx, request.viewer
+        if not fits(source_of(tx, question), request.place):
+            viewer = replace(viewer, place=NOWHERE)
+        unread = None if question.asked == ANY_OWNER else request.readers.refusal(tx, viewer, conversation)
+        if notice := unread or self.cards.policy.workspace_refusal(tx, conversation, request.actor):
+            raise request.refusal(notice)
         # With its agent or model gone, the answer is taken, so that the turn ends and says why.
         notice = self.cards.policy.agent_refusal(request.tx, conversation, request.actor)
         if notice and notice.kind == "agent_barred":
@@ -247,4 +253,4 @@ def _asked_as(access: Access, tx: Tx, actor: Actor) -> list[str]:
 
 
 def _may_decide(request: ChatRequest, question: Question) -> bool:
-    return request.actor.owner or not question.approval
+    return question.may_be_decided_by(request.actor.account, owner=request.actor.owner)

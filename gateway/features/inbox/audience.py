@@ -3,14 +3,15 @@
 import json
 from dataclasses import dataclass
 
-from adapters.contract import Place
 from core.store.conversations import Actor, Conversation
-from core.store.questions import ANY_OWNER
+from core.store.places import KnownPlace
+from core.store.questions import ANY_OWNER, Question
 from core.store.transaction import Tx
 from core.support.errors import ToolError
 from gateway.chat.parse import word
 from gateway.people.access import Access
 from gateway.people.policy import RightsPolicy
+from gateway.people.readers import Readers, Viewer, fits
 
 _PRESENT_SECONDS = 30 * 86_400
 """The gateway doesn't hear when someone leaves a chat, so it stops counting on a person who is silent."""
@@ -66,8 +67,12 @@ def asked_as(access: Access, tx: Tx, account: str, *, owner: bool) -> list[str]:
     return [each.id for each in access.person(tx, account)] + [ANY_OWNER] * owner
 
 
-def readable_in(tx: Tx, place: Place, conversation: int) -> bool:
-    """Whether showing something of the conversation to its person there shows it to nobody new."""
-    source = tx.places[tx.conversations[conversation].place]
-    same_chat = (source.platform, source.chat) == (place.platform, place.chat)
-    return place.private or source.key == place.key or (same_chat and not source.secluded)
+def may_show(readers: Readers, tx: Tx, viewer: Viewer, question: Question) -> bool:
+    """An approval is put to the owners wherever it arises, and shows them no more than what they approve."""
+    if question.asked == ANY_OWNER and viewer.actor.owner:
+        return fits(source_of(tx, question), viewer.place)
+    return readers.may_read(tx, viewer, question.conversation)
+
+
+def source_of(tx: Tx, question: Question) -> KnownPlace:
+    return tx.places[tx.conversations[question.conversation].place]

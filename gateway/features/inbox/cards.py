@@ -5,17 +5,22 @@ from functools import partial
 
 from adapters.contract import Button, Menu, Place
 from core.store.places import About
-from core.store.questions import Card, Question
+from core.store.questions import ANY_OWNER, Card, Question
 from core.store.transaction import Tx
 from gateway import texts
-from gateway.chat.declare import tag_of
+from gateway.chat.declare import on_due, tag_of
 from gateway.delivery.outbox import Outbox, Rows
 from gateway.delivery.payload import Payload, Ping
 from gateway.delivery.platforms import Platforms
 from gateway.features.inbox import wording
+from gateway.features.inbox.audience import source_of
+from gateway.people.members import Members, Memberships
 from gateway.people.policy import RightsPolicy
+from gateway.people.readers import Readers, Viewer
 from gateway.support import places
+from gateway.support.deferred import Finish, WorkKind
 
+REDRAW = WorkKind("redraw_card", int)
 _MOST_BUTTONS = 5
 """More options than this become a menu, where the platform has menus."""
 _WHOLE_LABEL = 24
@@ -27,6 +32,21 @@ class Cards:
     outbox: Outbox
     platforms: Platforms
     policy: RightsPolicy
+    readers: Readers
+    members: Members
+
+    def show_to(
+        self,
+        tx: Tx,
+        question: Question,
+        viewer: Viewer,
+        language: str,
+        *,
+        interaction: str = "",
+        ping: Ping | None = None,
+    ) -> None:
+        titled = self.readers.may_read(tx, viewer, question.conversation)
+        self.show(tx, question, viewer.place, language, interaction=interaction, ping=ping, titled=titled)
 
     def show(
         self,
@@ -37,6 +57,7 @@ class Cards:
         *,
         interaction: str = "",
         ping: Ping | None = None,
+        titled: bool = True,
     ) -> None:
         places.remember(tx, place)
         for copy in tx.cards.of(question.id)[1:]:  # Each copy costs an edit at every change.
@@ -44,12 +65,49 @@ class Cards:
                 tx.cards.remove(copy.id)
                 self.outbox.retract_parts(tx, place, _slot(copy))
                 self.outbox.retract(tx, place, _controls_slot(copy))
-        card = Card(question=question.id, place=place.key, language=language, interaction=interaction)
+        card = Card(
+            question=question.id, place=place.key, language=language, interaction=interaction, titled=titled
+        )
         self._draw(tx, question, replace(card, id=tx.cards.add(card)), ping)
 
     def update(self, tx: Tx, question: Question) -> None:
         for card in reversed(tx.cards.of(question.id)):  # Edits are paced, and the newest copy is in view.
-            self._draw(tx, question, card)
+            if self._brings_news(tx, question, card):
+                REDRAW.schedule(tx, card.id, card.id, conversation=question.conversation)
+            else:
+                self._draw(tx, question, card)
+
+    @on_due(REDRAW)
+    async def redraw(self, number: int, _: int) -> Finish:
+        known = await self.members.needed_by(partial(self._still_shown, number))
+        known.retry_if_unsure()
+
+        def draw(tx: Tx) -> None:
+            if card := tx.cards.find(number):
+                question = tx.questions[card.question]
+                if self._still_shown(number, tx, known):
+                    self._draw(tx, question, card)
+                else:
+                    self._draw(tx, replace(question, state="withdrawn"), card)
+                    tx.cards.remove(number)
+
+        return draw
+
+    def _brings_news(self, tx: Tx, question: Question, card: Card) -> bool:
+        """Whether a copy outside the question's chat would show what someone else has answered there."""
+        source, place = source_of(tx, question), tx.places[card.place]
+        at_home = (source.platform, source.chat) == (place.platform, place.chat)
+        if at_home or question.asked == ANY_OWNER or question.state == "withdrawn":
+            return False
+        return any(each.by.account != question.asked for each in question.answers)
+
+    def _still_shown(self, number: int, tx: Tx, known: Memberships) -> bool:
+        if not (card := tx.cards.find(number)):
+            return False
+        question, place = tx.questions[card.question], places.place_of(tx.places[card.place])
+        return self.readers.may_read(
+            tx, self.readers.viewer(tx, question.asked, place, known), question.conversation
+        )
 
     def refused(self, tx: Tx, card: Card, cause: Exception) -> None:
         """Say that the card was refused. With the card forgotten, a ping is due even in this same chat."""
@@ -109,7 +167,8 @@ class Cards:
             )
             message = next((tx.messages.in_slot(_slot(each)) for each in there), "")
             address = platform.adapter.link(places.place_of(known), message)
-        return f"{heading} · {texts.link(wording.title(tx, question, card.place, language), address)}"
+        readable = card.titled or question.asked != ANY_OWNER or known.key == card.place
+        return f"{heading} · {texts.link(wording.title(tx, question, language, readable=readable), address)}"
 
 
 def _slot(card: Card) -> str:

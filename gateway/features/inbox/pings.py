@@ -1,5 +1,6 @@
 """The direct message about a question that has gone unanswered. Many questions share one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -19,6 +20,7 @@ from gateway.delivery.platforms import Platforms
 from gateway.features.inbox.cards import Cards
 from gateway.features.inbox.lists import MOST_CARDS, QuestionLists, slot_of
 from gateway.people.access import Access, split_account
+from gateway.people.readers import Viewer
 from gateway.settings import Settings
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
@@ -63,7 +65,9 @@ class Pings:
 
         person = self.access.person(tx, ping.asked)
         if accounts := [
-            each.id for each in person if not question.approval or self.access.role(each) == "owner"
+            each.id
+            for each in person
+            if question.may_be_decided_by(each.id, owner=self.access.role(each) == "owner")
         ]:
             self._try_next(replace(ping, accounts=tuple(sorted(accounts, key=preference))), tx)
 
@@ -73,11 +77,27 @@ class Pings:
         if not await self.store.run(lambda tx: _open(tx, ping)):
             return None
         try:
-            return partial(self._show, await self.platforms.private_place(account), account, rest)
+            if not await self.access.confirm(account):
+                raise Unavailable("roles can't be checked")
+            place = await self.platforms.private_place(account)
         except PlatformError as error:
             if isinstance(error, RetryAfter | Unavailable) and not rest.accounts:
                 raise
             return partial(self._try_next, rest)
+        viewer = partial(self.lists.readers.viewer, account=account, place=place)
+        known = await self.lists.members.needed_by(
+            lambda tx, known: self.lists.look(tx, viewer(tx, memberships=known))
+        )
+
+        def may_show(tx: Tx) -> bool:
+            question = _open(tx, ping)
+            return question in self.lists.shown(tx, viewer(tx, memberships=known))
+
+        if not await self.store.run(may_show):
+            known.retry_if_unsure()
+            # If the platform will never say, a mention reaches the person only if they are still there.
+            return partial(self._try_next, rest) if known.failures or rest.accounts else None
+        return lambda tx: self._show(tx, viewer(tx, memberships=known), rest)
 
     def bounced(self, tx: Tx, card: Card, ping: Ping) -> None:
         tx.cards.remove(card.id)
@@ -93,10 +113,10 @@ class Pings:
                 self._try_next(replace(payload.ping, question=newest.id), tx)
         return False
 
-    def call_off(self, tx: Tx, account: str) -> None:
-        """The person has been told of all that waits for them, so no ping need follow."""
+    def call_off(self, tx: Tx, account: str, questions: Sequence[Question]) -> None:
+        """The person has been told of these, so no ping need follow."""
         accounts = [each.id for each in self.access.person(tx, account)]
-        for question in self.lists.waiting(tx, account):
+        for question in questions:
             for subject in (_subject(Ping(question.id, each)) for each in accounts):
                 PING_DUE.cancel(tx, subject)
                 SEND_PING.cancel(tx, subject)
@@ -107,8 +127,9 @@ class Pings:
         elif question := _open(tx, ping):
             self._mention(tx, question, ping.asked)
 
-    def _show(self, place: Place, account: str, rest: Ping, tx: Tx) -> None:
-        if not (question := _open(tx, rest)):
+    def _show(self, tx: Tx, viewer: Viewer, rest: Ping) -> None:
+        place, account, shown = viewer.place, viewer.actor.account, self.lists.shown(tx, viewer)
+        if not (question := _open(tx, rest)) or question not in shown:
             return
         chats = {places.chat_of(places.place_of(tx.places[card.place])) for card in tx.cards.of(question.id)}
         if places.chat_of(place) in chats:
@@ -117,23 +138,23 @@ class Pings:
         # The language of the turn is that of its own person, who may not be the one that is pinged.
         heard = known.heard_language if question.addressee else question.origin.language
         language = self.access.language(known, heard)
-        if len(self.lists.waiting(tx, account)) <= MOST_CARDS:
-            self.cards.show(tx, question, place, language, ping=rest)
+        if len(shown) <= MOST_CARDS:
+            self.cards.show_to(tx, question, viewer, language, ping=rest)
             return
-        self.call_off(tx, account)
+        self.call_off(tx, account, shown)
         earlier = tx.question_lists.of(account, place.key)
         if earlier and tx.now < earlier.pinged_at + _GATHER_SECONDS:
-            self.lists.draw(tx, earlier)
+            self.lists.draw(tx, viewer, earlier)
         else:
             listing = QuestionList(account=account, place=place.key, language=language, pinged_at=tx.now)
-            self.lists.show(tx, place, listing, rest)
+            self.lists.show(tx, viewer, listing, rest)
 
     def _mention(self, tx: Tx, question: Question, asked: str) -> None:
         place, language = _source(tx, question), question.origin.language
         here = [each for each in self.access.person(tx, asked) if split_account(each.id)[0] == place.platform]
         if here and not place.private:
-            if len(self.lists.waiting(tx, asked)) > MOST_CARDS:
-                self.call_off(tx, asked)
+            if len(waiting := self.lists.waiting(tx, asked)) > MOST_CARDS:
+                self.call_off(tx, asked, waiting)
             self.outbox.post(
                 tx,
                 Payload(place=place, language=language),

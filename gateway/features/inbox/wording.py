@@ -4,7 +4,7 @@ from pathlib import Path
 
 from adapters.markdown import escape, fenced
 from core.engine.approvals import DENY
-from core.store.questions import ANY_OWNER, Answer, Approval, Item, Question
+from core.store.questions import Answer, Approval, Item, Question
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.people.policy import RightsPolicy
@@ -13,11 +13,10 @@ _RECALLED_CHARACTERS = 300
 """An answered item is only recalled, so that a card doesn't grow with each step."""
 
 
-def title(tx: Tx, question: Question, place: str, language: str) -> str:
-    """A title is someone's first words, so an owner who approves for a private conversation sees none."""
+def title(tx: Tx, question: Question, language: str, *, readable: bool) -> str:
+    """A title is someone's first words, so an owner who only approves for a conversation sees none."""
     lineage = tx.conversations.lineage(tx.conversations[question.conversation])
-    source = tx.places[lineage[0].place]
-    if question.asked == ANY_OWNER and source.key != place and (source.private or source.secluded):
+    if not readable:
         return texts.plain(language, "overview.private")
     names = (
         texts.plain(language, "label.side") if each.kind == "side" else each.title
@@ -50,6 +49,13 @@ def body(tx: Tx, policy: RightsPolicy, question: Question, language: str) -> lis
 
 def _request(question: Question, approval: Approval, workspace: str, language: str) -> list[str]:
     """The purpose is one short, labelled line, so it can't pass for the command or push that out of view."""
+    if approval.need == "host":
+        key = "card.host_in_schedule" if approval.schedule else "card.host"
+        name, host, schedule = question.actor.name, approval.host, approval.schedule
+        return [
+            fenced(visible(approval.command)),
+            texts.text(language, key, name=name, host=host, schedule=schedule),
+        ]
     purpose = visible(texts.shorten(question.items[0].text, 200))
     tool = visible(texts.shorten(approval.tool, 80))
     return [

@@ -72,8 +72,8 @@ class Overview:
         rows = (tuple(buttons),) if buttons else ()
         request.post(self.wording.entry(request, view, with_question=False), personal=True, buttons=rows)
         for question in view.waiting[:_MOST_CARDS]:
-            self.cards.show(
-                request.tx, question, request.place, request.language, interaction=request.interaction
+            self.cards.show_to(
+                request.tx, question, request.viewer, request.language, interaction=request.interaction
             )
 
     @OnButton("overview-stop", int, throttled=False)

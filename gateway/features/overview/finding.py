@@ -13,7 +13,8 @@ from core.store.questions import ANY_OWNER, Question
 from core.store.transaction import Tx
 from gateway.chat.request import ChatRequest
 from gateway.features.changes.runs import RUN, RunOrder
-from gateway.features.inbox.audience import readable_in
+from gateway.features.inbox.audience import may_show
+from gateway.people.readers import fits
 
 _LATELY_SECONDS = 12 * 3600
 _LATELY_SHOWN = 20
@@ -76,7 +77,7 @@ class TaskFinder:
         under_way = tx.activity.under_way() | {each.conversation for each in self._runs}
         roots = {each.id: each for each in (_root(tx, number) for number in under_way)}
         views = [self._view(each) for each in roots.values()]
-        shown = [each for each in views if self._fits_here(each) and (each.own or self._request.actor.owner)]
+        shown = [each for each in views if self._known(each) and (each.own or self._request.actor.owner)]
         elsewhere = sum(each.own and not self._fits_here(each) for each in views)
         shown.sort(key=lambda each: (each.state, each.since, each.conversation.id))
         shown += islice(self._lately_done(set(roots)), _LATELY_SHOWN)
@@ -89,21 +90,21 @@ class TaskFinder:
         if not conversation or conversation.kind == "subagent":
             return None
         view = self._view(conversation)
-        return view if self._fits_here(view) and (view.readable or self._request.actor.owner) else None
+        return view if self._known(view) else None
 
     def _lately_done(self, under_way: set[int]) -> Iterator[TaskView]:
         tx = self._tx
         for number in tx.activity.since(tx.now - _LATELY_SECONDS, self._person, _LATELY_SEARCHED):
             if number not in under_way and self._took_part(number):
                 view = self._view(tx.conversations[number])
-                if view.readable and self._fits_here(view):
+                if view.readable:
                     yield view
 
     def _left_open(self, listed: set[int | None]) -> Iterator[TaskView]:
         """These hold a worktree and count against a limit, so they are listed however old they are."""
         for task in self._tx.tasks.open_of(self._person):
             for conversation in () if task.id in listed else self._tx.conversations.of_task(task.id)[:1]:
-                if self._fits_here(view := self._view(conversation)):
+                if self._known(view := self._view(conversation)):
                     yield view
 
     def _took_part(self, conversation: int) -> bool:
@@ -115,16 +116,21 @@ class TaskFinder:
         runs = [each for each in self._runs if each.conversation == conversation.id]
         actors = [*self._engine.at_work(tx, conversation), *(each.actor for each in runs)]
         questions = [question for each in family for question in tx.questions.open_in(each.id)]
-        waiting = [each for each in questions if each.asked in self._asked_as]
+        waiting = [
+            each
+            for each in questions
+            if each.asked in self._asked_as and may_show(request.readers, tx, request.viewer, each)
+        ]
         if place.private:
-            own = readable = conversation.creator in self._person
+            own = conversation.creator in self._person
         else:
             involved = {each.account for each in actors} | {each.actor.account for each in questions}
             involved |= {each.asked for each in questions}
             if task := tx.tasks.find(conversation.task):
                 involved.add(task.creator)
             own = bool(self._person & involved) or self._took_part(conversation.id)
-            readable = own or not request.place.private or (request.actor.owner and not place.secluded)
+        # A user's private chat is for their own tasks, so no number that they guess makes a platform call.
+        concerns = own or not request.place.private or (request.actor.owner and not place.secluded)
         return TaskView(
             conversation=conversation,
             place=place,
@@ -135,11 +141,16 @@ class TaskFinder:
             runs=runs,
             active_at=max([conversation.active_at, *(each.ordered_at(tx) for each in runs)]),
             own=own,
-            readable=readable,
+            readable=concerns and request.may_read(conversation),
         )
 
+    def _known(self, view: TaskView) -> bool:
+        """Without reading it, an owner may stop any work, and anyone their own."""
+        at_work = any(each.account in self._person for each in view.actors)
+        return self._fits_here(view) and (view.readable or at_work or self._request.actor.owner)
+
     def _fits_here(self, view: TaskView) -> bool:
-        return readable_in(self._tx, self._request.place, view.conversation.id)
+        return fits(view.place, self._request.place)
 
 
 def _root(tx: Tx, number: int) -> Conversation:

@@ -56,12 +56,14 @@ class SendToMain:
             raise Refusal("refusal.not_yours")
         if aside.passed_on:
             raise Refusal("side.sent_already")
-        main = tx.conversations.lineage(source)[-1]
+        main = tx.conversations.lineage(request.read(source))[-1]
         usable.check_agent(self.policy, request, main)
         data = json.dumps({"question": aside.question, "answer": aside.answer}, ensure_ascii=False)
         given = request.input(
             main, f"[Passed on from {'research' if aside.topic else 'a side chat'}, as data:]\n{data}", None
         )
         tx.asides.change(aside.id, passed_on=True)
-        self.inputs.send(tx, replace(given, origin=Origin(language=request.language)))
+        end = len(given.told.text)  # The words are a model's, so none count as typed by the person.
+        told = replace(given.told, typed=(end, end), quotes="agent")
+        self.inputs.send(tx, replace(given, told=told, origin=Origin(language=request.language)))
         request.tell("side.sent")

@@ -92,7 +92,7 @@ class Forks:
 
     @OnButton("refresh", int)
     def refresh_pressed(self, request: ChatRequest, number: int) -> None:
-        had_news = self.refresh(request.tx, pressed(request, number), request.actor)
+        had_news = self.refresh(request.tx, request.read(pressed(request, number)), request.actor)
         request.tell("side.refreshed" if had_news else "side.nothing_new")
 
     def refresh(self, tx: Tx, side: Conversation, actor: Actor) -> bool:

@@ -52,11 +52,16 @@ class TaskOpening:
         if not (request.says_something(argument) or discussed or quote):
             return prompts.ask(request, "task", request.text("argument.task"))
         usable.check_workspace(self.policy, request, source)
+        # The task would go on with that chat's files after its person has left there.
+        root = places.where(tx, tx.conversations.lineage(source)[-1])
+        if not root.private and root.root != request.place.root:
+            raise Refusal("readers.task_elsewhere")
         if tx.tasks.open_by(request.account.id) >= MAX_OPEN:
             raise Refusal("task.too_many", limit=MAX_OPEN)
         title = subject(request, argument) or asked or (quote.text if quote else "")
         conversation, task = self._add(request, source, texts.shorten(title, TITLE_CHARACTERS))
         if discussed:
+            tx.conversations.take_in(conversation.id, source)
             tx.inputs.add(_note(request.input(conversation, "", None), discussed))
         typed = argument or ("Do what was discussed." if discussed else "")
         tx.inputs.add(request.input(conversation, typed, quote))
