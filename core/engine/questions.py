@@ -10,8 +10,9 @@ from core.engine.ports import CallRef, Config, Policy, QuestionListener
 from core.store.conversations import Actor, Conversation, Input
 from core.store.database import Store
 from core.store.events import Told
-from core.store.questions import ANY_OWNER, Answer, Approval, Item, Question
+from core.store.questions import ALLOW_HOST, ANY_OWNER, Answer, Approval, Item, Question
 from core.store.transaction import Tx
+from core.store.web import AllowedHost
 from core.support.errors import ToolError
 
 FindAddressee = Callable[[Tx, Conversation, Actor], Actor]
@@ -37,7 +38,7 @@ class Questions:
     ) -> Question:
         """Returns it once it is closed or has stopped blocking. A repeated call finds its question."""
         asked = await self.store.run(
-            lambda tx: tx.questions.of_call(call.call) or self._open(tx, call, items, approval, to)
+            lambda tx: tx.questions.of_call(call.call) or self.open(tx, call, items, approval, to)
         )
 
         def settled(tx: Tx) -> Question | None:
@@ -80,6 +81,8 @@ class Questions:
         done = len(answers) == len(question.items)
         state = "answered" if done else "open"
         self._change(tx, question, answers=answers, toggled=(), state=state, blocking=blocking)
+        if answer.selected == (ALLOW_HOST,):
+            _allow_host(tx, question, answer.by)
         if done and not blocking:
             self._deliver(tx, replace(question, answers=answers))
 
@@ -116,23 +119,24 @@ class Questions:
         given = Input(conversation=question.conversation, told=note, actor=actor, origin=question.origin)
         self.inputs.send(tx, replace(given, mode="note"))
 
-    def _open(
+    def open(
         self,
         tx: Tx,
         call: CallRef,
         items: tuple[Item, ...],
         approval: Approval | None,
-        to: FindAddressee | None,
+        to: FindAddressee | None = None,
     ) -> Question:
         conversation, turn = call.current(tx)
         asked = to(tx, conversation, turn.actor) if to else turn.actor
         # Each counts against whose turn it is from, so that nobody can use up another's allowance.
         if len(tx.questions.opened_by(turn.actor.account)) >= (limit := self.config.max_open_questions):
             raise ToolError(f"{limit} questions are open already, which is the limit. Wait for answers.")
+        for_owners = approval and approval.need != "host" and not turn.actor.owner
         question = Question(
             conversation=call.conversation,
             call=call.call,
-            asked=ANY_OWNER if approval and not turn.actor.owner else asked.account,
+            asked=ANY_OWNER if for_owners else asked.account,
             addressee="" if asked.account == turn.actor.account else asked.name,
             actor=turn.actor,
             origin=turn.origin,
@@ -161,6 +165,18 @@ class Questions:
             if self.policy.outranks(tx, conversation, actor, answer.by):
                 actor = answer.by
         return actor
+
+
+def _allow_host(tx: Tx, question: Question, by: Actor) -> None:
+    """The answer and the grant share a commit, so no restart can bring a revoked grant back."""
+    approval = question.approval
+    if not (approval and approval.host and question.may_be_decided_by(by.account, owner=by.owner)):
+        return
+    main = tx.conversations.lineage(tx.conversations[question.conversation])[-1].id
+    schedule = approval.schedule if tx.schedules.find(approval.schedule) else 0
+    allowed = AllowedHost.of(main, schedule, question.actor.account, approval.host)
+    if not tx.allowed_hosts.has(allowed):
+        tx.allowed_hosts.add(allowed)
 
 
 def answers(question: Question) -> str:

@@ -54,7 +54,7 @@ class TurnRunner:
                     compacted = await self._agent.compact(handle)
                     await handle.finish(Notice("compacted" if compacted else "nothing_to_compact"))
                 else:
-                    await self._run_in_time(handle, turn)
+                    await self._run_in_time(handle, conversation, turn)
             except TurnFailed as failure:
                 await handle.finish(failure.notice)
             except NotEnoughDiskSpace:
@@ -65,15 +65,29 @@ class TurnRunner:
                 log.exception("A turn failed unexpectedly")
                 await handle.finish(Notice("broken", {"error": type(error).__name__}), crashed=True)
 
-    async def _run_in_time(self, handle: TurnHandle, turn: Turn) -> None:
+    async def _run_in_time(self, handle: TurnHandle, conversation: int, turn: Turn) -> None:
         if not turn.origin.topic:  # Only research has a topic, and only research has a time limit.
             return await self._agent.run(handle)
-        clock, limit = self._engine.clock, self._engine.config.temp_timeout
+        limit = self._engine.config.temp_timeout
         try:
-            async with clock.deadline(clock.now() + limit):
-                await self._agent.run(handle)
+            async with asyncio.timeout(None) as timeout:
+                alarm = self._engine.tasks.start(self._time_out(conversation, limit, timeout))
+                try:
+                    await self._agent.run(handle)
+                finally:
+                    alarm.cancel()
         except TimeoutError:
             await handle.finish(Notice("timed_out", {"seconds": f"{limit:g}"}), crashed=True)
+
+    async def _time_out(self, conversation: int, limit: float, timeout: asyncio.Timeout) -> None:
+        """A person may take their time over an approval, so the limit begins anew after each."""
+        store, clock, counted = self._engine.store, self._engine.clock, 0
+        while True:
+            await clock.sleep(limit)
+            asked = await store.read(lambda tx: tx.questions.count_in(conversation))
+            if asked == counted:
+                return timeout.reschedule(0)
+            counted = await store.until("*", partial(_count_once_closed, conversation)) or 0
 
     async def _resume(self, conversation_id: int, turn: Turn) -> bool:
         """Count the crash against the turn, and return whether it may go on."""
@@ -98,3 +112,7 @@ class TurnRunner:
         self._checkpoints.turn_ended(conversation)
         if self._tasks.get(conversation) is task:
             del self._tasks[conversation]
+
+
+def _count_once_closed(conversation: int, tx: Tx) -> int | None:
+    return None if tx.questions.open_in(conversation) else tx.questions.count_in(conversation)

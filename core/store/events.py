@@ -31,8 +31,11 @@ class Told:
 
     @property
     def persons_words(self) -> str:
-        """This leaves out whatever a model could have written."""
-        return self.text[0 if self.quotes == "people" else self.typed[0] :] if self.by_person else ""
+        """This leaves out whatever a model could have written, down to the name of a quoted file."""
+        start, end = self.typed
+        if not self.by_person:
+            return ""
+        return self.text[start:end] if start and self.quotes != "people" else self.text
 
     @property
     def is_only_a_request(self) -> bool:

@@ -6,7 +6,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
+from core.engine.fetching import FetchGuard
 from core.tools.tool import Context, Tool, ToolError, tool
+from core.web import links
 from core.web.fetch import fetch
 from core.web.readable import readable
 from core.web.search import Search
@@ -15,6 +17,8 @@ from core.workers.pool import Workers
 PAGE_LIMIT = 24_000
 """Characters."""
 SEARCH_SECONDS = 30
+_FETCH_SECONDS = 90
+"""This covers the download and the reading, but not the wait for an approval."""
 
 _Query = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400)]
 _one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
@@ -29,20 +33,36 @@ class _Fetch(BaseModel):
 
 
 def web_tools(
-    search: Search, allowed_hosts: Collection[str], workers: Workers, *, fake_ip: bool = False
+    search: Search,
+    allowed_hosts: Collection[str],
+    workers: Workers,
+    guard: FetchGuard,
+    *,
+    fake_ip: bool = False,
 ) -> list[Tool]:
-    async def web_search(arguments: _Search, _: Context) -> str:
+    async def web_search(arguments: _Search, context: Context) -> str:
         queries = list(dict.fromkeys(arguments.queries))
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(_results(search, query)) for query in queries]
         outcomes = [task.result() for task in tasks]
         if all(isinstance(each, ToolError) for each in outcomes):
             raise ToolError("\n".join(dict.fromkeys(map(str, outcomes))))
+        listed = "\n".join(each for each in outcomes if isinstance(each, str))
+        found, asked = await asyncio.to_thread(links.find, listed), " ".join(queries)
+        # A search service may repeat a query, which would make the model's own address a found one.
+        await guard.note_found(context, {key: found[key] for key in found if not links.mentions(asked, key)})
         return "\n\n".join(f"Query: {query}\n{each}" for query, each in zip(queries, outcomes, strict=True))
 
     async def web_fetch(arguments: _Fetch, context: Context) -> str:
-        page = await fetch(arguments.url, allowed_hosts, fake_ip=fake_ip)
-        return f"URL: {page.url}\n{await workers.run(context.account, readable, page, PAGE_LIMIT)}"
+        cleared = await guard.clear(context, links.parse(arguments.url), str(context.workspace))
+        async with asyncio.timeout(_FETCH_SECONDS):
+            page = await fetch(cleared.url, allowed_hosts, fake_ip=fake_ip, only_host=cleared.only_host)
+            text = f"URL: {page.url}\n{await workers.run(context.account, readable, page, PAGE_LIMIT)}"
+        found = await asyncio.to_thread(links.find, text)
+        if cleared.only_host:  # The page may repeat what the model put in its address.
+            found = {key: each for key, each in found.items() if not _echoes(str(cleared.url), each)}
+        await guard.note_found(context, found)
+        return text
 
     return [
         tool("web_search", "Search the web with 1 to 4 queries.", _Search, web_search, read_only=True),
@@ -52,9 +72,13 @@ def web_tools(
             _Fetch,
             web_fetch,
             repeatable=True,
-            timeout=90,
+            timeout=None,
         ),
     ]
+
+
+def _echoes(asked: str, found: str) -> bool:
+    return links.mentions(asked, links.host_of(links.parse(found)))
 
 
 async def _results(search: Search, query: str) -> str | ToolError:

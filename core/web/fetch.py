@@ -7,6 +7,7 @@ import httpx
 
 from core.support import http as web
 from core.support.errors import ToolError
+from core.web import links
 from core.web.addresses import resolve
 from core.web.page import Page, check_size
 
@@ -20,15 +21,17 @@ _HEADERS = {
 }
 
 
-async def fetch(address: str, allowed_hosts: Collection[str], *, fake_ip: bool) -> Page:
-    address = address.strip().strip("<>\"'")
+async def fetch(url: httpx.URL, allowed_hosts: Collection[str], *, fake_ip: bool, only_host: bool) -> Page:
+    """With `only_host` no redirect leaves the host, since an open one would pass the address's data on."""
     try:
-        url = httpx.URL(address if "://" in address else f"https://{address}")
         async with asyncio.timeout(SECONDS):
             for _ in range(MAX_REDIRECTS + 1):
                 found = await _visit(url, allowed_hosts, fake_ip=fake_ip)
                 if isinstance(found, Page):
                     return found
+                if only_host and links.host_of(found) != links.host_of(url):
+                    target = str(found)[: links.LONGEST]
+                    raise ToolError(f"The page redirects to another host. To go on, fetch {target}")
                 url = found
     except TimeoutError:
         raise ToolError(f"The page did not arrive within {SECONDS} s. Try another source.") from None
@@ -41,8 +44,7 @@ async def fetch(address: str, allowed_hosts: Collection[str], *, fake_ip: bool) 
 
 async def _visit(url: httpx.URL, allowed_hosts: Collection[str], *, fake_ip: bool) -> Page | httpx.URL:
     """The page, or where it redirects to."""
-    if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
-        raise ToolError("Only http and https URLs with a valid host and port can be fetched.")
+    links.check(url)
     addresses = await resolve(url, allowed_hosts, fake_ip=fake_ip)
     # A bare transport has no proxy, cookies or redirects, and its connection serves no other host.
     async with httpx.AsyncHTTPTransport(verify=web.tls()) as transport:

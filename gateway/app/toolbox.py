@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import httpx
 
 from core.engine.engine import Engine
+from core.engine.fetching import FetchGuard
 from core.shell.sandbox import Sandbox
 from core.tools.agents import agent_tools
 from core.tools.files import file_tools
@@ -37,6 +38,7 @@ def builtin_tools(
             lambda query: search_for(settings, http)(query),
             settings.fetch_hosts,
             workers,
+            FetchGuard(engine.store, engine.questions),
             fake_ip=settings.fetch_fake_ip,
         ),
         skill_tool(settings.skills_dir, workers),

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from adapters.contract import Quote
 from adapters.markdown import mend
 from core.engine.engine import Engine
+from core.engine.fetching import has_read_private
 from core.store.asides import Aside, ResearchTopic
 from core.store.conversations import Conversation, Turn
+from core.store.events import Told
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat.declare import Command
@@ -52,9 +54,7 @@ class Research:
         agent = self.engine.child(tx, beside, "research", account)
         request.mark(places.about(agent))
         given = request.input(agent, typed, _quote(request, topic, replayed=bool(earlier)))
-        told = replace(
-            given.told, text="\n".join(filter(None, (earlier, given.told.text))), speaker="", message=""
-        )
+        told = replace(_after(earlier, topic, given.told), speaker="", message="")
         self.engine.inputs.send(
             tx, replace(given, told=told, origin=replace(given.origin, topic=topic.number))
         )
@@ -69,9 +69,9 @@ def keep_answer(
     origin, text = turn.origin, answer.text
     if len(text) > (limit := settings.temp_answer_chars):
         text = f"{mend(text[:limit])}\n\n{texts.text(origin.language, 'research.cut', limit=f'{limit:,}')}"
-    tx.research_topics.add(
-        replace(tx.research_topics.of(agent.parent, agent.creator), latest=agent.id), replace=True
-    )
+    topic = tx.research_topics.of(agent.parent, agent.creator)
+    private = topic.private or has_read_private(tx, agent)
+    tx.research_topics.add(replace(topic, latest=agent.id, private=private), replace=True)
     shown = text if origin.message else f"{texts.block_quote(origin.question)}\n\n{text}"
     return FinalAnswer(shown, ((keep_aside(tx, agent.parent, turn, text),),))
 
@@ -82,8 +82,19 @@ def _topic(request: ChatRequest, beside: Conversation, *, new: bool) -> Research
         return topic
     if not new:
         request.tell("research.new_topic")
-    request.tx.research_topics.add(topic := replace(topic, number=topic.number + 1), replace=True)
+    topic = replace(topic, number=topic.number + 1, private=False)
+    request.tx.research_topics.add(topic, replace=True)
     return topic
+
+
+def _after(earlier: str, topic: ResearchTopic, told: Told) -> Told:
+    """Puts the replay first, and marks it as no person's words."""
+    if not earlier:
+        return told
+    (start, end), shift = told.typed, len(earlier) + 1
+    private = topic.private or (start and told.quotes == "agent")
+    text, typed = f"{earlier}\n{told.text}", (start + shift, end + shift)
+    return replace(told, text=text, typed=typed, quotes="agent" if private else "public")
 
 
 def _quote(request: ChatRequest, topic: ResearchTopic, *, replayed: bool) -> Quote | None:

@@ -9,6 +9,7 @@ from core.engine.ports import Rights
 from core.store.agents import AgentSession
 from core.store.conversations import Conversation
 from core.store.places import About
+from core.store.web import AllowedHost
 from core.tools.mcp import McpServers
 from gateway import texts
 from gateway.chat.declare import Command, OnButton
@@ -76,6 +77,15 @@ class Status:
             label = request.plain("status.revoke", name=texts.shorten(name, 12), what=what)
             buttons.append((Button(f"unapprove:{each.id}", label),))
         rows = tuple(buttons[:_MOST_BUTTONS]) if request.actor.owner else ()
+        hosts = _allowed_hosts(request, conversation)
+        for allowed in hosts[:_MOST_BUTTONS]:
+            key = "hosts.allowed_in_schedule" if allowed.schedule else "hosts.allowed"
+            name = self.access.account(tx, allowed.account).name
+            lines.append(request.text(key, name=name, host=allowed.host, schedule=allowed.schedule))
+            label = request.plain("hosts.revoke", host=texts.shorten(allowed.host, 40))
+            rows += ((Button(f"unallow:{allowed.id}", label),),)
+        if len(hosts) > _MOST_BUTTONS:
+            lines.append(request.text("hosts.more", count=len(hosts) - _MOST_BUTTONS))
         request.post("\n".join(lines), personal=True, about=About("aside", conversation.id), buttons=rows)
 
     @OnButton("unapprove", int)
@@ -87,6 +97,14 @@ class Status:
         request.tx.standing_approvals.remove(number)
         request.tell("status.revoked")
 
+    @OnButton("unallow", int)
+    def revoke_host(self, request: ChatRequest, number: int) -> None:
+        allowed = request.tx.allowed_hosts.find(number)
+        if not (allowed and _may_revoke(request, allowed)):
+            raise Refusal("refusal.stale")
+        request.tx.allowed_hosts.remove(number)
+        request.tell("hosts.revoked")
+
     @Command("jobs")
     def jobs(self, request: ChatRequest, _: str) -> None:
         lines = [
@@ -94,6 +112,17 @@ class Status:
             for job in self.engine.jobs.seen_from(request.tx, self.talk.meant(request))
         ]
         request.post("\n".join(lines) or request.text("jobs.none"), personal=True)
+
+
+def _allowed_hosts(request: ChatRequest, conversation: Conversation) -> list[AllowedHost]:
+    main = request.tx.conversations.lineage(conversation)[-1]
+    return [
+        each for each in request.tx.allowed_hosts.seen_from(main.id, main.place) if _may_revoke(request, each)
+    ]
+
+
+def _may_revoke(request: ChatRequest, allowed: AllowedHost) -> bool:
+    return request.actor.owner or allowed.account == request.actor.account
 
 
 def _own_models_summary(

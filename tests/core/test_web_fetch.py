@@ -20,6 +20,7 @@ from core.web.addresses import is_public, resolve
 from core.web.fetch import MAX_REDIRECTS
 from core.web.page import MAX_BYTES
 from tests.core.tooling import sample
+from tests.core.unguarded import Unguarded
 from tests.fakes.web import FakeWeb
 
 CONTEXT = Context(conversation=1, turn=1, call="c", workspace=Path(), model=Model(name="m", url="", id=""))
@@ -36,7 +37,7 @@ async def site():
 @pytest.fixture
 def web_fetch(site, workers):
     def web_fetch(url, allowed=(f"127.0.0.1:{site.port}",)):
-        _, tool = web_tools(None, allowed, workers)
+        _, tool = web_tools(None, allowed, workers, Unguarded())
         return tool.run({"url": url}, CONTEXT)
 
     return web_fetch
@@ -112,7 +113,7 @@ async def test_the_tool_passes_the_fake_ip_opt_in_on(site, workers, dns, monkeyp
     monkeypatch.setattr("core.web.addresses._FAKE_IP", [ip_network("127.0.0.1/32")])
     dns.append(["127.0.0.1"])
     site.page("/", PLAIN)
-    _, tool = web_tools(None, (), workers, fake_ip=True)
+    _, tool = web_tools(None, (), workers, Unguarded(), fake_ip=True)
     assert (await tool.run({"url": f"http://pages.test:{site.port}/"}, CONTEXT)).endswith("hello")
 
 

@@ -13,6 +13,7 @@ from core.tools.web import web_tools
 from core.web import search
 from core.web.search import HITS, Hit
 from core.workers.pool import Workers
+from tests.core.unguarded import Unguarded
 from tests.fakes.web import FakeWeb
 
 CONTEXT = Context(conversation=1, turn=1, call="c", workspace=Path(), model=Model(name="m", url="", id=""))
@@ -45,7 +46,7 @@ def find(name, http, site):
 
 @pytest.fixture
 def web_search(http, site):
-    tool, _ = web_tools(search.searxng(http, f"{site.url}/search/"), (), Workers())
+    tool, _ = web_tools(search.searxng(http, f"{site.url}/search/"), (), Workers(), Unguarded())
     return lambda queries: tool.run({"queries": queries}, CONTEXT)
 
 
