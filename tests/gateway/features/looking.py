@@ -1,5 +1,6 @@
 """What the tests of features look at."""
 
+from tests import database
 from tests.rig import OWNER
 
 
@@ -18,7 +19,7 @@ def heard_by_main(rig):
 
 
 def on_disk(rig):
-    return b"".join(path.read_bytes() for path in rig.data.glob("sidegate.db*"))
+    return database.on_disk(rig.data)
 
 
 def screen(messages):

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from tests import database
 from tests.gateway.inbox.asking import NAME, asked, press
 from tests.rig import OTHER, USER, Gate, script
 
@@ -9,7 +10,7 @@ DAY = 24 * 3600
 
 
 def on_disk(rig, text):
-    return any(text.encode() in file.read_bytes() for file in rig.data.glob("sidegate.db*"))
+    return text.encode() in database.on_disk(rig.data)
 
 
 async def age(rig, seconds):
