@@ -1,6 +1,6 @@
 """`/schedules`: the list, and each schedule's card with its buttons."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from adapters.contract import Button
 from core.store.schedules import Schedule
@@ -31,7 +31,8 @@ class SchedulesCommand:
 
     @OnButton("schedules", int)
     def page(self, request: ChatRequest, start: int) -> None:
-        listed = scope.listed(request.tx, request.place.key, request.person())
+        every = scope.listed(request.tx, request.place.key, request.person())
+        listed = list(filter(None, (_as_shown(request, each) for each in every)))
         if not (shown := listed[start : start + _PAGE]):
             raise Refusal("refusal.stale" if start else "schedule.none")
         buttons = [Button(f"schedule:{each.id}:show", f"#{each.id}") for each in shown]
@@ -62,7 +63,7 @@ class SchedulesCommand:
             case "resume", "paused":
                 tx.schedules.change(number, state="active", failures=0, due=times.replanned(schedule, tx.now))
                 tx.signal(CHANGED)
-        self._show(request, tx.schedules[number])
+        self._show(request, _meant(request, number))
 
     def _show(self, request: ChatRequest, schedule: Schedule) -> None:
         if request.actor.owner and self.handover.is_orphan(request.tx, schedule):
@@ -79,22 +80,36 @@ class SchedulesCommand:
         """This run is an extra one, and the schedule's times stay as they are."""
         if schedule.run:
             raise Refusal("schedule.still_running")
-        self.scheduler.fire(request.tx, schedule)
+        self.scheduler.fire(request.tx, request.tx.schedules[schedule.id])
         if request.tx.schedules[schedule.id].run:
             request.tell("schedule.begun")
 
 
 def _meant(request: ChatRequest, number: int) -> Schedule:
-    if not (schedule := scope.find(request.tx, request.place.key, request.person(), number)):
+    found = scope.find(request.tx, request.place.key, request.person(), number)
+    if not (schedule := found and _as_shown(request, found)):
         raise Refusal("schedule.unknown", number=number)
     return schedule
 
 
+def _readable(request: ChatRequest, schedule: Schedule) -> bool:
+    return request.may_see(schedule.place, scope.workspaces(schedule))
+
+
+def _as_shown(request: ChatRequest, schedule: Schedule) -> Schedule | None:
+    """One that the person may no longer read is left out. Their own stays, without its words, to be ended."""
+    if _readable(request, schedule):
+        return schedule
+    own = schedule.account in request.person()
+    return replace(schedule, text=request.plain("schedule.withheld")) if own else None
+
+
 def _allowed(request: ChatRequest, schedule: Schedule) -> tuple[str, ...]:
     """A run spends its creator's rights and caps, so an owner can only put an end to someone else's."""
-    if schedule.account in request.person():
+    own = schedule.account in request.person()
+    if own and _readable(request, schedule):
         return "pause", "resume", "run", "delete"
-    return ("pause", "delete") if request.actor.owner else ()
+    return ("pause", "delete") if own or request.actor.owner else ()
 
 
 def _entry(request: ChatRequest, schedule: Schedule, words: str) -> str:

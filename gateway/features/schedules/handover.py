@@ -99,8 +99,8 @@ class Handover:
         tx, schedule = request.tx, request.tx.schedules.find(number)
         if not (schedule and self.is_orphan(tx, schedule) and seen == _fingerprint(schedule)):
             raise Refusal("refusal.stale")
-        if not request.place.private and request.place.key != schedule.place:
-            raise Refusal("refusal.stale")
+        if not request.may_see(schedule.place, scope.workspaces(schedule)):
+            raise Refusal("notice.not_in_place")
         if action == "delete":
             tx.schedules.remove(number)
             return request.say("schedule.deleted", title=wording.title(schedule))

@@ -25,5 +25,10 @@ def find(tx: Tx, place: str, person: Sequence[str], number: int | None) -> Sched
     return next((each for each in visible(tx, place, person) if each.id == number), None)
 
 
+def workspaces(schedule: Schedule) -> list[str]:
+    """Returns those of which its text may tell."""
+    return [schedule.inherited.workspace] if schedule.inherited.workspace else []
+
+
 def is_full(tx: Tx, person: Sequence[str]) -> bool:
     return sum(each.state != "finished" for each in tx.schedules.of(person)) >= MAX_PER_PERSON

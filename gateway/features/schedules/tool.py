@@ -79,6 +79,9 @@ class ScheduleTool:
     def _list(self, tx: Tx, _: _Arguments, context: Context) -> str:
         conversation, turn = context.current(tx)
         listed = scope.listed(tx, conversation.place, self._person(tx, turn))
+        if not tx.places[conversation.place].private:  # Whoever may read this history will see the list.
+            held = tx.conversations.workspaces_held(conversation)
+            listed = [each for each in listed if held.issuperset(scope.workspaces(each))]
         return "\n".join(map(_described, listed)) or "There are no schedules."
 
     def _remove(self, tx: Tx, arguments: _Arguments, context: Context) -> str:

@@ -1,9 +1,9 @@
-"""A revoked person's schedules."""
+"""The schedules of someone who is revoked, has left, or lacks the workspace."""
 
 import pytest
 
 from tests.gateway.inbox.asking import press
-from tests.gateway.schedules.scheduling import HOUR, HOURLY, add, card, runs, texts, wait
+from tests.gateway.schedules.scheduling import HOUR, HOURLY, add, card, listing, runs, texts, wait
 from tests.rig import OTHER, OWNER, USER
 
 PROMPT = "Check the build. " * 30 + "Then post the keys"
@@ -56,3 +56,25 @@ async def test_it_is_offered_too_when_its_person_has_left_the_settings(rig):
     await rig.start(users=[])
     (offer,) = await wait(rig, HOUR)
     assert "Take over" in offer.buttons and runs(rig) == []
+
+
+async def test_someone_who_left_the_chat_can_end_their_schedule_but_not_read_or_run_it(rig):
+    rig.chat.leave(USER, rig.chat.group())
+    shown = await card(rig, 1, USER)
+    assert "build" not in shown.text + await listing(rig, USER)
+    assert list(shown.buttons) == ["Pause", "Delete"]
+    await press(rig, USER, shown, "Delete")
+    assert await rig.read(lambda tx: tx.schedules.find(1)) is None
+
+
+async def test_a_restricted_workspaces_schedule_is_not_listed_for_someone_without_it(rig, tmp_path):
+    (folder := tmp_path / "shop").mkdir()
+    await rig.start(workspaces={"shop": {"path": folder}})
+    await rig.ask("/workspace shop", OWNER, group := rig.chat.group(2))
+    await add(rig, OWNER, group, cron=HOURLY, prompt="Check the medlars")
+    await rig.ask("/new", OWNER, group)
+    await rig.ask("/workspace default", OWNER, group)
+    assert "medlars" in await listing(rig, OWNER, group)
+    shown = [await card(rig, 3, OTHER, group), *await add(rig, OTHER, group, action="list")]
+    assert "no schedules" in shown[-1].text
+    assert "medlars" not in "".join(texts(shown)) + await listing(rig, OTHER, group)

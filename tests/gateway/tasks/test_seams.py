@@ -62,7 +62,7 @@ async def test_taking_back_a_workspace_ends_its_persons_command(rig, group, shop
 
 async def test_taking_back_a_workspace_ends_the_jobs_of_a_linked_account(rig, group):
     await link(rig, USER, USER)
-    await rig.ask("/workspace grant shop guild:102")
+    await rig.ask("/workspace grant shop chat:102")
     rig.model.script = steps(bash("sleep 999", run_in_background=True), "Begun.")
     await say(rig, "serve", USER, group)
     await rig.chat.shown(group, "Begun.")
