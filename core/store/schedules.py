@@ -17,6 +17,8 @@ class Inherited:
     workspace: str = ""
     agent: str = ""
     task: int | None = None
+    earlier_workspaces: tuple[str, ...] = ()
+    """Its text may tell of these workspaces, so a reminder keeps them too."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

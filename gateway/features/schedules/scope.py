@@ -25,9 +25,9 @@ def find(tx: Tx, place: str, person: Sequence[str], number: int | None) -> Sched
     return next((each for each in visible(tx, place, person) if each.id == number), None)
 
 
-def workspaces(schedule: Schedule) -> list[str]:
+def workspaces(schedule: Schedule) -> set[str]:
     """Returns those of which its text may tell."""
-    return [schedule.inherited.workspace] if schedule.inherited.workspace else []
+    return {schedule.inherited.workspace, *schedule.inherited.earlier_workspaces} - {""}
 
 
 def is_full(tx: Tx, person: Sequence[str]) -> bool:

@@ -18,6 +18,7 @@ from gateway.delivery.payload import Payload
 from gateway.features.schedules import runs, scope, times, wording
 from gateway.features.schedules.scheduler import Scheduler
 from gateway.people.access import Access
+from gateway.people.policy import RightsPolicy
 from gateway.settings import Settings
 from gateway.support import places
 
@@ -43,6 +44,7 @@ class ScheduleTool:
     store: Store
     outbox: Outbox
     access: Access
+    policy: RightsPolicy
     settings: Settings
     redact: Redactor
     scheduler: Scheduler
@@ -79,10 +81,19 @@ class ScheduleTool:
     def _list(self, tx: Tx, _: _Arguments, context: Context) -> str:
         conversation, turn = context.current(tx)
         listed = scope.listed(tx, conversation.place, self._person(tx, turn))
-        if not tx.places[conversation.place].private:  # Whoever may read this history will see the list.
-            held = tx.conversations.workspaces_held(conversation)
-            listed = [each for each in listed if held.issuperset(scope.workspaces(each))]
-        return "\n".join(map(_described, listed)) or "There are no schedules."
+        shown = (self._as_shown(tx, each, conversation, turn) for each in listed)
+        return "\n".join(map(_described, shown)) or "There are no schedules."
+
+    def _as_shown(self, tx: Tx, schedule: Schedule, conversation: Conversation, turn: Turn) -> Schedule:
+        """A tool can't ask who is in a chat, so the words of another shared chat's schedule stay there."""
+        workspaces = scope.workspaces(schedule)
+        if tx.places[conversation.place].private:
+            fits = not self.policy.withheld(tx, workspaces, turn.actor)
+        else:  # Whoever may read this history will see the words.
+            fits = workspaces <= tx.conversations.workspaces_held(conversation)
+        if fits and (schedule.private or schedule.place == conversation.place):
+            return schedule
+        return replace(schedule, text=texts.plain(turn.origin.language, "schedule.not_here"))
 
     def _remove(self, tx: Tx, arguments: _Arguments, context: Context) -> str:
         conversation, turn = context.current(tx)
@@ -94,7 +105,7 @@ class ScheduleTool:
         if not (schedule.account in person or turn.actor.owner):
             raise ToolError("that schedule is someone else's.")
         self.scheduler.delete(tx, schedule, sparing=conversation.id)
-        title = wording.title(schedule)
+        title = wording.title(self._as_shown(tx, schedule, conversation, turn))
         self._confirm(tx, context, texts.text(turn.origin.language, "schedule.deleted", title=title))
         return f"Schedule {schedule.id} is removed."
 
@@ -107,6 +118,7 @@ class ScheduleTool:
         if cron := " ".join((arguments.cron or "").split()):
             times.check_cron(cron, tx.now)
         inherited = {each.name: getattr(conversation, each.name) for each in fields(Inherited)}
+        held = tuple(sorted(tx.conversations.workspaces_held(conversation)))
         return Schedule(
             account=turn.actor.account,
             by_owner=turn.actor.owner,
@@ -115,7 +127,7 @@ class ScheduleTool:
             language=turn.origin.language,
             kind="text" if arguments.text else "prompt",
             text=self.redact(arguments.text or arguments.prompt or ""),
-            inherited=Inherited(**inherited) if arguments.prompt else Inherited(),
+            inherited=replace(Inherited(**inherited if arguments.prompt else {}), earlier_workspaces=held),
             cron=cron,
             zone=zone,
             due=times.parse_time(arguments.at, zone) if arguments.at else times.next_due(cron, zone, tx.now),

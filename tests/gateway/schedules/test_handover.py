@@ -76,5 +76,5 @@ async def test_a_restricted_workspaces_schedule_is_not_listed_for_someone_withou
     await rig.ask("/workspace default", OWNER, group)
     assert "medlars" in await listing(rig, OWNER, group)
     shown = [await card(rig, 3, OTHER, group), *await add(rig, OTHER, group, action="list")]
-    assert "no schedules" in shown[-1].text
+    assert "not shown here" in shown[-1].text
     assert "medlars" not in "".join(texts(shown)) + await listing(rig, OTHER, group)
