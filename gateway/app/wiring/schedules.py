@@ -17,7 +17,9 @@ def wire(base: Base, parts: Parts) -> Wiring:
     direct = DirectMessages(base.access, parts.outbox, base.platforms)
     scheduler = Scheduler(parts.engine, base.access, base.platforms, direct, runs, reminders)
     handover = Handover(base.store, base.access, direct)
-    tool = ScheduleTool(base.store, parts.outbox, base.access, base.policy, base.settings, base.redact, scheduler)
+    tool = ScheduleTool(
+        base.store, parts.outbox, base.access, base.policy, base.settings, base.redact, scheduler
+    )
     parts.presenter.hide_when(is_hidden)
     parts.presenter.on_answer(runs.on_answer)
     parts.presenter.on_end(runs.on_end)

@@ -114,7 +114,9 @@ async def unavailable(*_):
 async def test_an_idle_gateway_asks_nothing_even_with_a_question_open(rig, checks):
     await add(rig, MEMBER, rig.guild.dm(MEMBER), cron="0 9 1 1 *", text="Tea")
     await asked(rig, person=MEMBER, place=rig.guild.dm(MEMBER), timeout=-1)
-    await elapse(rig, 300)
+    await elapse(rig, 60)  # Its ping falls due in this time.
+    checks.clear()
+    await elapse(rig, 600)
     assert checks == []
 
 

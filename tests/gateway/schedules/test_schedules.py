@@ -8,6 +8,7 @@ from core.store.notes import Note
 from gateway.features.schedules.runs import RUNS_KEPT
 from gateway.features.schedules.scope import MAX_PER_PERSON
 from gateway.features.schedules.timezone import zone_named
+from tests import database
 from tests.fakes.model import Fail
 from tests.gateway.inbox.asking import press
 from tests.gateway.people.accounts import link
@@ -206,7 +207,7 @@ async def test_revoking_and_forgetting_remove_a_persons_own_everywhere(rig):
     assert [(each.account, each.state) for each in left] == [("chat:101", "active"), ("chat:102", "paused")]
     (reminder,) = await wait(rig, HOUR)
     assert f"Tea for {OWNER}" in reminder.text
-    assert not any(b"tangerine" in each.read_bytes() for each in rig.data.glob("sidegate.db*"))
+    assert b"tangerine" not in database.on_disk(rig.data)
 
 
 async def test_a_person_has_one_zone_and_repeating_schedules_follow_it(rig):
