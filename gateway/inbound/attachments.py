@@ -28,6 +28,7 @@ from gateway.chat.request import ChatRequest, ChatRequests, quoted
 from gateway.delivery.platforms import Platforms
 from gateway.features.side import forks
 from gateway.people.access import account_of
+from gateway.people.members import Members, Memberships
 from gateway.people.policy import RightsPolicy
 from gateway.settings import Settings
 from gateway.support import places
@@ -73,6 +74,7 @@ class Attachments:
     clock: Clock
     platforms: Platforms
     policy: RightsPolicy
+    members: Members
     requests: ChatRequests
     workers: Workers
     transcriber: Transcriber | None
@@ -82,7 +84,9 @@ class Attachments:
 
     async def receive(self, said: Said, *, skip: bool) -> list[Received]:
         """A file that fails costs only itself."""
-        plan = await self.store.run(partial(self._plan, said))
+        known = await self.members.needed_by(partial(self._plan, said))
+        known.retry_if_unsure()
+        plan = await self.store.run(lambda tx: self._plan(said, tx, known))
         if not (plan and plan.files):
             return []
         if skip:
@@ -90,13 +94,14 @@ class Attachments:
         self.platforms.connected(said.place.platform)  # This raises if it is too early.
         return await asyncio.gather(*(self._receive(said, each, plan) for each in plan.files))
 
-    def _plan(self, said: Said, tx: Tx) -> _Plan | None:
+    def _plan(self, said: Said, tx: Tx, known: Memberships) -> _Plan | None:
         """Nothing is fetched for a message that won't be taken."""
         request = self.requests.of(tx, said)
         if not (request and (places.addresses_us(tx, said) or request.command) and request.keeps_pace()):
             return None
         conversation = forks.nearest(request)
-        if not self.policy.may_use(tx, conversation, request.actor):
+        request.memberships = known
+        if not (request.may_read(conversation) and self.policy.may_use(tx, conversation, request.actor)):
             return None
         rights = self.policy.rights(tx, conversation, request.actor)
         toolless = conversation.pure or conversation.toolless == rights.models[0].name

@@ -35,6 +35,7 @@ class InboundPath:
             base.clock,
             base.platforms,
             base.policy,
+            base.members,
             requests,
             base.workers,
             _transcriber(base),

@@ -9,6 +9,7 @@ from gateway import texts
 from gateway.chat.request import ChatRequest
 from gateway.delivery.platforms import Platforms
 from gateway.features.overview.finding import TaskState, TaskView
+from gateway.people.readers import open_to_all_there
 from gateway.support import places
 
 _HEADINGS = {
@@ -66,7 +67,8 @@ class TaskWording:
             name = known.name if known else request.plain("overview.someone_else")
             details.append(request.text("overview.waits_for", name=name))
         if conversation.turn and not any(each.blocking for each in view.questions):
-            step = _short(self.current_step(conversation.id))
+            discreet = not (request.place.private or open_to_all_there(request.tx, conversation))
+            step = "" if discreet else _short(self.current_step(conversation.id))
             details.append(step or request.text("overview.step", step=conversation.turn.steps + 1))
         if view.jobs:
             jobs = _short(", ".join(each.description for each in view.jobs))

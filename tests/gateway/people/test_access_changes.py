@@ -61,7 +61,7 @@ def test_every_button_is_pressed():
 async def test_an_earlier_workspace_stays_closed_after_the_conversation_has_left_it(rig, scene):
     await rig.ask("/workspace default", OWNER, group := rig.chat.group())
     for button in ("diff:2:1", "restore:2:1:99"):
-        assert "no rights to those files" in await forge(rig, USER, group, button)
+        assert "holds content from the workspace listed" in await forge(rig, USER, group, button)
     assert "+plum" in (await rig.reply("/diff", OWNER, group)).text
 
 

@@ -80,11 +80,10 @@ async def test_a_private_copy_and_list_follow_the_group_only_for_a_member(rig, g
     await rig.ask(ask().replace("canaryquestion", "canarylater"), USER, group)
     watch = Watch(rig)
     await rig.ask("canaryreply", OTHER, group, reply_to=card)
-    assert kinds_in(watch.shown(copy.place)) >= {"reply", "later"} or leaves
-    assert bool(kinds_in(watch.shown(copy.place))) != leaves
+    assert kinds_in(watch.shown(copy.place)) == (set() if leaves else {"title", "question", "reply", "later"})
 
 
-async def test_a_side_chat_in_private_ends_with_the_membership(rig, group):
+async def test_a_side_chat_in_private_ends_with_the_membership(rig, group, tmp_path):
     await rig.ask("hello", USER, group)
     answer = await rig.reply("/tasks 1 what now?", USER)
     assert "Give `/task` there" in (await rig.reply("/task go on", USER, reply_to=answer)).text
@@ -95,7 +94,9 @@ async def test_a_side_chat_in_private_ends_with_the_membership(rig, group):
     assert "not in" in await press(rig, USER, answer, "Send to main")
     for words in ("and now?", "/side and now?", "/status", "/diff"):
         assert "not in" in (await rig.reply(words, USER, reply_to=answer)).text
+    await rig.ask("see this", USER, reply_to=answer, files=[("planted.txt", b"x")])
     assert not watch.told()
+    assert not [*tmp_path.rglob("planted.txt")]
 
 
 @pytest.mark.parametrize("leaves", [False, True])
