@@ -20,8 +20,10 @@ class Departures:
     def rights_reduced(self, tx: Tx, account: str) -> None:
         """Ends the work that the account's rights no longer cover, and the rest too if it has none left."""
         self._end_work(tx, account)
-        if self.access.role(self.access.account(tx, account)):
+        if self.access.role(known := self.access.account(tx, account)):
             return
+        if known.granted == "revoked":  # A platform's role may come back, and then its grants hold again.
+            tx.workspace_grants.forget_account(account)
         tx.codes.void("invite", account)
         tx.after(lambda: self.access.admitted.discard(account))
         for question in tx.questions.open_for([account]):

@@ -41,9 +41,13 @@ class UsageCommand:
         account = self.access.account(tx, account_id)
         values = cap.details() | {"name": named(account), "allowance": cap.amount(cap.allowance)}
         latest = {each.person: each for each in sorted(self.access.owners(tx), key=lambda one: one.wrote_at)}
-        for owner in latest.values() if self.access.role(account) == "user" else ():
-            button = _raise_button(self.direct.language(owner), account)
-            self.direct.send(tx, owner, "cap.reached", ((button,),), **values)
+        for owner in latest.values():
+            if cap.whose == "overall":
+                setting = "daily_tokens_overall" if cap.unit == "tokens" else "daily_cost_overall"
+                self.direct.send(tx, owner, "cap.overall_reached", (), setting=setting, **cap.details())
+            elif self.access.role(account) == "user":
+                button = _raise_button(self.direct.language(owner), account)
+                self.direct.send(tx, owner, "cap.reached", ((button,),), **values)
 
     @OnButton("raise_cap", TAG)
     def raise_cap(self, request: ChatRequest, tag: str) -> None:
