@@ -13,6 +13,8 @@ WANTS_TEXT = "?"
 """This starts the custom id of a button that opens a modal, so that no state is needed to know one."""
 EPHEMERAL = 1 << 6
 _SILENT = 1 << 12
+_NO_EMBEDS = 1 << 2
+"""Without it, Discord fetches every address in a message, with whatever the model has put in it."""
 _ROW, _BUTTON, _SELECT, _TEXT_INPUT, _LABEL = 1, 2, 3, 4, 18
 _BLANK = "\u200b"
 """Discord takes no empty message."""
@@ -37,11 +39,12 @@ def edited(message: Outgoing) -> Json:
         "content": text if text.strip() or message.file else _BLANK,
         "components": _components(message),
         "allowed_mentions": {"parse": [], "users": pinged, "replied_user": False},
+        "flags": _NO_EMBEDS,
     }
 
 
 def new(message: Outgoing) -> Json:
-    return edited(message) | {"flags": _SILENT if message.quiet else 0}
+    return edited(message) | {"flags": _NO_EMBEDS | (_SILENT if message.quiet else 0)}
 
 
 def button_id(custom_id: str) -> str:

@@ -15,6 +15,8 @@ from adapters.matrix.api import Json
 _CHARACTERS = 16_000
 _BYTES = 36_000
 """An event holds 65,536 bytes, encryption adds a third, and a label and an edit's summary need room."""
+_NO_PREVIEWS: Json = {"com.beeper.linkpreviews": []}
+"""This asks clients to fetch none of the message's addresses (MSC4095)."""
 _SUMMARY = 300
 _INDENT = re.compile("^ +")
 
@@ -40,6 +42,7 @@ def content_of(message: Outgoing) -> Json:
         "format": "org.matrix.custom.html",
         "formatted_body": html,
         "m.mentions": {"user_ids": [who.id]} if who else {},
+        **_NO_PREVIEWS,
     }
 
 
@@ -48,6 +51,7 @@ def replacement(event: str, content: Json) -> Json:
     return {
         "msgtype": content["msgtype"],
         "body": f"* {content['body'][:_SUMMARY]}",
+        **_NO_PREVIEWS,
         "m.mentions": {},
         "m.new_content": content,
         "m.relates_to": {"rel_type": "m.replace", "event_id": event},

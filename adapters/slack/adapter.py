@@ -141,8 +141,7 @@ class SlackAdapter:
             channel=place.chat,
             thread_ts=place.thread or replies,
             reply_broadcast=bool(replies),
-            unfurl_links=False,
-            unfurl_media=False,
+            **blocks.NO_PREVIEWS,
             **content,
         )
         if place.thread and not sent["message"].get("thread_ts"):

@@ -15,6 +15,8 @@ _WANTS_TEXT = "text"
 _BUTTONS_A_BLOCK = 5
 """Slack takes 25, but its clients fold away all but the first few."""
 _BLANK = "\u200b"
+NO_PREVIEWS: Json = {"unfurl_links": False, "unfurl_media": False}
+"""Slack would fetch each address in a message, with whatever the model has put in it."""
 
 
 def content(message: Outgoing, thread: str) -> Json:

@@ -95,7 +95,9 @@ class SlackThreads:
             message = await self._fetch(place.chat, message_id)
             if content.is_from_person(message) and not content.thread_of(message):
                 return place_of(place.chat, message_id)
-        posted = await self._api.call("chat.postMessage", channel=place.chat, **blocks.thread_title(title))
+        posted = await self._api.call(
+            "chat.postMessage", channel=place.chat, **blocks.NO_PREVIEWS, **blocks.thread_title(title)
+        )
         self._roots[f"{place.chat}/{posted['ts']}"] = ThreadRoot(None, takes_replies=False)
         return place_of(place.chat, posted["ts"])
 

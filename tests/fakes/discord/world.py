@@ -267,7 +267,11 @@ class World(FakePlatform):
             self.update(shown.payload, edited_timestamp=datetime.now(UTC).isoformat())
 
     def _fill(self, shown, body, replied_to):
+        if "flags" in body:  # Of all flags, an edit changes only the one that suppresses embeds.
+            shown.payload["flags"] = shown.payload["flags"] & ~4 | body["flags"] & 4
         shown.content = body.get("content", "")
+        if "://" in shown.content and not shown.payload["flags"] & 4:
+            self.violations.append("Discord would fetch the message's links")
         shown.text = rules.displayed(shown.content)
         shown.pings |= rules.pings(body, replied_to)
         controls = rules.controls(body)

@@ -74,6 +74,8 @@ class SlackMethods(SlackServer):
     ):
         self._writable(channel)
         need(len(text) <= 40_000, "long text", "msg_too_long")
+        if (unfurl_links, unfurl_media) != ("false", "false"):
+            self.violations.append("chat.postMessage: Slack would fetch the message's links")
         self.statuses.pop(place_at(channel, thread_ts), None)
         broadcast = reply_broadcast == "true"
         message = self.add_bots(channel, thread_ts, text, json.loads(blocks), broadcast=broadcast)
