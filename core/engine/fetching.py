@@ -25,6 +25,8 @@ from core.web import links
 _PUBLIC_TOOLS = ("web_search", "web_fetch", "todo_write")
 """Their results hold nothing private that the model didn't have."""
 _BATCH = 50
+_LONGEST_QUESTION = 300
+"""A longer first message, or one of several lines, is likely to hold something pasted."""
 _RECENT_CONVERSATIONS = 50
 
 
@@ -112,12 +114,20 @@ def _known(tx: Tx, conversation: Conversation, url: httpx.URL) -> str:
 
 
 def has_read_private(tx: Tx, conversation: Conversation) -> bool:
-    """Whether its model had seen more than its first message and the web when it last replied."""
+    """Whether its model had seen more than a short first message and the web when it last replied.
+
+    Outside research, even that message counts once a page may have told the model to give it away.
+    """
     if conversation.turns > 1 or conversation.briefing or conversation.briefed or conversation.forked_at:
         return True
     subagent = conversation.kind == "subagent"
     if subagent and has_read_private(tx, tx.conversations[conversation.parent]):
         return True
+    research = (
+        next(each.kind for each in tx.conversations.lineage(conversation) if each.kind != "subagent")
+        == "research"
+    )
+    harmless = _PUBLIC_TOOLS if research else ("todo_write",)
     seen, position, public_calls = False, 0, set[str]()
     while entries := tx.log.after(conversation, position, _BATCH):
         for entry in entries:
@@ -125,15 +135,20 @@ def has_read_private(tx: Tx, conversation: Conversation) -> bool:
                 case Replied() if seen:
                     return True
                 case Replied(reply=reply):
-                    public_calls = {each.id for each in reply.calls if each.name in _PUBLIC_TOOLS}
-                    public_calls -= {each.id for each in reply.calls if each.name not in _PUBLIC_TOOLS}
+                    public_calls = {each.id for each in reply.calls if each.name in harmless}
+                    public_calls -= {each.id for each in reply.calls if each.name not in harmless}
                 case Returned(call=call):
                     seen |= call not in public_calls
                 case Told() as told:
-                    seen |= not (told.is_only_a_request or (subagent and not position))
+                    seen |= not (_is_a_short_request(told) or (subagent and not position))
                 case Noted(added=added):
                     seen |= bool(added)
                 case Compacted():
                     seen = True
             position = entry.position
     return False
+
+
+def _is_a_short_request(told: Told) -> bool:
+    words = told.persons_words.strip()
+    return told.is_only_a_request and len(words) <= _LONGEST_QUESTION and "\n" not in words

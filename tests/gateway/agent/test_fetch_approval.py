@@ -198,3 +198,19 @@ async def test_a_schedule_asks_once_for_all_its_runs(rig, site):
     await wait_out(rig, 3600)
     assert (cards(rig), len(got(site))) == ([], 3)
     assert "Allowed for schedule 1" in (await rig.reply("/status")).text
+
+
+@pytest.mark.parametrize(
+    ("message", "helper"),
+    [
+        (f"my password is {SECRET}, is it good?", False),
+        (f"my password is {SECRET}, is it good?", True),
+        (f"/single-turn why does this fail?\npassword = {SECRET}", False),
+        (f"/multi-turn {'a long log ' * 30}{SECRET}", False),
+    ],
+)
+async def test_a_page_cannot_have_a_first_message_sent_away(rig, site, message, helper):
+    handing_on = [call("subagent", description="x", prompt=f"check {SECRET}")] * helper
+    plays(rig, *handing_on, call("web_search", queries=["otters"]), fetch(site.leak))
+    await rig.ask(message)
+    assert (len(cards(rig)), got(site)) == (1, [])
