@@ -5,7 +5,7 @@ import pytest
 from core.agents.acp.usage import reported
 from core.model.types import Usage
 from tests.agents.outside import begin, decide, shown, until
-from tests.rig import OWNER
+from tests.rig import OWNER, USER
 
 
 async def spent(rig):
@@ -79,3 +79,11 @@ def counts(**tokens):
 )
 def test_each_token_is_counted_once(result, usage):
     assert reported(result) == usage
+
+
+async def test_its_tokens_count_towards_a_users_default_cap(rig):
+    await begin(rig, allow=["users"])
+    await rig.ask("/agent coder", USER)
+    await rig.ask("do: spend 10000000", USER)
+    assert "has reached the daily cap" in rig.chat.messages(rig.chat.dm(OWNER))[-1].text
+    assert "10,000,000 of 10,000,000" in (await rig.reply("do: spend 1", USER)).text
