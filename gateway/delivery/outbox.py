@@ -187,7 +187,7 @@ class Outbox:
         dropped = 0
         for row in tx.outbox.about(about):
             payload, sender = PAYLOAD.validate_json(row.payload), self._senders.get(row.chat)
-            if payload.message and chosen(payload) and not (sender and sender.row_in_flight == row.id):
+            if payload.message and chosen(payload) and not (sender and sender.is_writing(row)):
                 if row.slot:  # Its preview would otherwise stay, half written.
                     self.retract(tx, payload.place, row.slot)
                 tx.outbox.remove(row.id)
@@ -266,7 +266,7 @@ class Outbox:
     def release_idle(self) -> None:
         since = self._clock.now() - 120  # This is longer than any rate's window.
         self._senders = {
-            chat: sender for chat, sender in self._senders.items() if sender.task or sender.used_at > since
+            chat: sender for chat, sender in self._senders.items() if sender.busy or sender.used_at > since
         }
 
     def _refused(self, tx: Tx, row: OutboxRow, payload: Payload, error: PlatformError) -> bool:

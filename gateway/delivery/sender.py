@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Literal
 
 from adapters.contract import Outgoing, Place, PlatformError, Rejected, RetryAfter, Unavailable
 from core.store.database import Store
+from core.store.places import NOTHING
 from core.store.traffic import OutboxRow, UnconfirmedSend
 from core.store.transaction import Tx
 from core.support.clock import LONG_AGO, Clock, Moment
@@ -38,7 +41,9 @@ _PATIENCE = 600
 """A file that fails for so long while the platform is up is given up, and so is a text that others pass."""
 _UPLOAD_SECONDS = 30
 _UPLOAD_BYTES_A_SECOND = 50_000
-"""An upload that is slower is cut off, since its chat waits for it. Each further try gets longer."""
+"""An upload that is slower is cut off. Each further try gets longer."""
+_UPLOAD_WAIT = 15
+"""A chat waits so long for an upload. Then its other messages pass, while the upload goes on."""
 
 
 class ChatSender:
@@ -72,11 +77,20 @@ class ChatSender:
         )
         self.previews = Previews(store, clock, platform, self.budget)
         self._stalls = Stalls()
+        self._probe_in: Place | None = None
+        self._probe_key = ""
         self._posted = False
         self._scrub_before = 0
         self._backoff = 0.0
         self._platform_down_at = LONG_AGO
         self._news = asyncio.Event()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.task or self._stalls.uploads)
+
+    def is_writing(self, row: OutboxRow) -> bool:
+        return row.id == self.row_in_flight or row.id in self._stalls.uploads
 
     def wake(self, *, posted: bool) -> None:
         self._posted |= posted
@@ -91,6 +105,8 @@ class ChatSender:
                 if not self._platform.reached.is_set():
                     await self._platform.reached.wait()
                     self._platform_down_at = clock.now()
+                elif self._probe_in:
+                    await self._probe(self._probe_in)
                 elif self._posted or (stalls.retry_at is not None and stalls.retry_at <= clock.now()):
                     await self._deliver_next()
                 elif self.previews.waiting:
@@ -128,9 +144,59 @@ class ChatSender:
                 self._platform.budget.spend()
                 self.budget.spend()
             async with self.writing:
-                await self._attempt(row, payload, existing, earlier)
+                attempt = self._attempt(row, payload, existing, earlier)
+                await (self._wait_briefly(row, self._tasks.start(attempt)) if _has_file(payload) else attempt)
         finally:
             self.slot_in_flight, self.row_in_flight = "", 0
+
+    async def _wait_briefly(self, row: OutboxRow, upload: asyncio.Task[None]) -> None:
+        """An upload that is left to itself is marked first, since a crash would put it in doubt too."""
+        began, stalls = self._clock.now(), self._stalls
+        if stalls.at_fault_since(row) is None:
+            with suppress(TimeoutError):
+                async with self._clock.deadline(began + _UPLOAD_WAIT):
+                    await asyncio.wait([upload])
+        if not upload.done():
+            await self._store.run(lambda tx: tx.outbox.change(row.id, maybe_sent=True))
+        if upload.done():
+            return
+
+        def ended(_: object) -> None:
+            del stalls.uploads[row.id]
+            self.wake(posted=True)
+
+        stalls.uploading(row, began)
+        upload.add_done_callback(ended)
+        self._posted = True
+
+    async def _probe(self, place: Place) -> None:
+        """Learns whether the chat takes messages, by one that is removed again."""
+        self._probe_in = None
+        rows = await self._store.read(lambda tx: tx.outbox.in_chat(self.chat))
+        if sum(self._stalls.at_fault_since(row) is None for row in rows) < 2:
+            return None  # Nothing waits behind it.
+        for budget in (self.budget, self._platform.budget):
+            await budget.wait()
+            budget.spend()
+        key = self._probe_key = self._probe_key or secrets.token_hex(10)
+
+        def remove(sent: str, tx: Tx) -> None:
+            unconfirmed.confirm(tx, self.chat, sent, f"probe:{key}", NOTHING)
+            self._retract(tx, place, f"probe:{key}")
+
+        async with self.writing:
+            try:
+                sent = await self._adapter.send(place, self._stand_in(key))
+            except RetryAfter as error:
+                return self.budget.pause(error.seconds)
+            except Exception as error:  # The next real write meets the same trouble, and deals with it.
+                return log.debug("%s takes no stand-in either: %r", self.chat, error)
+            self._probe_key = ""
+            self._stalls.arrived()
+            await self._store.run(partial(remove, sent))
+
+    def _stand_in(self, key: str) -> Outgoing:
+        return Outgoing(body=self._adapter.split("…")[0], key=key, quiet=True)
 
     async def _next(self) -> _Write | None:
         """A row that goes out of turn is marked first, so that a crash puts it in doubt and no other."""
@@ -153,7 +219,7 @@ class ChatSender:
         if not self._stalls.in_play:
             return self.queue.choose(tx.outbox.ready(self.chat))
         self._stalls.keep_only(rows := tx.outbox.in_chat(self.chat))
-        return self._stalls.trial(rows) or self.queue.choose(self._stalls.ready(rows, self._clock.now()))
+        return self.queue.choose(self._stalls.ready(rows, self._clock.now()))
 
     def _take(self, tx: Tx, row: OutboxRow) -> _Write:
         self.slot_in_flight, self.row_in_flight = row.slot, row.id
@@ -168,7 +234,6 @@ class ChatSender:
             sent = await self._write(row, payload, existing, earlier)
         except RetryAfter as error:
             self.budget.pause(error.seconds)
-            self._stalls.call_off_trial()
             self._posted = True
         except Unavailable as error:
             if self._hopeless(row, payload):
@@ -186,7 +251,7 @@ class ChatSender:
             await store.run(partial(refused, Rejected(type(error).__name__)))
         else:
             if payload.message:
-                self._stalls.arrived(self._clock.now())
+                self._stalls.arrived()
             await store.run(partial(self._delivered, row, payload, sent))
 
     def _back_off(self, row: OutboxRow, payload: Payload, began: Moment, error: Unavailable) -> None:
@@ -196,8 +261,10 @@ class ChatSender:
         self._posted = True
         if self._platform.problem:
             self._stalls.clear()
-        elif self._stalls.failed(row, began, self._clock.now(), is_file=_has_file(payload)):
+        elif self._stalls.failed(row, began, self._clock.now()):
             return
+        elif self._stalls.take_probe(self._clock.now()):
+            self._probe_in = payload.place
         self.budget.pause(self._backoff)
 
     def _hopeless(self, row: OutboxRow, payload: Payload) -> bool:
@@ -247,8 +314,7 @@ class ChatSender:
 
     async def _take_over(self, place: Place, key: str, message: Outgoing | None) -> str:
         """Replace or remove whatever went out under the key."""
-        stand_in = message or Outgoing(body=self._adapter.split("…")[0], quiet=True)
-        found = await self._adapter.send(place, replace(stand_in, key=key))
+        found = await self._adapter.send(place, replace(message, key=key) if message else self._stand_in(key))
         self.budget.spend()
         self._platform.budget.spend()
         if message:

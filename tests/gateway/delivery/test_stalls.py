@@ -44,7 +44,7 @@ async def test_texts_that_always_fail_are_passed_in_order_and_then_owned_up_to(r
     assert len(attempts) < 40 and await rig.read(lambda tx: tx.outbox.everything()) == []
 
 
-@pytest.mark.parametrize(("error", "seconds"), [(Unavailable("internal_error"), 15), (None, 31)])
+@pytest.mark.parametrize(("error", "seconds"), [(Unavailable("internal_error"), 20), (None, 16)])
 async def test_a_file_that_fails_or_hangs_is_passed_and_comes_when_it_can(rig, error, seconds):
     sending = Say(calls=[call("send_file", file_path="report.txt")])
     rig.model.script = lambda request: sending if request.last.endswith("go") else "Sent"
@@ -103,3 +103,57 @@ async def test_a_commands_refused_reply_is_owned_up_to_once(rig):
     attempts = refuse(rig.chat, lambda _: True, Rejected("too odd"))
     await say(rig, "/status")
     assert len(attempts) == 2
+
+
+@pytest.mark.parametrize("failures", range(5, 16))
+async def test_order_holds_whichever_write_is_the_first_after_an_outage(rig, failures):
+    await rig.start()
+    rig.chat.failures["send"] += [Unavailable("down")] * failures
+    dm = await say(rig, *"abc")
+    await elapse(rig, 60)
+    assert screen(rig.chat, dm) == [f"echo: {each}" for each in "abc"]
+
+
+@pytest.fixture
+async def slow_upload(rig):
+    """A large file is on its way, and arrives when the event is set."""
+    sending = Say(calls=[call("send_file", file_path="film.bin")])
+    rig.model.script = lambda request: sending if request.last.endswith("go") else "Sent"
+    (rig.workspace() / "film.bin").write_bytes(bytes(900_000))
+    await rig.start()
+    finish, send = asyncio.Event(), rig.chat.send
+
+    async def slowly(place, message):
+        if message.file:
+            await finish.wait()
+        return await send(place, message)
+
+    rig.chat.send = slowly
+    assert screen(rig.chat, dm := await say(rig, "go")) == []
+    await elapse(rig, 16)
+    assert screen(rig.chat, dm) == ["Sent"]
+    return finish
+
+
+def files(rig):
+    return [each for each in rig.chat.seen if each.file]
+
+
+async def test_a_slow_upload_is_passed_and_not_cut_off(rig, slow_upload):
+    slow_upload.set()
+    await rig.settle()
+    assert ([each.text for each in files(rig)], spooled(rig)) == ([""], [])
+
+
+async def test_a_passed_upload_that_a_kill_cuts_off_comes_again_marked(rig, slow_upload):
+    await crash(rig)
+    del rig.chat.send
+    await rig.start()
+    await rig.settle()
+    assert ["Possibly a repeat" in each.text for each in files(rig)] == [True]
+
+
+async def test_no_later_try_of_a_hanging_upload_holds_up_the_chat(rig, slow_upload):
+    for count in range(2, 8):
+        await elapse(rig, 40)
+        assert screen(rig.chat, await say(rig, "hello")) == ["Sent"] * count
