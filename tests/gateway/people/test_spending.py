@@ -48,7 +48,7 @@ async def test_a_cap_stops_a_turn_between_steps(rig):
 async def test_the_overall_cap_stops_everyone(rig):
     await rig.start(daily_tokens_overall=200)
     await rig.ask("hello", USER)
-    assert "overall spending is at 200" in (await rig.reply("hello", OTHER)).text
+    assert any("overall spending is at 200" in each.text for each in await rig.ask("hello", OTHER))
     assert "overall cap is reached" in (await rig.reply("hello", OWNER)).text
 
 
