@@ -14,7 +14,7 @@ from core.engine.approvals import ALLOW, ALWAYS, DENY
 from core.model.types import Fault
 from core.store.conversations import Goal, Kind
 from core.store.jobs import Job
-from core.store.questions import Approval
+from core.store.questions import ALLOW_HOST, Approval
 from gateway import texts
 from gateway.people.access import Role
 from tests import declared
@@ -70,8 +70,8 @@ def composed():
         keys("status", "main", "side"),
         keys("jobs", *values(Job, "state")),
         keys("goal", *values(Goal, "state")),
-        keys("card", *values(Approval, "need"), ALLOW, ALWAYS, DENY),
-        keys("button", ALLOW, ALWAYS, DENY, "done", "type", "skip", "refresh", "close"),
+        keys("card", *values(Approval, "need"), ALLOW, ALLOW_HOST, ALWAYS, DENY),
+        keys("button", ALLOW, ALLOW_HOST, ALWAYS, DENY, "done", "type", "skip", "refresh", "close"),
         keys("people", *get_args(Role)),
         keys("notify", "auto", "off"),
         keys("model", "choose", "unknown"),
