@@ -7,6 +7,9 @@ from urllib.parse import quote
 
 MASK = "[redacted]"
 _SHORTEST = 8  # Masking a value such as "true" or "ollama" would garble ordinary text.
+SIGN_IN_PATH = "sidegatesignin"
+"""An address with this path ends a sign-in. It has no punctuation, which a platform might escape."""
+_SIGN_IN_ADDRESS = re.compile(rf"{SIGN_IN_PATH}/[0-9a-f]{{32}}/?\\?\?[^\s\"]*")
 
 
 class Redactor:
@@ -28,4 +31,6 @@ class Redactor:
         self._pattern = re.compile(choices) if choices else None
 
     def __call__(self, text: str) -> str:
+        if SIGN_IN_PATH in text:
+            text = _SIGN_IN_ADDRESS.sub(MASK, text)
         return self._pattern.sub(MASK, text) if self._pattern else text

@@ -1,15 +1,17 @@
 """The search service and the MCP servers that the settings choose."""
 
+import os
 from functools import partial
 
 import httpx
+from dotenv import dotenv_values
 
 from core.model.servers import is_local
 from core.support.errors import ToolError
 from core.support.http import proxy_for
-from core.tools.mcp import McpServer
+from core.tools.mcp import McpServer, filled_in
 from core.web import search
-from gateway.settings import Settings
+from gateway.settings import Settings, sources
 from gateway.settings.providers import DEEPSEEK, same_server
 
 _ANY_SEARCH_ENGINE = httpx.URL("https://search.invalid")
@@ -42,7 +44,7 @@ def _proxy(settings: Settings) -> str | None:
 
 
 def mcp_servers(settings: Settings) -> list[McpServer]:
-    return [
+    servers = [
         McpServer(
             name,
             command=entry.command,
@@ -55,6 +57,15 @@ def mcp_servers(settings: Settings) -> list[McpServer]:
             tools=None if entry.tools is None else tuple(entry.tools),
             exclude_tools=tuple(entry.exclude_tools),
             proxy=None if is_local(entry.url or "") else _proxy(settings),
+            logins=settings.data_dir / "mcp-logins",
         )
         for name, entry in settings.mcp_servers.items()
     ]
+    variables = _variables() if servers else {}
+    return [filled_in(each, variables) for each in servers]
+
+
+def _variables() -> dict[str, str]:
+    """The environment comes before `.env`, as it does for settings."""
+    saved = dotenv_values(sources.files()[0], encoding="utf-8-sig", interpolate=False)
+    return {name: value for name, value in saved.items() if value} | dict(os.environ)

@@ -55,6 +55,16 @@ class OnUnknownCommand:
         return _declare(method, self)
 
 
+class Intercepts:
+    """Decorates `def(self, said)`, which sees each message before anything of it is stored.
+
+    To keep one from all other features, it returns a function that takes the request, which has no text.
+    """
+
+    def __call__(self, method: M) -> M:
+        return _declare(method, self)
+
+
 class OnButton:
     """Decorates `def(self, request, *values)`, for ids made of a name and parts with colons between them.
 

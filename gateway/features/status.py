@@ -14,7 +14,7 @@ from core.tools.mcp import McpServers
 from gateway import texts
 from gateway.chat.declare import Command, OnButton
 from gateway.chat.request import ChatRequest, Refusal
-from gateway.features import goal
+from gateway.features import goal, sign_in
 from gateway.features.talk import Talk
 from gateway.people.access import Access
 
@@ -65,10 +65,13 @@ class Status:
         lines: list[str] = [summary]
         if conversation.goal:
             lines.append(goal.shown(request, conversation.goal, self.engine.config.goal_rounds))
+        signed_out = self.mcp.signed_out() if request.actor.owner else []
         if request.actor.owner:
+            lines += [request.text("sign_in.wanted", name=name) for name in signed_out]
             lines += [
                 request.text("status.mcp_down", name=name, cause=cause)
                 for name, cause in self.mcp.problems().items()
+                if name not in signed_out
             ]
         buttons = []
         for each in tx.standing_approvals.of(tx.conversations.lineage(conversation)[-1].id):
@@ -77,6 +80,7 @@ class Status:
             label = request.plain("status.revoke", name=texts.shorten(name, 12), what=what)
             buttons.append((Button(f"unapprove:{each.id}", label),))
         rows = tuple(buttons[:_MOST_BUTTONS]) if request.actor.owner else ()
+        rows += tuple((sign_in.button(request, name),) for name in signed_out[:_MOST_BUTTONS])
         hosts = _allowed_hosts(request, conversation)
         for allowed in hosts[:_MOST_BUTTONS]:
             key = "hosts.allowed_in_schedule" if allowed.schedule else "hosts.allowed"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from adapters.contract import MenuCommand
 from gateway import texts
 from gateway.chat import prompts, unknown
-from gateway.chat.declare import Command, OnButton, OnUnknownCommand, declared
+from gateway.chat.declare import Command, Intercepts, OnButton, OnUnknownCommand, declared
 from gateway.chat.parse import TypedCommand
 from gateway.chat.request import ChatRequest, Refusal
 
@@ -14,6 +14,7 @@ class CommandTable:
     def __init__(self, features: Sequence[object]) -> None:
         self.commands = {command.name: (command, run) for command, run in declared(features, Command)}
         self.buttons = list(declared(features, OnButton))
+        self.interceptors = [run for _, run in declared(features, Intercepts)]
         takers = (run for _, run in declared(features, OnUnknownCommand))
         self._unknown: Callable[[ChatRequest, TypedCommand], None] = next(takers, _suggest)
 

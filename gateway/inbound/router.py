@@ -1,5 +1,6 @@
 """Takes each inbound event, in the transaction that accepts it. It never waits for a turn."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,6 +17,7 @@ from adapters.contract import (
 )
 from core.model.text import valid
 from core.store.people import WrittenLanguage
+from core.store.places import ASIDE
 from core.store.presences import Presence
 from core.store.transaction import Tx
 from core.support.secrets import Redactor
@@ -43,6 +45,10 @@ class Router:
     toasts: Toasts
 
     def accept(self, can: Capabilities, given: Inbound, tx: Tx) -> None:
+        if isinstance(given, Said):
+            for intercept in self.dispatcher.table.interceptors:
+                if take := intercept(given):
+                    return self._hand_over(tx, given, take)
         if not (event := stand_ins.meant(tx, given, can)):
             return None
         if isinstance(event, Said) and not (is_for_us(tx, event) or held.expects(tx, event)):
@@ -66,6 +72,14 @@ class Router:
         self._hold_or_handle(request)
         if isinstance(act, Pressed) and not request.set_aside:
             self.toasts.answer(request)
+
+    def _hand_over(self, tx: Tx, said: Said, take: Callable[[ChatRequest], None]) -> None:
+        """Nothing of the message goes further, wherever it was sent and whatever else it says."""
+        request = self.requests.of(tx, replace(said, text=""))
+        if request and tx.accepted.first_time(f"{said.place.platform}:{said.key}", tx.now):
+            self._note_presence(request)
+            request.mark(ASIDE)
+            take(request)
 
     def _hold_or_handle(self, request: ChatRequest) -> None:
         if isinstance(said := request.act, Said) and said.unreadable:

@@ -8,14 +8,14 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from core.model.types import ToolSpec
 from core.support.clock import Clock
 from core.tools.mcp.connection import ANSWER_SECONDS
-from core.tools.mcp.server import McpError, McpServer
+from core.tools.mcp.server import UNUSABLE, McpError, McpServer
 
 if TYPE_CHECKING:
     from mcp import Client, types
@@ -55,7 +55,9 @@ async def list_tools(client: "Client", clock: Clock) -> list["types.Tool"]:
     return [tools[name] for name in sorted(tools)]
 
 
-def catalogue(server: McpServer, listed: Sequence["types.Tool"]) -> McpCatalogue:
+def catalogue(
+    server: McpServer, listed: Sequence["types.Tool"], instructions: str | None = None
+) -> McpCatalogue:
     specs: dict[str, ToolSpec] = {}
     left_out: dict[str, list[str]] = {}
     taken: set[str] = set()
@@ -67,7 +69,9 @@ def catalogue(server: McpServer, listed: Sequence["types.Tool"]) -> McpCatalogue
         schema = {"type": "object", "properties": {}} | tool.input_schema
         spec = ToolSpec(_offered_name(server.name, tool.name), description, schema)
         size = len(description) + (schema_size := len(json.dumps(schema, ensure_ascii=False)))
-        if spec.name in taken:
+        if UNUSABLE in (tool.meta or {}):
+            reason = "the schema does not describe an object"
+        elif spec.name in taken:
             reason = "another tool has the same name"
         elif schema_size > _SCHEMA_CHARACTERS:
             reason = f"the schema is over {_SCHEMA_CHARACTERS:,} characters"
@@ -80,7 +84,24 @@ def catalogue(server: McpServer, listed: Sequence["types.Tool"]) -> McpCatalogue
             continue
         left_out.setdefault(reason, []).append(spec.name)
     notes = [f"left out {_some(names)}: {reason}" for reason, names in left_out.items()]
+    if instructions := (instructions or "").strip():
+        if len(instructions) > _DESCRIPTION_CHARACTERS:
+            notes.append(f"its instructions are cut to {_DESCRIPTION_CHARACTERS:,} characters")
+        _add_instructions(server, specs, instructions[:_DESCRIPTION_CHARACTERS])
     return McpCatalogue(specs, len(listed), [*notes, *_idle_patterns(server, listed)])
+
+
+def is_read_only(server: McpServer, name: str, spec: ToolSpec) -> bool:
+    marked = server.read_only
+    return marked if isinstance(marked, bool) else name in marked or spec.name in marked
+
+
+def _add_instructions(server: McpServer, specs: dict[str, ToolSpec], instructions: str) -> None:
+    """They ride on one tool, so only those who have the server get them. Side chats have a read-only one."""
+    read_only = [name for name, spec in specs.items() if is_read_only(server, name, spec)]
+    for name in (read_only or list(specs))[:1]:
+        note = f"The server {server.name} says of all its tools:\n{instructions}"
+        specs[name] = replace(specs[name], description=f"{specs[name].description}\n\n{note}".strip())
 
 
 def _is_wanted(server: McpServer, tool: str) -> bool:

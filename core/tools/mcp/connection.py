@@ -3,7 +3,7 @@
 import asyncio
 import importlib
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,8 @@ from core.tools.mcp.server import McpError, McpServer
 
 if TYPE_CHECKING:
     from mcp import Client
+
+    from core.tools.mcp.oauth import Login
 
 ANSWER_SECONDS = 60
 """This is long, because `npx` and `uvx` download a server when they first start it."""
@@ -29,21 +31,43 @@ class _Clues(asyncio.Protocol):
         self.text = text
 
 
+async def login_for(server: McpServer, on_secrets: Callable[[list[str]], None]) -> "Login | None":
+    """A server that is given an `Authorization` header is never signed in to."""
+    if (
+        server.fault
+        or not (server.url and server.logins)
+        or "authorization" in map(str.lower, server.headers)
+    ):
+        return None
+    await asyncio.to_thread(importlib.import_module, "core.tools.mcp.oauth")
+    from core.tools.mcp.oauth import Login
+
+    return Login(server, server.logins, on_secrets)
+
+
 @asynccontextmanager
-async def connect(server: McpServer, clock: Clock) -> AsyncIterator["Client"]:
+async def connect(server: McpServer, clock: Clock, login: "Login | None" = None) -> AsyncIterator["Client"]:
     """Any failure, also one inside the block, comes out as `McpError`."""
-    await asyncio.to_thread(importlib.import_module, "mcp.client.client")  # This takes most of a second.
+    if server.fault:
+        raise McpError(server.fault)
+    await asyncio.to_thread(importlib.import_module, "core.tools.mcp.mending")  # This takes most of a second.
     from mcp import Client
+
+    from core.tools.mcp.mending import mend
 
     clues = _Clues()
     try:
         async with AsyncExitStack() as stack:
-            transport = await (_over_http if server.url else _over_stdio)(server, clues, stack)
-            client = Client(transport, cache=None, validate_tool_results=False)
+            transport = await (
+                _over_http(server, clues, stack, login) if server.url else _over_stdio(server, clues, stack)
+            )
+            client = Client(transport, cache=None, validate_tool_results=False, middleware=[mend])
             async with clock.deadline(clock.now() + ANSWER_SECONDS):
                 await stack.enter_async_context(client)
             yield client
     except Exception as error:
+        if login and (refused := sign_in_error(error)):
+            raise refused from None
         why, said = server.redact(cause(error))[:300], " ".join(server.redact(clues.text).split())[-300:]
         raise McpError(f"{why}; it said: {said}" if said else why) from None
 
@@ -62,19 +86,35 @@ async def _over_stdio(server: McpServer, clues: _Clues, stack: AsyncExitStack) -
     return stdio_client(parameters, errors)
 
 
-async def _over_http(server: McpServer, clues: _Clues, stack: AsyncExitStack) -> Any:
+async def _over_http(server: McpServer, clues: _Clues, stack: AsyncExitStack, login: "Login | None") -> Any:
     from mcp.client.streamable_http import streamable_http_client
 
     from core.tools.mcp.http import sdk_client
 
-    http = await stack.enter_async_context(await asyncio.to_thread(sdk_client, server, clues.note))
+    auth = login.auth if login else None
+    http = await stack.enter_async_context(await asyncio.to_thread(sdk_client, server, clues.note, auth))
     # An image comes as one event, so the default limit on those is too low.
     return streamable_http_client(server.url or "", http_client=http, max_sse_event_size=50_000_000)
 
 
-def cause(error: BaseException) -> str:
+def sign_in_error(error: BaseException) -> McpError | None:
+    from mcp.client.oauth import AuthorizationRequiredError
+
+    if not isinstance(error := _first(error), AuthorizationRequiredError):
+        return None
+    refused = McpError("it wants a sign-in, which an owner begins from /status, or else a key in its headers")
+    refused.refusal = error
+    return refused
+
+
+def _first(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    return error
+
+
+def cause(error: BaseException) -> str:
+    error = _first(error)
     if isinstance(error, TimeoutError):
         return f"no answer within {ANSWER_SECONDS} s"
     return str(error) or type(error).__name__

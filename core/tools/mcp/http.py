@@ -13,7 +13,9 @@ from core.support import http as web
 from core.tools.mcp.server import McpServer
 
 
-def sdk_client(server: McpServer, on_status: Callable[[str], None]) -> httpx2.AsyncClient:
+def sdk_client(
+    server: McpServer, on_status: Callable[[str], None], auth: httpx2.Auth | None
+) -> httpx2.AsyncClient:
     """`on_status` gets the HTTP status of each failed call, and an empty text for each other one."""
 
     async def note(response: httpx2.Response) -> None:
@@ -23,9 +25,15 @@ def sdk_client(server: McpServer, on_status: Callable[[str], None]) -> httpx2.As
     return httpx2.AsyncClient(
         transport=_Bridge(web.transport(server.proxy)),
         headers=server.headers,
+        auth=auth,
         timeout=httpx2.Timeout(30, read=None),  # Each request has its own deadline.
         event_hooks={"response": [note]},
     )
+
+
+def oauth_client(server: McpServer) -> httpx2.AsyncClient:
+    """It has none of the server's headers, since the server chooses where its requests go."""
+    return httpx2.AsyncClient(transport=_Bridge(web.transport(server.proxy)))
 
 
 class _Bridge(httpx2.AsyncBaseTransport):

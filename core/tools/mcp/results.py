@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-import json
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from core.files.received import picture_of
@@ -14,29 +14,71 @@ if TYPE_CHECKING:
     from mcp import types
 
 _IMAGES = 8
+_TEXT_TYPES = ("json", "xml", "yaml")
+
+
+@dataclass(frozen=True, slots=True)
+class Binary:
+    """A picture, a recording or a resource's bytes."""
+
+    media_type: str
+    data: bytes = field(repr=False)
+    uri: str = ""
 
 
 async def output_of(result: "types.CallToolResult", context: Context, workers: Workers) -> Output:
-    from mcp import types
-
     texts: list[str] = []
     pictures: list[Image] = []
-    for block in result.content:
-        match block:
-            case types.TextContent(text=text):
-                texts.append(text)
-            case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
-                texts.append(text)
-            case types.ResourceLink():
-                texts.append(f"{block.name}: {block.uri}")
-            case types.ImageContent() if context.model.vision and len(pictures) < _IMAGES:
-                try:
-                    data = await asyncio.to_thread(base64.b64decode, block.data)
-                    pictures.append((await picture_of(workers, context.account, data)).image)
-                except (ToolError, ValueError) as error:
-                    texts.append(f"[An image was left out. {error}]")
-            case _:
-                texts.append(f"[Left out, since this model can't take it: {block.type}]")
-    if not texts and result.structured_content is not None:
-        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    for part in await asyncio.to_thread(parts_of, result):
+        if isinstance(part, str):
+            texts.append(part)
+        elif not (part.media_type.startswith("image/") and context.model.vision):
+            texts.append(_left_out(part, "This model can't take it."))
+        elif len(pictures) == _IMAGES:
+            texts.append(_left_out(part, f"One result can show {_IMAGES} pictures."))
+        else:
+            try:
+                pictures.append((await picture_of(workers, context.account, part.data)).image)
+            except ToolError as error:
+                texts.append(_left_out(part, str(error)))
     return Output("\n".join(texts) or "[The tool returned no text.]", tuple(pictures))
+
+
+def parts_of(result: "types.CallToolResult") -> list[str | Binary]:
+    """Structured content is among the text blocks, where `mending` put it."""
+    return [_part(block) for block in result.content]
+
+
+def _part(block: "types.ContentBlock") -> str | Binary:
+    from mcp import types
+
+    if isinstance(block, types.TextContent):
+        return block.text
+    if isinstance(block, types.ResourceLink):
+        about = (block.title, block.description, block.mime_type, block.size and f"{block.size:,} bytes")
+        details = "; ".join(each for each in about if each)
+        return f"{block.name}: {block.uri}" + (f" ({details})" if details else "")
+    if not isinstance(block, types.EmbeddedResource):
+        return _decoded(block.data, block.mime_type)
+    if isinstance(resource := block.resource, types.TextResourceContents):
+        return f"[{resource.uri}]\n{resource.text}"
+    return _decoded(resource.blob, resource.mime_type or "application/octet-stream", str(resource.uri))
+
+
+def _decoded(encoded: str, media_type: str, uri: str = "") -> str | Binary:
+    media_type = media_type.partition(";")[0].strip().lower()
+    try:  # Some servers send a whole `data:` address.
+        data = base64.b64decode(encoded.rpartition(",")[2])
+    except ValueError:
+        return f"[Left out: {uri or media_type}. It is not valid base64.]"
+    if media_type.startswith("text/") or media_type.replace("+", "/").rpartition("/")[2] in _TEXT_TYPES:
+        try:
+            return f"[{uri or media_type}]\n{data.decode()}"
+        except UnicodeDecodeError:
+            pass
+    return Binary(media_type, data, uri)
+
+
+def _left_out(part: Binary, why: str) -> str:
+    what = ", ".join(filter(None, (part.uri, part.media_type, f"{len(part.data):,} bytes")))
+    return f"[Left out: {what}. {why}]"

@@ -2,15 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from core.model.types import ToolSpec
 from core.support.clock import Clock
-from core.tools.mcp.catalogue import McpCatalogue, catalogue, list_tools
-from core.tools.mcp.connection import cause, connect
+from core.tools.mcp.catalogue import McpCatalogue, catalogue, is_read_only, list_tools
+from core.tools.mcp.connection import cause, connect, login_for, sign_in_error
 from core.tools.mcp.results import output_of
 from core.tools.mcp.server import McpError, McpServer
 from core.tools.tool import Context, Output, Tool, ToolError
@@ -18,6 +18,8 @@ from core.workers.pool import Workers
 
 if TYPE_CHECKING:
     from mcp import Client
+
+    from core.tools.mcp.oauth import Login
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,8 @@ class McpTool(Tool):
 class McpServers:
     def __init__(self, servers: Sequence[McpServer], clock: Clock, workers: Workers) -> None:
         self._clock, self._workers = clock, workers
+        self.on_secrets: Callable[[list[str]], None] = lambda _: None
+        """This is told each token and filled-in value before it is used."""
         self._supervisors: list[_Supervisor] = []
         self._changed = asyncio.Event()
         self.use(servers)
@@ -43,7 +47,7 @@ class McpServers:
         """A server whose entry is unchanged stays connected."""
         self._supervisors = [
             next((each for each in self._supervisors if each.server == server), None)
-            or _Supervisor(server, self._clock, self._workers)
+            or _Supervisor(server, self._clock, self._workers, lambda secrets: self.on_secrets(secrets))
             for server in sorted(servers, key=lambda server: server.name)
         ]
         self._changed.set()
@@ -72,19 +76,43 @@ class McpServers:
         """Give the cause for each server that is down."""
         return {each.server.name: each.problem for each in self._supervisors if each.problem}
 
+    def signed_out(self) -> list[str]:
+        """Name the servers that want a sign-in."""
+        return [each.server.name for each in self._supervisors if each.refusal]
+
+    async def sign_in_link(self, name: str) -> str:
+        for each in self._supervisors:
+            if each.server.name == name and each.login:
+                return await each.login.link(each.refusal)
+        raise McpError("it is no longer in the settings")
+
+    async def finish_sign_in(self, address: str) -> str | None:
+        """Returns the server's name, or None if the address ends no sign-in that is under way."""
+        for each in self._supervisors:
+            if (login := await each.prepared()) and await login.finish(address):
+                each.signed_in()
+                return each.server.name
+        return None
+
 
 async def probe(server: McpServer) -> McpCatalogue:
     """Connect once and list the tools, or raise `McpError`."""
     clock = Clock()
-    async with connect(server, clock) as client:
-        return catalogue(server, await list_tools(client, clock))
+    async with connect(server, clock, await login_for(server, lambda _: None)) as client:
+        return catalogue(server, await list_tools(client, clock), client.instructions)
 
 
 class _Supervisor:
     """Keeps one server connected, and its list of tools fresh."""
 
-    def __init__(self, server: McpServer, clock: Clock, workers: Workers) -> None:
+    def __init__(
+        self, server: McpServer, clock: Clock, workers: Workers, on_secrets: Callable[[list[str]], None]
+    ) -> None:
         self.server = server
+        self.login: Login | None = None
+        self.refusal: BaseException | None = None
+        self._on_secrets = on_secrets
+        self._retry = asyncio.Event()
         self.tools: list[Tool] = []
         self.problem = ""
         self.stopping = False  # An error in the SDK's clean-up can take the place of a cancellation.
@@ -95,22 +123,31 @@ class _Supervisor:
         self._notes: Sequence[str] = ()
         self._suspect = asyncio.Event()
 
+    async def prepared(self) -> "Login | None":
+        self.login = self.login or await login_for(self.server, self._on_secrets)
+        return self.login
+
+    def signed_in(self) -> None:
+        self.refusal = None
+        self._retry.set()
+
     async def run(self) -> None:
+        self._on_secrets(list(self.server.secrets))
         backoff = 1
         while True:
             try:
-                async with connect(self.server, self._clock) as client:
+                async with connect(self.server, self._clock, await self.prepared()) as client:
                     await self._refresh(client)
                     log.info("MCP server %s is connected, with %d tools", self.server.name, len(self.tools))
-                    self.problem, backoff = "", 1
+                    self.problem, self.refusal, backoff = "", None, 1
                     await self._watch(client)
             except McpError as error:
                 if self.stopping:
                     return
                 if not self.problem:
                     log.warning("MCP server %s is down, and will be retried: %s", self.server.name, error)
-                self.problem = str(error)
-            await self._clock.sleep(backoff)
+                self.problem, self.refusal = str(error), error.refusal
+            await self._clock.wait(self._retry, self._clock.now() + backoff)
             backoff = min(2 * backoff, _LONGEST_BACKOFF)
 
     async def _watch(self, client: "Client") -> None:
@@ -125,7 +162,7 @@ class _Supervisor:
             self._client = None
 
     async def _refresh(self, client: "Client") -> None:
-        found = catalogue(self.server, await list_tools(client, self._clock))
+        found = catalogue(self.server, await list_tools(client, self._clock), client.instructions)
         self.tools = [self._tool(name, spec) for name, spec in found.specs.items()]
         for note in found.notes:
             if note not in self._notes:
@@ -133,8 +170,7 @@ class _Supervisor:
         self._notes = found.notes
 
     def _tool(self, name: str, spec: ToolSpec) -> Tool:
-        marked = self.server.read_only
-        read_only = marked if isinstance(marked, bool) else name in marked or spec.name in marked
+        read_only = is_read_only(self.server, name, spec)
         call = partial(self._call, name)
         return McpTool(spec, call, read_only, read_only, _CALL_SECONDS, server=self.server.name)
 
@@ -149,6 +185,9 @@ class _Supervisor:
             result = await self._client.call_tool(name, arguments)
         except Exception as error:
             self._suspect.set()
+            if self.login and (refused := sign_in_error(error)):  # It may want more scopes for this tool.
+                self.refusal = refused.refusal
+                raise ToolError(f"{server} refused the call: {refused}.") from None
             if isinstance(error, ConnectionClosedError):
                 raise ToolError(
                     f"{server} went down. Check if the call took effect before retrying."

@@ -11,6 +11,7 @@ from gateway.features.overview.wording import TaskWording
 from gateway.features.people import People
 from gateway.features.preferences import Preferences
 from gateway.features.roles import RoleChecks
+from gateway.features.sign_in import SignIn
 from gateway.features.spending import UsageCommand
 from gateway.features.status import Status
 
@@ -24,7 +25,9 @@ def wire(base: Base, parts: Parts) -> Wiring:
     roles = RoleChecks(base.access, parts.engine, base.platforms, base.tasks)
     base.access.ask_roles = roles.confirm
     base.access.on_roles_lost.append(departures.rights_reduced)
+    base.mcp.on_secrets = base.redact.add
     features = [
+        SignIn(base.mcp, base.store, base.tasks, direct),
         Status(parts.engine, parts.profiles, base.mcp, parts.talk, base.access),
         Overview(parts.engine, wording, parts.outbox, parts.questions.cards, parts.forks, parts.talk),
         usage,
