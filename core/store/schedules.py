@@ -37,6 +37,8 @@ class Schedule:
     """Without this, it fires once."""
     zone: str = ""
     """Without this, the machine's zone holds."""
+    keeps_zone: bool = False
+    """Its zone was named for it, and so doesn't follow its person's."""
     due: float
     state: Literal["active", "paused", "finished"] = "active"
     last_due: float = 0

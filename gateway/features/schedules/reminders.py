@@ -12,7 +12,7 @@ from gateway.chat.declare import OnButton
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
-from gateway.features.schedules import scope, wording
+from gateway.features.schedules import reports, scope, wording
 from gateway.features.schedules.runs import CHANGED
 from gateway.people.access import split_account
 
@@ -42,6 +42,7 @@ class Reminders:
             mention=None if envelope.place.private else Sender(split_account(actor.account)[1], actor.name),
         )
         tx.schedules.change(schedule.id, outcome="sent")
+        reports.pass_on(tx, schedule, actor, schedule.text)
 
     @OnButton("reminder", int, "|".join(_BUTTONS))
     def pressed(self, request: ChatRequest, number: int, choice: str) -> None:

@@ -1,4 +1,4 @@
-"""A prompt's runs. Each has a fresh conversation, which only a reply to its result reaches."""
+"""A prompt's runs. Each has a fresh conversation, which only a reply to its result continues."""
 
 from dataclasses import asdict, dataclass, replace
 
@@ -10,7 +10,7 @@ from core.store.schedules import Schedule, ScheduleRun
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.delivery.outbox import Outbox
-from gateway.features.schedules import wording
+from gateway.features.schedules import reports, wording
 from gateway.present.presenter import FinalAnswer
 from gateway.support import places
 
@@ -70,6 +70,8 @@ class Runs:
         if text != answer.text.strip() and not text.strip("*_`\"'“”[]().。! \n"):
             return replace(answer, silent=True)
         tx.schedule_runs.change(run.conversation, spoke=True, late="")
+        if schedule := tx.schedules.find(run.schedule):
+            reports.pass_on(tx, schedule, turn.actor, text, conversation)
         late = run.late and texts.text(turn.origin.language, "schedule.late", when=run.late)
         return replace(answer, text=text, footer="\n".join(filter(None, (late, answer.footer))))
 

@@ -55,7 +55,7 @@ def zone_named(typed: str) -> str | None:
 def move_schedules(request: ChatRequest, zone: str) -> None:
     """Repeating schedules keep their time of day. Others keep their moment, which may be "in an hour"."""
     tx = request.tx
-    moved = [each for each in tx.schedules.of(request.person()) if each.zone != zone]
+    moved = [each for each in tx.schedules.of(request.person()) if each.zone != zone and not each.keeps_zone]
     for each in moved:
         due = each.due if each.due <= tx.now else times.replanned(replace(each, zone=zone), tx.now)
         tx.schedules.change(each.id, zone=zone, due=due)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from core.store.conversations import Conversation, Turn
 from core.store.database import Store
@@ -17,6 +17,7 @@ from gateway.delivery.outbox import Outbox, Rows
 from gateway.delivery.payload import Payload
 from gateway.features.schedules import runs, scope, times, wording
 from gateway.features.schedules.scheduler import Scheduler
+from gateway.features.schedules.timezone import zone_named
 from gateway.people.access import Access
 from gateway.people.policy import RightsPolicy
 from gateway.settings import Settings
@@ -34,6 +35,12 @@ class _Arguments(BaseModel):
     action: Literal["add", "list", "remove"]
     at: str | None = Field(None, max_length=40, description="Once: YYYY-MM-DDTHH:MM, no offset")
     cron: str | None = Field(None, max_length=100, description="Repeating: 5 fields")
+    tz: str | None = Field(
+        None,
+        max_length=60,
+        description="IANA zone, if one is named",
+        validation_alias=AliasChoices("tz", "timezone", "time_zone", "timeZone", "zone"),
+    )
     text: str | None = Field(None, max_length=1000, description="A reminder, sent as it is")
     prompt: str | None = Field(None, max_length=4000, description="A task for you, run without this history")
     id: int | None = None
@@ -73,7 +80,7 @@ class ScheduleTool:
             wording.heading(language, schedule, texts.shorten(schedule.text, 300)),
             *wording.timing(language, schedule, tx.now),
         ]
-        if not self.access.account(tx, turn.actor.account).notify.timezone:
+        if not (schedule.keeps_zone or self.access.account(tx, turn.actor.account).notify.timezone):
             lines.append(texts.text(language, "schedule.zone_hint"))
         self._confirm(tx, context, "\n".join(lines), (wording.buttons(language, schedule, "delete"),))
         return f"Set, and shown to the user: {_described(schedule)}"
@@ -115,6 +122,10 @@ class ScheduleTool:
         if bool(arguments.at) == bool(arguments.cron):
             raise ToolError("add needs either at or cron, and not both.")
         zone = self.access.account(tx, turn.actor.account).notify.timezone or self.settings.timezone or ""
+        if arguments.tz:
+            if not (named := zone_named(arguments.tz)):
+                raise ToolError(f"{arguments.tz!r} is no time zone. Give a name such as Asia/Tokyo.")
+            zone = named
         if cron := " ".join((arguments.cron or "").split()):
             times.check_cron(cron, tx.now)
         inherited = {each.name: getattr(conversation, each.name) for each in fields(Inherited)}
@@ -130,6 +141,7 @@ class ScheduleTool:
             inherited=replace(Inherited(**inherited if arguments.prompt else {}), earlier_workspaces=held),
             cron=cron,
             zone=zone,
+            keeps_zone=bool(arguments.tz),
             due=times.parse_time(arguments.at, zone) if arguments.at else times.next_due(cron, zone, tx.now),
             last_due=tx.now,
         )
@@ -152,7 +164,8 @@ class ScheduleTool:
 
 def _same(old: Schedule, new: Schedule) -> bool:
     def meaning(each: Schedule) -> object:
-        return each.place, each.private, each.kind, each.text, each.inherited, each.cron or each.due
+        when = (each.cron, each.zone) if each.cron else each.due
+        return each.place, each.private, each.kind, each.text, each.inherited, when
 
     return old.state != "paused" and meaning(old) == meaning(new)
 

@@ -239,7 +239,7 @@ async def test_jobs_starve_others_slow_runs_hold_up_no_chat_reminder_or_other_pe
     rig.model.script = agent(lambda request: gate(request) if "Slow" in request.last else "All is well.")
     rig.clock.advance(HOUR)
     await rig.chat.say(OWNER, dm := rig.chat.dm(OWNER), "hello")
-    await asyncio.gather(*(rig.chat.shown(dm, each) for each in ("⏰ Tea", "echo: hello")))
+    await asyncio.gather(*(rig.chat.shown(dm, each) for each in ("⏰ Tea", "hello")))
     await rig.chat.shown(rig.chat.dm(USER), "All is well")
     await ticked(rig)
     assert len(await rig.read(lambda tx: tx.schedules.running())) == RUNS_AT_ONCE

@@ -138,7 +138,8 @@ async def test_a_run_is_fresh_keeps_its_makers_workspace_and_a_reply_continues_i
     await rig.ask("why?", reply_to=result)
     assert "All is well." in rig.model.requests[-1].text
     await rig.ask("hello")
-    assert "All is well." not in rig.model.requests[-1].text
+    heard = rig.model.requests[-1].text
+    assert "why?" not in heard and heard.count("All is well.") == 1
 
 
 async def test_runs_flood_neither_the_lists_nor_the_disk_but_one_that_was_replied_to_stays(rig):
