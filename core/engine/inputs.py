@@ -40,7 +40,7 @@ class Inputs:
             # A person over their cap waits for a turn of their own, so that this one doesn't pay for them.
             joins = waiting.mode == "steer" and not self.policy.refusal(tx, waiting.actor, conversation)
             outranked = self.policy.outranks(tx, conversation, turn.actor, waiting.actor)
-            if (joins or waiting.mode == "note") and not outranked:
+            if (joins or waiting.mode == "note") and not (outranked or waiting.for_next_turn):
                 yield waiting
 
     def begin_next(self, tx: Tx, idle: Conversation) -> bool:

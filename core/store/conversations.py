@@ -193,6 +193,8 @@ class Input:
     told: Told
     actor: Actor
     origin: Origin
+    for_next_turn: bool = False
+    """This note has nothing to do with a running turn, and so doesn't join one."""
     mode: Literal["steer", "queue", "note", "compact"] = "steer"
     """An input joins a running turn, waits for its own, goes with the next one, or asks for a summary."""
 

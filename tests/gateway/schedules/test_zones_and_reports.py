@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.gateway.schedules.scheduling import HOUR, HOURLY, add, texts, wait
+from tests.gateway.schedules.scheduling import HOUR, HOURLY, add, calls, texts, wait
+from tests.rig import OWNER, Gate
 
 
 @pytest.fixture(autouse=True)
@@ -47,3 +48,18 @@ async def test_the_agent_knows_a_reminder_unless_the_chat_is_pure(rig, pure):
     await wait(rig, HOUR)
     await rig.ask("why?")
     assert ("Water the ferns" in rig.model.requests[-1].text) != pure
+
+
+async def test_a_reminder_does_not_break_into_a_running_turn(rig):
+    await add(rig, text="Water the ferns", at="2027-01-15T08:00:05")
+    rig.model.script = gate = Gate(calls(action="list"))
+    await rig.chat.say(OWNER, dm := rig.chat.dm(OWNER), "work")
+    await gate.reached.wait()
+    rig.clock.advance(5)
+    await rig.chat.shown(dm, "⏰ Water")
+    rig.model.script = lambda _: "done"
+    gate.open()
+    await rig.settle()
+    assert "Meanwhile" not in rig.model.requests[-1].text
+    await rig.ask("why?")
+    assert "Meanwhile" in rig.model.requests[-1].text
