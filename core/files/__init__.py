@@ -1,1 +1,1 @@
-"""Files in a workspace, and the kinds that need decoding."""
+"""The kinds of file that need parsing, which the workers do."""

@@ -1,19 +1,12 @@
 """Keeps one person's files from stopping everyone else, by filling the disk or by being hard to remove."""
 
 import asyncio
-import errno
 import os
-import shutil
 from pathlib import Path
 
-_SPARED_BYTES = 4 * 2**20
-"""No file takes the last of the disk, without which nobody could be answered."""
+from core.host.errors import require_room
 
-
-def require_room(folder: Path, size: int) -> None:
-    """Raises the `OSError` of a full disk, unless so many more bytes leave room for the database."""
-    if shutil.disk_usage(folder).free < size + _SPARED_BYTES:
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+__all__ = ["remove_tree", "require_room"]
 
 
 async def remove_tree(folder: Path) -> None:

@@ -1,22 +1,34 @@
-"""The text of PDFs and of what office programs save."""
+"""The text of PDFs and of what office programs save. These functions block, and run in a worker."""
 
 import io
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from core.host.files import text as plain
+from core.host.files.access import explained
+from core.host.files.text import PDF, is_document
 from core.support.errors import ToolError
 
-MAX_BYTES = 50_000_000
-_PDF, _ZIP, _OLD_OFFICE, _RTF = b"%PDF-", b"PK\3\4", b"\xd0\xcf\x11\xe0", b"{\\rtf"
+__all__ = ["beginning", "beginning_of_file", "is_document", "page", "parts"]
 
 
-def is_document(start: bytes) -> bool:
-    """Whether a file that starts so is for `parts`. Its name doesn't count, as downloads often have none."""
-    return start.startswith((_PDF, _ZIP, _OLD_OFFICE, _RTF))
+def page(data: bytes, path: str, line: int, column: int, limit: int | None) -> str:
+    return plain.page_of((row for part in parts(data) for row in io.StringIO(part)), path, line, column, limit)
+
+
+def beginning_of_file(source: Path, name: str, limit: int) -> str:
+    """The first `limit` characters of a text file or document that Sidegate itself has put at `source`."""
+    with explained(name), source.open("rb") as file, plain.decoding(name, None, "Use a copy saved as UTF-8."):
+        if not is_document(file.read(plain.SNIFF_BYTES)):
+            return beginning(plain.pieces_of(file, None), limit).replace("\0", "")
+        if (size := source.stat().st_size) > plain.DOCUMENT_BYTES:
+            raise ToolError(f"{name} has {size:,} bytes, over the limit of {plain.DOCUMENT_BYTES:,}. Split it.")
+        return beginning(parts(source.read_bytes()), limit).replace("\0", "")
 
 
 def parts(data: bytes) -> Iterator[str]:
     """The text, in pieces that each end a line. A PDF's pages are slow, so they are extracted on demand."""
-    return _pdf_pages(data) if data.startswith(_PDF) else iter([_office_text(data)])
+    return _pdf_pages(data) if data.startswith(PDF) else iter([_office_text(data)])
 
 
 def beginning(pieces: Iterable[str], limit: int) -> str:

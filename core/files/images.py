@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from core.files import workspace as files
 from core.model.types import Image
 from core.support.errors import ToolError
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 # Pillow knows many more, some of which run other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "HEIF", "BMP", "TIFF", "JPEG2000", "ICO")
 _PHOTOS = ("JPEG", "MPO", "HEIF", "AVIF")
-_FILE_BYTES = 50_000_000
+FILE_BYTES = 50_000_000
 _PIXELS = 60_000_000
 _SIDE = 1568
 _BYTES = 400_000
@@ -27,10 +26,6 @@ class Picture:
     image: Image
     frames: int
     """How many frames or pages the file has. The image shows one of them."""
-
-
-def prepare_inside(workspace: Path, path: str) -> Picture:
-    return prepare(files.load(workspace, path, _FILE_BYTES))
 
 
 def prepare(source: bytes | Path) -> Picture:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from core.files import images, text
+from core.files import documents, images
 from core.workers.pool import Workers
 
 
@@ -11,7 +11,7 @@ async def text_of(workers: Workers, account: str, file: Path, name: str, limit: 
 
     Links are followed, so `file` must not be in a workspace. A `ToolError` calls it by `name`.
     """
-    return await workers.run(account, text.beginning, file, name, limit)
+    return await workers.run(account, documents.beginning_of_file, file, name, limit)
 
 
 async def picture_of(workers: Workers, account: str, source: Path | bytes) -> images.Picture:

@@ -1,5 +1,5 @@
 """The one error that files, commands and pages raise, so that a tool can pass it on unchanged."""
 
+from core.host.errors import ToolError
 
-class ToolError(Exception):
-    """A failure that the model is told about. The text names the cause and what to do instead."""
+__all__ = ["ToolError"]

@@ -1,1 +1,0 @@
-"""Finding files and lines. All of it blocks, and runs in a worker."""

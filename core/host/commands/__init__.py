@@ -1,0 +1,1 @@
+"""Running commands, each under a keeper that outlives the host."""

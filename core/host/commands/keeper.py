@@ -1,0 +1,251 @@
+"""The process that keeps one command: its output, its limits, its proxy and its lease.
+
+It belongs to no host. Any later one finds it by the socket in the command's record, and finds the outcome
+there once it has gone.
+"""
+
+import codecs
+import errno
+import itertools
+import os
+import signal
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from core.host import messages as m
+from core.host.codec import pack
+from core.host.commands.loopback import Loopback
+from core.host.commands.proxy import Proxy
+from core.host.commands.running import BareRun, Launch, SandboxedRun
+from core.host.commands.streams import Stream, accept_all, in_thread
+from core.host.frames import Link
+from core.host.sandbox import usage
+from core.host.sandbox.home import SandboxHome
+from core.host.transcript import Transcript
+
+SOCKET, OUTCOME = "keeper", "outcome"
+_FLOOD_BYTES = 64_000_000
+_SAMPLE_SECONDS = 0.25
+_BETWEEN_SENDS_SECONDS = 0.02
+_PARTING_SECONDS = 5
+_MOST_REFUSED = 20
+_MOST_STREAMS = 64
+_decoder = codecs.getincrementaldecoder("utf-8")
+
+
+def keep(descriptors: Sequence[int]) -> None:
+    """The descriptors are the host's connection, the record's socket, and the loopback's if it has one."""
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    link, listener = Link(socket.socket(fileno=descriptors[0])), socket.socket(fileno=descriptors[1])
+    if not ((request := link.receive()) and isinstance(launch := m.decode(request), Launch)):
+        return
+    try:
+        keeper = _Keeper(launch, Loopback(*descriptors[2:]) if descriptors[2:] else None)
+    except ValueError:
+        link.send(m.Failed("The command holds a NUL or broken Unicode. Write it as an escape.").encode())
+    except (OSError, subprocess.SubprocessError) as error:
+        advice = " Write it to a file, and run that." if getattr(error, "errno", 0) == errno.E2BIG else ""
+        cause = getattr(error, "strerror", error)
+        link.send(m.Failed(f"The command could not start: {cause}.{advice}").encode())
+    else:
+        keeper.run(link, listener)
+
+
+class _Keeper:
+    def __init__(self, launch: Launch, loopback: Loopback | None) -> None:
+        self._launch, self._loopback = launch, loopback
+        self._home = SandboxHome(launch.home) if launch.home else None
+        self._output = Transcript()
+        self._refused: list[str] = []
+        self._stopped_for = ""
+        self._code = 0
+        self._ended = threading.Event()
+        self._changed = threading.Condition()
+        self._followers: dict[Link, threading.Thread] = {}
+        self._followed_at = time.monotonic()
+        self._numbers = itertools.count(1)
+        self._pipe, printing = os.pipe()
+        self._stdio, theirs = socket.socketpair()
+        self._stdio_stream: Stream | None = None
+        with theirs:
+            both = theirs.fileno()
+            streams = (both, both, printing) if launch.piped else (subprocess.DEVNULL, printing, printing)
+            self._run = (
+                SandboxedRun(launch, streams, loopback) if launch.bubblewrap else BareRun(launch, streams)
+            )
+        os.close(printing)
+        self._proxy = Proxy(launch.proxies, self._new_socket, self._note_refused)
+
+    def run(self, first: Link, listener: socket.socket) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: self._stop("its keeper was told to end"))
+        if isinstance(self._run, SandboxedRun) and self._run.proxy:
+            self._proxy.allow(self._launch.network)
+            in_thread(self._proxy.serve, self._run.proxy, self._run.password)
+        elif self._launch.bubblewrap and (self._launch.network.public or self._launch.network.hosts):
+            self._tell("It has no network, since this machine lets nothing enter a sandbox's namespaces.")
+        self._greet(first, piped=self._launch.piped)
+        reader = in_thread(self._read_output)
+        in_thread(self._watch)
+        if self._launch.record:
+            in_thread(accept_all, listener, self._serve)
+        code = self._run.wait()
+        reader.join(1)
+        if self._stdio_stream:
+            self._stdio_stream.sent_all.wait(_PARTING_SECONDS)
+        self._finish(code if code >= 0 else 128 - code)
+
+    def _finish(self, code: int) -> None:
+        if self._stopped_for:
+            self._tell(f"Stopped: {self._stopped_for}.")
+        with suppress(OSError):
+            if self._home and self._home.exceeds(limit := self._launch.limits.temp_mb * 2**20):
+                named = f"{limit >> 20:,} MB (the setting sandbox_temp_mb)"
+                emptied = self._home.free_space(limit)
+                self._tell(f"The home folder and /tmp held over {named}, so {emptied} emptied.")
+        with self._changed:
+            if record := self._launch.record:
+                with suppress(OSError):  # A follower hears of the end all the same.
+                    outcome = [m.Started(), *self._news(0, 0), m.Ended(code)]
+                    (record / OUTCOME).write_bytes(pack([each.encode() for each in outcome]))
+            self._code = code
+            self._ended.set()
+            self._changed.notify_all()
+            senders = list(self._followers.values())
+        for sender in senders:
+            sender.join(_PARTING_SECONDS)
+
+    def _read_output(self) -> None:
+        decoder, received = _decoder("replace"), 0
+        while data := os.read(self._pipe, 2**16):
+            self._print(decoder.decode(data))
+            if (received := received + len(data)) > _FLOOD_BYTES:
+                return self._stop(f"it printed over {_FLOOD_BYTES // 1_000_000} MB")
+        self._print(decoder.decode(b"", final=True))
+
+    def _watch(self) -> None:
+        launch = self._launch
+        while not self._stopped_for:
+            time.sleep(_SAMPLE_SECONDS)
+            if not self._followers and time.monotonic() - self._followed_at > launch.lease:
+                self._stop("Sidegate was away for too long")
+            if launch.record and not launch.record.is_dir():
+                self._stop("its record was erased")
+            if isinstance(self._run, SandboxedRun) and (first := self._run.first_process()):
+                self._stop(usage.excess(first, launch.limits))
+            with suppress(OSError):
+                if self._home and self._home.exceeds(launch.limits.temp_mb * 2**20):
+                    self._stop("it ran out of temporary space")
+
+    def _stop(self, reason: str) -> None:
+        if reason:
+            self._stopped_for = self._stopped_for or reason
+            self._run.stop()
+
+    def _print(self, text: str) -> None:
+        with self._changed:
+            if text:
+                self._output.add(text)
+                self._changed.notify_all()
+
+    def _tell(self, text: str) -> None:
+        self._print(f"\n[{text}]\n")
+
+    def _note_refused(self, host: str, reason: str) -> None:
+        with self._changed:
+            if host not in self._refused and len(self._refused) < _MOST_REFUSED:
+                self._refused.append(host)
+                self._tell(f"The sandbox refused a connection to {host}: {reason}.")
+
+    def _news(self, printed: int, refused: int) -> list[m.Message]:
+        pieces = (m.Printed(*piece) for piece in self._output.since(printed))
+        return [*map(m.Refused, self._refused[refused:]), *pieces]
+
+    def _serve(self, connection: socket.socket) -> None:
+        link = Link(connection)
+        request = m.decode(data) if (data := link.receive()) else None
+        if isinstance(request, m.Follow):
+            return self._greet(link, piped=False)
+        if isinstance(request, m.Lend) and self._loopback:
+            with suppress(OSError):
+                socket.send_fds(connection, [b"l"], [self._loopback.user, self._loopback.network])
+        link.close()
+
+    def _greet(self, link: Link, *, piped: bool) -> None:
+        link.send(m.Started().encode())
+        streams = {}
+        if piped:
+            streams[m.STDIO] = self._stdio_stream = Stream(m.STDIO, link.send)
+            in_thread(self._stdio_stream.carry, self._stdio)
+        with self._changed:
+            self._followers[link] = in_thread(self._send_news, link)
+        in_thread(self._obey, link, streams)
+
+    def _send_news(self, link: Link) -> None:
+        printed = refused = 0
+        while True:
+            with self._changed:
+                while not ((news := self._news(printed, refused)) or self._ended.is_set()):
+                    if link not in self._followers:
+                        return
+                    self._changed.wait()
+                printed, refused, ended = self._output.length, len(self._refused), self._ended.is_set()
+            for message in (*news, m.Ended(self._code)) if ended else news:
+                link.send(message.encode())
+            if ended or link not in self._followers:
+                return link.hang_up()
+            self._ended.wait(_BETWEEN_SENDS_SECONDS)
+
+    def _obey(self, link: Link, streams: dict[int, Stream]) -> None:
+        while data := link.receive():
+            match message := m.decode(data):
+                case m.Kill():
+                    self._run.stop()
+                case m.Allow() if self._loopback:
+                    self._proxy.allow(message.network)
+                case m.Listen():
+                    in_thread(self._listen, link, streams)
+                case m.Opened():
+                    streams[message.stream] = Stream(message.stream, link.send)
+                    in_thread(self._connect, message, streams)
+                case m.Data() | m.Taken() if stream := streams.get(message.stream):
+                    stream.take(message)
+        with self._changed:
+            self._followed_at = time.monotonic()
+            del self._followers[link]
+            self._changed.notify_all()
+        for stream in list(streams.values()):
+            stream.abort()
+        if not self._launch.lease:
+            self._run.stop()
+
+    def _new_socket(self) -> socket.socket:
+        return self._loopback.new_socket() if self._loopback else socket.socket()
+
+    def _listen(self, link: Link, streams: dict[int, Stream]) -> None:
+        listener = self._new_socket()
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        link.send(m.Listening(port := listener.getsockname()[1]).encode())
+
+        def carry(connection: socket.socket) -> None:
+            if len(streams) >= _MOST_STREAMS or link not in self._followers:
+                return connection.close()
+            number = next(self._numbers)
+            streams[number] = Stream(number, link.send)
+            link.send(m.Opened(number, port).encode())
+            streams[number].carry(connection)
+            del streams[number]
+
+        accept_all(listener, carry)
+
+    def _connect(self, opened: m.Opened, streams: dict[int, Stream]) -> None:
+        connection = self._new_socket()
+        with suppress(OSError):  # The stream then ends at once.
+            connection.connect(("127.0.0.1", opened.port))
+        streams[opened.stream].carry(connection)
+        del streams[opened.stream]

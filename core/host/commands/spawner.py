@@ -1,0 +1,52 @@
+"""A process with no threads, from which keepers are forked. A fork is far quicker than a new interpreter."""
+
+import gc
+import os
+import signal
+import socket
+import threading
+from collections.abc import Sequence
+
+from core.host.commands import keeper
+
+
+class Spawner:
+    def __init__(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._lock = threading.Lock()
+        gc.freeze()  # A collection would make each fork copy the pages that it shares.
+        self._process = os.fork()
+        if not self._process:
+            try:
+                self._socket.close()
+                _serve(theirs)
+            finally:
+                os._exit(0)
+        theirs.close()
+
+    def spawn(self, descriptors: Sequence[int]) -> None:
+        """Starts a keeper with copies of these descriptors."""
+        with self._lock:
+            try:
+                socket.send_fds(self._socket, [b"k"], descriptors)
+            except BrokenPipeError:
+                os._exit(1)  # This host can't start commands any more, and the gateway will start another.
+
+    def close(self) -> None:
+        self._socket.close()
+        os.waitpid(self._process, 0)
+
+
+def _serve(requests: socket.socket) -> None:
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):  # A keeper must not hold the gateway's connection open.
+        os.dup2(nowhere, stream)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while descriptors := socket.recv_fds(requests, 1, 4)[1]:
+        if not os.fork():
+            requests.close()
+            os.setsid()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            return keeper.keep(descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)

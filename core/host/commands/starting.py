@@ -1,0 +1,198 @@
+"""Starts keepers and finds them again. All of this blocks.
+
+A command with a lease has a record: a folder that holds its keeper's socket, and at last its outcome.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import socket
+import threading
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from core.host import messages as m
+from core.host.codec import Malformed, checked, unpack
+from core.host.commands.keeper import OUTCOME, SOCKET
+from core.host.commands.loopback import Loopback
+from core.host.commands.running import Launch
+from core.host.commands.spawner import Spawner
+from core.host.errors import ToolError
+from core.host.files.access import resolve
+from core.host.frames import Link
+from core.host.policy import RECORDS
+from core.host.sandbox import environment as variables
+from core.host.sandbox.bubblewrap import Bubblewrap
+from core.host.sandbox.planner import Planner, under
+from core.host.sandbox.programs import installation_of
+
+_KEY = re.compile(r"[\w-]{1,64}", re.ASCII)
+_MOST_LOOPBACKS = 64
+_ANSWER_SECONDS = 5
+
+
+class Commands:
+    def __init__(self, setup: m.Setup, planner: Planner, bubblewrap: Bubblewrap, spawner: Spawner) -> None:
+        self._folder = under(setup.state, f"{RECORDS}/{setup.scope}")
+        self._proxies = {**variables.proxy_variables(), **setup.proxies}
+        self._planner, self._bubblewrap, self._spawner = planner, bubblewrap, spawner
+        self._loopbacks: dict[str, Loopback] = {}
+        self._can_enter: bool | None = None
+        self._joining, self._recording = threading.Lock(), threading.Lock()
+
+    def start(self, request: m.Start) -> Link | None:
+        """A key that has a record gives that command, and starts nothing."""
+        record = self._record(request.key) if request.command.lease else None
+        if record and record.exists():
+            return self.attach(request.key)
+        with ExitStack() as held:
+            try:
+                launch = self._launch(request, record)
+                name = f"loopback-{hashlib.sha256(request.command.loopback.encode()).hexdigest()[:32]}"
+                shared = name if request.command.loopback else ""
+                if loopback := self._loopback(shared) if launch.bubblewrap else None:
+                    held.callback(loopback.close)
+                listener = held.enter_context(socket.socket(socket.AF_UNIX))
+                if record and not self._make_record(record, listener, shared if loopback else ""):
+                    return self.attach(request.key)
+            except OSError as error:
+                raise ToolError(f"The command could not start: {error.strerror}.") from None
+            ours, theirs = socket.socketpair()
+            namespaces = [loopback.user, loopback.network] if loopback else []
+            self._spawner.spawn([held.enter_context(theirs).fileno(), listener.fileno(), *namespaces])
+        (link := Link(ours)).send(launch.encode())
+        return link
+
+    def attach(self, key: str) -> Link | None:
+        """Returns a link to the keeper, if that still runs."""
+        return self._ask(self._record(key), m.Follow())
+
+    def record(self, key: str) -> list[bytes]:
+        """Returns what a keeper that has gone would have said."""
+        if not (record := self._record(key)).exists():
+            return [m.Unknown().encode()]
+        try:
+            said: list[bytes] = checked(list[bytes], unpack((record / OUTCOME).read_bytes()))
+        except (OSError, Malformed):
+            return [m.Started().encode(), m.Ended(None).encode()]
+        return said
+
+    def release(self, key: str) -> None:
+        record = self._record(key)
+        if not (record / OUTCOME).exists() and (link := self.attach(key)):
+            link.send(m.Kill().encode())
+            while link.receive():
+                pass
+            link.close()
+        shutil.rmtree(record, ignore_errors=True)
+
+    def keys(self) -> list[str]:
+        return sorted(each.name for each in self._folder.glob("*") if _KEY.fullmatch(each.name))
+
+    def _record(self, key: str) -> Path:
+        if not _KEY.fullmatch(key):
+            raise ValueError(f"{key!r} is no key")
+        return self._folder / key
+
+    def _make_record(self, record: Path, listener: socket.socket, loopback: str) -> bool:
+        """The socket listens before there is a keeper, so a refused connection always means it has gone."""
+        with self._recording:
+            try:
+                record.mkdir(mode=0o700, parents=True)
+            except FileExistsError:
+                return False
+            listener.bind(self._address(record))
+            listener.listen(64)
+            if loopback:
+                (record / loopback).touch()
+        return True
+
+    def _address(self, record: Path) -> str:
+        """A socket's path is limited to about 100 bytes, so it is given from the working folder."""
+        os.chdir(self._folder)
+        return f"{record.name}/{SOCKET}"
+
+    def _ask(self, record: Path, request: m.Message) -> Link | None:
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            with self._recording:
+                connection.connect(self._address(record))
+        except (FileNotFoundError, ConnectionRefusedError):
+            connection.close()
+            return None
+        (link := Link(connection)).send(request.encode())
+        return link
+
+    def _launch(self, request: m.Start, record: Path | None) -> Launch:
+        policy, command = request.policy, request.command
+        self._planner.prepare(policy)
+        folder = resolve(policy.workspace, command.folder)
+        # The folder may have become a link to another while an owner was deciding.
+        if command.where == "outside" and folder != policy.workspace / command.folder:
+            raise ToolError(f"{command.folder} has moved since the command was approved, so it was not run.")
+        if not os.path.isdir(folder):
+            raise ToolError(f"{command.folder} is not a folder. Make it first, or leave workdir out.")
+        installation = installation_of(command)
+        launch = Launch(
+            line=installation.line,
+            folder=folder,
+            environment=variables.operator_environment(),
+            piped=bool(command.program),
+            record=record,
+            lease=command.lease,
+        )
+        if command.where == "outside":
+            return launch
+        if command.where == "bare":
+            environment = variables.with_variables(variables.minimal_environment(proxies=True), policy.env)
+            environment = installation.applied_to(variables.with_direct_loopback(environment))
+            return replace(launch, environment=environment)
+        if self._bubblewrap.problem:
+            raise ToolError(f"The command was not run, as there is no sandbox: {self._bubblewrap.problem}.")
+        plan, home = self._planner.for_command(policy, installation), self._planner.home(policy)
+        # Node's `fetch` uses the proxy only when it is told to.
+        environment = variables.with_direct_loopback({"NODE_USE_ENV_PROXY": "1", **plan.environment})
+        return replace(
+            launch,
+            environment=installation.applied_to(environment),
+            bubblewrap=[*self._bubblewrap.launcher(), *plan.options],
+            pinned=plan.pinned,
+            prelude=plan.prelude,
+            home=home.folder if home else None,
+            limits=policy.limits,
+            network=command.network,
+            proxies=self._proxies,
+        )
+
+    def _loopback(self, name: str) -> Loopback | None:
+        """Returns the caller's own copy. A job from before a restart lends the one that it runs in."""
+        with self._joining:
+            if not name:
+                return self._make_loopback()
+            if not (found := self._loopbacks.pop(name, None) or self._borrow(name) or self._make_loopback()):
+                return None
+            self._loopbacks[name] = found
+            if len(self._loopbacks) > _MOST_LOOPBACKS:
+                self._loopbacks.pop(next(iter(self._loopbacks))).close()
+            return found.copy()
+
+    def _borrow(self, name: str) -> Loopback | None:
+        for marker in self._folder.glob(f"*/{name}"):
+            if link := self._ask(marker.parent, m.Lend()):
+                link.socket.settimeout(_ANSWER_SECONDS)
+                with suppress(OSError), ExitStack() as held:
+                    held.callback(link.close)
+                    if descriptors := socket.recv_fds(link.socket, 1, 2)[1]:
+                        return Loopback(*descriptors)
+        return None
+
+    def _make_loopback(self) -> Loopback | None:
+        """A security module may let bubblewrap make namespaces, and still let nothing enter them."""
+        if self._can_enter is False or not (made := Loopback.make(self._bubblewrap.program)):
+            return None
+        self._can_enter = self._can_enter or not self._bubblewrap.trial("--share-net", prepare=made.enter)
+        if not self._can_enter:
+            made.close()
+        return made if self._can_enter else None

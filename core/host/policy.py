@@ -1,0 +1,89 @@
+"""What the gateway decides about a sandbox and a command. All of it is data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+HOME = Path("/sandbox/home")
+RECORDS = "sandbox/commands"
+"""The commands that have a lease are kept here, under the host's state folder."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Limits:
+    memory_mb: int = 8192
+    processes: int = 4096
+    temp_mb: int = 20_480
+
+
+@dataclass(frozen=True, slots=True)
+class Mount:
+    source: str
+    """This lies under the host's state folder. If it is missing, it is made as a folder."""
+    target: Path
+    writable: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Policy:
+    """What one actor's commands and operations see and may change."""
+
+    workspace: Path
+    create: bool = True
+    """A missing workspace is made. Otherwise an operation finds that it is missing."""
+    owner: bool = False
+    """An owner's commands get the machine's toolchains, and the operator's name in git."""
+    home: str = ""
+    """This folder under the host's state folder holds the `home`, `tmp` and `shm` that last."""
+    shown: Sequence[Path] = ()
+    """Commands read these, except for what looks secret in a toolchain."""
+    read: Sequence[Path] = ()
+    write: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()
+    changeable: Sequence[Path] = ()
+    """Somebody's commands can change these folders, so no link in them is trusted."""
+    protects_git: bool = True
+    """The workspace's `.git` is the operator's, and so read-only."""
+    mounts: Sequence[Mount] = ()
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    limits: Limits = Limits()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Network:
+    """Where the proxy lets a command connect."""
+
+    hosts: Sequence[str] = ()
+    """Each is a name or an address, with a port or without. These may be private."""
+    public: bool = False
+    """Any public address is allowed too."""
+    fake_ip: bool = False
+    """The machine's resolver answers from a range that a tunnel maps back to the name."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Program:
+    """An outside agent. It gets all this on top of what commands get, and its standard streams are piped."""
+
+    args: Sequence[str] = ()
+    read: Sequence[Path] = ()
+    state: Sequence[Path] = ()
+    """It may change these folders, except for the names in `configuration`."""
+    configuration: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    text: str
+    """This is a line for bash, or the name of the `program`."""
+    folder: str = "."
+    where: Literal["sandbox", "bare", "outside"] = "sandbox"
+    """`bare` is for a machine with no sandbox. `outside` has the operator's variables and keys too."""
+    network: Network = Network()
+    loopback: str = ""
+    """Commands that give the same name reach each other's ports. Without one, it has its own."""
+    lease: float = 0
+    """It goes on for so many seconds with no gateway. With 0 it leaves no record, and can't be rejoined."""
+    program: Program | None = None

@@ -1,0 +1,37 @@
+"""The process that carries operations out. It has a sandbox to itself, so no command can see it."""
+
+import os
+import socket
+from contextlib import suppress
+
+from core.host import lifeline, operations
+from core.host.codec import checked, unpack
+from core.host.frames import Link
+from core.host.messages import Failed, Message, Returned
+from core.host.operations import Here
+
+_MEMORY = 2**31
+
+
+def serve(channel: int, held: int) -> None:
+    with suppress(PermissionError):  # It leads a session already.
+        os.setpgid(0, 0)
+    lifeline.end_with(held)
+    lifeline.hold_back(_MEMORY)
+    link = Link(socket.socket(fileno=channel))
+    while request := link.receive():
+        link.send(_answer(request))
+
+
+def _answer(request: bytes) -> bytes:
+    reply: Message
+    try:
+        name, here, arguments = unpack(request)
+        operation = operations.find(name)
+        typed = {key: checked(operation.hints[key], value) for key, value in arguments.items()}
+        reply = Returned(operation.function(checked(Here, here), **typed))
+    except Exception as error:
+        reply = Failed.of(error)
+    if len(encoded := reply.encode()) > (operation.largest if isinstance(reply, Returned) else 2**20):
+        return Failed("The result is too large. Ask for less at once.").encode()
+    return encoded

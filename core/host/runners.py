@@ -1,0 +1,170 @@
+"""Starts runners, and keeps the idle ones for the next operation in the same sandbox. All of this blocks."""
+
+import os
+import shutil
+import socket
+import stat
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from core.host import operations
+from core.host.codec import pack
+from core.host.errors import ToolError
+from core.host.frames import Link
+from core.host.messages import Call
+from core.host.operations import Here
+from core.host.policy import HOME, Policy
+from core.host.sandbox.bubblewrap import Bubblewrap, pinned_options
+from core.host.sandbox.environment import minimal_environment, operator_environment
+from core.host.sandbox.planner import Planner
+
+_IDLE_SECONDS = 60
+_MOST_IDLE = 32
+_GRACE_SECONDS = 2
+_PACKAGE = Path(__file__).resolve().parent
+_CODE, _RIPGREP = Path("/sandbox/code"), Path("/sandbox/programs/rg")
+_START = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from core.host.runner import serve; serve(*map(int, sys.argv[2:]))"
+)
+_PYTHON = Path(os.path.realpath(sys.executable))
+_RUNTIME = (_PYTHON, *(Path(sys.base_prefix, name) for name in ("lib", "lib64")))
+
+
+class _Runner:
+    def __init__(
+        self, launcher: Sequence[str], code: Path, environment: Mapping[str, str], inherited: Sequence[int]
+    ) -> None:
+        self.idle_since = 0.0
+        ours, theirs = socket.socketpair()
+        watched, held = os.pipe()
+        self._lifeline = open(held, "wb", buffering=0)  # noqa: SIM115 - Closing it ends the runner.
+        self.link = Link(ours)
+        python = [str(_PYTHON), "-I", "-S", "-Xutf8", "-c", _START, str(code)]
+        with theirs, open(watched, "rb"):
+            self._process = subprocess.Popen(
+                [*launcher, *python, str(theirs.fileno()), str(watched)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=[theirs.fileno(), watched, *inherited],
+                cwd="/",
+                env=environment,
+                start_new_session=True,
+            )
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None and not self._lifeline.closed
+
+    def interrupt(self) -> None:
+        self._lifeline.close()
+        self.link.hang_up()
+
+    def close(self) -> str:
+        """Returns its last words. Only a change to a file that is under way gets time to finish."""
+        self.interrupt()
+        self.link.close()
+        try:
+            return self._process.communicate(timeout=_GRACE_SECONDS)[1].decode(errors="replace").strip()
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+            return ""
+
+
+class Runners:
+    def __init__(self, state: Path, planner: Planner, bubblewrap: Bubblewrap, ripgrep: str) -> None:
+        self._state, self._planner, self._bubblewrap = state, planner, bubblewrap
+        self._ripgrep = os.path.realpath(found) if (found := ripgrep or shutil.which("rg")) else ""
+        self._idle: list[tuple[Hashable, _Runner]] = []
+        self._lock = threading.Lock()
+        threading.Thread(target=self._retire_idle, daemon=True).start()
+
+    def call(self, call: Call, on_cancel: Callable[[Callable[[], None] | None], None]) -> bytes:
+        """Returns the reply, unread. `on_cancel` is given what ends the operation, and None after it."""
+        operation, policy = operations.find(call.operation), call.policy
+        self._planner.prepare(policy)
+        here = Here(
+            root=policy.workspace,
+            places={str(target): source for target, source in self._planner.sources(policy).items()},
+            hidden=[Path(os.path.realpath(path)) for path in policy.hidden],
+            ripgrep=self._ripgrep,
+            given=operation.given(policy) if operation.given else b"",
+        )
+        if operation.outside:
+            key, runner = self._bare("outside", operator_environment())
+            here = replace(here, state=self._state)
+        elif self._bubblewrap.problem:
+            key, runner = self._bare("bare", minimal_environment(proxies=False))
+        else:
+            key, runner = self._confined(policy)
+            places = {target: Path(target) for target in here.places}
+            here = replace(here, places=places, ripgrep=self._ripgrep and str(_RIPGREP))
+        on_cancel(runner.interrupt)
+        runner.link.send(pack([call.operation, here, call.arguments]))
+        reply = runner.link.receive()
+        on_cancel(None)
+        if reply is None:
+            cause = runner.close()[-300:] or "It may have needed too much memory"
+            raise ToolError(f"The process that did this ended early. {cause.rstrip('.')}.")
+        runner.idle_since = time.monotonic()
+        with self._lock:
+            self._idle.append((key, runner))
+            spare = self._idle.pop(0)[1] if len(self._idle) > _MOST_IDLE else None
+        if spare:
+            spare.close()
+        return reply
+
+    def close_idle(self, seconds: float = 0) -> None:
+        with self._lock:
+            old = [each for each in self._idle if time.monotonic() - each[1].idle_since >= seconds]
+            self._idle = [each for each in self._idle if each not in old]
+        for _, runner in old:
+            runner.interrupt()
+        for _, runner in old:
+            runner.close()
+
+    def _bare(self, key: str, environment: Mapping[str, str]) -> tuple[Hashable, _Runner]:
+        return key, self._take(key) or _Runner([], _PACKAGE.parents[1], environment, [])
+
+    def _confined(self, policy: Policy) -> tuple[Hashable, _Runner]:
+        own = {_CODE / "core/host": _PACKAGE} | ({_RIPGREP: Path(self._ripgrep)} if self._ripgrep else {})
+        plan = self._planner.for_operations(policy, _RUNTIME, own)
+        # A mount holds on to a folder that has been replaced, and comes off a file that has been.
+        mounted = (policy.workspace, *self._planner.sources(policy).values(), *plan.pinned, *policy.hidden)
+        key = (*plan.options, *map(_identity, mounted))
+        if runner := self._take(key):
+            return key, runner
+        with ExitStack() as held:
+            pins, descriptors = pinned_options(plan.pinned, held)
+            launcher = [*self._bubblewrap.launcher(), *plan.options, *pins, "--chdir", "/"]
+            return key, _Runner(launcher, _CODE, {**plan.environment, "HOME": str(HOME)}, descriptors)
+
+    def _take(self, key: Hashable) -> _Runner | None:
+        while True:
+            with self._lock:
+                if not (found := next((each for each in reversed(self._idle) if each[0] == key), None)):
+                    return None
+                self._idle.remove(found)
+            if found[1].alive:
+                return found[1]
+            found[1].close()
+
+    def _retire_idle(self) -> None:
+        while True:
+            time.sleep(_IDLE_SECONDS / 4)
+            self.close_idle(_IDLE_SECONDS)
+
+
+def _identity(path: Path) -> tuple[int, ...]:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_dev, status.st_ino, 0 if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
+    return ()

@@ -1,0 +1,1 @@
+"""What a sandbox shows, and the limits that hold in it."""

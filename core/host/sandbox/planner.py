@@ -1,0 +1,148 @@
+"""Turns a policy into bubblewrap's options. All of this blocks."""
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from core.host.errors import ToolError
+from core.host.git_layout import acknowledged_checkout, real_path
+from core.host.policy import HOME, Policy
+from core.host.sandbox import etc
+from core.host.sandbox.environment import minimal_environment, search_path, with_variables
+from core.host.sandbox.git_identity import git_files
+from core.host.sandbox.home import SandboxHome
+from core.host.sandbox.links import is_steerable, root_of
+from core.host.sandbox.programs import Installation
+from core.host.sandbox.toolchains import Toolchains
+from core.host.sandbox.view import SYSTEM_FOLDERS, SandboxView
+
+_Paths = tuple[Path, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    options: Sequence[str]
+    pinned: Sequence[Path]
+    """These lie in a writable folder, and are made read-only."""
+    environment: dict[str, str]
+    prelude: str = ""
+    """This script runs in the sandbox before the command."""
+
+
+def under(state: Path, name: str) -> Path:
+    if not name or os.path.isabs(name) or ".." in Path(name).parts:
+        raise ValueError(f"{name!r} is not under the state folder")
+    return state / name
+
+
+class Planner:
+    def __init__(self, state: Path) -> None:
+        self._state = state
+        self._own = state / "sandbox"
+        self._toolchains: tuple[object, Toolchains] | None = None
+
+    def home(self, policy: Policy) -> SandboxHome | None:
+        return SandboxHome(under(self._state, policy.home)) if policy.home else None
+
+    def sources(self, policy: Policy) -> dict[Path, Path]:
+        """Returns the source of each mount by its target, the home and `/tmp` among them."""
+        extra = {mount.target: under(self._state, mount.source) for mount in policy.mounts}
+        return (home.mounts if (home := self.home(policy)) else {}) | extra
+
+    def prepare(self, policy: Policy) -> None:
+        folders = [self._own, *self.sources(policy).values()]
+        for folder in (*folders, policy.workspace) if policy.create else folders:
+            if not os.path.exists(folder):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def for_command(self, policy: Policy, installation: Installation) -> Plan:
+        anyones = _anyones(policy)
+        changeable = (policy.workspace, *anyones)
+        writable = [policy.workspace]
+        for path in sorted(real_path(each) for each in policy.write if not is_steerable(each, changeable)):
+            if os.path.exists(path) and not root_of(path, writable):
+                writable.append(path)
+        named = (*policy.shown, *policy.read, *installation.read)
+        readable = [path for path in named if not is_steerable(path, changeable)]
+        tools = self._current_toolchains(anyones) if policy.owner else None
+        view, path_variable, pinned = self._view(policy, (*writable, *installation.state), readable, tools)
+        environment = minimal_environment(proxies=False) | (tools.variables if tools else {})
+        environment |= {"HOME": str(HOME), "PATH": path_variable}
+        home = self.home(policy)
+        return Plan(
+            self._options(policy, view, git_files(policy.workspace, changeable, owner=policy.owner), {}),
+            [*pinned, *installation.read_only],
+            with_variables(environment, policy.env),
+            home.linking(view.paths) if home else "",
+        )
+
+    def for_operations(self, policy: Policy, runtime: Sequence[Path], own: Mapping[Path, Path]) -> Plan:
+        """An operation sees the workspace and the mounts, and else only the programs that it needs."""
+        tools = None if _is_git_in_system() else self._current_toolchains(_anyones(policy))
+        writable = (policy.workspace,) if os.path.isdir(policy.workspace) else ()
+        view, path_variable, pinned = self._view(policy, writable, runtime, tools)
+        options = self._options(policy, view, git_files(policy.workspace, (), owner=False), own)
+        return Plan(options, pinned, {"LANG": "C.UTF-8", "PATH": path_variable})
+
+    def _view(
+        self, policy: Policy, writable: _Paths, readable: Sequence[Path], tools: Toolchains | None
+    ) -> tuple[SandboxView, str, list[Path]]:
+        """Returns the view, its `PATH`, and the git folders in it that are the operator's."""
+        marker, checkout = policy.workspace / ".git", acknowledged_checkout(policy.workspace)
+        git = [checkout.common_folder] if checkout and checkout.common_folder != marker else []
+        protected = [marker, *git] if git or policy.protects_git else []
+        covered = [mount.target for mount in policy.mounts]
+        pinned = [path for path in protected if root_of(path, writable) and not root_of(path, covered)]
+        shown, hidden = (*readable, *git), (*policy.hidden, self._own)
+        version = tuple(map(_identity, (*shown, *hidden)))
+        return *_built_view(writable, shown, hidden, tuple(policy.read), tools, version), pinned
+
+    def _options(
+        self, policy: Policy, view: SandboxView, files: Mapping[str, bytes], own: Mapping[Path, Path]
+    ) -> list[str]:
+        mounts = {target: ["--ro-bind", str(source)] for target, source in own.items()}
+        if home := self.home(policy):
+            home.prepare(view.names_in_tmp)
+        lasting = {target: ["--bind", str(source)] for target, source in home.mounts.items()} if home else {}
+        for mount in policy.mounts:
+            if root_of(mount.target, [policy.workspace]) and real_path(mount.target) != mount.target:
+                raise ToolError(f"{mount.target} is a link, but Sidegate needs that name. Remove the link.")
+            option = "--bind" if mount.writable else "--ro-bind"
+            mounts[mount.target] = [option, str(under(self._state, mount.source))]
+        staged = etc.staged_etc(self._own / "etc", {"passwd": etc.passwd_with_home(HOME), **files})
+        return view.arguments(lasting, staged, mounts)
+
+    def _current_toolchains(self, changeable: _Paths) -> Toolchains:
+        kept = self._toolchains
+        if not kept or kept[0] != changeable or not kept[1].is_current():
+            self._toolchains = kept = changeable, Toolchains(search_path(), changeable)
+        return kept[1]
+
+
+def _anyones(policy: Policy) -> _Paths:
+    """Return the folders that any command can change. Default workspaces lie in a hidden one."""
+    return tuple(map(real_path, (*policy.changeable, *policy.hidden)))
+
+
+@lru_cache(maxsize=128)
+def _built_view(
+    writable: _Paths, readable: _Paths, hidden: _Paths, granted: _Paths, tools: Toolchains | None, _: object
+) -> tuple[SandboxView, str]:
+    """Building a view is slow, so it is kept until something that it was built from has changed."""
+    if tools:
+        readable = (*readable, *tools.shown)
+        hidden = (*hidden, *(tools.secret - set(map(real_path, granted))))
+    view = SandboxView(writable, readable, hidden)
+    return view, os.pathsep.join(entry for entry in search_path() if view.shows(Path(entry)))
+
+
+@lru_cache(maxsize=1)
+def _is_git_in_system() -> bool:
+    return not (git := shutil.which("git")) or bool(root_of(real_path(Path(git)), SYSTEM_FOLDERS))
+
+
+def _identity(path: Path) -> tuple[str, bool, bool]:
+    return os.path.realpath(path), os.path.exists(path), os.path.isdir(path)

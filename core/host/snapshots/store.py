@@ -1,0 +1,117 @@
+"""The git repository in which a workspace's snapshots are trees, and the versions of a file in it."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from core.host.errors import GitError, GitMissing
+from core.host.operations import Here
+
+STORE = Path("/sandbox/snapshots")
+MAX_FILE_BYTES = 5_000_000
+PLACEHOLDER = ".sidegate-placeholder"
+LINK, PLAIN, EXECUTABLE = "120000", "100644", "100755"
+_CONFIG = {
+    "core.ignoreCase": "false",
+    "core.looseCompression": "1",
+    "core.quotePath": "false",
+    "index.skipHash": "true",
+    "pack.threads": "1",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class FileVersion:
+    mode: str
+    blob: str
+
+
+def blob_id(data: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+
+
+NOT_KEPT_TEXT = b"(too large or unreadable, so not kept)\n"
+ABSENT = FileVersion("000000", "0" * 40)
+NOT_KEPT = FileVersion(LINK, blob_id(NOT_KEPT_TEXT))
+"""This stands in for such a file. It is a link, so that git never reads the file to compare the two."""
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    data: bytes
+    errors: str
+    cut: bool
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.data).removesuffix("\n")
+
+    @property
+    def paths(self) -> list[str]:
+        return os.fsdecode(self.data).split("\0")[:-1]
+
+
+class Store:
+    """Git reads no configuration but the store's own, so nothing in the workspace can name a program."""
+
+    def __init__(self, here: Here) -> None:
+        if not (git := shutil.which("git")):
+            raise GitMissing("git is not installed.")
+        self.folder, self.workspace, self._git = here.mounted(STORE), here.root, git
+
+    def git(
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        in_workspace: bool = False,
+        index: Path | None = None,
+        config: Mapping[str, str] | None = None,
+        check: bool = True,
+        limit: int = 64_000_000,
+    ) -> Output:
+        """Output past the limit ends git, and is cut."""
+        folder = self.workspace if in_workspace else self.folder
+        variables = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": str(self.folder), "LC_ALL": "C"}
+        variables |= {} if arguments[0] == "init" else {"GIT_WORK_TREE": str(folder)}
+        variables |= {"GIT_INDEX_FILE": str(index)} if index else {}
+        settings = (word for each in {**_CONFIG, **(config or {})}.items() for word in ("-c", "=".join(each)))
+        with ExitStack() as held:
+            given, errors = (held.enter_context(open(_scratch(self.folder), "w+b", 0)) for _ in range(2))
+            os.pwrite(given.fileno(), stdin, 0)
+            command = [self._git, *settings, *arguments]
+            with subprocess.Popen(
+                command, cwd=folder, env=variables, stdin=given, stdout=subprocess.PIPE, stderr=errors
+            ) as git:
+                assert git.stdout
+                data = git.stdout.read(limit + 1)
+            complaint = os.pread(errors.fileno(), 10_000, 0).decode(errors="replace").strip()
+        if check and git.returncode and len(data) <= limit:
+            raise GitError(f"git {arguments[0]} failed: {complaint or f'exit code {git.returncode}'}")
+        return Output(data[:limit], complaint, len(data) > limit)
+
+    def set_entries(self, versions: Mapping[str, FileVersion], index: Path | None = None) -> None:
+        entries = [f"{each.mode} {each.blob}\t{path}" for path, each in versions.items()]
+        if entries:
+            self.git("update-index", "-z", "--index-info", stdin=null_ended(entries), index=index)
+
+
+def null_ended(items: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{each}\0" for each in items))
+
+
+def lines(items: Sequence[str]) -> bytes:
+    return "".join(f"{each}\n" for each in items).encode()
+
+
+def _scratch(folder: Path) -> int:
+    """With files for its input and its errors, git can't come to wait on a pipe that nobody serves."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("git")
+    with TemporaryFile(dir=folder) as file:
+        return os.dup(file.fileno())

@@ -1,1 +1,0 @@
-"""Running commands, in a sandbox where there is one."""

@@ -1,0 +1,187 @@
+"""One connection to a host, with a channel for each request. Nothing that the host sends is trusted."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+from core.host import frames
+from core.host import messages as m
+from core.host.codec import Malformed
+from core.workspace.protocols import Unreachable
+from core.workspace.routes import Route
+
+log = logging.getLogger(__name__)
+
+_START_SECONDS = 60
+_PARTING_SECONDS = 4
+_JSON_BYTES = 2**24
+_ERROR_BYTES = 2000
+
+
+class Channel:
+    def __init__(
+        self, number: int, writer: asyncio.StreamWriter, on_message: Callable[[m.Message], None], largest: int
+    ) -> None:
+        """`on_message` must not wait. It raises `Malformed` to have the connection dropped."""
+        self.closed = asyncio.Event()
+        """The host has ended the channel, or has gone."""
+        self._number, self._writer, self._on_message, self._largest = number, writer, on_message, largest
+        self._pieces = bytearray()
+        self._open = True
+
+    def post(self, message: m.Message) -> None:
+        for frame in frames.frames_of(self._number, message.encode()):
+            self._write(frame)
+
+    async def send(self, message: m.Message) -> None:
+        """Other channels' frames get in between those of a long message."""
+        for frame in frames.frames_of(self._number, message.encode()):
+            self._write(frame)
+            with suppress(ConnectionError):
+                await self._writer.drain()
+
+    def close(self) -> None:
+        self._write(frames.closing_frame(self._number))
+        self._open = False
+
+    def receive(self, piece: bytes, *, last: bool) -> None:
+        self._pieces += piece
+        if len(self._pieces) > self._largest:
+            raise Malformed("a message is too large")
+        if last:
+            message, self._pieces = m.decode(bytes(self._pieces), _JSON_BYTES), bytearray()
+            self._on_message(message)
+
+    def _write(self, frame: bytes) -> None:
+        if self._open and not (self.closed.is_set() or self._writer.is_closing()):
+            self._writer.write(frame)
+
+
+class Connection:
+    def __init__(self, host: asyncio.subprocess.Process) -> None:
+        self.problem: str | None = None
+        self._host = host
+        self._numbers = itertools.count(1)
+        self._channels: dict[int, Channel] = {}
+        self._complaints = b""
+        self._fault = ""
+        self._reading = asyncio.create_task(self._read())
+        self._listening = asyncio.create_task(self._read_complaints())
+
+    @classmethod
+    async def open(cls, route: Route) -> "Connection":
+        pipe = asyncio.subprocess.PIPE
+        try:
+            host = await asyncio.create_subprocess_exec(
+                *route.command,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                cwd="/",
+                env=route.environment,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Unreachable(f"The workspace's host could not start: {error.strerror}.") from None
+        connection = cls(host)
+        try:
+            ready = await connection.ask(route.setup, _START_SECONDS)
+            if not isinstance(ready, m.Ready):
+                raise Unreachable(f"The workspace's host could not start: {getattr(ready, 'text', '')[-300:]}")
+        except BaseException as error:
+            await connection.close()
+            if isinstance(error, TimeoutError):
+                raise Unreachable(f"The workspace's host gave no answer within {_START_SECONDS} s.") from None
+            raise
+        connection.problem = ready.problem and ready.problem[:500]
+        return connection
+
+    @property
+    def alive(self) -> bool:
+        return not self._reading.done()
+
+    def channel(self, on_message: Callable[[m.Message], None], largest: int = 2**20) -> Channel:
+        assert self._host.stdin
+        channel = Channel(number := next(self._numbers), self._host.stdin, on_message, largest)
+        if self.alive:
+            self._channels[number] = channel
+        else:
+            channel.closed.set()
+        return channel
+
+    async def ask(self, request: m.Message, seconds: float, largest: int = 2**20) -> m.Message:
+        """If this is cancelled or raises `TimeoutError`, the host has first been given time to stop."""
+        replies: list[m.Message] = []
+
+        def take(message: m.Message) -> None:
+            if replies:
+                raise Malformed("a request has two answers")
+            replies.append(message)
+
+        channel = self.channel(take, largest)
+        try:
+            async with asyncio.timeout(seconds):
+                await channel.send(request)
+                await channel.closed.wait()
+        except BaseException:
+            channel.close()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PARTING_SECONDS):
+                    await channel.closed.wait()
+            raise
+        if not replies:
+            raise self.unreachable()
+        return replies[0]
+
+    def unreachable(self) -> Unreachable:
+        cause = self._fault or "".join(self._complaints.decode(errors="replace").strip().splitlines()[-1:])
+        return Unreachable(f"The workspace's host is out of reach{f' ({cause})' if cause else ''}. Try again.")
+
+    async def close(self) -> None:
+        """Commands with a lease go on."""
+        assert self._host.stdin
+        self._host.stdin.close()
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PARTING_SECONDS):
+                    await self._host.wait()
+        finally:
+            self._kill()
+            self._reading.cancel()
+            self._listening.cancel()
+        await asyncio.wait([self._reading, self._listening])
+
+    async def _read(self) -> None:
+        assert self._host.stdout
+        read = self._host.stdout.readexactly
+        try:
+            while True:
+                number, kind, length = frames.HEADER.unpack(await read(frames.HEADER.size))
+                if length > frames.PIECE_BYTES:
+                    raise Malformed("a frame is too large")
+                piece = await read(length)
+                if (channel := self._channels.get(number)) and kind == frames.CLOSE:
+                    self._channels.pop(number).closed.set()
+                elif channel:
+                    channel.receive(piece, last=kind == frames.LAST)
+        except Malformed as error:
+            self._fault = f"it broke the protocol: {error}"
+            log.warning("A workspace's host is dropped, since %s", self._fault)
+            self._kill()
+        except asyncio.IncompleteReadError:
+            await asyncio.wait([self._listening], timeout=0.1)
+        finally:
+            while self._channels:
+                self._channels.popitem()[1].closed.set()
+
+    async def _read_complaints(self) -> None:
+        assert self._host.stderr
+        while data := await self._host.stderr.read(2**16):
+            self._complaints = (self._complaints + data)[-_ERROR_BYTES:]
+
+    def _kill(self) -> None:
+        if self._host.returncode is None:
+            with suppress(ProcessLookupError):
+                self._host.kill()

@@ -1,0 +1,41 @@
+"""The ways to reach a machine. A route only starts a host, whose standard streams carry all the rest."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from core.host.messages import Setup
+from core.host.sandbox.environment import minimal_environment, operator_environment, proxy_variables
+
+_START = "import sys; sys.path.append(sys.argv[1]); from core.host.server import main; main()"
+_FOR_PYTHON = ("LD_LIBRARY_PATH",)
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    command: Sequence[str]
+    environment: Mapping[str, str] = field(repr=False)
+    setup: Setup
+    shares_files: bool = False
+    """The gateway can then tell that a file is unchanged, or that no command has a record, with no host."""
+
+
+def child_process(state: Path, scope: str, *, sandbox: bool, secrets: Sequence[str] = ()) -> Route:
+    """The operator's variables travel in a frame, since a bare command can read those that a host began with."""
+    ripgrep = Path(sys.executable).with_name("rg")  # It is installed with Sidegate.
+    own = {name: os.environ[name] for name in _FOR_PYTHON if name in os.environ}
+    return Route(
+        [sys.executable, "-I", "-S", "-Xutf8", "-c", _START, str(Path(__file__).resolve().parents[2])],
+        minimal_environment(proxies=False) | own,
+        Setup(
+            state,
+            scope,
+            sandbox,
+            environment=operator_environment(secrets) | {"PATH": os.pathsep.join(os.get_exec_path())},
+            proxies=proxy_variables(),
+            ripgrep=str(ripgrep) if ripgrep.exists() else "",
+        ),
+        shares_files=True,
+    )
