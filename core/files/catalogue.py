@@ -22,7 +22,9 @@ _known: dict[tuple[WorkspaceId, Path | None], tuple[Catalogue, _Stamps, _Stamps]
 """The entry that was used last comes last."""
 
 
-async def catalogue_of(workers: Workers, account: str, workspace: Workspace, shared: Path | None) -> Catalogue:
+async def catalogue_of(
+    workers: Workers, account: str, workspace: Workspace, shared: Path | None
+) -> Catalogue:
     """A failure to read is among the catalogue's problems, so that it costs nobody a turn."""
     shared = shared and Path.cwd() / shared
     nothing = dict.fromkeys(reading.sources(workspace.path)), dict.fromkeys([str(shared)] if shared else [])

@@ -13,7 +13,9 @@ __all__ = ["beginning", "beginning_of_file", "is_document", "page", "parts"]
 
 
 def page(data: bytes, path: str, line: int, column: int, limit: int | None) -> str:
-    return plain.page_of((row for part in parts(data) for row in io.StringIO(part)), path, line, column, limit)
+    return plain.page_of(
+        (row for part in parts(data) for row in io.StringIO(part)), path, line, column, limit
+    )
 
 
 def beginning_of_file(source: Path, name: str, limit: int) -> str:
@@ -22,7 +24,9 @@ def beginning_of_file(source: Path, name: str, limit: int) -> str:
         if not is_document(file.read(plain.SNIFF_BYTES)):
             return beginning(plain.pieces_of(file, None), limit).replace("\0", "")
         if (size := source.stat().st_size) > plain.DOCUMENT_BYTES:
-            raise ToolError(f"{name} has {size:,} bytes, over the limit of {plain.DOCUMENT_BYTES:,}. Split it.")
+            raise ToolError(
+                f"{name} has {size:,} bytes, over the limit of {plain.DOCUMENT_BYTES:,}. Split it."
+            )
         return beginning(parts(source.read_bytes()), limit).replace("\0", "")
 
 

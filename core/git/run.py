@@ -14,8 +14,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.shell.environment import operator_environment
-from core.support.errors import ToolError
+from core.host.errors import GitError, GitMissing
+from core.host.sandbox.environment import operator_environment
 
 _PROGRAMS = str(Path(__file__).with_name("programs"))
 _INHERITED = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "TZ")
@@ -45,14 +45,6 @@ _ERROR_BYTES = 10_000
 _KEY_BYTES = 1_000_000
 
 
-class GitError(ToolError):
-    """Git is missing, failed or took too long. The text says which."""
-
-
-class GitMissing(GitError):
-    pass
-
-
 @dataclass(frozen=True, slots=True)
 class GitResult:
     code: int
@@ -70,7 +62,6 @@ async def run_git(
     subcommand: str,
     *arguments: str | Path,
     folder: Path,
-    git_folder: Path | None = None,
     config: Mapping[str, str] | None = None,
     environment: Mapping[str, str] | None = None,
     stdin: bytes = b"",
@@ -80,9 +71,8 @@ async def run_git(
 ) -> GitResult:
     """Run git with `folder` as the top of its working tree, whatever the configuration says that is.
 
-    The operator's identity and global ignore file apply; filters, Git LFS among them, don't. `git_folder`
-    names a repository of Sidegate's own in place of the folder's. Its configuration is trusted, so its
-    `info/attributes` must switch off the operator's filters. Cancelling this ends git.
+    The operator's identity and global ignore file apply; filters, Git LFS among them, don't.
+    Cancelling this ends git.
     """
     git = _find_git()
     variables = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _UNATTENDED
@@ -90,10 +80,8 @@ async def run_git(
     variables |= {"GIT_OPTIONAL_LOCKS": "0", **(environment or {})}
     command = [git, "--no-pager"]
     if subcommand != "init":
-        command += [f"--git-dir={git_folder or folder / '.git'}", f"--work-tree={folder}"]
-    elif git_folder:
-        command += [f"--git-dir={git_folder}"]
-    drivers = {} if git_folder else await _driver_overrides(command, folder, variables, timeout)
+        command += [f"--git-dir={folder / '.git'}", f"--work-tree={folder}"]
+    drivers = await _driver_overrides(command, folder, variables, timeout)
     settings = {**_OVERRIDES, **drivers, **(config or {})}
     variables["GIT_CONFIG_COUNT"] = str(len(settings))
     for number, (key, value) in enumerate(settings.items()):

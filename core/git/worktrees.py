@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from core.files.disk import remove_tree
-from core.files.git_layout import acknowledged_checkout
-from core.git.run import GitError, GitMissing, run_git
+from core.git.run import run_git
+from core.host.errors import GitError, GitMissing
+from core.host.git_layout import acknowledged_checkout
 
 _SECONDS = 600
 _NESTED_REPOSITORY = "160000 "

@@ -31,7 +31,9 @@ class Endpoint(NamedTuple):
 def split_host(text: str) -> Endpoint:
     """Reads `host` or `host:port`, where no port gives 0. Raises `ValueError` for anything else."""
     if not (found := _HOST.fullmatch(text.lower())) or not 0 < int(found[3] or 1) < 2**16:
-        raise ValueError("Should be a host's name or address, with a port or without, such as pkg.example:8443")
+        raise ValueError(
+            "Should be a host's name or address, with a port or without, such as pkg.example:8443"
+        )
     return Endpoint(str(ip_address(found[1])) if found[1] else found[2].rstrip("."), int(found[3] or 0))
 
 

@@ -9,9 +9,11 @@ import pickle
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
-from typing import TypeVar, TypeVarTuple, cast
+from functools import lru_cache
+from typing import Any, TypeVar, TypeVarTuple, cast, get_type_hints
 from weakref import WeakValueDictionary
 
+from core.host.codec import Malformed, checked, unpack
 from core.support.errors import ToolError
 from core.support.tasks import Tasks
 from core.workers.process import WorkerProcess
@@ -54,7 +56,8 @@ class Workers:
     ) -> T:
         """Call a module's function in a worker, which is killed if this is cancelled.
 
-        Raises the function's `ToolError`, or one that names the limit that it ran into.
+        Raises the function's `ToolError`, or one that names the limit that it ran into. The result
+        comes as JSON and bytes, and is checked against the function's annotation.
         """
         # Only a person's share joins the common queue, so people take turns however much each has asked for.
         async with self._shares.setdefault(account, asyncio.Semaphore(AT_ONCE_FOR_ONE)), self._admitted():
@@ -65,7 +68,7 @@ class Workers:
                 self._deadlines.remove(deadline)
         match outcome:
             case "returned":
-                return cast(T, value)
+                return cast(T, checked(_returns(function), value))
             case "refused":
                 raise ToolError(value)
             case "out of memory":
@@ -99,11 +102,11 @@ class Workers:
         outcome: Outcome | None = None
         try:
             async with asyncio.timeout(seconds):
-                outcome, value = pickle.loads(await worker.ask(request))
+                outcome, value = checked(tuple[Outcome, Any], unpack(await worker.ask(request)))
             return cast(Outcome, outcome), value
         except TimeoutError:
             raise ToolError(f"That was stopped after {seconds:g} s. Try a smaller or simpler job.") from None
-        except OSError:
+        except (OSError, Malformed):
             raise ToolError(
                 "The process that did this crashed. The file may be damaged, or need over "
                 f"{self._memory >> 20:,} MiB of memory. Try another copy, or a smaller job."
@@ -139,3 +142,8 @@ class Workers:
         if worker in self._running:
             self._running.remove(worker)
             await worker.stop()
+
+
+@lru_cache(maxsize=64)
+def _returns(function: Callable[..., object]) -> Any:
+    return get_type_hints(function).get("return", Any)

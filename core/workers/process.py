@@ -12,6 +12,7 @@ from pathlib import Path
 from core.workers.serve import LENGTH_BYTES
 
 _GRACE_SECONDS = 2
+_REPLY_BYTES = 2**27
 _INHERITED = (
     *("PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH"),
     *("PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX"),
@@ -57,12 +58,14 @@ class WorkerProcess:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    async def ask(self, request: bytes) -> bytearray:
-        """Raises `ConnectionError` if the process dies first."""
+    async def ask(self, request: bytes) -> bytes:
+        """Raises `ConnectionError` if the process dies first, or answers with too much."""
         loop = asyncio.get_running_loop()
         async with self._talking:
             await loop.sock_sendall(self._channel, len(request).to_bytes(LENGTH_BYTES) + request)
-            return await self._receive(int.from_bytes(await self._receive(LENGTH_BYTES)))
+            if (size := int.from_bytes(await self._receive(LENGTH_BYTES))) > _REPLY_BYTES:
+                raise ConnectionAbortedError
+            return bytes(await self._receive(size))
 
     async def stop(self) -> None:
         """End the process and its children. Only a change to a file that is under way gets time to finish."""

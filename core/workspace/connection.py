@@ -89,7 +89,9 @@ class Connection:
         try:
             ready = await connection.ask(route.setup, _START_SECONDS)
             if not isinstance(ready, m.Ready):
-                raise Unreachable(f"The workspace's host could not start: {getattr(ready, 'text', '')[-300:]}")
+                raise Unreachable(
+                    f"The workspace's host could not start: {getattr(ready, 'text', '')[-300:]}"
+                )
         except BaseException as error:
             await connection.close()
             if isinstance(error, TimeoutError):
@@ -137,7 +139,9 @@ class Connection:
 
     def unreachable(self) -> Unreachable:
         cause = self._fault or "".join(self._complaints.decode(errors="replace").strip().splitlines()[-1:])
-        return Unreachable(f"The workspace's host is out of reach{f' ({cause})' if cause else ''}. Try again.")
+        return Unreachable(
+            f"The workspace's host is out of reach{f' ({cause})' if cause else ''}. Try again."
+        )
 
     async def close(self) -> None:
         """Commands with a lease go on."""

@@ -66,7 +66,9 @@ class Machine:
         share = self._shares.setdefault(account, asyncio.Semaphore(AT_ONCE_FOR_ONE)) if account else None
         async with share or nullcontext():
             request = m.Call(policy, operation.name, arguments)
-            return cast(R, await self._ask(request, operation.hints["return"], operation.seconds, operation.largest))
+            return cast(
+                R, await self._ask(request, operation.hints["return"], operation.seconds, operation.largest)
+            )
 
     async def start(self, policy: Policy, key: str, command: Command) -> Process:
         process = HostedProcess(self._reach, m.Start(policy, key, command))

@@ -23,7 +23,7 @@ class Route:
 
 
 def child_process(state: Path, scope: str, *, sandbox: bool, secrets: Sequence[str] = ()) -> Route:
-    """The operator's variables travel in a frame, since a bare command can read those that a host began with."""
+    """The operator's variables travel in a frame, since a bare command can read a host's first ones."""
     ripgrep = Path(sys.executable).with_name("rg")  # It is installed with Sidegate.
     own = {name: os.environ[name] for name in _FOR_PYTHON if name in os.environ}
     return Route(

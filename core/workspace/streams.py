@@ -39,7 +39,7 @@ class StreamCarrier:
 
     def take(self, message: m.Data | m.Taken) -> None:
         if not (stream := self._streams.get(message.stream)):
-            return
+            return None
         if isinstance(message, m.Taken):
             return stream.window.release()
         if stream.inbox.qsize() > m.WINDOW:

@@ -147,13 +147,15 @@ class HostedWorkspace:
 
     async def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         arguments = operation.named(args, kwargs)
-        return await self._workspaces.machine.call(self._binding.account, self._policy(), operation, arguments)
+        return await self._workspaces.machine.call(
+            self._binding.account, self._policy(), operation, arguments
+        )
 
     async def start(self, key: str, command: Command) -> Process:
         """Subagents share the main conversation's ports, so that one can test another's server."""
         # An outside agent's own ports take orders, so nothing shares them.
         if self._binding.main and not command.program:
-            command = replace(command, loopback=f"{self._binding.main} {ascii(self.path)}")
+            command = replace(command, loopback=f"{self._binding.main} {self.path!a}")
         return await self._workspaces.machine.start(self._policy(), key, command)
 
     async def attach(self, key: str) -> Process | None:

@@ -191,7 +191,7 @@ class _Keeper:
             with self._changed:
                 while not ((news := self._news(printed, refused)) or self._ended.is_set()):
                     if link not in self._followers:
-                        return
+                        return None
                     self._changed.wait()
                 printed, refused, ended = self._output.length, len(self._refused), self._ended.is_set()
             for message in (*news, m.Ended(self._code)) if ended else news:

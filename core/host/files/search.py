@@ -128,7 +128,9 @@ class _Search:
             finally:
                 ripgrep.kill()
         if complaint and "No files were searched" not in complaint:
-            cause = (re.findall(r"(?m)^error: (.*)", complaint) or [complaint.strip().removeprefix("rg: ")])[0]
+            cause = (re.findall(r"(?m)^error: (.*)", complaint) or [complaint.strip().removeprefix("rg: ")])[
+                0
+            ]
             raise ToolError(f"That is not a valid pattern ({cause[:300]}). Escape literals with \\.")
 
     def _filter(self) -> re.Pattern[str] | None:

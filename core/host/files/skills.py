@@ -76,7 +76,7 @@ def load_shared(folder: Path) -> str:
 
 
 def _if_settled(stamps: dict[str, Stamp], began: int) -> dict[str, Stamp] | None:
-    """A file that has only just changed could change again within the same tick of the file system's clock."""
+    """A file that has just changed could change again within the same tick of the file system's clock."""
     settled = all(abs(began - each[0]) > _SETTLED_NS for each in stamps.values() if each)
     return stamps if settled and len(stamps) <= _WATCHED else None
 

@@ -24,7 +24,9 @@ def is_document(start: bytes) -> bool:
 
 
 @operation(largest=DOCUMENT_BYTES + 2**10)
-def page(here: Here, path: str, line: int, column: int, limit: int | None, encoding: str | None) -> str | bytes:
+def page(
+    here: Here, path: str, line: int, column: int, limit: int | None, encoding: str | None
+) -> str | bytes:
     """Returns what `page_of` does, or the bytes of a document, which a worker must parse."""
     advice = "Read it with its encoding, such as cp1252, gbk or utf-16; latin-1 shows any byte."
     with open_inside(here.root, path) as file, explained(path), decoding(path, encoding, advice):

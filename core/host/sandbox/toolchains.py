@@ -16,6 +16,7 @@ from core.host.sandbox.links import is_steerable, root_of
 from core.host.sandbox.view import SYSTEM_FOLDERS
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
+_SYSTEM = tuple(f"{folder}/" for folder in SYSTEM_FOLDERS)
 _LIBRARIES = ("lib", "lib64", "libexec", "include")
 # The key is a path that marks a kind of installation, and the value names its further parts.
 _PARTS = {
@@ -76,6 +77,7 @@ class Toolchains:
         self._home = real_path(Path(os.path.expanduser("~")))
         self._stamps: dict[str, int] = {}
         self._visited: set[Path] = set()
+        self._followed: set[Path] = set()
         for entry in path:
             self._add_programs(Path(entry))
             if root_of(real := real_path(Path(entry)), SYSTEM_FOLDERS):
@@ -105,7 +107,7 @@ class Toolchains:
         else:
             # A folder of another name may hold anything, so only its programs are shown.
             for entry in entries:
-                if os.path.isfile(entry) and os.access(entry, os.X_OK) and not is_secret(entry):
+                if _is_program(str(entry)) and not is_secret(entry):
                     self._show(entry)
         if entries and not self._home.is_relative_to(prefix):
             marked = [
@@ -115,13 +117,20 @@ class Toolchains:
         self._follow_all(folder)
 
     def _follow_all(self, folder: Path) -> None:
-        for entry in self._list(folder):
-            if os.path.islink(entry) and os.path.isfile(entry) and os.access(entry, os.X_OK):
-                self._follow(entry)
+        if (real := real_path(folder)) in self._followed:
+            return
+        self._followed.add(real)
+        self._stamps[str(folder)] = _stamp(str(folder))
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_symlink() and "/" in os.readlink(entry) and _is_program(entry.path):
+                    self._follow(Path(entry), real)
 
-    def _follow(self, link: Path) -> None:
+    def _follow(self, link: Path, folder: Path) -> None:
         """Installers such as pipx and uv put only a link on the PATH."""
-        target = Path(os.path.normpath(real_path(link.parent) / os.readlink(link)))
+        target = Path(os.path.normpath(folder / os.readlink(link)))
+        if os.path.realpath(link).startswith(_SYSTEM) and str(target).startswith((*_SYSTEM, "/etc/")):
+            return
         if target.is_relative_to("/etc/alternatives") and not is_steerable(target, self._changeable):
             target = real_path(target)
         if not self._allowed(target) or target.parent == link.parent:
@@ -158,6 +167,10 @@ class Toolchains:
     def _list(self, folder: Path) -> list[Path]:
         self._stamps[str(folder)] = _stamp(str(folder))
         return list_folder(folder)
+
+
+def _is_program(path: str) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
 def _stamp(folder: str) -> int:

@@ -120,7 +120,9 @@ def _replace(file: Path, mode: str, data: bytes) -> None:
         if mode == LINK:
             os.symlink(os.fsdecode(data), draft)
         else:
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, _permissions(file, mode)), "wb") as new:
+            with open(
+                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, _permissions(file, mode)), "wb"
+            ) as new:
                 new.write(data)
                 new.flush()
                 os.fsync(new.fileno())
