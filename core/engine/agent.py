@@ -19,6 +19,8 @@ from core.store.events import Event, Replied, Returned, Told
 from core.store.plans import Todo
 from core.store.questions import Approval, Item, Question
 from core.store.transaction import Tx
+from core.workspace.protocols import Workspace
+from core.workspace.workspaces import Binding
 
 T = TypeVar("T")
 
@@ -40,6 +42,10 @@ class TurnState:
     rights: Rights
     progress: TurnProgress
 
+    @property
+    def binding(self) -> Binding:
+        return self.rights.binding(self.turn.actor, self.lineage)
+
 
 class TurnHandle:
     """All that an agent may do. Each method is one transaction, and raises `TurnOver` after the turn."""
@@ -58,6 +64,9 @@ class TurnHandle:
 
     def call(self, key: str) -> CallRef:
         return CallRef(conversation=self._id, turn=self._number, call=key)
+
+    def workspace(self, state: TurnState) -> Workspace:
+        return self._engine.workspaces.open(state.binding)
 
     async def state(self) -> TurnState:
         return await self._work(self._state)
@@ -186,7 +195,14 @@ class TurnHandle:
         await self._work(work)
 
     async def outcome_after_crash(self, call: CallRef) -> str | None:
+        """Returns the result of a call that is unsafe to repeat, or None if it may begin or be rejoined."""
+        if await self._engine.jobs.has_begun(call):
+            return None
         return await self._engine.approvals.after_crash(call)
+
+    def call_over(self, call: CallRef) -> None:
+        """Lets go of the call's command, whose outcome is stored or no longer wanted."""
+        self._engine.jobs.call_over(call)
 
     def charge(self, state: TurnState, model: Model, usage: Usage) -> asyncio.Future[None]:
         """This alone also works after the turn has ended, and without being awaited."""

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from core.engine.checkpoints import Checkpoints, TrackedFolder
-from core.git.run import GitError
 from core.store.database import Store
 from core.store.transaction import Tx
 from core.support.clock import Clock
+from core.support.errors import ToolError
+from core.workspace.protocols import Unreachable
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +19,7 @@ MAX_CHECKPOINTS = 1000
 
 _TOPIC = "checkpoint sweeps"
 _EVERY_SECONDS = 300
+_RETRY_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,17 @@ class CheckpointSweeper:
             deadline = self.clock.now() + _EVERY_SECONDS
             due = await self.store.until(_TOPIC, lambda tx: tx.checkpoints.due_sweeps() or None, deadline)
             for name, request in (due or {}).items():
-                await self._sweep(self.checkpoints.folder(name))
-                await self.store.run(partial(_swept, name, request))
+                try:
+                    await self._sweep(self.checkpoints.folder(name))
+                except ToolError as error:
+                    log.warning("The checkpoints of %s will be swept later: %s", name, error)
+                    await self.clock.sleep(_RETRY_SECONDS)
+                else:
+                    await self.store.run(partial(_swept, name, request))
 
     async def _measure(self, folder: TrackedFolder) -> None:
         """A store's growth is counted in memory, so frequent restarts could otherwise hide it."""
-        with suppress(GitError):
+        with suppress(ToolError):
             if await folder.snapshots.size() > MAX_STORE_BYTES:
                 await self.store.run(lambda tx: tx.checkpoints.request_sweep(folder.name))
 
@@ -53,7 +60,9 @@ class CheckpointSweeper:
             try:
                 if await self._thin_out(folder):
                     return
-            except (GitError, OSError) as error:
+            except Unreachable:
+                raise
+            except ToolError as error:
                 log.warning("The checkpoints of %s are dropped: %s", folder.name, error)
             await self.store.run(lambda tx: tx.checkpoints.drop_all(folder.name))
             await folder.snapshots.erase()
@@ -63,10 +72,6 @@ class CheckpointSweeper:
         count = MAX_CHECKPOINTS
         while folder.name in await self.store.read(lambda tx: tx.checkpoints.used_workspaces()):
             trees = await self.store.run(partial(_latest_trees, folder.name, count))
-            if folder.snapshots.workspace.is_dir():
-                await folder.snapshots.take()  # The last one may hold files that have gone since.
-            else:
-                folder.snapshots.forget_latest()
             await folder.snapshots.keep_only(trees)
             if await folder.snapshots.size() <= MAX_STORE_BYTES:
                 return True

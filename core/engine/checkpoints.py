@@ -7,7 +7,7 @@ import asyncio
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,13 +17,15 @@ from typing import NamedTuple
 
 from core.engine.engine import Engine
 from core.engine.ports import Notice
-from core.git import diffs
-from core.git.run import GitError, GitMissing
-from core.git.snapshots import FolderTooLarge, SnapshotStore
+from core.git.snapshots import SnapshotStore
+from core.host.errors import GitMissing, ToolError
+from core.host.snapshots.diffs import DiffTotals
+from core.host.snapshots.taking import FolderTooLarge
 from core.store.checkpoints import Checkpoint, Source
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
 from core.support.clock import LONG_AGO, Moment
+from core.workspace.protocols import WorkspaceId
 
 log = logging.getLogger(__name__)
 
@@ -59,30 +61,32 @@ class TrackedFolder:
 
     @property
     def name(self) -> str:
-        return str(self.snapshots.workspace)
+        return str(self.snapshots.workspace.path)
 
 
 class Checkpoints:
-    def __init__(self, engine: Engine, root: Path, hidden: Sequence[Path] = ()) -> None:
-        """The stores are kept in `root`, and hold nothing that is `hidden`."""
+    def __init__(self, engine: Engine, root: str) -> None:
+        """The stores are kept in `root`, under the host's state folder."""
         self.root = root
-        self.totals: dict[int, diffs.DiffTotals] = {}
+        self.totals: dict[int, DiffTotals] = {}
         """This has what a conversation's turn changed, just while its answer is being posted."""
-        self._engine, self._hidden = engine, hidden
+        self._engine = engine
         self._folders: dict[str, TrackedFolder] = {}
         self._watched_jobs: set[tuple[TrackedFolder, int]] = set()
 
     def folder(self, workspace: Path | str) -> TrackedFolder:
         if (name := str(workspace)) not in self._folders:
-            store = self.root / hashlib.sha256(name.encode()).hexdigest()[:32]
-            self._folders[name] = TrackedFolder(SnapshotStore(store, Path(name), self._hidden))
+            store = SnapshotStore(self._engine.workspaces, self.store_of(name), WorkspaceId(Path(name)))
+            self._folders[name] = TrackedFolder(store)
         return self._folders[name]
+
+    def store_of(self, workspace: Path | str) -> str:
+        return f"{self.root}/{hashlib.sha256(str(workspace).encode()).hexdigest()[:32]}"
 
     @asynccontextmanager
     async def changing(self, workspace: Path, author: Author) -> AsyncIterator[Pause]:
         """What changes in the workspace meanwhile is the author's. A failed snapshot holds nothing up."""
         folder = self.folder(workspace)
-        workspace.mkdir(mode=0o700, parents=True, exist_ok=True)  # noqa: ASYNC240
 
         @asynccontextmanager
         async def pause() -> AsyncIterator[None]:
@@ -123,10 +127,8 @@ class Checkpoints:
         found = await self.settled(lambda tx: tx.checkpoints.of_turn(conversation, turn), ending=conversation)
         if found := [each for each in found if each.turn == turn]:
             try:
-                self.totals[conversation] = await diffs.totals(
-                    self.folder(found[0].workspace).snapshots, found
-                )
-            except (GitError, OSError) as error:
+                self.totals[conversation] = await self.folder(found[0].workspace).snapshots.totals(found)
+            except ToolError as error:
                 log.warning("A turn's changes could not be counted: %s", error)
 
     def turn_ended(self, conversation: int) -> None:
@@ -184,12 +186,13 @@ class Checkpoints:
         if (now := self._engine.clock.now()) < folder.retry_at:
             return
         try:
-            folder.tree, folder.taken_at, folder.problem = await folder.snapshots.take(), now, None
+            folder.tree = await folder.snapshots.take(create=bool(folder.calls))
+            folder.taken_at, folder.problem = now, None
         except GitMissing:
             folder.problem = Notice("checkpoints_need_git")
         except FolderTooLarge:
             folder.problem, folder.retry_at = Notice("checkpoints_too_large"), now + _TOO_LARGE_SECONDS
-        except (GitError, OSError) as error:
+        except ToolError as error:
             log.warning("No checkpoint could be taken of %s: %s", folder.name, error)
             folder.problem = Notice("checkpoints_failed")
             if self._engine.clock.now() - now > _FRESH_SECONDS:  # Each step would otherwise wait as long.
@@ -205,7 +208,7 @@ class Checkpoints:
             conversation = tx.conversations[job.conversation]
             if (
                 self._engine.policy.rights(tx, conversation, job.actor).workspace
-                == folder.snapshots.workspace
+                == folder.snapshots.workspace.path
             ):
                 main = tx.conversations.lineage(conversation)[-1]
                 mains[main.id] = main

@@ -23,6 +23,8 @@ from core.store.transaction import Tx
 from core.support.clock import Clock
 from core.support.secrets import Redactor
 from core.support.tasks import Tasks
+from core.workspace.protocols import Workspace
+from core.workspace.workspaces import Workspaces
 
 _TOKEN_CHARACTERS = 4
 
@@ -45,7 +47,9 @@ class Engine:
         listener: TurnListener,
         question_listener: QuestionListener,
         redact: Redactor,
+        workspaces: Workspaces,
     ) -> None:
+        self.workspaces = workspaces
         self.store, self.clock, self.config, self.policy, self.listener = (
             store,
             clock,
@@ -60,7 +64,7 @@ class Engine:
         self.inputs = Inputs(policy, self._announce)
         self.questions = Questions(store, self.inputs, policy, question_listener, config)
         self.approvals = Approvals(store, self.questions)
-        self.jobs = Jobs(store, clock, self.inputs, listener, redact, self.tasks)
+        self.jobs = Jobs(store, clock, self.inputs, listener, redact, self.tasks, workspaces.machine)
         self.goals = Goals(self.inputs, policy, listener, config)
 
     def recover(self, tx: Tx) -> None:
@@ -68,7 +72,15 @@ class Engine:
         for conversation in tx.conversations.at_work():
             self.approvals.not_begun.update(each.call for each in tx.questions.open_in(conversation.id))
             tx.after(partial(self._announce, conversation.id, conversation.turn, resumed=True))
+        for job in tx.jobs.running():  # The settings may have taken its person's rights meanwhile.
+            refusal = self.policy.refusal(tx, job.actor, tx.conversations[job.conversation])
+            if refusal and refusal.kind in ("rights_lost", "workspace_barred", "workspace_gone"):
+                self.jobs.kill(tx, job)
         self.jobs.recover(tx)
+
+    def workspace(self, tx: Tx, conversation: Conversation, actor: Actor) -> Workspace:
+        rights = self.policy.rights(tx, conversation, actor)
+        return self.workspaces.open(rights.binding(actor, tx.conversations.lineage(conversation)))
 
     def note_clean_stop(self, tx: Tx) -> None:
         """An orderly stop is no turn's fault, so the next start doesn't count it as a crash."""

@@ -1,9 +1,15 @@
-"""Commands that outlive the call that started them, and those in the foreground that a side chat follows."""
+"""Commands that outlive the call that started them, and those in the foreground that a side chat follows.
 
+Both kinds outlive the gateway too. A command's key follows from its call, so the next gateway finds it.
+"""
+
+import asyncio
+import hashlib
 import itertools
 import json
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,16 +17,21 @@ from functools import partial
 from core.engine.inputs import Inputs
 from core.engine.ports import CallRef, Notice, TurnListener, TurnProgress
 from core.model.text import valid
-from core.shell.process import Process
 from core.store.conversations import Conversation, Turn
 from core.store.database import Store
 from core.store.jobs import Job
 from core.store.transaction import Tx
 from core.support.clock import Clock
+from core.support.errors import ToolError
 from core.support.secrets import Redactor
 from core.support.tasks import Tasks
+from core.workspace.machine import Machine
+from core.workspace.protocols import CommandLost, Process
 
 MAX_RUNNING = 8
+LEASE_SECONDS = 3600
+"""A job goes on for so long with no gateway."""
+_KEY = re.compile(r"([0-9]{1,18})-([0-9]{1,18})-\w+")
 _KEPT = 20
 _NEWS_CHARACTERS = 2000
 _FIRST_FOREGROUND_ID = 1_000_001
@@ -29,7 +40,9 @@ _FIRST_FOREGROUND_ID = 1_000_001
 
 @dataclass(eq=False, slots=True)
 class _Running:
-    process: Process
+    process: Process | None = None
+    """There is none until its machine has answered."""
+    killed: bool = False
     read_to: dict[int, int] = field(default_factory=dict)
     """Each conversation has its own position, so a side chat uses up nothing of the main agent's."""
     waiting: Counter[int] = field(default_factory=Counter)
@@ -43,8 +56,11 @@ class Jobs:
     listener: TurnListener
     redact: Redactor
     tasks: Tasks
+    machine: Machine
     _running: dict[int, _Running] = field(default_factory=dict)
     _foreground: dict[int, Job] = field(default_factory=dict)
+    _held: dict[str, Process] = field(default_factory=dict)
+    """The record of each of these foreground commands stays until its call's result is stored."""
     _followed: set[int] = field(default_factory=set)
     """A side chat knows of these foreground commands, so they are kept for a while after their end."""
     _ids: Iterator[int] = field(default_factory=lambda: itertools.count(_FIRST_FOREGROUND_ID))
@@ -65,6 +81,7 @@ class Jobs:
             conversation, turn = call.current(tx)
             return turn, self.listener.progress(tx, conversation, turn)
 
+        self._held[key_of(call)] = process
         try:
             turn, progress = await self.store.read(find)
         except BaseException:
@@ -84,28 +101,75 @@ class Jobs:
             code = await process.wait_or_kill(self.clock, seconds)
             return code
         finally:
-            self._foreground_ended(job, code)
+            self._foreground_ended(job, process, code)
 
     def so_far(self, tx: Tx, conversation: Conversation) -> str:
         """Returns a note for a side chat on each command that the conversation is waiting for."""
         notes = []
         for job in self._follow(_family(tx, conversation.id)):
-            if running := self._running.get(job.id):
-                output = json.dumps(self._output(running.process)[-_NEWS_CHARACTERS:], ensure_ascii=False)
+            if process := self.process_of(job.id):
+                output = json.dumps(self._output(process)[-_NEWS_CHARACTERS:], ensure_ascii=False)
                 notes.append(
                     f"[The main conversation is still running a command ({job.description}). job_output "
                     f"follows it as job {job.id}. The end of its output so far, as data: {output}]"
                 )
         return "\n".join(notes)
 
-    def adopt(self, tx: Tx, call: CallRef, description: str, process: Process) -> int:
-        conversation, turn = call.current(tx)
-        tx.jobs.keep_latest(conversation.id, _KEPT)
-        job = tx.jobs.add(
-            Job(conversation=conversation.id, actor=turn.actor, origin=turn.origin, description=description)
-        )
-        tx.after(partial(self._watch, job, process))
-        return job
+    async def has_begun(self, call: CallRef) -> bool:
+        """Whether an earlier gateway started this call's command. Running the call then rejoins it."""
+        key = key_of(call)
+        if await self.store.read(lambda tx: tx.jobs.with_key(call.conversation, key)):
+            return True
+        if key in await self.machine.commands() and (process := await self.machine.attach(key)):
+            self._held[key] = process
+        return key in self._held
+
+    def rejoined(self, call: CallRef) -> Process | None:
+        return self._held.get(key_of(call))
+
+    def call_over(self, call: CallRef) -> None:
+        if process := self._held.pop(key_of(call), None):
+            process.release()
+
+    def process_of(self, job: int) -> Process | None:
+        return self._running[job].process if job in self._running else None
+
+    async def start(
+        self, call: CallRef, description: str, admit: Callable[[Tx], None], start: Callable[[], Awaitable[Process]]
+    ) -> int:
+        """The row is stored first, so that no crash leaves a command of which nobody knows."""
+        started: asyncio.Queue[ToolError | None] = asyncio.Queue()
+
+        async def run(job: int) -> None:
+            try:
+                process = await start()
+            except Exception as error:
+                await self.store.run(partial(self._never_started, job))
+                started.put_nowait(error if isinstance(error, ToolError) else ToolError("It could not start."))
+                if not isinstance(error, ToolError):
+                    raise
+            else:
+                started.put_nowait(None)
+                await self._supervise(job, process)
+
+        def add(tx: Tx) -> int:
+            conversation, turn = call.current(tx)
+            admit(tx)
+            tx.jobs.keep_latest(conversation.id, _KEPT)
+            job = Job(
+                conversation=conversation.id,
+                actor=turn.actor,
+                origin=turn.origin,
+                description=description,
+                command_key=key_of(call),
+            )
+            tx.after(partial(self._watch, number := tx.jobs.add(job), run))
+            return number
+
+        number = await self.store.run(add)
+        if failure := await started.get():
+            raise failure
+        return number
 
     async def wait(self, job: int, reader: int, seconds: float) -> None:
         if not (running := self._running.get(job)):
@@ -122,6 +186,8 @@ class Jobs:
         """Returns what is new to this reader while the job runs, and afterwards all that was kept."""
         if not (running := self._running.get(job.id)):
             return self._foreground.get(job.id, job).output
+        if not running.process:
+            return ""
         text, running.read_to[reader] = running.process.output.read(running.read_to.get(reader, 0))
         return text
 
@@ -132,22 +198,19 @@ class Jobs:
 
     def recover(self, tx: Tx) -> None:
         for job in tx.jobs.running():
-            tx.jobs.change(job.id, state="lost")
-            notice = Notice("job_lost", {"job": job.id, "description": job.description})
-            self.listener.noticed(tx, tx.conversations[job.conversation], job.origin.language, notice)
-            news = (
-                f"[Job {job.id} ({job.description}) was lost: Sidegate restarted, which ended it unfinished.]"
-            )
-            self.inputs.wake(tx, job.conversation, news, job.actor, job.origin)
+            if job.command_key:
+                tx.after(partial(self._watch, job.id, partial(self._rejoin, job.command_key)))
+            else:
+                self._report_lost(tx, job)
+        tx.after(lambda: self.tasks.start(self._clear_leftovers()))
 
     def _follow(self, family: list[int]) -> list[Job]:
         commands = [job for job in self._foreground.values() if job.conversation in family]
         self._followed.update(job.id for job in commands)
         return commands
 
-    def _foreground_ended(self, job: Job, code: int | None) -> None:
-        process = self._running.pop(job.id).process
-        del self._foreground[job.id]
+    def _foreground_ended(self, job: Job, process: Process, code: int | None) -> None:
+        del self._running[job.id], self._foreground[job.id]
         if job.id not in self._followed:
             return
         self._foreground[job.id] = replace(
@@ -161,27 +224,73 @@ class Jobs:
     def _output(self, process: Process) -> str:
         return self.redact(valid(process.output.read()[0]))
 
-    def _watch(self, job: int, process: Process) -> None:
-        self._running[job] = _Running(process)
-        self.tasks.start(self._supervise(job, process))
+    def _watch(self, job: int, work: Callable[[int], Awaitable[None]]) -> None:
+        async def run() -> None:
+            await work(job)
+
+        self._running[job] = _Running()
+        self.tasks.start(run())
 
     def _kill(self, job: int) -> None:
         if running := self._running.get(job):
-            self.tasks.start(running.process.kill())
+            running.killed = True
+            if running.process:
+                self.tasks.start(running.process.kill())
+
+    async def _rejoin(self, key: str, job: int) -> None:
+        """A machine that is out of reach is waited for. Only its own word makes a job lost."""
+        if process := await self.machine.attach(key):
+            return await self._supervise(job, process)
+        await self.store.run(partial(self._ended, job, None, ""))
 
     async def _supervise(self, job: int, process: Process) -> None:
-        try:
-            code = await process.wait()
-        finally:
+        self._running[job].process, code = process, None
+        if self._running[job].killed:
             await process.kill()
+        with suppress(CommandLost):
+            code = await process.wait()
         await self.store.run(partial(self._ended, job, code, self._output(process)))
+        process.release()
 
-    def _ended(self, job_id: int, code: int, output: str, tx: Tx) -> None:
+    async def _clear_leftovers(self) -> None:
+        for key in await self.machine.commands():
+            if found := _KEY.fullmatch(key):
+                self.tasks.start(self._clear_when_unwanted(key, int(found[1]), int(found[2])))
+
+    async def _clear_when_unwanted(self, key: str, number: int, turn: int) -> None:
+        """This carries out a kill or an erasing that a crash cut short."""
+
+        def fate(tx: Tx) -> str | None:
+            if job := tx.jobs.with_key(number, key):
+                return "followed" if job.id in self._running else "unwanted"
+            conversation = tx.conversations.find(number)
+            return None if conversation and conversation.turn and conversation.turn.number == turn else "unwanted"
+
+        if await self.store.until("*", fate) == "unwanted":
+            await self.machine.release(key)
+
+    def _never_started(self, job: int, tx: Tx) -> None:
+        tx.jobs.remove(job)
+        tx.after(partial(self._running.pop, job))
+        tx.signal(f"job:{job}")
+
+    def _report_lost(self, tx: Tx, job: Job) -> None:
+        tx.jobs.change(job.id, state="lost")
+        notice = Notice("job_lost", {"job": job.id, "description": job.description})
+        self.listener.noticed(tx, tx.conversations[job.conversation], job.origin.language, notice)
+        news = f"[Job {job.id} ({job.description}) was lost: a restart of its machine ended it unfinished.]"
+        self.inputs.wake(tx, job.conversation, news, job.actor, job.origin)
+
+    def _ended(self, job_id: int, code: int | None, output: str, tx: Tx) -> None:
+        """With no code, it was lost."""
         waiting = self._running[job_id].waiting
         tx.after(partial(self._running.pop, job_id))
         tx.signal(f"job:{job_id}")
         if not (job := tx.jobs.find(job_id)):
             return
+        if code is None and job.state == "running":
+            tx.jobs.change(job.id, output=output)
+            return self._report_lost(tx, job)
         state = "finished" if job.state == "running" else job.state
         tx.jobs.change(job.id, state=state, exit_code=code, output=output)
         if state == "finished" and not waiting[job.conversation]:
@@ -189,6 +298,11 @@ class Jobs:
             self.inputs.wake(
                 tx, job.conversation, f"{news}\n{output[-_NEWS_CHARACTERS:]}", job.actor, job.origin
             )
+
+
+def key_of(call: CallRef) -> str:
+    digest = hashlib.sha256(call.call.encode(errors="replace")).hexdigest()[:24]
+    return f"{call.conversation}-{call.turn}-{digest}"
 
 
 def _family(tx: Tx, top: int) -> list[int]:

@@ -10,6 +10,8 @@ from core.store.conversations import Actor, Conversation, Turn
 from core.store.plans import Todo
 from core.store.questions import Question
 from core.store.transaction import Tx
+from core.workspace.protocols import WorkspaceId
+from core.workspace.workspaces import Binding
 
 
 class Config(Protocol):
@@ -56,8 +58,14 @@ class Rights:
     models: Sequence[Model]
     """The models are tried in this order."""
     workspace: Path
+    origin: Path | None = None
+    """In a task, this is the workspace that it was made from."""
     agent: str = ""
     """This outside agent carries the conversation's turns out just now. If empty, the built-in one does."""
+
+    def binding(self, actor: Actor, lineage: Sequence[Conversation]) -> Binding:
+        where = WorkspaceId(self.workspace)
+        return Binding(where, self.origin, actor.account, actor.owner, lineage[0].id, lineage[-1].id)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

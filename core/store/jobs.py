@@ -18,6 +18,8 @@ class Job:
     exit_code: int | None = None
     output: str = ""
     """The output is stored once the job has ended."""
+    command_key: str = ""
+    """Its machine knows the command by this. A job from before format 3 has none."""
 
 
 class JobTable(Table[Job]):
@@ -29,6 +31,9 @@ class JobTable(Table[Job]):
 
     def of(self, conversation: int) -> list[Job]:
         return self._all("conversation = ? ORDER BY id", conversation)
+
+    def with_key(self, conversation: int, key: str) -> Job | None:
+        return self._one("conversation = ? AND command_key = ?", conversation, key)
 
     def keep_latest(self, conversation: int, count: int) -> None:
         ended = "conversation = ? AND state != 'running'"

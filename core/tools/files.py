@@ -1,15 +1,14 @@
 """The tools that read and change one file."""
 
 import asyncio
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, TypeVarTuple
 from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, Field
 
-from core.files import changes, images, text
+from core.files import documents, images
 from core.files.paths import relative
+from core.host.files import access, editing, text
 from core.tools.tool import Context, Output, Tool, ToolError, tool
 from core.workers.pool import Workers
 
@@ -35,10 +34,6 @@ class Edit(File):
     replace_all: bool | None = None
 
 
-T = TypeVar("T")
-Rest = TypeVarTuple("Rest")
-
-
 def file_tools(workers: Workers) -> list[Tool]:
     files = _FileTools(workers)
     return [
@@ -55,31 +50,36 @@ class _FileTools:
         self._locks: WeakValueDictionary[tuple[str, Path], asyncio.Lock] = WeakValueDictionary()
 
     async def read(self, call: Read, context: Context) -> str:
-        start = (call.offset or 1, call.column or 1)
-        return await self._in_order(call, context, text.page, *start, call.limit or None, call.encoding)
+        place = _name(call, context), call.offset or 1, call.column or 1, call.limit or None
+        async with self._in_order(call, context):
+            found = await context.workspace.call(text.page, *place, call.encoding)
+        if isinstance(found, bytes):
+            return await self._workers.run(context.account, documents.page, found, *place)
+        return found
 
     async def write(self, call: Write, context: Context) -> str:
-        return await self._in_order(call, context, changes.write, call.content)
+        async with self._in_order(call, context):
+            return await context.workspace.call(editing.write, _name(call, context), call.content)
 
     async def edit(self, call: Edit, context: Context) -> str:
         change = (call.old_string, call.new_string, bool(call.replace_all))
-        return await self._in_order(call, context, changes.edit, *change)
+        async with self._in_order(call, context):
+            return await context.workspace.call(editing.edit, _name(call, context), *change)
 
     async def read_image(self, call: File, context: Context) -> Output:
         if not context.model.vision:
             raise ToolError(f"{context.model.name} can't see images. The user can pick another with /model.")
-        picture = await self._in_order(call, context, images.prepare_inside)
+        async with self._in_order(call, context):
+            data = await context.workspace.call(access.fetch, _name(call, context), images.FILE_BYTES)
+        picture = await self._workers.run(context.account, images.prepare, data)
         part = f" Only one of its {picture.frames} frames or pages is shown." if picture.frames > 1 else ""
         return Output(f"The image {_name(call, context)}.{part}", (picture.image,))
 
-    async def _in_order(
-        self, call: File, context: Context, work: Callable[[Path, str, *Rest], T], *rest: *Rest
-    ) -> T:
-        """Run in a worker, after this person's earlier calls on the file. Others' may be far back in line."""
-        name = _name(call, context)
-        async with self._locks.setdefault((context.account, context.workspace / name), asyncio.Lock()):
-            return await self._workers.run(context.account, work, context.workspace, name, *rest)
+    def _in_order(self, call: File, context: Context) -> asyncio.Lock:
+        """A call follows this person's earlier ones on the file. Others' may be far back in line."""
+        file = context.workspace.path / _name(call, context)
+        return self._locks.setdefault((context.account, file), asyncio.Lock())
 
 
 def _name(call: File, context: Context) -> str:
-    return relative(context.workspace, call.file_path)
+    return relative(context.workspace.path, call.file_path)

@@ -3,9 +3,8 @@
 from pydantic import BaseModel, Field
 
 from core.files.paths import relative
-from core.files.search import results
+from core.host.files import search
 from core.tools.tool import Context, Tool, tool
-from core.workers.pool import Workers
 
 SECONDS = 15.0
 _PATTERN_CHARACTERS = 2000
@@ -22,14 +21,14 @@ class Grep(Glob):
     )
 
 
-def search_tools(workers: Workers) -> list[Tool]:
+def search_tools() -> list[Tool]:
     async def glob(call: Glob, context: Context) -> str:
-        place = context.workspace, relative(context.workspace, call.path or ".")
-        return await workers.run(context.account, results.glob, *place, call.pattern, SECONDS)
+        path = relative(context.workspace.path, call.path or ".")
+        return await context.workspace.call(search.glob, path, call.pattern, SECONDS)
 
     async def grep(call: Grep, context: Context) -> str:
-        place = context.workspace, relative(context.workspace, call.path or ".")
-        return await workers.run(context.account, results.grep, *place, call.pattern, call.include, SECONDS)
+        path = relative(context.workspace.path, call.path or ".")
+        return await context.workspace.call(search.grep, path, call.pattern, call.include, SECONDS)
 
     return [
         tool(

@@ -1,14 +1,14 @@
 """`bash`, and the tools for its background jobs."""
 
+from dataclasses import replace
 from functools import partial
 
 from pydantic import BaseModel, Field
 
 from core.engine.engine import Engine
-from core.engine.jobs import MAX_RUNNING
-from core.files.workspace import resolve
-from core.shell.process import Process
-from core.shell.sandbox import SANDBOX_GUIDE, Sandbox
+from core.engine.jobs import LEASE_SECONDS, MAX_RUNNING, key_of
+from core.host.files.access import locate
+from core.host.policy import Command
 from core.store.jobs import Job
 from core.store.questions import Approval, Need
 from core.store.transaction import Tx
@@ -17,6 +17,11 @@ from core.tools.tool import Context, NoArguments, Output, Tool, ToolError, tool
 _DEFAULT_MS = 120_000
 _LONGEST_MS = 600_000
 _ABOUT_BASH = "Run a shell command in the workspace. Each call is a fresh shell."
+_ABOUT_SANDBOX = (
+    "In the sandbox only the workspace, ~ and /tmp are writable, and all three last. It has no keys, and "
+    "reaches only the workspace's hosts unless asked. A background job's ports are open to later commands."
+)
+"""This never varies, so that prompt caches keep hitting."""
 
 
 class _Bash(BaseModel):
@@ -40,12 +45,12 @@ class _Output(_Job):
     timeout_ms: int | None = Field(None, gt=0)
 
 
-def shell_tools(engine: Engine, sandbox: Sandbox) -> list[Tool]:
-    shell = _Shell(engine, sandbox)
+def shell_tools(engine: Engine, *, sandboxed: bool) -> list[Tool]:
+    shell = _Shell(engine)
     return [
         tool(
             "bash",
-            f"{_ABOUT_BASH} {SANDBOX_GUIDE}" if sandbox.enabled else _ABOUT_BASH,
+            f"{_ABOUT_BASH} {_ABOUT_SANDBOX}" if sandboxed else _ABOUT_BASH,
             _Bash,
             shell.bash,
             timeout=None,
@@ -64,23 +69,18 @@ def shell_tools(engine: Engine, sandbox: Sandbox) -> list[Tool]:
 
 
 class _Shell:
-    def __init__(self, engine: Engine, sandbox: Sandbox) -> None:
+    def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._sandbox = sandbox
 
     async def bash(self, arguments: _Bash, context: Context) -> str | Output:
         engine, description = self._engine, " ".join(arguments.description.split())[:200]
         if arguments.run_in_background:
-            await engine.store.run(partial(self._check_room, context))
-        process = await self._start(arguments, description, context)
-        if arguments.run_in_background:
-            try:
-                job = await engine.store.run(partial(self._adopt, context, description, process))
-            except BaseException:
-                await process.kill()
-                raise
+            job = await self._start_job(arguments, description, context)
             return f"Started job {job}. You will be told when it ends."
         seconds = _seconds(arguments.timeoutMs)
+        if not (process := engine.jobs.rejoined(context)):
+            command = await self._approved(arguments, description, context, _LONGEST_MS / 1000)
+            process = await context.workspace.start(key_of(context), command)
         code = await engine.jobs.foreground(context, description, process, seconds)
         late = f"[Timed out after {seconds:g} s, and was ended. Use run_in_background for long work.]"
         ending = late if code is None else f"[exit code {code}]"
@@ -111,39 +111,32 @@ class _Shell:
 
         return await self._engine.store.run(kill)
 
-    async def _start(self, arguments: _Bash, description: str, context: Context) -> Process:
-        folder = resolve(context.workspace, arguments.workdir or ".")
-        command, sandbox, workspace = arguments.command, self._sandbox, context.workspace
+    async def _start_job(self, arguments: _Bash, description: str, context: Context) -> int:
+        engine, key, check_room = self._engine, key_of(context), partial(self._check_room, context)
+        if earlier := await engine.store.read(lambda tx: tx.jobs.with_key(context.conversation, key)):
+            return earlier.id  # A restart has repeated the call.
+        await engine.store.run(check_room)
+        command = await self._approved(arguments, description, context, LEASE_SECONDS)
+        # Parallel calls all pass the first check.
+        return await engine.jobs.start(context, description, check_room, partial(context.workspace.start, key, command))
 
-        async def require(need: Need) -> None:
-            approval = Approval(need, command, str(folder))
-            async with context.pause():
-                await self._engine.approvals.require(context, approval, description)
-
+    async def _approved(self, arguments: _Bash, description: str, context: Context, lease: float) -> Command:
+        """Returns the command as it may run, once an owner has approved whatever needs that."""
+        workspace = context.workspace
+        command = Command(arguments.command, arguments.workdir or ".", network=workspace.network, lease=lease)
+        need: Need
         if arguments.outside_sandbox:
-            await require("outside")
-            # The folder may have become a link to another while the owner was deciding.
-            if resolve(workspace, str(folder)) != folder:
-                raise ToolError(f"{folder} has moved since the command was approved, so it was not run.")
-            return await sandbox.start_outside(command, workspace=workspace, workdir=folder)
-        open_network = await sandbox.allows_network(workspace)
-        if await sandbox.problem():
-            await require("unsandboxed")
-        elif arguments.network and not open_network:
-            await require("network")
-        return await sandbox.start(
-            command,
-            workspace=workspace,
-            workdir=folder,
-            network=open_network or bool(arguments.network),
-            owner=context.owner,
-            conversation=await self._engine.store.read(partial(_main_conversation, context)),
-            background=bool(arguments.run_in_background),
-        )
-
-    def _adopt(self, context: Context, description: str, process: Process, tx: Tx) -> int:
-        self._check_room(context, tx)  # Parallel calls all pass the first check.
-        return self._engine.jobs.adopt(tx, context, description, process)
+            need, command = "outside", replace(command, where="outside")
+        elif await workspace.problem():
+            need, command = "unsandboxed", replace(command, where="bare")
+        elif arguments.network and not command.network.public:
+            need, command = "network", replace(command, network=replace(command.network, public=True))
+        else:
+            return command
+        folder = await workspace.call(locate, arguments.workdir) if arguments.workdir else workspace.path
+        async with context.pause():
+            await self._engine.approvals.require(context, Approval(need, command.text, str(folder)), description)
+        return replace(command, folder=str(folder))
 
     def _check_room(self, context: Context, tx: Tx) -> None:
         if sum(job.state == "running" for job in self._jobs(context, tx)) >= MAX_RUNNING:
@@ -157,11 +150,6 @@ class _Shell:
             if job.id == job_id:
                 return job
         raise ToolError(f"there is no job {job_id} in this conversation. See job_list.")
-
-
-def _main_conversation(context: Context, tx: Tx) -> int:
-    """Subagents share its ports, so that one can test the server that another started."""
-    return tx.conversations.lineage(context.current(tx)[0])[-1].id
 
 
 def _seconds(milliseconds: int | None) -> float:

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from core.files import skills
-from core.files.catalogue import catalogue_of
+from core.files.catalogue import body_of, catalogue_of
 from core.files.paths import relative
 from core.tools.tool import Context, Tool, ToolError, tool
 from core.workers.pool import Workers
@@ -21,9 +20,9 @@ def skill_tool(shared: Path | None, workers: Workers) -> Tool:
         wanted = arguments.name.strip()
         for skill in sorted(catalogue.skills, key=lambda skill: skill.name != wanted):
             if skill.name.casefold() == wanted.casefold():
-                body = await workers.run(context.account, skills.body, context.workspace, skill)
-                folder = relative(context.workspace, str(skill.folder))
-                how = "" if skill.folder.is_relative_to(context.workspace) else ", which only bash can reach"
+                body = await body_of(workers, context.account, context.workspace, skill)
+                folder = relative(context.workspace.path, str(skill.folder))
+                how = ", which only bash can reach" if Path(folder).is_absolute() else ""
                 return f"{body}\n\n[This skill's other files are in {folder}{how}.]"
         names = ", ".join(skill.name for skill in catalogue.skills) or "none"
         raise ToolError(

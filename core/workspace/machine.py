@@ -76,8 +76,7 @@ class Machine:
             await process.begun()
         except BaseException:
             await process.kill()
-            if not self._reach.leaving:
-                process.release()
+            process.release()
             raise
         return process
 

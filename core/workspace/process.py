@@ -94,7 +94,10 @@ class HostedProcess:
                 await self._over.wait()
 
     def release(self) -> None:
-        self._reach.release(self._request.key) if self._lasting else self._order(m.Kill())
+        if not self._lasting:
+            self._order(m.Kill())
+        elif not self._reach.leaving:
+            self._reach.release(self._request.key)
 
     def allow(self, network: Network) -> None:
         self._order(m.Allow(network))

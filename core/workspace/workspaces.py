@@ -70,6 +70,8 @@ class Workspaces:
         self.machine = machine
         self.mounts: list[Callable[[Binding], Iterable[Mount]]] = []
         """Each of these adds mounts for a binding's commands and operations. It must not do I/O."""
+        self.on_start: list[Callable[[Binding, Command, Process], None]] = []
+        """Each of these hears of every command that starts."""
         self._options, self._listed = options, listed
 
     def open(self, binding: Binding) -> Workspace:
@@ -93,7 +95,7 @@ class Workspaces:
         return Policy(
             workspace=binding.id.path,
             owner=binding.owner,
-            home=f"{_homes_of(origin)}/{home}",
+            home=f"{homes_of(origin)}/{home}",
             shown=self._options.shown,
             read=options.read,
             write=options.write,
@@ -113,7 +115,7 @@ class Workspaces:
 
     async def erase(self, workspace: Path) -> None:
         """Empties the workspace's homes and /tmp. A task that shares another's has none of its own."""
-        if self.machine.may_hold(homes := _homes_of(workspace)):
+        if self.machine.may_hold(homes := homes_of(workspace)):
             await self.open_with(WorkspaceId(workspace), ()).call(housekeeping.empty, [f"{homes}/*/*"])
 
     async def tidy(self) -> None:
@@ -156,7 +158,10 @@ class HostedWorkspace:
         # An outside agent's own ports take orders, so nothing shares them.
         if self._binding.main and not command.program:
             command = replace(command, loopback=f"{self._binding.main} {self.path!a}")
-        return await self._workspaces.machine.start(self._policy(), key, command)
+        process = await self._workspaces.machine.start(self._policy(), key, command)
+        for listener in self._workspaces.on_start:
+            listener(self._binding, command, process)
+        return process
 
     async def attach(self, key: str) -> Process | None:
         return await self._workspaces.machine.attach(key)
@@ -172,5 +177,6 @@ def _origin(binding: Binding, listed: Mapping[Path, WorkspaceOptions]) -> Path:
     return binding.origin if binding.origin and binding.origin in listed else binding.id.path
 
 
-def _homes_of(workspace: Path) -> str:
+def homes_of(workspace: Path) -> str:
+    """Names the folder of a workspace's homes, under the host's state folder."""
     return f"{_HOMES}/{hashlib.sha256(os.fsencode(workspace)).hexdigest()[:24]}"

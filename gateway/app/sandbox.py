@@ -1,47 +1,61 @@
-"""Builds the sandbox from the settings."""
+"""Builds the way to the workspaces from the settings."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from core.files.git_layout import real_path
-from core.shell.options import SandboxLimits, WorkspaceOptions
-from core.shell.planner import ListedWorkspaces
-from core.shell.sandbox import Sandbox
-from gateway.settings import Settings
-
-# Backups carry only the folders that they name, and so leave out the caches in this one.
-_STORE = "sandbox"
+from core.host.git_layout import real_path
+from core.host.policy import Limits
+from core.workspace.machine import Machine
+from core.workspace.routes import child_process
+from core.workspace.workspaces import SandboxOptions, WorkspaceOptions, Workspaces
+from gateway.settings import Settings, files
 
 
 def workspace_options(settings: Settings) -> dict[Path, WorkspaceOptions]:
     return {
         real_path(each.path): WorkspaceOptions(
-            read=each.read, write=each.write, env=each.env, network=each.network
+            read=[path.absolute() for path in each.read],
+            write=[path.absolute() for path in each.write],
+            env=each.env,
+            hosts=each.hosts,
+            network=each.network,
         )
         for each in settings.workspaces.values()
     }
 
 
-def build_sandbox(
+def build_workspaces(
     settings: Settings,
     hidden: Sequence[Path],
-    *,
-    workspaces: ListedWorkspaces | None = None,
-    lasting: bool = True,
-) -> Sandbox:
-    """`hidden` names the settings files. Workspaces are looked up anew for each command."""
-    return Sandbox(
-        enabled=settings.sandbox,
-        readable=[*settings.sandbox_paths, *filter(None, [settings.skills_dir])],
-        hidden=[settings.data_dir, *hidden],
-        store=settings.data_dir / _STORE if lasting else None,
-        workspaces=workspaces or partial(workspace_options, settings),
+    state: Path,
+    scope: str,
+    listed: Callable[[], Mapping[Path, WorkspaceOptions]],
+) -> Workspaces:
+    """`hidden` names the settings files. No process starts until a workspace is used."""
+    options = SandboxOptions(
+        shown=[path.absolute() for path in (*settings.sandbox_paths, *filter(None, [settings.skills_dir]))],
+        hidden=[path.absolute() for path in (settings.data_dir, *hidden)],
         network=settings.sandbox_network,
-        limits=SandboxLimits(
+        fake_ip=settings.fetch_fake_ip,
+        limits=Limits(
             memory_mb=settings.sandbox_memory_mb,
             processes=settings.sandbox_processes,
             temp_mb=settings.sandbox_temp_mb,
         ),
-        secrets=settings.secrets(),
     )
+    route = partial(child_process, real_path(state), scope, sandbox=settings.sandbox, secrets=settings.secrets())
+    return Workspaces(Machine(route), options, listed)
+
+
+@asynccontextmanager
+async def trial_workspaces(settings: Settings) -> AsyncIterator[Workspaces]:
+    """Its homes last only as long as it does, so that a check leaves nothing in the data folder."""
+    with tempfile.TemporaryDirectory(prefix="sidegate-", ignore_cleanup_errors=True) as state:
+        workspaces = build_workspaces(settings, files(), Path(state), "trial", partial(workspace_options, settings))
+        try:
+            yield workspaces
+        finally:
+            await workspaces.machine.close()

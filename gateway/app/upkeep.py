@@ -3,11 +3,13 @@
 import asyncio
 import itertools
 import logging
+from contextlib import suppress
 from functools import partial
 
 from adapters.markdown.parse import preload
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
+from core.support.errors import ToolError
 from gateway.app.assembly import Assembly
 
 log = logging.getLogger(__name__)
@@ -22,7 +24,8 @@ _LATE_CHOICE_SECONDS = 30 * _DAY
 
 async def run(app: Assembly) -> None:
     await asyncio.to_thread(preload)  # The first Markdown answer would otherwise wait for this import.
-    await app.base.sandbox.tidy()
+    with suppress(ToolError):  # It is tried again each day.
+        await app.base.workspaces.tidy()
     for count in itertools.count(1):
         await app.base.clock.sleep(_EVERY_SECONDS)
         app.parts.engine.histories.release_idle()
@@ -36,7 +39,7 @@ async def run(app: Assembly) -> None:
             if count % (_HOUR // _EVERY_SECONDS) == 1:  # This reads a whole table, so it is done hourly.
                 await app.base.store.run(lambda tx: tx.choices.forget_useless(tx.now - _LATE_CHOICE_SECONDS))
             if count % (_DAY // _EVERY_SECONDS) == 0:
-                await app.base.sandbox.tidy()
+                await app.base.workspaces.tidy()
         except Exception:  # One failure must not end retention for good.
             log.exception("Old data could not be erased")
 

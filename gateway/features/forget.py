@@ -7,10 +7,10 @@ from pathlib import Path
 
 from adapters.contract import Button, Place
 from core.engine.engine import Engine
-from core.shell.sandbox import Sandbox
 from core.store.database import Store
 from core.store.transaction import Tx
 from core.support.clock import Clock
+from core.workspace.workspaces import Workspaces
 from gateway import texts
 from gateway.chat.declare import Command, OnButton, on_due
 from gateway.chat.request import ChatRequest, Refusal
@@ -89,8 +89,8 @@ class Wiping:
     store: Store
     clock: Clock
     outbox: Outbox
-    sandbox: Sandbox
-    workspaces: Path
+    workspaces: Workspaces
+    own_folders: Path
     elsewhere: Sequence[Callable[[], Awaitable[None]]]
     """Each of these returns once another file holds nothing that was erased."""
 
@@ -101,7 +101,7 @@ class Wiping:
             self.clock.now() + _PATIENCE_SECONDS, lambda: self.store.run(partial(say, "forget.underway"))
         )
         try:
-            await self.sandbox.erase(self.workspaces / order.home)
+            await self.workspaces.erase(self.own_folders / order.home)
             await self.store.until("*", partial(_nothing_in_transit, order))
             await self.store.scrubbed()
             for wipe in self.elsewhere:

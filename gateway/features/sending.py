@@ -1,17 +1,16 @@
 """The `send_file` tool."""
 
 import asyncio
-import os
-from collections.abc import AsyncIterator
+import re
 from pathlib import Path
-from typing import BinaryIO
 
 from pydantic import BaseModel, Field
 
-from core.files.workspace import open_inside, resolve
 from core.store.database import Store
 from core.store.transaction import Tx
 from core.tools.tool import Context, Tool, ToolError, tool
+from core.workspace.protocols import Workspace
+from core.workspace.transfer import download
 from gateway.delivery import spool
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
@@ -52,21 +51,14 @@ def send_file_tool(store: Store, outbox: Outbox, platforms: Platforms, spool_dir
     return tool("send_file", "Send a file from the workspace to the chat.", _Send, send)
 
 
-async def _copy(spool_dir: Path, workspace: Path, path: str, limit: int) -> Path:
+async def _copy(spool_dir: Path, workspace: Workspace, path: str, limit: int) -> Path:
     """Makes a copy, so that what is sent is the file as it is now, whatever the agent does next."""
-    name = (await asyncio.to_thread(resolve, workspace, path)).name.encode(errors="replace").decode()
-    with await asyncio.to_thread(open_inside, workspace, path, "rb") as file:
-        if not (size := os.fstat(file.fileno()).st_size):
-            raise ToolError(f"{path} is empty, and chat platforms refuse empty files.")
-        if size > limit:
-            raise ToolError(f"{path} has {size:,} bytes, over the limit of {limit:,}. Use a smaller file.")
-        try:
-            return await spool.keep(spool_dir, name, _read(file, size))
-        except OSError as error:
-            raise ToolError(f"{path} can't be copied for sending: {error.strerror}.") from None
-
-
-async def _read(file: BinaryIO, size: int) -> AsyncIterator[bytes]:
-    while size and (piece := await asyncio.to_thread(file.read, min(size, spool.PIECE_BYTES))):
-        size -= len(piece)
-        yield piece
+    file, content = await download(workspace, path, limit)
+    if not file.size:
+        raise ToolError(f"{path} is empty, and chat platforms refuse empty files.")
+    # The name comes from the host, and must not lead out of the spool.
+    name = re.sub(r"[/\0]|^\.{0,2}$", "_", file.name.encode(errors="replace").decode())
+    try:
+        return await spool.keep(spool_dir, name, content)
+    except OSError as error:
+        raise ToolError(f"{path} can't be copied for sending: {error.strerror}.") from None

@@ -1,16 +1,15 @@
 """`/skills`, and a skill's name as a command. Listing is too slow for a transaction, so it is deferred."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.contract import Act
 from adapters.markdown import escape
-from core.files.catalogue import catalogue_of
-from core.files.skills import sources
-from core.store.database import Store
+from core.engine.engine import Engine
+from core.files.catalogue import catalogue_of, has_skill
 from core.store.transaction import Tx
 from core.workers.pool import Workers
+from core.workspace.protocols import Workspace
 from gateway.chat import unknown
 from gateway.chat.declare import Command, OnUnknownCommand, on_due
 from gateway.chat.parse import TypedCommand, word
@@ -18,7 +17,6 @@ from gateway.chat.request import ChatRequest, ChatRequests, Refusal
 from gateway.features.side import forks
 from gateway.features.talk import Talk
 from gateway.people.access import account_of
-from gateway.people.policy import RightsPolicy
 from gateway.support.deferred import Finish, WorkKind
 
 LIST_SKILLS: WorkKind[Act] = WorkKind("skills", Act)
@@ -26,8 +24,7 @@ LIST_SKILLS: WorkKind[Act] = WorkKind("skills", Act)
 
 @dataclass(frozen=True)
 class Skills:
-    store: Store
-    policy: RightsPolicy
+    engine: Engine
     requests: ChatRequests
     talk: Talk
     workers: Workers
@@ -50,22 +47,22 @@ class Skills:
     def _run(self, request: ChatRequest, typed: str, words: str) -> bool:
         """Returns whether there is such a skill. It goes by folder names, which needs no waiting."""
         tx, conversation = request.tx, forks.nearest(request)
-        folders = sources(self.policy.rights(tx, conversation, request.actor).workspace, self.shared)
+        workspace = self.engine.workspace(tx, conversation, request.actor)
         for name in dict.fromkeys((typed, word(typed), typed.replace("-", "_"))):
-            if "/" not in name and any(os.path.isfile(f"{each}/{name}/SKILL.md") for each in folders):
+            if has_skill(workspace, self.shared, name):
                 self.talk.say(request, self.talk.meant(request), f"Use the skill {name}. {words}".strip())
                 return True
         return False
 
     @on_due(LIST_SKILLS)
     async def show(self, act: Act, _: int) -> Finish:
-        def folder(tx: Tx) -> Path | None:
+        def folder(tx: Tx) -> Workspace | None:
             request = self.requests.of(tx, act)
             return (
-                self.policy.rights(tx, self.talk.meant(request), request.actor).workspace if request else None
+                self.engine.workspace(tx, self.talk.meant(request), request.actor) if request else None
             )
 
-        if not (workspace := await self.store.run(folder)):
+        if not (workspace := await self.engine.store.run(folder)):
             return None
         catalogue = await catalogue_of(self.workers, account_of(act), workspace, self.shared)
 

@@ -92,10 +92,11 @@ class AcpAgent:
         """`news` is None unless an earlier process was cut off in this turn."""
         await turn.check_caps()
         state = await turn.state()
-        name, owner = state.rights.agent, state.turn.actor.owner
+        name = state.rights.agent
         if not (program := self.programs().get(name)):
             raise TurnFailed(Notice("agent_gone", {"agent": name}))
-        launch = AgentLaunch(name, program, state.rights.workspace, owner)
+        # People of one rank share its process.
+        launch = AgentLaunch(name, program, replace(state.binding, account=""))
         on_full = partial(turn.record, notice=Notice("agents_busy"))
         state.progress.requesting(state.turn.steps)
         async with self.pool.using(state.conversation.id, launch, on_full) as process:

@@ -118,7 +118,7 @@ class AgentRequests:
                 conversation=ref.conversation,
                 turn=ref.turn,
                 call=ref.call,
-                workspace=state.rights.workspace,
+                workspace=self.turn.workspace(state),
                 model=state.rights.models[0],
                 account=state.turn.actor.account,
                 owner=state.turn.actor.owner,

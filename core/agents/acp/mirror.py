@@ -12,7 +12,7 @@ from core.agents.acp.wire import Json, ToolCall
 from core.engine.agent import TurnHandle, TurnState
 from core.engine.transcript import clip
 from core.model.types import Call, Model, OnText, Reply
-from core.shell.process import Transcript
+from core.host.transcript import Transcript
 from core.store.events import Returned
 from core.store.plans import Todo
 

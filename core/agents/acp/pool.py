@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from core.agents.acp.process import AgentLaunch, AgentProcess
-from core.shell.sandbox import Sandbox
 from core.support.clock import Alarm, Clock, Moment
+from core.workspace.workspaces import Workspaces
 
 IDLE_SECONDS = 600
 SPARE_AFTER_SECONDS = 60
@@ -25,8 +25,8 @@ class _Slot:
 
 
 class AgentPool:
-    def __init__(self, sandbox: Sandbox, clock: Clock, limit: Callable[[], int]) -> None:
-        self._sandbox, self._clock, self._limit = sandbox, clock, limit
+    def __init__(self, workspaces: Workspaces, clock: Clock, limit: Callable[[], int]) -> None:
+        self._workspaces, self._clock, self._limit = workspaces, clock, limit
         self._slots: dict[Hashable, _Slot] = {}
         self._ending: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
@@ -78,7 +78,7 @@ class AgentPool:
                     return slot
                 self.release(key)
             elif len(self._slots) < self._limit():
-                self._slots[key] = _Slot(AgentProcess(launch, self._sandbox, self._clock))
+                self._slots[key] = _Slot(AgentProcess(launch, self._workspaces, self._clock))
                 return self._slots[key]
             elif (retry_at := self._make_room()) is not None:
                 alarm = self._clock.call_at(retry_at, self._announce)

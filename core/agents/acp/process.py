@@ -1,12 +1,9 @@
 """One running outside agent, and its session."""
 
 import asyncio
-import shlex
-import socket
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -14,12 +11,13 @@ from core.agents.acp import wire
 from core.agents.acp.connection import LINE_BYTES, AgentConnection, AgentError
 from core.agents.acp.programs import AgentProgram
 from core.agents.acp.wire import Json
-from core.shell.process import Process
-from core.shell.sandbox import Sandbox
-from core.shell.workspace_state import off_loop
+from core.host.errors import ProgramMissing
+from core.host.policy import Command
 from core.store.agents import AgentOption
 from core.support.clock import Clock, Moment
 from core.support.errors import ToolError
+from core.workspace.protocols import Process
+from core.workspace.workspaces import Binding, Workspaces
 
 START_SECONDS = 90
 _LAST_WORDS_SECONDS = 1
@@ -39,8 +37,15 @@ class AgentLaunch:
 
     name: str
     program: AgentProgram
-    workspace: Path
-    owner: bool
+    binding: Binding
+
+    @property
+    def workspace(self) -> Path:
+        return self.binding.id.path
+
+    @property
+    def owner(self) -> bool:
+        return self.binding.owner
 
 
 class SessionListener(Protocol):
@@ -56,7 +61,7 @@ class SessionListener(Protocol):
 
 
 class AgentProcess:
-    def __init__(self, launch: AgentLaunch, sandbox: Sandbox, clock: Clock) -> None:
+    def __init__(self, launch: AgentLaunch, workspaces: Workspaces, clock: Clock) -> None:
         self.launch = launch
         self.session = ""
         self.listener: SessionListener | None = None
@@ -64,7 +69,7 @@ class AgentProcess:
         self.options: dict[str, AgentOption] = {}
         self.commands: tuple[str, ...] = ()
         self.sandboxed = True
-        self._sandbox, self._clock = sandbox, clock
+        self._workspace, self._clock = workspaces.open(replace(launch.binding, program=launch.name)), clock
         self._process: Process | None = None
         self._connection: AgentConnection | None = None
 
@@ -79,11 +84,8 @@ class AgentProcess:
 
     async def start(self) -> None:
         """The caller must `close` it, also if this fails."""
-        ours, theirs = socket.socketpair()
-        with theirs:
-            streams = await asyncio.open_unix_connection(sock=ours, limit=LINE_BYTES)
-            self._connection = AgentConnection(streams, self._notified, self._asked)
-            self._process = await self._spawn(theirs.fileno())
+        self._process = await self._spawn()
+        self._connection = AgentConnection(await self._process.stdio(LINE_BYTES), self._notified, self._asked)
         hello = wire.Initialized.model_validate(await self._request("initialize", _HELLO))
         if hello.protocol_version != wire.VERSION:
             raise AgentError("garbled", f"protocol version {hello.protocol_version}")
@@ -137,11 +139,19 @@ class AgentProcess:
             params["cursor"] = page.next_cursor
         return sorted(here.values(), key=lambda each: each.updated_at or "", reverse=True)
 
+    async def expose(self, port: int) -> int:
+        """Returns the port on which the agent reaches this one of the gateway's."""
+        assert self._process
+        try:
+            return await self._process.expose(port)
+        except ToolError:
+            raise AgentError("died") from None
+
     async def last_words(self) -> str:
         """Returns the end of what a process that has died wrote to standard error."""
         if not self._process:
             return ""
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, ToolError):
             await asyncio.wait_for(self._process.wait(), _LAST_WORDS_SECONDS)
         return self._process.output.read()[0].strip()
 
@@ -154,22 +164,22 @@ class AgentProcess:
             if self._connection:
                 await self._connection.close()
 
-    async def _spawn(self, channel: int) -> Process:
-        """The sandbox's first process holds the channel too, so that closes exactly when all have ended."""
-        launch, program = self.launch, self.launch.program
-        if not (path := await off_loop(program.find)):
-            raise AgentError("missing", program.command)
-        options = await off_loop(partial(program.options, launch.name, path, owner=launch.owner))
-        command = f"exec {shlex.join([str(path), *program.args])} <&{channel} >&{channel} {channel}>&-"
+    async def _spawn(self) -> Process:
+        launch, program, workspace = self.launch, self.launch.program, self._workspace
         try:
             # Without a sandbox, a user's turn would have the operator's home, and so their login.
-            if (problem := await self._sandbox.problem()) and not (program.unsandboxed and launch.owner):
+            if (problem := await workspace.problem()) and not (program.unsandboxed and launch.owner):
                 raise AgentError("no_sandbox", problem)
             self.sandboxed = not problem
-            await off_loop(partial(launch.workspace.mkdir, mode=0o700, parents=True, exist_ok=True))
-            return await self._sandbox.start_program(
-                command, options, workspace=launch.workspace, owner=launch.owner, channel=channel
+            command = Command(
+                program.command,
+                where="bare" if problem else "sandbox",
+                network=replace(workspace.network, public=True),
+                program=program.for_host(owner=launch.owner),
             )
+            return await workspace.start("agent", command)
+        except ProgramMissing:
+            raise AgentError("missing", program.command) from None
         except ToolError as error:
             raise AgentError("refused", str(error)) from None
 

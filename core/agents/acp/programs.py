@@ -1,16 +1,13 @@
 """How each outside agent is started, and the presets for the well-known ones."""
 
 import json
-import os
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from core.files.git_layout import real_path
-from core.shell.environment import search_path
-from core.shell.options import ProgramOptions
+from core.host.policy import Program
+from core.host.sandbox.programs import find_program
 
 TOOL_SERVER = "sidegate"
 SERVED_TOOLS = ("ask_user_question", "send_file", "schedule")
@@ -39,21 +36,15 @@ class AgentProgram:
     """It is told this at the start of a session in the sandbox."""
 
     def find(self) -> Path | None:
-        found = shutil.which(os.path.expanduser(self.command), path=os.pathsep.join(search_path()))
-        return real_path(Path(found)) if found else None
+        """Looks on this machine."""
+        return find_program(self.command)
 
-    def options(self, name: str, program: Path, *, owner: bool) -> ProgramOptions:
-        """A program from npm also needs the packages beside it, and Node. This blocks."""
-        packages = [each for each in program.parents if each.name == "node_modules"][-1:]
-        found = shutil.which("node", path=os.pathsep.join(search_path())) if packages else None
-        node = [real_path(Path(found))] if found else []
-        state = [real_path(each.expanduser()) for each in self.state] if owner else []
-        return ProgramOptions(
-            name=name,
-            read=(program, *packages, *node, *(each.parent.with_name("lib") for each in node), *self.read),
-            state=state,
-            read_only=[folder / each for folder in state for each in self.configuration],
-            path=[str(each.parent) for each in node],
+    def for_host(self, *, owner: bool) -> Program:
+        return Program(
+            args=self.args,
+            read=self.read,
+            state=self.state if owner else (),
+            configuration=self.configuration,
             env={**self.env, **({} if owner else self.users_env)},
         )
 

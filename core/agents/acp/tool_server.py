@@ -1,4 +1,7 @@
-"""Serves a few of Sidegate's tools to outside agents, over MCP's streamable HTTP on loopback."""
+"""Serves a few of Sidegate's tools to outside agents, over MCP's streamable HTTP on loopback.
+
+An agent's connections reach it in frames, so the agent need not share that loopback.
+"""
 
 import asyncio
 import secrets
@@ -46,7 +49,7 @@ class ToolServer:
         return {
             "type": "http",
             "name": TOOL_SERVER,
-            "url": f"http://127.0.0.1:{self._runner.addresses[0][1]}/mcp",
+            "url": f"http://127.0.0.1:{await process.expose(self._runner.addresses[0][1])}/mcp",
             "headers": [{"name": "Authorization", "value": authorization}],
         }
 

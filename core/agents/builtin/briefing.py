@@ -27,7 +27,7 @@ class Briefer:
             note := prompt.limits_note(conversation, self.profiles.of(state.lineage, state.rights))
         ):
             await turn.record(Prefaced(note))
-        account, workspace = state.turn.actor.account, state.rights.workspace
+        account, workspace = state.turn.actor.account, turn.workspace(state)
         briefing = self.redact(
             prompt.briefing(await catalogue_of(self.workers, account, workspace, self.shared_skills))
         )

@@ -34,9 +34,11 @@ class CallRunner:
                     text = f"Error: not run. Make at most {MAX_CALLS} calls in one step."
                     return await turn.record_result(ref, Returned(call.id, text, failed=True))
                 now = await turn.state()  # Pure chat holds from the next call, so each looks afresh.
-                await turn.record_result(
-                    ref, await self._result(turn, now, model(now), call, calls, ref, after_crash)
-                )
+                try:
+                    result = await self._result(turn, now, model(now), call, calls, ref, after_crash)
+                    await turn.record_result(ref, result)
+                finally:
+                    turn.call_over(ref)
                 now.progress.called(call.id)
 
         history = await turn.history(state)
@@ -74,7 +76,7 @@ class CallRunner:
                 conversation=ref.conversation,
                 turn=ref.turn,
                 call=ref.call,
-                workspace=state.rights.workspace,
+                workspace=turn.workspace(state),
                 model=model,
                 account=state.turn.actor.account,
                 owner=state.turn.actor.owner,

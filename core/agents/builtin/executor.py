@@ -47,7 +47,6 @@ async def _run(call: Call, profile: Profile, context: Context, clock: Clock) -> 
         others = f" The tools are: {', '.join(profile.tools)}." if profile.tools else ""
         raise ToolError(f"{call.name[:80]} was refused: {profile.refusal}.{others}")
     arguments = _unwrapped(_arguments(call), tool.spec.parameters)
-    context.workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         async with clock.deadline(clock.now() + tool.timeout if tool.timeout else None):
             return await tool.run(arguments, context)

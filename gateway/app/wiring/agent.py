@@ -10,7 +10,7 @@ from gateway.app.toolbox import builtin_tools
 
 
 def wire(base: Base, parts: Parts) -> Wiring:
-    return Wiring(tools=builtin_tools(base.settings, parts.engine, base.workers, base.http, base.sandbox))
+    return Wiring(tools=builtin_tools(base.settings, parts.engine, base.workers, base.http))
 
 
 def build_agent(base: Base, parts: Parts) -> BuiltinAgent:

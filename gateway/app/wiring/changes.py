@@ -30,7 +30,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
     features = [
         diffs,
         Restoring(engine, checkpoints, base.policy, requests),
-        RunCommand(engine, base.sandbox, checkpoints, requests, parts.outbox, talk, base.spool, base.redact),
+        RunCommand(engine, checkpoints, requests, parts.outbox, talk, base.spool, base.redact),
     ]
     return Wiring(features=features, tools=[changes_tool(checkpoints)], background=[sweeper.run])
 

@@ -10,8 +10,8 @@ from gateway.features.sending import send_file_tool
 def wire(base: Base, parts: Parts) -> Wiring:
     store, outbox = base.store, parts.outbox
     export = Export(store, outbox, base.platforms, parts.requests, parts.talk, base.redact, base.spool)
-    workspaces = (base.settings.data_dir / "workspaces").resolve()
+    own = (base.settings.data_dir / "workspaces").resolve()
     return Wiring(
-        features=[export, Wiping(store, base.clock, outbox, base.sandbox, workspaces, parts.on_wipe)],
+        features=[export, Wiping(store, base.clock, outbox, base.workspaces, own, parts.on_wipe)],
         tools=[send_file_tool(store, outbox, base.platforms, base.spool)],
     )

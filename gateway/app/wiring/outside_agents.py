@@ -14,7 +14,7 @@ from gateway.features.conversations import Conversations
 
 def build(base: Base, parts: Parts) -> tuple[AcpAgent, Wiring]:
     settings = base.settings
-    pool = AgentPool(base.sandbox, base.clock, lambda: settings.max_agent_processes)
+    pool = AgentPool(base.workspaces, base.clock, lambda: settings.max_agent_processes)
     server = ToolServer(lambda: parts.tools)
     agent = AcpAgent(
         settings.agent_programs,

@@ -12,7 +12,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
     engine, policy = parts.engine, base.policy
     opening = TaskOpening(base.store, engine.inputs, parts.outbox, policy, parts.talk, parts.threads)
     closing = TaskClosing(engine, base.access, policy, parts.requests, parts.closing)
-    worktrees = TaskWorktrees(engine, parts.outbox, policy, base.settings, base.sandbox.erase)
+    worktrees = TaskWorktrees(engine, parts.outbox, policy, base.settings)
 
     def forget(tx: Tx, _: str) -> None:
         worktrees.sweep(tx)

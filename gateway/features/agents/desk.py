@@ -72,7 +72,8 @@ class DeskSessions:
             return None
         rights = self.policy.rights(request.tx, conversation, request.actor)
         program = self.agent.programs().get(rights.agent)
-        return AgentLaunch(rights.agent, program, rights.workspace, owner=True) if program else None
+        binding = rights.binding(request.actor, [conversation])
+        return AgentLaunch(rights.agent, program, binding) if program else None
 
     def _finish(
         self, lookup: DeskLookup, launch: AgentLaunch, found: list[ListedSession] | Notice, tx: Tx

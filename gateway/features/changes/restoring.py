@@ -8,7 +8,7 @@ from pathlib import Path
 from adapters.contract import Act, Button
 from core.engine.checkpoints import Author, Checkpoints
 from core.engine.engine import Engine
-from core.git.restoring import RestoreOutcome, restore
+from core.host.snapshots.restoring import RestoreOutcome
 from core.model.text import valid
 from core.store.checkpoints import Checkpoint
 from core.store.places import About
@@ -80,10 +80,11 @@ class Restoring:
         try:
             if found := await self.checkpoints.settled(partial(self._chosen, order)):
                 workspace = Path(found[0].workspace)
-                if not workspace.is_dir():  # noqa: ASYNC240 - This is one quick call.
+                snapshots = self.checkpoints.folder(workspace).snapshots
+                if not await snapshots.has_workspace():
                     raise Refusal("restore.gone")
                 async with self.checkpoints.changing(workspace, Author(order.conversation, 0)):
-                    outcomes = await restore(self.checkpoints.folder(workspace).snapshots, found)
+                    outcomes = await snapshots.restore(found)
         except Refusal as refusal:
             failure = refusal
         except (ToolError, OSError) as error:

@@ -10,14 +10,14 @@ from adapters.contract import Button
 from adapters.markdown import fenced
 from core.engine.checkpoints import BY_HAND, Checkpoints
 from core.engine.engine import Engine
+from core.host.policy import Command as ShellCommand
 from core.model.text import valid
-from core.shell.process import Process
-from core.shell.sandbox import Sandbox
 from core.store.conversations import Actor, Conversation
 from core.store.places import About
 from core.store.transaction import Tx
 from core.support.errors import ToolError
 from core.support.secrets import Redactor
+from core.workspace.protocols import Process, Workspace
 from gateway import texts
 from gateway.chat.declare import TAG, Command, OnButton, on_due
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
@@ -41,7 +41,6 @@ _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 @dataclass(frozen=True)
 class RunCommand:
     engine: Engine
-    sandbox: Sandbox
     checkpoints: Checkpoints
     requests: ChatRequests
     outbox: Outbox
@@ -87,16 +86,16 @@ class RunCommand:
         await self.engine.store.run(partial(self._report, order, output, ending, file))
         return None
 
-    def _workspace(self, request: ChatRequest, conversation: Conversation) -> Path:
+    def _workspace(self, request: ChatRequest, conversation: Conversation) -> Workspace:
         """Refuses what the agent could not do for this person either."""
         mine = self.engine.policy.rights(request.tx, conversation, request.actor)
         if mine.tools is not None and "bash" not in mine.tools:
             raise Refusal("run.no_rights")
         if conversation.pure:
             raise Refusal("run.pure")
-        return mine.workspace
+        return self.engine.workspace(request.tx, conversation, request.actor)
 
-    def _rights_now(self, order: RunOrder, tx: Tx) -> tuple[Path, Actor]:
+    def _rights_now(self, order: RunOrder, tx: Tx) -> tuple[Workspace, Actor]:
         request = self.requests.of(tx, order.act)
         if not (request and order.is_pending(tx)):
             raise Refusal("run.stopped")
@@ -105,17 +104,11 @@ class RunCommand:
     async def _execute(self, order: RunOrder) -> tuple[str, str]:
         workspace, actor = await self.engine.store.read(partial(self._rights_now, order))
         # An owner who types a command has approved it.
-        if await self.sandbox.problem() and not actor.owner:
+        if (problem := await workspace.problem()) and not actor.owner:
             raise Refusal("run.no_sandbox")
-        async with self.checkpoints.changing(workspace, BY_HAND):
-            process = await self.sandbox.start(
-                order.command,
-                workspace=workspace,
-                workdir=workspace,
-                network=await self.sandbox.allows_network(workspace),
-                owner=actor.owner,
-                conversation=order.conversation,
-            )
+        command = ShellCommand(order.command, where="bare" if problem else "sandbox", network=workspace.network)
+        async with self.checkpoints.changing(workspace.path, BY_HAND):
+            process = await workspace.start("run", command)
             watch = asyncio.create_task(self._watch(order, process))
             try:
                 code = await process.wait_or_kill(self.engine.clock, MAX_SECONDS)

@@ -8,9 +8,9 @@ from pathlib import Path
 from adapters.contract import Act, Button
 from adapters.markdown import fenced
 from core.engine.checkpoints import Checkpoints
-from core.git import diffs
 from core.git.page import render_page
 from core.git.patches import split_patch
+from core.host.snapshots import diffs
 from core.store.checkpoints import Checkpoint, last_turn
 from core.store.conversations import Conversation, Turn
 from core.store.database import Store
@@ -85,7 +85,7 @@ class Diffs:
         try:
             found = await self.checkpoints.settled(partial(self._visible, order))
             found = found if order.every_turn else last_turn(found)
-            patch = found and await diffs.patch(self.checkpoints.folder(found[0].workspace).snapshots, found)
+            patch = found and await self.checkpoints.folder(found[0].workspace).snapshots.patch(found)
             if not (patch and patch.totals.files):
                 return self._reply(order, "changes.none")
             text, file = await self._written(order, patch)

@@ -6,7 +6,7 @@ from pathlib import Path
 from adapters.contract import Act, Button, Place
 from core.engine.engine import Engine
 from core.git import worktrees
-from core.git.run import GitError
+from core.host.errors import GitError
 from core.store.conversations import Origin
 from core.store.places import About
 from core.store.tasks import Task

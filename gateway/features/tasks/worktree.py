@@ -1,19 +1,19 @@
 """Makes a task's worktree when it opens, and saves and removes it when it closes or is erased."""
 
-import asyncio
 import logging
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from core.engine.engine import Engine
-from core.files import workspace
 from core.git import worktrees
+from core.host.files import uploads
 from core.store.places import NOTHING
 from core.store.tasks import Task
 from core.store.transaction import Tx
 from core.support.errors import ToolError
+from core.workspace.protocols import WorkspaceId
+from core.workspace.transfer import download
 from gateway import texts
 from gateway.chat.declare import on_due
 from gateway.delivery.outbox import Outbox
@@ -39,7 +39,6 @@ class TaskWorktrees:
     outbox: Outbox
     policy: RightsPolicy
     settings: Settings
-    erase_sandbox: Callable[[Path], Awaitable[None]]
 
     async def run(self) -> None:
         await self.engine.store.repeat(TASK_ADDED, self.sweep)
@@ -68,9 +67,10 @@ class TaskWorktrees:
     async def _create(self, task: Task, work: WorktreeWork) -> Finish:
         folder, start = self.policy.worktree(task), Path(work.start or task.repository)
         made = await worktrees.create(Path(task.repository), folder, task.branch, start)
+        source, target = (self.engine.workspaces.open_with(WorkspaceId(each), ()) for each in (start, folder))
         for path in work.uploads if made else ():
-            content = await asyncio.to_thread(workspace.load, start, path, self.settings.max_file_bytes)
-            await asyncio.to_thread(workspace.store, folder, path, content)
+            content = (await download(source, path, self.settings.max_file_bytes))[1]
+            await target.call(uploads.store, path, b"".join([piece async for piece in content]))
 
         def finish(tx: Tx) -> None:
             tx.tasks.change(task.id, has_worktree=made)
@@ -101,7 +101,7 @@ class TaskWorktrees:
                 await worktrees.save(repository, folder)
             branch = await worktrees.keep_commits(repository, folder, branch)
         await worktrees.remove(repository, folder)
-        await self.erase_sandbox(folder)
+        await self.engine.workspaces.erase(folder)
         return partial(self._removed, replace(task, branch=branch), work)
 
     def _removed(self, task: Task, work: WorktreeWork, tx: Tx) -> None:

@@ -11,8 +11,9 @@ from urllib.parse import unquote
 
 from adapters.contract import Act, Button
 from core.files.disk import remove_tree
-from core.files.git_layout import real_path
-from core.git.run import GitError, clone_repository, run_git
+from core.git.run import clone_repository, run_git
+from core.host.errors import GitError
+from core.host.git_layout import real_path
 from core.store.database import Store
 from core.store.tasks import AddedWorkspace
 from core.store.transaction import Tx
