@@ -135,7 +135,11 @@ class Jobs:
         return self._running[job].process if job in self._running else None
 
     async def start(
-        self, call: CallRef, description: str, admit: Callable[[Tx], None], start: Callable[[], Awaitable[Process]]
+        self,
+        call: CallRef,
+        description: str,
+        admit: Callable[[Tx], None],
+        start: Callable[[], Awaitable[Process]],
     ) -> int:
         """The row is stored first, so that no crash leaves a command of which nobody knows."""
         started: asyncio.Queue[ToolError | None] = asyncio.Queue()
@@ -145,7 +149,9 @@ class Jobs:
                 process = await start()
             except Exception as error:
                 await self.store.run(partial(self._never_started, job))
-                started.put_nowait(error if isinstance(error, ToolError) else ToolError("It could not start."))
+                started.put_nowait(
+                    error if isinstance(error, ToolError) else ToolError("It could not start.")
+                )
                 if not isinstance(error, ToolError):
                     raise
             else:
@@ -264,7 +270,11 @@ class Jobs:
             if job := tx.jobs.with_key(number, key):
                 return "followed" if job.id in self._running else "unwanted"
             conversation = tx.conversations.find(number)
-            return None if conversation and conversation.turn and conversation.turn.number == turn else "unwanted"
+            return (
+                None
+                if conversation and conversation.turn and conversation.turn.number == turn
+                else "unwanted"
+            )
 
         if await self.store.until("*", fate) == "unwanted":
             await self.machine.release(key)

@@ -18,7 +18,9 @@ def changes_tool(checkpoints: Checkpoints) -> Tool:
     async def show(arguments: _Changes, context: Context) -> str:
         def select(tx: Tx) -> list[Checkpoint]:
             main = tx.conversations.lineage(context.current(tx)[0])[-1]
-            return [each for each in tx.checkpoints.of(main.id) if Path(each.workspace) == context.workspace.path]
+            return [
+                each for each in tx.checkpoints.of(main.id) if Path(each.workspace) == context.workspace.path
+            ]
 
         found = await checkpoints.settled(select)
         folder = checkpoints.folder(context.workspace.path)

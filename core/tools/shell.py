@@ -118,7 +118,9 @@ class _Shell:
         await engine.store.run(check_room)
         command = await self._approved(arguments, description, context, LEASE_SECONDS)
         # Parallel calls all pass the first check.
-        return await engine.jobs.start(context, description, check_room, partial(context.workspace.start, key, command))
+        return await engine.jobs.start(
+            context, description, check_room, partial(context.workspace.start, key, command)
+        )
 
     async def _approved(self, arguments: _Bash, description: str, context: Context, lease: float) -> Command:
         """Returns the command as it may run, once an owner has approved whatever needs that."""
@@ -135,7 +137,9 @@ class _Shell:
             return command
         folder = await workspace.call(locate, arguments.workdir) if arguments.workdir else workspace.path
         async with context.pause():
-            await self._engine.approvals.require(context, Approval(need, command.text, str(folder)), description)
+            await self._engine.approvals.require(
+                context, Approval(need, command.text, str(folder)), description
+            )
         return replace(command, folder=str(folder))
 
     def _check_room(self, context: Context, tx: Tx) -> None:

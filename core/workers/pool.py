@@ -68,7 +68,12 @@ class Workers:
                 self._deadlines.remove(deadline)
         match outcome:
             case "returned":
-                return cast(T, checked(_returns(function), value))
+                try:
+                    return cast(T, checked(_returns(function), value))
+                except Malformed as error:
+                    raise ToolError(
+                        f"The process that did this gave a result that makes no sense: {error}."
+                    ) from None
             case "refused":
                 raise ToolError(value)
             case "out of memory":

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from core.model.types import Model
@@ -5,6 +7,7 @@ from core.tools.files import file_tools
 from core.tools.search import search_tools
 from core.tools.tool import Context
 from core.workers.pool import Workers
+from tests.core.sandboxing import Desk, Hosts
 
 
 @pytest.fixture
@@ -20,14 +23,25 @@ def workspace(tmp_path):
 
 
 @pytest.fixture
-def call(workspace, workers):
-    tools = {tool.name: tool for tool in file_tools(workers) + search_tools(workers)}
+async def hosts(tmp_path):
+    yield (hosts := Hosts(tmp_path / "data"))
+    await hosts.close()
+
+
+@pytest.fixture
+async def desk(tmp_path, monkeypatch, hosts):
+    await (desk := Desk(tmp_path, monkeypatch, hosts)).open()
+    return desk
+
+
+@pytest.fixture
+def call(workspace, workers, hosts):
+    tools = {tool.name: tool for tool in file_tools(workers) + search_tools()}
+    context = Context(conversation=1, turn=1, call="c", workspace=None, model=None)
 
     def call(name, vision=False, account="", **arguments):
         model = Model(name="main", url="", id="", vision=vision)
-        return tools[name].run(
-            arguments,
-            Context(conversation=1, turn=1, call="c", workspace=workspace, model=model, account=account),
-        )
+        opened = hosts.open(workspace, account=account)
+        return tools[name].run(arguments, replace(context, workspace=opened, model=model, account=account))
 
     return call

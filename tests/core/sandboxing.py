@@ -3,10 +3,16 @@
 import asyncio
 import os
 import subprocess
+from dataclasses import replace
 
 import pytest
 
-from core.shell.sandbox import Sandbox
+from core.host.policy import Command, Network
+from core.workspace.machine import Machine
+from core.workspace.protocols import WorkspaceId
+from core.workspace.routes import child_process
+from core.workspace.workspaces import Binding, SandboxOptions, Workspaces
+from tests.hosts import end_commands, sandbox_problem
 
 
 def write(path, text="", mode=0o644):
@@ -35,10 +41,39 @@ def repository(folder):
     return folder
 
 
+class Hosts:
+    """The workspaces of one gateway after another, with one state folder."""
+
+    def __init__(self, state):
+        self.state = state
+        self._build()
+
+    def _build(self, listed=None, sandbox=True, secrets=(), ripgrep=None, route=None, **options):
+        def reach():
+            made = child_process(self.state, "test", sandbox=sandbox, secrets=secrets)
+            made.setup.ripgrep = made.setup.ripgrep if ripgrep is None else ripgrep
+            return replace(made, **route or {})
+
+        options = SandboxOptions(**{"hidden": [self.state], **options})
+        self.workspaces = Workspaces(Machine(reach), options, lambda: listed or {})
+
+    async def restart(self, listed=None, **options):
+        await self.workspaces.machine.close()
+        self._build(listed, **options)
+
+    def open(self, workspace, **who):
+        return self.workspaces.open(Binding(WorkspaceId(workspace), **who))
+
+    async def close(self):
+        await self.workspaces.machine.close()
+        end_commands(self.state)
+
+
 class Desk:
     """This is a developer's machine, with nothing of the real one's home folder or variables."""
 
-    def __init__(self, folder, monkeypatch):
+    def __init__(self, folder, monkeypatch, hosts):
+        self.hosts = hosts
         self.folder, self.home, self.workspace = folder, folder / "home", folder / "home/code/app"
         self.workspace.mkdir(parents=True)
         self.alarm = folder / "ran-outside"
@@ -50,18 +85,16 @@ class Desk:
         write(self.home / ".gitconfig", "[user]\nname = Dev\nemail = dev@example.org\n")
 
     async def open(self, listed=None, **options):
-        # A plain sandbox is asked, so that a fault in the options fails a test and doesn't skip it.
-        if problem := await Sandbox(enabled=True, readable=(), hidden=()).problem():
-            pytest.skip(problem)
-        options = {"readable": (), "hidden": [self.folder / "data"], **options}
-        store = self.folder / "data/sandbox"
-        self.sandbox = Sandbox(enabled=True, store=store, workspaces=lambda: listed or {}, **options)
-        assert await self.sandbox.problem() is None
+        """A host takes the variables as they are when it is first used."""
+        if sandbox_problem():
+            pytest.skip(sandbox_problem())
+        await self.hosts.restart(listed, **options)
 
-    async def start(self, command, workspace=None, **how):
-        folder = workspace or self.workspace
-        how = {"network": False, "owner": True, **how}
-        return await self.sandbox.start(command, workspace=folder, workdir=folder, **how)
+    async def start(self, command, workspace=None, key="key", lease=0, network=None, where="sandbox", **who):
+        opened = self.hosts.open(workspace or self.workspace, **{"owner": True, **who})
+        return await opened.start(
+            key, Command(command, where=where, network=network or Network(), lease=lease)
+        )
 
     async def run(self, command, workspace=None, **how):
         process = await self.start(command, workspace, **how)

@@ -2,21 +2,23 @@ import asyncio
 import json
 import os
 import re
-import signal
+import tracemalloc
 from functools import partial
 
 import pytest
 from PIL import Image as pillow
 
-from core.files import text
+from core.host.files import text
+from core.host.operations import Here
 from core.tools.files import file_tools
 from core.tools.search import search_tools
 from core.tools.tool import ToolError
-from core.workers.pool import Workers
+from core.workspace.machine import AT_ONCE_FOR_ONE
+from tests.core.sandboxing import script
 
 
 def test_only_the_tools_that_change_nothing_are_read_only(workers):
-    tools = file_tools(workers) + search_tools(workers)
+    tools = file_tools(workers) + search_tools()
     assert [each.name for each in tools if not each.read_only] == ["write", "edit"]
 
 
@@ -57,10 +59,11 @@ async def test_all_of_a_long_line_can_be_read(call, workspace, size):
 
 async def test_a_huge_line_is_passed_without_being_loaded(workspace):
     (workspace / "a").write_text("x" * 60_000_000 + "\nnext")
-    small = Workers(memory=40_000_000)
-    assert (await small.run("", text.page, workspace, "a", 1, 1, None)).endswith("offset=1, column=45001.]")
-    assert await small.run("", text.page, workspace, "a", 2, 1, None) == "2\tnext"
-    await small.close()
+    tracemalloc.start()
+    first, second = (text.page.function(Here(root=workspace), "a", line, 1, None, None) for line in (1, 2))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert first.endswith("offset=1, column=45001.]") and second == "2\tnext" and peak < 5_000_000
 
 
 @pytest.mark.parametrize(
@@ -143,9 +146,10 @@ async def test_parallel_calls_on_one_file_apply_in_order(call, workspace):
     assert results[-1] == "1\t<20>"
 
 
-async def test_a_call_that_waits_for_its_persons_share_keeps_nobody_from_the_file(call, workspace, workers):
+async def test_a_call_that_waits_for_its_persons_share_keeps_nobody_from_the_file(call, workspace, hosts):
+    await hosts.restart(ripgrep=str(script(workspace.parent / "rg", "exec sleep 600")))
     (workspace / "a").write_text("shared")
-    anns = [workers.run("ann", signal.pause), workers.run("ann", signal.pause)]
+    anns = [call("glob", account="ann", pattern="*") for _ in range(AT_ONCE_FOR_ONE)]
     waiting = [*map(asyncio.ensure_future, (*anns, call("read", account="ann", file_path="a")))]
     await asyncio.sleep(0)
     assert await call("read", account="bob", file_path="a") == "1\tshared"

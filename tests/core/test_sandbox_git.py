@@ -1,16 +1,13 @@
-"""Git works in the sandbox, and nothing that a command or file tool plants runs outside it."""
+"""The operator's git folder is read-only in the sandbox, so nothing planted there runs outside it."""
 
-import asyncio
 import subprocess
-import sys
 
 import pytest
 
-from core.files import workspace as files
-from core.shell import supervisor
-from core.shell.options import WorkspaceOptions
+from core.host.files import access, uploads
 from core.support.errors import ToolError
-from tests.core.sandboxing import Desk, git, printed, repository, script, write
+from core.workspace.workspaces import WorkspaceOptions
+from tests.core.sandboxing import git, printed, repository, script, write
 
 # Each plant may use $EVIL, a program that raises the alarm, and `poison FILE`, which names it in a config.
 PRELUDE = """
@@ -54,9 +51,8 @@ FIRST_PLANTS = {
 
 
 @pytest.fixture
-async def desk(tmp_path, monkeypatch):
-    desk = Desk(tmp_path, monkeypatch)
-    await desk.open()
+async def desk(desk):
+    await desk.open({desk.workspace: WorkspaceOptions()})
     return desk
 
 
@@ -115,7 +111,7 @@ async def test_everyday_git_works_and_leaves_no_trace(desk, project):
         f"{name} by Dev" for name in ("four", "two", "three")
     ]
     assert (project / ".git/config").read_text() == config
-    assert not [*project.rglob("commondir"), *project.rglob("config.worktree"), *project.rglob("*.disarmed")]
+    assert not [*project.rglob("commondir"), *project.rglob("config.worktree")]
 
 
 @pytest.mark.parametrize("hooks", ["githooks", ".husky/_"])
@@ -132,26 +128,6 @@ async def test_a_command_cannot_make_namespaces_in_which_the_locks_are_gone(desk
     if "--disable-userns" not in subprocess.run(["bwrap", "--help"], capture_output=True, text=True).stdout:
         pytest.skip("this bubblewrap is too old")
     assert await desk.output("command -v unshare") and (await desk.run("unshare -U true"))[0]
-
-
-async def test_a_new_repository_keeps_its_harmless_settings_and_the_model_is_told(desk):
-    setup = r"""git init -q new; cd new; git remote add origin git@example.org:a.git
-    git config user.name 'A "B\'
-    git config alias.x '!true'; git remote add odd ext::true"""
-    told = await desk.output(setup)
-    assert "alias.x in new/.git/config" in told and "remote.odd.url" in told
-    new = desk.workspace / "new"
-    assert git(new, "config", "user.name") == 'A "B\\'
-    assert git(new, "remote", "get-url", "origin") == "git@example.org:a.git"
-    assert "alias" in (new / ".git/config.disarmed").read_text()
-    assert not git(new, "config", "alias.x", check=False)
-    assert await desk.output("git -C new config pull.rebase true && rm -rf new") == ""
-
-
-async def test_a_planted_hooks_path_cannot_get_other_files_set_aside(desk):
-    write(desk.workspace / "src/main.py")
-    await desk.output("git init -q; git config core.hooksPath src")
-    assert (desk.workspace / "src/main.py").exists()
 
 
 async def test_the_operators_nested_repository_is_locked_and_keeps_its_hooks(desk):
@@ -182,59 +158,12 @@ async def test_a_lock_that_the_operator_lifts_by_editing_is_made_up_for(desk, pr
     assert len(git(project, "config", "--get-all", "include.path").split()) == 2
 
 
-async def test_one_commands_plant_does_not_become_trusted_by_the_next(desk, monkeypatch):
-    monkeypatch.setattr(supervisor, "GIT_CHECK_SECONDS", 1000)
-    first = await desk.start(planting(desk, "git init -q; poison .git/config; echo up; sleep 90"))
-    await printed(first, "up")
-    again = "echo up; until [ -e go ]; do sleep 0.02; done; poison .git/config"
-    second = await desk.start(planting(desk, again))
-    await printed(second, "up")
-    await first.kill()
-    write(desk.workspace / "go")
-    assert await second.wait() == 0 and not alarmed(desk)
-
-
-async def test_a_remote_may_be_a_folder_only_if_that_is_checked_too(desk):
-    clone = "git init -q a; git -C a commit -q --allow-empty -m x; git clone -q a b"
-    assert await desk.output(clone) == ""
-    assert "remote.origin.url" in await desk.output(f"git -C b remote set-url origin {desk.folder}/data")
-
-
-async def test_a_job_that_keeps_planting_is_stopped(desk, monkeypatch):
-    monkeypatch.setattr(supervisor, "GIT_CHECK_SECONDS", 0)
-    code, text = await desk.run(
-        planting(desk, "git init -q; while :; do poison .git/config; sleep 0.1; done")
-    )
-    assert code == 137 and "kept changing" in text and not alarmed(desk)
-
-
-async def test_a_running_jobs_plant_is_disarmed_before_a_command_outside(desk):
+async def test_a_running_jobs_plant_does_not_run_in_a_command_outside(desk):
     job = await desk.start(planting(desk, "git init -q; poison .git/config; echo up; sleep 90"))
     await printed(job, "up")
-    here = desk.workspace
-    assert await (await desk.sandbox.start_outside("git status", workspace=here, workdir=here)).wait() == 0
+    await desk.output("git status", where="outside")
     await job.kill()
     assert not desk.alarm.exists()
-
-
-async def test_a_crash_does_not_skip_the_check(desk):
-    plant = planting(desk, "git init -q; poison .git/config; echo up; sleep 90")
-    program = f"""
-import asyncio, os, pathlib
-from core.shell.sandbox import Sandbox
-async def main():
-    here, store = pathlib.Path({str(desk.workspace)!r}), pathlib.Path({str(desk.folder / "data/sandbox")!r})
-    sandbox = Sandbox(enabled=True, readable=(), hidden=(), store=store)
-    job = await sandbox.start({plant!r}, workspace=here, workdir=here, network=False)
-    while "up" not in job.output.read()[0]:
-        await asyncio.sleep(0.01)
-    os._exit(0)
-asyncio.run(main())
-"""
-    assert await (await asyncio.create_subprocess_exec(sys.executable, "-c", program)).wait() == 0
-    assert git(desk.workspace, "config", "core.fsmonitor")
-    await desk.sandbox.tidy()
-    assert not alarmed(desk)
 
 
 async def test_a_worktree_works_and_inherits_its_repositorys_options_and_home(desk):
@@ -244,8 +173,8 @@ async def test_a_worktree_works_and_inherits_its_repositorys_options_and_home(de
     await desk.open({app: WorkspaceOptions(env={"MODE": "test"}, network=True)})
     await desk.output("echo cached > ~/cache; git worktree prune 2>/dev/null")
     work = "echo two > file; git commit -qam two; git worktree prune 2>/dev/null; echo $MODE; cat ~/cache"
-    assert await desk.output(work, task) == "test\ncached"
-    assert await desk.sandbox.allows_network(task) and not await desk.sandbox.allows_network(desk.home)
+    assert await desk.output(work, task, origin=app) == "test\ncached"
+    assert desk.hosts.open(task, origin=app).network.public and not desk.hosts.open(desk.home).network.public
     assert git(app, "log", "-1", "--format=%s", "1") == "two" and git(other, "status", "--short") == ""
     own = app / ".git/worktrees/1"
     locked = [".git", app / ".git/config", app / ".git/hooks/pre-commit", app / ".git/worktrees/2/HEAD"]
@@ -269,20 +198,19 @@ async def test_a_git_file_cannot_claim_another_repository(desk, claim):
         "bare.git/config",
     ],
 )
-def test_file_tools_cannot_change_what_git_runs(desk, project, path):
+async def test_file_tools_cannot_change_what_git_runs(desk, project, path):
+    call = desk.hosts.open(project).call
     git(project, "config", "core.hooksPath", "githooks")
     git(project, "init", "--bare", "bare.git")
     (project / "alias").symlink_to(".git")
     with pytest.raises(ToolError, match="git's own files"):
-        files.store(project, path, b"x")
-    with pytest.raises(ToolError, match="git's own files"):
-        files.open_inside(project, path, "wb")
+        await call(uploads.store, path, b"x")
     for ordinary in (".gitignore", ".github/config", "tools/other", "src/hooks/pre-commit"):
-        files.store(project, ordinary, b"x")
-    assert files.load(project, ".git/config", 10_000)
+        await call(uploads.store, ordinary, b"x")
+    assert await call(access.fetch, ".git/config", 10_000)
 
 
-def test_an_upload_cannot_be_led_into_the_hooks(desk, project):
+async def test_an_upload_cannot_be_led_into_the_hooks(desk, project):
     (project / "uploads").symlink_to(".git/hooks")
     with pytest.raises(ToolError, match="git's own files"):
-        files.keep(project, write(desk.folder / "download"), "pre-commit")
+        await desk.hosts.open(project).call(uploads.keep, "pre-commit", b"")

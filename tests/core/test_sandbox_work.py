@@ -7,8 +7,9 @@ import tempfile
 
 import pytest
 
-from core.shell.options import SandboxLimits, WorkspaceOptions
-from tests.core.sandboxing import Desk, git, printed, repository, script, write
+from core.host.policy import Limits
+from core.workspace.workspaces import WorkspaceOptions
+from tests.core.sandboxing import git, printed, repository, script, write
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n"
 CREDENTIALS = (
@@ -17,13 +18,6 @@ CREDENTIALS = (
     *(".local/share/keyrings/login", ".local/bin/token.txt", "scripts/passwords.csv", "go/src/private.go"),
     *(".config/git/credentials", ".local/share/uv/credentials/credentials.toml", "diary"),
 )
-
-
-@pytest.fixture
-async def desk(tmp_path, monkeypatch):
-    desk = Desk(tmp_path, monkeypatch)
-    await desk.open()
-    return desk
 
 
 @pytest.fixture
@@ -119,41 +113,38 @@ async def test_the_home_and_tmp_last_and_are_apart_for_users_and_workspaces(desk
     (other := desk.folder / "other").mkdir()
     look = "cat ~/note /tmp/note 2>/dev/null; true"
     assert await desk.output(look, owner=False) == await desk.output(look, other) == ""
-    await desk.sandbox.erase(desk.workspace)
+    await desk.hosts.workspaces.erase(desk.workspace)
     assert await desk.output(f"{look}; test ! -e ~/cache") == ""
 
 
 async def test_a_home_that_has_gone_unused_is_removed(desk):
     await desk.output("touch ~/note")
-    await desk.sandbox.tidy()
+    await desk.hosts.workspaces.tidy()
     (note,) = desk.folder.rglob("note")
     os.utime(note.parents[2], (0, 0))
-    await desk.sandbox.tidy()
+    await desk.hosts.workspaces.tidy()
     assert not note.parents[2].exists()
     assert await desk.output("test ! -e ~/note") == ""
 
 
-async def test_a_job_is_reached_by_its_own_conversation_alone(desk):
-    if not shutil.which("nsenter") or not shutil.which("perl"):
-        pytest.skip("nsenter or perl is not installed")
+async def test_a_job_is_reached_by_its_own_conversation_alone_also_after_a_restart(desk):
+    if not shutil.which("perl"):
+        pytest.skip("perl is not installed")
     listen = (
         'my $s = IO::Socket::INET->new(Listen => 9, LocalAddr => "127.0.0.1:8000") or die; warn "up"; sleep'
     )
-    held = len(os.listdir("/proc/self/fd"))
     jobs = [
-        await desk.start(f"perl -MIO::Socket -e '{listen}'", conversation=n, background=True) for n in (1, 2)
+        await desk.start(f"perl -MIO::Socket -e '{listen}'", main=n, key=str(n), lease=600) for n in (1, 2)
     ]
     for job in jobs:
         await printed(job, "up")
     await jobs[1].kill()
     connect = "exec 3<>/dev/tcp/127.0.0.1/8000"
     (other := desk.folder / "other").mkdir()
-    assert (await desk.run(connect, conversation=1))[0] == 0
-    assert (await desk.run(connect, conversation=2))[0] and (await desk.run(connect, other, conversation=1))[
-        0
-    ]
-    await jobs[0].kill()
-    assert len(os.listdir("/proc/self/fd")) <= held
+    assert (await desk.run(connect, main=1))[0] == 0
+    assert (await desk.run(connect, main=2))[0] and (await desk.run(connect, other, main=1))[0]
+    await desk.open()
+    assert (await desk.run(connect, main=1))[0] == 0 and (await desk.run(connect, main=2))[0]
 
 
 async def test_a_workspaces_options_apply_to_it_alone(desk):
@@ -172,12 +163,12 @@ async def test_a_file_of_etc_can_be_added(desk):
     if not os.path.exists("/etc/shells"):
         pytest.skip("there is no /etc/shells")
     assert (await desk.run("cat /etc/shells"))[0]
-    await desk.open(readable=[type(desk.home)("/etc/shells")])
+    await desk.open(shown=[type(desk.home)("/etc/shells")])
     assert await desk.output("test -s /etc/shells && test -s /etc/group && git config user.name") == "Dev"
 
 
 async def test_a_command_is_stopped_past_the_memory_of_all_its_processes(desk):
-    await desk.open(limits=SandboxLimits(memory_mb=40))
+    await desk.open(limits=Limits(memory_mb=40))
     hold = "(x=$(head -c 12000000 /dev/zero | tr '\\0' a); sleep {}; true) &"
     assert await desk.output(hold.format(0.6) + "wait") == ""
     code, text = await desk.run(hold.format(90) * 5 + "wait")
@@ -191,19 +182,19 @@ async def test_a_command_is_stopped_past_the_memory_of_all_its_processes(desk):
 async def test_address_space_that_is_only_reserved_does_not_count(desk, command):
     if not shutil.which(command.split()[0]):
         pytest.skip("it is not installed")
-    await desk.open(limits=SandboxLimits(memory_mb=500))
+    await desk.open(limits=Limits(memory_mb=500))
     await desk.output(command)
 
 
 async def test_a_command_is_stopped_past_its_processes(desk):
-    await desk.open(limits=SandboxLimits(processes=10))
+    await desk.open(limits=Limits(processes=10))
     code, text = await desk.run("for i in {1..12}; do sleep 90 & done; wait")
     assert code == 137 and "over 10 processes" in text
 
 
 @pytest.mark.parametrize("place", ["/tmp", "/dev/shm", "~"])
 async def test_a_command_is_stopped_past_its_temporary_space_which_is_then_freed(desk, place):
-    await desk.open(limits=SandboxLimits(temp_mb=1))
+    await desk.open(limits=Limits(temp_mb=1))
     code, text = await desk.run(f"touch ~/small; head -c 2000000 /dev/urandom > {place}/big; sleep 90")
     assert code == 137 and "over 1 MB" in text
     assert await desk.output(f"test ! -e {place}/big") == ""
@@ -225,8 +216,7 @@ async def test_a_command_outside_has_the_operators_agent_and_none_of_sidegates_s
             variables = {"SSH_AUTH_SOCK": f"{short}/agent", "MINE": "1", "OTHER": "a hunter2hunter2"}
             for name, value in (variables | {"sidegate_model_key": "hunter2"}).items():
                 monkeypatch.setenv(name, value)
-            command, here = "ssh-add -q ~/key; ssh-add -l; env", desk.workspace
-            process = await desk.sandbox.start_outside(command, workspace=here, workdir=here)
+            process = await desk.start("ssh-add -q ~/key; ssh-add -l; env", where="outside")
             assert await process.wait() == 0
             text = process.output.read()[0]
             assert "made-up" in text and "MINE=1" in text and "hunter2" not in text

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from core.shell.process import Transcript
-from core.shell.sandbox import Sandbox
+from core.host.policy import Command, Network
+from core.host.transcript import Transcript
 from core.tools.tool import ToolError
+from tests.hosts import sandbox_problem
 
 # Two descendants, one of them a daemon in a session of its own, hold the FIFO `alive` open until they die.
 TREE = "exec 3>alive; sleep 90 & (setsid sh -c 'echo >&3; sleep 90; touch late' &); sleep 90; touch late"
@@ -19,24 +20,34 @@ def workspace(tmp_path):
     return tmp_path / "data/workspaces/one"
 
 
-async def confined(readable=(), hidden=()):
-    # Asked of a plain sandbox, so that a fault in the mounts fails a test and doesn't skip it.
-    if problem := await Sandbox(enabled=True, readable=(), hidden=()).problem():
-        pytest.skip(problem)
-    sandbox = Sandbox(enabled=True, readable=readable, hidden=hidden)
-    assert await sandbox.problem() is None
-    return sandbox
+@pytest.fixture
+def confined(hosts):
+    async def confined(shown=(), hidden=()):
+        if problem := sandbox_problem():
+            pytest.skip(problem)
+        await hosts.restart(shown=shown, hidden=hidden)
+        return "sandbox"
+
+    return confined
 
 
-@pytest.fixture(params=["sandboxed", "bare"])
-async def either(request):
-    return Sandbox(enabled=False, readable=(), hidden=()) if request.param == "bare" else await confined()
+@pytest.fixture(params=["sandbox", "bare"])
+async def either(request, confined):
+    return "bare" if request.param == "bare" else await confined()
 
 
 @pytest.fixture
-def run(workspace):
-    async def run(sandbox, command, workdir=workspace, network=False):
-        process = await sandbox.start(command, workspace=workspace, workdir=workdir, network=network)
+def start(hosts, workspace):
+    def start(where, command, workdir=workspace, **network):
+        return hosts.open(workspace).start("key", Command(command, str(workdir), where, Network(**network)))
+
+    return start
+
+
+@pytest.fixture
+def run(start):
+    async def run(*arguments, **network):
+        process = await start(*arguments, **network)
         return await process.wait(), process.output.read()[0]
 
     return run
@@ -66,7 +77,7 @@ async def test_a_command_gives_its_code_and_merged_output(either, run, workspace
 async def test_the_environment_holds_no_secret(either, run, monkeypatch):
     monkeypatch.setenv("ANY_NAME", "hunter2")
     monkeypatch.setenv("HTTPS_PROXY", "http://user:hunter2@127.0.0.1:1")
-    _, output = await run(either, "env; cat /proc/$PPID/environ", network=True)
+    _, output = await run(either, "env; cat /proc/$PPID/environ", public=True)
     assert "PATH=" in output and "hunter2" not in output
 
 
@@ -74,8 +85,8 @@ async def test_a_background_child_does_not_hang_the_wait(either, run):
     assert await run(either, "sleep 900 & echo done") == (0, "done\n")
 
 
-async def test_kill_ends_the_whole_tree(either, workspace, alive):
-    process = await either.start(TREE, workspace=workspace, workdir=workspace, network=False)
+async def test_kill_ends_the_whole_tree(either, start, workspace, alive):
+    process = await start(either, TREE)
     with await alive() as fifo:
         await process.kill()
         os.set_blocking(fifo.fileno(), False)
@@ -84,20 +95,20 @@ async def test_kill_ends_the_whole_tree(either, workspace, alive):
     assert not (workspace / "late").exists()
 
 
-async def test_a_command_can_be_killed_as_it_starts(either, workspace):
-    process = await either.start("sleep 900", workspace=workspace, workdir=workspace, network=False)
+async def test_a_command_can_be_killed_as_it_starts(either, start):
+    process = await start(either, "sleep 900")
     await process.kill()
     assert await process.wait() == 137
 
 
-async def test_the_tree_dies_with_the_gateway(either, workspace, alive):
+async def test_the_tree_of_a_command_with_no_lease_dies_with_the_gateway(either, hosts, workspace, alive):
     script = f"""
 import asyncio, pathlib
-from core.shell.sandbox import Sandbox
+from core.host.policy import Command
+from tests.core.sandboxing import Hosts
 async def main():
-    here = pathlib.Path({str(workspace)!r})
-    sandbox = Sandbox(enabled={await either.problem() is None}, readable=(), hidden=())
-    await (await sandbox.start({TREE!r}, workspace=here, workdir=here, network=False)).wait()
+    opened = Hosts(pathlib.Path({str(hosts.state)!r})).open(pathlib.Path({str(workspace)!r}))
+    await (await opened.start("key", Command({TREE!r}, where={either!r}))).wait()
 asyncio.run(main())
 """
     gateway = await asyncio.create_subprocess_exec(sys.executable, "-c", script)
@@ -108,12 +119,12 @@ asyncio.run(main())
     assert not (workspace / "late").exists()
 
 
-async def test_a_command_that_prints_without_end_is_stopped(either, workspace):
+async def test_a_command_that_prints_without_end_is_stopped(either, start):
     command = "echo first; trap '' PIPE; yes; sleep 900"
-    process = await either.start(command, workspace=workspace, workdir=workspace, network=False)
+    process = await start(either, command)
     await process.wait()
     text, _ = process.output.read()
-    assert process.flooded and len(text) < 41_000
+    assert len(text) < 41_000
     assert text.startswith("first\ny\n") and "dropped" in text and text.endswith("over 64 MB.]\n")
 
 
@@ -139,7 +150,7 @@ def test_output_is_read_from_any_position_without_being_used_up():
     assert output.read(40_006) == ("", 40_006)
 
 
-async def test_the_sandbox_sees_only_what_it_is_given(run, tmp_path, monkeypatch):
+async def test_the_sandbox_sees_only_what_it_is_given(run, confined, tmp_path, monkeypatch):
     files = ["home/key", "home/tools/tool", "data/db", "data/workspaces/two/file", "data/skills/skill"]
     for name in files:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -150,7 +161,7 @@ async def test_the_sandbox_sees_only_what_it_is_given(run, tmp_path, monkeypatch
     assert output.split() == ["home/tools/tool", "data/skills/skill"]
 
 
-async def test_hidden_files_stay_unseen_inside_readable_folders(run, tmp_path, workspace):
+async def test_hidden_files_stay_unseen_inside_readable_folders(run, confined, tmp_path, workspace):
     for file in [tmp_path / "open", tmp_path / "config.toml", tmp_path / "data/db", workspace / ".env"]:
         file.write_text(file.name + "\n")
     (tmp_path / "alias").symlink_to("data")
@@ -164,14 +175,14 @@ async def test_hidden_files_stay_unseen_inside_readable_folders(run, tmp_path, w
     assert (workspace / "made").exists() and not (tmp_path / "new").exists()
 
 
-async def test_the_sandbox_has_no_privilege_and_no_sight_of_the_gateway(run):
+async def test_the_sandbox_has_no_privilege_and_no_sight_of_the_gateway(run, confined):
     command = (
         f"grep CapEff /proc/self/status; test -w /usr || test -e /etc/shadow || test -e /proc/{os.getpid()}"
     )
     assert await run(await confined(), command) == (1, "CapEff:\t0000000000000000\n")
 
 
-async def test_the_path_keeps_the_entries_that_can_be_seen(run, tmp_path, monkeypatch):
+async def test_the_path_keeps_the_entries_that_can_be_seen(run, confined, tmp_path, monkeypatch):
     for name in ("real", "unseen"):
         (tmp_path / name).mkdir()
     (tmp_path / "real/greet").write_text("#!/bin/sh\necho $PATH")
@@ -182,18 +193,20 @@ async def test_the_path_keeps_the_entries_that_can_be_seen(run, tmp_path, monkey
     assert output.startswith(f"{tmp_path}/linked:")
 
 
-@pytest.mark.parametrize("network", [False, True])
-async def test_the_network_is_there_only_when_allowed(run, network):
+@pytest.mark.parametrize("allowed", ["nothing", "public", "listed"])
+async def test_the_machines_loopback_is_there_only_when_listed(run, confined, allowed):
     sandbox = await confined()
     async with await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1", 0) as server:
         port = server.sockets[0].getsockname()[1]
-        code, _ = await run(sandbox, f"exec 3<>/dev/tcp/127.0.0.1/{port}", network=network)
-    assert (code == 0) == network
+        network = {"public": allowed == "public", "hosts": [f"127.0.0.1:{port}"] * (allowed == "listed")}
+        code, _ = await run(sandbox, f"exec 3<>/dev/tcp/127.0.0.1/{port}", **network)
+    assert (code == 0) == (allowed == "listed")
 
 
-async def test_a_missing_or_failing_bubblewrap_is_named(tmp_path, monkeypatch):
+async def test_a_missing_or_failing_bubblewrap_is_named(hosts, workspace, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "not installed" in await Sandbox(enabled=True, readable=(), hidden=()).problem()
+    assert "not installed" in await hosts.open(workspace).problem()
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho no namespaces >&2; exit 1")
     (tmp_path / "bwrap").chmod(0o755)
-    assert "no namespaces" in await Sandbox(enabled=True, readable=(), hidden=()).problem()
+    await hosts.restart()
+    assert "no namespaces" in await hosts.open(workspace).problem()

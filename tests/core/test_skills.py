@@ -11,8 +11,8 @@ from core.tools.tool import Context, ToolError
 
 
 @pytest.fixture
-def discover(workers):
-    return lambda workspace, shared: catalogue_of(workers, "ann", workspace, shared)
+def discover(workers, hosts):
+    return lambda workspace, shared: catalogue_of(workers, "ann", hosts.open(workspace), shared)
 
 
 def write(folder, text=None, description="Does it"):
@@ -82,10 +82,14 @@ async def test_the_number_of_skills_and_the_size_of_instructions_are_bounded(dis
     assert catalogue.instructions == "x" * 32_000 + "\n[Cut at 32,000 bytes. The rest is in AGENTS.md.]"
 
 
-async def test_the_tool_loads_a_body_and_says_where_its_files_are(workers, workspace, tmp_path):
+async def test_the_tool_loads_a_body_and_says_where_its_files_are(workers, hosts, workspace, tmp_path):
     write(tmp_path / "shared/pdf")
     context = Context(
-        conversation=1, turn=1, call="c", workspace=workspace, model=Model(name="m", url="", id="")
+        conversation=1,
+        turn=1,
+        call="c",
+        workspace=hosts.open(workspace),
+        model=Model(name="m", url="", id=""),
     )
     tool = skill_tool(tmp_path / "shared", workers)
     loaded = await tool.run({"name": " PDF"}, context)
@@ -103,11 +107,12 @@ async def test_claude_md_is_read_where_there_is_no_agents_md(discover, workspace
         assert (catalogue.instructions, catalogue.instructions_file) == (f"From {name}", name)
 
 
-async def test_no_worker_is_needed_while_nothing_changes(discover, workers, workspace):
+async def test_no_worker_or_host_is_needed_while_nothing_changes(discover, workers, hosts, workspace):
     write(workspace / "skills/zip")
     await asyncio.sleep(0.1)  # Files newer than this are not trusted to stay as they are.
     first = await discover(workspace, None)
     await workers.close()
+    await hosts.close()
     assert first.skills and await discover(workspace, None) == first
     assert await discover(workspace / "missing", None) == Catalogue()
 

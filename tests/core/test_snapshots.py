@@ -5,10 +5,13 @@ import subprocess
 
 import pytest
 
-from core.git import diffs, objects
-from core.git.restoring import restore
+from core.git.patches import split_patch
 from core.git.snapshots import SnapshotStore
+from core.host.operations import Here
+from core.host.snapshots import taking
+from core.host.snapshots.store import MAX_FILE_BYTES, STORE, Store
 from core.store.checkpoints import Checkpoint
+from core.workspace.protocols import WorkspaceId
 
 
 def sh(folder, script):
@@ -37,12 +40,28 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "work"
 
 
-async def changed(folder, script, **options):
-    store = SnapshotStore(folder.parent / "store", folder, **options)
-    old = await store.take()
-    sh(folder, script)
-    fields = {"conversation": 1, "turn": 1, "position": 0, "workspace": "", "source": "own", "opened_at": 0}
-    return store, [Checkpoint(old_tree=old, new_tree=await store.take(), **fields)]
+@pytest.fixture(params=["sandboxed", "bare"])
+def changed(request, hosts):
+    async def changed(folder, script, hidden=()):
+        await hosts.restart(sandbox=request.param == "sandboxed", hidden=[hosts.state, *hidden])
+        store = SnapshotStore(hosts.workspaces, "store", WorkspaceId(folder))
+        old = await store.take()
+        sh(folder, script)
+        fields = {
+            "conversation": 1,
+            "turn": 1,
+            "position": 0,
+            "workspace": "",
+            "source": "own",
+            "opened_at": 0,
+        }
+        return store, [Checkpoint(old_tree=old, new_tree=await store.take(), **fields)]
+
+    return changed
+
+
+async def changed_files(store, checkpoints):
+    return [each.name for each in split_patch((await store.patch(checkpoints)).text)]
 
 
 @pytest.mark.parametrize(
@@ -64,16 +83,16 @@ async def changed(folder, script, **options):
         ),
     ],
 )
-async def test_restoring_brings_back_exactly_what_was_there(folder, before, script):
+async def test_restoring_brings_back_exactly_what_was_there(folder, changed, before, script):
     sh(folder, before)
     was = contents(folder), contents(folder.parent / "out")
     store, checkpoints = await changed(folder, script)
-    assert (await diffs.patch(store, checkpoints)).totals == await diffs.totals(store, checkpoints)
-    assert set((await restore(store, checkpoints)).values()) == {"restored"}
+    assert (await store.patch(checkpoints)).totals == await store.totals(checkpoints)
+    assert set((await store.restore(checkpoints)).values()) == {"restored"}
     assert (contents(folder), contents(folder.parent / "out")) == was
 
 
-async def test_the_users_repository_is_neither_touched_nor_trusted(folder):
+async def test_the_users_repository_is_neither_touched_nor_trusted(folder, changed):
     sh(
         folder,
         "git init -q; echo a > f; git add f; git commit -qm a; echo b > f; git stash; echo c > f; git add f",
@@ -85,30 +104,30 @@ async def test_the_users_repository_is_neither_touched_nor_trusted(folder):
     sh(folder, "echo '* filter=x diff=x' > .gitattributes")
     was = contents(folder / ".git")
     store, checkpoints = await changed(folder, "echo d > f")
-    assert "-c\n+d" in (await diffs.patch(store, checkpoints)).text
-    await restore(store, checkpoints)
+    assert "-c\n+d" in (await store.patch(checkpoints)).text
+    await store.restore(checkpoints)
     assert contents(folder / ".git") == was
     assert not (folder.parent / "ran").exists()
 
 
 @pytest.mark.parametrize("repository", [".", ".."])
-async def test_every_kind_of_ignore_rule_holds(folder, repository):
+async def test_every_kind_of_ignore_rule_holds(folder, changed, repository):
     sh(folder / repository, "git init -q; echo b > .gitignore; echo c > .git/info/exclude")
     script = "mkdir data; touch .env a b c data/db"
     store, checkpoints = await changed(folder, script, hidden=[folder / "data"])
-    assert list(await diffs.file_changes(store, checkpoints)) == ["a"]
+    assert (await changed_files(store, checkpoints)) == ["a"]
 
 
-async def test_a_file_that_has_become_ignored_is_not_shown(folder):
+async def test_a_file_that_has_become_ignored_is_not_shown(folder, changed):
     sh(folder, "echo a > key")
     store, checkpoints = await changed(folder, "echo key > .gitignore; echo b > key")
-    assert list(await diffs.file_changes(store, checkpoints)) == [".gitignore"]
+    assert (await changed_files(store, checkpoints)) == [".gitignore"]
 
 
-async def test_a_file_that_only_seems_new_is_not_removed(folder):
-    sh(folder, f"echo key > .gitignore; echo a > key; truncate -s {objects.MAX_FILE_BYTES + 1} big")
+async def test_a_file_that_only_seems_new_is_not_removed(folder, changed):
+    sh(folder, f"echo key > .gitignore; echo a > key; truncate -s {MAX_FILE_BYTES + 1} big")
     store, checkpoints = await changed(folder, "rm .gitignore; echo small > big")
-    assert await restore(store, checkpoints) == {
+    assert await store.restore(checkpoints) == {
         ".gitignore": "restored",
         "key": "not_kept",
         "big": "not_kept",
@@ -116,22 +135,33 @@ async def test_a_file_that_only_seems_new_is_not_removed(folder):
     assert (folder / "key").exists() and (folder / "big").exists()
 
 
-async def test_restoring_keeps_off_hooks_and_follows_no_link(folder):
+async def test_restoring_keeps_off_hooks_and_follows_no_link(folder, changed):
     sh(folder, "git init -q; git config core.hooksPath hooks; mkdir hooks d; echo a | tee hooks/pre-push d/f")
     store, checkpoints = await changed(folder, "echo b | tee hooks/pre-push d/f")
     sh(folder, "mv d ../out; ln -s ../out d")
-    assert await restore(store, checkpoints) == {"hooks/pre-push": "protected", "d/f": "changed"}
+    assert await store.restore(checkpoints) == {"hooks/pre-push": "protected", "d/f": "changed"}
     assert (folder / "hooks/pre-push").read_text() == (folder / "d/f").read_text() == "b\n"
 
 
-async def test_a_file_that_changes_during_a_snapshot_is_caught_up_with(folder, monkeypatch):
-    def copy_then_change(*arguments):
-        versions = copy_in(*arguments)
-        (folder / "log").write_text("second\n")
-        return versions
+def test_a_file_that_goes_during_a_snapshot_is_caught_up_with(folder, tmp_path, monkeypatch):
+    def look_then_change(*arguments, look=taking._sorted_out):
+        found = look(*arguments)
+        (folder / "gone").unlink(missing_ok=True)
+        (folder / "log").write_text("second")
+        return found
 
-    copy_in, store = objects.copy_in, SnapshotStore(folder.parent / "store", folder)
-    (folder / "log").write_text("first\n")
-    monkeypatch.setattr(objects, "copy_in", copy_then_change)
-    for expected in ("first", "second"):
-        assert (await store.git("cat-file", "blob", f"{await store.take()}:log")).text == expected
+    sh(folder, "echo first | tee log gone; mkdir ../store")
+    here = Here(root=folder, places={str(STORE): tmp_path / "store"})
+    monkeypatch.setattr(taking, "_sorted_out", look_then_change)
+    tree = taking.take.function(here, "", 10, 100).tree
+    assert Store(here).git("ls-tree", "--name-only", tree).text == "log"
+    assert Store(here).git("cat-file", "blob", f"{tree}:log").text == "second"
+
+
+async def test_many_files_are_kept_and_come_back(folder, changed):
+    sh(folder, "for n in $(seq 600); do echo $n > $n; done")
+    was = contents(folder)
+    store, checkpoints = await changed(folder, "rm 1*")
+    await store.keep_only({checkpoints[0].old_tree, checkpoints[0].new_tree})
+    await store.restore(checkpoints)
+    assert contents(folder) == was

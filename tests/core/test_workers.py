@@ -41,7 +41,14 @@ async def test_a_worker_holds_no_secret_and_imports_little(workers, monkeypatch)
     monkeypatch.setenv("SIDEGATE_MODEL_KEY", "made-up-key")
     environment, modules = await workers.run("ann", jobs.surroundings)
     assert "made-up-key" not in str(environment)
-    assert "core.files.changes" in modules and not {"asyncio", "pydantic", "httpx", "PIL"} & modules
+    assert "core.files.documents" in modules and not {"asyncio", "pydantic", "httpx", "PIL"} & set(modules)
+
+
+async def test_a_reply_is_data_of_the_type_that_was_promised(workers):
+    with pytest.raises(RuntimeError, match="can't be sent"):
+        await workers.run("ann", object)
+    with pytest.raises(ToolError, match="makes no sense"):
+        await workers.run("ann", jobs.break_promise)
 
 
 async def test_large_values_go_there_and_back(workers):

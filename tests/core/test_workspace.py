@@ -1,9 +1,14 @@
 import os
+import threading
+from contextlib import suppress
 
 import pytest
 
-from core.files import workspace as files
+from core.host.files import access as files
+from core.host.files import uploads
+from core.host.operations import Here
 from core.tools.tool import ToolError
+from tests.hosts import sandbox_problem
 
 
 @pytest.fixture
@@ -26,7 +31,7 @@ def test_what_is_no_regular_file_is_refused_at_once(workspace, path):
     (workspace / "loop").symlink_to("loop")
     os.mkfifo(workspace / "pipe")
     with pytest.raises(ToolError):
-        files.open_inside(workspace, path, "rb")
+        files.open_inside(workspace, path)
 
 
 def test_a_link_that_stays_inside_is_followed(workspace):
@@ -37,20 +42,29 @@ def test_a_link_that_stays_inside_is_followed(workspace):
     assert files.load(workspace, "link", 3) == (workspace / "real").read_bytes() == b"two"
 
 
-@pytest.mark.parametrize("mode", ["rb", "wb"])
+@pytest.mark.skipif(bool(sandbox_problem()), reason="there is no sandbox")
 @pytest.mark.parametrize(("path", "target"), [("x/secret", "../work-other"), ("x", "../work-other/secret")])
-def test_a_link_swapped_in_after_the_check_is_not_followed(workspace, monkeypatch, path, target, mode):
-    check = files.resolve
+async def test_a_link_swapped_in_after_the_check_leads_nowhere(hosts, workspace, path, target):
+    done, seen, opened = threading.Event(), set(), hosts.open(workspace)
+    await opened.call(uploads.store, path, b"mine")
+    (workspace / "x.link").symlink_to(target)
 
-    def check_then_swap(*arguments):
-        real = check(*arguments)
-        (workspace / "x").symlink_to(target)
-        return real
+    def swap():
+        while not done.is_set():
+            for old, new in [("x", "x.spare"), ("x.link", "x"), ("x", "x.link"), ("x.spare", "x")]:
+                with suppress(OSError):
+                    os.rename(workspace / old, workspace / new)
 
-    monkeypatch.setattr(files, "resolve", check_then_swap)
-    with pytest.raises(ToolError):
-        files.open_inside(workspace, path, mode)
-    assert (workspace.parent / "work-other/secret").read_text() == "secret"
+    (swapper := threading.Thread(target=swap)).start()
+    try:
+        for _ in range(100):
+            with suppress(ToolError):
+                seen.add(await opened.call(files.fetch, path, 100))
+                await opened.call(uploads.store, path, b"mine")
+    finally:
+        done.set()
+        swapper.join()
+    assert b"secret" not in seen and (workspace.parent / "work-other/secret").read_text() == "secret"
 
 
 @pytest.mark.parametrize(
@@ -67,8 +81,7 @@ def test_a_link_swapped_in_after_the_check_is_not_followed(workspace, monkeypatc
     ],
 )
 def test_a_received_file_gets_a_safe_name(workspace, tmp_path, name, kept):
-    (source := tmp_path / "download").write_text("content")
-    assert files.keep(workspace, source, name) == f"uploads/{kept}"
+    assert uploads.keep.function(Here(root=workspace), name, b"content") == f"uploads/{kept}"
     assert (workspace / "uploads" / kept).read_text() == "content"
 
 
@@ -76,7 +89,6 @@ def test_a_received_file_replaces_nothing(workspace, tmp_path):
     (workspace / "uploads").mkdir()
     (workspace / "uploads/a.txt").write_text("first")
     (workspace / "uploads/a-2.txt").symlink_to(tmp_path / "planted")
-    (source := tmp_path / "download").write_text("second")
-    assert files.keep(workspace, source, "a.txt") == "uploads/a-3.txt"
+    assert uploads.keep.function(Here(root=workspace), "a.txt", b"second") == "uploads/a-3.txt"
     assert (workspace / "uploads/a.txt").read_text() == "first"
     assert not (tmp_path / "planted").exists()

@@ -6,15 +6,15 @@ import subprocess
 import sys
 import time
 
-from core.workers.serve import uninterrupted
+from core.host.lifeline import uninterrupted
 
 
 def surroundings():
-    import core.files.changes
+    import core.files.documents
     import core.files.images
     import core.files.skills  # noqa: F401
 
-    return dict(os.environ), set(sys.modules)
+    return dict(os.environ), list(sys.modules)
 
 
 def hoard(size):
@@ -32,3 +32,7 @@ def change_slowly(note):
         note.write_text(str(os.getpid()))
         time.sleep(0.3)
         note.write_text("finished")
+
+
+def break_promise() -> str:
+    return 5

@@ -71,7 +71,7 @@ class _Keeper:
         self._numbers = itertools.count(1)
         self._pipe, printing = os.pipe()
         self._stdio, theirs = socket.socketpair()
-        self._stdio_stream: Stream | None = None
+        self._streams: dict[Link, dict[int, Stream]] = {}
         with theirs:
             both = theirs.fileno()
             streams = (both, both, printing) if launch.piped else (subprocess.DEVNULL, printing, printing)
@@ -95,8 +95,9 @@ class _Keeper:
             in_thread(accept_all, listener, self._serve)
         code = self._run.wait()
         reader.join(1)
-        if self._stdio_stream:
-            self._stdio_stream.sent_all.wait(_PARTING_SECONDS)
+        deadline = time.monotonic() + _PARTING_SECONDS
+        for stream in [each for streams in list(self._streams.values()) for each in list(streams.values())]:
+            stream.sent_all.wait(max(0, deadline - time.monotonic()))
         self._finish(code if code >= 0 else 128 - code)
 
     def _finish(self, code: int) -> None:
@@ -177,10 +178,10 @@ class _Keeper:
 
     def _greet(self, link: Link, *, piped: bool) -> None:
         link.send(m.Started().encode())
-        streams = {}
+        streams = self._streams[link] = {}
         if piped:
-            streams[m.STDIO] = self._stdio_stream = Stream(m.STDIO, link.send)
-            in_thread(self._stdio_stream.carry, self._stdio)
+            streams[m.STDIO] = Stream(m.STDIO, link.send)
+            in_thread(streams[m.STDIO].carry, self._stdio)
         with self._changed:
             self._followers[link] = in_thread(self._send_news, link)
         in_thread(self._obey, link, streams)
@@ -218,7 +219,7 @@ class _Keeper:
             self._followed_at = time.monotonic()
             del self._followers[link]
             self._changed.notify_all()
-        for stream in list(streams.values()):
+        for stream in list(self._streams.pop(link).values()):
             stream.abort()
         if not self._launch.lease:
             self._run.stop()

@@ -26,6 +26,6 @@ def wire(base: Base, parts: Parts) -> Wiring:
         Stop(engine, talk, partial(held.drop, base.spool), parts.outbox),
         MessageQueue(talk),
         GoalCommand(engine, talk),
-        Skills(base.store, base.policy, parts.requests, talk, base.workers, base.settings.skills_dir),
+        Skills(parts.engine, parts.requests, talk, base.workers, base.settings.skills_dir),
     ]
     return Wiring(features=features, background=[adding.run])

@@ -3,13 +3,12 @@
 import asyncio
 import os
 from contextlib import asynccontextmanager
-from functools import cache
 from itertools import takewhile
 
 import pytest
 
-from core.shell.sandbox import Sandbox
 from tests.fakes.model import Say, call
+from tests.hosts import sandbox_problem
 from tests.rig import OWNER
 
 QUESTION = {"id": "db", "question": "Which database?", "options": [{"label": "Postgres"}]}
@@ -88,13 +87,8 @@ async def hurried(clock, within=2):
         task.cancel()
 
 
-@cache
-def _sandbox():
-    return Sandbox(enabled=True, readable=(), hidden=())
-
-
 async def need_sandbox():
-    if problem := await _sandbox().problem():
+    if problem := sandbox_problem():
         pytest.skip(problem)
 
 
