@@ -12,6 +12,7 @@ from tests.fakes.memory import Memory
 from tests.fakes.model import FakeModel
 from tests.fakes.platform import PEOPLE
 from tests.fakes.web import FakeWeb
+from tests.hosts import end_commands
 
 OWNER, USER, OTHER, STRANGER = PEOPLE.values()
 
@@ -41,7 +42,10 @@ class Rig:
         return self
 
     async def __aexit__(self, failure, *_):
-        await self._stack.aclose()
+        try:
+            await self._stack.aclose()
+        finally:
+            end_commands(self.data)
         if not failure:
             database.check_left_behind(self.data / "sidegate.db")
 

@@ -288,7 +288,7 @@ class Jobs:
         tx.jobs.change(job.id, state="lost")
         notice = Notice("job_lost", {"job": job.id, "description": job.description})
         self.listener.noticed(tx, tx.conversations[job.conversation], job.origin.language, notice)
-        news = f"[Job {job.id} ({job.description}) was lost: a restart of its machine ended it unfinished.]"
+        news = f"[Job {job.id} ({job.description}) was lost: something such as a reboot ended it unfinished.]"
         self.inputs.wake(tx, job.conversation, news, job.actor, job.origin)
 
     def _ended(self, job_id: int, code: int | None, output: str, tx: Tx) -> None:
@@ -297,7 +297,7 @@ class Jobs:
         tx.after(partial(self._running.pop, job_id))
         tx.signal(f"job:{job_id}")
         if not (job := tx.jobs.find(job_id)):
-            return
+            return None
         if code is None and job.state == "running":
             tx.jobs.change(job.id, output=output)
             return self._report_lost(tx, job)

@@ -1,20 +1,5 @@
-"""Keeps one person's files from stopping everyone else, by filling the disk or by being hard to remove."""
-
-import asyncio
-import os
-from pathlib import Path
+"""Keeps one person's files from filling the gateway's disk."""
 
 from core.host.errors import require_room
 
-__all__ = ["remove_tree", "require_room"]
-
-
-async def remove_tree(folder: Path) -> None:
-    """Removes all that it can. `shutil.rmtree` would hold a thread, and overflow its stack in a deep tree."""
-    process = await asyncio.create_subprocess_exec(
-        *("rm", "-rf", "--", folder),
-        stdin=asyncio.subprocess.DEVNULL,
-        stderr=asyncio.subprocess.DEVNULL,
-        env={"PATH": os.environ.get("PATH", os.defpath)},
-    )
-    await process.wait()
+__all__ = ["require_room"]

@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from core.files.disk import remove_tree
 from core.git.run import run_git
+from core.git.trees import remove_tree
 from core.host.errors import GitError, GitMissing
 from core.host.git_layout import acknowledged_checkout
 

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Collection
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -14,6 +13,7 @@ from core.engine.ports import CallRef
 from core.model.types import Image, Model, ToolSpec
 from core.store.conversations import TurnOver
 from core.support.errors import ToolError
+from core.workspace.protocols import Workspace
 
 __all__ = ["Context", "NoArguments", "Output", "Tool", "ToolError", "TurnOver", "tool"]
 
@@ -32,8 +32,7 @@ class Output:
 class Context(CallRef):
     """The circumstances of one call."""
 
-    workspace: Path
-    """This folder exists, and has no symlink in its path."""
+    workspace: Workspace
     model: Model
     account: str = ""
     """The turn is this account's."""

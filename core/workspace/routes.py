@@ -22,9 +22,13 @@ class Route:
     """The gateway can then tell that a file is unchanged, or that no command has a record, with no host."""
 
 
+def own_ripgrep() -> str:
+    """Returns the one that was installed with Sidegate. A few kinds of machine have no wheel for it."""
+    return str(file) if (file := Path(sys.executable).with_name("rg")).exists() else ""
+
+
 def child_process(state: Path, scope: str, *, sandbox: bool, secrets: Sequence[str] = ()) -> Route:
     """The operator's variables travel in a frame, since a bare command can read a host's first ones."""
-    ripgrep = Path(sys.executable).with_name("rg")  # It is installed with Sidegate.
     own = {name: os.environ[name] for name in _FOR_PYTHON if name in os.environ}
     return Route(
         [sys.executable, "-I", "-S", "-Xutf8", "-c", _START, str(Path(__file__).resolve().parents[2])],
@@ -35,7 +39,7 @@ def child_process(state: Path, scope: str, *, sandbox: bool, secrets: Sequence[s
             sandbox,
             environment=operator_environment(secrets) | {"PATH": os.pathsep.join(os.get_exec_path())},
             proxies=proxy_variables(),
-            ripgrep=str(ripgrep) if ripgrep.exists() else "",
+            ripgrep=own_ripgrep(),
         ),
         shares_files=True,
     )

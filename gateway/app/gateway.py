@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from adapters.contract import Adapter, Misconfigured
-from core.shell.workspace_state import state_folder
 from core.store.database import Store, once_there_is_room
 from core.store.transaction import Tx
 from core.support import http
 from core.support.clock import Clock
 from core.support.secrets import Redactor
+from core.workspace.workspaces import homes_of
 from gateway.app import health, moving, upkeep
 from gateway.app.assembly import Assembly
 from gateway.app.base import Base
@@ -128,10 +128,10 @@ def _recover(app: Assembly, claim_code: str, tx: Tx) -> bool:
     """Returns whether the bot has no owner, so that the code can claim it."""
 
     def snapshots(workspace: Path) -> Path:
-        return app.parts.checkpoints.folder(workspace).snapshots.folder
+        return data / app.parts.checkpoints.store_of(workspace)
 
     data = app.base.settings.data_dir
-    moving.follow(tx, data, [snapshots, partial(state_folder, data / "sandbox")])
+    moving.follow(tx, data, [snapshots, lambda workspace: data / homes_of(workspace)])
     moving.drop_lost_checkpoints(tx, snapshots)
     app.parts.outbox.recover(tx)
     app.parts.engine.recover(tx)
@@ -177,8 +177,9 @@ async def _until_over(work: Sequence[asyncio.Future[Any]], store: Store, stop: a
 
 async def _stop(app: Assembly, platforms: Sequence[asyncio.Task[None]]) -> None:
     """Platforms go last, since the outbox needs them. What they accept meanwhile waits for the next start."""
+    app.base.workspaces.machine.leave()
     await asyncio.gather(app.base.tasks.close(), app.parts.engine.tasks.close(), app.parts.outbox.close())
-    await app.base.workers.close()
+    await asyncio.gather(app.base.workers.close(), app.base.workspaces.machine.close())
     for task in platforms:
         task.cancel()
     await asyncio.gather(*platforms, return_exceptions=True)

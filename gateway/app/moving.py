@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from core.files.git_layout import acknowledged_checkout, named_path, real_path
+from core.host.git_layout import acknowledged_checkout, named_path, real_path
 from core.store.data_folder import Location
 from core.store.transaction import Tx
 

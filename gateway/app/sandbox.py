@@ -46,7 +46,9 @@ def build_workspaces(
             temp_mb=settings.sandbox_temp_mb,
         ),
     )
-    route = partial(child_process, real_path(state), scope, sandbox=settings.sandbox, secrets=settings.secrets())
+    route = partial(
+        child_process, real_path(state), scope, sandbox=settings.sandbox, secrets=settings.secrets()
+    )
     return Workspaces(Machine(route), options, listed)
 
 
@@ -54,7 +56,9 @@ def build_workspaces(
 async def trial_workspaces(settings: Settings) -> AsyncIterator[Workspaces]:
     """Its homes last only as long as it does, so that a check leaves nothing in the data folder."""
     with tempfile.TemporaryDirectory(prefix="sidegate-", ignore_cleanup_errors=True) as state:
-        workspaces = build_workspaces(settings, files(), Path(state), "trial", partial(workspace_options, settings))
+        workspaces = build_workspaces(
+            settings, files(), Path(state), "trial", partial(workspace_options, settings)
+        )
         try:
             yield workspaces
         finally:

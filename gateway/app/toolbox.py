@@ -7,7 +7,6 @@ import httpx
 
 from core.engine.engine import Engine
 from core.engine.fetching import FetchGuard
-from core.shell.sandbox import Sandbox
 from core.tools.agents import agent_tools
 from core.tools.files import file_tools
 from core.tools.goals import goal_tools
@@ -28,12 +27,11 @@ def builtin_tools(
     engine: Engine,
     workers: Workers,
     http: httpx.AsyncClient,
-    sandbox: Sandbox,
 ) -> list[Tool]:
     """Their order is always the same, which providers' caches depend on."""
     return [
         *file_tools(workers),
-        *search_tools(workers),
+        *search_tools(),
         *web_tools(
             lambda query: search_for(settings, http)(query),
             settings.fetch_hosts,
@@ -42,7 +40,7 @@ def builtin_tools(
             fake_ip=settings.fetch_fake_ip,
         ),
         skill_tool(settings.skills_dir, workers),
-        *shell_tools(engine, sandbox),
+        *shell_tools(engine, sandboxed=settings.sandbox),
         *goal_tools(engine),
         *agent_tools(engine, workers),
     ]

@@ -1,6 +1,7 @@
 """Starts an outside agent as an owner's turn would, in an empty workspace, and sends it no prompt."""
 
 import tempfile
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -9,11 +10,13 @@ from adapters.diagnosis import Finding
 from core.agents.acp.agent import failure_of
 from core.agents.acp.connection import AgentError, AgentFault
 from core.agents.acp.process import START_SECONDS, AgentLaunch, AgentProcess
-from core.files.git_layout import real_path
+from core.host.git_layout import real_path
 from core.support.clock import Clock
 from core.support.secrets import Redactor
-from gateway.app.sandbox import build_sandbox
-from gateway.settings import Settings, files
+from core.workspace.protocols import WorkspaceId
+from core.workspace.workspaces import Binding
+from gateway.app.sandbox import trial_workspaces
+from gateway.settings import Settings
 
 _COMMAND_FIX = "Check command and args under agents.{name}. Under read, list any further folder that it needs"
 _FAULTS: dict[AgentFault, tuple[str, str]] = {
@@ -34,9 +37,11 @@ _FAULTS: dict[AgentFault, tuple[str, str]] = {
 
 async def check_agent(settings: Settings, name: str) -> list[Finding]:
     program, subject = settings.agent_programs()[name], f"Agent {name}"
-    with tempfile.TemporaryDirectory() as folder:
-        launch = AgentLaunch(name, program, real_path(Path(folder)), owner=True)
-        process = AgentProcess(launch, build_sandbox(settings, files(), lasting=False), Clock())
+    async with AsyncExitStack() as held:
+        folder = real_path(Path(held.enter_context(tempfile.TemporaryDirectory())))
+        workspaces = await held.enter_async_context(trial_workspaces(settings))
+        launch = AgentLaunch(name, program, Binding(WorkspaceId(folder), owner=True))
+        process = AgentProcess(launch, workspaces, Clock())
         try:
             await process.start()
             await process.open("", [])

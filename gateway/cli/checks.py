@@ -34,10 +34,14 @@ async def sandbox(settings: Settings) -> list[Finding]:
 
 
 def _ripgrep() -> list[Finding]:
-    if shutil.which("rg"):
+    from core.host.files.search import INSTALL_RIPGREP
+    from core.workspace import routes
+
+    if routes.own_ripgrep() or shutil.which("rg"):
         return []
-    detail = "is not installed, so the agent's grep is up to 20 times slower"
-    return [Finding("ripgrep", "warning", detail, "Install the package ripgrep with apt, dnf or brew")]
+    return [
+        Finding("ripgrep", "warning", "is not installed, so the agent can't search files", INSTALL_RIPGREP)
+    ]
 
 
 async def mcp_server(settings: Settings, name: str, offered: dict[str, list[ToolSpec]]) -> list[Finding]:

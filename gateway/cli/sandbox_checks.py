@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapters.diagnosis import Finding
-from core.files.git_layout import real_path
-from core.shell.sandbox import Sandbox
-from core.shell.toolchains import is_secret, list_folder
+from core.host.git_layout import real_path
+from core.host.policy import Command
+from core.host.sandbox.toolchains import is_secret, list_folder
 from core.support.clock import Clock
 from core.support.errors import ToolError
-from gateway.app.sandbox import build_sandbox
+from core.workspace.protocols import Workspace, WorkspaceId
+from core.workspace.workspaces import Binding
+from gateway.app.sandbox import trial_workspaces
 from gateway.cli.apparmor import sandbox_fix
 from gateway.settings import Settings, files
 
@@ -46,12 +48,13 @@ async def check_sandbox(settings: Settings) -> list[Finding]:
     if not settings.sandbox:
         fix = "Set sandbox to true, or approve each command"
         return [Finding("Sandbox", "warning", "is turned off", fix)]
-    sandbox = build_sandbox(settings, files(), lasting=False)
-    if problem := await sandbox.problem():
-        return [Finding("Sandbox", "failed", problem, sandbox_fix(problem))]
-    findings = [Finding("Sandbox", "ok", "bubblewrap runs commands")]
-    for name, entry in settings.workspaces.items():
-        findings += await _try_toolchain(sandbox, name, real_path(entry.path), own_path="PATH" in entry.env)
+    async with trial_workspaces(settings) as workspaces:
+        if problem := await workspaces.machine.problem():
+            return [Finding("Sandbox", "failed", problem, sandbox_fix(problem))]
+        findings = [Finding("Sandbox", "ok", "bubblewrap runs commands")]
+        for name, entry in settings.workspaces.items():
+            workspace = workspaces.open(Binding(WorkspaceId(real_path(entry.path)), owner=True))
+            findings += await _try_toolchain(name, workspace, own_path="PATH" in entry.env)
     hidden = [real_path(path) for path in (*files(), settings.data_dir)]
     for path in settings.sandbox_paths:
         if secrets := await asyncio.to_thread(_secrets_under, real_path(path), hidden):
@@ -63,12 +66,14 @@ async def check_sandbox(settings: Settings) -> list[Finding]:
     return findings
 
 
-async def _try_toolchain(sandbox: Sandbox, name: str, workspace: Path, *, own_path: bool) -> list[Finding]:
+async def _try_toolchain(name: str, workspace: Workspace, *, own_path: bool) -> list[Finding]:
     subject, working, findings = f"Workspace {name}", {}, []
-    needed = (trial for mark, trials in _TRIALS.items() if (workspace / mark).exists() for trial in trials)
+    needed = (
+        trial for mark, trials in _TRIALS.items() if (workspace.path / mark).exists() for trial in trials
+    )
     for trial in dict.fromkeys(needed):
         program = trial.split()[0]
-        code, lines = await _run(sandbox, f"{trial} && command -v {program}", workspace)
+        code, lines = await _run(f"{trial} && command -v {program}", workspace)
         outside = None if own_path or "/" in program else shutil.which(program)
         if code:
             fix = _IDENTITY_FIX if "IDENT" in trial else _PROGRAM_FIX
@@ -82,11 +87,9 @@ async def _try_toolchain(sandbox: Sandbox, name: str, workspace: Path, *, own_pa
     return findings or [Finding(subject, "ok", detail)]
 
 
-async def _run(sandbox: Sandbox, command: str, workspace: Path) -> tuple[int, list[str]]:
+async def _run(command: str, workspace: Workspace) -> tuple[int, list[str]]:
     try:
-        process = await sandbox.start(
-            command, workspace=workspace, workdir=workspace, network=False, owner=True
-        )
+        process = await workspace.start("trial", Command(command))
     except ToolError as error:
         return 1, [str(error)]
     if (code := await process.wait_or_kill(Clock(), _TRIAL_SECONDS)) is None:

@@ -23,8 +23,8 @@ Restart=always
 RestartSec=5
 # The status for wrong settings, which starting again won't mend.
 RestartPreventExitStatus={misconfigured}
-# The gateway ends its own commands and MCP servers, within 10 s.
-KillMode=mixed
+# Jobs outlive a restart, and end by themselves after an hour with no gateway. The gateway ends all else.
+KillMode=process
 TimeoutStopSec=15
 # A command that runs out of memory must not take the gateway with it.
 OOMPolicy=continue

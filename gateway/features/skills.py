@@ -58,9 +58,7 @@ class Skills:
     async def show(self, act: Act, _: int) -> Finish:
         def folder(tx: Tx) -> Workspace | None:
             request = self.requests.of(tx, act)
-            return (
-                self.engine.workspace(tx, self.talk.meant(request), request.actor) if request else None
-            )
+            return self.engine.workspace(tx, self.talk.meant(request), request.actor) if request else None
 
         if not (workspace := await self.engine.store.run(folder)):
             return None

@@ -24,7 +24,7 @@ class RightsPolicy:
         self._homes = Path(os.path.realpath(settings.data_dir / "workspaces"))
         self.clones = self._homes / "clones"
         self.added_folders: Sequence[Path] = ()
-        """The sandbox reads these in its own threads, where it can't ask the database."""
+        """A sandbox's policy is made from these, outside any transaction."""
         self.on_cap_reached: list[Callable[[Tx, str, Cap], None]] = []
         self.reload()
 
@@ -119,6 +119,7 @@ class RightsPolicy:
             shared=not tx.places[conversation.place].private,
             models=[self._models[name] for name in order],
             workspace=folder,
+            origin=Path(task.repository) if task and folder == self.worktree(task) else None,
             agent=self.agent(conversation),
         )
 

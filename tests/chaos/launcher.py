@@ -27,8 +27,8 @@ from adapters.telegram.adapter import TelegramAdapter
 from core.agents.builtin import calls
 from core.model.client import ModelClient
 from core.model.stream import Stream
-from core.shell.process import Process
 from core.support import clock, http
+from core.workspace.process import HostedProcess
 from gateway.cli import main
 from gateway.features.schedules import recurrence, scheduler, times, wording
 from tests.chaos.clock import SPEED, GatewayClock
@@ -85,7 +85,7 @@ def lay_traps():
     between(aiosqlite.Connection, "commit", "before a commit", "after a commit")
     between(ModelClient, "complete", "before a model request", "after a model request")
     between(calls, "execute", "before a tool", "after a tool")
-    between(Process, "wait", "during a tool", "")
+    between(HostedProcess, "wait", "during a tool", "")
     feed = Stream.feed
     Stream.feed = lambda stream, chunk: (feed(stream, chunk), cross("during a model request"))[0]
     for adapter in (TelegramAdapter, DiscordAdapter, SlackAdapter):

@@ -1,6 +1,6 @@
 import os
 
-from core.files.disk import remove_tree
+from core.git.trees import remove_tree
 
 
 def nest(folder, depth):

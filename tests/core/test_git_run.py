@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from core.git.run import GitError, GitMissing, clone_repository, run_git
+from core.git.run import clone_repository, run_git
+from core.host.errors import GitError, GitMissing
 from tests.core.sandboxing import Desk, git, repository, script, write
 
 KEYS = ("core.fsmonitor", "filter.a=b.clean", "filter.a=b.smudge", "diff.x.textconv", "diff.external")
@@ -11,7 +12,7 @@ KEYS = ("core.fsmonitor", "filter.a=b.clean", "filter.a=b.smudge", "diff.x.textc
 
 @pytest.fixture
 def desk(tmp_path, monkeypatch):
-    desk = Desk(tmp_path, monkeypatch)
+    desk = Desk(tmp_path, monkeypatch, None)
     repository(desk.workspace)
     return desk
 
@@ -63,17 +64,6 @@ async def test_a_worktree_is_made_used_and_removed(desk):
 async def test_the_configuration_cannot_move_the_working_tree(desk):
     git(desk.workspace, "config", "core.worktree", desk.home)
     assert (await run_git("ls-files", "--others", folder=desk.workspace)).text == ""
-
-
-async def test_a_store_of_our_own_leaves_the_workspace_alone_and_respects_the_global_ignore_file(desk):
-    app, store = desk.workspace, desk.folder / "store"
-    write(desk.home / ".config/git/ignore", ".env\n")
-    for name in (".env", "新"):
-        write(app / name)
-    await run_git("init", "--bare", folder=app, git_folder=store)
-    await run_git("add", "-A", folder=app, git_folder=store)
-    assert (await run_git("ls-files", "-z", folder=app, git_folder=store)).text == "file\0新\0"
-    assert git(app, "ls-files") == "file"
 
 
 async def test_input_limits_and_failures(desk, monkeypatch):

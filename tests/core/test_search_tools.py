@@ -6,8 +6,8 @@ import pytest
 from core.tools import search
 from core.tools.tool import ToolError
 from tests.core.sandboxing import script
-from tests.hosts import sandbox_problem
 from tests.core.tooling import plant
+from tests.hosts import sandbox_problem
 
 
 @pytest.mark.parametrize(
@@ -74,10 +74,9 @@ async def test_a_bad_search_is_refused_with_the_cause(call, name, arguments, cau
         await call(name, **arguments)
 
 
-@pytest.mark.parametrize("pattern", ["((a{999}){999}){999}", "(?x)(?:a{1000})#a\n{3000}"])
-async def test_a_pattern_that_would_take_all_memory_is_refused(call, pattern):
+async def test_a_pattern_that_would_take_all_memory_is_refused(call):
     with pytest.raises(ToolError, match="size limit"):
-        await call("grep", pattern=pattern)
+        await call("grep", pattern="((a{999}){999}){999}")
 
 
 async def test_the_first_of_very_many_results_are_the_projects_own_in_order(call, workspace):

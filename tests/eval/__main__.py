@@ -4,12 +4,12 @@ import argparse
 import asyncio
 import sys
 
-from core.shell.sandbox import Sandbox
 from gateway.settings import SettingsError, load
 from tests.eval.attempt import attempt
 from tests.eval.catalogue import TASKS
 from tests.eval.scratch import model_settings
 from tests.fakes.web import FakeWeb
+from tests.hosts import sandbox_problem
 
 
 def main(arguments=None):
@@ -36,7 +36,7 @@ def main(arguments=None):
 
 
 async def _evaluate(tasks, settings, model, options):
-    no_sandbox = await Sandbox(enabled=True, readable=[], hidden=[]).problem()
+    no_sandbox = sandbox_problem()
     print(f"Model: {model}\n\n{'Task':<18}{'Result':<8}{'Steps':>5}{'Tokens':>9}{'Seconds':>9}", flush=True)
     results = []
     for task in tasks:

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from adapters.contract import Place
-from core.shell.sandbox import Sandbox
 from tests import database
 from tests.fakes.platform import PEOPLE, FakePlatform
+from tests.hosts import sandbox_problem
 from tests.process import Sidegate
 
 OWNER, USER = PEOPLE["owner"], PEOPLE["user"]
@@ -102,7 +102,7 @@ def group(platform, number=1, person=OWNER):
 
 
 async def need_sandbox():
-    if problem := await Sandbox(enabled=True, readable=(), hidden=()).problem():
+    if problem := sandbox_problem():
         pytest.skip(problem)
 
 

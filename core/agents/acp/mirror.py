@@ -11,8 +11,8 @@ from core.agents.acp.programs import SERVED_TOOLS, TOOL_SERVER
 from core.agents.acp.wire import Json, ToolCall
 from core.engine.agent import TurnHandle, TurnState
 from core.engine.transcript import clip
-from core.model.types import Call, Model, OnText, Reply
 from core.host.transcript import Transcript
+from core.model.types import Call, Model, OnText, Reply
 from core.store.events import Returned
 from core.store.plans import Todo
 

@@ -106,7 +106,9 @@ class RunCommand:
         # An owner who types a command has approved it.
         if (problem := await workspace.problem()) and not actor.owner:
             raise Refusal("run.no_sandbox")
-        command = ShellCommand(order.command, where="bare" if problem else "sandbox", network=workspace.network)
+        command = ShellCommand(
+            order.command, where="bare" if problem else "sandbox", network=workspace.network
+        )
         async with self.checkpoints.changing(workspace.path, BY_HAND):
             process = await workspace.start("run", command)
             watch = asyncio.create_task(self._watch(order, process))

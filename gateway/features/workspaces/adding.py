@@ -10,8 +10,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from adapters.contract import Act, Button
-from core.files.disk import remove_tree
 from core.git.run import clone_repository, run_git
+from core.git.trees import remove_tree
 from core.host.errors import GitError
 from core.host.git_layout import real_path
 from core.store.database import Store

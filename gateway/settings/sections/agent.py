@@ -1,16 +1,22 @@
 """The settings that shape the agent and its tools."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from adapters.values import Url
 from core.agents.acp.programs import PRESETS, AgentProgram
+from core.host.addresses import split_host
 from gateway.settings import values as v
 from gateway.settings.sections.base import Section
 
 BUILTIN_AGENT = "sidegate"
+
+
+def _checked_host(text: str) -> str:
+    split_host(text)
+    return text
 
 
 class WorkspaceEntry(Section):
@@ -25,8 +31,12 @@ class WorkspaceEntry(Section):
     env: v.Variables = Field(
         {}, description="Variables for its commands; `$PATH` and `$HOME` in a value are the sandbox's"
     )
+    hosts: v.Commas[Annotated[str, AfterValidator(_checked_host)]] = Field(
+        [], description="Hosts that its commands reach with no approval; a port is optional; may be private"
+    )
     network: bool | None = Field(
-        None, description="Let its commands use the network without asking; `sandbox_network` if unset"
+        None,
+        description="Let its commands reach any public address without asking; `sandbox_network` if unset",
     )
 
 
@@ -113,7 +123,9 @@ class AgentSettings(Section):
         4, description="Outside agents that run at once; each takes 300 to 600 MB"
     )
     sandbox: bool = Field(True, description="Run commands in bubblewrap. Without it, each needs approval")
-    sandbox_network: bool = Field(False, description="Let sandboxed commands use the network without asking")
+    sandbox_network: bool = Field(
+        False, description="Let sandboxed commands reach any public address without asking"
+    )
     sandbox_paths: v.Commas[v.Folder] = Field(
         [], description="Further folders that everyone's commands may read"
     )

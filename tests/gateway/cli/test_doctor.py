@@ -3,12 +3,12 @@ import sys
 
 import pytest
 
-from core.shell.sandbox import Sandbox
 from gateway.app.specs import builtin_specs
 from gateway.cli.model_checks import ModelTrial
 from gateway.settings import load, providers
 from tests.fakes import mcp_server
 from tests.fakes.model import Fail, FakeModel, Say, call
+from tests.hosts import sandbox_problem
 
 
 @pytest.fixture(autouse=True)
@@ -114,7 +114,7 @@ async def test_nothing_is_sent_around_a_proxy_that_was_meant(sidegate, home, mod
 
 async def test_the_sandbox(sidegate, home):
     home.export(sandbox="true")
-    works = not await Sandbox(enabled=True, readable=[], hidden=[]).problem()
+    works = not sandbox_problem()
     assert (await sidegate("doctor")).line("Sandbox").startswith("ok" if works else "FAILED")
     home.export({"PATH": home.root})
     assert (await sidegate("doctor")).line("FAILED", "bubblewrap is not installed")

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from core.files.workspace import keep
+from core.host.files import uploads
+from core.host.operations import Here
 from core.store.database import NotEnoughDiskSpace
 from core.support.errors import ToolError
 from tests.database import check_left_behind
@@ -162,12 +163,12 @@ async def test_files_that_a_person_sends_never_take_the_last_of_the_disk(rig, di
     assert all(each.stat().st_size == sizes[0] * 2**20 for each in rig.workspace(USER).glob("uploads/*"))
 
 
-async def test_a_received_file_that_does_not_fit_after_all_leaves_no_half(rig, disk, tmp_path):
-    (source := tmp_path / "download").write_bytes(b"x" * 2**21)
+async def test_a_received_file_that_does_not_fit_after_all_leaves_no_half(rig, disk, monkeypatch):
+    monkeypatch.setattr(uploads, "require_room", lambda *_: None)
     workspace = rig.workspace()
     disk.leave(1)
     with pytest.raises(ToolError, match="No space left"):
-        keep(workspace, source, "a.bin")
+        uploads.keep.function(Here(root=workspace), "a.bin", b"x" * 2**21)
     assert list(workspace.glob("uploads/*")) == []
 
 

@@ -130,7 +130,7 @@ async def test_a_turn_that_waits_for_a_person_is_not_stuck(rig):
 async def test_deferred_work_that_hangs_is_stuck_but_work_for_later_is_not(rig):
     await rig.start()
     gate = Gate()
-    rig.gateway.assembly.base.sandbox.erase = gate
+    rig.gateway.assembly.base.workspaces.erase = gate
     await rig.read(lambda tx: WorkKind("later", int).schedule(tx, 1, 1, delay=1000))
     await rig.chat.press(OWNER, await rig.reply("/forget"), "Erase")
     await gate.reached.wait()

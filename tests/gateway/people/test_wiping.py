@@ -112,7 +112,7 @@ async def test_it_empties_that_persons_sandbox_home_alone(rig, offer):
         erased.append(workspace)
 
     await rig.ask("hello", OTHER)
-    rig.gateway.assembly.base.sandbox.erase = erase
+    rig.gateway.assembly.base.workspaces.erase = erase
     await press(rig, USER, offer, "Erase")
     assert erased == [rig.workspace(USER).resolve()]
 
