@@ -20,6 +20,7 @@ from subprocess import PIPE
 from tests.fakes.model import FakeModel
 from tests.fakes.platform import PEOPLE, FakePlatform
 from tests.fakes.web import FakeWeb
+from tests.hosts import end_commands
 
 PROGRAM = Path(sys.executable).with_name("sidegate")
 
@@ -68,6 +69,7 @@ class Sidegate:
     async def __aexit__(self, *_):
         if self.process:
             await self.kill()
+        end_commands(self.data)
 
     @property
     def running(self):

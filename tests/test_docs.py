@@ -2,12 +2,14 @@
 
 import re
 import tomllib
+from contextlib import aclosing
 from pathlib import Path
 
 import pytest
 
 from core.tools.tool import Context
 from gateway.settings import Settings
+from tests.core.sandboxing import Hosts
 from tests.declared import COMMANDS
 
 ROOT = Path(__file__).parents[1]
@@ -49,8 +51,9 @@ async def test_the_example_tool_works(tmp_path):
     (example,) = re.findall(r"```python\n(.*?)```", page("contributing.md"), re.DOTALL)
     exec(example, names := {})
     (tmp_path / "notes.txt").write_text("one two three")
-    context = Context(conversation=1, turn=1, call="1", workspace=tmp_path, model=None)
-    assert await names["count_words"].run({"file_path": "notes.txt"}, context) == "3"
+    async with aclosing(Hosts(tmp_path / "data")) as hosts:
+        context = Context(conversation=1, turn=1, call="1", workspace=hosts.open(tmp_path), model=None)
+        assert await names["count_words"].run({"file_path": "notes.txt"}, context) == "3"
 
 
 async def test_each_metric_is_listed(rig):

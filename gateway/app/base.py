@@ -6,15 +6,15 @@ from pathlib import Path
 import httpx
 
 from adapters.contract import Adapter
-from core.shell.options import WorkspaceOptions
 from core.store.database import Store
 from core.support.clock import Clock
 from core.support.secrets import Redactor
 from core.support.tasks import Tasks
 from core.tools.mcp import McpServers
 from core.workers.pool import Workers
+from core.workspace.workspaces import WorkspaceOptions
 from gateway.app.backends import mcp_servers
-from gateway.app.sandbox import build_sandbox, workspace_options
+from gateway.app.sandbox import build_workspaces, workspace_options
 from gateway.delivery.platforms import Platform, Platforms
 from gateway.people.access import Access
 from gateway.people.members import Members
@@ -45,7 +45,7 @@ class Base:
         self.platforms = Platforms({adapter.name: Platform(adapter, clock) for adapter in adapters})
         self.readers = Readers(self.access, self.policy)
         self.members = Members(store, clock, self.platforms.connected)
-        self.sandbox = build_sandbox(settings, hidden, workspaces=self._workspaces)
+        self.workspaces = build_workspaces(settings, hidden, settings.data_dir, spool.name, self._listed)
         self.mcp = McpServers(mcp_servers(settings), clock, self.workers)
 
     def reload(self) -> None:
@@ -55,5 +55,5 @@ class Base:
         self.policy.reload()
         self.mcp.use(mcp_servers(self.settings))
 
-    def _workspaces(self) -> dict[Path, WorkspaceOptions]:
+    def _listed(self) -> dict[Path, WorkspaceOptions]:
         return dict.fromkeys(self.policy.added_folders, WorkspaceOptions()) | workspace_options(self.settings)

@@ -7,7 +7,6 @@ from typing import Any
 from core.agents.builtin.profile import Profiles
 from core.engine.checkpoints import Checkpoints
 from core.engine.engine import Engine
-from core.files.git_layout import real_path
 from core.store.transaction import Tx
 from core.tools.tool import Tool
 from gateway.app.base import Base
@@ -34,13 +33,10 @@ class Parts:
         self.requests = ChatRequests(base.access, base.readers, self.outbox, settings)
         self.questions = build_listener(base, self.outbox)
         self.engine = engine = Engine(
-            store, clock, settings, base.policy, self.presenter, self.questions, base.redact
+            store, clock, settings, base.policy, self.presenter, self.questions, base.redact, base.workspaces
         )
-        data = real_path(settings.data_dir)
         # Like the spool, the stores belong to one database, and `sidegate chat` has its own.
-        self.checkpoints = Checkpoints(
-            engine, data / "checkpoints" / base.spool.name, [data, *map(real_path, base.hidden)]
-        )
+        self.checkpoints = Checkpoints(engine, f"checkpoints/{base.spool.name}")
         self.inbox = build_inbox(base, self.questions, engine)
         self.submitter = Submitter(engine, self.inbox)
         self.forks = Forks(engine, self.outbox, base.policy, settings)

@@ -13,8 +13,7 @@ from adapters.contract import Attachment, PlatformError, Quote, RetryAfter, Said
 from core.engine.ports import Notice, Rights
 from core.files.disk import require_room
 from core.files.received import picture_of, text_of
-from core.files.workspace import keep
-from core.git.exclude import exclude
+from core.host.files import uploads
 from core.model.speech import SpeechError, Transcriber
 from core.model.text import valid
 from core.model.types import Image
@@ -24,6 +23,8 @@ from core.support.clock import Clock
 from core.support.errors import ToolError
 from core.support.secrets import Redactor
 from core.workers.pool import Workers
+from core.workspace.protocols import Workspace
+from core.workspace.workspaces import Workspaces
 from gateway.chat.request import ChatRequest, ChatRequests, quoted
 from gateway.delivery.platforms import Platforms
 from gateway.features.side import forks
@@ -63,6 +64,7 @@ class Received:
 class _Plan:
     files: Sequence[Attachment]
     rights: Rights
+    workspace: Workspace
     can_read: bool
     can_see: bool
     has_folder: bool
@@ -77,6 +79,7 @@ class Attachments:
     members: Members
     requests: ChatRequests
     workers: Workers
+    workspaces: Workspaces
     transcriber: Transcriber | None
     spool_dir: Path
     redact: Redactor
@@ -108,6 +111,7 @@ class Attachments:
         return _Plan(
             wanted(request),
             rights,
+            self.workspaces.open(rights.binding(request.actor, tx.conversations.lineage(conversation))),
             can_read=not toolless and (rights.tools is None or "read" in rights.tools),
             can_see=rights.models[0].vision or self.policy.abilities(conversation).own_models,
             has_folder=not self.policy.task_refusal(tx, conversation),
@@ -173,7 +177,7 @@ class Attachments:
     async def _keep(self, account: str, attachment: Attachment, file: Path, plan: _Plan) -> Received:
         if not plan.has_folder:
             return _failed(attachment, "task_not_open")
-        path = await asyncio.to_thread(_copy_to_workspace, attachment, file, plan.rights.workspace)
+        path = await _copy_to_workspace(attachment, file, plan.workspace)
         received, model = Received(f"[A file was sent, and is now {path}]", path=path), plan.rights.models[0]
         try:
             if attachment.kind == "image" and not plan.can_see:
@@ -229,14 +233,13 @@ def _name(opaque: str) -> str:
     return hashlib.sha256(opaque.encode()).hexdigest()[:32]
 
 
-def _copy_to_workspace(attachment: Attachment, file: Path, workspace: Path) -> str:
+async def _copy_to_workspace(attachment: Attachment, file: Path, workspace: Workspace) -> str:
     """A note beside the file says where it went, so that a second run makes no second copy."""
     kept = file.with_name("kept")
     if not kept.exists():
-        workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
-        require_room(workspace, file.stat().st_size)
-        exclude(workspace, path := keep(workspace, file, attachment.name))
+        path = await workspace.call(uploads.keep, attachment.name, await asyncio.to_thread(file.read_bytes))
         kept.write_text(path, "utf-8")
+        await workspace.call(uploads.exclude, path)
     return kept.read_text("utf-8")
 
 

@@ -25,7 +25,7 @@ def workspace(tmp_path):
 @pytest.fixture
 async def hosts(tmp_path):
     yield (hosts := Hosts(tmp_path / "data"))
-    await hosts.close()
+    await hosts.aclose()
 
 
 @pytest.fixture

@@ -64,7 +64,7 @@ class Hosts:
     def open(self, workspace, **who):
         return self.workspaces.open(Binding(WorkspaceId(workspace), **who))
 
-    async def close(self):
+    async def aclose(self):
         await self.workspaces.machine.close()
         end_commands(self.state)
 

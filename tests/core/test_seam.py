@@ -48,8 +48,13 @@ def test_values_come_back_as_they_went():
 
 @pytest.mark.parametrize(
     "value",
-    [None, {"name": "a"}, {"name": 1, "parts": {}}, {"name": "", "parts": {"x": "text"}}]
-    + [{"name": "", "parts": {}, "kind": "c"}],
+    [
+        None,
+        {"name": "a"},
+        {"name": 1, "parts": {}},
+        {"name": "", "parts": {"x": "text"}},
+        {"name": "", "parts": {}, "kind": "c"},
+    ],
 )
 def test_a_value_of_another_type_is_refused(value):
     with pytest.raises(Malformed):
@@ -231,7 +236,8 @@ async def test_ports_lead_into_and_out_of_the_sandbox_through_frames(desk):
         writer.close()
 
     listen = 'my $s = IO::Socket::INET->new(Listen => 9, LocalAddr => "127.0.0.1:8000"); warn "up";'
-    relay = 'my $c = $s->accept; my $o = IO::Socket::INET->new("127.0.0.1:" . (0 + <$c>)); print $o "you\\n"; print {$c} scalar <$o>'
+    relay = 'my $c = $s->accept; my $o = IO::Socket::INET->new("127.0.0.1:" . (0 + <$c>));'
+    relay += 'print $o "you\\n"; print {$c} scalar <$o>'
     process = await desk.start(f"perl -MIO::Socket -e '{listen} {relay}'")
     await printed(process, "up")
     async with await asyncio.start_server(greet, "127.0.0.1", 0) as server:

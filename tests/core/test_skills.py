@@ -112,7 +112,7 @@ async def test_no_worker_or_host_is_needed_while_nothing_changes(discover, worke
     await asyncio.sleep(0.1)  # Files newer than this are not trusted to stay as they are.
     first = await discover(workspace, None)
     await workers.close()
-    await hosts.close()
+    await hosts.aclose()
     assert first.skills and await discover(workspace, None) == first
     assert await discover(workspace / "missing", None) == Catalogue()
 

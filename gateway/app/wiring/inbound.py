@@ -38,6 +38,7 @@ class InboundPath:
             base.members,
             requests,
             base.workers,
+            base.workspaces,
             _transcriber(base),
             base.spool,
             base.redact,
