@@ -211,7 +211,7 @@ class RightsPolicy:
         spent = Spent(usage.input + usage.output, cost / 1e6)  # Prices are for a million tokens.
         tx.spending.add(self.day(tx), actor.account, spent)
         caps = list(self.caps(tx, actor.account))
-        if reached := next((cap for cap in caps if cap.whose == "own" and cap.reached_by(spent)), None):
+        for reached in {cap.whose: cap for cap in caps if cap.reached_by(spent)}.values():
             for listener in self.on_cap_reached:
                 listener(tx, actor.account, reached)
         return [Notice(f"{cap.whose}_cap_near", cap.details()) for cap in caps if cap.neared_by(spent)]

@@ -171,10 +171,11 @@ class AgentProcess:
             if (problem := await workspace.problem()) and not (program.unsandboxed and launch.owner):
                 raise AgentError("no_sandbox", problem)
             self.sandboxed = not problem
+            hosts = [*workspace.network.hosts, *program.hosts]
             command = Command(
                 program.command,
                 where="bare" if problem else "sandbox",
-                network=replace(workspace.network, public=True),
+                network=replace(workspace.network, hosts=hosts, public=True),
                 program=program.for_host(owner=launch.owner),
             )
             return await workspace.start("agent", command)

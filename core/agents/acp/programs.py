@@ -19,6 +19,7 @@ class AgentProgram:
     args: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     read: Sequence[Path] = ()
+    hosts: Sequence[str] = ()
     state: Sequence[Path] = ()
     """These hold the operator's login and conversations, so only owners' turns get them."""
     configuration: Sequence[str] = ()

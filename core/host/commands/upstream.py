@@ -18,7 +18,8 @@ _PORTS = {"http": 80, "socks": 1080, "socks5": 1080, "socks5h": 1080}
 
 def read_head(reader: BufferedReader | RawIOBase) -> list[str]:
     """Returns the lines of a request's or response's head. Raises `ValueError` for a malformed one."""
-    lines, room = [], _HEAD_BYTES
+    lines: list[str] = []
+    room = _HEAD_BYTES
     while (line := reader.readline(room)) not in (b"\r\n", b"\n"):
         text = line.decode("latin-1").removesuffix("\n").removesuffix("\r")
         if not line.endswith(b"\n") or "\r" in text or (lines and " " in text.partition(":")[0]):

@@ -80,7 +80,8 @@ class _Search:
             note = f"[Stopped after {seconds:g} s. Simplify the pattern or narrow the path.]"
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-        shown, size = [], 0
+        shown: list[str] = []
+        size = 0
         for path, rest in sorted(found, key=self._order):
             size += len(path) + len(rest) + 1
             if len(shown) == _RESULTS or size > _CHARACTERS:

@@ -86,10 +86,11 @@ def keep_only(here: Here, trees: Sequence[str]) -> None:
     store.git("prune", "--expire=now")
 
 
-@operation()
+@operation(outside=True)
 def size(here: Here) -> int:
-    counts = dict(line.split(": ") for line in Store(here).git("count-objects", "-v").text.splitlines())
-    return 1024 * (int(counts["size"]) + int(counts["size-pack"]))
+    """Every store is measured at each start, so this needs no sandbox of its own. It reads no file."""
+    walk = os.walk(here.mounted(STORE) / "objects")
+    return 512 * sum(os.lstat(f"{folder}/{name}").st_blocks for folder, _, names in walk for name in names)
 
 
 @operation()

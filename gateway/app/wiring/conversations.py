@@ -18,7 +18,6 @@ def wire(base: Base, parts: Parts) -> Wiring:
     engine, talk = parts.engine, parts.talk
     adding = WorkspaceAdding(base.store, base.policy, parts.requests, base.settings, base.hidden)
     grants = WorkspaceGrants(base.access, base.policy, engine.jobs)
-    parts.on_revoke.append(lambda tx, account: tx.workspace_grants.forget_account(account))
     features = [
         Choices(engine, base.policy, talk, adding, grants),
         adding,

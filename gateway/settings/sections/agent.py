@@ -19,6 +19,9 @@ def _checked_host(text: str) -> str:
     return text
 
 
+_Hosts = v.Commas[Annotated[str, AfterValidator(_checked_host)]]
+
+
 class WorkspaceEntry(Section):
     path: v.Folder = Field(
         description="An existing folder, apart from the data folder and the settings files"
@@ -31,7 +34,7 @@ class WorkspaceEntry(Section):
     env: v.Variables = Field(
         {}, description="Variables for its commands; `$PATH` and `$HOME` in a value are the sandbox's"
     )
-    hosts: v.Commas[Annotated[str, AfterValidator(_checked_host)]] = Field(
+    hosts: _Hosts = Field(
         [], description="Hosts that its commands reach with no approval; a port is optional; may be private"
     )
     network: bool | None = Field(
@@ -86,6 +89,7 @@ class AgentEntry(Section):
         [], description="Accounts that may use it besides owners; `users` for all"
     )
     read: v.Commas[v.Folder] = Field([], description="Further files and folders that it may read")
+    hosts: _Hosts = Field([], description="Local or private hosts that it may reach, such as its model's")
     state: v.Commas[v.Folder] | None = Field(
         None, description="Folders with its login and conversations, for owners' turns; the preset's if unset"
     )
@@ -105,6 +109,7 @@ class AgentEntry(Section):
             args=preset.args if self.args is None else self.args,
             env={**preset.env, **{key: value.get_secret_value() for key, value in self.env.items()}},
             read=self.read,
+            hosts=self.hosts,
             state=preset.state if self.state is None else self.state,
             mode=self.mode or preset.mode,
             unsandboxed=self.unsandboxed,
