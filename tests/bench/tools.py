@@ -7,6 +7,7 @@ from itertools import pairwise
 from statistics import median
 from time import perf_counter
 
+from core.workspace.routes import own_ripgrep
 from tests.bench import samples
 from tests.bench.report import Row
 from tests.bench.rig import rigs
@@ -29,22 +30,19 @@ async def sandbox(report):
             for _ in range(4):
                 await asyncio.sleep(rig.thinking)  # A step follows such a pause too.
                 bare.append(_timed(_BARE_SANDBOX.split()))
-    _compare(report, "A step that runs `true` in the sandbox", steps, "bare bubblewrap", bare, 3)
+    _compare(report, "A step that runs `true` in the sandbox", steps, "bare bubblewrap", bare, 2.5)
 
 
 async def repository(report):
-    """Searches a tree of 20,000 files, with ripgrep and without, and then changes it."""
+    """Searches a tree of 20,000 files, and then changes it."""
     async with rigs(["Sidegate"]) as (rig,):
         samples.source_tree(rig.workspace())
         os.sync()  # The gateway's own syncs would wait for these files.
-        ripgrep = ["rg", "--line-number", _PATTERN, "."]
-        for how, path, most in (("without", "/nonexistent", 20), ("with", os.environ["PATH"], 2)):
-            await rig.stop()
-            rig.settings = {"PATH": path}
-            await rig.start()
-            _, *steps = await _steps(rig, call("grep", pattern=_PATTERN), 6, samples.RARE_WORD)
-            bare = [_timed(ripgrep, rig.workspace()) for _ in steps]
-            _compare(report, f"`grep` over 20,000 files, 84 MB, {how} ripgrep", steps, "ripgrep", bare, most)
+        ripgrep = [own_ripgrep() or "rg", "--line-number", _PATTERN, "."]
+        await rig.start()
+        _, *steps = await _steps(rig, call("grep", pattern=_PATTERN), 6, samples.RARE_WORD)
+        bare = [_timed(ripgrep, rig.workspace()) for _ in steps]
+        _compare(report, "`grep` over 20,000 files, 84 MB", steps, "ripgrep", bare, 1.3)
         await _checkpoints(report, rig)
 
 
