@@ -21,7 +21,7 @@ from core.host.messages import Call
 from core.host.operations import Here
 from core.host.policy import HOME, Policy
 from core.host.sandbox.bubblewrap import Bubblewrap, pinned_options
-from core.host.sandbox.environment import minimal_environment, operator_environment
+from core.host.sandbox.environment import operator_environment
 from core.host.sandbox.planner import Planner
 
 _IDLE_SECONDS = 60
@@ -102,7 +102,7 @@ class Runners:
             key, runner = self._bare("outside", operator_environment())
             here = replace(here, state=self._state)
         elif self._bubblewrap.problem:
-            key, runner = self._bare("bare", minimal_environment(proxies=False))
+            key, runner = self._bare("bare", {"PATH": os.environ["PATH"], "HOME": os.path.expanduser("~")})
         else:
             key, runner = self._confined(policy)
             places = {target: Path(target) for target in here.places}

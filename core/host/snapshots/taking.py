@@ -18,6 +18,7 @@ from core.host.snapshots.store import (
     NOT_KEPT,
     NOT_KEPT_TEXT,
     PLACEHOLDER,
+    STORE,
     FileVersion,
     Store,
     null_ended,

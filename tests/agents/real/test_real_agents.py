@@ -111,7 +111,11 @@ async def day(tmp_path, request):
         FakeWeb() as web,
         FakeTelegram() as telegram,
     ):
-        entry = {"env": variables(request.param, theirs), "allow": ["users"], "hosts": [theirs.url.split("/")[2]]}
+        entry = {
+            "env": variables(request.param, theirs),
+            "allow": ["users"],
+            "hosts": [theirs.url.split("/")[2]],
+        }
         agents = {request.param: entry}
         async with Sidegate(tmp_path, ours, web, telegram, agents=json.dumps(agents)) as sidegate:
             sidegate.env["PATH"] = f"{AGENTS}/bin:{AGENTS}/node_modules/.bin:{os.defpath}"

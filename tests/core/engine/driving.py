@@ -8,7 +8,7 @@ from itertools import takewhile
 import pytest
 
 from tests.fakes.model import Say, call
-from tests.hosts import sandbox_problem
+from tests.hosts import end_commands, sandbox_problem
 from tests.rig import OWNER
 
 QUESTION = {"id": "db", "question": "Which database?", "options": [{"label": "Postgres"}]}
@@ -70,6 +70,14 @@ async def crash(rig, **settings):
     await rig.start(**settings)
 
 
+async def reboot(rig):
+    """A crash that takes every command with it, and all that the host knew of them."""
+    rig.gateway.assembly.parts.engine.note_clean_stop = lambda tx: None
+    await rig.stop()
+    end_commands(rig.data)
+    await rig.start()
+
+
 @asynccontextmanager
 async def hurried(clock, within=2):
     """Lets short pauses, as between retries, pass at once."""
@@ -116,3 +124,13 @@ class Latch:
 
     async def release(self):
         await asyncio.to_thread(self._path.write_text, "\n")
+
+
+def knock(rig):
+    """A command that asks the proxy for the rig's own model server. The refusal shows which policy holds."""
+    return f"curl -s -o /dev/null --noproxy '' {rig.model.url}"
+
+
+def had_public_network(result):
+    assert "refused a connection" in result, result
+    return "local or private address" in result

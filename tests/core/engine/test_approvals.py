@@ -3,7 +3,19 @@
 import pytest
 
 from core.engine.runner import TurnRunner
-from tests.core.engine.driving import bash, crash, fifo, need_sandbox, results, screen, steps, use
+from tests.core.engine.driving import (
+    bash,
+    crash,
+    fifo,
+    had_public_network,
+    knock,
+    need_sandbox,
+    reboot,
+    results,
+    screen,
+    steps,
+    use,
+)
 from tests.rig import OWNER, USER, Gate
 
 COMMAND = "echo ran >> log"
@@ -101,15 +113,15 @@ async def test_an_approval_is_void_once_its_turn_is_stopped(rig):
 
 async def test_the_network_needs_approval_unless_the_operator_allows_it(rig):
     await need_sandbox()
-    reach = f"echo > /dev/tcp/127.0.0.1/{rig.model.url.split(':')[2].removesuffix('/v1')}"
+    reach = knock(rig)
     await rig.start()
-    assert "[exit code 1]" in await use(rig, bash(reach))
+    assert not had_public_network(await use(rig, bash(reach)))
     card = await card_for(rig, reach, network=True)
-    assert "includes the local network" in card.text
+    assert "any public address" in card.text
     await press(rig, card, "Allow once")
-    assert results(rig.model.requests[-1]) == ["[exit code 0]"]
+    assert had_public_network(*results(rig.model.requests[-1]))
     await rig.start(sandbox_network=True)
-    assert await use(rig, bash(reach)) == "[exit code 0]"
+    assert had_public_network(await use(rig, bash(reach)))
 
 
 async def test_leave_for_the_network_is_no_leave_to_run_without_the_sandbox(rig):
@@ -146,6 +158,6 @@ async def test_an_approved_command_that_a_crash_cuts_off_is_not_run_again(rig):
         card = await card_for(rig, f"{COMMAND}; echo > started; sleep 90")
         await rig.chat.press(OWNER, card, "Allow once")
         await started.readline()
-    await crash(rig)
+    await reboot(rig)
     await rig.settle()
     assert (rig.model.requests[-1].last.startswith("Outcome unknown"), runs(rig)) == (True, 1)

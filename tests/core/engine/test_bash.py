@@ -7,9 +7,9 @@ from tests.core.engine.driving import (
     Latch,
     bash,
     calling,
-    crash,
     fifo,
     need_sandbox,
+    reboot,
     results,
     say,
     screen,
@@ -132,14 +132,15 @@ async def test_only_equal_rights_end_a_job_and_stop_wakes_nobody(rig):
     assert "ended with exit code" not in rig.model.requests[-1].text
 
 
-async def test_a_job_lost_in_a_restart_is_reported_once_to_person_and_agent(rig):
+async def test_a_job_lost_in_a_reboot_is_reported_once_to_person_and_agent(rig):
     await rig.start()
     await use(rig, job("sleep 90"))
     for _ in range(2):
-        await crash(rig)
+        await reboot(rig)
+        await rig.chat.shown(rig.chat.dm(OWNER), "echo: [Job 1")
         await rig.settle()
     _, notice, woken = screen(rig)
-    assert notice == "Job 1 (a command) was lost when Sidegate restarted."
+    assert notice == "Job 1 (a command) was lost: something ended it from outside, such as a reboot."
     assert woken.startswith("echo: [Job 1 (a command) was lost")
 
 

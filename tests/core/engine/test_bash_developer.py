@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.core.engine.driving import bash, fifo, need_sandbox, results, steps, use
+from tests.core.engine.driving import bash, fifo, had_public_network, knock, need_sandbox, results, steps, use
 from tests.core.sandboxing import Desk, git, repository, script
 from tests.rig import OWNER, USER
 
@@ -13,7 +13,7 @@ from tests.rig import OWNER, USER
 @pytest.fixture
 async def desk(tmp_path_factory, monkeypatch):
     await need_sandbox()
-    return Desk(tmp_path_factory.mktemp("desk"), monkeypatch)
+    return Desk(tmp_path_factory.mktemp("desk"), monkeypatch, None)
 
 
 async def open_workspace(rig, desk, options=None, **settings):
@@ -65,13 +65,12 @@ async def test_a_standing_approval_does_not_reach_the_operators_environment(rig,
 @pytest.mark.parametrize("general", [False, True])
 async def test_a_workspace_decides_its_own_network(rig, desk, general):
     await open_workspace(rig, desk, {"network": not general}, sandbox_network=general)
-    result = await use(rig, bash("readlink /proc/self/ns/net"))
-    assert result.startswith(os.readlink("/proc/self/ns/net")) != general
+    assert had_public_network(await use(rig, bash(knock(rig)))) != general
 
 
 async def test_a_dev_server_is_reached_by_its_conversation_alone(rig, desk):
-    if not shutil.which("nsenter") or not shutil.which("perl"):
-        pytest.skip("nsenter or perl is not installed")
+    if not shutil.which("perl"):
+        pytest.skip("perl is not installed")
     await open_workspace(rig, desk)
     listen = '$s = IO::Socket::INET->new(Listen => 9, LocalAddr => "127.0.0.1:8000"); warn "up"; sleep'
     async with fifo(desk.workspace / "up") as up:

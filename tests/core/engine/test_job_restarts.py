@@ -17,7 +17,8 @@ async def started(rig):
 
 
 def told(rig, words):
-    return [each["content"] for each in rig.model.requests[-1].messages if words in str(each["content"])]
+    heard = [str(each["content"]) for each in rig.model.requests[-1].messages if each["role"] == "user"]
+    return [each for each in heard if words in each]
 
 
 async def test_a_plain_turn_starts_no_host(rig):

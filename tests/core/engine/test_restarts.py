@@ -9,6 +9,7 @@ from tests.core.engine.driving import (
     fifo,
     hurried,
     need_sandbox,
+    reboot,
     results,
     say,
     screen,
@@ -43,7 +44,7 @@ async def test_a_call_that_may_have_had_its_effect_is_not_run_again(rig):
     async with fifo(rig.workspace() / "started") as started:
         await say(rig, "go")
         await started.readline()
-    await crash(rig)
+    await reboot(rig)
     await rig.settle()
     unknown, listed = results(rig.model.requests[-1])
     assert (unknown.startswith("Outcome unknown"), listed) == (True, "No jobs.")

@@ -7,7 +7,17 @@ import subprocess
 import pytest
 
 from core.git import snapshots
-from tests.core.engine.driving import Latch, bash, calling, crash, is_subagent, need_sandbox, say, steps, use
+from tests.core.engine.driving import (
+    Latch,
+    bash,
+    calling,
+    is_subagent,
+    need_sandbox,
+    reboot,
+    say,
+    steps,
+    use,
+)
 from tests.gateway.inbox.asking import press
 from tests.rig import OWNER, USER, Gate
 
@@ -184,7 +194,7 @@ async def test_a_kill_in_a_command_loses_no_checkpoint(rig):
     await say(rig, "go")
     await latch.release()
     (stores(rig)[0] / "index.lock").touch()
-    await crash(rig)
+    await reboot(rig)
     await rig.chat.shown(rig.chat.dm(OWNER), "1 file, +1 −0")
     assert "Restored" in await restore(rig)
     assert not (rig.workspace() / "made").exists()
@@ -209,7 +219,9 @@ async def test_a_lost_store_is_explained_and_the_next_turn_has_a_new_one(rig):
     await rig.start()
     await turn(rig, write("a", "1\n"))
     await rig.stop()
-    shutil.rmtree(rig.data / "checkpoints")
+    (store,) = stores(rig)
+    shutil.rmtree(store)
+    store.mkdir()  # With no folder at all, a start drops its checkpoints.
     (rig.workspace() / "a").unlink()
     await rig.start()
     assert (await turn(rig, write("b", "1\n"))).text.endswith("1 file, +1 −0")
