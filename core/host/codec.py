@@ -63,6 +63,12 @@ def checked(kind: Any, value: object) -> Any:
     return _builder(kind)(value)
 
 
+def prepare(kind: Any) -> None:
+    """Does the slow part of `checked` ahead, so that forks needn't each do it."""
+    _builder(kind)
+    _builder(tuple[str, Any])
+
+
 def _exactly(value: Any, *kinds: type) -> Any:
     if type(value) not in kinds:
         raise Malformed(f"a {type(value).__name__} stands for a {kinds[0].__name__}")

@@ -24,6 +24,7 @@ ulimit -u "$1" || ulimit -p "$1"
 eval "$3"
 (exec bash -c -- "$2" 2>&3 3>&-)
 exit"""
+_CHILD = re.compile(rb'"child-pid": (\d+)\D')
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 
 
@@ -101,7 +102,9 @@ class SandboxedRun:
             def join_network() -> None:
                 assert loopback
                 loopback.enter()
-                send_socket(theirs, proxy := socket.create_server(("127.0.0.1", 0), backlog=128))
+                (proxy := socket.socket()).bind(("127.0.0.1", 0))
+                proxy.listen(128)
+                send_socket(theirs, proxy)
                 address = f"http://sidegate:{self.password}@127.0.0.1:{proxy.getsockname()[1]}"
                 os.pwrite(options, _encoded(_setting(dict.fromkeys(_PROXY_VARIABLES, address))), size)
 
@@ -121,7 +124,7 @@ class SandboxedRun:
 
     def first_process(self) -> int | None:
         """Bubblewrap reports this before it lets that process go on."""
-        found = re.search(rb'"child-pid": (\d+)\D', os.pread(self._info, 200, 0))
+        found = _CHILD.search(os.pread(self._info, 200, 0))
         return int(found[1]) if found and self._child.returncode is None else None
 
     def stop(self) -> None:

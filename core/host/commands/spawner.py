@@ -7,7 +7,9 @@ import socket
 import threading
 from collections.abc import Sequence
 
+from core.host.codec import prepare
 from core.host.commands import keeper
+from core.host.commands.running import Launch
 
 
 class Spawner:
@@ -42,11 +44,21 @@ def _serve(requests: socket.socket) -> None:
     for stream in range(3):  # A keeper must not hold the gateway's connection open.
         os.dup2(nowhere, stream)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while descriptors := socket.recv_fds(requests, 1, 4)[1]:
+    prepare(Launch)
+    while True:
+        taken, taking = os.pipe()
+        # The next keeper is forked ahead and takes its own request, so that no command waits for the fork.
         if not os.fork():
-            requests.close()
+            os.close(taken)
             os.setsid()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            return keeper.keep(descriptors)
-        for descriptor in descriptors:
-            os.close(descriptor)
+            if descriptors := socket.recv_fds(requests, 1, 4)[1]:
+                os.write(taking, b"t")
+                os.close(taking)
+                requests.close()
+                keeper.keep(descriptors)
+            return
+        os.close(taking)
+        if not os.read(taken, 1):
+            return
+        os.close(taken)
