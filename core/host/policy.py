@@ -43,8 +43,6 @@ class Policy:
     hidden: Sequence[Path] = ()
     changeable: Sequence[Path] = ()
     """Somebody's commands can change these folders, so no link in them is trusted."""
-    protects_git: bool = True
-    """The workspace's `.git` is the operator's, and so read-only."""
     mounts: Sequence[Mount] = ()
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     limits: Limits = Limits()

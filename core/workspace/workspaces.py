@@ -101,7 +101,6 @@ class Workspaces:
             write=options.write,
             hidden=self._options.hidden,
             changeable=[*listed, *(path for each in listed.values() for path in each.write)],
-            protects_git=origin in listed,
             mounts=[mount for mounts in self.mounts for mount in mounts(binding)],
             env=options.env,
             limits=self._options.limits,

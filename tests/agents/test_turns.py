@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from core.agents.acp.asking import PENDING_AFTER_SECONDS
+from core.agents.acp.process import AgentProcess
 from tests.agents.outside import KEY, begin, decide, entry, shown, until, variant
 from tests.rig import OTHER, OWNER, USER
 
@@ -161,9 +162,22 @@ async def test_our_tools_have_the_rights_of_the_turn(rig):
     assert "refused" in (await rig.reply("do: tool send_file a.txt", USER, group)).text
 
 
-async def test_the_tool_server_needs_the_token_and_a_turn(rig):
+@pytest.fixture
+def tool_server(monkeypatch):
+    """Gives the agent's entry for it, with the address that the agent's own port leads to."""
+    ports, expose = [], AgentProcess.expose
+    monkeypatch.setattr(AgentProcess, "expose", lambda self, port: ports.append(port) or expose(self, port))
+
+    async def entry(rig):
+        given = json.loads((await rig.reply("do: server")).text)
+        return given | {"url": f"http://127.0.0.1:{ports[-1]}/mcp"}
+
+    return entry
+
+
+async def test_the_tool_server_needs_the_token_and_a_turn(rig, tool_server):
     await begin(rig)
-    server = json.loads((await rig.reply("do: server")).text)
+    server = await tool_server(rig)
     headers = {each["name"]: each["value"] for each in server["headers"]}
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "send_file"}}
     async with httpx.AsyncClient(trust_env=False) as client:
@@ -352,9 +366,9 @@ async def test_nor_does_sending_a_side_chats_answer_to_main(rig):
     assert "tangerine" not in (await rig.reply("do: recall", OWNER, group)).text
 
 
-async def test_the_answer_to_a_question_that_it_cancelled_comes_as_a_message(rig):
+async def test_the_answer_to_a_question_that_it_cancelled_comes_as_a_message(rig, tool_server):
     await begin(rig)
-    server = json.loads((await rig.reply("do: server")).text)
+    server = await tool_server(rig)
     headers = {each["name"]: each["value"] for each in server["headers"]}
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "do: overlap")
     await rig.gateway.assembly.base.store.until("*", lambda tx: tx.log.had_success(2) or None)

@@ -90,12 +90,11 @@ class Planner:
     def _view(
         self, policy: Policy, writable: _Paths, readable: Sequence[Path], tools: Toolchains | None
     ) -> tuple[SandboxView, str, list[Path]]:
-        """Returns the view, its `PATH`, and the git folders in it that are the operator's."""
+        """Returns the view, its `PATH`, and the git folders in it, which are read-only."""
         marker, checkout = policy.workspace / ".git", acknowledged_checkout(policy.workspace)
         git = [checkout.common_folder] if checkout and checkout.common_folder != marker else []
-        protected = [marker, *git] if git or policy.protects_git else []
         covered = [mount.target for mount in policy.mounts]
-        pinned = [path for path in protected if root_of(path, writable) and not root_of(path, covered)]
+        pinned = [path for path in (marker, *git) if root_of(path, writable) and not root_of(path, covered)]
         shown, hidden = (*readable, *git), (*policy.hidden, self._own)
         version = tuple(map(_identity, (*shown, *hidden)))
         return *_built_view(writable, shown, hidden, tuple(policy.read), tools, version), pinned
