@@ -9,6 +9,7 @@ from tests.fakes.model import Say, call
 from tests.stories.stage import dm, group, need_sandbox
 
 CROWD = range(201, 221)
+UNTIL_GO = "until [ -e go ]; do sleep 0.05; done"
 
 
 class Slow:
@@ -94,7 +95,7 @@ async def test_messages_sent_while_it_is_down_arrive_once_and_in_order(start, mo
         assert re.findall(r"note (\d\.\d)", heard) == [f"{number}.{serial}" for serial in range(6)]
 
 
-async def test_a_running_command_dies_with_the_gateway_and_is_not_rerun(
+async def test_a_command_under_way_outlives_a_kill_and_is_not_run_again(
     tmp_path, fifo, start, model, telegram, discord
 ):
     await need_sandbox()
@@ -104,7 +105,7 @@ async def test_a_running_command_dies_with_the_gateway_and_is_not_rerun(
         if request.messages[-1]["role"] == "tool":
             return f"Result: {request.last}"
         name = request.last
-        command = f"echo ran >>{name}.log; exec 3>{name}; echo >&3; sleep 90 & sleep 90"
+        command = f"echo ran >>{name}.log; exec 3>{name}; echo one; echo >&3; sleep 90 & {UNTIL_GO}; echo two"
         return Say(calls=[call("bash", command=command, description="Sleep")])
 
     model.script = script
@@ -116,11 +117,12 @@ async def test_a_running_command_dies_with_the_gateway_and_is_not_rerun(
         await chat.say(chat.platform.name)
         await pipe.line()
     await gateway.kill()
+    await gateway.start()
+    (folder / "go").touch()
     for pipe in pipes:
         await pipe.abandoned()
-    await gateway.start()
     for chat in chats:
-        assert "unknown" in (await chat.shows("Result: ")).text
+        assert (await chat.shows("Result: ")).text.split() == ["Result:", "one", "two", "[exit", "code", "0]"]
         assert (folder / f"{chat.platform.name}.log").read_text() == "ran\n"
 
 
