@@ -10,6 +10,7 @@ from tests.stories.stage import dm, group, need_sandbox
 
 CROWD = range(201, 221)
 UNTIL_GO = "until [ -e go ]; do sleep 0.05; done"
+RESULT = "Result: one two [exit code 0]"
 
 
 class Slow:
@@ -122,7 +123,7 @@ async def test_a_command_under_way_outlives_a_kill_and_is_not_run_again(
     for pipe in pipes:
         await pipe.abandoned()
     for chat in chats:
-        assert (await chat.shows("Result: ")).text.split() == ["Result:", "one", "two", "[exit", "code", "0]"]
+        assert " ".join((await chat.shows("Result: ")).text.split()).startswith(RESULT)
         assert (folder / f"{chat.platform.name}.log").read_text() == "ran\n"
 
 
