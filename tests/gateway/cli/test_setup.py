@@ -19,7 +19,7 @@ def servers(monkeypatch, model, telegram, discord, home):
     """The well-known servers are the fake model, and the platforms are fakes too."""
     hosted = Provider("Hosted", model.url, "suggested", "https://keys.test")
     monkeypatch.setattr(model_setup, "PROVIDERS", (hosted, Provider("Local", model.url)))
-    monkeypatch.setattr("core.agents.acp.programs.search_path", list)  # No agent of this machine is found.
+    monkeypatch.setattr("core.host.sandbox.programs.search_path", list)  # No agent of this machine is found.
     home.export(telegram_api_url=telegram.url, discord_api_url=discord.api_url, sandbox="false")
 
 
