@@ -52,3 +52,11 @@ async def test_usage_offers_to_raise_a_cap_in_money_too(rig):
     assert [await answered(rig, USER) for _ in range(2)] == [True, False]
     await press(rig, OWNER, await rig.reply("/usage"), "Raise")
     assert await answered(rig, USER)
+
+
+async def test_the_owner_hears_once_that_the_overall_cap_is_reached(rig):
+    await rig.start(owners=["chat:101"], daily_tokens_overall=8_000_000)
+    assert [await answered(rig, each) for each in (USER, OTHER, USER)] == [True, True, False]
+    (told,) = to_owner(rig)
+    assert "everyone together is reached (12,000,000 of 8,000,000 tokens)" in told.text
+    assert "daily_tokens_overall" in told.text

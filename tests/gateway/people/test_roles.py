@@ -171,3 +171,15 @@ async def test_a_workspace_goes_with_the_role_that_gave_it(rig, tmp_path):
     await elapse(rig, 45)
     await rig.settle()
     assert last_in_private(rig) == "Stopped."
+
+
+async def test_a_grant_holds_again_when_the_role_comes_back(rig, tmp_path):
+    (folder := tmp_path / "shop").mkdir()
+    await rig.start(users=["guild:role:7"], workspaces={"shop": {"path": folder}})
+    await join(rig, "7")
+    await rig.ask(f"/workspace grant shop {rig.guild.account(MEMBER)}")
+    rig.guild.set_roles(MEMBER, SERVER, ())
+    await rig.pass_time(60)
+    assert "This bot is private" in await in_private(rig)
+    await join(rig, "7")
+    assert "is now shop" in await in_private(rig, "/workspace shop")
