@@ -30,6 +30,9 @@ _USUAL_LENGTH = 150
 _LENGTH_POWER = 0.1
 _REACH = 4
 
+Forms = tuple[str, ...]
+"""A piece holds a term if it holds any of its forms."""
+
 
 @dataclass(frozen=True, slots=True)
 class Passage:
@@ -44,7 +47,7 @@ class _Term:
     conversations: set[int]
 
 
-def best(index: SearchIndex, names: Collection[str], terms: Sequence[str], skip: range) -> list[Passage]:
+def best(index: SearchIndex, names: Collection[str], terms: Sequence[Forms], skip: range) -> list[Passage]:
     """Searches the audiences of these names. The pieces in `skip` are left out."""
     if not (terms and (audiences := index.audiences(names))):
         return []
@@ -61,24 +64,24 @@ def best(index: SearchIndex, names: Collection[str], terms: Sequence[str], skip:
 
 
 def _look_up(
-    index: SearchIndex, audiences: Mapping[int, int], terms: Sequence[str], skip: range
+    index: SearchIndex, audiences: Mapping[int, int], terms: Sequence[Forms], skip: range
 ) -> list[_Term]:
     limit = max(1, _ROWS // (len(terms) * len(audiences)))
-    holders: dict[str, set[int]] = {term: set() for term in terms}
-    counts: Counter[str] = Counter()
+    holders: dict[Forms, set[int]] = {term: set() for term in terms}
+    counts: Counter[Forms] = Counter()
     for audience, size in audiences.items():
-        rows = {term: index.matching(audience, [[term]], limit) for term in terms}
+        rows = {term: index.matching(audience, [term], limit) for term in terms}
         common = [term for term in terms if len(rows[term]) == limit]
-        rare = [term for term in terms if 0 < len(rows[term]) < limit]
+        rare = [form for term in terms if 0 < len(rows[term]) < limit for form in term]
         # A common term's newest rows aren't all that matter: so do those that it shares with other terms.
         joined = common[:_JOINED_TERMS]
-        with_all = index.matching(audience, [[term] for term in joined], _CANDIDATES) if joined else []
+        with_all = index.matching(audience, joined, _CANDIDATES) if joined else []
         for term in terms:
             holders[term].update(rows[term])
             counts[term] += len(rows[term])
         for term in common:
             holders[term].update(with_all if term in joined else ())
-            holders[term].update(index.matching(audience, [[term], rare], limit) if rare else ())
+            holders[term].update(index.matching(audience, [term, rare], limit) if rare else ())
             counts[term] += math.isqrt(limit * size) - limit  # Its count lies between those two.
     total = sum(audiences.values())
     kept = {term: {key for key in keys if key not in skip} for term, keys in holders.items()}

@@ -64,7 +64,7 @@ class _Page:
 class HistorySearch:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._file = SearchFile(Path(f"{store.path}-search"), words.terms)
+        self._file = SearchFile(Path(f"{store.path}-search"), words.indexed)
         self._indexing = asyncio.Lock()
 
     async def run(self) -> None:
@@ -99,7 +99,7 @@ class HistorySearch:
 
     async def find(self, query: str, audiences: Collection[str], in_view: InView | None = None) -> Found:
         """Pass the result through `hits` before showing it."""
-        view, terms = in_view or InView(), words.query_terms(query)
+        view, terms = in_view or InView(), words.query_forms(query)
 
         def look(index: SearchIndex) -> tuple[IndexProgress, list[ranking.Passage]]:
             skip = index.between(view.conversation, view.after, view.until)

@@ -6,13 +6,12 @@ As a file of its own it costs a turn no commit, and it can be thrown away when i
 import json
 import sqlite3
 import unicodedata
+import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-_FORMAT = 1000 + int(unicodedata.unidata_version.partition(".")[0])
-"""Removing a piece takes the very terms that it was added with, and Unicode's version bears on those."""
-_SCHEMA = f"""
+_SCHEMA = """
     BEGIN;
     CREATE TABLE progress (position INTEGER NOT NULL, erasure INTEGER NOT NULL, unscrubbed INTEGER NOT NULL);
     INSERT INTO progress VALUES (0, 0, 0);
@@ -24,7 +23,7 @@ _SCHEMA = f"""
     CREATE VIRTUAL TABLE terms USING fts5(
         document, content = '', detail = none, columnsize = 0, tokenize = "porter ascii tokenchars '_+#'"
     );
-    PRAGMA user_version = {_FORMAT};
+    PRAGMA user_version = {format};
     COMMIT;
 """
 _SPAN = 2**28
@@ -67,8 +66,8 @@ class SearchIndex:
                 "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 4194304"
             )
             if not (found := db.execute("PRAGMA user_version").fetchone()[0]):
-                db.executescript(_SCHEMA)
-            elif found != _FORMAT:
+                db.executescript(_SCHEMA.format(format=_format()))
+            elif found != _format():
                 raise sqlite3.DatabaseError("it is of another version")
         except BaseException:
             db.close()
@@ -153,6 +152,13 @@ class SearchIndex:
 
     def _document(self, audience: int, text: str) -> str:
         return " ".join([f"{audience}_{term}" for term in self._terms(text)])
+
+
+def _format() -> int:
+    """Removing a piece takes the very terms that it was added with, and these versions bear on those."""
+    from importlib.metadata import version
+
+    return zlib.crc32(f"2 {unicodedata.unidata_version} {version('pystemmer')}".encode()) >> 1
 
 
 def _ids(conversation: int) -> tuple[int, int]:
