@@ -3,6 +3,7 @@
 import asyncio
 import json
 from pathlib import Path
+from typing import Protocol
 
 import httpx
 
@@ -10,12 +11,31 @@ from core.model.faults import from_response
 from core.model.text import valid
 from core.support import http as web
 
+NO_SPEECH = "No speech was heard in the recording. Record it again, or type the message."
 _MIB = 2**20
 _TIMEOUT = httpx.Timeout(120, connect=10)
 
 
 class SpeechError(Exception):
     """Names the cause and the next step, and holds no secret."""
+
+
+class Hears(Protocol):
+    async def transcribe(self, path: Path) -> str:
+        """Raises `SpeechError`."""
+
+
+def load_recording(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            audio = file.read(limit + 1)
+    except OSError as error:
+        raise SpeechError(f"The recording can't be read: {error.strerror}. Send it again.") from None
+    if not audio:
+        raise SpeechError("The recording is empty. Send it again.")
+    if len(audio) > limit:
+        raise SpeechError(f"The recording is over {limit // _MIB} MiB. Send a shorter one.")
+    return audio
 
 
 class Transcriber:
@@ -30,7 +50,7 @@ class Transcriber:
             self._url, self._fields, self._limit = f"{base}/audio/transcriptions", {"model": model}, 25 * _MIB
 
     async def transcribe(self, path: Path) -> str:
-        audio = await asyncio.to_thread(self._load, path)
+        audio = await asyncio.to_thread(load_recording, path, self._limit)
         # Servers go by the extension, and don't know Telegram's and Discord's names for Ogg Opus.
         suffix = path.suffix.lower()
         name = "voice.ogg" if audio.startswith(b"OggS") else f"voice{suffix}"
@@ -53,20 +73,8 @@ class Transcriber:
         except (ValueError, LookupError, TypeError, RecursionError):
             raise self._failed("the answer is not a transcript") from None
         if not text:
-            raise SpeechError("No speech was heard in the recording. Record it again, or type the message.")
+            raise SpeechError(NO_SPEECH)
         return text
-
-    def _load(self, path: Path) -> bytes:
-        try:
-            with path.open("rb") as file:
-                audio = file.read(self._limit + 1)
-        except OSError as error:
-            raise SpeechError(f"The recording can't be read: {error.strerror}. Send it again.") from None
-        if not audio:
-            raise SpeechError("The recording is empty. Send it again.")
-        if len(audio) > self._limit:
-            raise SpeechError(f"The recording is over {self._limit // _MIB} MiB. Send a shorter one.")
-        return audio
 
     def _failed(self, cause: str) -> SpeechError:
         return SpeechError(

@@ -15,6 +15,7 @@ from gateway.cli.asking import ask, ask_setting, confirm, is_overridden
 from gateway.cli.errors import CommandError
 from gateway.cli.home import at_a_terminal, program, refusal_for
 from gateway.cli.model_setup import MODEL_SETTINGS, model_step
+from gateway.cli.speech_setup import speech_step
 from gateway.settings import Settings, SettingsError, load, sources
 from gateway.settings.saving import save
 from gateway.settings.sections.agent import AgentEntry
@@ -32,6 +33,7 @@ def setup() -> bool:
         if settings.has_model or confirm(_MODEL_TOO, default=True):
             model_step(settings)
         bots = [_platform_step(platform, settings) for platform in PLATFORMS]
+        speech_step(_saved())
     except EOFError:
         raise CommandError("\nThe input ended. Run `sidegate setup` in a terminal to finish.") from None
     _sandbox_step(settings)
@@ -40,6 +42,13 @@ def setup() -> bool:
         return at_a_terminal()
     print(f"\nDone. `{program()}` starts the gateway. With no owner yet, it shows a code that makes you one.")
     return at_a_terminal() and confirm("Start it now?", default=True)
+
+
+def _saved() -> Settings:
+    try:
+        return load(running=False)
+    except SettingsError as error:
+        return error.rest
 
 
 def _present() -> Settings:

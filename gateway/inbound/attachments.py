@@ -14,7 +14,7 @@ from core.engine.ports import Notice, Rights
 from core.files.disk import require_room
 from core.files.received import picture_of, text_of
 from core.host.files import uploads
-from core.model.speech import SpeechError, Transcriber
+from core.model.speech import Hears, SpeechError
 from core.model.text import valid
 from core.model.types import Image
 from core.store.database import Store
@@ -80,7 +80,7 @@ class Attachments:
     requests: ChatRequests
     workers: Workers
     workspaces: Workspaces
-    transcriber: Transcriber | None
+    transcriber: Hears | None
     spool_dir: Path
     redact: Redactor
     settings: Settings

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from core.model.speech import Transcriber
+from core.model.speech import Hears, Transcriber
 from gateway.app.base import Base
 from gateway.app.parts import Parts
 from gateway.chat.declare import Command, declared
@@ -19,6 +19,7 @@ from gateway.inbound.host import AdapterHost
 from gateway.inbound.router import Router
 from gateway.inbound.toasts import Toasts
 from gateway.inbound.vetting import Vetting
+from gateway.support.whisper import Whisper
 
 
 class InboundPath:
@@ -70,7 +71,9 @@ class InboundPath:
         return AdapterHost(menu(self._commands), platform, self._router, *shared, base.settings)
 
 
-def _transcriber(base: Base) -> Transcriber | None:
+def _transcriber(base: Base) -> Hears | None:
+    if base.settings.speech_whisper:
+        return Whisper(base.workers, base.settings.speech_whisper)
     url, key = base.settings.speech_url, base.settings.speech_key
     return (
         Transcriber(base.http, url, base.settings.speech_model, key.get_secret_value() if key else "")

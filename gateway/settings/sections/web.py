@@ -25,6 +25,9 @@ class WebSettings(Section):
         description="Transcribes voice notes; if unset, DeepSeek if it serves the model, else nothing",
     )
     speech_model: str = Field("gpt-transcribe", description="The speech model's name. DeepSeek takes none")
+    speech_whisper: v.Folder | None = Field(
+        None, description="A faster-whisper model's folder. Voice notes then stay on this machine"
+    )
     speech_key: v.Key | None = Field(
         None, description="The speech server's key; `model_key` if it is the model's server"
     )
