@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from core.host.policy import Network
 
+PRIVATE = "it is a local or private address, and not among the workspace's hosts"
+
 _UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 # What `is_global` lets through in some Python versions, and Azure's host agent.
@@ -79,4 +81,4 @@ def refusal(network: Network, target: Endpoint, addresses: Sequence[str]) -> str
     by_name = not addresses or (network.fake_ip and all(map(is_fake, addresses)))
     if is_public_name(target.host) if by_name else all(map(is_public, addresses)):
         return ""
-    return "it is a local or private address, and not among the workspace's hosts"
+    return PRIVATE

@@ -163,6 +163,7 @@ class Printed(Message):
 @dataclass
 class Refused(Message):
     host: str
+    private: bool = False
 
 
 @dataclass
