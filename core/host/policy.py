@@ -58,6 +58,10 @@ class Network:
     """Any public address is allowed too."""
     fake_ip: bool = False
     """The machine's resolver answers from a range that a tunnel maps back to the name."""
+    public_hosts: Sequence[str] = ()
+    """These are reached only while they lead to public addresses."""
+    approved: bool = False
+    """An owner gave this one command `public`, which no later change of its network takes away."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

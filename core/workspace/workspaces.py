@@ -72,6 +72,8 @@ class Workspaces:
         """Each of these adds mounts for a binding's commands and operations. It must not do I/O."""
         self.on_start: list[Callable[[Binding, Command, Process], None]] = []
         """Each of these hears of every command that starts."""
+        self.with_allowed: Callable[[Binding, Network], Network] = lambda _, network: network
+        """This adds the hosts that owners have allowed from the chat. It must not do I/O."""
         self._options, self._listed = options, listed
 
     def open(self, binding: Binding) -> Workspace:
@@ -110,7 +112,8 @@ class Workspaces:
         listed = self._listed()
         options = listed.get(_origin(binding, listed), WorkspaceOptions())
         public = self._options.network if options.network is None else options.network
-        return Network(hosts=options.hosts, public=public, fake_ip=self._options.fake_ip)
+        network = Network(hosts=options.hosts, public=public, fake_ip=self._options.fake_ip)
+        return self.with_allowed(binding, network)
 
     async def erase(self, workspace: Path) -> None:
         """Empties the workspace's homes and /tmp. A task that shares another's has none of its own."""

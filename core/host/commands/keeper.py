@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from core.host import messages as m
+from core.host.addresses import PRIVATE
 from core.host.codec import pack
 from core.host.commands.loopback import Loopback
 from core.host.commands.proxy import Proxy
@@ -61,7 +62,7 @@ class _Keeper:
         self._launch, self._loopback = launch, loopback
         self._home = SandboxHome(launch.home) if launch.home else None
         self._output = Transcript()
-        self._refused: list[str] = []
+        self._refused: list[m.Refused] = []
         self._stopped_for = ""
         self._code = 0
         self._ended = threading.Event()
@@ -157,14 +158,16 @@ class _Keeper:
         self._print(f"\n[{text}]\n")
 
     def _note_refused(self, host: str, reason: str) -> None:
+        refused = m.Refused(host, private=reason == PRIVATE)
         with self._changed:
-            if host not in self._refused and len(self._refused) < _MOST_REFUSED:
-                self._refused.append(host)
+            if refused not in self._refused and len(self._refused) < _MOST_REFUSED:
+                self._refused.append(refused)
                 self._tell(f"The sandbox refused a connection to {host}: {reason}.")
+                self._print("[An owner can allow it for this workspace from the chat. You are then told.]\n")
 
     def _news(self, printed: int, refused: int) -> list[m.Message]:
         pieces = (m.Printed(*piece) for piece in self._output.since(printed))
-        return [*map(m.Refused, self._refused[refused:]), *pieces]
+        return [*self._refused[refused:], *pieces]
 
     def _serve(self, connection: socket.socket) -> None:
         link = Link(connection)
