@@ -26,8 +26,8 @@ _ABOUT_SANDBOX = (
 
 class _Bash(BaseModel):
     command: str = Field(min_length=1, max_length=100_000)
-    description: str = Field(description="What it does, in a few words")
-    timeoutMs: int | None = Field(None, gt=0, description=f"Default {_DEFAULT_MS}, at most {_LONGEST_MS}")
+    description: str = Field("", description="What it does, in a few words")
+    timeoutMs: int | None = Field(None, ge=0, description=f"Default {_DEFAULT_MS}, at most {_LONGEST_MS}")
     workdir: str | None = None
     run_in_background: bool | None = Field(None, description="For long work. Its end wakes you")
     network: bool | None = Field(None, description="Set if it needs the network; an owner may be asked")
@@ -42,7 +42,7 @@ class _Job(BaseModel):
 
 class _Output(_Job):
     wait: bool | None = None
-    timeout_ms: int | None = Field(None, gt=0)
+    timeout_ms: int | None = Field(None, ge=0)
 
 
 def shell_tools(engine: Engine, *, sandboxed: bool) -> list[Tool]:
@@ -73,7 +73,8 @@ class _Shell:
         self._engine = engine
 
     async def bash(self, arguments: _Bash, context: Context) -> str | Output:
-        engine, description = self._engine, " ".join(arguments.description.split())[:200]
+        engine = self._engine
+        description = " ".join((arguments.description.strip() or arguments.command).split())[:200]
         if arguments.run_in_background:
             job = await self._start_job(arguments, description, context)
             return f"Started job {job}. You will be told when it ends."
