@@ -2,12 +2,14 @@
 
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from core.model.faults import garbled
+from core.model.mending import strict_json, tool_name
 from core.model.text import is_object, valid
-from core.model.types import Call
+from core.model.types import Call, ToolSpec
 
 MAX_CALLS = 256
 
@@ -20,8 +22,12 @@ class _Partial:
     opaque: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def arguments(self) -> str:
+    def written(self) -> str:
         return valid("".join(self.pieces))
+
+    @property
+    def arguments(self) -> str:
+        return strict_json(self.written)
 
     @property
     def whole(self) -> bool:
@@ -34,7 +40,8 @@ def storable(value: Any) -> Any:
 
 
 class Calls:
-    def __init__(self) -> None:
+    def __init__(self, tools: Sequence[ToolSpec] = ()) -> None:
+        self._names = [tool.name for tool in tools]
         self._all: list[_Partial] = []
         self._at: dict[int | None, _Partial] = {}
 
@@ -52,7 +59,7 @@ class Calls:
         call.id = call.id or id_
         if name != call.name:  # Some servers repeat the name, and some split it.
             call.name += name
-        if piece and not (name and call.whole and piece == call.arguments):  # Some end by repeating it all.
+        if piece and not (name and call.whole and piece == call.written):  # Some end by repeating it all.
             call.pieces.append(piece)
         if extra:
             call.opaque["extra_content"] = storable(extra)
@@ -72,14 +79,17 @@ class Calls:
     def finish(self, *, only_whole: bool) -> tuple[Call, ...]:
         calls: dict[str, Call] = {}
         for call in self._all:
-            if only_whole and not (call.name and is_object(call.arguments)):
+            arguments = call.arguments
+            if only_whole and not (call.name and is_object(arguments)):
                 continue
             if not (name := valid(call.name).strip()):
                 raise garbled("a tool call has no name")
             id_ = valid(call.id)
             if not id_ or id_ in calls:
                 id_ = f"call_{secrets.token_hex(8)}"
-            calls[id_] = Call(id_, name, call.arguments if call.arguments.strip() else "{}", call.opaque)
+            calls[id_] = Call(
+                id_, tool_name(name, self._names), arguments if arguments.strip() else "{}", call.opaque
+            )
         return tuple(calls.values())
 
     def _owner(self, index: int | None, id_: str, name: str, piece: str) -> _Partial:

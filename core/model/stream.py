@@ -43,7 +43,7 @@ class Stream(ABC):
         self._event = bytearray()
         self._document = bytearray()
         self._content = Content(show, tools)
-        self._calls = Calls()
+        self._calls = Calls(tools)
         self._reasoning: list[str] = []
         self._opaque: dict[str, Any] = {}
         self._usage: Usage | None = None

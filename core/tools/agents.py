@@ -19,7 +19,7 @@ _LISTED = 30
 
 
 class _Delegate(BaseModel):
-    description: str = Field(description="A few words")
+    description: str = Field("", description="A few words")
     prompt: str = Field(min_length=1, description="The whole task; it sees nothing else")
     run_in_background: bool | None = None
 
@@ -58,7 +58,7 @@ def _start(engine: Engine, arguments: _Delegate, context: Context, tx: Tx) -> in
         raise ToolError(
             f"{limit} subagents are at work, which is the limit. Wait for one, or do it yourself."
         )
-    title = " ".join(arguments.description.split())[:80]
+    title = " ".join((arguments.description.strip() or arguments.prompt).split())[:80]
     child = engine.child(tx, parent, "subagent", turn.actor.account, title)
     awaited_by = "" if arguments.run_in_background else context.call
     tx.conversations.change(child.id, started_by=context.call, awaited_by=awaited_by)

@@ -31,16 +31,17 @@ _or_label = BeforeValidator(lambda given: {"label": given} if isinstance(given, 
 
 
 class _Item(_Text):
-    id: str = Field(max_length=100)
+    id: str = Field("", max_length=100)
     question: str = Field(min_length=1, max_length=8000)
     header: str | None = Field(None, max_length=200)
     options: list[Annotated[_Option, _or_label]] | None = Field(None, max_length=MAX_OPTIONS)
     multi_select: bool | None = None
 
-    def stored(self) -> Item:
+    def stored(self, number: int) -> Item:
         options = tuple(Option(each.label, each.description or "") for each in self.options or ())
         many = bool(self.multi_select and options)
-        return Item(id=self.id, text=self.question, header=self.header or "", options=options, many=many)
+        id_ = self.id or f"question_{number}"
+        return Item(id=id_, text=self.question, header=self.header or "", options=options, many=many)
 
 
 class _Ask(_Text):
@@ -51,7 +52,7 @@ class _Ask(_Text):
 
 def ask_tool(engine: Engine, find_person: Callable[[str, Tx, Conversation, Actor], Actor]) -> Tool:
     async def ask(arguments: _Ask, context: Context) -> str:
-        items = tuple(each.stored() for each in arguments.questions)
+        items = tuple(each.stored(number) for number, each in enumerate(arguments.questions, 1))
         if len({item.id for item in items}) < len(items):
             raise ToolError("two questions have the same id. Give each its own.")
         wait = engine.config.question_wait if arguments.timeout is None else arguments.timeout

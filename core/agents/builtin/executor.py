@@ -1,15 +1,15 @@
 """Every tool call passes through here: authorised, validated, timed and bounded."""
 
 import logging
-from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from core.agents.builtin.arguments import fitted
 from core.agents.builtin.profile import Profile
 from core.engine.transcript import clip
+from core.model.mending import parse
 from core.model.text import valid
 from core.model.types import Call
 from core.store.events import Returned
@@ -46,7 +46,7 @@ async def _run(call: Call, profile: Profile, context: Context, clock: Clock) -> 
     if not (tool := profile.tools.get(call.name)):
         others = f" The tools are: {', '.join(profile.tools)}." if profile.tools else ""
         raise ToolError(f"{call.name[:80]} was refused: {profile.refusal}.{others}")
-    arguments = _unwrapped(_arguments(call), tool.spec.parameters)
+    arguments = fitted(_arguments(call), dict(tool.spec.parameters))
     try:
         async with clock.deadline(clock.now() + tool.timeout if tool.timeout else None):
             return await tool.run(arguments, context)
@@ -55,27 +55,12 @@ async def _run(call: Call, profile: Profile, context: Context, clock: Clock) -> 
 
 
 def _arguments(call: Call) -> dict[str, Any]:
+    text = call.arguments.strip() or "{}"
     try:
-        arguments = from_json(call.arguments.strip() or "{}", allow_inf_nan=False)
+        from_json(text, allow_inf_nan=False)  # This is the stricter about depth and broken characters.
+        arguments = parse(text)
     except ValueError as error:
         raise ToolError(f"the arguments are not valid JSON ({error}). Call {call.name} again.") from None
-    if not isinstance(arguments := _unwrapped(arguments, {"type": "object"}), dict):
+    if not isinstance(arguments, dict):
         raise ToolError(f"the arguments must be a JSON object. Call {call.name} again.")
     return arguments
-
-
-def _unwrapped(value: Any, schema: object) -> Any:
-    """Mends two habits of open models: a list or object written as a JSON string, and a list's lone item."""
-    if not isinstance(schema, Mapping) or schema.get("type") not in ("array", "object"):
-        return value
-    if isinstance(value, str):
-        with suppress(ValueError):
-            if isinstance(parsed := from_json(value, allow_inf_nan=False), list | dict):
-                value = parsed
-    if schema["type"] == "array" and isinstance(value, list | dict):
-        return [
-            _unwrapped(item, schema.get("items")) for item in (value if isinstance(value, list) else [value])
-        ]
-    if isinstance(value, dict) and isinstance(fields := schema.get("properties"), Mapping):
-        return {name: _unwrapped(each, fields.get(name)) for name, each in value.items()}
-    return value
