@@ -96,6 +96,13 @@ def test_a_workbook_shows_every_row_in_its_place_and_all_around_it():
     }
 
 
+def test_a_huge_filtered_sheet_gives_its_visible_rows_and_says_so(monkeypatch):
+    monkeypatch.setattr("core.files.office.excel._MOST_CELLS", 2)
+    text = changed("sheet.xlsx", ("xl/worksheets/sheet1.xml", '(<row [^>]*)hidden="false"', r'\1hidden="1"'))
+    assert text.startswith("[This may leave out hidden or filtered rows") and "| Total | 42 |" in text
+    assert "苹果" not in text
+
+
 def test_an_opendocument_sheet_does_too():
     empty = '<table:table-row table:number-rows-repeated="{}"><table:table-cell/></table:table-row>'
     row = """<table:table-row table:visibility="{}"><table:table-cell table:number-columns-repeated="2"/>

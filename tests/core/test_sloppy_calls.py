@@ -8,7 +8,21 @@ from core.agents.builtin.arguments import fitted
 from core.model.mending import strict_json, tool_name
 from core.tools.tool import ToolError
 from tests.fakes import model
+from tests.gateway.agent.test_mcp_tools import SERVER, start
 
+TYPED_SERVER = """
+import json, sys
+from tests.fakes.mcp_raw import GREETING
+schema = {"type": "object", "properties": {"pots": {"type": "integer"}, "dry": {"type": "boolean"}}}
+for request in map(json.loads, sys.stdin):
+    answer = {
+        "initialize": {"result": GREETING},
+        "tools/list": {"result": {"tools": [{"name": "water", "inputSchema": schema}]}},
+        "tools/call": {"result": {"structuredContent": request.get("params", {}).get("arguments")}},
+    }.get(request["method"], {"error": {"code": -32601, "message": "Method not found"}})
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"""
 SCHEMA = {
     "type": "object",
     "required": ["file_path"],
@@ -129,3 +143,22 @@ async def test_leniency_runs_nothing_cut_doubtful_or_forbidden(rig, text, argume
     asked = await asked_after(rig, "functions.write", arguments, text)
     assert cause in asked.body["messages"][-1]["content"]
     assert not (rig.workspace() / "a.txt").exists()
+
+
+async def test_an_mcp_tool_gets_its_types(rig, caplog):
+    await start(rig, caplog, SERVER | {"args": ["-c", TYPED_SERVER]})
+    asked = await asked_after(rig, "functions.mcp__fake__water", '{"pots": "3", "dry": "false"}')
+    assert asked.body["messages"][-1]["content"] == '{"pots": 3, "dry": false}'
+
+
+async def test_bash_needs_only_its_command(rig):
+    await rig.start()
+    asked = await asked_after(rig, "bash", '{"command": "echo $((6*7))", "timeoutMs": 0, "network": ""}')
+    assert asked.body["messages"][-1]["content"] == "42\n\n[exit code 0]"
+
+
+async def test_a_question_needs_no_id(rig):
+    await rig.start()
+    arguments = '{"questions": [{"question": "Fern?"}, {"question": "Moss?"}], "timeout": 0}'
+    asked = await asked_after(rig, "ask_user_question", arguments)
+    assert '"pending": true' in asked.body["messages"][-1]["content"]

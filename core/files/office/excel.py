@@ -9,6 +9,8 @@ from lxml import etree
 from core.files.office.grid import Sheet, letters
 from core.files.office.package import Element, Package, child, comment, reference, words
 
+_MOST_CELLS = 350_000
+"""The converter takes 2 kB a cell. Past this, a workbook may fit a worker only with its rows still hidden."""
 _YES = ("1", "true")
 _MARGINS = [f"{pages}{kind}" for pages in ("odd", "even", "first") for kind in ("Header", "Footer")]
 _MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|.)')
@@ -16,10 +18,13 @@ _CODES = {"&&": "&", "&P": "(page)", "&N": "(pages)", "&D": "(date)", "&A": "(sh
 
 
 def reveal(package: Package) -> list[Sheet]:
-    parts, sheets = package.targets(package.main), []
+    """Raises `ValueError` for a workbook that is too large."""
+    parts, sheets, room = package.targets(package.main), [], _MOST_CELLS
     for entry in package.tree(package.main).iterfind("{*}sheets/{*}sheet"):
         sheet = Sheet(entry.get("name"), hidden=entry.attrib.pop("state", "visible") != "visible")
         name = parts[reference(entry)]
+        if (room := room - package.parts[name].count(b"</c>")) < 0:
+            raise ValueError("too large")
         root = _rewrite(package, name, sheet)
         sheet.hidden_columns = [
             (int(each.get("min")), int(each.get("max")))
