@@ -6,12 +6,22 @@ import stat
 import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 _PROBE_SECONDS = 20
 _ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--new-session")
 # In a namespace of its own a command could rename what is mounted in this one. Old versions lack the option.
 _NO_NESTING = ("--unshare-user", "--disable-userns")
+
+
+@dataclass(frozen=True, slots=True)
+class Anchor:
+    """A path in a writable folder that stays writable, and can be neither moved nor removed."""
+
+    path: Path
+    source: Path | None = None
+    """This is shown there, in place of what the path holds."""
 
 
 class Bubblewrap:
@@ -55,17 +65,21 @@ class Bubblewrap:
         return self.trial()
 
 
-def pinned_options(paths: Sequence[Path], held: ExitStack) -> tuple[list[str], list[int]]:
-    """Returns the options that make these read-only, and the descriptors that they name.
+def pinned_options(pins: Sequence[Path | Anchor], held: ExitStack) -> tuple[list[str], list[int]]:
+    """Returns the options that mount these, and the descriptors that they name. A plain path is read-only.
 
     A path could be swapped for a link before it is mounted, and would then show whatever that points at.
     """
     options, descriptors = [], []
-    for path in paths:
+    for pin in pins:
+        path, source = (pin.path, pin.source or pin.path) if isinstance(pin, Anchor) else (pin, pin)
         with suppress(OSError):
-            descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+            folder = os.path.realpath(source.parent) if source != path else source.parent
+            descriptor = os.open(source, os.O_PATH | os.O_NOFOLLOW)
             held.callback(os.close, descriptor)
-            if not stat.S_ISLNK(os.fstat(descriptor).st_mode):
-                options += ["--ro-bind-fd", str(descriptor), str(path)]
+            is_there = Path(os.readlink(f"/proc/self/fd/{descriptor}")) == Path(folder, source.name)
+            if is_there and not stat.S_ISLNK(os.fstat(descriptor).st_mode):
+                option = "--bind-fd" if isinstance(pin, Anchor) else "--ro-bind-fd"
+                options += [option, str(descriptor), str(path)]
                 descriptors.append(descriptor)
     return options, descriptors
