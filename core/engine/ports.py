@@ -65,7 +65,9 @@ class Rights:
 
     def binding(self, actor: Actor, lineage: Sequence[Conversation]) -> Binding:
         where = WorkspaceId(self.workspace)
-        return Binding(where, self.origin, actor.account, actor.owner, lineage[0].id, lineage[-1].id)
+        return Binding(
+            where, self.origin, actor.account, actor.owner, lineage[0].id, lineage[-1].id, name=actor.name
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

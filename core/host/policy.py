@@ -25,6 +25,16 @@ class Mount:
     writable: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class Author:
+    """Whose commits these are. Each has repositories of their own."""
+
+    account: str = ""
+    name: str = ""
+    operator: bool = True
+    """If this is an owner, the operator's name in git is theirs."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Policy:
     """What one actor's commands and operations see and may change."""
@@ -46,6 +56,7 @@ class Policy:
     mounts: Sequence[Mount] = ()
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     limits: Limits = Limits()
+    author: Author = Author()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -11,7 +11,7 @@ from typing import Literal, ParamSpec, TypeVar
 from core.host import housekeeping
 from core.host.messages import Stamp
 from core.host.operations import Operation
-from core.host.policy import Command, Limits, Mount, Network, Policy
+from core.host.policy import Author, Command, Limits, Mount, Network, Policy
 from core.workspace.machine import Machine
 from core.workspace.protocols import Process, Workspace, WorkspaceId
 
@@ -60,6 +60,7 @@ class Binding:
     """This is the main conversation that a subagent or a side chat hangs from, or else the same one."""
     program: str = ""
     """An outside agent has homes of its own, so that no command can configure it or read its files."""
+    name: str = ""
 
 
 class Workspaces:
@@ -74,6 +75,8 @@ class Workspaces:
         """Each of these hears of every command that starts."""
         self.with_allowed: Callable[[Binding, Network], Network] = lambda _, network: network
         """This adds the hosts that owners have allowed from the chat. It must not do I/O."""
+        self.is_operator: Callable[[str], bool] = lambda _: True
+        """This says whether an owner's account is that of the person who runs the machine."""
         self._options, self._listed = options, listed
 
     def open(self, binding: Binding) -> Workspace:
@@ -106,6 +109,7 @@ class Workspaces:
             mounts=[mount for mounts in self.mounts for mount in mounts(binding)],
             env=options.env,
             limits=self._options.limits,
+            author=Author(binding.account, binding.name, self.is_operator(binding.account)),
         )
 
     def network(self, binding: Binding) -> Network:
