@@ -17,7 +17,7 @@ from functools import partial
 from core.engine.inputs import Inputs
 from core.engine.ports import CallRef, Notice, TurnListener, TurnProgress
 from core.model.text import valid
-from core.store.conversations import Conversation, Turn
+from core.store.conversations import Actor, Conversation, Turn
 from core.store.database import Store
 from core.store.jobs import Job
 from core.store.transaction import Tx
@@ -57,6 +57,8 @@ class Jobs:
     redact: Redactor
     tasks: Tasks
     machine: Machine
+    on_rejoined: list[Callable[[Tx, Conversation, Actor, Process], None]] = field(default_factory=list)
+    """Each of these hears of an earlier gateway's command, with its conversation as it then was."""
     _running: dict[int, _Running] = field(default_factory=dict)
     _foreground: dict[int, Job] = field(default_factory=dict)
     _held: dict[str, Process] = field(default_factory=dict)
@@ -122,6 +124,7 @@ class Jobs:
             return True
         if key in await self.machine.commands() and (process := await self.machine.attach(key)):
             self._held[key] = process
+            await self.store.run(partial(self._call_rejoined, call, process))
         return key in self._held
 
     def rejoined(self, call: CallRef) -> Process | None:
@@ -168,6 +171,7 @@ class Jobs:
                 origin=turn.origin,
                 description=description,
                 command_key=key_of(call),
+                workspace=conversation.workspace,
             )
             tx.after(partial(self._watch, number := tx.jobs.add(job), run))
             return number
@@ -246,8 +250,20 @@ class Jobs:
     async def _rejoin(self, key: str, job: int) -> None:
         """A machine that is out of reach is waited for. Only its own word makes a job lost."""
         if process := await self.machine.attach(key):
+            await self.store.run(partial(self._job_rejoined, job, process))
             return await self._supervise(job, process)
         await self.store.run(partial(self._ended, job, None, ""))
+
+    def _call_rejoined(self, call: CallRef, process: Process, tx: Tx) -> None:
+        conversation, turn = call.current(tx)
+        for listener in self.on_rejoined:
+            listener(tx, conversation, turn.actor, process)
+
+    def _job_rejoined(self, number: int, process: Process, tx: Tx) -> None:
+        if job := tx.jobs.find(number):
+            conversation = replace(tx.conversations[job.conversation], workspace=job.workspace)
+            for listener in self.on_rejoined:
+                listener(tx, conversation, job.actor, process)
 
     async def _supervise(self, job: int, process: Process) -> None:
         self._running[job].process, code = process, None

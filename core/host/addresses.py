@@ -68,16 +68,28 @@ def is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
-def is_listed(network: Network, target: Endpoint) -> bool:
-    return any(each in (target, (target.host, 0)) for each in map(split_host, network.hosts))
+def looks_private(host: str) -> bool:
+    """This needs no look-up, and so can't tell where a public name leads."""
+    with suppress(ValueError):
+        return not is_public(host)
+    return not is_public_name(host)
+
+
+def may_look_up(network: Network, target: Endpoint) -> bool:
+    """A name that can't be allowed is not looked up, since the look-up itself could carry data out."""
+    return network.public or _is_among((*network.hosts, *network.public_hosts), target)
+
+
+def _is_among(hosts: Sequence[str], target: Endpoint) -> bool:
+    return any(each in (target, (target.host, 0)) for each in map(split_host, hosts))
 
 
 def refusal(network: Network, target: Endpoint, addresses: Sequence[str]) -> str:
     """Says why the target, which resolves to these addresses or to none, is not allowed."""
-    if is_listed(network, target):
+    if _is_among(network.hosts, target):
         return ""
-    if not network.public:
-        return "it is not among the workspace's hosts"
+    if not may_look_up(network, target):
+        return PRIVATE if looks_private(target.host) else "it is not among the workspace's hosts"
     by_name = not addresses or (network.fake_ip and all(map(is_fake, addresses)))
     if is_public_name(target.host) if by_name else all(map(is_public, addresses)):
         return ""

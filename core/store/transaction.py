@@ -13,6 +13,7 @@ from core.store import (
     conversations,
     data_folder,
     jobs,
+    network,
     notes,
     people,
     places,
@@ -64,6 +65,8 @@ class Tx:
         self.data_folder = data_folder.DataFolder(db)
         self.deferred = traffic.DeferredWorkTable(db)
         self.held = traffic.HeldTable(db)
+        self.host_cards = network.HostCardTable(db)
+        self.host_waiters = network.HostWaiterTable(db)
         self.inputs = conversations.InputTable(db)
         self.jobs = jobs.JobTable(db)
         self.log = Log(db, lambda: self.now)
@@ -74,6 +77,7 @@ class Tx:
         self.plans = plans.PlanTable(db)
         self.presences = presences.PresenceTable(db)
         self.prompts = prompts.CommandPromptTable(db)
+        self.published_ports = network.PublishedPortTable(db)
         self.question_lists = questions.QuestionListTable(db)
         self.questions = questions.QuestionTable(db)
         self.reminders = schedules.ReminderTable(db)
@@ -87,6 +91,7 @@ class Tx:
         self.tasks = tasks.TaskTable(db)
         self.unconfirmed_sends = traffic.UnconfirmedSendTable(db)
         self.workspace_grants = tasks.WorkspaceGrantTable(db)
+        self.workspace_hosts = network.WorkspaceHostTable(db)
         self.written_languages = people.WrittenLanguageTable(db)
 
     def after(self, effect: Callable[[], object]) -> None:

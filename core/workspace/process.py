@@ -47,8 +47,8 @@ class HostedProcess:
         self._outcome: int | Exception | None = None
         self._orders: dict[type, m.Message] = {}
         """These are sent again on each new connection."""
-        self._refused: list[str] = []
-        self._listeners: list[Callable[[str], None]] = []
+        self._refused: list[tuple[str, bool]] = []
+        self._listeners: list[Callable[[str, bool], None]] = []
         self._streams = StreamCarrier(self._post, reach.tasks)
         self._stdio: socket.socket | None = None
         self._numbers = itertools.count(-1, -1)
@@ -102,10 +102,10 @@ class HostedProcess:
     def allow(self, network: Network) -> None:
         self._order(m.Allow(network))
 
-    def on_refused(self, listener: Callable[[str], None]) -> None:
+    def on_refused(self, listener: Callable[[str, bool], None]) -> None:
         self._listeners.append(listener)
-        for host in self._refused:
-            listener(host)
+        for refused in self._refused:
+            listener(*refused)
 
     async def stdio(self, line_bytes: int) -> Streams:
         return await asyncio.open_unix_connection(sock=self._stdio, limit=line_bytes)
@@ -165,7 +165,7 @@ class HostedProcess:
             case m.Printed():
                 self.output.put(message.position, message.text)
             case m.Refused():
-                self._note_refused(message.host)
+                self._note_refused(message)
             case m.Ended() if message.code is not None:
                 self._outcome = message.code if 0 <= message.code < 256 else _KILLED
             case m.Ended() | m.Unknown():
@@ -181,15 +181,15 @@ class HostedProcess:
             case m.Data() | m.Taken():
                 self._streams.take(message)
 
-    def _note_refused(self, host: str) -> None:
+    def _note_refused(self, message: m.Refused) -> None:
         try:
-            host = str(split_host(host))
+            refused = str(split_host(message.host)), message.private
         except ValueError:
             raise Malformed("a refused host is no host") from None
-        if host not in self._refused and len(self._refused) < _MOST_REFUSED:
-            self._refused.append(host)
+        if refused not in self._refused and len(self._refused) < _MOST_REFUSED:
+            self._refused.append(refused)
             for listener in self._listeners:
-                asyncio.get_running_loop().call_soon(listener, host)
+                asyncio.get_running_loop().call_soon(listener, *refused)
 
     def _finish(self, _: object) -> None:
         if self._outcome is None:

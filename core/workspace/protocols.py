@@ -58,8 +58,8 @@ class Process(Protocol):
     def allow(self, network: Network) -> None:
         """Changes where it may connect from now on."""
 
-    def on_refused(self, listener: Callable[[str], None]) -> None:
-        """The listener gets each `host:port` that the proxy has refused or will. A command chose the name."""
+    def on_refused(self, listener: Callable[[str, bool], None]) -> None:
+        """The listener gets each refused `host:port`, past ones too, and whether it is a private one."""
 
     async def stdio(self, line_bytes: int) -> Streams:
         """Returns a program's standard output, which takes lines so long, and its input. Call it once."""

@@ -12,6 +12,7 @@ from gateway.app.wiring import (
     files,
     inbox,
     memory,
+    network,
     outside_agents,
     people,
     progress,
@@ -33,9 +34,10 @@ class Assembly:
         self.base = base
         self.parts = parts = Parts(base)
         wirings = [area.wire(base, parts) for area in _AREAS]
+        wirings.append(network.wire(base, parts))
         outside, wiring = outside_agents.build(base, parts)
         wirings.append(wiring)
-        self.reloader = Reloader(base.settings, [base.reload])
+        self.reloader = Reloader(base.settings, [base.reload, parts.hosts.reach.update])
         wirings.append(Wiring(features=[Reload(self.reloader, parts.requests)]))
         features = [feature for each in wirings for feature in each.features]
         parts.tools += [tool for each in wirings for tool in each.tools]

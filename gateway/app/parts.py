@@ -13,6 +13,9 @@ from gateway.app.base import Base
 from gateway.app.output import build_output
 from gateway.app.questions import build_inbox, build_listener
 from gateway.chat.request import ChatRequests
+from gateway.features.network.cards import HostCards
+from gateway.features.network.hosts import WorkspaceHosts
+from gateway.features.network.reach import Reach
 from gateway.features.research import Research
 from gateway.features.side.closing import SideClosing
 from gateway.features.side.forks import Forks
@@ -45,6 +48,11 @@ class Parts:
         self.opening = SideOpening(store, engine, self.outbox, self.threads, self.forks, self.submitter)
         self.closing = SideClosing(engine, self.outbox, base.access, settings)
         self.research = Research(engine, self.talk, settings)
+        reach, cards = (
+            Reach(engine, base.tasks, settings),
+            HostCards(base.access, self.outbox, base.platforms),
+        )
+        self.hosts = WorkspaceHosts(engine, base.policy, self.talk, reach, cards)
         self.tools: list[Tool] = []
         self.profiles = Profiles(lambda: [*self.tools, *base.mcp.tools()], settings)
         self.on_forget: list[AccountHook] = []

@@ -10,6 +10,7 @@ from gateway.chat.declare import TAG, Command, OnButton, tag_of
 from gateway.chat.parse import pick, word
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.features import ranks, usable
+from gateway.features.network.hosts import WorkspaceHosts
 from gateway.features.talk import Talk
 from gateway.features.workspaces.adding import WorkspaceAdding
 from gateway.features.workspaces.grants import WorkspaceGrants
@@ -28,6 +29,7 @@ class Choices:
     talk: Talk
     adding: WorkspaceAdding
     grants: WorkspaceGrants
+    hosts: WorkspaceHosts
 
     @Command("pure-chat", "mode", choices=("on", "off"))
     def pure_chat(self, request: ChatRequest, argument: str) -> None:
@@ -122,6 +124,8 @@ class Choices:
             "remove": self.adding.remove,
             "grant": self.grants.grant,
             "revoke": self.grants.revoke,
+            "hosts": self.hosts.show,
+            "allow": self.hosts.allow,
         }
         verb, *rest = argument.split(maxsplit=1) or [""]
         if not (action := actions.get(word(verb))) or pick(argument, self.policy.folders(request.tx)):

@@ -1,5 +1,6 @@
-"""`/status` and `/jobs`: what a conversation's agent is doing."""
+"""`/status`: what a conversation's agent is doing."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from adapters.contract import Button
@@ -14,12 +15,16 @@ from core.tools.mcp import McpServers
 from gateway import texts
 from gateway.chat.declare import Command, OnButton
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.delivery.outbox import Rows
 from gateway.features import goal, sign_in
 from gateway.features.talk import Talk
 from gateway.people.access import Access
 
 _NEEDS = {"network": "status.network", "unsandboxed": "status.unsandboxed"}
 _MOST_BUTTONS = 10
+
+Section = Callable[[ChatRequest, Conversation], tuple[list[str], Rows]]
+"""Another feature adds lines and buttons with this."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Status:
     mcp: McpServers
     talk: Talk
     access: Access
+    sections: Sequence[Section]
 
     @Command("status", urgent=True)
     def status(self, request: ChatRequest, _: str) -> None:
@@ -79,7 +85,7 @@ class Status:
             lines.append(request.text("status.standing", name=name, what=what))
             label = request.plain("status.revoke", name=texts.shorten(name, 12), what=what)
             buttons.append((Button(f"unapprove:{each.id}", label),))
-        rows = tuple(buttons[:_MOST_BUTTONS]) if request.actor.owner else ()
+        rows: Rows = tuple(buttons[:_MOST_BUTTONS]) if request.actor.owner else ()
         rows += tuple((sign_in.button(request, name),) for name in signed_out[:_MOST_BUTTONS])
         hosts = _allowed_hosts(request, conversation)
         for allowed in hosts[:_MOST_BUTTONS]:
@@ -90,6 +96,8 @@ class Status:
             rows += ((Button(f"unallow:{allowed.id}", label),),)
         if len(hosts) > _MOST_BUTTONS:
             lines.append(request.text("hosts.more", count=len(hosts) - _MOST_BUTTONS))
+        for more_lines, more_rows in (section(request, conversation) for section in self.sections):
+            lines, rows = lines + more_lines, rows + more_rows
         request.post("\n".join(lines), personal=True, about=About("aside", conversation.id), buttons=rows)
 
     @OnButton("unapprove", int)
@@ -108,14 +116,6 @@ class Status:
             raise Refusal("refusal.stale")
         request.tx.allowed_hosts.remove(number)
         request.tell("hosts.revoked")
-
-    @Command("jobs")
-    def jobs(self, request: ChatRequest, _: str) -> None:
-        lines = [
-            request.text(f"jobs.{job.state}", number=job.id, description=job.description, code=job.exit_code)
-            for job in self.engine.jobs.seen_from(request.tx, self.talk.meant(request))
-        ]
-        request.post("\n".join(lines) or request.text("jobs.none"), personal=True)
 
 
 def _allowed_hosts(request: ChatRequest, conversation: Conversation) -> list[AllowedHost]:

@@ -59,10 +59,11 @@ async def test_a_listed_host_is_reached(desk, site, heads, client):
 async def test_the_machines_loopback_is_refused_reported_and_named(desk, site, heads, client, public, name):
     target, refused = site.replace("127.0.0.1", name), []
     process = await desk.start(f"{client} -f {target}", network=Network(public=public))
-    process.on_refused(refused.append)
+    process.on_refused(lambda *given: refused.append(given))
     assert await process.wait() and not heads
     await asyncio.sleep(0)
-    assert refused == [target] and f"refused a connection to {target}" in process.output.read()[0]
+    assert refused == [(target, True)]
+    assert f"refused a connection to {target}" in process.output.read()[0]
 
 
 async def test_the_list_changes_while_a_job_runs_also_after_a_restart(desk, site):

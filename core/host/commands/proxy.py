@@ -6,10 +6,11 @@ import re
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from io import BufferedReader
 
-from core.host.addresses import Endpoint, is_listed, is_loopback, refusal, split_host
+from core.host.addresses import Endpoint, is_loopback, may_look_up, refusal, split_host
 from core.host.commands.streams import accept_all, in_thread, shut
 from core.host.commands.upstream import DIAL_SECONDS, Upstream, read_head, upstream_for
 from core.host.policy import Network
@@ -38,6 +39,8 @@ class Proxy:
 
     def allow(self, network: Network) -> None:
         """Sets the policy, and cuts the connections that it no longer allows."""
+        if network.approved or self._network.approved:
+            network = replace(network, public=True, approved=True)
         self._network = network
         for connection, (target, addresses) in list(self._open.items()):
             if refusal(network, target, addresses):
@@ -112,8 +115,7 @@ class Proxy:
         self, target: Endpoint, upstream: Upstream | None, held: ExitStack, *, tunnel: bool = True
     ) -> socket.socket:
         addresses: list[str] = []
-        # A name that can't be allowed is not looked up, since the look-up itself could carry data out.
-        if self._network.public or is_listed(self._network, target):
+        if may_look_up(self._network, target):
             with suppress(OSError, UnicodeError):
                 found = socket.getaddrinfo(*target, type=socket.SOCK_STREAM)
                 addresses = list(dict.fromkeys(str(each[4][0]) for each in found))

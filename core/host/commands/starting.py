@@ -27,6 +27,7 @@ from core.host.sandbox import environment as variables
 from core.host.sandbox.bubblewrap import Bubblewrap
 from core.host.sandbox.planner import Planner, under
 from core.host.sandbox.programs import installation_of
+from core.host.sandbox.registries import Carried, Registries
 
 _KEY = re.compile(r"[\w-]{1,64}", re.ASCII)
 _MOST_LOOPBACKS = 64
@@ -38,6 +39,7 @@ class Commands:
         self._folder = under(setup.state, f"{RECORDS}/{setup.scope}")
         self._proxies = {**variables.proxy_variables(), **setup.proxies}
         self._planner, self._bubblewrap, self._spawner = planner, bubblewrap, spawner
+        self._registries = Registries(under(setup.state, "sandbox/etc"))
         self._loopbacks: dict[str, Loopback] = {}
         self._can_enter: bool | None = None
         self._joining, self._recording = threading.Lock(), threading.Lock()
@@ -152,12 +154,13 @@ class Commands:
         if self._bubblewrap.problem:
             raise ToolError(f"The command was not run, as there is no sandbox: {self._bubblewrap.problem}.")
         plan, home = self._planner.for_command(policy, installation), self._planner.home(policy)
+        registries = self._registries.current() if policy.owner else Carried((), {})
         # Node's `fetch` uses the proxy only when it is told to.
-        environment = variables.with_direct_loopback({"NODE_USE_ENV_PROXY": "1", **plan.environment})
+        environment = {"NODE_USE_ENV_PROXY": "1", **registries.variables, **plan.environment}
         return replace(
             launch,
-            environment=installation.applied_to(environment),
-            bubblewrap=[*self._bubblewrap.launcher(), *plan.options],
+            environment=installation.applied_to(variables.with_direct_loopback(environment)),
+            bubblewrap=[*self._bubblewrap.launcher(), *registries.options, *plan.options],
             pinned=plan.pinned,
             prelude=plan.prelude,
             home=home.folder if home else None,

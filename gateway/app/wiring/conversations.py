@@ -19,7 +19,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
     adding = WorkspaceAdding(base.store, base.policy, parts.requests, base.settings, base.hidden)
     grants = WorkspaceGrants(base.access, base.policy, engine.jobs)
     features = [
-        Choices(engine, base.policy, talk, adding, grants),
+        Choices(engine, base.policy, talk, adding, grants, parts.hosts),
         adding,
         grants,
         Stop(engine, talk, partial(held.drop, base.spool), parts.outbox),

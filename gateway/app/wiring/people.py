@@ -28,7 +28,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
     base.mcp.on_secrets = base.redact.add
     features = [
         SignIn(base.mcp, base.store, base.tasks, direct),
-        Status(parts.engine, parts.profiles, base.mcp, parts.talk, base.access),
+        Status(parts.engine, parts.profiles, base.mcp, parts.talk, base.access, [parts.hosts.in_status]),
         Overview(parts.engine, wording, parts.outbox, parts.questions.cards, parts.forks, parts.talk),
         usage,
         Preferences(base.access, base.settings),

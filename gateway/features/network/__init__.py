@@ -1,0 +1,1 @@
+"""What commands reach outside their sandbox, and what reaches them."""
