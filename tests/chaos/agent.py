@@ -5,7 +5,7 @@ import json
 import re
 
 from tests.adapters.markdown.shapes import SHAPES
-from tests.chaos import schedules
+from tests.chaos import commands, schedules
 from tests.chaos.story import Answer, Message, Question
 from tests.fakes.model import Fail, Raw, Say, call, delta
 
@@ -97,8 +97,8 @@ class Agent:
             case "send", 1:
                 return [call("send_file", file_path=f"{tag}.tally", caption=story.tag("e"))]
             case "bash" | "job", 0:
-                command, job = f"echo {story.tag('e')} >> {tag}.tally", message.deed == "job"
-                return [call("bash", command=command, description="Count", run_in_background=job)]
+                job = message.deed == "job"
+                return [call("bash", **commands.lasting(story, message), run_in_background=job)]
             case deed, 0 if deed in schedules.DEEDS:
                 return [schedules.adding(story, message, self._chance)]
             case "strain", 0:

@@ -49,7 +49,8 @@ class OutsidePromises:
         for message in self._story.outside:
             if sum(self._repeat not in each for each in self._answers(message)) > 1:
                 yield f"answered twice: {message.tag} has two answers of the outside agent, unmarked"
-        if left := processes(self._data):
+        # The home is searched too, since hosts and keepers work there.
+        if left := processes(self._data.parent):
             yield f"orphaned: the processes {left} outlived the gateway"
 
     def outcomes(self):

@@ -6,6 +6,7 @@ import sqlite3
 from collections import Counter, defaultdict
 
 from tests.chaos.agent import answers_in, kind_of, words_of
+from tests.chaos.commands import CommandPromises
 from tests.chaos.outside import OutsidePromises
 from tests.chaos.schedules import Appointments
 
@@ -28,6 +29,7 @@ class Promises:
         self._model, self._accepted = model, accepted
         self._platforms = {fake.name: fake for fake in platforms}
         self._outside = OutsidePromises(story, self._platforms, self.stored, folder / "data", REPEAT)
+        self._commands = CommandPromises(model, self.stored, folder / "data")
 
     def owed(self):
         """What is still to come."""
@@ -56,6 +58,7 @@ class Promises:
     def broken(self):
         checks = (self._repeats, self._isolation, self._order, self._questions, self._effects, self._faults)
         checks += (self._appointments().doubled, self._outside.broken, self._exports, self._limits)
+        checks += (self._commands.broken,)
         return list(dict.fromkeys(each for check in checks for each in check()))
 
     def outcomes(self):
@@ -64,6 +67,7 @@ class Promises:
         counts["questions answered"] = sum(bool(each.heard) for each in self.story.questions.values())
         counts["side effects"] = len(self._tallies())
         counts["messages marked as a repeat"] = sum(REPEAT in each.text for each in self._screen())
+        counts += self._commands.outcomes()
         return counts + self._appointments().outcomes() + self._outside.outcomes()
 
     def write_down(self):

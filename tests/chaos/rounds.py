@@ -20,6 +20,7 @@ from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.web import FakeWeb
+from tests.hosts import end_commands
 from tests.process import environment
 
 BOUNDARIES = {
@@ -107,6 +108,7 @@ async def play(lives, folder, seed, number, tally, *, hardships):
         crowds = [Crowd(fake, story, chance) for fake in (telegram, discord, slack)]
         variables = environment(folder, model, web, telegram, discord, slack, **_SETTINGS | outside.SETTINGS)
         promises = Promises(story, model, [telegram, discord, slack], lives.accepted, folder)
+        stack.callback(end_commands, folder / "data")
         met = {
             name: await stack.enter_async_context(kind(story, crowds, chance, folder, variables))
             for name, kind in HARDSHIPS.items()
@@ -153,6 +155,7 @@ class Round:
         lives, chance = self._lives, self._chance
         for _ in range(chance.choice([0, 0, 1, 2])):  # while it is down
             await chance.choice(self._crowds).act()
+        self._story.life.write_text(self._story.tag("l"))
         life = await lives.begin(
             **self._life, boundary=ending, skip=chance.randrange(BOUNDARIES.get(ending, 1))
         )
@@ -170,6 +173,8 @@ class Round:
                 await crowd.write(chance.choice(["remind", "schedule"]))
             if chance.random() < 0.1:
                 await outside.write(crowd.fake, self._story)
+            if beat % 3 == 0:
+                await self._keep_commands_running()
             await lives.over(chance.uniform(0, 0.05) * (1 + beat / 4))
         await lives.end(signal.SIGTERM if ending == SIGTERM and life.connected else signal.SIGKILL)
         for crowd in self._crowds:
@@ -179,6 +184,12 @@ class Round:
         if life.status not in ((0, -signal.SIGKILL) if ending == SIGTERM else (-signal.SIGKILL,)):
             self.broken.append(f"the gateway ended by itself, with status {life.status}")
         self._tally.endings[life.tripped or (AT_RANDOM if life.status else SIGTERM)] += 1
+
+    async def _keep_commands_running(self):
+        """Approves a command that waits, or else asks for one, so that kills come while some run."""
+        if not any([await crowd.approve() for crowd in self._crowds]):
+            crowd = self._chance.choice(self._crowds)
+            await crowd.write(self._chance.choice(["job", "bash"]), crowd.fake.dm(OWNER))
 
     async def _lure(self, crowd, ending):
         """Lead the gateway towards a boundary that it seldom crosses."""
@@ -198,6 +209,8 @@ class Round:
     async def _calmly(self, *steps):
         """A life with no new fault, in which all must be settled after each step."""
         self._story.calm = True
+        self._story.life.parent.mkdir(parents=True, exist_ok=True)
+        self._story.life.write_text("calm")
         life = await self._lives.begin(**self._life)
         await self._lives.until(lambda: life.connected or life.status is not None, _PATIENCE)
         for step in steps:

@@ -66,6 +66,8 @@ class Story:
         self.exports: list[tuple[str, str]] = []
         """The platform of each `/export`, with its key as for `Message.key`."""
         self.clock = GatewayClock(time.time(), folder / "clock")
+        self.life = folder / "life"
+        """This file changes between one life of the gateway and the next."""
         self.disk_fills = False
         self.calm = False
         """No more faults."""
