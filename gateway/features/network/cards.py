@@ -19,6 +19,9 @@ from gateway.support.deferred import Finish, WorkKind
 
 log = logging.getLogger(__name__)
 
+_PARAGRAPHS = {"allowed": "network.allowed", "declined": "network.declined", "asked": "network.asked"}
+_CHOICES = {"allow": "network.allow", "decline": "network.decline"}
+
 
 @dataclass(frozen=True, slots=True)
 class OwnersCopy:
@@ -96,10 +99,10 @@ def revoke_button(language: str, host: WorkspaceHost) -> tuple[Button]:
 
 def _text(language: str, card: HostCard, hosts: Sequence[WorkspaceHost]) -> str:
     paragraphs = []
-    for state in ("allowed", "declined", "asked"):
+    for state, key in _PARAGRAPHS.items():
         if lines := "\n".join(f"- {line(language, each)}" for each in hosts if each.state == state):
             values = {"hosts": texts.Markdown(lines), "workspace": hosts[0].label, "name": card.asker}
-            paragraphs.append(texts.text(language, f"network.{state}", **values))
+            paragraphs.append(texts.text(language, key, **values))
     return "\n\n".join(paragraphs)
 
 
@@ -109,7 +112,7 @@ def _buttons(language: str, card: HostCard, hosts: Sequence[WorkspaceHost]) -> R
     if all(each.state != "asked" for each in hosts):
         return rows
     choices = tuple(
-        (Button(f"host_card:{choice}:{card.id}:{hosts[-1].id}", texts.plain(language, f"network.{choice}")),)
-        for choice in ("allow", "decline")
+        (Button(f"host_card:{choice}:{card.id}:{hosts[-1].id}", texts.plain(language, label)),)
+        for choice, label in _CHOICES.items()
     )
     return choices + rows

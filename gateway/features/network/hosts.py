@@ -69,7 +69,7 @@ class WorkspaceHosts:
         if not (shown := [each for each in hosts if each.id <= last]):
             raise Refusal("refusal.stale")
         self._settle(request.tx, shown, "allowed" if choice == "allow" else "declined")
-        request.tell(f"network.{choice}_done")
+        request.tell("network.allow_done" if choice == "allow" else "network.decline_done")
 
     @OnButton("host_revoke", int)
     def revoke(self, request: ChatRequest, number: int) -> None:
