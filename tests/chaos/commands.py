@@ -16,6 +16,7 @@ _JOBS = "SELECT id, description, state, exit_code, output FROM jobs WHERE descri
 def lasting(story, message):
     """Returns the arguments of `bash`. Only the command names the message, as each call must do once."""
     tag, life = story.tag("e"), f"cat {shlex.quote(str(story.life))} 2>&-"
+    story.commands[tag] = message
     seconds = 4 if message.deed == "job" else 2
     command = f"""echo {tag} >> {message.tag}.tally; echo {tag} began; born=$({life}); fate=stayed
         for _ in $(seq {seconds * 5}); do
@@ -28,12 +29,15 @@ def lasting(story, message):
 
 
 class CommandPromises:
-    def __init__(self, model, stored, data):
+    def __init__(self, model, stored, data, was_stopped):
+        self._was_stopped = was_stopped
         self._model, self._stored, self._data = model, stored, data
 
     def broken(self):
         told = "\n".join(body for (body,) in self._stored(_TOLD))
         for number, tag, state, code, output in self._stored(_JOBS):
+            if state == "killed" and self._was_stopped(tag):
+                continue  # `/stop` is meant to end it.
             if (state, code) != ("finished", 0):
                 yield f"cut off: the job {tag} is {state}, with exit code {code}"
             elif not _is_whole(tag, output):

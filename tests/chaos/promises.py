@@ -29,7 +29,7 @@ class Promises:
         self._model, self._accepted = model, accepted
         self._platforms = {fake.name: fake for fake in platforms}
         self._outside = OutsidePromises(story, self._platforms, self.stored, folder / "data", REPEAT)
-        self._commands = CommandPromises(model, self.stored, folder / "data")
+        self._commands = CommandPromises(model, self.stored, folder / "data", self._was_stopped)
 
     def owed(self):
         """What is still to come."""
@@ -128,6 +128,11 @@ class Promises:
         if self._says(_SET_ASIDE, here) and (not message.tag.startswith("m") or self.stored(logged)):
             return "set aside"
         return "refused" if not message.tag.startswith("m") and self._says(_REFUSED, later) else None
+
+    def _was_stopped(self, command):
+        message = self.story.commands[command]
+        later = self._platforms[message.place.platform].seen[message.screen :]
+        return self._says(_STOPPED, [each for each in later if each.place == message.place])
 
     def _was_cut_by_stop(self, answer):
         """`/stop` drops what is still unsent, and says so in that place."""

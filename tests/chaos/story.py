@@ -57,6 +57,8 @@ class Story:
         self.messages: dict[str, Message] = {}
         self.answers: dict[str, Answer] = {}
         self.questions: dict[str, Question] = {}
+        self.commands: dict[str, Message] = {}
+        """The message that led to each job or command, by its tag."""
         self.files: set[str] = set()
         """Those that `send_file` has taken on."""
         self.schedules: set[str] = set()
