@@ -14,7 +14,7 @@ from pathlib import Path
 from core.host.commands.loopback import Loopback, adopt_orphans, receive_socket, send_socket
 from core.host.messages import Message
 from core.host.policy import Limits, Network
-from core.host.sandbox.bubblewrap import pinned_options
+from core.host.sandbox.bubblewrap import Anchor, pinned_options
 
 # This is the sandbox's first process. The kernel ends all the others with it, before bubblewrap exits. If
 # the machine runs out of memory, the kernel picks the command and not the gateway.
@@ -40,7 +40,7 @@ class Launch(Message):
     lease: float
     bubblewrap: Sequence[str] = ()
     """Without these words, the command runs bare."""
-    pinned: Sequence[Path] = ()
+    pinned: Sequence[Path | Anchor] = ()
     prelude: str = ""
     home: Path | None = None
     limits: Limits = field(default_factory=Limits)
