@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from core.engine.checkpoints import Checkpoints, TrackedFolder
+from core.store.checkpoints import Checkpoint
 from core.store.database import Store
 from core.store.transaction import Tx
 from core.support.clock import Clock
@@ -71,20 +72,19 @@ class CheckpointSweeper:
         """Returns whether anything is left that is worth keeping."""
         count = MAX_CHECKPOINTS
         while folder.name in await self.store.read(lambda tx: tx.checkpoints.used_workspaces()):
-            trees = await self.store.run(partial(_latest_trees, folder.name, count))
-            await folder.snapshots.keep_only(trees)
+            kept = await self.store.run(partial(_latest, folder.name, count))
+            await folder.snapshots.keep_only(kept)
             if await folder.snapshots.size() <= MAX_STORE_BYTES:
                 return True
             if not count:
                 break
-            count = min(count, len(trees)) // 2
+            count = min(count, len(kept)) // 2
         return False
 
 
-def _latest_trees(workspace: str, count: int, tx: Tx) -> set[str]:
+def _latest(workspace: str, count: int, tx: Tx) -> list[Checkpoint]:
     tx.checkpoints.keep_latest(workspace, count)
-    kept = tx.checkpoints.in_workspace(workspace)
-    return {tree for each in kept for tree in (each.old_tree, each.new_tree) if tree}
+    return tx.checkpoints.in_workspace(workspace)
 
 
 def _swept(workspace: str, request: int, tx: Tx) -> None:

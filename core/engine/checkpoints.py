@@ -20,7 +20,7 @@ from core.engine.ports import Notice
 from core.git.snapshots import SnapshotStore
 from core.host.errors import GitMissing, ToolError
 from core.host.snapshots.diffs import DiffTotals
-from core.host.snapshots.taking import FolderTooLarge
+from core.host.snapshots.finding import FolderTooLarge
 from core.store.checkpoints import Checkpoint, Source
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
@@ -103,6 +103,16 @@ class Checkpoints:
             yield pause
         finally:
             self._leave(folder, author)
+
+    async def shrink(self, workspace: Path) -> None:
+        """Cuts the store of a folder that is gone down to what its checkpoints changed."""
+        store, folder = self._engine.store, self.folder(workspace)
+        await self._align(folder, again=True)
+        async with folder.lock:
+            folder.tree, folder.last_author = "", None
+            if folder.name in await store.read(lambda tx: tx.checkpoints.used_workspaces()):
+                kept = await store.read(lambda tx: tx.checkpoints.in_workspace(folder.name))
+                await folder.snapshots.keep_only(kept)
 
     def warn_once(self, tx: Tx, conversation: Conversation, workspace: Path, language: str) -> None:
         problem, main = self.folder(workspace).problem, tx.conversations.lineage(conversation)[-1]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # Only workers import the highlighter.
     from pygments.lexer import Lexer
 
 _LONGEST_COLOURED_LINE = 2000
+_MOST_COLOURED_CHARACTERS = 300_000
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _KINDS = {"+": "add", "-": "cut"}
@@ -23,6 +24,8 @@ def render_page(patch: str, title: str, note: str, language: str) -> bytes:
     """The `note` follows the last file."""
     from pygments.formatters import HtmlFormatter
 
+    coloured = len(patch) <= _MOST_COLOURED_CHARACTERS
+    sections = "".join(_section(each, coloured) for each in split_patch(patch))
     style = Path(__file__).with_name("page.css").read_text("utf-8")
     for scheme, theme in (("light", "default"), ("dark", "github-dark")):
         colours = HtmlFormatter(style=theme).get_token_style_defs("code")  # type: ignore[no-untyped-call]
@@ -33,20 +36,20 @@ def render_page(patch: str, title: str, note: str, language: str) -> bytes:
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{escape(title)}</title><style>{style}</style>\n<h1>{escape(title)}</h1>\n"
-        f"{''.join(map(_section, split_patch(patch)))}<p>{escape(note)}</p></html>\n"
+        f"{sections}<p>{escape(note)}</p></html>\n"
     ).encode()
 
 
-def _section(file: FilePatch) -> str:
+def _section(file: FilePatch, coloured: bool) -> str:
     added, removed = (sum(line.startswith(sign) for line in file.lines) for sign in "+-")
     return (
         f"<details open><summary><b>{escape(file.name)}</b> <ins>+{added}</ins> <del>−{removed}</del>"
-        f"</summary>\n{''.join(_rows(file))}</details>\n"
+        f"</summary>\n{''.join(_rows(file, _lexer(file) if coloured else None))}</details>\n"
     )
 
 
-def _rows(file: FilePatch) -> Iterator[str]:
-    lexer, old, new = _lexer(file), 0, 0
+def _rows(file: FilePatch, lexer: "Lexer | None") -> Iterator[str]:
+    old, new = 0, 0
     for is_code, group in groupby(file.lines, lambda line: line.startswith((" ", "+", "-"))):
         lines = list(group)
         if not is_code:
@@ -77,10 +80,12 @@ def _lexer(file: FilePatch) -> "Lexer":
     return lexer
 
 
-def _coloured(lines: list[str], lexer: "Lexer") -> Iterator[str]:
+def _coloured(lines: list[str], lexer: "Lexer | None") -> Iterator[str]:
     from pygments import highlight
     from pygments.formatters import HtmlFormatter
 
+    if not lexer:
+        return map(escape, lines)
     source = "".join(f"{line}\n" for line in lines)
     coloured = highlight(source, lexer, HtmlFormatter(nowrap=True)).split("\n")[:-1]
     return iter(coloured if len(coloured) == len(lines) else map(escape, lines))

@@ -1,7 +1,7 @@
 """Snapshots of one workspace, as trees in a git repository on its machine."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from core.host import housekeeping
 from core.host.errors import GitError
@@ -43,10 +43,12 @@ class SnapshotStore:
     async def has_workspace(self) -> bool:
         return await self._inside.call(taking.has_workspace)
 
-    async def keep_only(self, trees: Collection[str]) -> None:
-        """Erase every object that neither these trees nor the workspace as it is now hold."""
+    async def keep_only(self, checkpoints: Sequence[Checkpoint]) -> None:
+        """Erase every object that neither these checkpoints nor the workspace as it is now need."""
         self._tree = await self.take() if await self.has_workspace() else ""
-        await self._inside.call(taking.keep_only, list({*trees, self._tree} - {""}))
+        pairs = [(each.old_tree, each.new_tree) for each in checkpoints if each.new_tree]
+        whole = {self._tree, *(each.old_tree for each in checkpoints if not each.new_tree)}
+        await self._inside.call(taking.keep_only, pairs, list(whole - {""}))
         self.grown = 0
 
     async def erase(self) -> None:
@@ -62,8 +64,13 @@ class SnapshotStore:
     async def patch(self, checkpoints: Sequence[Checkpoint]) -> diffs.Patch:
         return await self._inside.call(diffs.patch, _steps(checkpoints))
 
-    async def restore(self, checkpoints: Sequence[Checkpoint]) -> dict[str, restoring.RestoreOutcome]:
-        return await self._inside.call(restoring.restore, _steps(checkpoints))
+    async def restore(
+        self, checkpoints: Sequence[Checkpoint], *, resumed: bool = False
+    ) -> restoring.Outcomes:
+        return await self._inside.call(restoring.restore, _steps(checkpoints), resumed)
+
+    async def redo(self, checkpoints: Sequence[Checkpoint], *, resumed: bool = False) -> restoring.Outcomes:
+        return await self._inside.call(restoring.redo, _steps(checkpoints), resumed)
 
 
 def _steps(checkpoints: Sequence[Checkpoint]) -> list[diffs.Step]:

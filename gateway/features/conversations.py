@@ -109,13 +109,16 @@ class Conversations:
         self._run_again(request, conversation)
 
     def _run_again(self, request: ChatRequest, conversation: Conversation) -> None:
-        told, _ = self._rewind(request, conversation)
-        request.say("rewind.retrying")
-        for each in told:
-            self.engine.inputs.send(
-                request.tx,
-                Input(conversation=conversation.id, told=each, actor=request.actor, origin=request.origin),
-            )
+        told, changed = self._rewind(request, conversation)
+        inputs = [
+            Input(conversation=conversation.id, told=each, actor=request.actor, origin=request.origin)
+            for each in told
+        ]
+        request.say("rewind.retrying_with_files" if changed else "rewind.retrying")
+        if changed:
+            return restoring.before_retrying(request, changed, inputs)
+        for each in inputs:
+            self.engine.inputs.send(request.tx, each)
 
     def _rewind(
         self, request: ChatRequest, conversation: Conversation
@@ -126,6 +129,7 @@ class Conversations:
         ranks.check(self.engine, request, conversation)
         if conversation.turn:
             raise Refusal("refusal.busy")
+        restoring.check_none_under_way(request.tx, conversation.id)
         entries = request.tx.log.last_turn(conversation.id)
         if not (told := self.engine.undo(request.tx, conversation)):
             raise Refusal("rewind.nothing")

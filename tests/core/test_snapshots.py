@@ -8,8 +8,8 @@ import pytest
 from core.git.patches import split_patch
 from core.git.snapshots import SnapshotStore
 from core.host.operations import Here
-from core.host.snapshots import taking
-from core.host.snapshots.store import MAX_FILE_BYTES, STORE, Store
+from core.host.snapshots import restoring, taking
+from core.host.snapshots.store import SMALL_BYTES, STORE, Store
 from core.store.checkpoints import Checkpoint
 from core.workspace.protocols import WorkspaceId
 
@@ -71,6 +71,15 @@ async def changed_files(store, checkpoints):
         ("echo a > f; chmod 600 f", "echo b > f"),
         ("echo a > f; chmod +x f", "rm f"),
         ("echo a > f", "chmod +x f"),
+        ("mkdir -m 700 d; echo a > d/f; chmod 600 d/f", "rm -r d"),
+        ("echo a > f; chmod 600 f; touch -d yesterday f", "chmod 644 f; touch f"),
+        ("echo a > .env", "mv .env .env.production"),
+        ("echo a > .env", "echo b > .env"),
+        ("echo a > f", "echo f > .gitignore; rm f"),
+        ("echo key > .gitignore; echo a > key", "rm .gitignore"),
+        ("echo out > .gitignore; mkdir -p out/a; echo a > out/a/f", "rm -r out/a; echo b > out/g"),
+        ("git init -q; mkdir node_modules; echo a > node_modules/f; git add .", "echo b > node_modules/f"),
+        ("yes | head -c 6000000 > big", "echo small > big"),
         ("echo a > f", "rm f; mkdir f; echo b > f/g"),
         ("mkdir d; echo a > d/f", "rm -r d; echo b > d"),
         ("mkdir d ../out; echo a > d/f; echo b > ../out/f", "rm -r d; ln -s ../out d"),
@@ -88,8 +97,11 @@ async def test_restoring_brings_back_exactly_what_was_there(folder, changed, bef
     was = contents(folder), contents(folder.parent / "out")
     store, checkpoints = await changed(folder, script)
     assert (await store.patch(checkpoints)).totals == await store.totals(checkpoints)
-    assert set((await store.restore(checkpoints)).values()) == {"restored"}
+    made = contents(folder)
+    assert set((await store.restore(checkpoints)).values()) <= {"restored", "removed"}
     assert (contents(folder), contents(folder.parent / "out")) == was
+    await store.redo(checkpoints)
+    assert contents(folder) == made
 
 
 async def test_the_users_repository_is_neither_touched_nor_trusted(folder, changed):
@@ -115,24 +127,66 @@ async def test_every_kind_of_ignore_rule_holds(folder, changed, repository):
     sh(folder / repository, "git init -q; echo b > .gitignore; echo c > .git/info/exclude")
     script = "mkdir data; touch .env a b c data/db"
     store, checkpoints = await changed(folder, script, hidden=[folder / "data"])
-    assert (await changed_files(store, checkpoints)) == ["a"]
+    assert (await changed_files(store, checkpoints)) == [".env", "b", "c", "a"]
+    assert (await store.patch(checkpoints)).text.count("new, contents not shown") == 3
 
 
-async def test_a_file_that_has_become_ignored_is_not_shown(folder, changed):
-    sh(folder, "echo a > key")
-    store, checkpoints = await changed(folder, "echo key > .gitignore; echo b > key")
-    assert (await changed_files(store, checkpoints)) == [".gitignore"]
+@pytest.mark.parametrize(
+    ("before", "script", "names"),
+    [
+        ("echo secret > key", "echo key > .gitignore; echo secret2 > key", ["key", ".gitignore"]),
+        ("echo key > .gitignore; echo secret > key", "rm .gitignore; echo b > key", ["key", ".gitignore"]),
+        ("echo secret > .env", "mv .env production", [".env", "production"]),
+    ],
+)
+async def test_an_ignored_file_is_named_without_its_contents(folder, changed, before, script, names):
+    sh(folder, before)
+    store, checkpoints = await changed(folder, script)
+    assert await changed_files(store, checkpoints) == names
+    assert "secret" not in (await store.patch(checkpoints)).text
 
 
-async def test_a_file_that_only_seems_new_is_not_removed(folder, changed):
-    sh(folder, f"echo key > .gitignore; echo a > key; truncate -s {MAX_FILE_BYTES + 1} big")
-    store, checkpoints = await changed(folder, "rm .gitignore; echo small > big")
-    assert await store.restore(checkpoints) == {
-        ".gitignore": "restored",
-        "key": "not_kept",
-        "big": "not_kept",
-    }
-    assert (folder / "key").exists() and (folder / "big").exists()
+async def test_a_tracked_file_is_shown_though_a_rule_matches_it(folder, changed):
+    sh(folder, "git init -q; echo a > .env; git add -f .env")
+    store, checkpoints = await changed(folder, "echo b > .env")
+    assert "-a\n+b" in (await store.patch(checkpoints)).text
+
+
+async def test_what_was_too_large_to_keep_is_named_and_left(folder, changed):
+    sh(folder, f"printf 'many\\n*.db' > .gitignore; truncate -s {SMALL_BYTES + 1} a.db b.db")
+    sh(folder, "mkdir many; cd many; touch $(seq 501)")
+    store, checkpoints = await changed(folder, "rm .gitignore; echo small > a.db; mv b.db moved")
+    outcomes = await store.restore(checkpoints)
+    assert [outcomes[name] for name in ("a.db", "b.db", "many/1")] == ["not_kept"] * 3
+    assert (outcomes[".gitignore"], outcomes["moved"]) == ("restored", "only_copy")
+    assert all((folder / name).exists() for name in ("a.db", "moved", "many/1"))
+
+
+@pytest.mark.parametrize(
+    "bring", ["merge up", "merge --no-ff up", "merge --no-ff --no-commit up", "switch up"]
+)
+async def test_files_that_came_with_other_commits_stay_with_them(folder, changed, bring):
+    sh(folder, "git init -qb main; echo a | tee f own; git add .; git commit -qm a; git switch -c up")
+    sh(folder, "echo b | tee f new; git add .; git commit -qm b; git switch main")
+    store, checkpoints = await changed(folder, f"git {bring}; echo c > own")
+    assert await store.restore(checkpoints) == {"f": "merged", "new": "merged", "own": "restored"}
+
+
+async def test_uncommitted_work_that_a_checkout_destroyed_comes_back(folder, changed):
+    sh(folder, "git init -qb main; echo a > f; git add .; git commit -qm a; git switch -c up")
+    sh(folder, "echo b > f; git commit -qam b; git switch main; echo mine > f")
+    store, checkpoints = await changed(folder, "git checkout -f up")
+    assert await store.restore(checkpoints) == {"f": "restored"}
+    assert (folder / "f").read_text() == "mine\n"
+
+
+async def test_a_second_run_clears_up_after_a_killed_one(folder, changed):
+    sh(folder, "echo a | tee f g")
+    was = contents(folder)
+    store, checkpoints = await changed(folder, "echo b | tee f g")
+    sh(folder, f"echo a > f; echo half > {restoring._draft_of(folder / 'g')}")
+    assert await store.restore(checkpoints, resumed=True) == {"f": "restored", "g": "restored"}
+    assert contents(folder) == was
 
 
 async def test_restoring_keeps_off_hooks_and_follows_no_link(folder, changed):
@@ -154,7 +208,7 @@ def test_a_file_that_goes_during_a_snapshot_is_caught_up_with(folder, tmp_path, 
     here = Here(root=folder, places={str(STORE): tmp_path / "store"})
     monkeypatch.setattr(taking, "_sorted_out", look_then_change)
     tree = taking.take.function(here, "", 10, 100).tree
-    assert Store(here).git("ls-tree", "--name-only", tree).text == "log"
+    assert Store(here).git("ls-tree", "--name-only", tree).text == ".sidegate-notes\nlog"
     assert Store(here).git("cat-file", "blob", f"{tree}:log").text == "second"
 
 
@@ -162,6 +216,6 @@ async def test_many_files_are_kept_and_come_back(folder, changed):
     sh(folder, "for n in $(seq 600); do echo $n > $n; done")
     was = contents(folder)
     store, checkpoints = await changed(folder, "rm 1*")
-    await store.keep_only({checkpoints[0].old_tree, checkpoints[0].new_tree})
+    await store.keep_only(checkpoints)
     await store.restore(checkpoints)
     assert contents(folder) == was

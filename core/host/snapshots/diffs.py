@@ -1,16 +1,18 @@
 """What changed over a series of checkpoints, leaving out what others changed between them."""
 
+import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from core.host.errors import GitError
 from core.host.operations import Here, operation
-from core.host.snapshots.store import ABSENT, NOT_KEPT, PLACEHOLDER, FileVersion, Store, lines, null_ended
+from core.host.snapshots.finding import ignored
+from core.host.snapshots.notes import NO_NOTE, UNSEEN, Notes, notes_of
+from core.host.snapshots.store import ABSENT, NOT_KEPT, NOTES, PLACEHOLDER, FileVersion, Store, blob_id, lines
 
 MAX_PATCH_BYTES = 1_000_000
 
@@ -33,6 +35,18 @@ class FileChange:
     new: FileVersion
     alone: bool
     """Nobody else can be seen to have had a hand in it."""
+    before: Notes | None
+    """These are the notes of the snapshot that has the old version."""
+    private: bool = False
+    """It is or was ignored, so it may hold secrets, and is only named."""
+
+    @property
+    def kept(self) -> bool:
+        return NOT_KEPT.content not in (self.old.content, self.new.content)
+
+    @property
+    def shown(self) -> bool:
+        return self.kept and not self.private and self.old.content != self.new.content
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,65 +64,104 @@ class Patch:
 
 
 def file_changes(store: Store, steps: Sequence[Step]) -> dict[str, FileChange]:
-    """Returns each file's first and last version. A file that is ignored by now is left out."""
+    """Returns each file's first and last version."""
+    changes: dict[str, FileChange] = {}
+    for path, step in _step_changes(store, steps):
+        if earlier := changes.get(path):
+            alone = step.alone and earlier.alone and earlier.new == step.old
+            step = FileChange(earlier.old, step.new, alone, earlier.before, earlier.private or step.private)
+        changes[path] = step
+    hidden = ignored(store, changes) | {path for path, each in changes.items() if each.private}
+    # An ignored file's content is as secret under a new name.
+    secrets = {changes[path].old.blob for path in hidden} - {ABSENT.blob, blob_id(b"")}
+    return {
+        path: replace(each, private=path in hidden or (each.old == ABSENT and each.new.blob in secrets))
+        for path, each in changes.items()
+        if each.old != each.new
+    }
+
+
+def _step_changes(store: Store, steps: Sequence[Step]) -> Iterator[tuple[str, FileChange]]:
     pairs = lines([f"{each.old_tree} {each.new_tree}" for each in steps])
     raw = store.git("diff-tree", "--stdin", "-r", "-z", "--no-renames", stdin=pairs)
     if raw.errors or raw.cut:  # Git goes on after a missing tree, as when only the database was restored.
         raise GitError("The copies of these files are no longer kept.")
-    changes: dict[str, FileChange] = {}
-    following = iter(steps)
+    listings: list[dict[str, tuple[FileVersion, FileVersion]]] = []
     for old_mode, new_mode, old_blob, new_blob, path in _RAW.findall(os.fsdecode(raw.data)):
         if not path:
-            own = next(following).own
-            continue
-        old, new = FileVersion(old_mode, old_blob), FileVersion(new_mode, new_blob)
-        earlier = changes.get(path, FileChange(old, old, alone=True))
-        changes[path] = FileChange(earlier.old, new, own and earlier.alone and earlier.new == old)
-    hidden = ignored(store, changes)
-    return {path: each for path, each in changes.items() if each.old != each.new and path not in hidden}
+            listings.append({})
+        elif path != NOTES:
+            listings[-1][path] = FileVersion(old_mode, old_blob), FileVersion(new_mode, new_blob)
+    notes = notes_of(store, {tree for each in steps for tree in (each.old_tree, each.new_tree)})
+    for step, listed in zip(steps, listings, strict=False):
+        before, after = notes.get(step.old_tree), notes.get(step.new_tree, Notes())
+        if before:
+            listed |= _only_noted(store, step, before, after, set(listed))
+        for path, (old, new) in listed.items():
+            was, now = (each.files.get(path, NO_NOTE) for each in (before or Notes(), after))
+            if before or not now.ignored:  # A snapshot with no notes has no ignored files either.
+                versions = (before or after).version(path, old), after.version(path, new)
+                yield path, FileChange(*versions, step.own, before, was.ignored or now.ignored)
 
 
-def ignored(store: Store, paths: Iterable[str]) -> set[str]:
-    # Git refuses to judge a path that leads through a link.
-    is_direct = cache(
-        lambda folder: os.path.realpath(store.workspace / folder) == str(store.workspace / folder)
-    )
-    asked = [f"./{path}" for path in paths if is_direct(os.path.dirname(path))]
-    if not (asked and store.workspace.is_dir()):
-        return set()
-    options = ("--no-index", "-z", "--stdin")
-    found = store.git("check-ignore", *options, stdin=null_ended(asked), in_workspace=True, check=False)
-    return {path.removeprefix("./") for path in found.paths}
+def _only_noted(
+    store: Store, step: Step, before: Notes, after: Notes, listed: set[str]
+) -> dict[str, tuple[FileVersion, FileVersion]]:
+    """Returns the changes that git can't see: to permissions, and to that of which no copy is kept."""
+    found, unsure = {}, set()
+    for path in {path for path, _ in before.files.items() ^ after.files.items()} - listed - {""}:
+        was, now = (each.files.get(path, NO_NOTE) for each in (before, after))
+        if path.endswith("/"):
+            if UNSEEN in (was, now):
+                found[path] = (NOT_KEPT, ABSENT) if was == UNSEEN else (ABSENT, NOT_KEPT)
+        elif was.stamp or now.stamp:
+            found[path] = NOT_KEPT, NOT_KEPT
+        elif was.permissions != now.permissions:
+            unsure.add(path)
+    for entry in store.git("ls-tree", "-r", "-z", step.new_tree, check=False).paths if unsure else ():
+        fields, _, path = entry.partition("\t")
+        if path in unsure:
+            mode, _, blob = fields.split()
+            found[path] = FileVersion(mode, blob), FileVersion(mode, blob)
+    return found
 
 
 @operation(seconds=120)
 def totals(here: Here, steps: Sequence[Step]) -> DiffTotals:
     """An answer waits for this, so the usual case of one checkpoint takes a shorter way."""
-    store = Store(here)
-    if len(steps) == 1:
-        counts = _counts(store, steps[0].old_tree, steps[0].new_tree)
-        hidden = ignored(store, counts)
-        return _sum([each for path, each in counts.items() if path not in hidden])
-    trees = _trees(store, file_changes(store, steps))
-    return _sum(list(_counts(store, *trees).values()))
+    changes = file_changes(store := Store(here), steps)
+    trees = (steps[0].old_tree, steps[0].new_tree) if len(steps) == 1 else _trees(store, changes)
+    return _totals(store, changes, *trees)
 
 
-@operation(seconds=120, largest=7 * MAX_PATCH_BYTES)
+@operation(seconds=120, largest=8 * MAX_PATCH_BYTES)
 def patch(here: Here, steps: Sequence[Step]) -> Patch:
-    store = Store(here)
-    trees = _trees(store, file_changes(store, steps))
-    counts = _counts(store, *trees)
+    changes = file_changes(store := Store(here), steps)
+    trees = _trees(store, changes)
+    named = "".join(_named(path, each) for path, each in sorted(changes.items()) if not each.shown)
     found = store.git("diff-tree", "-p", "--no-renames", *trees, limit=MAX_PATCH_BYTES)
+    whole = os.fsencode(named) + found.data
     # Only whole lines are kept, since half of a secret would not be redacted.
-    text = found.data.rpartition(b"\n")[0].decode(errors="replace")
-    return Patch(_sum(list(counts.values())), text, found.cut)
+    text = whole[:MAX_PATCH_BYTES].rpartition(b"\n")[0].decode(errors="replace")
+    return Patch(_totals(store, changes, *trees), text, found.cut or len(whole) > MAX_PATCH_BYTES)
+
+
+def _named(path: str, change: FileChange) -> str:
+    """Returns a section of a patch that says what happened to a file, without its content."""
+    name = path if path.isprintable() else json.dumps(path)[1:-1]
+    what = "new" if change.old == ABSENT else "deleted" if change.new == ABSENT else "changed"
+    why = "contents not shown" if change.private else "permissions only"
+    return (
+        f"diff --git a/{name} b/{name}\n{what}, {why if change.kept else 'too large or unreadable to keep'}\n"
+    )
 
 
 def _trees(store: Store, changes: dict[str, FileChange]) -> tuple[str, str]:
     """Returns two trees that hold just the changed files. The placeholder keeps either from being empty."""
     versions = {f"{side}/{PLACEHOLDER}": NOT_KEPT for side in ("old", "new")}
     for path, change in changes.items():
-        versions |= {f"old/{path}": change.old, f"new/{path}": change.new}
+        if change.shown:
+            versions |= {f"old/{path}": change.old, f"new/{path}": change.new}
     with tempfile.TemporaryDirectory(dir=store.folder) as scratch:
         index = Path(scratch, "index")
         store.set_entries({path: each for path, each in versions.items() if each != ABSENT}, index)
@@ -116,13 +169,11 @@ def _trees(store: Store, changes: dict[str, FileChange]) -> tuple[str, str]:
     return f"{tree}:old", f"{tree}:new"
 
 
-def _counts(store: Store, old: str, new: str) -> dict[str, tuple[int, int]]:
+def _totals(store: Store, changes: dict[str, FileChange], old: str, new: str) -> DiffTotals:
     found = store.git("diff-tree", "-r", "-z", "--numstat", "--no-renames", old, new)
-    return {
-        path: (0, 0) if added == "-" else (int(added), int(removed))
+    counts = [
+        (int(added), int(removed))
         for added, removed, path in _COUNTS.findall(found.text)
-    }
-
-
-def _sum(counts: Sequence[tuple[int, int]]) -> DiffTotals:
-    return DiffTotals(len(counts), sum(added for added, _ in counts), sum(removed for _, removed in counts))
+        if added != "-" and path in changes and changes[path].shown
+    ]
+    return DiffTotals(len(changes), sum(added for added, _ in counts), sum(removed for _, removed in counts))

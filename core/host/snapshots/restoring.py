@@ -1,88 +1,174 @@
-"""Puts files back as they were, unless someone else has had a hand in them."""
+"""Puts files back as they were, unless someone else has had a hand in them.
 
-import io
+A file is replaced or removed only if the store has a copy of it, so that all of this can be taken back.
+"""
+
+import hashlib
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from core.host.git_layout import controls_git, real_path
 from core.host.lifeline import uninterrupted
 from core.host.operations import Here, operation
-from core.host.snapshots.diffs import FileChange, Step, file_changes, ignored
+from core.host.snapshots.diffs import FileChange, Step, file_changes
+from core.host.snapshots.finding import among_dependencies, ignored
+from core.host.snapshots.notes import NO_NOTE, UNSEEN, Notes, notes_of, usual_permissions
+from core.host.snapshots.repository import Repository
 from core.host.snapshots.store import (
     ABSENT,
+    DRAFT,
     EXECUTABLE,
     LINK,
     MAX_FILE_BYTES,
     NOT_KEPT,
     PLAIN,
+    SMALL_BYTES,
     FileVersion,
     Store,
     blob_id,
-    lines,
 )
 
-RestoreOutcome = Literal["restored", "changed", "shared", "not_kept", "protected", "failed"]
-
-_BATCH = 20
+RestoreOutcome = Literal[
+    "restored", "removed", "changed", "shared", "merged", "not_kept", "only_copy", "protected", "failed"
+]
+Outcomes = dict[str, RestoreOutcome]
 
 
 @operation(seconds=1200, largest=2**24)
-def restore(here: Here, steps: Sequence[Step]) -> dict[str, RestoreOutcome]:
-    """Doing this again, as after a kill, finishes the work and harms nothing."""
+def restore(here: Here, steps: Sequence[Step], resumed: bool) -> Outcomes:
+    """Doing this again after a kill finishes the work. Only if `resumed` is what was done already named."""
     changes = file_changes(store := Store(here), steps)
-    rules = {path: each for path, each in changes.items() if Path(path).name == ".gitignore"}
-    outcomes = _restore_all(store, rules)
-    # A file only seems to be new if the turn took away the rule that hid it.
-    seeming = ignored(store, (path for path, each in changes.items() if each.old == ABSENT))
-    outcomes |= dict.fromkeys(seeming - rules.keys(), "not_kept")
-    rest = {path: each for path, each in changes.items() if path not in outcomes}
-    return outcomes | _restore_all(store, rest)
+    left: Outcomes = dict.fromkeys(_merged(store, steps, changes), "merged")
+    left |= dict.fromkeys(_only_copies(store, changes), "only_copy")
+    rules = {path: changes[path] for path in changes.keys() - left if Path(path).name == ".gitignore"}
+    outcomes = _apply(store, rules, resumed)
+    # A file only seems to be new if the turn took away the rule that hid it from the snapshot.
+    seeming = ignored(store, (path for path, each in changes.items() if _may_seem_new(store, path, each)))
+    left |= dict.fromkeys(seeming - rules.keys(), "not_kept")
+    rest = {path: changes[path] for path in changes.keys() - left - rules.keys()}
+    return left | outcomes | _apply(store, rest, resumed)
 
 
-def _restore_all(store: Store, changes: Mapping[str, FileChange]) -> dict[str, RestoreOutcome]:
+@operation(seconds=1200, largest=2**24)
+def redo(here: Here, steps: Sequence[Step], resumed: bool) -> Outcomes:
+    """Takes back a `restore` of the same steps."""
+    changes = file_changes(store := Store(here), steps)
+    after = notes_of(store, [steps[-1].new_tree]).get(steps[-1].new_tree)
+    turned = {
+        path: replace(each, old=each.new, new=each.old, before=after)
+        for path, each in changes.items()
+        if each.kept and each.alone
+    }
+    return _apply(store, turned, resumed)
+
+
+def _merged(store: Store, steps: Sequence[Step], changes: Mapping[str, FileChange]) -> set[str]:
+    """Returns the files that came with other commits. Those stay, so their files must too.
+
+    A file that had uncommitted changes before is not among them, since nothing else can bring those back.
+    """
+    repository = Repository(store)
+    notes = notes_of(store, {tree for each in steps for tree in (each.old_tree, each.new_tree)})
+    before, after = notes.get(steps[0].old_tree), notes.get(steps[-1].new_tree)
+    brought = dict(repository.brought(before, after)) if before and after else {}
+    paths = brought.keys() & changes.keys()
+    committed = {commit: repository.blobs(commit) for commit in {brought[path] for path in paths}}
+
+    def was_committed(path: str) -> bool:
+        old, blob = changes[path].old.blob, committed[brought[path]].get(path, ABSENT.blob)
+        return old == blob or blob_id(store.contents([old]).get(old, b"").replace(b"\r\n", b"\n")) == blob
+
+    return set(filter(was_committed, paths))
+
+
+def _only_copies(store: Store, changes: Mapping[str, FileChange]) -> Iterator[str]:
+    """Yields the new files that may have been moved from where no copy was kept, and so can't go back."""
+    lost = {
+        each.before.files.get(path, NO_NOTE)
+        for path, each in changes.items()
+        if each.before and each.old.content == NOT_KEPT.content
+    }
+    for path, each in changes.items() if lost else ():
+        with suppress(OSError):
+            status = (store.workspace / path).lstat()
+            moved = any((note.size, note.stamp) == (status.st_size, status.st_mtime_ns) for note in lost)
+            if each.kept and (moved or (UNSEEN in lost and each.old == ABSENT)):
+                yield path
+
+
+def _may_seem_new(store: Store, path: str, change: FileChange) -> bool:
+    if change.old != ABSENT or not change.before:
+        return change.old == ABSENT
+    folders = (path[: end + 1] for end in range(len(path)) if path[end] == "/")
+    unseen = any(change.before.files.get(each) == UNSEEN for each in (folders if "/" in path else [""]))
+    return unseen or among_dependencies(store, path)
+
+
+def _apply(store: Store, changes: Mapping[str, FileChange], resumed: bool) -> Outcomes:
     """New files go first, since one may be in the way of an old folder."""
-    outcomes: dict[str, RestoreOutcome] = {}
-    paths = sorted(changes, key=lambda path: changes[path].old != ABSENT)
-    for start in range(0, len(paths), _BATCH):
-        batch = {path: changes[path] for path in paths[start : start + _BATCH]}
-        contents = _contents(store, [each.old.blob for each in batch.values() if each.old != ABSENT])
-        for path, change in batch.items():
-            outcomes[path] = _restore_file(store.workspace, path, change, contents.get(change.old.blob))
+    outcomes: Outcomes = {}
+    blobs = {version.blob for each in changes.values() for version in (each.old, each.new)}
+    sizes = store.sizes(list(blobs)) | {ABSENT.blob: 0}
+    paths = sorted(changes, key=lambda path: (changes[path].old != ABSENT, path))
+    for batch in _batches({path: sizes.get(changes[path].old.blob, 0) for path in paths}):
+        contents = store.contents([changes[path].old.blob for path in batch])
+        for path, change in ((path, changes[path]) for path in batch):
+            same = change.old.content == change.new.content
+            if not (change.kept and (same or {change.old.blob, change.new.blob} <= sizes.keys())):
+                outcomes[path] = "not_kept"
+            elif outcome := _restore_file(store.workspace, path, change, contents, resumed):
+                outcomes[path] = outcome
     return outcomes
 
 
-def _contents(store: Store, blobs: Sequence[str]) -> dict[str, bytes]:
-    found = store.git("cat-file", "--batch", stdin=lines(blobs), limit=(_BATCH + 1) * MAX_FILE_BYTES)
-    stream, contents = io.BytesIO(found.data), {}
-    while header := stream.readline().split():
-        if header[1] == b"blob":
-            contents[header[0].decode()] = stream.read(int(header[2]) + 1)[:-1]
-    return contents
+def _batches(sizes: Mapping[str, int]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    total = 0
+    for path, size in sizes.items():
+        batch.append(path)
+        if (total := total + size + 100) > SMALL_BYTES:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
 
 
-def _restore_file(workspace: Path, path: str, change: FileChange, data: bytes | None) -> RestoreOutcome:
-    if NOT_KEPT in (change.old, change.new) or (data is None and change.old != ABSENT):
-        return "not_kept"
+def _restore_file(
+    workspace: Path, path: str, change: FileChange, contents: Mapping[str, bytes], resumed: bool
+) -> RestoreOutcome | None:
+    done: RestoreOutcome = "removed" if change.old == ABSENT else "restored"
     if controls_git(workspace, file := workspace / path):
         return "protected"
-    if (current := _version(file)) == change.old:
-        return "restored"
-    if current != change.new:
+    if is_direct := real_path(file.parent) == file.parent:
+        with suppress(OSError):
+            _draft_of(file).unlink()
+    current, same = _version(file), change.old.content == change.new.content
+    wanted = change.old.permissions or usual_permissions(change.old.mode)
+    if current.content == change.old.content and not (same and current.permissions != wanted):
+        return done if resumed else None
+    if current.content != change.new.content:
         return "changed"
     if not change.alone:
         return "shared"
-    if real_path(file.parent) != file.parent:
+    if not is_direct:
         return "failed"
     try:
         with uninterrupted():
-            _remove(workspace, file) if data is None else _replace(file, change.old.mode, data)
+            if same:
+                file.chmod(wanted)
+            elif change.old == ABSENT:
+                _remove(workspace, file)
+            else:
+                _make_folders(workspace, path, change.before or Notes())
+                _replace(file, change.old.mode, _permissions(change, current), contents[change.old.blob])
     except OSError:
         return "failed"
-    return "restored"
+    return done
 
 
 def _version(file: Path) -> FileVersion:
@@ -97,7 +183,8 @@ def _version(file: Path) -> FileVersion:
             return ABSENT
         if status.st_size > MAX_FILE_BYTES:
             return NOT_KEPT
-        return FileVersion(EXECUTABLE if status.st_mode & stat.S_IXUSR else PLAIN, blob_id(file.read_bytes()))
+        mode = EXECUTABLE if status.st_mode & stat.S_IXUSR else PLAIN
+        return FileVersion(mode, blob_id(file.read_bytes()), status.st_mode & 0o777)
     except (FileNotFoundError, NotADirectoryError):
         return ABSENT
     except OSError:
@@ -112,28 +199,40 @@ def _remove(workspace: Path, file: Path) -> None:
             empty.rmdir()
 
 
-def _replace(file: Path, mode: str, data: bytes) -> None:
+def _make_folders(workspace: Path, path: str, notes: Notes) -> None:
+    for folder in reversed(Path(path).parents[:-1]):
+        (workspace / folder).mkdir(notes.files.get(f"{folder}/", NO_NOTE).permissions or 0o777, exist_ok=True)
+
+
+def _draft_of(file: Path) -> Path:
+    """The name is fixed, so that a second run finds what a killed one left."""
+    return file.with_name(DRAFT + hashlib.sha256(os.fsencode(file.name)).hexdigest()[:16])
+
+
+def _replace(file: Path, mode: str, permissions: int, data: bytes) -> None:
     """Unlike the file tools, this replaces a link and never follows it."""
-    draft = file.with_name(f".sidegate-{os.urandom(8).hex()}")
-    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = _draft_of(file)
     try:
         if mode == LINK:
             os.symlink(os.fsdecode(data), draft)
         else:
-            with open(
-                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, _permissions(file, mode)), "wb"
-            ) as new:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as new:
                 new.write(data)
                 new.flush()
+                os.fchmod(new.fileno(), permissions)
                 os.fsync(new.fileno())
+        with suppress(OSError):
+            file.rmdir()
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _permissions(file: Path, mode: str) -> int:
-    """A private file stays private."""
-    plain = 0o666
-    with suppress(FileNotFoundError):
-        plain &= file.lstat().st_mode
-    return plain | (plain & 0o444) >> 2 if mode == EXECUTABLE else plain
+def _permissions(change: FileChange, current: FileVersion) -> int:
+    """Unless the turn changed them, they stay as they are now, so that a private file stays private."""
+    if change.old.permissions != change.new.permissions or not current.permissions:
+        return change.old.permissions or usual_permissions(change.old.mode)
+    if change.old.mode == current.mode:
+        return current.permissions
+    plain = current.permissions & 0o666
+    return plain | (plain & 0o444) >> 2 if change.old.mode == EXECUTABLE else plain

@@ -1,7 +1,9 @@
 """The git repository in which a workspace's snapshots are trees, and the versions of a file in it."""
 
 import hashlib
+import io
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,10 +16,13 @@ from core.host.errors import GitError, GitMissing
 from core.host.operations import Here
 
 STORE = Path("/sandbox/snapshots")
-MAX_FILE_BYTES = 5_000_000
+SMALL_BYTES = 5_000_000
+MAX_FILE_BYTES = 100_000_000
+NOTES, DRAFT = ".sidegate-notes", ".sidegate-draft-"
 PLACEHOLDER = ".sidegate-placeholder"
 LINK, PLAIN, EXECUTABLE = "120000", "100644", "100755"
 _CONFIG = {
+    "core.bigFileThreshold": str(SMALL_BYTES),
     "core.ignoreCase": "false",
     "core.looseCompression": "1",
     "core.quotePath": "false",
@@ -30,6 +35,13 @@ _CONFIG = {
 class FileVersion:
     mode: str
     blob: str
+    permissions: int = 0
+    stamp: int = 0
+    """These two are as in a `Note`."""
+
+    @property
+    def content(self) -> tuple[str, str]:
+        return self.mode, self.blob
 
 
 def blob_id(data: bytes) -> str:
@@ -71,14 +83,17 @@ class Store:
         stdin: bytes = b"",
         in_workspace: bool = False,
         index: Path | None = None,
+        tree: Path | None = None,
+        borrowing: Path | None = None,
         config: Mapping[str, str] | None = None,
         check: bool = True,
         limit: int = 64_000_000,
     ) -> Output:
-        """Output past the limit ends git, and is cut."""
-        folder = self.workspace if in_workspace else self.folder
+        """Output past the limit ends git, and is cut. `tree` is a working tree around the workspace."""
+        folder = self.workspace if in_workspace or tree else self.folder
         variables = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": str(self.folder), "LC_ALL": "C"}
-        variables |= {} if arguments[0] == "init" else {"GIT_WORK_TREE": str(folder)}
+        variables |= {} if arguments[0] == "init" else {"GIT_WORK_TREE": str(tree or folder)}
+        variables |= {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(borrowing)} if borrowing else {}
         variables |= {"GIT_INDEX_FILE": str(index)} if index else {}
         settings = (word for each in {**_CONFIG, **(config or {})}.items() for word in ("-c", "=".join(each)))
         with ExitStack() as held:
@@ -99,6 +114,39 @@ class Store:
         entries = [f"{each.mode} {each.blob}\t{path}" for path, each in versions.items()]
         if entries:
             self.git("update-index", "-z", "--index-info", stdin=null_ended(entries), index=index)
+
+    def sizes(self, names: Sequence[str]) -> dict[str, int]:
+        """Returns the size of each of these objects that the store has."""
+        found = self.git("cat-file", "--batch-check", "--buffer", stdin=lines(names)).text.splitlines()
+        return {fields[0]: int(fields[2]) for fields in map(str.split, found) if fields[2:]}
+
+    def contents(self, names: Sequence[str]) -> dict[str, bytes]:
+        found = self.git("cat-file", "--batch", "--buffer", stdin=lines(names), limit=2 * MAX_FILE_BYTES)
+        if found.cut:
+            raise GitError("That is too much to read at once.")
+        stream, contents = io.BytesIO(found.data), {}
+        for name in names:
+            if (header := stream.readline().split())[1] == b"blob":
+                contents[name] = stream.read(int(header[2]))
+                stream.read(1)
+        return contents
+
+    def differing(self, pairs: Sequence[Sequence[str]], borrowing: Path | None = None) -> set[str]:
+        """Returns the objects that comparing each pair of trees reads."""
+        asked = lines([" ".join(pair) for pair in pairs])
+        raw = self.git("diff-tree", "--stdin", "-r", "-t", "--no-renames", stdin=asked, borrowing=borrowing)
+        found = re.findall(r"^(?::\d{6} \d{6} )?(\w{40}) (\w{40})", raw.text, re.MULTILINE)
+        return {name for pair in found for name in pair} - {ABSENT.blob}
+
+    def write(self, name: str, data: bytes) -> None:
+        """Replaces one of the store's own files in one step."""
+        (draft := self.folder / f"{name}.{os.urandom(4).hex()}.lock").write_bytes(data)
+        draft.replace(self.folder / name)
+
+
+def _quoted(path: Path) -> str:
+    """Git would split a bare path at its colons."""
+    return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def null_ended(items: Iterable[str]) -> bytes:

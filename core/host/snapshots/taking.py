@@ -1,38 +1,48 @@
 """Takes snapshots, and erases those that are no longer needed. One of these runs at a time."""
 
+import json
 import os
+import shutil
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 from core.host.errors import GitError, require_room
 from core.host.git_layout import checkout_at, read_small
 from core.host.operations import Here, operation
 from core.host.policy import Policy
 from core.host.sandbox.git_identity import operator_settings
+from core.host.snapshots import borrowing
+from core.host.snapshots.borrowing import Loan
+from core.host.snapshots.finding import ALWAYS_IGNORED, FolderTooLarge, Found, find
+from core.host.snapshots.notes import NO_NOTE, UNSEEN, Note, Notes, decoded, usual_permissions
+from core.host.snapshots.repository import Repository
 from core.host.snapshots.store import (
     ABSENT,
+    EXECUTABLE,
     MAX_FILE_BYTES,
     NOT_KEPT,
     NOT_KEPT_TEXT,
-    PLACEHOLDER,
+    NOTES,
+    PLAIN,
+    SMALL_BYTES,
     STORE,
     FileVersion,
     Store,
+    blob_id,
+    lines,
     null_ended,
 )
 
-_MAX_NESTING = 8
+_EXTRA_BYTES = 250_000_000
+"""A snapshot holds so much of large files and ignored ones together."""
 _PACKED_FROM = 500
 _ATTEMPTS = 3
 # These outrank a workspace's own attributes, so bytes are kept as they are and no file can hide its diff.
 _ATTRIBUTES = "* -text -ident !eol !filter !diff !working-tree-encoding\n"
-
-
-class FolderTooLarge(GitError):
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +52,12 @@ class Snapshot:
     """The store has grown by about so many bytes."""
 
 
-def ignore_rules(policy: Policy) -> bytes:
+def surroundings(policy: Policy) -> bytes:
+    """Returns what a task may borrow as one line, and then the ignore rules."""
+    return json.dumps(None).encode() + b"\n" + _ignore_rules(policy)
+
+
+def _ignore_rules(policy: Policy) -> bytes:
     """Git finds a workspace's own rules, but not the operator's or those of the repository around it."""
     rules = operator_settings(policy.workspace, (policy.workspace, *policy.changeable))[1].splitlines()
     folders = [policy.workspace, *policy.workspace.parents]
@@ -53,10 +68,10 @@ def ignore_rules(policy: Policy) -> bytes:
                 found = (read_small(file) or b"").splitlines()
                 rules += filter(_applies_at_any_depth, found) if depth else found
             break
-    return b"\n".join(rules)
+    return b"\n".join([*(f"{name}/".encode() for name in ALWAYS_IGNORED), *rules])
 
 
-@operation(seconds=300, given=ignore_rules)
+@operation(seconds=300, given=surroundings)
 def take(here: Here, known: str, most_files: int, most_bytes: int) -> Snapshot:
     """`known` is the tree that the last call returned, if that ended well. A missing workspace has none."""
     store = Store(here)
@@ -65,26 +80,45 @@ def take(here: Here, known: str, most_files: int, most_bytes: int) -> Snapshot:
             raise GitError("The workspace is gone.")
         if not known:
             _prepare(store)
-        if read_small(exclude := store.folder / "info/exclude") != here.given:
-            exclude.write_bytes(here.given)
-        paths = _changed_paths(store, here, most_files)
-        return Snapshot(known) if known and not paths else _record(store, paths, most_bytes)
+        if read_small(exclude := store.folder / "info/exclude") != (rules := here.given.partition(b"\n")[2]):
+            exclude.write_bytes(rules)
+        loan, is_first = _loan(here), not all((store.folder / name).exists() for name in ("index", "notes"))
+        if is_first:
+            _begin(store, loan)
+        notes = decoded((store.folder / "notes").read_bytes())
+        if (
+            grown := _record(store, notes, find(store, here, notes, most_files), most_bytes)
+        ) is None and known:
+            return Snapshot(known)
+        # Packing the first snapshot would only hold up the second.
+        return Snapshot(_write_tree(store, notes, loan), 0 if is_first else grown or 0)
     except GitError:
         (store.folder / "index").unlink(missing_ok=True)  # It may be damaged, and is only a cache.
         raise
 
 
-@operation(seconds=1200)
-def keep_only(here: Here, trees: Sequence[str]) -> None:
-    """Erases every object that neither these trees nor the latest snapshot hold."""
-    store = Store(here)
+@operation(seconds=1200, given=surroundings)
+def keep_only(here: Here, pairs: Sequence[tuple[str, str]], whole: Sequence[str]) -> None:
+    """Erases every object but those of the `whole` trees, and those in which a pair of trees differs."""
+    store, loan = Store(here), _loan(here)
     if not here.root.is_dir():
-        (store.folder / "index").unlink(missing_ok=True)
-    (store.folder / "packed-refs").write_text("".join(f"{tree} refs/kept/{tree}\n" for tree in sorted(trees)))
-    store.git("hash-object", "-w", "--stdin", stdin=NOT_KEPT_TEXT)
-    (store.folder / "refs/not-kept").write_text(f"{NOT_KEPT.blob}\n")
-    store.git("repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index")
-    store.git("prune", "--expire=now")
+        for name in ("index", "notes", "last", "tracked"):
+            (store.folder / name).unlink(missing_ok=True)
+    _prepare(store)
+    (store.folder / "packed-refs").unlink(missing_ok=True)
+    wanted = {NOT_KEPT.blob, *whole, *store.differing(pairs)}
+    wanted |= {f"{tree}:{NOTES}" for pair in pairs for tree in pair}
+    for tree in whole:
+        listing = store.git("ls-tree", "-r", "-t", "-z", tree, borrowing=loan and loan.objects)
+        wanted |= {entry.split(None, 3)[2] for entry in listing.paths}
+    objects, own = store.folder / "objects", lines(sorted(store.sizes(list(wanted))))
+    pack = store.git("pack-objects", "-q", str(objects / "pack/pack"), stdin=own).text
+    # A pack's index goes first, so that a kill leaves none that names what is gone.
+    for file in sorted(objects.glob("pack/*"), key=lambda file: file.suffix != ".idx"):
+        if pack not in file.name:
+            file.unlink()
+    for folder in objects.glob("??"):
+        shutil.rmtree(folder)
 
 
 @operation(outside=True)
@@ -109,33 +143,38 @@ def _prepare(store: Store) -> None:
     store.git("hash-object", "-w", "--stdin", stdin=NOT_KEPT_TEXT)
 
 
-def _changed_paths(store: Store, here: Here, most: int) -> list[str]:
-    """Git lists a nested repository as one folder, until the index has an entry inside it."""
-    hidden = tuple(f"{each.relative_to(here.root)}/" for each in here.hidden if here.root in each.parents)
-    entered: set[str] = set()
-    for _ in range(_MAX_NESTING):
-        listings = (
-            store.git("diff-files", "--name-only", "-z", in_workspace=True),
-            store.git("ls-files", "--others", "--exclude-standard", "-z", in_workspace=True),
-        )
-        paths = [path for each in listings for path in each.paths if not f"{path}/".startswith(hidden)]
-        if len(paths) > most or any(each.cut for each in listings):
-            raise FolderTooLarge(f"It has over {most:,} files.")
-        if not (nested := {path for path in paths if path.endswith("/")} - entered):
-            break
-        entered |= nested
-        store.set_entries({folder + PLACEHOLDER: NOT_KEPT for folder in nested})
-    return [path for path in paths if not path.endswith("/")]
+def _loan(here: Here) -> Loan | None:
+    lent = json.loads(here.given.partition(b"\n")[0] or "null")
+    return Loan(Path(lent[0]), lent[1]) if lent else None
 
 
-def _record(store: Store, paths: Sequence[str], most_bytes: int) -> Snapshot:
-    """`update-index` is `git add` without its matching of patterns, whose cost is quadratic."""
-    is_first = not (store.folder / "index").exists()
+def _begin(store: Store, loan: Loan | None) -> None:
+    """The notes and the index describe the same files, so neither is of use without the other."""
+    untouched = not any((store.folder / name).exists() for name in ("index", "last"))
+    (store.folder / "index").unlink(missing_ok=True)
+    store.write("notes", Notes().encoded())
+    if loan:
+        with suppress(GitError):  # Then all is copied.
+            borrowing.seed(store, loan, untouched=untouched)
+
+
+def _record(store: Store, notes: Notes, found: Found, most_bytes: int) -> int | None:
+    """Brings the index and the notes up to date. Returns the bytes added, or None if nothing has changed.
+
+    `update-index` is `git add` without its matching of patterns, whose cost is quadratic.
+    """
+    before, restless = notes.files, set[str]()
     for attempt in reversed(range(_ATTEMPTS)):
-        sizes, others = _sorted_out(store, paths)
-        if (total := sum(sizes.values())) > most_bytes:
+        notes.files = {path: note for path, note in before.items() if note != UNSEEN}
+        sizes, others = _sorted_out(store, notes.files, found, restless)
+        notes.files |= dict.fromkeys(found.unseen, UNSEEN)
+        if not (sizes or restless or ABSENT in others.values()) and notes.files == before:
+            return None
+        plain = (size for path, size in sizes.items() if size <= SMALL_BYTES and path not in found.ignored)
+        if sum(plain) > most_bytes:
             raise FolderTooLarge(f"It has over {most_bytes:,} bytes.")
-        require_room(store.folder, grown := total + 4096 * len(paths))
+        require_room(store.folder, grown := sum(sizes.values()) + 4096 * len(found.paths))
+        store.write("notes", notes.encoded())  # After a kill here, the same files are found again.
         store.set_entries(others)
         try:
             _add(store, list(sizes))
@@ -144,10 +183,23 @@ def _record(store: Store, paths: Sequence[str], most_bytes: int) -> Snapshot:
             if not attempt:
                 raise
             if attempt == 1:
-                store.set_entries(restless := {path: NOT_KEPT for path in sizes if path in str(error)})
-                paths = [path for path in paths if path not in restless]
-    # Packing the first snapshot would only hold up the second.
-    return Snapshot(store.git("write-tree").text, 0 if is_first else grown)
+                restless = {path for path in sizes if path in str(error)}
+    return grown
+
+
+def _write_tree(store: Store, notes: Notes, loan: Loan | None) -> str:
+    repository = Repository(store)
+    text = replace(notes, last_move=repository.last_move(), merging=repository.merging()).encoded()
+    entry, last = FileVersion(PLAIN, blob_id(text)), (read_small(store.folder / "last") or b"").decode()
+    # The notes seldom change, and an answer waits for this.
+    if not last or store.git("rev-parse", "-q", "--verify", f":{NOTES}", check=False).text != entry.blob:
+        store.git("hash-object", "-w", "--stdin", stdin=text)
+        store.set_entries({NOTES: entry})
+    tree = store.git("write-tree", "--missing-ok", borrowing=loan and loan.objects).text
+    if loan and last not in ("", tree):
+        borrowing.adopt(store, loan, last, tree)
+    store.write("last", tree.encode())
+    return tree
 
 
 def _add(store: Store, paths: Sequence[str]) -> None:
@@ -158,28 +210,71 @@ def _add(store: Store, paths: Sequence[str]) -> None:
         store.git("update-index", *options, stdin=null_ended(paths), in_workspace=True, config=config)
 
 
-def _sorted_out(store: Store, paths: Sequence[str]) -> tuple[dict[str, int], dict[str, FileVersion]]:
+def _sorted_out(
+    store: Store, notes: dict[str, Note], found: Found, restless: set[str]
+) -> tuple[dict[str, int], dict[str, FileVersion]]:
     """Returns the size of each file that git is to copy, and what stands in for the others."""
-    root = str(store.workspace)
-    is_direct = cache(lambda folder: os.path.realpath(folder) == folder)
-    sizes, others = {}, {}
-    for path in paths:
-        others[path] = ABSENT
-        with suppress(FileNotFoundError, NotADirectoryError):
-            try:
-                status = os.lstat(file := f"{root}/{path}")
-            except PermissionError:
-                others[path] = NOT_KEPT
-                continue
-            is_link = stat.S_ISLNK(status.st_mode)
-            if not ((is_link or stat.S_ISREG(status.st_mode)) and is_direct(os.path.dirname(file))):
-                continue
-            if is_link or (status.st_size <= MAX_FILE_BYTES and os.access(file, os.R_OK)):
-                sizes[path] = status.st_size
-                del others[path]
-            else:
-                others[path] = NOT_KEPT
+    statuses = _statuses(store, found.paths)
+    unkept = {path: note for path in found.paths if (note := notes.pop(path, NO_NOTE)).stamp}
+    room = _EXTRA_BYTES - sum(each.size for each in notes.values() if _is_extra(each) and not each.stamp)
+    sizes, others = {}, {path: ABSENT for path in found.paths if path not in statuses}
+    for path, status in sorted(statuses.items(), key=lambda each: each[1].st_size if each[1] else 0):
+        if not status:
+            others[path], notes[path] = NOT_KEPT, Note(ignored=path in found.ignored, stamp=1)
+            continue
+        note, is_link = Note(status.st_size, _unusual(status), path in found.ignored), _is_link(status)
+        lost = replace(note, stamp=status.st_mtime_ns or 1)
+        largest = min(room, SMALL_BYTES if note.ignored else MAX_FILE_BYTES) if _is_extra(note) else note.size
+        # A copy that began with no change to the file would look like one.
+        fits = note.size <= largest and path not in restless and unkept.get(path) != lost
+        if fits and (is_link or os.access(f"{store.workspace}/{path}", os.R_OK)):
+            sizes[path], room = note.size, room - note.size * _is_extra(note)
+        else:
+            others[path], note = NOT_KEPT, lost
+        if _is_extra(note) or note.permissions or note.stamp:
+            notes[path] = note
+    _note_folders(store, notes, found.paths)
     return sizes, others
+
+
+def _statuses(store: Store, paths: Sequence[str]) -> dict[str, os.stat_result | None]:
+    """Whatever git would not track is left out. A file that can't be looked at has None."""
+    root, is_direct = str(store.workspace), cache(lambda folder: os.path.realpath(folder) == folder)
+    statuses: dict[str, os.stat_result | None] = {}
+    for path in paths:
+        try:
+            status = os.lstat(file := f"{root}/{path}")
+        except PermissionError:
+            statuses[path] = None
+        except OSError:
+            continue
+        else:
+            if (_is_link(status) or stat.S_ISREG(status.st_mode)) and is_direct(os.path.dirname(file)):
+                statuses[path] = status
+    return statuses
+
+
+def _note_folders(store: Store, notes: dict[str, Note], paths: Sequence[str]) -> None:
+    direct = {os.path.dirname(path) for path in paths}
+    for folder in {str(each) for name in direct for each in (Path(name), *Path(name).parents)} - {"."}:
+        notes.pop(f"{folder}/", None)
+        with suppress(OSError):
+            status = os.lstat(store.workspace / folder)
+            if stat.S_ISDIR(status.st_mode) and (permissions := _unusual(status)):
+                notes[f"{folder}/"] = Note(permissions=permissions)
+
+
+def _unusual(status: os.stat_result) -> int:
+    usual = usual_permissions(EXECUTABLE if status.st_mode & stat.S_IXUSR else PLAIN)
+    return 0 if _is_link(status) or status.st_mode & 0o777 == usual else status.st_mode & 0o777
+
+
+def _is_link(status: os.stat_result) -> bool:
+    return stat.S_ISLNK(status.st_mode)
+
+
+def _is_extra(note: Note) -> bool:
+    return note.ignored or note.size > SMALL_BYTES
 
 
 def _applies_at_any_depth(rule: bytes) -> bool:

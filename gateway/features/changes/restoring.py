@@ -1,6 +1,6 @@
-"""The "Restore files" button that follows `/undo`."""
+"""Restoring files after `/undo` and before `/retry`, and taking that back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,9 +8,10 @@ from pathlib import Path
 from adapters.contract import Act, Button
 from core.engine.checkpoints import Author, Checkpoints
 from core.engine.engine import Engine
-from core.host.snapshots.restoring import RestoreOutcome
+from core.host.snapshots.restoring import Outcomes, RestoreOutcome
 from core.model.text import valid
 from core.store.checkpoints import Checkpoint
+from core.store.conversations import Input
 from core.store.places import About
 from core.store.transaction import Tx
 from core.support.errors import ToolError
@@ -27,6 +28,9 @@ from gateway.support.deferred import Finish, WorkKind
 _NAMED = 10
 _LINES: Mapping[RestoreOutcome, str] = {
     "restored": "restore.restored",
+    "removed": "restore.removed",
+    "merged": "restore.merged",
+    "only_copy": "restore.only_copy",
     "changed": "restore.changed",
     "shared": "restore.shared",
     "not_kept": "restore.not_kept",
@@ -42,6 +46,10 @@ class RestoreOrder:
     last: int
     """The checkpoints from `first` to this one are taken back."""
     act: Act
+    redo: bool = False
+    """An earlier restoring of them is taken back instead."""
+    then: tuple[Input, ...] = ()
+    """These begin a turn afterwards."""
 
 
 RESTORE = WorkKind("restore", RestoreOrder)
@@ -54,6 +62,17 @@ def offer(request: ChatRequest, undone: list[Checkpoint]) -> Rows:
     return ((diff, back),)
 
 
+def before_retrying(request: ChatRequest, undone: list[Checkpoint], inputs: Sequence[Input]) -> None:
+    """The turn runs again once its files are back, or it would make each change twice."""
+    order = RestoreOrder(undone[0].conversation, undone[0].id, undone[-1].id, request.act, then=tuple(inputs))
+    RESTORE.schedule(request.tx, order.conversation, order, conversation=order.conversation)
+
+
+def check_none_under_way(tx: Tx, conversation: int) -> None:
+    if any(each.conversation == conversation for each in RESTORE.pending(tx)):
+        raise Refusal("restore.under_way")
+
+
 @dataclass(frozen=True)
 class Restoring:
     engine: Engine
@@ -63,19 +82,26 @@ class Restoring:
 
     @OnButton("restore", int, int, int)
     def pressed(self, request: ChatRequest, number: int, first: int, last: int) -> None:
-        conversation = rights.pressed_in(request, number)
+        self._order(request, RestoreOrder(number, first, last, request.act))
+
+    @OnButton("unrestore", int, int, int)
+    def undo_pressed(self, request: ChatRequest, number: int, first: int, last: int) -> None:
+        self._order(request, RestoreOrder(number, first, last, request.act, redo=True))
+
+    def _order(self, request: ChatRequest, order: RestoreOrder) -> None:
+        conversation = rights.pressed_in(request, order.conversation)
         usable.check(self.policy, request, conversation)
-        order = RestoreOrder(conversation.id, first, last, request.act)
         if not self._chosen(order, request.tx):
             raise Refusal("changes.not_kept")
         ranks.check(self.engine, request, conversation)
         if conversation.turn:
             raise Refusal("refusal.busy")
-        RESTORE.schedule(request.tx, f"{number} {first} {last}", order, conversation=number)
+        check_none_under_way(request.tx, conversation.id)
+        RESTORE.schedule(request.tx, conversation.id, order, conversation=conversation.id)
 
     @on_due(RESTORE)
-    async def carry_out(self, order: RestoreOrder, _: int) -> Finish:
-        outcomes: dict[str, RestoreOutcome] = {}
+    async def carry_out(self, order: RestoreOrder, attempts: int) -> Finish:
+        outcomes: Outcomes = {}
         failure = None
         try:
             if found := await self.checkpoints.settled(partial(self._chosen, order)):
@@ -84,16 +110,24 @@ class Restoring:
                 if not await snapshots.has_workspace():
                     raise Refusal("restore.gone")
                 async with self.checkpoints.changing(workspace, Author(order.conversation, 0)):
-                    outcomes = await snapshots.restore(found)
+                    apply = snapshots.redo if order.redo else snapshots.restore
+                    outcomes = await apply(found, resumed=attempts > 0)
         except Refusal as refusal:
             failure = refusal
         except (ToolError, OSError) as error:
             failure = Refusal("restore.failed", cause=error)
 
         def report(tx: Tx) -> None:
-            if request := self.requests.of(tx, order.act):
-                text = request.text(failure.key, **failure.values) if failure else _report(request, outcomes)
-                request.post(text, about=About("aside", order.conversation))
+            if not (request := self.requests.of(tx, order.act)):
+                return
+            text = request.text(failure.key, **failure.values) if failure else _report(request, outcomes)
+            acted = (
+                failure.key == "restore.failed" if failure else {"restored", "removed"} & {*outcomes.values()}
+            )
+            buttons = _way_back(request, order) if acted else ()
+            request.post(text, about=About("aside", order.conversation), buttons=buttons)
+            for each in order.then:
+                self.engine.inputs.send(tx, each)
 
         return report
 
@@ -103,6 +137,11 @@ class Restoring:
         found = tx.checkpoints.of(order.conversation)
         undone = [each for each in found if each.undone and order.first <= each.id <= order.last]
         return rights.permitted(self.policy, request, undone, FILE_CHANGING_TOOLS)
+
+
+def _way_back(request: ChatRequest, order: RestoreOrder) -> Rows:
+    name, label = ("restore", "button.restore") if order.redo else ("unrestore", "button.unrestore")
+    return ((Button(f"{name}:{order.conversation}:{order.first}:{order.last}", request.plain(label)),),)
 
 
 def _report(request: ChatRequest, outcomes: Mapping[str, RestoreOutcome]) -> str:

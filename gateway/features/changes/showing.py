@@ -1,6 +1,7 @@
 """The line under an answer that changed files, its Diff button, and `/diff`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -34,6 +35,7 @@ from gateway.support.deferred import Finish, WorkKind
 
 _INLINE_CHARACTERS = 1700
 _INLINE_LINES = 50
+_COLOURING_SECONDS = 15
 _READING_TOOLS = ("read", "changes", "bash")
 
 
@@ -131,9 +133,13 @@ class Diffs:
             )
             return "\n\n".join([title, *blocks]), None
         note = texts.plain(language, "changes.cut") if patch.cut else ""
-        page = await self.workers.run(account_of(order.act), render_page, text, title, note, language)
+        page = b""
+        with suppress(ToolError):  # Some text takes the highlighter too long, or too much memory.
+            page = await self.workers.run(
+                account_of(order.act), render_page, text, title, note, language, seconds=_COLOURING_SECONDS
+            )
         platform = self.platforms.get(order.act.place.platform)
-        if platform and len(page) > platform.adapter.capabilities.upload_limit:
+        if not page or (platform and len(page) > platform.adapter.capabilities.upload_limit):
             return title, await spool.keep(self.spool, "diff.txt", f"{text}\n{note}".encode())
         return title, await spool.keep(self.spool, "diff.html", page)
 

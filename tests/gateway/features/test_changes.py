@@ -94,12 +94,53 @@ async def test_restoring_leaves_what_someone_changed_later_and_says_so(rig):
     await turn(rig, write("mine", "new\n"), write("theirs", "new\n"), write("deep/er/added", "new\n"))
     (folder / "theirs").write_text("by hand\n")
     report = await restore(rig)
-    assert "deep/er/added, mine" in report and "changed since" in report and report.endswith("theirs")
+    assert "Restored: mine\n\nRestored by removing: deep/er/added" in report
+    assert "changed since" in report and report.endswith("theirs")
     assert {each.name: each.read_text() for each in folder.iterdir()} == {
         "mine": "old\n",
         "theirs": "by hand\n",
     }
     assert (await rig.reply("/diff all")).text.startswith("1 file, +1 −1")
+
+
+async def test_a_file_saved_while_a_command_ran_comes_back_when_restoring_is_undone(rig):
+    await need_sandbox()
+    latch = Latch(folder := rig.workspace())
+    await rig.start()
+    rig.model.script = steps(bash("read < latch; echo 1 > made"), "done")
+    await say(rig, "go")
+    await until(rig, lambda tx: tx.checkpoints.all_open())
+    (folder / "desk").write_text("mine\n")
+    await latch.release()
+    await rig.settle()
+    assert await restore(rig) == "Restored by removing: desk, made"
+    report = rig.chat.seen[-1]
+    await rig.start()
+    await press(rig, OWNER, report, "Undo this")
+    assert rig.chat.seen[-1].text == "Restored: desk, made"
+    assert (folder / "desk").read_text() == "mine\n"
+
+
+async def test_retrying_makes_an_edit_once(rig):
+    await need_sandbox()
+    (file := rig.workspace() / "list").write_text("a\n")
+    await rig.start()
+    await turn(rig, bash("echo b >> list"))
+    rig.model.script = steps(bash("echo b >> list"), "again")
+    await rig.ask("/retry")
+    assert rig.chat.seen[-1].text == "again\n\n1 file, +1 −0"
+    assert file.read_text() == "a\nb\n"
+
+
+async def test_a_diff_too_large_to_colour_comes_plain(rig, monkeypatch):
+    await need_sandbox()
+    await rig.start()
+    await turn(rig, bash("yes 'def f(): return 1' | head -n 20000 > a.py"))
+    name, page = (await rig.reply("/diff")).file
+    assert name == "diff.html" and b"<code>def f(): return 1</code>" in page
+    monkeypatch.setattr("gateway.features.changes.showing._COLOURING_SECONDS", 0)
+    name, page = (await rig.reply("/diff")).file
+    assert name == "diff.txt" and b"+def f(): return 1" in page
 
 
 async def test_undo_offers_nothing_of_an_earlier_turn(rig):

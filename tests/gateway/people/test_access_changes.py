@@ -20,9 +20,11 @@ PRESSES = [
     ("restore:1:1:99", "private", STALE, "Restored", STALE),
     ("restore:2:1:99", "group", "Restored", NO_RIGHTS, NO_RIGHTS),
     ("restore:99:1:99", "group", STALE),
+    ("unrestore:1:1:99", "private", STALE, "that way already", STALE),
+    ("unrestore:2:1:99", "group", "that way already", NO_RIGHTS, NO_RIGHTS),
     (f"stoprun:1:{'0' * 16}", "private", STALE, "has ended", STALE),
 ]
-ROUTES = {"diff", "restore", "stoprun"}
+ROUTES = {"diff", "restore", "stoprun", "unrestore"}
 
 
 @pytest.fixture

@@ -1,0 +1,71 @@
+"""Lets a task's snapshots name the files of the commit that it began from, without copying them.
+
+That commit is pinned while the task's folder exists. A file is copied as soon as a snapshot finds it
+changed, so showing and restoring never depend on the repository, whatever is pruned there later.
+"""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from core.host.git_layout import read_small
+from core.host.snapshots.repository import Repository
+from core.host.snapshots.store import ABSENT, Store, lines
+
+_SUBMODULE = "160000"
+
+
+@dataclass(frozen=True, slots=True)
+class Loan:
+    objects: Path
+    commit: str
+
+
+def seed(store: Store, loan: Loan, *, untouched: bool) -> None:
+    """Begins the index with the files whose bytes are the commit's. The others are then copied as usual.
+
+    In an `untouched` folder, the repository's index can say which those are, and no file need be read.
+    """
+    listing = store.git("ls-tree", "-r", "-l", "-z", loan.commit, borrowing=loan.objects).paths
+    entries = {path: fields.split() for fields, _, path in (each.partition("\t") for each in listing)}
+    repository, draft = Repository(store), store.folder / "seed"
+    draft.unlink(missing_ok=True)
+    if untouched and (index := repository.file("index")) and not _may_filter(store, repository, entries):
+        shutil.copy2(index, draft)  # Git judges by its time which entries it can trust.
+        unfit = _unlike(store, draft, entries)
+    else:
+        store.git("read-tree", loan.commit, index=draft, borrowing=loan.objects)
+        store.git("update-index", "-q", "--refresh", index=draft, in_workspace=True, check=False)
+        unfit = [path for path, (mode, *_) in entries.items() if mode == _SUBMODULE]
+    store.set_entries(dict.fromkeys(unfit, ABSENT), draft)
+    draft.replace(store.folder / "index")
+
+
+def adopt(store: Store, loan: Loan, old: str, new: str) -> None:
+    """Copies whatever is borrowed of the difference between two snapshots."""
+    differing = store.differing([(old, new)], borrowing=loan.objects)
+    if wanted := differing - store.sizes(list(differing)).keys():
+        pack = ("pack-objects", "-q", "--window=0", str(store.folder / "objects/pack/pack"))
+        store.git(*pack, stdin=lines(list(wanted)), borrowing=loan.objects)
+
+
+def _may_filter(store: Store, repository: Repository, entries: dict[str, list[str]]) -> bool:
+    """A filter or an encoding can change a file's bytes and keep its size."""
+    files = [store.workspace / path for path in entries if path.endswith(".gitattributes")]
+    rules = b"".join(read_small(each) or b"" for each in (*files, repository.file("info/attributes")) if each)
+    return b"filter" in rules or b"encoding" in rules
+
+
+def _unlike(store: Store, index: Path, entries: dict[str, list[str]]) -> list[str]:
+    """Returns the index's paths that aren't plainly the commit's. Converting line ends changes the size."""
+    unlike, root = [], str(store.workspace)
+    for line in store.git("ls-files", "--stage", "-v", "-z", index=index).paths:
+        fields, _, path = line.partition("\t")
+        try:
+            mode, _, blob, size = entries[path]
+            if fields != f"H {mode} {blob} 0" or size != str(os.lstat(f"{root}/{path}").st_size):
+                unlike.append(path)
+        except (KeyError, OSError):
+            unlike.append(path)
+    return unlike

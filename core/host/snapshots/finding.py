@@ -1,0 +1,138 @@
+"""Finds the files that may have changed since the last snapshot, small ignored ones among them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+
+from core.host.errors import GitError
+from core.host.operations import Here
+from core.host.snapshots.notes import Notes
+from core.host.snapshots.repository import Repository
+from core.host.snapshots.store import DRAFT, NOT_KEPT, NOTES, PLACEHOLDER, Store, null_ended
+
+ALWAYS_IGNORED = ("node_modules", "__pycache__", ".venv")
+MOST_IN_A_FOLDER = 500
+_MOST_IGNORED = 5000
+_MAX_NESTING = 8
+_DEPENDENCIES = {
+    *ALWAYS_IGNORED,
+    *(".gradle", ".hypothesis", ".mypy_cache", ".next", ".nox", ".pnpm-store", ".pytest_cache"),
+    *(".ruff_cache", ".terraform", ".tox", ".turbo", "Pods", "bower_components"),
+}
+_DEPENDENCY_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_UPLOADS = "uploads/"
+"""These are a conversation's, so no snapshot of the workspace may hold them."""
+
+
+class FolderTooLarge(GitError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    paths: list[str]
+    ignored: set[str]
+    unseen: set[str]
+    """These folders have too many ignored files."""
+
+
+def holds_dependencies(folder: str) -> bool:
+    """A package manager or a compiler can fill such a folder again."""
+    marks = (f"{folder}/{name}" for name in _DEPENDENCY_MARKS)
+    return os.path.basename(folder) in _DEPENDENCIES or any(map(os.path.lexists, marks))
+
+
+def among_dependencies(store: Store, path: str) -> bool:
+    parts = path.split("/")
+    folders = ("/".join(parts[:end]) for end in range(1, len(parts)))
+    return any(holds_dependencies(f"{store.workspace}/{folder}") for folder in folders)
+
+
+def ignored(store: Store, paths: Iterable[str]) -> set[str]:
+    """Returns those that an ignore rule matches now, and that the repository doesn't track."""
+    # Git refuses to judge a path that leads through a link.
+    is_direct = cache(
+        lambda folder: os.path.realpath(store.workspace / folder) == str(store.workspace / folder)
+    )
+    asked = [f"./{path}" for path in paths if is_direct(os.path.dirname(path))]
+    if not (asked and store.workspace.is_dir()):
+        return set()
+    options = ("--no-index", "-z", "--stdin")
+    found = store.git("check-ignore", *options, stdin=null_ended(asked), in_workspace=True, check=False)
+    matched = {path.removeprefix("./") for path in found.paths}
+    return matched and matched - Repository(store).tracked_though_ignored()
+
+
+def find(store: Store, here: Here, notes: Notes, most: int) -> Found:
+    hidden = tuple(f"{each.relative_to(here.root)}/" for each in here.hidden if here.root in each.parents)
+    paths = _changed(store, hidden, most)
+    still = ignored(store, (path for path in paths if path in notes.files and notes.files[path].ignored))
+    listing = ("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")
+    listed = [each for each in store.git(*listing, in_workspace=True).paths if not each.startswith(hidden)]
+    tracked = Repository(store).tracked_though_ignored() if listed else set()
+    if tracked:
+        known = store.git("ls-files", "-z").paths
+        paths += [path for path in tracked.difference(known) if not path.startswith(hidden)]
+    room = _MOST_IGNORED - sum(note.ignored for note in notes.files.values())
+    small, unseen = _small_ignored(store, listed, hidden, room)
+    every = {path for path in (*paths, *small) if not os.path.basename(path).startswith((DRAFT, NOTES))}
+    return Found(sorted(every), still | (small - tracked), unseen)
+
+
+def _changed(store: Store, hidden: tuple[str, ...], most: int) -> list[str]:
+    """Git lists a nested repository as one folder, until the index has an entry inside it."""
+    entered: set[str] = set()
+    for _ in range(_MAX_NESTING):
+        listings = (
+            store.git("diff-files", "--name-only", "-z", in_workspace=True),
+            store.git("ls-files", "--others", "--exclude-standard", "-z", in_workspace=True),
+        )
+        paths = [path for each in listings for path in each.paths if not f"{path}/".startswith(hidden)]
+        if len(paths) > most or any(each.cut for each in listings):
+            raise FolderTooLarge(f"It has over {most:,} files.")
+        if not (nested := {path for path in paths if path.endswith("/")} - entered):
+            break
+        entered |= nested
+        store.set_entries({folder + PLACEHOLDER: NOT_KEPT for folder in nested})
+    return [path for path in paths if not path.endswith("/")]
+
+
+def _small_ignored(
+    store: Store, listed: list[str], hidden: tuple[str, ...], room: int
+) -> tuple[set[str], set[str]]:
+    """Returns the files to keep, and the folders that have too many. Those nearest the top come first."""
+    groups: dict[str, set[str]] = defaultdict(set)
+    for path in listed:
+        groups[path[: path.rfind("/") + 1]].add(path)
+    small: set[str] = set()
+    unseen = set()
+    for folder in sorted(groups, key=lambda folder: (folder.count("/"), folder)):
+        if folder.startswith(_UPLOADS) or among_dependencies(store, folder):
+            continue
+        files = _files_in(store, folder, hidden) if folder in groups[folder] else groups[folder]
+        if files is None or len(files) > min(MOST_IN_A_FOLDER, room - len(small)):
+            unseen.add(folder)
+        else:
+            small |= files
+    return small, unseen
+
+
+def _files_in(store: Store, top: str, hidden: tuple[str, ...]) -> set[str] | None:
+    """Gives up early, with None, so that a huge folder costs no more than a small one."""
+    files, folders = set(), [top]
+    for folder in folders:
+        with suppress(OSError), os.scandir(f"{store.workspace}/{folder}") as entries:
+            for entry in entries:
+                if entry.name.lower() == ".git" or f"{folder}{entry.name}/".startswith(hidden):
+                    continue
+                if not entry.is_dir(follow_symlinks=False):
+                    if entry.is_symlink() or entry.is_file():
+                        files.add(folder + entry.name)
+                elif not holds_dependencies(entry.path):
+                    folders.append(f"{folder}{entry.name}/")
+                if len(files) + len(folders) > MOST_IN_A_FOLDER:
+                    return None
+    return files
