@@ -104,10 +104,13 @@ class Checkpoints:
         finally:
             self._leave(folder, author)
 
+    async def catch_up(self, workspace: Path) -> None:
+        """Records what jobs have changed until now, as before the folder is removed."""
+        await self._align(self.folder(workspace), again=True)
+
     async def shrink(self, workspace: Path) -> None:
         """Cuts the store of a folder that is gone down to what its checkpoints changed."""
         store, folder = self._engine.store, self.folder(workspace)
-        await self._align(folder, again=True)
         async with folder.lock:
             folder.tree, folder.last_author = "", None
             if folder.name in await store.read(lambda tx: tx.checkpoints.used_workspaces()):

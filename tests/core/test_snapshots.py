@@ -180,6 +180,45 @@ async def test_uncommitted_work_that_a_checkout_destroyed_comes_back(folder, cha
     assert (folder / "f").read_text() == "mine\n"
 
 
+@pytest.mark.parametrize(
+    "rules",
+    ["", "*.txt text eol=crlf", "*.txt filter=turn"],
+)
+async def test_a_task_borrows_what_it_leaves_alone_and_outlives_its_repository(folder, changed, hosts, rules):
+    sh(folder.parent, f"git init -q r; cd r; mkdir d; echo '{rules}' > .gitattributes; echo one > d/a.txt")
+    sh(origin := folder.parent / "r", "head -c 300000 /dev/urandom > noise")
+    sh(origin, "for way in clean smudge; do git config filter.turn.$way 'tr a-z n-za-m'; done")
+    sh(
+        origin,
+        "git add .; git commit -qm a; git worktree add ../work; git update-ref refs/sidegate/base/work @",
+    )
+    was = contents(folder)
+    store, checkpoints = await changed(folder, "git -C ../r gc -q --prune=now; echo two > d/a.txt")
+    assert await store.size() < 100_000
+    await store.keep_only(checkpoints)
+    sh(origin, "rm -r .git/objects/*")
+    assert "+two" in (await store.patch(checkpoints)).text
+    assert await store.restore(checkpoints) == {"d/a.txt": "restored"}
+    assert contents(folder) == was
+
+
+async def test_checkpoints_of_format_2_show_and_restore(folder, hosts):
+    """Such a store has plain trees of all that is not ignored, and an index."""
+    sh(folder, "echo key | tee .gitignore key; echo a > f; chmod 600 f")
+    git = f"git --git-dir={hosts.state}/store --work-tree=."
+    sh(folder, f"git init -q --bare {hosts.state}/store; {git} add -A; {git} write-tree > ../old")
+    sh(folder, f"echo b > f; : > .gitignore; {git} add -A; {git} write-tree > ../new")
+    trees = {f"{each}_tree": (folder.parent / each).read_text().strip() for each in ("old", "new")}
+    stored = [
+        Checkpoint(conversation=1, turn=1, position=0, workspace="", source="own", opened_at=0, **trees)
+    ]
+    store = SnapshotStore(hosts.workspaces, "store", WorkspaceId(folder))
+    await store.keep_only(stored)
+    assert "-a\n+b" in (await store.patch(stored)).text
+    assert await store.restore(stored) == {".gitignore": "restored", "f": "restored", "key": "not_kept"}
+    assert contents(folder)[folder / "f"] == (0o100600, b"a\n")
+
+
 async def test_a_second_run_clears_up_after_a_killed_one(folder, changed):
     sh(folder, "echo a | tee f g")
     was = contents(folder)

@@ -5,11 +5,13 @@ changed, so showing and restoring never depend on the repository, whatever is pr
 """
 
 import os
+import re
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.host.git_layout import read_small
+from core.host.git_layout import acknowledged_checkout, read_small
 from core.host.snapshots.repository import Repository
 from core.host.snapshots.store import ABSENT, Store, lines
 
@@ -20,6 +22,20 @@ _SUBMODULE = "160000"
 class Loan:
     objects: Path
     commit: str
+
+
+def lent(workspace: Path) -> tuple[str, str] | None:
+    """Returns a task's folder of objects and its pinned commit. This runs outside the sandbox."""
+    checkout = acknowledged_checkout(workspace)
+    if not (checkout and checkout.git_folder != checkout.common_folder and (git := shutil.which("git"))):
+        return None
+    common, pin = checkout.common_folder, f"refs/sidegate/base/{workspace.name}"
+    if not (commit := read_small(common / pin)):  # `git gc` packs the refs.
+        command = [git, f"--git-dir={common}", "rev-parse", "--quiet", "--verify", pin]
+        commit = subprocess.run(command, capture_output=True, cwd="/", env={}).stdout
+    return (
+        (str(common / "objects"), commit[:40].decode()) if re.fullmatch(rb"[0-9a-f]{40}\n", commit) else None
+    )
 
 
 def seed(store: Store, loan: Loan, *, untouched: bool) -> None:

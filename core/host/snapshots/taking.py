@@ -54,7 +54,7 @@ class Snapshot:
 
 def surroundings(policy: Policy) -> bytes:
     """Returns what a task may borrow as one line, and then the ignore rules."""
-    return json.dumps(None).encode() + b"\n" + _ignore_rules(policy)
+    return json.dumps(borrowing.lent(policy.workspace)).encode() + b"\n" + _ignore_rules(policy)
 
 
 def _ignore_rules(policy: Policy) -> bytes:
@@ -109,7 +109,7 @@ def keep_only(here: Here, pairs: Sequence[tuple[str, str]], whole: Sequence[str]
     wanted = {NOT_KEPT.blob, *whole, *store.differing(pairs)}
     wanted |= {f"{tree}:{NOTES}" for pair in pairs for tree in pair}
     for tree in whole:
-        listing = store.git("ls-tree", "-r", "-t", "-z", tree, borrowing=loan and loan.objects)
+        listing = store.git("ls-tree", "-r", "-t", "-z", tree, borrowing=loan.objects if loan else None)
         wanted |= {entry.split(None, 3)[2] for entry in listing.paths}
     objects, own = store.folder / "objects", lines(sorted(store.sizes(list(wanted))))
     pack = store.git("pack-objects", "-q", str(objects / "pack/pack"), stdin=own).text
@@ -195,7 +195,7 @@ def _write_tree(store: Store, notes: Notes, loan: Loan | None) -> str:
     if not last or store.git("rev-parse", "-q", "--verify", f":{NOTES}", check=False).text != entry.blob:
         store.git("hash-object", "-w", "--stdin", stdin=text)
         store.set_entries({NOTES: entry})
-    tree = store.git("write-tree", "--missing-ok", borrowing=loan and loan.objects).text
+    tree = store.git("write-tree", "--missing-ok", borrowing=loan.objects if loan else None).text
     if loan and last not in ("", tree):
         borrowing.adopt(store, loan, last, tree)
     store.write("last", tree.encode())

@@ -94,7 +94,7 @@ async def test_restoring_leaves_what_someone_changed_later_and_says_so(rig):
     await turn(rig, write("mine", "new\n"), write("theirs", "new\n"), write("deep/er/added", "new\n"))
     (folder / "theirs").write_text("by hand\n")
     report = await restore(rig)
-    assert "Restored: mine\n\nRestored by removing: deep/er/added" in report
+    assert "**Restored:** mine\n\n**Restored by removing:** deep/er/added" in report
     assert "changed since" in report and report.endswith("theirs")
     assert {each.name: each.read_text() for each in folder.iterdir()} == {
         "mine": "old\n",
@@ -113,11 +113,11 @@ async def test_a_file_saved_while_a_command_ran_comes_back_when_restoring_is_und
     (folder / "desk").write_text("mine\n")
     await latch.release()
     await rig.settle()
-    assert await restore(rig) == "Restored by removing: desk, made"
+    assert await restore(rig) == "**Restored by removing:** desk, made"
     report = rig.chat.seen[-1]
     await rig.start()
     await press(rig, OWNER, report, "Undo this")
-    assert rig.chat.seen[-1].text == "Restored: desk, made"
+    assert rig.chat.seen[-1].text == "**Restored:** desk, made"
     assert (folder / "desk").read_text() == "mine\n"
 
 
@@ -135,9 +135,9 @@ async def test_retrying_makes_an_edit_once(rig):
 async def test_a_diff_too_large_to_colour_comes_plain(rig, monkeypatch):
     await need_sandbox()
     await rig.start()
-    await turn(rig, bash("yes 'def f(): return 1' | head -n 20000 > a.py"))
+    await turn(rig, bash(f"yes 'def f(): return {'1' * 300}' | head -n 1000 > a.py"))
     name, page = (await rig.reply("/diff")).file
-    assert name == "diff.html" and b"<code>def f(): return 1</code>" in page
+    assert name == "diff.html" and b"<code>def f(): return 1" in page
     monkeypatch.setattr("gateway.features.changes.showing._COLOURING_SECONDS", 0)
     name, page = (await rig.reply("/diff")).file
     assert name == "diff.txt" and b"+def f(): return 1" in page

@@ -1,0 +1,93 @@
+"""Keeps the files of a closing task that no commit holds, and puts them back."""
+
+import filecmp
+import os
+import shutil
+import stat
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from core.host.errors import require_room
+from core.host.git_layout import real_path
+from core.host.operations import Here, operation
+from core.host.snapshots.finding import holds_dependencies
+from core.host.snapshots.store import DRAFT
+
+KEPT = Path("/sandbox/leftovers")
+IGNORED, DISCARDED = "ignored", "discarded"
+
+
+@operation(seconds=1200, largest=2**24)
+def keep(here: Here, part: str, paths: Sequence[str]) -> list[str]:
+    """Copies these files and folders, dependencies aside. Returns those of them that held anything."""
+    kept, held = here.mounted(KEPT) / part, []
+    for path in paths:
+        files = list(_files(here.root / path, whole=part == DISCARDED))
+        require_room(kept.parent, sum(file.lstat().st_size for file in files))
+        for file in files:
+            _copy(file, kept / file.relative_to(here.root))
+        held += [path] * bool(files)
+    return held
+
+
+@operation(seconds=1200, largest=2**24)
+def put_back(here: Here, part: str, replaceable: bool, precious: Sequence[str]) -> list[str]:
+    """Returns the names that the files have now. Doing this again changes nothing.
+
+    Another file of the same name stays, unless it is `replaceable` and not among the `precious` paths.
+    """
+    kept, names = here.mounted(KEPT) / part, []
+    spared = {here.root / path for path in precious}
+    for file in _files(kept, whole=True):
+        wanted = target = _reachable(here.root, file.relative_to(kept))
+        may_go = replaceable and target.is_file() and spared.isdisjoint((target, *target.parents))
+        number = 0
+        while os.path.lexists(target) and not (may_go or _same(file, target)):
+            target = wanted.with_name(f"{wanted.name}.kept{(number := number + 1)}")
+        _copy(file, target)
+        names.append(str(target.relative_to(here.root)))
+    return sorted(names)
+
+
+@operation(seconds=120, largest=2**10)
+def fingerprint(here: Here, paths: Sequence[str]) -> int:
+    """This changes when one of these files does, or one in these folders."""
+    files = sorted(file for path in paths for file in _files(here.root / path, whole=True))
+    stamps = [(str(file), (status := file.lstat()).st_size, status.st_mtime_ns) for file in files]
+    return zlib.crc32(ascii((sorted(paths), stamps)).encode())
+
+
+def _files(top: Path, *, whole: bool) -> Iterator[Path]:
+    """Unless it is `whole`, folders of dependencies are left out. Links are never followed."""
+    waiting = [top] if real_path(top.parent) == top.parent else []
+    for path in waiting:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            mode = path.lstat().st_mode
+            if stat.S_ISDIR(mode) and (whole or not holds_dependencies(str(path))):
+                waiting += path.iterdir()
+            elif (stat.S_ISREG(mode) or stat.S_ISLNK(mode)) and not path.name.startswith(DRAFT):
+                yield path
+
+
+def _reachable(root: Path, path: Path) -> Path:
+    """A folder whose name a file or a link has taken gets another."""
+    for name in path.parts[:-1]:
+        root /= name
+        while root.is_symlink() or (root.exists() and not root.is_dir()):
+            root = root.with_name(f"{root.name}.kept")
+    return root / path.name
+
+
+def _same(one: Path, other: Path) -> bool:
+    if one.is_symlink() or other.is_symlink():
+        return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
+    return filecmp.cmp(one, other, shallow=False)
+
+
+def _copy(file: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    (draft := target.with_name(f"{DRAFT}kept")).unlink(missing_ok=True)
+    shutil.copy2(file, draft, follow_symlinks=False)
+    draft.replace(target)
