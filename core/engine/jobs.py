@@ -33,6 +33,7 @@ LEASE_SECONDS = 3600
 """A job goes on for so long with no gateway."""
 _KEY = re.compile(r"([0-9]{1,18})-([0-9]{1,18})-\w+")
 _KEPT = 20
+_KILLED = 137
 _NEWS_CHARACTERS = 2000
 _FIRST_FOREGROUND_ID = 1_000_001
 """Foreground commands are not stored, so their ids lie far from those that the database gives out."""
@@ -126,6 +127,22 @@ class Jobs:
             self._held[key] = process
             await self.store.run(partial(self._call_rejoined, call, process))
         return key in self._held
+
+    async def began_any(self, conversation: int, turn: int) -> bool:
+        keys = [job.command_key for job in await self.store.read(lambda tx: tx.jobs.of(conversation))]
+        return any(key.startswith(f"{conversation}-{turn}-") for key in keys + await self.machine.commands())
+
+    async def last_word(self, call: CallRef) -> str:
+        """Ends the command of a call that is given up, and returns what came of it, if that is known."""
+        if job := await self.store.read(lambda tx: tx.jobs.with_key(call.conversation, key_of(call))):
+            return f"Started job {job.id}. You will be told when it ends."
+        with suppress(CommandLost):
+            if await self.has_begun(call) and (process := self.rejoined(call)):
+                await process.kill()
+                code = await process.wait()
+                ending = "[It was ended with its turn.]" if code == _KILLED else f"[exit code {code}]"
+                return f"{self._output(process)[-_NEWS_CHARACTERS:]}\n{ending}"
+        return ""
 
     def rejoined(self, call: CallRef) -> Process | None:
         return self._held.get(key_of(call))

@@ -12,6 +12,7 @@ from core.engine.engine import Engine
 from core.engine.ports import Notice
 from core.store.conversations import Turn, TurnOver
 from core.store.database import NotEnoughDiskSpace
+from core.store.events import Returned
 from core.store.transaction import Tx
 
 log = logging.getLogger(__name__)
@@ -49,6 +50,7 @@ class TurnRunner:
         with suppress(TurnOver):
             try:
                 if resumed and not await self._resume(conversation, turn):
+                    await self._keep_outcomes(handle, conversation, turn)
                     await handle.finish(Notice("set_aside", retryable=True), crashed=True)
                 elif turn.only_compacts:
                     compacted = await self._agent.compact(handle)
@@ -64,6 +66,17 @@ class TurnRunner:
             except Exception as error:
                 log.exception("A turn failed unexpectedly")
                 await handle.finish(Notice("broken", {"error": type(error).__name__}), crashed=True)
+
+    async def _keep_outcomes(self, handle: TurnHandle, conversation: int, turn: Turn) -> None:
+        """A turn that is set aside still learns what its commands did. This too is tried only so often."""
+        jobs = self._engine.jobs
+        if turn.resumes >= 3 * MAX_RESUMES or not await jobs.began_any(conversation, turn.number):
+            return
+        history = await handle.history(await handle.state())
+        for call, ref in [(each, handle.call(f"{history.step}:{each.id}")) for each in history.calls_out]:
+            if text := await jobs.last_word(ref):
+                await handle.record_result(ref, Returned(call.id, text))
+            handle.call_over(ref)
 
     async def _run_in_time(self, handle: TurnHandle, conversation: int, turn: Turn) -> None:
         if not turn.origin.topic:  # Only research has a topic, and only research has a time limit.

@@ -97,8 +97,7 @@ class Agent:
             case "send", 1:
                 return [call("send_file", file_path=f"{tag}.tally", caption=story.tag("e"))]
             case "bash" | "job", 0:
-                job = message.deed == "job"
-                return [call("bash", **commands.lasting(story, message), run_in_background=job)]
+                return [call("bash", **commands.lasting(story, message, self._chance))]
             case deed, 0 if deed in schedules.DEEDS:
                 return [schedules.adding(story, message, self._chance)]
             case "strain", 0:

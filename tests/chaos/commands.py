@@ -1,6 +1,6 @@
 """Jobs and commands that go on through a kill: each runs once, and its end is told once, with all its output.
 
-A command prints its tag, waits a while for the gateway's life to end, and then prints whether it did.
+A command prints its tag, waits for some of the gateway's lives to end, and then prints whether they did.
 """
 
 import re
@@ -9,23 +9,29 @@ from collections import Counter
 
 from tests.hosts import records
 
+CALM = "1000"
+"""The lives are numbered, and a calm one comes after any other."""
 _TOLD = "SELECT body FROM events UNION ALL SELECT told FROM inputs"
 _JOBS = "SELECT id, description, state, exit_code, output FROM jobs WHERE description GLOB 'e*x'"
 
 
-def lasting(story, message):
+def lasting(story, message, chance):
     """Returns the arguments of `bash`. Only the command names the message, as each call must do once."""
-    tag, life = story.tag("e"), f"cat {shlex.quote(str(story.life))} 2>&-"
-    story.commands[tag] = message
-    seconds = 4 if message.deed == "job" else 2
-    command = f"""echo {tag} >> {message.tag}.tally; echo {tag} began; born=$({life}); fate=stayed
-        for _ in $(seq {seconds * 5}); do
-            [ "${{born:-calm}}" = calm ] && break
-            [ "$({life})" != "$born" ] && fate=outlived && break
+    tag, job = story.tag("e"), message.deed == "job"
+    story.commands[tag], lives = message, chance.randint(1, 4) if job else 1
+    # A sandbox hides the file, and its commands then end at once.
+    command = f"""life() {{ cat {shlex.quote(str(story.life))} 2>&- || echo {CALM}; }}
+        born=$(life); fate=stayed; echo {tag} began; echo {tag} >> {message.tag}.tally
+        while [ "$born" != {CALM} ] && [ $SECONDS -lt 60 ]; do
+            now=$(life); [ "${{now:-0}}" -ge $((born + {lives})) ] && fate=outlived && break
             sleep .2
         done
         echo {tag} $fate"""
-    return {"command": command, "description": tag, "timeoutMs": 600_000}
+    return {"command": command, "description": tag, "timeoutMs": 600_000, "run_in_background": job}
+
+
+def begun(data):
+    return " ".join(file.read_text() for file in data.glob("workspaces/*/*.tally")).split()
 
 
 class CommandPromises:
@@ -44,7 +50,7 @@ class CommandPromises:
                 yield f"cut: the job {tag} has the output {output!r}"
             elif (times := told.count(f"[Job {number} ({tag}) ended")) != 1:
                 yield f"miswoken: the agent was told {times} times that the job {tag} ended"
-        ran = " ".join(file.read_text() for file in self._data.glob("workspaces/*/*.tally")).split()
+        ran = begun(self._data)
         for tag, result in self._results():
             if tag in ran and re.search("Outcome unknown|outcome is unknown", result):
                 yield f"not rejoined: {tag} had begun, and its result is {result!r}"

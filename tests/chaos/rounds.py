@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
 
-from tests.chaos import costly, machine, outside
+from tests.chaos import commands, costly, machine, outside
 from tests.chaos.agent import Agent
 from tests.chaos.backup import Backup
 from tests.chaos.crowd import OWNER, USER, Crowd
@@ -140,9 +140,11 @@ class Round:
     async def play(self, endings, hardships):
         # Discord and Slack can be asked what was missed only in places that the bot knows of.
         await self._calmly(self._greet, self._set_repeating, self._choose_agent)
+        await self._kill_among_commands()
         self._story.calm = False
         struck = [(each, self._chance.sample(range(len(endings)), _STRIKES)) for each in hardships]
         for number, ending in enumerate(endings):
+            self._story.life.write_text(str(number + 1))
             await self._live(ending, [each for each, numbers in struck if number in numbers])
         for each in hardships:
             self.broken += await each.end()
@@ -155,7 +157,6 @@ class Round:
         lives, chance = self._lives, self._chance
         for _ in range(chance.choice([0, 0, 1, 2])):  # while it is down
             await chance.choice(self._crowds).act()
-        self._story.life.write_text(self._story.tag("l"))
         life = await lives.begin(
             **self._life, boundary=ending, skip=chance.randrange(BOUNDARIES.get(ending, 1))
         )
@@ -173,8 +174,6 @@ class Round:
                 await crowd.write(chance.choice(["remind", "schedule"]))
             if chance.random() < 0.1:
                 await outside.write(crowd.fake, self._story)
-            if beat % 3 == 0:
-                await self._keep_commands_running()
             await lives.over(chance.uniform(0, 0.05) * (1 + beat / 4))
         await lives.end(signal.SIGTERM if ending == SIGTERM and life.connected else signal.SIGKILL)
         for crowd in self._crowds:
@@ -185,11 +184,24 @@ class Round:
             self.broken.append(f"the gateway ended by itself, with status {life.status}")
         self._tally.endings[life.tripped or (AT_RANDOM if life.status else SIGTERM)] += 1
 
-    async def _keep_commands_running(self):
-        """Approves a command that waits, or else asks for one, so that kills come while some run."""
-        if not any([await crowd.approve() for crowd in self._crowds]):
-            crowd = self._chance.choice(self._crowds)
-            await crowd.write(self._chance.choice(["job", "bash"]), crowd.fake.dm(OWNER))
+    async def _kill_among_commands(self):
+        """Lives are short, so by chance alone few would end while a job and a command run."""
+        lives, story = self._lives, self._story
+        story.life.write_text("0")
+        life = await lives.begin(**self._life)
+        await lives.until(lambda: len(life.connected) == len(self._crowds), _PATIENCE)
+        for crowd in self._crowds:
+            for deed in ("job", "bash"):
+                await crowd.write(deed, crowd.fake.dm(OWNER))
+        deadline = time.monotonic() + _PATIENCE
+        while len(commands.begun(self._folder / "data")) < 2 * len(self._crowds):
+            for crowd in self._crowds:
+                await crowd.approve()
+            if await lives.over(0.1) or time.monotonic() > deadline:
+                self.broken.append("the commands that were to outlive a kill did not all begin")
+                break
+        await lives.end(signal.SIGKILL)
+        self._tally.endings["among commands"] += 1
 
     async def _lure(self, crowd, ending):
         """Lead the gateway towards a boundary that it seldom crosses."""
@@ -210,7 +222,7 @@ class Round:
         """A life with no new fault, in which all must be settled after each step."""
         self._story.calm = True
         self._story.life.parent.mkdir(parents=True, exist_ok=True)
-        self._story.life.write_text("calm")
+        self._story.life.write_text(commands.CALM)
         life = await self._lives.begin(**self._life)
         await self._lives.until(lambda: life.connected or life.status is not None, _PATIENCE)
         for step in steps:

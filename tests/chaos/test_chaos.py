@@ -12,4 +12,5 @@ async def test_two_rounds_of_kills_break_no_promise(tmp_path):
     assert len(tally.endings.keys() & BOUNDARIES.keys()) > len(BOUNDARIES) / 2
     assert tally.outcomes["messages answered"] > tally.kills
     assert tally.outcomes["schedules fired once"] and tally.outcomes["times of repeating schedules"]
+    assert tally.outcomes["jobs that outlived a gateway"] and tally.outcomes["commands that were rejoined"]
     assert tally.outcomes["outside turns answered"] > 4, "the calm beginnings alone give four"

@@ -140,13 +140,13 @@ class Commands:
         launch = Launch(
             line=installation.line,
             folder=folder,
-            environment=variables.operator_environment(),
+            environment={},
             piped=bool(command.program),
             record=record,
             lease=command.lease,
         )
         if command.where == "outside":
-            return launch
+            return replace(launch, environment=variables.operator_environment())
         if command.where == "bare":
             environment = variables.with_variables(variables.minimal_environment(proxies=True), policy.env)
             environment = installation.applied_to(variables.with_direct_loopback(environment))
