@@ -76,7 +76,7 @@ async def test_retry_runs_a_failed_turn_again_with_what_steered_it(rig):
     await rig.settle()
     assert sum("A turn is running" in each for each in screen(rig)) == 2
     notice, _ = await rig.ask("/retry")
-    assert "Files are not rolled back" in notice.text
+    assert "Running the last turn again" in notice.text
     assert rig.model.requests[-1].text == "go\nquickly"
 
 
