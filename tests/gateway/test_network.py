@@ -9,6 +9,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from core.host.addresses import PRIVATE, refusal, split_host
+from core.host.commands.proxy import Proxy
 from core.host.policy import Network
 from gateway.settings import reloading
 from tests.fakes.model import Say, call
@@ -112,6 +113,15 @@ async def test_a_typed_command_gets_a_card_and_the_agent_hears_nothing(rig, site
     assert not rig.model.requests
 
 
+async def test_forgetting_a_person_takes_their_hosts_and_their_card(rig):
+    await rig.start()
+    await run(rig, "curl -s http://one.example", USER)
+    assert cards(rig)
+    sure = await rig.reply("/forget", USER)
+    await press(rig, USER, sure, next(iter(sure.buttons)))
+    assert not cards(rig) and not await rig.read(lambda tx: tx.host_cards.find(1))
+
+
 async def test_a_task_has_the_hosts_of_its_workspace(rig, site, tmp_path):
     (shop := tmp_path / "shop").mkdir()
     script = "git init -q && git -c user.name=A -c user.email=a@example.org commit -q --allow-empty -m first"
@@ -178,3 +188,10 @@ def test_a_name_that_was_allowed_as_public_is_refused_when_it_leads_inside():
     assert refusal(network, target, ["93.184.216.34"]) == ""
     assert refusal(network, target, ["93.184.216.34", "127.0.0.1"]) == PRIVATE
     assert refusal(network, split_host("pkg.example:22"), []) not in ("", PRIVATE)
+
+
+def test_an_approved_command_keeps_public_addresses_when_its_hosts_change():
+    proxy = Proxy({}, None, None)
+    proxy.allow(Network(approved=True))
+    proxy.allow(Network(hosts=["pkg.example"]))
+    assert refusal(proxy._network, split_host("other.example:443"), ["93.184.216.34"]) == ""

@@ -12,4 +12,5 @@ def wire(base: Base, parts: Parts) -> Wiring:
     base.workspaces.on_start.append(reach.started)
     parts.engine.jobs.on_rejoined.append(reach.rejoined)
     reach.on_refused.append(hosts.refused)
+    parts.on_forget.append(hosts.forget)
     return Wiring(features=[hosts, hosts.cards, ports], background=[reach.run, ports.run])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from adapters.contract import Place
 from core.engine.engine import Engine
 from core.host.addresses import looks_private, split_host
 from core.store.conversations import Actor, Conversation, Input, Origin
@@ -18,6 +19,7 @@ from gateway.features.network.cards import HostCards, line, revoke_button
 from gateway.features.network.reach import Followed, Reach
 from gateway.features.talk import Talk
 from gateway.people.policy import RightsPolicy
+from gateway.support import places
 
 _MOST_ON_A_CARD = 8
 _MOST_LISTED = 5
@@ -110,6 +112,12 @@ class WorkspaceHosts:
     def in_status(self, request: ChatRequest, conversation: Conversation) -> tuple[list[str], Rows]:
         hosts = request.tx.workspace_hosts.of(self._key(request, conversation))
         return _listing(request, [each for each in hosts if each.state == "allowed"], _MOST_LISTED)
+
+    def forget(self, tx: Tx, account: str) -> None:
+        """The hosts of a person's own workspace tell of their work, and so go with it."""
+        home = places.home(Place("", "", private=True), account)
+        for host in tx.workspace_hosts.of(f"workspaces/{home}"):
+            self._remove(tx, host)
 
     def _key(self, request: ChatRequest, conversation: Conversation) -> str:
         return self.reach.key(self.reach.binding(request.tx, conversation, request.actor))
