@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from core.host import operations
@@ -20,6 +21,7 @@ from core.host.frames import Link
 from core.host.messages import Call
 from core.host.operations import Here
 from core.host.policy import HOME, Policy
+from core.host.repositories.covering import cover
 from core.host.sandbox.bubblewrap import Bubblewrap, pinned_options
 from core.host.sandbox.environment import operator_environment
 from core.host.sandbox.planner import Planner
@@ -82,6 +84,7 @@ class _Runner:
 class Runners:
     def __init__(self, state: Path, planner: Planner, bubblewrap: Bubblewrap, ripgrep: str) -> None:
         self._state, self._planner, self._bubblewrap = state, planner, bubblewrap
+        planner.cover = partial(cover, state)
         self._ripgrep = os.path.realpath(found) if (found := ripgrep or shutil.which("rg")) else ""
         self._idle: list[tuple[Hashable, _Runner]] = []
         self._lock = threading.Lock()
@@ -138,7 +141,8 @@ class Runners:
         own = {_CODE / "core/host": _PACKAGE} | ({_RIPGREP: Path(self._ripgrep)} if self._ripgrep else {})
         plan = self._planner.for_operations(policy, _RUNTIME, own)
         # A mount holds on to a folder that has been replaced, and comes off a file that has been.
-        mounted = (policy.workspace, *self._planner.sources(policy).values(), *plan.pinned, *policy.hidden)
+        pinned = (each for each in plan.pinned if isinstance(each, Path))
+        mounted = (policy.workspace, *self._planner.sources(policy).values(), *pinned, *policy.hidden)
         key = (*plan.options, *map(_identity, mounted))
         if runner := self._take(key):
             return key, runner

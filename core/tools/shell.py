@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 
 from core.engine.engine import Engine
 from core.engine.jobs import LEASE_SECONDS, MAX_RUNNING, key_of
+from core.engine.ports import Notice
+from core.git.carrying import carry, for_model
 from core.host.files.access import locate
 from core.host.policy import Command
 from core.store.jobs import Job
@@ -85,7 +87,22 @@ class _Shell:
         code = await engine.jobs.foreground(context, description, process, seconds)
         late = f"[Timed out after {seconds:g} s, and was ended. Use run_in_background for long work.]"
         ending = late if code is None else f"[exit code {code}]"
-        return Output(f"{process.output.read()[0]}\n{ending}".lstrip("\n"), failed=code != 0)
+        news = await self._carry(context)
+        return Output(f"{process.output.read()[0]}\n{news}{ending}".lstrip("\n"), failed=code != 0)
+
+    async def _carry(self, context: Context, *, settle: bool = False) -> str:
+        """Carries commits to the operator's repository. The chat and the model hear of what stayed behind."""
+        news = await carry(context.workspace, settle=settle)
+
+        def tell(tx: Tx) -> None:
+            conversation, turn = context.current(tx)
+            for each in news:
+                notice = Notice(f"git_{each.kind}", {"subject": each.subject, "branch": each.branch})
+                self._engine.listener.noticed(tx, conversation, turn.origin.language, notice)
+
+        if news:
+            await self._engine.store.run(tell)
+        return for_model(news)
 
     async def list_jobs(self, _: NoArguments, context: Context) -> str:
         return (
@@ -141,6 +158,8 @@ class _Shell:
             await self._engine.approvals.require(
                 context, Approval(need, command.text, str(folder)), description
             )
+        if need == "outside":
+            await self._carry(context, settle=True)
         return replace(command, folder=str(folder))
 
     def _check_room(self, context: Context, tx: Tx) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from core.host.git_layout import acknowledged_checkout, named_path, real_path
+from core.host.git_layout import named_path, real_path
+from core.host.repositories.tasks import worktree_records
 from core.store.data_folder import Location
 from core.store.transaction import Tx
 
@@ -61,12 +62,14 @@ def _reconnect(repository: Path, old: Path, new: Path) -> None:
 
     `git worktree repair` would go by the worktree's own `.git` file, which an agent can write.
     """
-    if not (new.is_dir() and real_path(new) == new and (checkout := acknowledged_checkout(repository))):
-        return
-    for record in (checkout.common_folder / "worktrees").glob("*/gitdir"):
-        if real_path(record) == record and named_path(record) in (old / ".git", new / ".git"):
-            _replace(new / ".git", f"gitdir: {record.parent}\n")
-            _replace(record, f"{new / '.git'}\n")
+    for record in worktree_records(repository):
+        named = named_path(record)
+        for top in (each for each in (old, new) if named and named.is_relative_to(each)):
+            assert named
+            tree = new / named.parent.relative_to(top)
+            if real_path(record) == record and tree.is_dir() and real_path(tree) == tree:
+                _replace(tree / ".git", f"gitdir: {record.parent}\n")
+                _replace(record, f"{tree / '.git'}\n")
 
 
 def _replace(file: Path, text: str) -> None:

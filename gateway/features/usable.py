@@ -22,8 +22,7 @@ class WorktreeWork:
     key: str = ""
     """This is the key of the `/task` command, while the task has no thread yet."""
     start: str = ""
-    """This folder has the commit to begin from, and the `uploads` to take along."""
-    uploads: tuple[str, ...] = ()
+    """This folder has the commit to begin from."""
     discard: bool = False
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from core.host.policy import Command, Network
+from core.host.repositories.operations import carry
 from core.workspace.machine import Machine
 from core.workspace.protocols import WorkspaceId
 from core.workspace.routes import child_process
@@ -98,7 +99,14 @@ class Desk:
 
     async def run(self, command, workspace=None, **how):
         process = await self.start(command, workspace, **how)
-        return await process.wait(), process.output.read()[0].strip()
+        code = await process.wait()
+        await self.carry(workspace, **{k: v for k, v in how.items() if k in Binding.__slots__})
+        return code, process.output.read()[0].strip()
+
+    async def carry(self, workspace=None, **who):
+        """The gateway does this after a turn's commands."""
+        opened = self.hosts.open(workspace or self.workspace, **{"owner": True, **who})
+        self.news = await opened.call(carry, True)
 
     async def output(self, command, workspace=None, **how):
         code, text = await self.run(command, workspace, **how)

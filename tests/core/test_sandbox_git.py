@@ -1,4 +1,4 @@
-"""The operator's git folder is read-only in the sandbox, so nothing planted there runs outside it."""
+"""No command reaches the operator's git folder, so nothing that it plants runs outside the sandbox."""
 
 import subprocess
 
@@ -111,7 +111,7 @@ async def test_everyday_git_works_and_leaves_no_trace(desk, project):
         f"{name} by Dev" for name in ("four", "two", "three")
     ]
     assert (project / ".git/config").read_text() == config
-    assert not [*project.rglob("commondir"), *project.rglob("config.worktree")]
+    assert not [*project.rglob("commondir"), *project.rglob("config.worktree")] and not desk.news
 
 
 @pytest.mark.parametrize("hooks", ["githooks", ".husky/_"])
@@ -132,8 +132,10 @@ async def test_a_command_cannot_make_namespaces_in_which_the_locks_are_gone(desk
 
 async def test_the_operators_nested_repository_is_locked_and_keeps_its_hooks(desk):
     hook = script(repository(desk.workspace / "a/b") / ".git/hooks/pre-commit", "true")
-    assert (await desk.run("git -C a/b config user.name X"))[0] and (await desk.run("mv a c"))[0]
-    assert hook.exists()
+    await desk.output("git -C a/b config user.name X; git -C a/b commit -q --allow-empty -m inner")
+    assert (await desk.run("mv a c"))[0] and hook.exists()
+    assert git(desk.workspace / "a/b", "config", "user.name") == "Dev"
+    assert git(desk.workspace / "a/b", "log", "-1", "--format=%s") == "inner"
 
 
 async def test_a_job_stays_locked_out_when_another_command_ends(desk, project):
@@ -142,7 +144,8 @@ async def test_a_job_stays_locked_out_when_another_command_ends(desk, project):
     await desk.output("true")
     assert git(project, "status", "--short") == ""
     write(project / "go")
-    assert await job.wait() and "Read-only" in job.output.read()[0]
+    await job.wait()
+    assert not (project / ".git/commondir").exists()
 
 
 async def test_a_lock_that_the_operator_lifts_by_editing_is_made_up_for(desk, project):
@@ -177,7 +180,7 @@ async def test_a_worktree_works_and_inherits_its_repositorys_options_and_home(de
     assert desk.hosts.open(task, origin=app).network.public and not desk.hosts.open(desk.home).network.public
     assert git(app, "log", "-1", "--format=%s", "1") == "two" and git(other, "status", "--short") == ""
     own = app / ".git/worktrees/1"
-    locked = [".git", app / ".git/config", app / ".git/hooks/pre-commit", app / ".git/worktrees/2/HEAD"]
+    locked = [app / ".git/config", app / ".git/hooks/pre-commit", app / ".git/worktrees/2/HEAD"]
     for path in [*locked, own / "commondir", own / "gitdir", own / "config.worktree", app / "file"]:
         assert (await desk.run(f"echo >> {path}", task))[0], path
 
@@ -208,9 +211,3 @@ async def test_file_tools_cannot_change_what_git_runs(desk, project, path):
     for ordinary in (".gitignore", ".github/config", "tools/other", "src/hooks/pre-commit"):
         await call(uploads.store, ordinary, b"x")
     assert await call(access.fetch, ".git/config", 10_000)
-
-
-async def test_an_upload_cannot_be_led_into_the_hooks(desk, project):
-    (project / "uploads").symlink_to(".git/hooks")
-    with pytest.raises(ToolError, match="git's own files"):
-        await desk.hosts.open(project).call(uploads.keep, "pre-commit", b"")

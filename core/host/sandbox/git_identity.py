@@ -1,6 +1,7 @@
 """The git settings that a sandboxed command starts with. All of this blocks."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
@@ -8,20 +9,43 @@ from functools import lru_cache
 from pathlib import Path
 
 from core.host import git_layout
+from core.host.policy import Author, Policy
 from core.host.sandbox.links import is_steerable
 
-# Git would record a new branch's upstream in the repository's configuration, which is read-only.
-_BASE = (("branch.autoSetupMerge", "false"), ("core.excludesFile", "/etc/gitignore"))
+# While a git-crypt repository is locked, git would commit a new secret as it is.
+_LOCKED = (
+    'f=$(mktemp); trap "rm $f" EXIT; cat >"$f"; head -c 9 "$f" | grep -aq GITCRYPT && cat "$f"'
+    " || { echo This file must be encrypted, and git-crypt is locked. >&2; exit 1; }"
+)
+_BASE = (
+    ("core.editor", "true"),
+    ("core.excludesFile", "/etc/gitignore"),
+    ("filter.git-crypt.clean", _LOCKED),
+    ("filter.git-crypt.smudge", "cat"),
+    ("filter.git-crypt.required", "true"),
+)
 _CARRIED = r"^(user\.(name|email)|init\.defaultbranch|core\.(excludesfile|autocrlf|eol))$"
 _SECONDS = 10
 
 
-def git_files(workspace: Path, changeable: Sequence[Path], *, owner: bool) -> dict[str, bytes]:
+def git_files(policy: Policy, changeable: Sequence[Path]) -> dict[str, bytes]:
     """Return files for `/etc`. Only chosen keys are carried, because the others may hold credentials."""
-    if not owner:
-        return {"gitconfig": config_text(_BASE), "gitignore": b""}
-    carried, patterns = operator_settings(workspace, changeable)
-    return {"gitconfig": config_text((*_BASE, *carried.items())), "gitignore": patterns}
+    root = policy.workspace
+    carried, patterns = operator_settings(root, changeable) if policy.owner else ({}, b"")
+    identity = identity_of(policy.author)
+    settings = identity | carried if policy.author.operator else carried | identity
+    mounted = (each.target.relative_to(root) for each in policy.mounts if root in each.target.parents)
+    ignored = b"".join(os.fsencode(f"\n/{each}\n") for each in mounted)
+    return {"gitconfig": config_text((*_BASE, *settings.items())), "gitignore": patterns + ignored}
+
+
+def identity_of(author: Author) -> dict[str, str]:
+    """A chat account has no address, so it gets one that can never be delivered to."""
+    if not author.account:
+        return {}
+    name = " ".join(re.sub(r"[<>\0]", " ", author.name).split()).strip(".,:;\"'\\ ")
+    mailbox = re.sub(r"[^A-Za-z0-9]+", "-", author.account).strip("-")
+    return {"user.name": name or mailbox, "user.email": f"{mailbox}@sidegate.invalid"}
 
 
 def operator_settings(workspace: Path, changeable: Sequence[Path]) -> tuple[dict[str, str], bytes]:

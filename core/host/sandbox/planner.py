@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +11,7 @@ from core.host.errors import ToolError
 from core.host.git_layout import acknowledged_checkout, real_path
 from core.host.policy import HOME, Policy
 from core.host.sandbox import etc
+from core.host.sandbox.bubblewrap import Anchor
 from core.host.sandbox.environment import minimal_environment, search_path, with_variables
 from core.host.sandbox.git_identity import git_files
 from core.host.sandbox.home import SandboxHome
@@ -25,11 +26,19 @@ _Paths = tuple[Path, ...]
 @dataclass(frozen=True, slots=True)
 class Plan:
     options: Sequence[str]
-    pinned: Sequence[Path]
-    """These lie in a writable folder, and are made read-only."""
+    pinned: Sequence[Path | Anchor]
+    """These lie in a writable folder. A plain path is made read-only."""
     environment: dict[str, str]
     prelude: str = ""
     """This script runs in the sandbox before the command."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cover:
+    """This hides the operator's repositories from a command, behind those of its own person."""
+
+    mounts: Mapping[Path, list[str]]
+    pinned: Sequence[Path | Anchor]
 
 
 def under(state: Path, name: str) -> Path:
@@ -40,6 +49,7 @@ def under(state: Path, name: str) -> Path:
 
 class Planner:
     def __init__(self, state: Path) -> None:
+        self.cover: Callable[[Policy], Cover] = lambda policy: Cover({}, [policy.workspace / ".git"])
         self._state = state
         self._own = state / "sandbox"
         self._toolchains: tuple[object, Toolchains] | None = None
@@ -68,13 +78,14 @@ class Planner:
         named = (*policy.shown, *policy.read, *installation.read)
         readable = [path for path in named if not is_steerable(path, changeable)]
         tools = self._current_toolchains(anyones) if policy.owner else None
-        view, path_variable, pinned = self._view(policy, (*writable, *installation.state), readable, tools)
+        cover = self.cover(policy)
+        view, path_variable = self._view(policy, (*writable, *installation.state), readable, tools)
         environment = minimal_environment(proxies=False) | (tools.variables if tools else {})
         environment |= {"HOME": str(HOME), "PATH": path_variable}
         home = self.home(policy)
         return Plan(
-            self._options(policy, view, git_files(policy.workspace, changeable, owner=policy.owner), {}),
-            [*pinned, *installation.read_only],
+            self._options(policy, view, git_files(policy, changeable), cover.mounts),
+            [*cover.pinned, *(each / ".git" for each in writable[1:]), *installation.read_only],
             with_variables(environment, policy.env),
             home.linking(view.paths) if home else "",
         )
@@ -83,26 +94,26 @@ class Planner:
         """An operation sees the workspace and the mounts, and else only the programs that it needs."""
         tools = None if _is_git_in_system() else self._current_toolchains(_anyones(policy))
         writable = (policy.workspace,) if os.path.isdir(policy.workspace) else ()
-        view, path_variable, pinned = self._view(policy, writable, runtime, tools)
-        options = self._options(policy, view, git_files(policy.workspace, (), owner=False), own)
+        marker, checkout = policy.workspace / ".git", acknowledged_checkout(policy.workspace)
+        git = [checkout.common_folder] if checkout and checkout.common_folder != marker else []
+        pinned = [path for path in (marker, *git) if root_of(path, writable)]
+        view, path_variable = self._view(policy, writable, (*runtime, *git), tools)
+        mounts = {target: ["--ro-bind", str(source)] for target, source in own.items()}
+        options = self._options(policy, view, {"gitconfig": b"", "gitignore": b""}, mounts)
         return Plan(options, pinned, {"LANG": "C.UTF-8", "PATH": path_variable})
 
     def _view(
         self, policy: Policy, writable: _Paths, readable: Sequence[Path], tools: Toolchains | None
-    ) -> tuple[SandboxView, str, list[Path]]:
-        """Returns the view, its `PATH`, and the git folders in it, which are read-only."""
-        marker, checkout = policy.workspace / ".git", acknowledged_checkout(policy.workspace)
-        git = [checkout.common_folder] if checkout and checkout.common_folder != marker else []
-        covered = [mount.target for mount in policy.mounts]
-        pinned = [path for path in (marker, *git) if root_of(path, writable) and not root_of(path, covered)]
-        shown, hidden = (*readable, *git), (*policy.hidden, self._own)
+    ) -> tuple[SandboxView, str]:
+        """Returns the view and its `PATH`."""
+        shown, hidden = tuple(readable), (*policy.hidden, self._own)
         version = tuple(map(_identity, (*shown, *hidden)))
-        return *_built_view(writable, shown, hidden, tuple(policy.read), tools, version), pinned
+        return _built_view(writable, shown, hidden, tuple(policy.read), tools, version)
 
     def _options(
-        self, policy: Policy, view: SandboxView, files: Mapping[str, bytes], own: Mapping[Path, Path]
+        self, policy: Policy, view: SandboxView, files: Mapping[str, bytes], own: Mapping[Path, list[str]]
     ) -> list[str]:
-        mounts = {target: ["--ro-bind", str(source)] for target, source in own.items()}
+        mounts = dict(own)
         if home := self.home(policy):
             home.prepare(view.names_in_tmp)
         lasting = {target: ["--bind", str(source)] for target, source in home.mounts.items()} if home else {}

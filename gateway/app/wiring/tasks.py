@@ -3,6 +3,7 @@
 from core.store.transaction import Tx
 from gateway.app.base import Base
 from gateway.app.parts import Parts, Wiring
+from gateway.features.tasks.carrying import Carrier
 from gateway.features.tasks.closing import TaskClosing
 from gateway.features.tasks.opening import TaskOpening
 from gateway.features.tasks.worktree import TaskWorktrees
@@ -12,7 +13,8 @@ def wire(base: Base, parts: Parts) -> Wiring:
     engine, policy = parts.engine, base.policy
     opening = TaskOpening(base.store, engine.inputs, parts.outbox, policy, parts.talk, parts.threads)
     closing = TaskClosing(engine, base.access, policy, parts.requests, parts.closing)
-    worktrees = TaskWorktrees(engine, parts.outbox, policy, base.settings)
+    worktrees = TaskWorktrees(engine, parts.outbox, policy, base.access)
+    Carrier(engine, base.access).attach(base.settings)
 
     def forget(tx: Tx, _: str) -> None:
         worktrees.sweep(tx)

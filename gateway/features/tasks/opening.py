@@ -71,7 +71,6 @@ class TaskOpening:
             report_to=request.place.key,
             key=request.act.key,
             start=str(self.policy.rights(tx, source, request.actor).workspace),
-            uploads=tuple(request.uploads),
         )
         usable.change(tx, "opening", work)
         tx.signal(TASK_ADDED)
@@ -127,7 +126,7 @@ class TaskOpening:
             post(here, text, reply_to=origin.message, interaction=origin.interaction)
         if task.has_worktree:
             for first in tx.inputs.of(conversation.id)[:1]:
-                text = f"[You work in a git worktree of your own, on the branch {task.branch}.]"
+                text = f"[You work in a git repository of your own, on the branch {task.branch}.]"
                 tx.inputs.add(_note(first, text))
         tx.tasks.change(task.id, state="open")
         self.inputs.begin_next(tx, tx.conversations[conversation.id])

@@ -1,19 +1,21 @@
 """Makes a task's worktree when it opens, and saves and removes it when it closes or is erased."""
 
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from core.engine.engine import Engine
 from core.git import worktrees
-from core.host.files import uploads
+from core.host.policy import Author
+from core.host.repositories.tasks import TaskState, exists
 from core.store.places import NOTHING
 from core.store.tasks import Task
 from core.store.transaction import Tx
 from core.support.errors import ToolError
-from core.workspace.protocols import WorkspaceId
-from core.workspace.transfer import download
+from core.workspace.protocols import Workspace, WorkspaceId
+from core.workspace.workspaces import Binding
 from gateway import texts
 from gateway.chat.declare import on_due
 from gateway.delivery.outbox import Outbox
@@ -21,8 +23,8 @@ from gateway.delivery.payload import Payload
 from gateway.features import usable
 from gateway.features.tasks.opening import OPEN_TASK_THREAD, TASK_ADDED
 from gateway.features.usable import WORKTREE, WorktreeWork
+from gateway.people.access import Access
 from gateway.people.policy import RightsPolicy
-from gateway.settings import Settings
 from gateway.support import places
 from gateway.support.deferred import Finish
 
@@ -32,13 +34,42 @@ _SWEEP_SECONDS = 3600
 _ATTEMPTS_AFTER_CRASH = 5
 """The git of a process that was killed may still be at work, and be in the way for a moment."""
 
+TaskHook = Callable[[Task, WorktreeWork], Awaitable[None]]
+
 
 @dataclass(frozen=True)
 class TaskWorktrees:
     engine: Engine
     outbox: Outbox
     policy: RightsPolicy
-    settings: Settings
+    access: Access
+    after_creation: list[TaskHook] = field(default_factory=list)
+    before_removal: list[TaskHook] = field(default_factory=list)
+    """These run once the work is saved. After a kill they may run again."""
+    after_removal: list[TaskHook] = field(default_factory=list)
+
+    async def state(self, task: Task) -> TaskState:
+        if not await self._is_there(task):
+            return TaskState()
+        workspace = self.engine.workspaces.open(await self._creators(task))
+        return await worktrees.state(workspace, Path(task.repository))
+
+    async def _creators(self, task: Task) -> Binding:
+        """What is left in a task is the work of whoever began it, and is committed with their rights."""
+
+        def look(tx: Tx) -> Binding:
+            account, where = self.access.account(tx, task.creator), WorkspaceId(self.policy.worktree(task))
+            owner = self.access.role(account) == "owner"
+            return Binding(where, Path(task.repository), account.id, owner, name=account.name)
+
+        return await self.engine.store.run(look)
+
+    async def _is_there(self, task: Task) -> bool:
+        """Opening it as a person would make a folder that is missing."""
+        return task.has_worktree and await self._own(self.policy.worktree(task)).call(exists)
+
+    def _own(self, folder: Path) -> Workspace:
+        return self.engine.workspaces.open_with(WorkspaceId(folder), ())
 
     async def run(self) -> None:
         await self.engine.store.repeat(TASK_ADDED, self.sweep)
@@ -66,11 +97,10 @@ class TaskWorktrees:
 
     async def _create(self, task: Task, work: WorktreeWork) -> Finish:
         folder, start = self.policy.worktree(task), Path(work.start or task.repository)
-        made = await worktrees.create(Path(task.repository), folder, task.branch, start)
-        source, target = (self.engine.workspaces.open_with(WorkspaceId(each), ()) for each in (start, folder))
-        for path in work.uploads if made else ():
-            content = (await download(source, path, self.settings.max_file_bytes))[1]
-            await target.call(uploads.store, path, b"".join([piece async for piece in content]))
+        repository = self._own(Path(task.repository))
+        if made := await worktrees.create(self._own(folder), repository, task.branch, self._own(start)):
+            for hook in self.after_creation:
+                await hook(task, work)
 
         def finish(tx: Tx) -> None:
             tx.tasks.change(task.id, has_worktree=made)
@@ -96,12 +126,19 @@ class TaskWorktrees:
 
     async def _remove(self, task: Task, work: WorktreeWork) -> Finish:
         repository, folder, branch = Path(task.repository), self.policy.worktree(task), task.branch
-        if task.has_worktree:
+        if await self._is_there(task):
+            binding = await self._creators(task)
+            workspace = self.engine.workspaces.open(binding)
             if not work.discard:
-                await worktrees.save(repository, folder)
-            branch = await worktrees.keep_commits(repository, folder, branch)
-        await worktrees.remove(repository, folder)
+                is_operator = binding.owner and self.engine.workspaces.is_operator(binding.account)
+                await worktrees.save(workspace, repository, Author(binding.account, binding.name, is_operator))
+            branch = await worktrees.keep_commits(workspace, repository, branch)
+            for hook in self.before_removal:
+                await hook(task, work)
+        await worktrees.remove(self._own(folder), repository)
         await self.engine.workspaces.erase(folder)
+        for hook in self.after_removal:
+            await hook(task, work)
         return partial(self._removed, replace(task, branch=branch), work)
 
     def _removed(self, task: Task, work: WorktreeWork, tx: Tx) -> None:

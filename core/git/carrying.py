@@ -1,0 +1,36 @@
+"""Has a host carry a person's commits to the operator's repository."""
+
+import logging
+from collections.abc import Sequence
+
+from core.host.errors import ToolError
+from core.host.repositories import operations
+from core.host.repositories.seats import News
+from core.workspace.protocols import Workspace
+
+log = logging.getLogger(__name__)
+
+_FOR_MODEL = {
+    "aside": "{subject} can't be changed that way here, and is back where it was. Your commits are on {branch}.",
+    "held_back": "Your change to {subject} in git was taken back, as it can't be carried over safely.",
+    "remote": "The remote {subject} is known outside the sandbox too.",
+    "stray": "The hooks and settings of {subject} that run programs were renamed to *.set-aside.",
+    "rebuilt": "The repository was damaged, and has been made again from the operator's.",
+    "failed": "Your commits have not reached the operator's repository yet: {subject}",
+}
+
+
+async def carry(workspace: Workspace, *, settle: bool = False) -> list[News]:
+    """A failure only puts it off. With `settle` it raises, since an unconfined command may be next."""
+    try:
+        return await workspace.call(operations.carry, settle)
+    except ToolError as error:
+        if settle:
+            raise
+        log.warning("The commits in %s were not carried over: %s", workspace.path, error)
+        return []
+
+
+def for_model(news: Sequence[News]) -> str:
+    lines = (_FOR_MODEL[each.kind].format(subject=each.subject, branch=each.branch) for each in news)
+    return "".join(f"[{line}]\n" for line in lines)

@@ -1,0 +1,1 @@
+"""Commands work on repositories of their own, and this carries what is safe to and from the operator's."""

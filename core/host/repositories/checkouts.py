@@ -1,0 +1,121 @@
+"""Which of the repositories in a workspace are the operator's. The shelf must be locked."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from core.host.errors import GitError, ToolError
+from core.host.git_layout import GitCheckout, acknowledged_checkout, is_git_folder, real_path
+from core.host.repositories import strays
+from core.host.repositories.git import desk_git
+from core.host.repositories.seats import News, Person, Shelf, load, save
+
+_STARTING_SECONDS = 0.1
+
+
+@dataclass(slots=True)
+class Survey:
+    nested: list[str] = field(default_factory=list)
+    """These folders have repositories of the operator's."""
+    made: list[str] = field(default_factory=list)
+    """These have ones that appeared while commands ran, which Sidegate's own git never enters."""
+    above: bool = False
+    """The workspace is a subfolder that the repository around it tracks."""
+    since: int = 0
+    """Commands have been at work since this time of the file system's, if it isn't 0."""
+    person: Person | None = None
+
+
+def surveyed(shelf: Shelf) -> Survey:
+    return load(shelf.folder / "survey", Survey, Survey())
+
+
+def places(shelf: Shelf, survey: Survey) -> list[Path]:
+    nested = (shelf.root / name for name in survey.nested)
+    return [shelf.root, *(each for each in nested if real_path(each) == each and (each / ".git").exists())]
+
+
+def desk_at(shelf: Shelf, place: Path, person: Person, survey: Survey) -> GitCheckout | None:
+    """Only an owner gets the repository around a subfolder, whose history shows the other folders too."""
+    marker = place / ".git"
+    if marker.is_dir() and not is_git_folder(marker):
+        above = _around(place) if survey.above and person.owner and place == shelf.root else None
+        return above or GitCheckout(place, marker, marker)
+    return acknowledged_checkout(place)
+
+
+def before_command(shelf: Shelf, person: Person) -> Survey:
+    """While no command is at work, whatever repository is new is the operator's."""
+    survey, root, marker = surveyed(shelf), shelf.root, shelf.root / ".git"
+    if marker.is_symlink():
+        raise ToolError(f"{marker} is a link, which the sandbox can't protect. Make it a folder.")
+    if not marker.exists():
+        with suppress(OSError):  # Where Sidegate can't make it, no command can.
+            marker.mkdir()
+    (started := shelf.folder / "started").touch()
+    if survey.since and survey.person == person:
+        return survey
+    if survey.since:
+        clear_strays(shelf, survey)
+    else:
+        found = _nested(shelf, survey)
+        is_own_folder = root.is_relative_to(shelf.homes)
+        new = [name for name in found if name not in survey.made]
+        new = [name for name in new if not is_own_folder or (root / name / ".git").is_file()]
+        kept = [str(each.relative_to(root)) for each in places(shelf, survey)[1:]]
+        survey.nested, survey.made = sorted({*kept, *new}), sorted(set(found) - set(new))
+        survey.above = not is_own_folder and not is_git_folder(marker) and _is_tracked_above(root)
+        survey.since = started.stat().st_ctime_ns
+        started.touch()
+    survey.person = person
+    save(shelf.folder / "survey", survey)
+    return survey
+
+
+def after_commands(shelf: Shelf) -> None:
+    if (survey := surveyed(shelf)).since:
+        time.sleep(max(0, min(_STARTING_SECONDS, _last_start(shelf) + _STARTING_SECONDS - time.time())))
+        is_quiet = not is_in_use(shelf)
+        clear_strays(shelf, survey)
+        survey.made, survey.since = _nested(shelf, survey), 0 if is_quiet else survey.since
+        save(shelf.folder / "survey", survey)
+
+
+def clear_strays(shelf: Shelf, survey: Survey) -> None:
+    changed = strays.make_harmless(shelf.root, places(shelf, survey), survey.since)
+    if survey.person:
+        shelf.tell([News("stray", str(each.relative_to(shelf.root))) for each in changed], survey.person)
+
+
+def is_in_use(shelf: Shelf) -> bool:
+    """Whether any sandbox has one of its repositories mounted. A sandbox's first process is `sh`."""
+    name = f"/{shelf.folder.name}/".encode()
+    for process in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+        with suppress(OSError):
+            is_first = Path(f"/proc/{process}/comm").read_bytes() == b"sh\n"
+            if is_first and name in Path(f"/proc/{process}/mountinfo").read_bytes():
+                return True
+    return False
+
+
+def _last_start(shelf: Shelf) -> float:
+    return (shelf.folder / "started").stat().st_mtime
+
+
+def _nested(shelf: Shelf, survey: Survey) -> list[str]:
+    found = strays.search(shelf.root, places(shelf, survey))
+    return [str(each.parent.relative_to(shelf.root)) for each in found if each.name == ".git"]
+
+
+def _around(folder: Path) -> GitCheckout | None:
+    found = (acknowledged_checkout(each) for each in folder.parents)
+    return next((each for each in found if each and is_git_folder(each.git_folder)), None)
+
+
+def _is_tracked_above(folder: Path) -> bool:
+    with suppress(GitError):
+        if around := _around(folder):
+            return bool(desk_git(around)("ls-files", "--", f":(literal){folder.relative_to(around.tree)}"))
+    return False

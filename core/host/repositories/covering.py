@@ -1,0 +1,112 @@
+"""The mounts that put a person's own repositories over the operator's, before each command."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from core.host.errors import GitError, GitMissing
+from core.host.git_layout import checkout_at, control_paths, git_controls, real_path
+from core.host.policy import Policy
+from core.host.repositories import checkouts
+from core.host.repositories.rules import HUSKY
+from core.host.repositories.seats import Glance, News, Person, Seat, Shelf, load
+from core.host.repositories.syncing import sync
+from core.host.sandbox.bubblewrap import Anchor
+from core.host.sandbox.planner import Cover
+
+_MOST_REPOSITORIES = 50
+"""Any further ones in a workspace are read-only."""
+
+
+def cover(state: Path, policy: Policy) -> Cover:
+    shelf, person = Shelf(state, policy.workspace), Person(policy.author, policy.owner)
+    mounts: dict[Path, list[str]] = {}
+    pins: dict[Path, Path | Anchor] = {}
+    with shelf.locked():
+        survey = checkouts.before_command(shelf, person)
+        places = checkouts.places(shelf, survey)
+        for number, place in enumerate(places):
+            desk = checkouts.desk_at(shelf, place, person, survey) if number < _MOST_REPOSITORIES else None
+            # Each `.git` is read-only first, and stays so if nothing can be mounted over it.
+            pins[place / ".git"] = place / ".git"
+            if found := desk or checkout_at(place):
+                inner = (found.git_folder, found.common_folder)
+                hidden = [each / ".git" for each in places]
+                pins |= {each: each for each in inner if not any(map(each.is_relative_to, hidden))}
+            if desk:
+                seat = shelf.seat(place, desk, person)
+                glance = synced(seat, places, policy)
+                mounts |= _mounts(seat, glance)
+                pins |= _pins(seat, glance, places)
+    return Cover(mounts, _anchored(policy, pins))
+
+
+def synced(seat: Seat, places: list[Path], policy: Policy) -> Glance:
+    """A failure holds no command up. The commits stay in their own repository, and are carried later."""
+    try:
+        return sync(seat, places, policy.changeable)
+    except GitMissing:
+        return Glance()
+    except (GitError, OSError) as error:
+        seat.shelf.tell([News("failed", str(error)[:300])], seat.person)
+        last = load(seat.folder / "glance", Glance, Glance())
+        return Glance([], list(map(str, control_paths(seat.desk))), last.gitlinks)
+
+
+def _mounts(seat: Seat, glance: Glance) -> dict[Path, list[str]]:
+    mounts = {target: ["--ro-bind", str(source)] for target, source in seat.borrowed().items()}
+    mounts[seat.inside / "own"] = ["--bind", str(seat.own)]
+    for path in map(Path, glance.locked if seat.desk.tree != seat.place else ()):
+        is_beside = path.is_relative_to(seat.desk.tree) and not path.is_relative_to(seat.place)
+        if is_beside and path.is_dir() and not path.is_relative_to(seat.desk.common_folder):
+            mounts[path] = ["--ro-bind", str(path)]  # These are the hooks of the repository around it.
+    return mounts
+
+
+def _pins(seat: Seat, glance: Glance, places: list[Path]) -> dict[Path, Path | Anchor]:
+    marker, root, source = seat.place / ".git", seat.shelf.root, seat.own
+    if marker.is_file():
+        source = seat.folder / "gitfile"
+        if not source.exists():
+            source.write_text(f"gitdir: {seat.inside / 'own'}\n")
+    pins: dict[Path, Path | Anchor] = {marker: Anchor(marker, source)}
+    gitlinks = [path for name in glance.gitlinks if (path := seat.desk.tree / name) not in places]
+    for path in (*map(Path, glance.locked), *gitlinks):
+        is_covered = any(path.is_relative_to(each / ".git") for each in places)
+        if path.is_relative_to(root) and not is_covered and real_path(path) == path:
+            if not path.exists():
+                _hold_place(seat, path, is_gitlink=path in gitlinks)
+            pins[path] = path
+    # Husky writes its stubs again whenever dependencies are installed.
+    if (stubs := seat.place / HUSKY) in pins and stubs.is_dir():
+        if not (copy := seat.folder / "husky").exists():
+            shutil.copytree(stubs, copy, symlinks=True)
+        pins = {path: pin for path, pin in pins.items() if not path.is_relative_to(stubs)}
+        pins[stubs] = Anchor(stubs, copy)
+    return pins
+
+
+def _hold_place(seat: Seat, path: Path, *, is_gitlink: bool) -> None:
+    """Nothing can be mounted on a missing path, which a command could then fill."""
+    is_folder = is_gitlink or path in map(real_path, git_controls(seat.desk).hook_folders)
+    with suppress(OSError):
+        (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
+        if not is_folder:
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o644))
+
+
+def _anchored(policy: Policy, pins: dict[Path, Path | Anchor]) -> list[Path | Anchor]:
+    """Anchors the folders above each pin, since moving one would take the pinned path with it."""
+    root = policy.workspace
+    pins = {path: pin for path, pin in pins.items() if path.is_relative_to(root) and path != root}
+    # Mounting a folder again would uncover what is hidden or mounted in it.
+    kept = [*map(real_path, policy.hidden), *(mount.target for mount in policy.mounts)]
+    above = {each for path in pins for each in path.parents if root in each.parents}
+    free = (each for each in above if pins.keys().isdisjoint((each, *each.parents)))
+    pins |= {each: Anchor(each) for each in list(free)}
+    return [
+        pins[path]
+        for path in sorted(pins)
+        if not any(each.is_relative_to(path) or (root in each.parents and each in path.parents) for each in kept)
+    ]

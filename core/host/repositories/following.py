@@ -1,0 +1,100 @@
+"""Makes a person's own repository show what the operator's has."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+from shlex import join, quote
+from tempfile import TemporaryDirectory
+
+from core.host.repositories.git import desk_git
+from core.host.repositories.positions import BRANCHES, PROGRESS, TAGS, Position, changes
+from core.host.repositories.rules import Settings, settings_for, stage_files
+from core.host.repositories.seats import Record, Seat
+from core.host.sandbox.git_identity import config_text
+
+_STAGED = "/sandbox/staged"
+
+
+def begin(seat: Seat) -> None:
+    """Makes it anew. What was there is kept in it, and the folder stays, since a job may have it mounted."""
+    objects = desk_git(seat.desk)("rev-parse", "--show-object-format")
+    old = f"set-aside-{time.time_ns()}"
+    seat.git().script(f"""
+        cd "$GIT_DIR"
+        for name in *; do [ ! -e "$name" ] || {{ mkdir -p {old}; mv -- "$name" {old}; }}; done
+        env -u GIT_WORK_TREE git init -q --bare --template= --object-format={objects}
+        git config core.bare false 2>/dev/null
+        {_borrowing(seat)}
+    """)
+
+
+def borrow(seat: Seat) -> None:
+    seat.git().script(_borrowing(seat))
+
+
+def _borrowing(seat: Seat) -> str:
+    return f'echo {seat.inside}/objects >> "$GIT_DIR/objects/info/alternates"'
+
+
+def follow(seat: Seat, record: Record, own: Position, desk: Position, *, rules: bool) -> bool:
+    """Returns whether anything was written. A stopped rebase or merge keeps its HEAD and its index."""
+    with TemporaryDirectory(dir=seat.folder) as folder:
+        staged, lines = Path(folder), _ref_lines(record, own, desk)
+        if not own.busy or (own.stopped and own.stopped == record.stopped and not desk.stopped):
+            lines += _checkout_lines(seat, staged, own, desk)
+        settings = record.settings
+        if rules:
+            settings, hooks = settings_for(seat)
+            stage_files(seat, hooks, staged)
+            lines = [*_setting_lines(record.settings, settings), *lines]
+        if not (lines or rules):
+            return False
+        copying = f'cp -RP --preserve=mode,timestamps --remove-destination {_STAGED}/. "$GIT_DIR"'
+        seat.git("--ro-bind", staged, _STAGED).script("\n".join([copying, *lines]))
+        record.settings = settings
+        return bool(lines)
+
+
+def _ref_lines(record: Record, own: Position, desk: Position) -> list[str]:
+    """Each names the old value, so that a commit made meanwhile is not lost. Its own remotes stay."""
+    fetched = changes(record.refs, desk.refs)
+    wanted = {
+        ref: new
+        for ref, new in changes(own.refs, desk.refs).items()
+        if ref.startswith((BRANCHES, TAGS)) or ref in fetched
+    }
+    none = "0" * len(next(iter({**own.refs, **desk.refs}.values()), ""))
+    gone = [f"delete {ref} {own.refs[ref]}" for ref, new in wanted.items() if not new]
+    moved = [f"update {ref} {new} {own.refs.get(ref, none)}" for ref, new in wanted.items() if new]
+    lines = ["\n".join(["git update-ref --stdin <<'END'", *each, "END"]) for each in (gone, moved) if each]
+    return [*lines, "git pack-refs --all"] if len(moved) > 20 else lines
+
+
+def _checkout_lines(seat: Seat, staged: Path, own: Position, desk: Position) -> list[str]:
+    lines, folder = [], seat.desk.git_folder
+    if own.head != desk.head:
+        how = ["symbolic-ref"] if desk.head.startswith(BRANCHES) else ["update-ref", "--no-deref"]
+        lines.append(join(["git", *how, "HEAD", desk.head]))
+    if own.stopped and not desk.stopped:
+        lines.append(f'(cd "$GIT_DIR"; rm -rf {join(PROGRESS)})')
+    if desk.stopped and not own.stopped:
+        for name in filter(lambda name: os.path.exists(folder / name), PROGRESS):
+            (shutil.copytree if (folder / name).is_dir() else shutil.copy)(folder / name, staged / name)
+    if own.entries != desk.entries and (folder / "index").exists():
+        # With its times, the index spares git a look into every file.
+        for file in (folder / "index", *folder.glob("sharedindex.*")):
+            shutil.copy2(file, staged / file.name)
+        lines.append(":")
+        if seat.place != seat.desk.tree:
+            others = quote(f":(exclude,literal){seat.place.relative_to(seat.desk.tree)}")
+            lines.append(f"git ls-files -z -- {others} | git update-index -z --skip-worktree --stdin")
+    return lines
+
+
+def _setting_lines(old: Settings, new: Settings) -> list[str]:
+    """Only what the operator has changed is written, so the person's own settings last."""
+    changed = [key for key in {**old, **new} if old.get(key) != new.get(key)]
+    lines = [f"git config --unset-all {quote(key)} || :" for key in changed if old]
+    text = os.fsdecode(config_text((key, value) for key in changed for value in new.get(key, ())))
+    return [*lines, f'printf %s {quote(text)} >> "$GIT_DIR/config"'] if text else lines

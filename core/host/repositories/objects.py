@@ -1,0 +1,47 @@
+"""Brings objects from a person's own repository into the operator's, and checks each on the way."""
+
+import hashlib
+import os
+import re
+from collections.abc import Collection
+from tempfile import NamedTemporaryFile, TemporaryFile
+
+from core.host.errors import require_room
+from core.host.repositories.git import desk_git
+from core.host.repositories.seats import Seat
+
+_FEW_OBJECTS = 100
+_LARGE_FILE = re.compile(r"^\./(\w\w)/(\w\w)/(\1\2[0-9a-f]{60})$", re.MULTILINE | re.ASCII)
+
+
+def bring(seat: Seat, wanted: Collection[str], known: Collection[str]) -> None:
+    """Raises `GitError` unless the operator's repository then has them, and all that they name."""
+    if not wanted:
+        return
+    desk, tips = desk_git(seat.desk), "".join(f"{each}\n" for each in wanted)
+    request = tips + "".join(f"^{each}\n" for each in known)
+    with TemporaryFile(dir=seat.folder) as pack:
+        packing = ["git", "pack-objects", "--revs", "--local", "--stdout", "--quiet"]
+        seat.git().pipe(packing, request.encode(), pack.fileno())
+        require_room(seat.desk.common_folder, os.fstat(pack.fileno()).st_size)
+        if count := int.from_bytes(os.pread(pack.fileno(), 4, 8)):
+            os.lseek(pack.fileno(), 0, os.SEEK_SET)
+            how = ["unpack-objects", "-q"] if count < _FEW_OBJECTS else ["index-pack", "--stdin"]
+            with open(os.devnull, "wb") as nowhere:
+                desk.pipe(["git", *how, "--strict"], pack.fileno(), nowhere.fileno())
+    desk("rev-list", "--objects", "--quiet", "--stdin", stdin=request)
+    if os.path.isdir(seat.own / "lfs/objects"):
+        _bring_large_files(seat)
+
+
+def _bring_large_files(seat: Seat) -> None:
+    """Git LFS keeps contents apart from git's objects, under their hashes."""
+    own, store = seat.git(), seat.desk.common_folder / "lfs/objects"
+    for first, second, name in _LARGE_FILE.findall(own.script('cd "$GIT_DIR/lfs/objects"; find . -type f')):
+        if not (target := store / first / second / name).exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with NamedTemporaryFile(dir=target.parent) as draft, open(draft.name, "rb") as written:
+                source = seat.inside / "own/lfs/objects" / first / second / name
+                own.pipe(["cat", source], b"", draft.fileno())
+                if hashlib.file_digest(written, "sha256").hexdigest() == name:
+                    os.link(draft.name, target)

@@ -1,0 +1,48 @@
+"""What the gateway asks for after commands have run."""
+
+from core.host.codec import checked, pack, unpack
+from core.host.operations import Here, operation
+from core.host.policy import Policy
+from core.host.repositories import checkouts
+from core.host.repositories.covering import synced
+from core.host.repositories.seats import News, Person, Shelf
+from core.host.sandbox.home import empty_folder
+
+
+def who(policy: Policy) -> bytes:
+    return pack(Policy(workspace=policy.workspace, owner=policy.owner, author=policy.author, changeable=policy.changeable))
+
+
+def asked_by(here: Here) -> tuple[Shelf, Person, Policy]:
+    assert here.state
+    policy: Policy = checked(Policy, unpack(here.given))
+    return Shelf(here.state, here.root), Person(policy.author, policy.owner), policy
+
+
+@operation(outside=True, seconds=600, given=who)
+def carry(here: Here, settle: bool = False) -> list[News]:
+    """Brings this person's repositories and the operator's into agreement, and returns what to tell.
+
+    With `settle` it also searches the files for repositories that commands have made.
+    """
+    shelf, person, policy = asked_by(here)
+    if not (shelf.folder.exists() and here.root.is_dir()):
+        return []
+    with shelf.locked():
+        survey = checkouts.surveyed(shelf)
+        for place in (places := checkouts.places(shelf, survey)):
+            desk = checkouts.desk_at(shelf, place, person, survey)
+            if desk and (seat := shelf.seat(place, desk, person)).own.exists():
+                synced(seat, places, policy)
+        if settle:
+            checkouts.after_commands(shelf)
+        return shelf.take_news(person)
+
+
+@operation(outside=True, seconds=600)
+def forget(here: Here) -> None:
+    """Erases everyone's own repositories for a workspace whose files are gone."""
+    assert here.state
+    if (folder := Shelf(here.state, here.root).folder).exists():
+        empty_folder(folder)
+        folder.rmdir()

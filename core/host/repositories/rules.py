@@ -1,0 +1,96 @@
+"""The operator's settings, hooks and keys that a repository of one's own takes over."""
+
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from core.host.git_layout import read_small, real_path
+from core.host.repositories.git import desk_git
+from core.host.repositories.seats import Seat
+from core.host.sandbox.git_identity import operator_settings
+
+Settings = dict[str, list[str]]
+
+# Only these are taken, because any other key may hold a credential.
+_CARRIED = re.compile(
+    r"core\.(hookspath|autocrlf|eol|safecrlf|filemode|symlinks|ignorecase|whitespace|sparsecheckout(cone)?)"
+    r"|filter\..+\.(clean|smudge|process|required)|diff\..+\.textconv|merge\..+\.driver|pull\.(rebase|ff)"
+    r"|remote\..+\.(url|fetch)|branch\..+\.(remote|merge|rebase)|submodule\..+\.(url|active)"
+)
+_PERSONAL = ("user.name", "user.email")
+_SIGNING = ("commit.gpgsign", "tag.gpgsign")
+_CREDENTIALS = re.compile(r"(?<=://)[^/@]*:[^/]*@|(?<=https://)[^/]*@|(?<=http://)[^/]*@")
+_UNSIGNED = {
+    "gpg.format": ["ssh"],
+    "gpg.ssh.defaultkeycommand": [
+        "sh -c 'echo This repository signs its commits, and the key is not in the sandbox."
+        " Run git commit with outside_sandbox. >&2; exit 1'"
+    ],
+}
+HUSKY = Path(".husky/_")
+
+
+def settings_for(seat: Seat) -> tuple[Settings, Path]:
+    """Returns the settings, and the folder of the operator's hooks."""
+    found: Settings = {}
+    for scope, key, value in desk_git(seat.desk).config():
+        is_local = scope in ("local", "worktree")
+        if key in _SIGNING:
+            taken = is_local or seat.person.is_operator
+        else:
+            taken = bool(_CARRIED.fullmatch(key)) or (key in _PERSONAL and is_local and seat.person.is_operator)
+        if taken:
+            earlier = found.get(key, []) if key.endswith(".fetch") else []
+            found[key] = [*earlier, _CREDENTIALS.sub("", value)]
+    # Git would go on without a filter whose program the sandbox lacks, and commit the file as it is.
+    for name in [key.removesuffix(".clean") for key in found if key.endswith(".clean")]:
+        found[f"{name}.required"] = ["true"]
+        found.setdefault(f"{name}.smudge", ["cat"])
+    if any(found.get(key, [""])[0].lower() in ("true", "yes", "on", "1") for key in _SIGNING):
+        found |= _UNSIGNED
+    if seat.desk.tree != seat.place:
+        found |= {"core.worktree": [str(seat.desk.tree)], "core.sparsecheckout": ["true"]}
+        found["core.sparsecheckoutcone"] = ["false"]
+    hooks = seat.desk.common_folder / "hooks"
+    if (named := found.get("core.hookspath", [""])[0]).startswith(("/", "~")):
+        hooks = Path(named).expanduser()
+        del found["core.hookspath"]
+    return found, hooks
+
+
+def stage_files(seat: Seat, hooks: Path, staged: Path) -> None:
+    """Copies the files that are rules into a folder that is laid out as a git folder."""
+    desk, common = seat.desk, seat.desk.common_folder
+    for name in ("info", "hooks"):
+        (staged / name).mkdir()
+    _stage_hooks(seat, hooks, staged / "hooks")
+    personal = operator_settings(seat.shelf.root, [seat.shelf.root])[1] if seat.person.owner else b""
+    (staged / "info/exclude").write_bytes(b"%b\n%b" % (personal, read_small(common / "info/exclude") or b""))
+    for folder, name in ((common, "info/attributes"), (common, "shallow"), (desk.git_folder, "info/sparse-checkout")):
+        with suppress(FileNotFoundError):
+            shutil.copy(folder / name, staged / name)
+    if desk.tree != seat.place:
+        pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", str(seat.place.relative_to(desk.tree)))
+        (staged / "info/sparse-checkout").write_text(f"/{pattern}/\n")
+    # The key opens only the files that the workspace shows decrypted anyway.
+    if (common / "git-crypt/keys").is_dir():
+        shutil.copytree(common / "git-crypt/keys", staged / "git-crypt/keys")
+
+
+def _stage_hooks(seat: Seat, hooks: Path, staged: Path) -> None:
+    """A hook among the project's files is linked to, since it may look for its neighbours."""
+    project = seat.desk.common_folder.parent
+    for hook in hooks.iterdir() if hooks.is_dir() else ():
+        real = real_path(hook)
+        if real.is_relative_to(project) and not real.is_relative_to(seat.desk.common_folder):
+            twin = seat.desk.tree / real.relative_to(project)
+            if twin.is_relative_to(seat.place) and twin.exists():
+                (staged / hook.name).symlink_to(twin)
+                continue
+            if real.is_relative_to(seat.shelf.root):
+                continue
+        if real.is_file() and hook.suffix != ".sample":
+            shutil.copy(real, staged / hook.name)
+        elif real.is_dir() and not hook.is_symlink():
+            shutil.copytree(real, staged / hook.name, symlinks=True)

@@ -1,0 +1,88 @@
+"""Brings a person's own repository and the operator's into agreement. Each step is safe to repeat."""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from core.host.errors import GitError
+from core.host.git_layout import control_paths, is_git_folder, read_small
+from core.host.repositories import following
+from core.host.repositories.carrying import Carrying, carry_remotes
+from core.host.repositories.git import desk_git
+from core.host.repositories.positions import GITLINK, Entries, Position, read_position, stamp_of
+from core.host.repositories.seats import Glance, News, Record, Seat, load, save
+
+
+def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) -> Glance:
+    """The shelf must be locked. With nothing new, this starts no process."""
+    seat.own.mkdir(mode=0o700, parents=True, exist_ok=True)
+    glance = load(seat.folder / "glance", Glance, Glance())
+    if glance.stamps == _stamps(seat):
+        return glance
+    if not is_git_folder(seat.desk.git_folder) and not _found_repository(seat):
+        return glance
+    stamps = _stamps(seat)
+    record = load(seat.folder / "record", Record, Record(seat.person))
+    base: Entries = load(seat.folder / "entries", dict[str, str], {})
+    git = desk_git(seat.desk)
+    desk, news = read_position(git), list[News]()
+    if not (own := _own_position(seat, record)):
+        news += [News("rebuilt")] if record.head else []
+        (seat.folder / "record").unlink(missing_ok=True)
+        following.begin(seat)
+        record, base, own, glance = Record(seat.person), {}, Position(), Glance()
+    else:
+        carrying = Carrying(seat, record, base, own, desk, covered)
+        try:
+            carrying.run()
+        finally:
+            save(seat.folder / "record", record)
+            seat.shelf.tell(carrying.news, seat.person)
+        news += carry_remotes(seat, record, (*changeable, seat.shelf.state, seat.shelf.root))
+        desk = read_position(git) if carrying.wrote else desk
+    seat.shelf.tell(news, seat.person)
+    following.follow(seat, record, own, desk, rules=glance.stamps[:1] != stamps[:1] or bool(news))
+    if own.busy and desk.stopped == record.stopped:
+        record = replace(record, refs=desk.refs)
+    else:
+        record, base = replace(record, head=desk.head, refs=desk.refs, stopped=desk.stopped), desk.entries
+    save(seat.folder / "entries", base)
+    save(seat.folder / "record", record)
+    gitlinks = [path for path, entry in desk.entries.items() if entry.startswith(GITLINK)]
+    # The stamps are from before, so that a change made meanwhile is seen next time.
+    glance = Glance(stamps, list(map(str, control_paths(seat.desk))), gitlinks)
+    save(seat.folder / "glance", glance)
+    return glance
+
+
+def _stamps(seat: Seat) -> list[str]:
+    return [stamp_of(seat.desk.git_folder, seat.desk.common_folder), stamp_of(seat.own)]
+
+
+def _own_position(seat: Seat, record: Record) -> Position | None:
+    """Returns None if there is none yet, or if a command has removed or ruined it."""
+    lenders = read_small(seat.own / "objects/info/alternates") or b""
+    if not (record.head and os.fsencode(seat.inside) in lenders):
+        return None
+    try:
+        return read_position(seat.git())
+    except GitError:
+        seat.git()("--version")  # A sandbox that fails to start says nothing about the repository.
+        return None
+
+
+def _found_repository(seat: Seat) -> bool:
+    """After a command's `git init`, the workspace gets a clean repository, to which its commits go."""
+    if not is_git_folder(seat.own):
+        return False
+    objects = seat.git()("rev-parse", "--show-object-format")
+    if objects not in ("sha1", "sha256"):
+        return False
+    git = desk_git(seat.desk)
+    replace(git, variables={k: v for k, v in git.variables.items() if k != "GIT_WORK_TREE"})(
+        "init", "--quiet", f"--object-format={objects}", seat.place
+    )
+    following.borrow(seat)
+    save(seat.folder / "record", Record(seat.person, head=git("symbolic-ref", "HEAD")))
+    return True

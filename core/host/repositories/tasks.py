@@ -1,0 +1,224 @@
+"""A task's folder. Each operation can be cut off at any point, and then be called again.
+
+It is a linked worktree of the operator's repository, for their git and for `outside_sandbox`. Sandboxed
+commands never see that, only a repository of their own.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from core.host.errors import GitError, GitMissing
+from core.host.git_layout import GitCheckout, acknowledged_checkout, git_controls, is_git_folder, real_path
+from core.host.operations import Here, operation
+from core.host.repositories import checkouts
+from core.host.repositories.git import Git, desk_git
+from core.host.repositories.objects import bring
+from core.host.repositories.operations import asked_by, forget, who
+from core.host.repositories.positions import BRANCHES, GITLINK, read_position
+from core.host.repositories.rules import HUSKY
+from core.host.repositories.seats import Seat, Shelf
+from core.host.repositories.syncing import sync
+
+_TRUSTED_FILTERS = ("lfs", "git-crypt")
+_BASE = "refs/sidegate/base/"
+"""This keeps the commit from which a task's snapshots borrow, even if its branch is rewritten."""
+_STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignored=matching")
+_COMMIT = re.compile(r"\b[0-9a-f]{40,64}\b")
+
+
+@dataclass(frozen=True, slots=True)
+class TaskState:
+    uncommitted: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    """A folder's name ends in a slash."""
+    stopped: str = ""
+    """This is `rebase`, `merge`, `cherry-pick` or `revert`, if one has stopped half-way."""
+    obstacle: str = ""
+    """This says why a commit could not hold the work."""
+
+
+@operation(outside=True)
+def exists(here: Here) -> bool:
+    return here.root.is_dir()
+
+
+@operation(outside=True)
+def commit_at(here: Here) -> str:
+    """Returns what the workspace has checked out, or nothing if it is no repository with a commit."""
+    with suppress(GitMissing):
+        if (checkout := acknowledged_checkout(here.root)) and is_git_folder(checkout.git_folder):
+            return desk_git(checkout)("rev-parse", "--verify", "--quiet", "HEAD", check=False)
+    return ""
+
+
+@operation(outside=True, seconds=1200)
+def create(here: Here, repository: Path, branch: str, start: str) -> None:
+    """Checks the branch out, in place of all that is there. A new one begins at the commit `start`."""
+    remove.function(here, repository)
+    if not (origin := acknowledged_checkout(repository)):
+        raise GitError(f"{repository} is no longer a git repository.")
+    git = desk_git(origin)
+    if not git.succeeds("show-ref", "--verify", "--quiet", BRANCHES + branch):
+        git("branch", "--no-track", "--", branch, start)
+    git("update-ref", _BASE + here.root.name, BRANCHES + branch)
+    _check_out(origin, here.root, branch)
+
+
+def _check_out(origin: GitCheckout, folder: Path, *what: str) -> None:
+    """Hooks don't run, and nothing is downloaded, since the commit may be anyone's work."""
+    desk_git(origin)("worktree", "add", "--quiet", "--lock", "--no-checkout", folder, *what)
+    checkout = acknowledged_checkout(folder)
+    assert checkout
+    if (origin.common_folder / "git-crypt").is_dir():
+        (checkout.git_folder / "git-crypt").symlink_to("../../git-crypt")
+    offline = {"lfs.url": origin.common_folder.as_uri(), "lfs.skipdownloaderrors": "true"}
+    git = desk_git(checkout).without_filters(_TRUSTED_FILTERS).setting(offline)
+    git("reset", "--hard", "--quiet")
+    stubs = folder / HUSKY
+    if (origin.tree / HUSKY).is_dir() and real_path(stubs) == stubs and not stubs.exists():
+        shutil.copytree(origin.tree / HUSKY, stubs, symlinks=True)
+    entries = read_position(git).entries if (folder / ".gitmodules").exists() else {}
+    for path, entry in entries.items():
+        if entry.startswith(GITLINK) and (inner := _submodule(origin, path)):
+            if desk_git(inner).succeeds("cat-file", "-e", commit := entry.removeprefix(GITLINK)):
+                _check_out(inner, folder / path, "--detach", commit)
+
+
+def _submodule(origin: GitCheckout, path: str) -> GitCheckout | None:
+    """One whose git folder lies among the files may be a command's work."""
+    inner = acknowledged_checkout(origin.tree / path)
+    return inner if inner and inner.git_folder.is_relative_to(origin.git_folder / "modules") else None
+
+
+@operation(outside=True, seconds=600, largest=2**24, given=who)
+def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
+    """Carries everyone's commits over first, and takes away the locks that a kill has left."""
+    shelf, person, policy = asked_by(here)
+    if not (desk := _desk(here, repository)):
+        return TaskState()
+    uncommitted, ignored, stopped, obstacle = list[str](), list[str](), "", ""
+    with shelf.locked():
+        survey = checkouts.before_command(shelf, person)
+        for place in (places := checkouts.places(shelf, survey)):
+            if not (checkout := acknowledged_checkout(place)):
+                continue
+            seats = shelf.seats(place, checkout) if sandboxed else []
+            mine = shelf.seat(place, checkout, person)
+            if not checkouts.is_in_use(shelf):
+                _unlock(checkout, seats)
+            for seat in (*seats, mine) if sandboxed else ():
+                sync(seat, places, policy.changeable)
+            git = mine.git("--ro-bind", place, place) if sandboxed else _bare(checkout)
+            positions = [read_position(each) for each in (git, *(seat.git() for seat in seats if seat != mine))]
+            stopped = stopped or next((each.stopped for each in positions if each.stopped), "")
+            prefix = "" if place == here.root else f"{place.relative_to(here.root)}/"
+            for line in git(*_STATUS, "--ignore-submodules=all").split("\0")[:-1]:
+                (ignored if line.startswith("!!") else uncommitted).append(prefix + line[3:])
+            if any(each.busy for each in positions):
+                obstacle = f"A {stopped or 'merge'} has stopped half-way. Have it finished or aborted."
+            elif prefix and any(each.startswith(prefix) for each in uncommitted):
+                obstacle = f"The submodule {prefix} has changes, which must be committed there."
+        checkouts.after_commands(shelf)
+        for name in checkouts.surveyed(shelf).made:
+            if not any(f"{name}/".startswith(each) for each in ignored if each.endswith("/")):
+                obstacle = obstacle or f"{name} is a repository of its own, which a commit can't hold."
+                uncommitted += [] if f"{name}/" in uncommitted else [f"{name}/"]
+    if not sandboxed and uncommitted and any(map(os.path.isfile, git_controls(desk).programs)):
+        obstacle = obstacle or "The repository has hooks, and there is no sandbox to run them in."
+    return TaskState(uncommitted, ignored, stopped, obstacle)
+
+
+def _bare(checkout: GitCheckout) -> Git:
+    return desk_git(checkout).without_filters(_TRUSTED_FILTERS)
+
+
+def _unlock(checkout: GitCheckout, seats: list[Seat]) -> None:
+    for name in ("index.lock", "HEAD.lock"):
+        (checkout.git_folder / name).unlink(missing_ok=True)
+    for seat in seats:
+        seat.git().script('find "$GIT_DIR" -name "*.lock" -type f -delete')
+
+
+@operation(outside=True, seconds=600, given=who)
+def keep_commits(here: Here, repository: Path, branch: str, sandboxed: bool) -> str:
+    """Returns the branch that has the last commit. Stashes, and commits on no branch, are given branches."""
+    shelf, _, policy = asked_by(here)
+    if not (desk := _desk(here, repository)):
+        return branch
+    with shelf.locked():
+        for place in (places := checkouts.places(shelf, checkouts.surveyed(shelf)))[::-1]:
+            if not (checkout := acknowledged_checkout(place)):
+                continue
+            git = desk_git(checkout)
+            for seat in shelf.seats(place, checkout) if sandboxed else ():
+                sync(seat, places, policy.changeable)
+                listing = seat.git().script("git rev-parse -q --verify HEAD || :; git stash list --format=%H")
+                bring(seat, loose := _COMMIT.findall(listing), ())
+                for commit in loose:
+                    _rescue(git, branch, commit)
+            if commit := git("rev-parse", "--verify", "--quiet", "HEAD", check=False):
+                _rescue(git, branch, commit)
+        git, position = desk_git(desk), read_position(desk_git(desk))
+    if position.head.startswith(BRANCHES) and position.commit:
+        return position.head.removeprefix(BRANCHES)
+    is_rescued = git.succeeds("show-ref", "--verify", rescued := f"{BRANCHES}{branch}-{position.commit[:8]}")
+    return rescued.removeprefix(BRANCHES) if is_rescued and not position.stopped else branch
+
+
+def _rescue(git: Git, branch: str, commit: str) -> None:
+    if git("rev-list", "-1", commit, "--not", "--branches", "--tags", "--remotes"):
+        git("update-ref", f"{BRANCHES}{branch}-{commit[:8]}", commit)
+
+
+@operation(outside=True, seconds=1200)
+def remove(here: Here, repository: Path) -> None:
+    """The folder goes in one step, or a second run would save a half-deleted one as the task's work."""
+    assert here.state
+    folder, trash = here.root, here.root.with_name(f"{here.root.name}.removed")
+    _remove_tree(trash)
+    with Shelf(here.state, folder).locked(), suppress(FileNotFoundError):
+        folder.rename(trash)
+    _remove_tree(trash)
+    forget.function(here)
+    for record in worktree_records(repository):
+        if Path(os.fsdecode(record.read_bytes()).strip()).is_relative_to(folder):
+            shutil.rmtree(record.parent)
+            with suppress(OSError):
+                record.parent.parent.rmdir()
+    with suppress(GitMissing):
+        if origin := acknowledged_checkout(repository):
+            desk_git(origin)("update-ref", "-d", _BASE + folder.name, check=False)
+
+
+def worktree_records(repository: Path) -> list[Path]:
+    """Returns the files in which a repository and its submodules name their linked worktrees."""
+    checkout, records = acknowledged_checkout(repository), list[Path]()
+    folders = [checkout.common_folder, checkout.git_folder / "modules"] if checkout else []
+    for folder in folders:
+        if is_git_folder(folder):
+            records += folder.glob("worktrees/*/gitdir")
+            folders += [] if folder / "modules" in folders else [folder / "modules"]
+        else:
+            folders += [each for each in folder.glob("*") if each.is_dir() and not each.is_symlink()]
+    return records
+
+
+def _remove_tree(folder: Path) -> None:
+    """`shutil.rmtree` would overflow its stack in a deep tree."""
+    if os.path.lexists(folder):
+        script = 'rm -rf -- "$0" || { chmod -R u+rwX -- "$0"; rm -rf -- "$0"; }'
+        subprocess.run(["sh", "-c", script, folder], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def _desk(here: Here, repository: Path) -> GitCheckout | None:
+    if not here.root.exists():
+        return None
+    own, main = acknowledged_checkout(here.root), acknowledged_checkout(repository)
+    if not (own and main and own.common_folder == main.common_folder):
+        raise GitError("The task's folder no longer belongs to its repository.")
+    return own

@@ -1,0 +1,102 @@
+"""Carries commits over while jobs and outside agents make them, and looks the files over after a turn."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from core.engine.engine import Engine
+from core.engine.ports import Notice
+from core.git.carrying import carry
+from core.host.errors import ToolError
+from core.host.policy import Command
+from core.store.transaction import Tx
+from core.workspace.protocols import Process
+from core.workspace.workspaces import Binding
+from gateway.people.access import Access
+from gateway.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_PAUSE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Carrier:
+    engine: Engine
+    access: Access
+    _waiting: set[Binding] = field(default_factory=set)
+
+    def attach(self, settings: Settings) -> None:
+        def is_operator(account: str) -> bool:
+            """The operator is the first owner that the settings list for a platform."""
+            platform = f"{account.partition(':')[0]}:"
+            listed = (each for each in settings.owners if each.startswith(platform) and ":role:" not in each)
+            return next(listed, account) == account
+
+        self.engine.workspaces.is_operator = is_operator
+        self.engine.workspaces.on_start.append(self._started)
+
+    def _started(self, binding: Binding, command: Command, process: Process) -> None:
+        if command.where == "sandbox" and binding.main:
+            self.engine.tasks.start(self._follow(binding, process, is_agent=bool(command.program)))
+
+    async def _follow(self, binding: Binding, process: Process, *, is_agent: bool) -> None:
+        ended = self.engine.tasks.start(_end_of(process))
+        turns = self.engine.tasks.start(self._follow_turns(binding)) if is_agent else None
+        while not (await asyncio.wait([ended], timeout=_PAUSE_SECONDS))[0]:
+            if not is_agent or await self.engine.store.read(lambda tx: _is_at_work(tx, binding)):
+                await self._carry(binding)
+        if turns:
+            turns.cancel()
+        if binding not in self._waiting:
+            self._waiting.add(binding)
+            try:
+                await self._until_idle(binding)
+            finally:
+                self._waiting.discard(binding)
+            await self._carry(binding, settle=True)
+
+    async def _follow_turns(self, binding: Binding) -> None:
+        """An outside agent's process outlasts its turns."""
+        while True:
+            await self._until_idle(binding)
+            await self._carry(binding, settle=True)
+            await self.engine.store.until("*", lambda tx: _is_at_work(tx, binding) or None)
+            await self._carry(binding)
+
+    async def _until_idle(self, binding: Binding) -> None:
+        await self.engine.store.until("*", lambda tx: not _is_at_work(tx, binding) or None)
+
+    async def _carry(self, binding: Binding, *, settle: bool = False) -> None:
+        def is_open(tx: Tx) -> bool:
+            main = tx.conversations.find(binding.main)
+            task = tx.tasks.find(main.task) if main else None
+            return bool(main) and (not task or task.state == "open")
+
+        def tell(tx: Tx) -> None:
+            if main := tx.conversations.find(binding.main):
+                account = self.access.account(tx, binding.account)
+                language = self.access.language(account, account.heard_language)
+                for each in news:
+                    notice = Notice(f"git_{each.kind}", {"subject": each.subject, "branch": each.branch})
+                    self.engine.listener.noticed(tx, main, language, notice)
+
+        # Opening the workspace would bring back a folder or a home that has been erased.
+        if not await self.engine.store.read(is_open):
+            return
+        try:
+            news = await carry(self.engine.workspaces.open(binding), settle=settle)
+        except ToolError as error:
+            return log.warning("The repositories in %s were not looked over: %s", binding.id.path, error)
+        if news:
+            await self.engine.store.run(tell)
+
+
+def _is_at_work(tx: Tx, binding: Binding) -> bool:
+    return bool((main := tx.conversations.find(binding.main)) and main.turn)
+
+
+async def _end_of(process: Process) -> None:
+    with suppress(ToolError):
+        await process.wait()
