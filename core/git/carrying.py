@@ -11,7 +11,7 @@ from core.workspace.protocols import Workspace
 log = logging.getLogger(__name__)
 
 _FOR_MODEL = {
-    "aside": "{subject} can't be changed that way here, and is back where it was. Your commits are on {branch}.",
+    "aside": "{subject} can't be changed that way here, and was put back. Your commits are on {branch}.",
     "held_back": "Your change to {subject} in git was taken back, as it can't be carried over safely.",
     "remote": "The remote {subject} is known outside the sandbox too.",
     "stray": "The hooks and settings of {subject} that run programs were renamed to *.set-aside.",

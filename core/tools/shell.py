@@ -32,7 +32,7 @@ class _Bash(BaseModel):
     timeoutMs: int | None = Field(None, ge=0, description=f"Default {_DEFAULT_MS}, at most {_LONGEST_MS}")
     workdir: str | None = None
     run_in_background: bool | None = Field(None, description="For long work. Its end wakes you")
-    network: bool | None = Field(None, description="Set if it needs the network; an owner may be asked")
+    network: bool | None = Field(None, description="Any public host, if an owner approves. Not for installs")
     outside_sandbox: bool | None = Field(
         None, description="Run with the operator's keys, as git push needs. An owner is asked each time"
     )

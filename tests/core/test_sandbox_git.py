@@ -119,7 +119,9 @@ async def test_the_hooks_path_is_locked_and_its_hooks_still_run_inside(desk, hoo
     script(desk.workspace / hooks / "pre-commit", "echo checked")
     git(repository(desk.workspace), "config", "core.hooksPath", hooks)
     top = hooks.split("/")[0]
-    for change in (f"echo >> {hooks}/pre-commit", f"touch {top}/pre-push", f"mv {top} old"):
+    await desk.run(f"echo '# changed' >> {hooks}/pre-commit")
+    assert "changed" not in (desk.workspace / hooks / "pre-commit").read_text()
+    for change in (f"touch {top}/pre-push", f"mv {top} old"):
         assert (await desk.run(change))[0]
     assert await desk.output("git commit -q --allow-empty -m x") == "checked"
 

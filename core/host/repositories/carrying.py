@@ -31,7 +31,13 @@ class Carrying:
     """`record` and `base` are what both had last, `own` and `desk` what each has now."""
 
     def __init__(
-        self, seat: Seat, record: Record, base: Entries, own: Position, desk: Position, covered: Collection[Path]
+        self,
+        seat: Seat,
+        record: Record,
+        base: Entries,
+        own: Position,
+        desk: Position,
+        covered: Collection[Path],
     ) -> None:
         self.news: list[News] = []
         self.wrote = False
@@ -66,7 +72,9 @@ class Carrying:
             if landed.get(desk.head) == desk.head:
                 old, new_entries = (entries_of(self._git, each) for each in (desk.commit, refs[desk.head]))
                 self._stage(changes(old, new_entries), old)
-        elif self._carry_head(landed.get(own.head, own.head), barred=bool(unsafe) and own.commit != desk.commit):
+        elif self._carry_head(
+            landed.get(own.head, own.head), barred=bool(unsafe) and own.commit != desk.commit
+        ):
             self._stage(staged, self._base)
             if ended:
                 self._end_what_had_stopped()
@@ -136,7 +144,7 @@ class Carrying:
         return self._git.succeeds("merge-base", "--is-ancestor", ancestor, commit)
 
     def _shadows(self, ref: str) -> bool:
-        """A tag named `main`, or a branch named `origin/main`, would change what the operator's words mean."""
+        """A tag named `main`, or a branch named `origin/main`, would change what those names mean."""
         name = ref.split("/", 2)[2]
         return name == "HEAD" or any(
             f"{kind}{name}" in self._desk.refs for kind in (BRANCHES, TAGS, "refs/remotes/", "refs/", "")
@@ -147,7 +155,9 @@ class Carrying:
         desk = self._seat.desk
         others = {desk.common_folder, *desk.common_folder.glob("worktrees/*")} - {desk.git_folder}
         files = (each / name for each in others for name in ("HEAD", "rebase-merge/head-name"))
-        return {os.fsdecode(file.read_bytes()).removeprefix("ref: ").strip() for file in files if file.exists()}
+        return {
+            os.fsdecode(file.read_bytes()).removeprefix("ref: ").strip() for file in files if file.exists()
+        }
 
     def _carry_tags(self, tags: dict[str, str]) -> None:
         orders, refused = [], []
@@ -169,7 +179,11 @@ class Carrying:
         own, desk, git = self._own, self._desk, self._git
         if head == desk.head:
             return True
-        if barred or desk.head != self._record.head or (own.head == desk.head and not self._seat.shelf.is_task):
+        if (
+            barred
+            or desk.head != self._record.head
+            or (own.head == desk.head and not self._seat.shelf.is_task)
+        ):
             if own.head != self._record.head and not own.head.startswith(BRANCHES):
                 self._carry_branch(f"{BRANCHES}detached", own.head, barred=True)
             return False

@@ -108,5 +108,7 @@ def _anchored(policy: Policy, pins: dict[Path, Path | Anchor]) -> list[Path | An
     return [
         pins[path]
         for path in sorted(pins)
-        if not any(each.is_relative_to(path) or (root in each.parents and each in path.parents) for each in kept)
+        if not any(
+            each.is_relative_to(path) or (root in each.parents and each in path.parents) for each in kept
+        )
     ]

@@ -55,7 +55,9 @@ class Git:
                 raise GitError("The repository is too large to read.")
             return os.fsdecode(os.pread(output.fileno(), size, 0))
 
-    def pipe(self, command: Sequence[str | Path], stdin: bytes | int, stdout: int, *, check: bool = True) -> None:
+    def pipe(
+        self, command: Sequence[str | Path], stdin: bytes | int, stdout: int, *, check: bool = True
+    ) -> None:
         variables = {**_UNATTENDED, **self.variables, "GIT_CONFIG_COUNT": str(len(self.settings))}
         for number, (key, value) in enumerate(self.settings.items()):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
@@ -98,7 +100,9 @@ def desk_git(checkout: GitCheckout) -> Git:
     """This has the operator's rights, so it is only for a git folder that no command can write."""
     _program()
     variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    return Git(checkout.tree, variables | {"GIT_DIR": str(checkout.git_folder), "GIT_WORK_TREE": str(checkout.tree)})
+    return Git(
+        checkout.tree, variables | {"GIT_DIR": str(checkout.git_folder), "GIT_WORK_TREE": str(checkout.tree)}
+    )
 
 
 def confined_git(mounts: Sequence[str | Path], variables: Mapping[str, str]) -> Git:

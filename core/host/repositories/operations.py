@@ -10,7 +10,11 @@ from core.host.sandbox.home import empty_folder
 
 
 def who(policy: Policy) -> bytes:
-    return pack(Policy(workspace=policy.workspace, owner=policy.owner, author=policy.author, changeable=policy.changeable))
+    return pack(
+        Policy(
+            workspace=policy.workspace, owner=policy.owner, author=policy.author, changeable=policy.changeable
+        )
+    )
 
 
 def asked_by(here: Here) -> tuple[Shelf, Person, Policy]:

@@ -88,7 +88,7 @@ def changes(old: dict[str, str], new: dict[str, str]) -> dict[str, str]:
 
 
 def stamp_of(*folders: Path) -> str:
-    """This differs once git has changed anything that is carried. Git replaces files, and so marks folders."""
+    """This differs once git has changed what is carried. Git replaces files, and so marks folders."""
     marks = []
     for folder in dict.fromkeys(folders):
         paths = [f"{folder}/{name}" for name in _WATCHED]

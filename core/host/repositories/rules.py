@@ -1,11 +1,12 @@
 """The operator's settings, hooks and keys that a repository of one's own takes over."""
 
+import os
 import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from core.host.git_layout import read_small, real_path
+from core.host.git_layout import git_controls, read_small, real_path
 from core.host.repositories.git import desk_git
 from core.host.repositories.seats import Seat
 from core.host.sandbox.git_identity import operator_settings
@@ -39,7 +40,9 @@ def settings_for(seat: Seat) -> tuple[Settings, Path]:
         if key in _SIGNING:
             taken = is_local or seat.person.is_operator
         else:
-            taken = bool(_CARRIED.fullmatch(key)) or (key in _PERSONAL and is_local and seat.person.is_operator)
+            taken = bool(_CARRIED.fullmatch(key)) or (
+                key in _PERSONAL and is_local and seat.person.is_operator
+            )
         if taken:
             earlier = found.get(key, []) if key.endswith(".fetch") else []
             found[key] = [*earlier, _CREDENTIALS.sub("", value)]
@@ -66,8 +69,16 @@ def stage_files(seat: Seat, hooks: Path, staged: Path) -> None:
         (staged / name).mkdir()
     _stage_hooks(seat, hooks, staged / "hooks")
     personal = operator_settings(seat.shelf.root, [seat.shelf.root])[1] if seat.person.owner else b""
+    # An empty file holds the place of each missing include, and is no work of anyone's.
+    for file in map(real_path, git_controls(desk).includes):
+        if file.is_relative_to(desk.tree) and not read_small(file):
+            personal += os.fsencode(f"\n/{file.relative_to(desk.tree)}")
     (staged / "info/exclude").write_bytes(b"%b\n%b" % (personal, read_small(common / "info/exclude") or b""))
-    for folder, name in ((common, "info/attributes"), (common, "shallow"), (desk.git_folder, "info/sparse-checkout")):
+    for folder, name in (
+        (common, "info/attributes"),
+        (common, "shallow"),
+        (desk.git_folder, "info/sparse-checkout"),
+    ):
         with suppress(FileNotFoundError):
             shutil.copy(folder / name, staged / name)
     if desk.tree != seat.place:

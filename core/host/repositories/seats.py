@@ -148,7 +148,9 @@ class Seat:
         return {target: source for target, source in stores.items() if source.is_dir()}
 
     def git(self, *mounts: str | Path) -> Git:
-        stores = [word for target, source in self.borrowed().items() for word in ("--ro-bind", source, target)]
+        stores = [
+            word for target, source in self.borrowed().items() for word in ("--ro-bind", source, target)
+        ]
         own, tree = self.inside / "own", self.desk.tree
         words = ["--bind", self.own, own, *stores, "--dir", tree, *mounts, "--chdir", tree]
         return confined_git(words, {"GIT_DIR": str(own), "GIT_WORK_TREE": str(tree)})

@@ -24,7 +24,9 @@ _SUFFIX = ".set-aside"
 def search(root: Path, covered: Collection[Path]) -> list[Path]:
     """Returns each `.git`, and each other folder that git would take for a repository."""
     skipped = [
-        word for place in covered for word in ("-path", re.sub(r"[\\*?\[]", r"\\\g<0>", f"{place}/.git"), "-o")
+        word
+        for place in covered
+        for word in ("-path", re.sub(r"[\\*?\[]", r"\\\g<0>", f"{place}/.git"), "-o")
     ]
     command = ["find", str(root), "(", *skipped, "-false", ")", "-prune", "-o"]
     command += ["(", "-name", ".git", "-o", "-name", "HEAD", ")", "-print0"]

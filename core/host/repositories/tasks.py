@@ -84,9 +84,9 @@ def _check_out(origin: GitCheckout, folder: Path, *what: str) -> None:
         shutil.copytree(origin.tree / HUSKY, stubs, symlinks=True)
     entries = read_position(git).entries if (folder / ".gitmodules").exists() else {}
     for path, entry in entries.items():
-        if entry.startswith(GITLINK) and (inner := _submodule(origin, path)):
-            if desk_git(inner).succeeds("cat-file", "-e", commit := entry.removeprefix(GITLINK)):
-                _check_out(inner, folder / path, "--detach", commit)
+        inner, commit = _submodule(origin, path) if entry.startswith(GITLINK) else None, entry.split()[-1]
+        if inner and desk_git(inner).succeeds("cat-file", "-e", commit):
+            _check_out(inner, folder / path, "--detach", commit)
 
 
 def _submodule(origin: GitCheckout, path: str) -> GitCheckout | None:
@@ -114,7 +114,9 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
             for seat in (*seats, mine) if sandboxed else ():
                 sync(seat, places, policy.changeable)
             git = mine.git("--ro-bind", place, place) if sandboxed else _bare(checkout)
-            positions = [read_position(each) for each in (git, *(seat.git() for seat in seats if seat != mine))]
+            positions = [
+                read_position(each) for each in (git, *(seat.git() for seat in seats if seat != mine))
+            ]
             stopped = stopped or next((each.stopped for each in positions if each.stopped), "")
             prefix = "" if place == here.root else f"{place.relative_to(here.root)}/"
             for line in git(*_STATUS, "--ignore-submodules=all").split("\0")[:-1]:

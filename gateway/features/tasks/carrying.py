@@ -84,7 +84,7 @@ class Carrier:
 
         # Opening the workspace would bring back a folder or a home that has been erased.
         if not await self.engine.store.read(is_open):
-            return
+            return None
         try:
             news = await carry(self.engine.workspaces.open(binding), settle=settle)
         except ToolError as error:

@@ -131,7 +131,9 @@ class TaskWorktrees:
             workspace = self.engine.workspaces.open(binding)
             if not work.discard:
                 is_operator = binding.owner and self.engine.workspaces.is_operator(binding.account)
-                await worktrees.save(workspace, repository, Author(binding.account, binding.name, is_operator))
+                await worktrees.save(
+                    workspace, repository, Author(binding.account, binding.name, is_operator)
+                )
             branch = await worktrees.keep_commits(workspace, repository, branch)
             for hook in self.before_removal:
                 await hook(task, work)

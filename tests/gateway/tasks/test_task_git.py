@@ -1,0 +1,63 @@
+"""A task sees files as the operator does, and what it commits follows the repository's rules."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.gateway.features.looking import press, screen
+from tests.gateway.tasks.test_tasks import branches, start
+from tests.hosts import sandbox_problem
+from tests.rig import OWNER
+from tests.stories.test_long_job import git
+
+pytestmark = pytest.mark.skipif(bool(sandbox_problem()), reason="there is no sandbox")
+
+
+@pytest.mark.skipif(not (shutil.which("git-lfs") and shutil.which("git-crypt")), reason="one is not installed")
+async def test_secrets_large_files_and_submodules_keep_their_form(rig, group, shop, tmp_path):
+    git(shop, "clone", "-q", shop, tmp_path / "lib")
+    git(shop, "-c", "protocol.file.allow=always", "submodule", "-q", "add", tmp_path / "lib", "lib")
+    git(shop, "lfs", "install", "--local")
+    git(shop, "crypt", "init")
+    (shop / ".gitattributes").write_text("*.key filter=git-crypt\n*.bin filter=lfs -text\n")
+    for name in ("old.key", "old.bin"):
+        (shop / name).write_text("plain\n")
+    git(shop, "add", ".")
+    git(shop, "commit", "-qm", "Rules")
+    thread, folder = await start(rig, group)
+    assert [(folder / name).read_text() for name in ("old.key", "old.bin", "lib/a.txt")] == [
+        *["plain\n"] * 2,
+        "one\n",
+    ]
+    await rig.ask("/run git -C lib status && echo hunter2 | tee new.key > new.bin", OWNER, thread)
+    await press(rig, await rig.reply("/close", OWNER, thread), "Commit")
+    (branch,) = branches(shop)
+    stored = subprocess.check_output(["git", "show", f"{branch}:new.key"], cwd=shop)
+    assert stored.startswith(b"\0GITCRYPT")
+    assert "oid sha256" in git(shop, "show", f"{branch}:new.bin")
+    git(shop, "switch", "-q", branch)
+    assert (shop / "new.key").read_text() == (shop / "new.bin").read_text() == "hunter2\n"
+
+
+async def test_a_hook_that_refuses_keeps_the_task_open_and_is_quoted(rig, group, shop):
+    (hook := shop / ".git/hooks/pre-commit").write_text("#!/bin/sh\necho lint failed; exit 1\n")
+    hook.chmod(0o755)
+    thread, folder = await start(rig, group)
+    (folder / "new.txt").write_text("work")
+    await press(rig, await rig.reply("/close", OWNER, thread), "Commit")
+    assert "lint failed" in rig.chat.messages(thread)[-1].text
+    assert (folder / "new.txt").exists()
+
+
+async def test_a_worktrees_stopped_rebase_goes_on_and_a_stash_outlasts_the_task(rig, group, shop):
+    thread, folder = await start(rig, group)
+    for tree in (shop, folder):
+        (tree / "a.txt").write_text(tree.name)
+        git(tree, "commit", "-qam", tree.name)
+    with pytest.raises(subprocess.CalledProcessError):
+        git(folder, "rebase", "main")
+    work = "echo both > a.txt; git add .; git rebase --continue; echo later > a.txt; git stash"
+    await rig.ask(f"/run {work}", OWNER, thread)
+    assert "is closed" in screen(await rig.ask("/close", OWNER, thread))
+    assert [git(shop, "show", f"{each}:a.txt") for each in branches(shop)] == ["both\n", "later\n"]
