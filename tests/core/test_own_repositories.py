@@ -122,11 +122,14 @@ async def test_huskys_hooks_run_and_it_can_install_itself_again(desk, app):
 
 @needs("pre-commit")
 async def test_pre_commit_runs_or_nothing_is_committed(desk, app):
-    hook = "{id: no, name: nope, entry: refused, language: fail}".replace("id: no", "id: nope")
+    hook = "{id: nope, name: nope, entry: refused, language: fail}"
     write(app / ".pre-commit-config.yaml", f"repos: [{{repo: local, hooks: [{hook}]}}]")
     subprocess.run([PROGRAMS["pre-commit"], "install"], cwd=app, check=True)
     code, said = await desk.run("git add -A; git commit -m new", **ANN)
     assert code and "pre-commit" in said
-    await desk.open({app: WorkspaceOptions(read=[Path(PROGRAMS["pre-commit"]).parents[1]])})
+    installed = Path(PROGRAMS["pre-commit"]).parents[1]
+    await desk.open(
+        {app: WorkspaceOptions(read=[installed, (installed / "bin/python").resolve().parents[1]])}
+    )
     code, said = await desk.run("git commit -m new", **ANN)
     assert code and "refused" in said and len(log(app)) == 1

@@ -144,7 +144,7 @@ async def test_a_job_stays_locked_out_when_another_command_ends(desk, project):
     job = await desk.start("echo up; until [ -e go ]; do sleep 0.02; done; echo ../x > .git/commondir")
     await printed(job, "up")
     await desk.output("true")
-    assert git(project, "status", "--short") == ""
+    assert git(project, "status", "--short") == "?? local.gitconfig"  # It holds an include's place.
     write(project / "go")
     await job.wait()
     assert not (project / ".git/commondir").exists()
@@ -166,6 +166,7 @@ async def test_a_lock_that_the_operator_lifts_by_editing_is_made_up_for(desk, pr
 async def test_a_running_jobs_plant_does_not_run_in_a_command_outside(desk):
     job = await desk.start(planting(desk, "git init -q; poison .git/config; echo up; sleep 90"))
     await printed(job, "up")
+    await desk.carry()  # The bash tool does this before a command outside.
     await desk.output("git status", where="outside")
     await job.kill()
     assert not desk.alarm.exists()

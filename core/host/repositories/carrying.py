@@ -223,7 +223,7 @@ def carry_remotes(seat: Seat, record: Record, changeable: Collection[Path]) -> l
             # A push to a folder runs that folder's hooks.
             folder = real_path(Path(address))
             is_safe_folder = os.path.isabs(address) and folder.is_dir()
-            is_safe_folder &= not any(map(folder.is_relative_to, (*changeable, "/proc")))
+            is_safe_folder &= not any(map(folder.is_relative_to, (*changeable, Path("/proc"))))
             is_safe = is_safe_folder or _ADDRESS.fullmatch(address)
             if is_safe and git.succeeds("remote", "add", found[1], folder if is_safe_folder else address):
                 news.append(News("remote", f"{found[1]} ({address})"))

@@ -112,7 +112,7 @@ def confined_git(mounts: Sequence[str | Path], variables: Mapping[str, str]) -> 
     program = real_path(Path(_program()))
     is_in_system = any(program.is_relative_to(folder) for folder in SYSTEM_FOLDERS)
     installed = [] if is_in_system else [program.parent.with_name(name) for name in ("bin", "lib", "libexec")]
-    shown = (*SYSTEM_FOLDERS, "/etc/alternatives", "/etc/ld.so.cache", *installed)
+    shown = (*SYSTEM_FOLDERS, Path("/etc/alternatives"), Path("/etc/ld.so.cache"), *installed)
     words: list[str | Path] = [bubblewrap, "--unshare-all", "--cap-drop", "ALL", "--new-session"]
     words += [word for path in shown for word in ("--ro-bind-try", path, path)]
     words += ["--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", *mounts]

@@ -87,4 +87,4 @@ def _remedies(root: Path, folder: Path) -> Iterator[str]:
 
 def _leads_out(root: Path, target: Path | None) -> bool:
     """What lies inside is looked at too. The sandbox's own folders don't exist for the operator."""
-    return not target or not any(map(real_path(target).is_relative_to, (root, "/sandbox/git")))
+    return not target or not any(map(real_path(target).is_relative_to, (root, Path("/sandbox/git"))))

@@ -14,7 +14,9 @@ from tests.stories.test_long_job import git
 pytestmark = pytest.mark.skipif(bool(sandbox_problem()), reason="there is no sandbox")
 
 
-@pytest.mark.skipif(not (shutil.which("git-lfs") and shutil.which("git-crypt")), reason="one is not installed")
+@pytest.mark.skipif(
+    not (shutil.which("git-lfs") and shutil.which("git-crypt")), reason="one is not installed"
+)
 async def test_secrets_large_files_and_submodules_keep_their_form(rig, group, shop, tmp_path):
     git(shop, "clone", "-q", shop, tmp_path / "lib")
     git(shop, "-c", "protocol.file.allow=always", "submodule", "-q", "add", tmp_path / "lib", "lib")
