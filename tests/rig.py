@@ -119,6 +119,11 @@ class Rig:
         (folder := self.data / "workspaces" / name).mkdir(parents=True, exist_ok=True)
         return folder
 
+    def uploads(self, conversation="*"):
+        """The files of that conversation, or of all, by name."""
+        files = self.data.glob(f"uploads/sidegate/{conversation}/*")
+        return {each.name: each.read_bytes() for each in files}
+
 
 def script(**by_last_words):
     """Answers by the first keyword found in the last message, `_` standing for a space; else echoes."""

@@ -5,6 +5,7 @@ to write the moment the row says otherwise; so stopping, erasing and crashing al
 """
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -58,6 +59,8 @@ class Engine:
             listener,
         )
         self.tasks = Tasks()
+        self.on_erase: list[Callable[[Tx, Conversation, Conversation | None], None]] = []
+        """Each of these hears of a conversation that is erased, and of its heir if it has one."""
         self.changes: asyncio.Queue[TurnChange] = asyncio.Queue()
         """`TurnRunner` takes these, and starts or cancels the tasks that carry turns out."""
         self.histories = Histories(store, clock, config.timezone)
@@ -199,7 +202,7 @@ class Engine:
             self.finish(tx, conversation, Notice("stopped"), interruption="stop")
         return dropped
 
-    def erase(self, tx: Tx, conversation: Conversation) -> None:
+    def erase(self, tx: Tx, conversation: Conversation, heir: Conversation | None = None) -> None:
         """Remove it and all that hangs from it. Nobody is told, but its questions' cards close."""
         for each in (conversation, *tx.conversations.descendants(conversation.id)):
             for question in tx.questions.open_in(each.id):
@@ -209,6 +212,8 @@ class Engine:
             self.listener.erasing(tx, each)
             tx.after(partial(self._announce, each.id, None))
             tx.after(partial(self.histories.forget, each.id))
+        for hear in self.on_erase:
+            hear(tx, conversation, heir)
         tx.conversations.remove(conversation.id)
 
     def undo(self, tx: Tx, conversation: Conversation) -> list[Told]:

@@ -1,5 +1,6 @@
 """What the engine asks of whoever runs it."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,12 +63,41 @@ class Rights:
     """In a task, this is the workspace that it was made from."""
     agent: str = ""
     """This outside agent carries the conversation's turns out just now. If empty, the built-in one does."""
+    sharers: str = ""
+    open_to_users: bool = False
+    """`Binding` says what these two mean."""
 
     def binding(self, actor: Actor, lineage: Sequence[Conversation]) -> Binding:
-        where = WorkspaceId(self.workspace)
         return Binding(
-            where, self.origin, actor.account, actor.owner, lineage[0].id, lineage[-1].id, name=actor.name
+            WorkspaceId(self.workspace),
+            self.origin,
+            actor.account,
+            actor.owner,
+            lineage[0].id,
+            lineage[-1].id,
+            name=actor.name,
+            sharers=self.sharers,
+            shelves=shelves_of(lineage),
+            open_to_users=self.open_to_users,
         )
+
+
+def shelves_of(lineage: Sequence[Conversation]) -> tuple[str, ...]:
+    """Names where a conversation's uploads lie, and then its ancestors'.
+
+    A subagent has its parent's. Research has its topic's, so that a follow-up can still read them.
+    """
+    return tuple(
+        topic_shelf(each.parent, each.creator, each.turn.origin.topic)
+        if each.kind == "research" and each.parent and each.turn
+        else str(each.id)
+        for each in lineage
+        if each.kind != "subagent"
+    )
+
+
+def topic_shelf(conversation: int, account: str, topic: int) -> str:
+    return f"{conversation}-{topic}-{hashlib.sha256(account.encode()).hexdigest()[:24]}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -11,6 +11,8 @@ from core.host.operations import Here, operation
 from core.host.sandbox.home import empty_folder
 from core.host.sandbox.planner import under
 
+_TRIES = 3
+
 
 @operation(outside=True, seconds=600)
 def empty(here: Here, patterns: Sequence[str]) -> None:
@@ -39,3 +41,21 @@ def remove_unused(here: Here, patterns: Sequence[str], seconds: float) -> None:
             if time.time() - folder.stat().st_mtime > seconds:
                 empty_folder(folder)
                 os.rmdir(folder)
+
+
+@operation(outside=True, largest=2**24)
+def names(here: Here, patterns: Sequence[str]) -> list[str]:
+    assert here.state
+    return [str(each.relative_to(here.state)) for pattern in patterns for each in here.state.glob(pattern)]
+
+
+@operation(outside=True, seconds=600)
+def erase(here: Here, sources: Sequence[str]) -> None:
+    """Removes folders that commands can write. One that is being killed may still add a file."""
+    assert here.state
+    for folder in (under(here.state, each) for each in sources):
+        for _ in range(_TRIES):
+            if folder.is_dir():
+                empty_folder(folder)
+                with suppress(OSError):
+                    folder.rmdir()

@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 HOME = Path("/sandbox/home")
+TMP = Path("/tmp")
+UPLOADS = Path("/sandbox/uploads")
+"""A conversation's files are mounted here, and its ancestors' at this name with a number."""
 RECORDS = "sandbox/commands"
 """The commands that have a lease are kept here, under the host's state folder."""
 
@@ -57,6 +60,10 @@ class Policy:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     limits: Limits = Limits()
     author: Author = Author()
+    shelves: Sequence[str] = ()
+    """These folders under the state folder hold the conversation's uploads, and then its ancestors'."""
+    trace: str = ""
+    """This folder under the state folder is made, as a lasting sign that the actor has been here."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,6 +92,15 @@ class Program:
     """It may change these folders, except for the names in `configuration`."""
     configuration: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    lent: Sequence[Path] = ()
+    """Of these folders in the operator's home, it gets only `configuration`, `login` and `session`."""
+    login: Sequence[str] = ()
+    sessions: Sequence[str] = ()
+    """These patterns match the files or databases in which it keeps sessions."""
+    session: str = ""
+    """The session of this id is copied into its home. `*` stands for the workspace's latest."""
+    masked: Sequence[str] = ()
+    """These folders of the workspace look empty to it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from queue import Empty, SimpleQueue
 
 from core.host import frames
 from core.host import messages as m
+from core.host.belongings import Belongings
 from core.host.commands.spawner import Spawner
 from core.host.commands.starting import Commands
 from core.host.files.skills import stamp
@@ -59,13 +60,15 @@ class Host:
         self.bubblewrap = Bubblewrap(enabled=setup.sandbox)
         self.runners = Runners(setup.state, planner, self.bubblewrap, setup.ripgrep)
         self._commands = Commands(setup, planner, self.bubblewrap, spawner)
+        self._belongings = Belongings(setup.state)
 
     def serve(self, request: m.Message, channel: Channel) -> None:
         match request:
             case m.Call():
-                channel.send(self.runners.call(request, channel.on_cancel))
+                channel.send(self.runners.call(self._belongings.for_call(request), channel.on_cancel))
             case m.Start():
-                self._relay(request.key, self._commands.start(request), channel)
+                with self._belongings.for_start(request) as start:
+                    self._relay(start.key, self._commands.start(start), channel)
             case m.Attach():
                 self._relay(request.key, self._commands.attach(request.key), channel)
             case m.Release():

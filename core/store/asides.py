@@ -52,6 +52,9 @@ class ResearchTopicTable(Table[ResearchTopic]):
         found = self._one("conversation = ? AND account = ?", conversation, account)
         return found or ResearchTopic(conversation, account)
 
+    def beside(self, conversation: int) -> list[ResearchTopic]:
+        return self._all("conversation = ?", conversation)
+
 
 @dataclass(frozen=True, slots=True)
 class SideCommand:

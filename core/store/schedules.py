@@ -58,6 +58,9 @@ class ScheduleTable(Table[Schedule]):
     def of(self, accounts: Sequence[str]) -> list[Schedule]:
         return self._all(f"account IN ({slots(accounts)}) ORDER BY id", *accounts)
 
+    def texts(self) -> list[str]:
+        return [each.text for each in self._all("1")]
+
     def shared_in(self, place: str) -> list[Schedule]:
         return self._all("place = ? AND NOT private ORDER BY id", place)
 

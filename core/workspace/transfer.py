@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncIterator
 
-from core.host.files.uploads import FilePart, read_part
+from core.host.files.uploads import FilePart, Kept, read_part
+from core.host.policy import UPLOADS
 from core.support.errors import ToolError
 from core.workspace.protocols import Workspace
 
@@ -23,3 +24,9 @@ async def download(workspace: Workspace, path: str, limit: int) -> tuple[FilePar
             done += len(part.data)
 
     return first, pieces()
+
+
+async def whereabouts(workspace: Workspace, kept: Kept, *, mounted: bool = True) -> str:
+    """Tells a model where an upload is. `mounted` is False if a sandbox that began without it still runs."""
+    folder = "$UPLOADS" if await workspace.problem() else UPLOADS if kept.displaced or not mounted else ""
+    return f"uploads/{kept.name}" + (f" (for commands, {folder}/{kept.name})" if folder else "")

@@ -1,14 +1,15 @@
 """Opens workspaces: it turns who is at work where into the policy that a host is sent."""
 
+import glob
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, ParamSpec, TypeVar
 
-from core.host import housekeeping
+from core.host import belongings, housekeeping
 from core.host.messages import Stamp
 from core.host.operations import Operation
 from core.host.policy import Author, Command, Limits, Mount, Network, Policy
@@ -19,8 +20,10 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 # Backups carry only the folders that they name, and so leave out the caches in these.
-_HOMES, _STAGED = "sandbox/workspaces", "sandbox/etc"
+HOMES, _STAGED, _AGENTS, _TRACES = (f"sandbox/{name}" for name in ("workspaces", "etc", "agents", "users"))
+SHELVES = "uploads"
 _UNUSED_SECONDS = 30 * 24 * 3600
+_ARRIVING_SECONDS = 7 * 24 * 3600
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,6 +64,12 @@ class Binding:
     program: str = ""
     """An outside agent has homes of its own, so that no command can configure it or read its files."""
     name: str = ""
+    sharers: str = ""
+    """This names the person or the place whose home it has, unless the workspace is theirs alone."""
+    shelves: tuple[str, ...] = ()
+    """These hold the conversation's uploads, and then its ancestors'."""
+    open_to_users: bool = False
+    """Someone who is no owner may change the workspace. This is set only for an outside agent."""
 
 
 class Workspaces:
@@ -69,6 +78,8 @@ class Workspaces:
     ) -> None:
         """`listed` gives the options of each named workspace by its resolved path, as they are now."""
         self.machine = machine
+        self.scope = "trial"
+        """This names the database whose conversations these are, since `sidegate chat` has its own."""
         self.mounts: list[Callable[[Binding], Iterable[Mount]]] = []
         """Each of these adds mounts for a binding's commands and operations. It must not do I/O."""
         self.on_start: list[Callable[[Binding, Command, Process], None]] = []
@@ -77,6 +88,8 @@ class Workspaces:
         """This adds the hosts that owners have allowed from the chat. It must not do I/O."""
         self.is_operator: Callable[[str], bool] = lambda _: True
         """This says whether an owner's account is that of the person who runs the machine."""
+        self.shelved: Callable[[Sequence[str]], Awaitable[None]] | None = None
+        """This returns once the files that are on their way to these shelves have arrived."""
         self._options, self._listed = options, listed
 
     def open(self, binding: Binding) -> Workspace:
@@ -94,13 +107,16 @@ class Workspaces:
         origin = _origin(binding, listed)
         options = listed.get(origin, WorkspaceOptions())
         # Owners have a home apart, or a user could plant a start-up file or a cached package for them.
-        home = "owners" if binding.owner else "users"
-        if binding.program:
-            home = f"agent-{os.fsencode(binding.program).hex()}-{home}"
+        rank = "owners" if binding.owner else "users"
+        home = f"{homes_of(origin)}/{_home_name(binding.sharers)}{rank}"
+        if binding.program:  # Its record of a conversation is then erased with that.
+            home = f"{_AGENTS}/{self.scope}/{binding.main}/{_digest(binding.program)}-{rank}"
         return Policy(
             workspace=binding.id.path,
             owner=binding.owner,
-            home=f"{homes_of(origin)}/{home}",
+            home=home,
+            shelves=[self.shelf(each) for each in binding.shelves],
+            trace=_trace(binding) if binding.account and not binding.owner else "",
             shown=self._options.shown,
             read=options.read,
             write=options.write,
@@ -124,12 +140,42 @@ class Workspaces:
         if self.machine.may_hold(homes := homes_of(workspace)):
             await self.open_with(WorkspaceId(workspace), ()).call(housekeeping.empty, [f"{homes}/*/*"])
 
+    def shelf(self, name: str) -> str:
+        return f"{SHELVES}/{self.scope}/{name}"
+
+    def everywhere(self) -> Workspace:
+        """Opens no workspace in particular, for operations on the state folder."""
+        return self.open_with(WorkspaceId(Path("/")), ())
+
+    async def circumstances(self, binding: Binding) -> belongings.Circumstances:
+        # Formats 1 and 2 left no trace of users but their homes.
+        traces = [_trace(binding), f"{homes_of(binding.origin or binding.id.path)}/users"]
+        shelf = self.shelf(binding.shelves[0])
+        if self.shelved:
+            await self.shelved(binding.shelves)
+        return await self.open_with(binding.id, ()).call(belongings.circumstances, shelf, traces)
+
+    async def kept_for_conversations(self) -> list[str]:
+        """Returns each shelf and outside agent's home. Its last part begins with its conversation's id."""
+        patterns = [f"{each}/{glob.escape(self.scope)}/[0-9]*" for each in (SHELVES, _AGENTS)]
+        if not any(map(self.machine.may_hold, patterns)):
+            return []
+        return await self.everywhere().call(housekeeping.names, patterns)
+
+    async def empty_homes(self, sharers: str = "") -> None:
+        """Empties the homes of that person or place in every workspace, or else everyone's."""
+        if self.machine.may_hold(pattern := f"{HOMES}/*/{_home_name(sharers)}*/*"):
+            await self.everywhere().call(housekeeping.empty, [pattern])
+
     async def tidy(self) -> None:
-        """Removes the homes that have gone unused for 30 days."""
-        patterns, cutoff = [f"{_HOMES}/*", f"{_STAGED}/*"], time.time() - _UNUSED_SECONDS
-        if any(self.machine.may_hold(each, before=cutoff) for each in patterns):
-            everywhere = self.open_with(WorkspaceId(Path("/")), ())
-            await everywhere.call(housekeeping.remove_unused, patterns, _UNUSED_SECONDS)
+        """Removes the homes that have gone unused for 30 days, and files that never found a conversation."""
+        for patterns, seconds in (
+            ([f"{HOMES}/*/for-*", f"{HOMES}/*", f"{_STAGED}/*"], _UNUSED_SECONDS),
+            ([f"{SHELVES}/*/arriving-*"], _ARRIVING_SECONDS),
+            ([f"{HOMES}/*/agent-*"], 0),  # Formats 1 and 2 mixed people's records in these.
+        ):
+            if any(self.machine.may_hold(each, before=time.time() - seconds) for each in patterns):
+                await self.everywhere().call(housekeeping.remove_unused, patterns, seconds)
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +201,7 @@ class HostedWorkspace:
 
     async def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         arguments = operation.named(args, kwargs)
+        await self._shelved()
         return await self._workspaces.machine.call(
             self._binding.account, self._policy(), operation, arguments
         )
@@ -164,6 +211,7 @@ class HostedWorkspace:
         # An outside agent's own ports take orders, so nothing shares them.
         if self._binding.main and not command.program:
             command = replace(command, loopback=f"{self._binding.main} {self.path!a}")
+        await self._shelved()
         process = await self._workspaces.machine.start(self._policy(), key, command)
         for listener in self._workspaces.on_start:
             listener(self._binding, command, process)
@@ -178,6 +226,10 @@ class HostedWorkspace:
     def last_seen(self, path: str) -> Stamp | Literal["unknown"]:
         return self._workspaces.machine.last_seen(self.id, path)
 
+    async def _shelved(self) -> None:
+        if self._binding.shelves and self._workspaces.shelved:
+            await self._workspaces.shelved(self._binding.shelves)
+
 
 def _origin(binding: Binding, listed: Mapping[Path, WorkspaceOptions]) -> Path:
     return binding.origin if binding.origin and binding.origin in listed else binding.id.path
@@ -185,4 +237,16 @@ def _origin(binding: Binding, listed: Mapping[Path, WorkspaceOptions]) -> Path:
 
 def homes_of(workspace: Path) -> str:
     """Names the folder of a workspace's homes, under the host's state folder."""
-    return f"{_HOMES}/{hashlib.sha256(os.fsencode(workspace)).hexdigest()[:24]}"
+    return f"{HOMES}/{_digest(workspace)}"
+
+
+def _home_name(sharers: str) -> str:
+    return f"for-{_digest(sharers)}-" if sharers else ""
+
+
+def _trace(binding: Binding) -> str:
+    return f"{_TRACES}/{_digest(binding.origin or binding.id.path)}"
+
+
+def _digest(name: str | Path) -> str:
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:24]

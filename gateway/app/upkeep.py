@@ -25,6 +25,7 @@ _LATE_CHOICE_SECONDS = 30 * _DAY
 async def run(app: Assembly) -> None:
     await asyncio.to_thread(preload)  # The first Markdown answer would otherwise wait for this import.
     with suppress(ToolError):  # It is tried again each day.
+        await app.inbound.uploads.sweep()
         await app.base.workspaces.tidy()
     for count in itertools.count(1):
         await app.base.clock.sleep(_EVERY_SECONDS)

@@ -60,7 +60,10 @@ class ChatRequest:
     """The agent is told this of what the message carried but could not be passed on."""
     images: list[Image] = field(default_factory=list)
     uploads: list[str] = field(default_factory=list)
-    """Its files were kept at these paths in the workspace."""
+    shelves: list[str] = field(default_factory=list)
+    """Its files wait on these shelves."""
+    recipient: int = 0
+    """Its words went to this conversation, and so its files do."""
     toast: str = ""
     memberships: Memberships = field(default_factory=Memberships)
     set_aside: bool = False
@@ -211,6 +214,7 @@ class ChatRequest:
     def input(self, conversation: Conversation, typed: str, quote: Quote | None) -> Input:
         if self.tx.inputs.waiting(conversation.id) >= (limit := self._settings.max_queued):
             raise Refusal("refusal.queue_full", limit=limit)
+        self.recipient = conversation.id
         quotes = [quoted("This replies to", quote)] if quote else []
         quotes += [quoted("This forwards", each) for each in self.forwards]
         start = sum(len(each) + 1 for each in quotes)

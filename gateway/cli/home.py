@@ -13,7 +13,7 @@ GATEWAY_DATABASE = "sidegate.db"
 CHAT_DATABASE = "chat.db"
 DATABASES = (GATEWAY_DATABASE, CHAT_DATABASE)
 PLATFORM_STATE = "platforms"
-FOLDERS = ("workspaces", "spool", PLATFORM_STATE)
+FOLDERS = ("workspaces", "spool", "uploads", PLATFORM_STATE)
 
 
 def settings_or_refusal(*, running: bool) -> Settings:

@@ -34,6 +34,7 @@ class WipeOrder:
     """This names the person's own workspace."""
     in_transit: tuple[int, ...]
     """These rows of the outbox may hold erased text, or a file of it."""
+    account: str = ""
 
 
 WIPE = WorkKind("wipe", WipeOrder)
@@ -78,7 +79,7 @@ class Forget:
         tx.scrub()
         in_transit = tuple(row.id for row in tx.outbox.everything() if row.chat in chats)
         home = places.home(request.place, me)
-        order = WipeOrder(request.place, request.language, len(erased), home, in_transit)
+        order = WipeOrder(request.place, request.language, len(erased), home, in_transit, me)
         WIPE.schedule(tx, f"{me} {request.act.key}", order)
 
 
@@ -102,6 +103,8 @@ class Wiping:
         )
         try:
             await self.workspaces.erase(self.own_folders / order.home)
+            if order.account:
+                await self.workspaces.empty_homes(order.account)
             await self.store.until("*", partial(_nothing_in_transit, order))
             await self.store.scrubbed()
             for wipe in self.elsewhere:

@@ -23,7 +23,7 @@ _GROUPS = {
     ),
     "help.work": ("diff", "run", "goal", "jobs", "schedules", "skills", "memory"),
     "help.settings": ("model", "agent", "mode", "workspace", "language", "timezone", "notify"),
-    "help.people": ("usage", "link", "unlink", "forget", "invite", "users", "reload"),
+    "help.people": ("usage", "link", "unlink", "forget", "invite", "users", "reload", "disk"),
 }
 """Each is under the key of its heading. A command that is in none of them is shown in the last."""
 _ORDER = (*_FEATURES, *_EVERYDAY, "help", *(name for names in _GROUPS.values() for name in names), "start")

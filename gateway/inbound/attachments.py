@@ -1,4 +1,4 @@
-"""Files that people send: fetched, kept in the workspace, and described to the agent."""
+"""Files that people send: fetched, kept for their conversation, and described to the agent."""
 
 import asyncio
 import hashlib
@@ -24,6 +24,7 @@ from core.support.errors import ToolError
 from core.support.secrets import Redactor
 from core.workers.pool import Workers
 from core.workspace.protocols import Workspace
+from core.workspace.transfer import whereabouts
 from core.workspace.workspaces import Workspaces
 from gateway.chat.request import ChatRequest, ChatRequests, quoted
 from gateway.delivery.platforms import Platforms
@@ -55,7 +56,7 @@ class Received:
 
     extra: str = ""
     omission: str = ""
-    path: str = ""
+    shelf: str = ""
     image: Image | None = None
     notices: list[Notice] = field(default_factory=list)
 
@@ -68,6 +69,9 @@ class _Plan:
     can_read: bool
     can_see: bool
     has_folder: bool
+    shelf: str
+    """The files wait here until their message has gone to a conversation."""
+    agent_runs: bool
 
 
 @dataclass(frozen=True)
@@ -115,6 +119,8 @@ class Attachments:
             can_read=not toolless and (rights.tools is None or "read" in rights.tools),
             can_see=rights.models[0].vision or self.policy.abilities(conversation).own_models,
             has_folder=not self.policy.task_refusal(tx, conversation),
+            shelf=f"arriving-{_name(said.key)}",
+            agent_runs=bool(rights.agent and conversation.turn),
         )
 
     async def _receive(self, said: Said, attachment: Attachment, plan: _Plan) -> Received:
@@ -177,8 +183,7 @@ class Attachments:
     async def _keep(self, account: str, attachment: Attachment, file: Path, plan: _Plan) -> Received:
         if not plan.has_folder:
             return _failed(attachment, "task_not_open")
-        path = await _copy_to_workspace(attachment, file, plan.workspace)
-        received, model = Received(f"[A file was sent, and is now {path}]", path=path), plan.rights.models[0]
+        received, model = Received(await self._shelve(attachment, file, plan), shelf=plan.shelf), plan.rights.models[0]
         try:
             if attachment.kind == "image" and not plan.can_see:
                 received.omission = "[You can't see images, so you don't know what that one shows.]"
@@ -200,6 +205,15 @@ class Attachments:
             received.notices.append(Notice("not_shown", {"name": attachment.name, "cause": error}))
         return received
 
+    async def _shelve(self, attachment: Attachment, file: Path, plan: _Plan) -> str:
+        """Returns what the agent is told. That is noted beside the file, so a second run makes no copy."""
+        if not (note := file.with_name("shelved")).exists():
+            data, shelf = await asyncio.to_thread(file.read_bytes), self.workspaces.shelf(plan.shelf)
+            kept = await plan.workspace.call(uploads.keep, attachment.name, data, shelf)
+            where = await whereabouts(plan.workspace, kept, mounted=not plan.agent_runs)
+            note.write_text(f"[A file was sent, and is now {where}]", "utf-8")
+        return note.read_text("utf-8")
+
 
 def wanted(request: ChatRequest) -> Sequence[Attachment]:
     """Returns a message's own files, and those of what it replies to, forwards or begins a side chat from."""
@@ -216,7 +230,7 @@ def hand_over(request: ChatRequest, received: Sequence[Received]) -> None:
     for each in received:
         request.extras += filter(None, [each.extra])
         request.omissions += filter(None, [each.omission])
-        request.uploads += filter(None, [each.path])
+        request.shelves += filter(None, [each.shelf])
         request.images += filter(None, [each.image])
     lines = (
         request.text(f"files.{notice.kind}", **notice.details) for each in received for notice in each.notices
@@ -231,16 +245,6 @@ def tidy(spool_dir: Path, said: Said) -> None:
 
 def _name(opaque: str) -> str:
     return hashlib.sha256(opaque.encode()).hexdigest()[:32]
-
-
-async def _copy_to_workspace(attachment: Attachment, file: Path, workspace: Workspace) -> str:
-    """A note beside the file says where it went, so that a second run makes no second copy."""
-    kept = file.with_name("kept")
-    if not kept.exists():
-        path = await workspace.call(uploads.keep, attachment.name, await asyncio.to_thread(file.read_bytes))
-        kept.write_text(path, "utf-8")
-        await workspace.call(uploads.exclude, path)
-    return kept.read_text("utf-8")
 
 
 def _failed(attachment: Attachment, kind: str, **details: object) -> Received:

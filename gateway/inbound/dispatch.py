@@ -18,6 +18,7 @@ from gateway.features.research import Research
 from gateway.features.side import forks
 from gateway.features.side.opening import SideOpening
 from gateway.features.talk import Talk
+from gateway.features.uploads import Uploads
 from gateway.inbound import vetting
 from gateway.inbound.commands import CommandTable
 from gateway.settings import Settings
@@ -35,15 +36,17 @@ class Dispatcher:
     side: SideOpening
     inputs: Inputs
     settings: Settings
+    uploads: Uploads
 
     def handle(self, request: ChatRequest) -> None:
         """Handle a message once all its pieces and files have arrived."""
         if isinstance(said := request.act, Said) and not said.edited:
             if not is_for_us(request.tx, said):
-                return
+                return self.uploads.deliver(request)
             request.act = replace(said, addressed=places.addresses_us(request.tx, said))
             mark_if_aside(request)
         guarded(request, partial(vetting.vetted, self._dispatch))
+        self.uploads.deliver(request)
 
     def _dispatch(self, request: ChatRequest) -> None:
         act, settings = request.act, self.settings
@@ -97,9 +100,11 @@ def mark_if_aside(request: ChatRequest) -> None:
 
 def guarded(request: ChatRequest, work: Callable[[ChatRequest], None]) -> None:
     """Whatever goes wrong, the person hears of it, and nobody else is held up."""
+    recipient = 0
     try:
         with request.tx.attempt():
             work(request)
+        recipient = request.recipient
     except vetting.Unvetted as unvetted:
         vetting.set_aside(request, unvetted.waiting)
     except Refusal as refusal:
@@ -110,6 +115,7 @@ def guarded(request: ChatRequest, work: Callable[[ChatRequest], None]) -> None:
     except Exception as error:
         log.exception("A message could not be handled")
         request.tell("notice.broken", error=type(error).__name__)
+    request.recipient = recipient  # Words that were taken back went nowhere.
 
 
 def _report_omissions(request: ChatRequest, said: Said) -> None:

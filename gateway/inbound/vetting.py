@@ -25,7 +25,7 @@ class Waiting:
     extras: tuple[str, ...]
     omissions: tuple[str, ...]
     images: tuple[Image, ...]
-    uploads: tuple[str, ...]
+    shelves: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ def vetted(work: Callable[[ChatRequest], None], request: ChatRequest) -> None:
         work(request)
     finally:
         if request.memberships.unasked:
-            files = tuple(request.images), tuple(request.uploads)
+            files = tuple(request.images), tuple(request.shelves)
             raise Unvetted(Waiting(request.act, (*request.messages,), (*request.extras,), omissions, *files))
 
 
@@ -110,5 +110,5 @@ class Vetting:
             extras=[*waiting.extras],
             omissions=[*waiting.omissions],
             images=[*waiting.images],
-            uploads=[*waiting.uploads],
+            shelves=[*waiting.shelves],
         )

@@ -113,6 +113,7 @@ class RightsPolicy:
             folder = (
                 self.worktree(task) if task and task.has_worktree else self.workspace_folder(tx, conversation)
             )
+        main, agent = tx.conversations.lineage(conversation)[-1], self.agent(conversation)
         return Rights(
             tools=frozenset() if task and task.state != "open" else tools,
             servers=self.servers(tx, actor),
@@ -120,8 +121,16 @@ class RightsPolicy:
             models=[self._models[name] for name in order],
             workspace=folder,
             origin=Path(task.repository) if task and folder == self.worktree(task) else None,
-            agent=self.agent(conversation),
+            agent=agent,
+            sharers=_sharers(tx, main, alone=folder == self._homes / conversation.home),
+            open_to_users=bool(agent) and self._is_open_to_users(tx, main),
         )
+
+    def _is_open_to_users(self, tx: Tx, main: Conversation) -> bool:
+        if not (name := main.workspace):
+            return not tx.places[main.place].private
+        listed = self._settings.workspaces.get(name)
+        return bool(listed and listed.allow) or tx.workspace_grants.exist_for(name)
 
     def agents(self, tx: Tx, actor: Actor) -> list[str]:
         """Returns the names of the outside agents that this person may use."""
@@ -243,6 +252,16 @@ class RightsPolicy:
 
     def day(self, tx: Tx) -> str:
         return local_time(tx.now, self._settings.timezone).date().isoformat()
+
+
+def _sharers(tx: Tx, main: Conversation, *, alone: bool) -> str:
+    """A thread may have fewer readers than its chat, unless Sidegate opened it there for a task."""
+    known = tx.places[main.place]
+    if known.private:
+        return "" if alone else main.creator
+    if known.thread and not known.task_thread:
+        return known.key
+    return "" if alone else f"chat {known.platform}:{known.chat}"
 
 
 def task_of(tx: Tx, conversation: Conversation) -> Task | None:

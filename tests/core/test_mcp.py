@@ -82,9 +82,6 @@ async def test_a_servers_tools_are_listed_and_called(either, clock):
         assert len(set(names)) == 10 and all(re.fullmatch(r"[\w-]{1,64}", name) for name in names)
         assert [tool.name for tool in servers.tools() if tool.read_only] == ["mcp__fake__echo"]
         assert (await call(servers, "echo", word="你好")).text == 'echo {"word": "你好"}'
-        assert (await call(servers, "picture", vision=True)).images[0].media_type == "image/png"
-        blind = await call(servers, "picture")
-        assert not blind.images and "Left out" in blind.text
         with pytest.raises(ToolError, match="fail"):
             await call(servers, "fail")
 

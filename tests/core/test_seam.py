@@ -115,7 +115,7 @@ async def test_a_host_that_cannot_start_is_named(hosts, workspace):
 
 async def test_a_large_file_goes_there_and_back(hosts, workspace):
     data, opened = os.urandom(uploads.PART_BYTES * 2 + 5), hosts.open(workspace)
-    assert await opened.call(uploads.keep, "big", data) == "uploads/big"
+    await opened.call(uploads.store, "uploads/big", data)
     assert b"".join([each async for each in (await download(opened, "uploads/big", len(data)))[1]]) == data
     with pytest.raises(ToolError, match="over the limit"):
         await download(opened, "uploads/big", len(data) - 1)

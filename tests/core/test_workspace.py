@@ -81,14 +81,15 @@ async def test_a_link_swapped_in_after_the_check_leads_nowhere(hosts, workspace,
     ],
 )
 def test_a_received_file_gets_a_safe_name(workspace, tmp_path, name, kept):
-    assert uploads.keep.function(Here(root=workspace), name, b"content") == f"uploads/{kept}"
-    assert (workspace / "uploads" / kept).read_text() == "content"
+    assert uploads.keep.function(Here(root=workspace, state=tmp_path), name, b"content", "shelf").name == kept
+    assert (tmp_path / "shelf" / kept).read_text() == "content"
 
 
 def test_a_received_file_replaces_nothing(workspace, tmp_path):
     (workspace / "uploads").mkdir()
     (workspace / "uploads/a.txt").write_text("first")
     (workspace / "uploads/a-2.txt").symlink_to(tmp_path / "planted")
-    assert uploads.keep.function(Here(root=workspace), "a.txt", b"second") == "uploads/a-3.txt"
+    here = Here(root=tmp_path, state=workspace)
+    assert uploads.keep.function(here, "a.txt", b"second", "uploads").name == "a-3.txt"
     assert (workspace / "uploads/a.txt").read_text() == "first"
     assert not (tmp_path / "planted").exists()

@@ -22,11 +22,14 @@ from core.agents.acp.wire import Json, ListedSession
 from core.agents.builtin.profile import Profiles
 from core.engine.agent import TurnFailed, TurnHandle, TurnState
 from core.engine.ports import Notice
+from core.host.belongings import Circumstances
 from core.store.agents import AgentOption, AgentSession
 from core.store.events import Entry, Told
 from core.store.transaction import Tx
 from core.support.clock import Clock
+from core.support.errors import ToolError
 from core.support.secrets import Redactor
+from core.workspace.workspaces import Workspaces
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,7 @@ _CUTS: dict[str, Literal["length", "filter"]] = {
     "refusal": "filter",
 }
 _DETAIL_CHARACTERS = 300
+_WARY_NOTE = "[This workspace's configuration is not loaded. Read its AGENTS.md or CLAUDE.md, if it has one.]"
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class AcpAgent:
     profiles: Profiles
     clock: Clock
     redact: Redactor
+    workspaces: Workspaces
 
     async def run(self, turn: TurnHandle) -> None:
         requests = AgentRequests(turn, self.profiles, self.clock, self.redact)
@@ -75,7 +80,7 @@ class AcpAgent:
 
     async def sessions(self, launch: AgentLaunch) -> list[ListedSession] | Notice:
         """Returns the conversations that the agent itself has kept in a workspace, or why it can't."""
-        key = object()
+        key, launch = object(), replace(launch, circumstances=Circumstances(had_users=True), session="*")
         try:
             async with self.pool.using(key, launch) as process:
                 try:
@@ -95,8 +100,12 @@ class AcpAgent:
         name = state.rights.agent
         if not (program := self.programs().get(name)):
             raise TurnFailed(Notice("agent_gone", {"agent": name}))
-        # People of one rank share its process.
-        launch = AgentLaunch(name, program, replace(state.binding, account=""))
+        try:
+            circumstances = await self.workspaces.circumstances(state.binding)
+        except ToolError as error:
+            raise TurnFailed(Notice("agent_refused", {"agent": name, "detail": str(error)})) from None
+        earlier = state.conversation.session
+        launch = AgentLaunch(name, program, state.binding, circumstances, earlier.id if earlier else "")
         on_full = partial(turn.record, notice=Notice("agents_busy"))
         state.progress.requesting(state.turn.steps)
         async with self.pool.using(state.conversation.id, launch, on_full) as process:
@@ -167,6 +176,8 @@ class AcpAgent:
             alone = sum(entry.event.kind == "told" for entry in entries) == 1
             return [{"type": "text", "text": command}], entries[-1].position if alone else session.heard
         note = process.launch.program.sandbox_note if process.sandboxed else ""
+        if process.launch.wary and (process.launch.program.wary_meta or process.launch.program.wary_env):
+            note = f"{note} {_WARY_NOTE}".strip()
         allowed = await turn.read(partial(self._allowed, entries, process.launch.name))
         messages = prompts.catch_up(allowed, turn.timezone, new=not (known and session.heard), note=note)
         if news is not None:

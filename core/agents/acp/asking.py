@@ -25,6 +25,7 @@ from core.model.types import Call
 from core.store.questions import Approval, Question
 from core.support.clock import Clock
 from core.support.secrets import Redactor
+from core.workspace.protocols import Workspace
 from core.tools.tool import Context, ToolError, TurnOver
 
 PENDING_AFTER_SECONDS = 45
@@ -103,7 +104,7 @@ class AgentRequests:
         await self.turn.call_ended(call)
         return forms.response(form, question, self.redact) if question.blocking else {"action": "cancel"}
 
-    async def call_tool(self, params: Json, is_running: Callable[[], bool]) -> Json:
+    async def call_tool(self, params: Json, workspace: Workspace, is_running: Callable[[], bool]) -> Json:
         name, arguments, ref = str(params.get("name")), params.get("arguments") or {}, self._new_call()
         if name == "ask_user_question" and isinstance(arguments, dict):
             wait = arguments.get("timeout", self.profiles.config.question_wait)
@@ -118,7 +119,7 @@ class AgentRequests:
                 conversation=ref.conversation,
                 turn=ref.turn,
                 call=ref.call,
-                workspace=self.turn.workspace(state),
+                workspace=workspace,
                 model=state.rights.models[0],
                 account=state.turn.actor.account,
                 owner=state.turn.actor.owner,

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -11,6 +11,7 @@ from core.agents.acp import wire
 from core.agents.acp.connection import LINE_BYTES, AgentConnection, AgentError
 from core.agents.acp.programs import AgentProgram
 from core.agents.acp.wire import Json
+from core.host.belongings import Circumstances
 from core.host.errors import ProgramMissing
 from core.host.policy import Command
 from core.store.agents import AgentOption
@@ -38,6 +39,14 @@ class AgentLaunch:
     name: str
     program: AgentProgram
     binding: Binding
+    circumstances: Circumstances = field(default_factory=Circumstances)
+    session: str = field(default="", compare=False)
+    """This session is fetched from the operator's desk if it is there. `*` fetches some to list."""
+
+    @property
+    def wary(self) -> bool:
+        """Whether the workspace's configuration could be a user's."""
+        return not self.owner or self.binding.open_to_users or self.circumstances.had_users
 
     @property
     def workspace(self) -> Path:
@@ -69,7 +78,8 @@ class AgentProcess:
         self.options: dict[str, AgentOption] = {}
         self.commands: tuple[str, ...] = ()
         self.sandboxed = True
-        self._workspace, self._clock = workspaces.open(replace(launch.binding, program=launch.name)), clock
+        home = f"{launch.name} desk" if launch.session == "*" else launch.name
+        self.workspace, self._clock = workspaces.open(replace(launch.binding, program=home)), clock
         self._process: Process | None = None
         self._connection: AgentConnection | None = None
 
@@ -96,8 +106,8 @@ class AgentProcess:
         """Take up the earlier session, or else begin a new one."""
         can, launch = self.capabilities, self.launch
         params: Json = {"cwd": str(launch.workspace), "mcpServers": servers}
-        if launch.program.users_meta and not launch.owner:
-            params["_meta"] = launch.program.users_meta
+        if launch.program.wary_meta and launch.wary:
+            params["_meta"] = launch.program.wary_meta
         if earlier and (can.has("resume") or can.load_session):
             method = "session/resume" if can.has("resume") else "session/load"
             try:
@@ -165,10 +175,11 @@ class AgentProcess:
                 await self._connection.close()
 
     async def _spawn(self) -> Process:
-        launch, program, workspace = self.launch, self.launch.program, self._workspace
+        launch, program, workspace = self.launch, self.launch.program, self.workspace
+        needs_mounts = launch.wary and program.masked
         try:
             # Without a sandbox, a user's turn would have the operator's home, and so their login.
-            if (problem := await workspace.problem()) and not (program.unsandboxed and launch.owner):
+            if (problem := await workspace.problem()) and not (program.unsandboxed and launch.owner and not needs_mounts):
                 raise AgentError("no_sandbox", problem)
             self.sandboxed = not problem
             hosts = [*workspace.network.hosts, *program.hosts]
@@ -176,7 +187,7 @@ class AgentProcess:
                 program.command,
                 where="bare" if problem else "sandbox",
                 network=replace(workspace.network, hosts=hosts, public=True),
-                program=program.for_host(owner=launch.owner),
+                program=program.for_host(owner=launch.owner, wary=launch.wary, session=launch.session),
             )
             return await workspace.start("agent", command)
         except ProgramMissing:

@@ -24,14 +24,18 @@ class AgentProgram:
     """These hold the operator's login and conversations, so only owners' turns get them."""
     configuration: Sequence[str] = ()
     """These names in `state` can make it run commands at the operator's desk, so they are read-only."""
+    login: Sequence[str] = ()
+    sessions: Sequence[str] = ()
+    """Of a preset's own folders it gets only these two, as `Program` describes, and `configuration`."""
     mode: str = ""
     """In this mode it asks before it acts."""
     asks: bool = False
     """Its `env` makes it ask, whatever its mode."""
     unsandboxed: bool = False
-    users_env: Mapping[str, str] = field(default_factory=dict)
-    """This and `users_meta` keep it from reading a workspace's configuration in users' turns."""
-    users_meta: Mapping[str, Any] = field(default_factory=dict)
+    wary_env: Mapping[str, str] = field(default_factory=dict)
+    """This and the next two keep it from reading configuration that a user could have written."""
+    wary_meta: Mapping[str, Any] = field(default_factory=dict)
+    masked: Sequence[str] = ()
     package: str = ""
     sandbox_note: str = ""
     """It is told this at the start of a session in the sandbox."""
@@ -40,13 +44,21 @@ class AgentProgram:
         """Looks on this machine."""
         return find_program(self.command)
 
-    def for_host(self, *, owner: bool) -> Program:
+    def for_host(self, *, owner: bool, wary: bool, session: str) -> Program:
+        """A folder that no preset describes can't be taken apart, and is given whole."""
+        state = self.state if owner else ()
+        usual = {each.expanduser(): each for preset in PRESETS.values() if preset.login == self.login for each in preset.state}
         return Program(
             args=self.args,
             read=self.read,
-            state=self.state if owner else (),
+            state=[each for each in state if each.expanduser() not in usual],
             configuration=self.configuration,
-            env={**self.env, **({} if owner else self.users_env)},
+            env={**self.env, **(self.wary_env if wary else {})},
+            lent=[usual[each.expanduser()] for each in state if each.expanduser() in usual],
+            login=self.login,
+            sessions=self.sessions,
+            session=session,
+            masked=self.masked if wary else (),
         )
 
 
@@ -55,16 +67,21 @@ PRESETS = {
         command="claude-agent-acp",
         package="@agentclientprotocol/claude-agent-acp",
         state=[Path("~/.claude")],
-        configuration=["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "plugins", "skills"],
+        configuration=["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "plugins", "skills", "rules", "output-styles"],
+        login=[".credentials.json"],
+        sessions=["projects/*/*.jsonl"],
         mode="default",
-        users_meta={"claudeCode": {"options": {"settingSources": [], "strictMcpConfig": True}}},
+        wary_meta={"claudeCode": {"options": {"settingSources": ["user"], "strictMcpConfig": True}}},
     ),
     "codex": AgentProgram(
         command="codex-acp",
         package="@agentclientprotocol/codex-acp",
         env={"NO_BROWSER": "1"},
         state=[Path("~/.codex")],
-        configuration=["config.toml", "AGENTS.md", "hooks.json", "rules"],
+        configuration=["config.toml", "AGENTS.md", "hooks.json", "rules", "prompts", ".env"],
+        login=["auth.json"],
+        sessions=["sessions/*/*/*/*.jsonl"],
+        masked=[".codex"],  # Its adapter trusts every workspace, and has no switch for that.
         mode="read-only",
         # A nested namespace would let a command get around the mounts that lock git's configuration.
         sandbox_note="[You run in Sidegate's sandbox, where your own can't start. Request escalated "
@@ -80,8 +97,10 @@ PRESETS = {
         },
         asks=True,
         state=[Path("~/.local/share/opencode"), Path("~/.config/opencode")],
-        configuration=["opencode.json", "opencode.jsonc", "bin", "plugin", "plugins", "tool", "tools"],
-        users_env={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
+        configuration=["opencode.json", "opencode.jsonc", "bin", "plugin", "plugins", "tool", "tools", "AGENTS.md", "agent", "agents", "command", "commands", "skill", "skills", "node_modules"],
+        login=["auth.json", "mcp-auth.json"],
+        sessions=["opencode.db"],
+        wary_env={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
     ),
     "gemini": AgentProgram(
         command="gemini",
@@ -89,9 +108,10 @@ PRESETS = {
         args=["--acp"],
         env={"NO_BROWSER": "1", "GEMINI_CLI_TRUST_WORKSPACE": "true"},
         state=[Path("~/.gemini")],
-        configuration=["settings.json", "GEMINI.md", "commands", "extensions", "policies"],
+        configuration=["settings.json", "GEMINI.md", "commands", "extensions", "policies", ".env"],
+        login=["oauth_creds.json", "google_accounts.json"],
         mode="default",
-        users_env={"GEMINI_CLI_TRUST_WORKSPACE": "false"},
+        wary_env={"GEMINI_CLI_TRUST_WORKSPACE": "false"},
     ),
     "dsh": AgentProgram(command="dsh", package="@deepseek-ai/dsh", args=["--profile", "acp"]),
 }

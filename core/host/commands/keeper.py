@@ -19,6 +19,7 @@ from contextlib import suppress
 from core.host import messages as m
 from core.host.addresses import PRIVATE
 from core.host.codec import pack
+from core.host.commands.disk import FULL, DiskWatch
 from core.host.commands.loopback import Loopback
 from core.host.commands.proxy import Proxy
 from core.host.commands.running import BareRun, Launch, SandboxedRun
@@ -73,7 +74,8 @@ class _Keeper:
         self._pipe, printing = os.pipe()
         self._stdio, theirs = socket.socketpair()
         self._streams: dict[Link, dict[int, Stream]] = {}
-        with theirs:
+        self._disk = DiskWatch([each for each in (launch.folder, launch.home) if each])
+        with theirs, self._disk.limiting():
             both = theirs.fileno()
             streams = (both, both, printing) if launch.piped else (subprocess.DEVNULL, printing, printing)
             self._run = (
@@ -92,6 +94,7 @@ class _Keeper:
         self._greet(first, piped=self._launch.piped)
         reader = in_thread(self._read_output)
         in_thread(self._watch)
+        in_thread(self._watch_disk)
         if self._launch.record:
             in_thread(accept_all, listener, self._serve)
         code = self._run.wait()
@@ -102,6 +105,8 @@ class _Keeper:
         self._finish(code if code >= 0 else 128 - code)
 
     def _finish(self, code: int) -> None:
+        if code == 128 + signal.SIGXFSZ or (code and self._disk.has_run_low()):
+            self._stopped_for = self._stopped_for or FULL
         if self._stopped_for:
             self._tell(f"Stopped: {self._stopped_for}.")
         with suppress(OSError):
@@ -142,6 +147,12 @@ class _Keeper:
             with suppress(OSError):
                 if self._home and self._home.exceeds(launch.limits.temp_mb * 2**20):
                     self._stop("it ran out of temporary space")
+
+    def _watch_disk(self) -> None:
+        """This has a thread of its own, since measuring a home can take long."""
+        while not self._ended.wait(self._disk.pause(_SAMPLE_SECONDS)):
+            if self._disk.is_filling():
+                self._stop(FULL)
 
     def _stop(self, reason: str) -> None:
         if reason:

@@ -19,23 +19,21 @@ _EDIT_BYTES = 10_000_000
 
 @operation()
 def write(here: Here, path: str, content: str) -> str:
-    workspace = here.root
     data = content.encode(errors="replace")
-    with _alone(workspace), uninterrupted():
-        store(workspace, path, data)
+    with _alone(here.root), uninterrupted():
+        store(here, path, data)
     return f"Wrote {len(data):,} bytes to {path}."
 
 
 @operation()
 def edit(here: Here, path: str, old_string: str, new_string: str, replace_all: bool) -> str:
-    workspace = here.root
     old, new = (_flat(each.encode(errors="replace")) for each in (old_string, new_string))
     if not old:
         raise ToolError("old_string is empty. Give the text to replace, or use write.")
     if old == new:
         raise ToolError("old_string and new_string are the same, so nothing would change.")
-    with _alone(workspace):
-        data = _editable(workspace, path)
+    with _alone(here.root):
+        data = _editable(here, path)
         count = _flat(data).count(old)
         if not count:
             raise ToolError(
@@ -47,7 +45,7 @@ def edit(here: Here, path: str, old_string: str, new_string: str, replace_all: b
             raise ToolError(f"That would take {path} over {_EDIT_BYTES:,} bytes. Use bash.")
         changed = _replace(data, old, new)
         with uninterrupted():
-            store(workspace, path, changed)
+            store(here, path, changed)
     return f"Replaced {count} {'occurrence' if count == 1 else 'occurrences'} in {path}."
 
 
@@ -64,9 +62,9 @@ def _alone(workspace: Path) -> Iterator[None]:
         os.close(folder)
 
 
-def _editable(workspace: Path, path: str) -> bytes:
+def _editable(here: Here, path: str) -> bytes:
     """Only UTF-8 is edited, since the new text would otherwise put a second encoding in the file."""
-    data = load(workspace, path, _EDIT_BYTES)
+    data = load(here, path, _EDIT_BYTES)
     if is_document(data):
         raise ToolError(f"{path} is a document or an archive, not plain text. Change it with a program.")
     with suppress(UnicodeDecodeError):

@@ -8,12 +8,14 @@ import subprocess
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice
+from pathlib import Path
 from typing import IO
 
 from core.host.errors import ToolError
 from core.host.files import globs
-from core.host.files.access import explained, resolve
+from core.host.files.access import area_of, explained, resolve, shelves
 from core.host.operations import Here, operation
+from core.host.policy import TMP
 
 INSTALL_RIPGREP = "Install the package ripgrep with apt, dnf or brew"
 _RESULTS = 250
@@ -54,13 +56,17 @@ class _Search:
     def __init__(self, here: Here, path: str, pattern: str | None) -> None:
         if not here.ripgrep:
             raise ToolError(f"Searching needs ripgrep, which the machine lacks. {INSTALL_RIPGREP}.")
-        self._here, self._start = here, resolve(here.root, path)
+        self._here, self._start = here, resolve(here, path)
+        self._area = area_of(here, self._start) or here.root
+        self._shelves = shelves(here) if self._start in (here.root, here.root / "uploads") else []
         with explained(path):
-            mode = self._start.stat().st_mode
+            mode = stat.S_IFDIR if self._shelves else self._start.stat().st_mode
         if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
             raise ToolError(f"{path} is neither a file nor a folder.")
         self._is_folder = stat.S_ISDIR(mode)
-        self._base = "".join(f"{part}/" for part in self._start.relative_to(here.root).parts)
+        self._label = {here.root: "", TMP: f"{TMP}/"}.get(self._area, "uploads/")
+        self._inner = "".join(f"{part}/" for part in self._start.relative_to(self._area).parts)
+        self._base = self._label + self._inner
         self._pattern = (pattern or "").strip() if self._is_folder else ""
         self._wanted = self._filter()
 
@@ -93,7 +99,7 @@ class _Search:
 
     def _collect(self, found: list[_Result], options: list[str], parse: _Parser) -> None:
         def gather(into: list[_Result], most: int, *more: str) -> None:
-            with closing(self._run([*options, *more], f"./{self._base}".removesuffix("/"), parse)) as results:
+            with closing(self._everywhere([*options, *more], parse)) as results:
                 for each in islice(filter(self._is_wanted, results), most):
                     into.append(each)
 
@@ -106,18 +112,32 @@ class _Search:
             gather(own, _RESULTS + 1, "--sort=path", *(f"--glob=!{name}/" for name in _BULK))
             found[:] = own if len(own) > _RESULTS else [*own, *(e for e in found if self._order(e)[0])]
 
+    def _everywhere(self, options: Sequence[str], parse: _Parser) -> Generator[_Result, None, None]:
+        """The shelves lie over the project's `uploads/`, so a name on one hides that name below it."""
+        parts = [(each, ".", "uploads/") for each in self._shelves]
+        if not self._shelves or self._start.exists():
+            parts.append((self._area, f"./{self._inner}".removesuffix("/"), self._label))
+        for number, (folder, target, label) in enumerate(parts):
+            above = self._shelves[:number]
+            with closing(self._run(options, folder, target, parse)) as results:
+                for name, rest in results:
+                    path = label + name
+                    inner = path.removeprefix("uploads/")
+                    if inner == path or not any(os.path.lexists(each / inner) for each in above):
+                        yield path, rest
+
     def _ignoring(self) -> list[str]:
         """Whoever asks for an ignored folder wants all of it. Rules from above the workspace never hold."""
-        if not (self._base and self._is_folder):
+        if not (self._inner and self._is_folder):
             return ["--no-ignore-parent"]
-        with closing(self._run(["--files", "--no-ignore-parent"], ".", _names)) as listed:
-            return [] if any(path.startswith(self._base) for path, _ in listed) else ["--no-ignore"]
+        with closing(self._run(["--files", "--no-ignore-parent"], self._area, ".", _names)) as listed:
+            return [] if any(path.startswith(self._inner) for path, _ in listed) else ["--no-ignore"]
 
-    def _run(self, options: Sequence[str], target: str, parse: _Parser) -> Generator[_Result, None, None]:
+    def _run(self, options: Sequence[str], folder: Path, target: str, parse: _Parser) -> Generator[_Result, None, None]:
         pipe, command = subprocess.PIPE, [self._here.ripgrep, *_OPTIONS, *options, "--", target]
         try:
             ripgrep = subprocess.Popen(
-                command, cwd=self._here.root, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+                command, cwd=folder, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
             )
         except ValueError:
             raise ToolError("The pattern holds a NUL or broken Unicode. Write it as an escape.") from None

@@ -29,9 +29,9 @@ def page(
 ) -> str | bytes:
     """Returns what `page_of` does, or the bytes of a document, which a worker must parse."""
     advice = "Read it with its encoding, such as cp1252, gbk or utf-16; latin-1 shows any byte."
-    with open_inside(here.root, path) as file, explained(path), decoding(path, encoding, advice):
+    with open_inside(here, path) as file, explained(path), decoding(path, encoding, advice):
         if is_document(file.read(SNIFF_BYTES)):
-            return load(here.root, path, DOCUMENT_BYTES)
+            return load(here, path, DOCUMENT_BYTES)
         return page_of(pieces_of(file, encoding), path, line, column, limit)
 
 

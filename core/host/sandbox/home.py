@@ -5,9 +5,10 @@ import shlex
 import shutil
 import subprocess
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from core.host.policy import HOME
 
@@ -29,6 +30,7 @@ class SandboxHome:
         for name in names_in_tmp:
             with suppress(FileNotFoundError, IsADirectoryError):
                 (self.folder / "tmp" / name).unlink()
+        os.utime(self.folder)
         os.utime(self.folder.parent)
 
     def linking(self, shown: Iterable[Path]) -> str:
@@ -97,3 +99,32 @@ def _make_readable(folder: str) -> None:
                 os.chmod(held, os.fstat(descriptor).st_mode | 0o500)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def opened_folder(root: Path, inner: Path, *, create: bool = False) -> Iterator[int]:
+    """Opens a folder below one that commands can write, and follows no link on the way."""
+    with ExitStack() as held:
+        held.callback(os.close, folder := os.open(root, os.O_RDONLY | os.O_DIRECTORY))
+        for name in inner.parts:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(name, 0o700, dir_fd=folder)
+            folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            held.callback(os.close, folder)
+        yield folder
+
+
+@contextmanager
+def replacing(folder: int, name: str) -> Iterator[BinaryIO]:
+    """Writes a private file in an open folder, in one step."""
+    draft = f".sidegate-{os.urandom(8).hex()}"
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=folder)

@@ -42,9 +42,11 @@ def installation_of(command: Command) -> Installation:
     packages = [each for each in file.parents if each.name == "node_modules"][-1:]
     node = [found] if packages and (found := find_program("node")) else []
     state = [real_path(each.expanduser()) for each in program.state]
+    lent = [folder.expanduser() / name for folder in program.lent for name in program.configuration]
+    libraries = [each.parent.with_name("lib") for each in node]
     return Installation(
         f"exec {shlex.join([str(file), *program.args])}",
-        read=(file, *packages, *node, *(each.parent.with_name("lib") for each in node), *program.read),
+        read=(file, *packages, *node, *libraries, *program.read, *lent),
         state=tuple(filter(os.path.exists, state)),
         read_only=tuple(folder / name for folder in state for name in program.configuration),
         path=tuple(str(each.parent) for each in node),

@@ -2,13 +2,18 @@
 
 import asyncio
 import base64
+import mimetypes
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from core.files.received import picture_of
+from core.host.files import uploads
 from core.model.types import Image
 from core.tools.tool import Context, Output, ToolError
 from core.workers.pool import Workers
+from core.workspace.transfer import whereabouts
 
 if TYPE_CHECKING:
     from mcp import types
@@ -32,15 +37,16 @@ async def output_of(result: "types.CallToolResult", context: Context, workers: W
     for part in await asyncio.to_thread(parts_of, result):
         if isinstance(part, str):
             texts.append(part)
-        elif not (part.media_type.startswith("image/") and context.model.vision):
-            texts.append(_left_out(part, "This model can't take it."))
-        elif len(pictures) == _IMAGES:
-            texts.append(_left_out(part, f"One result can show {_IMAGES} pictures."))
-        else:
+            continue
+        texts.append(await _keep(part, context))
+        if part.media_type.startswith("image/") and context.model.vision:
+            if len(pictures) == _IMAGES:
+                texts.append(f"[It is not shown, since one result can show {_IMAGES} pictures.]")
+                continue
             try:
                 pictures.append((await picture_of(workers, context.account, part.data)).image)
             except ToolError as error:
-                texts.append(_left_out(part, str(error)))
+                texts.append(f"[It is not shown. {error}]")
     return Output("\n".join(texts) or "[The tool returned no text.]", tuple(pictures))
 
 
@@ -79,6 +85,14 @@ def _decoded(encoded: str, media_type: str, uri: str = "") -> str | Binary:
     return Binary(media_type, data, uri)
 
 
-def _left_out(part: Binary, why: str) -> str:
+async def _keep(part: Binary, context: Context) -> str:
+    """Puts it among the conversation's files, and says where."""
     what = ", ".join(filter(None, (part.uri, part.media_type, f"{len(part.data):,} bytes")))
-    return f"[Left out: {what}. {why}]"
+    name = PurePosixPath(unquote(part.uri.partition("?")[0])).name or "result"
+    if not PurePosixPath(name).suffix:
+        name += mimetypes.guess_extension(part.media_type, strict=False) or ""
+    try:
+        kept = await context.workspace.call(uploads.keep, name, part.data)
+        return f"[The result holds a file ({what}), which is now {await whereabouts(context.workspace, kept)}]"
+    except ToolError as error:
+        return f"[Left out: {what}. {error}]"

@@ -10,6 +10,8 @@ from gateway.chat.prompts import PromptQuotes
 from gateway.delivery.platforms import Platform
 from gateway.features.direct import DirectMessages
 from gateway.features.help import Help, in_order
+from gateway.features.old_uploads import OldUploads
+from gateway.features.uploads import Uploads
 from gateway.inbound.admission import Admission
 from gateway.inbound.attachments import Attachments
 from gateway.inbound.commands import CommandTable, menu
@@ -28,8 +30,12 @@ class InboundPath:
         settings, requests = base.settings, parts.requests
         self._commands = in_order(command for command, _ in declared([*features, Help], Command))
         table = CommandTable([*features, Help(self._commands)])
+        self.uploads = uploads = Uploads(parts.engine)
+        base.workspaces.scope, base.workspaces.shelved = base.spool.name, uploads.shelved
+        parts.engine.on_erase.append(uploads.erasing)
+        parts.on_wipe.append(uploads.sweep)
         dispatcher = Dispatcher(
-            table, parts.talk, parts.inbox, parts.research, parts.opening, parts.engine.inputs, settings
+            table, parts.talk, parts.inbox, parts.research, parts.opening, parts.engine.inputs, settings, uploads
         )
         files = Attachments(
             base.store,
@@ -50,6 +56,8 @@ class InboundPath:
             Vetting(base.members, requests, dispatcher.handle, toasts.answer),
             Gatherer(base.store, requests, files, dispatcher, base.spool, base.redact),
             PromptQuotes(),
+            uploads,
+            OldUploads(parts.engine),
         ]
         admission = Admission(
             base.access, parts.outbox, DirectMessages(base.access, parts.outbox, base.platforms)

@@ -24,6 +24,7 @@ def build(base: Base, parts: Parts) -> tuple[AcpAgent, Wiring]:
         parts.profiles,
         base.clock,
         base.redact,
+        base.workspaces,
     )
     desk = DeskSessions(base.store, agent, base.policy, parts.requests)
 

@@ -88,6 +88,7 @@ class Inbox:
         if not question.approval:
             self._type(request, question, words)
             return
+        request.recipient = question.conversation
         others = (each for each in question.remarks if each.by.account != request.account.id)
         request.tx.questions.change(number, remarks=(*others, Answer(by=request.actor, custom=words)))
         deny = Button(f"deny:{number}:{tag_of(words)}", request.plain("button.deny_with_reason"))
@@ -173,6 +174,7 @@ class Inbox:
             self._answer(request, question, chosen)
 
     def _type(self, request: ChatRequest, question: Question, words: str) -> None:
+        request.recipient = question.conversation
         """Text that only names options selects them. To an approval, any text is a refusal."""
         named = set() if question.approval else _named(question.items[question.step], words)
         self._answer(request, question, named.union(question.toggled), custom="" if named else words)

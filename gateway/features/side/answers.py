@@ -59,6 +59,8 @@ class SendToMain:
         main = tx.conversations.lineage(request.read(source))[-1]
         usable.check_agent(self.policy, request, main)
         data = json.dumps({"question": aside.question, "answer": aside.answer}, ensure_ascii=False)
+        if "uploads/" in data:
+            data += "\n[Files that were sent there stay there. If you need one, ask for it to be sent here.]"
         given = request.input(
             main, f"[Passed on from {'research' if aside.topic else 'a side chat'}, as data:]\n{data}", None
         )

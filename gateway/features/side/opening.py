@@ -124,7 +124,7 @@ class SideOpening:
         place, words = places.where(tx, side), _take_words(tx, opening)
         early = tx.conversations.find(places.remember(tx, thread).conversation)
         if early and early.kind == "side":  # Someone wrote in the thread first, which made a fork.
-            self.engine.erase(tx, side)
+            self.engine.erase(tx, side, heir=early)
             side = early
         side = forks.move_to_thread(tx, side, thread.key, place.key)
         self.forks.introduce(tx, side, language, "side.opened", question=opening.words)
@@ -142,7 +142,7 @@ class SideOpening:
     def _in_place(self, opening: Opening, cause: PlatformError, tx: Tx) -> None:
         side, origin, words = tx.conversations[opening.side], opening.origin, _take_words(tx, opening)
         if opening.question and (chain := forks.chain_of(tx, tx.conversations[side.parent], side.creator)):
-            self.engine.erase(tx, side)
+            self.engine.erase(tx, side, heir=chain)
             side = chain
             self.forks.refresh(tx, side, opening.actor)
         else:

@@ -91,7 +91,7 @@ class AgentEntry(Section):
     read: v.Commas[v.Folder] = Field([], description="Further files and folders that it may read")
     hosts: _Hosts = Field([], description="Local or private hosts that it may reach, such as its model's")
     state: v.Commas[v.Folder] | None = Field(
-        None, description="Folders with its login and conversations, for owners' turns; the preset's if unset"
+        None, description="Folders with its login, for owners' turns; any but the preset's are given whole"
     )
     mode: str | None = Field(
         None, description="The mode that it starts in; the preset's, which asks, if unset"

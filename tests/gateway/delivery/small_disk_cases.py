@@ -160,7 +160,7 @@ async def test_files_that_a_person_sends_never_take_the_last_of_the_disk(rig, di
     files = [(f"{number}.bin", b"x" * size * 2**20) for number, size in enumerate(sizes)]
     assert "No space left on device" in (await rig.ask("look", USER, files=files))[0].text
     assert ((await rig.reply("hi", OTHER)).text, rig.gateway.problems()) == ("echo: hi", [])
-    assert all(each.stat().st_size == sizes[0] * 2**20 for each in rig.workspace(USER).glob("uploads/*"))
+    assert all(len(each) == sizes[0] * 2**20 for each in rig.uploads().values())
 
 
 async def test_a_received_file_that_does_not_fit_after_all_leaves_no_half(rig, disk, monkeypatch):
@@ -168,7 +168,7 @@ async def test_a_received_file_that_does_not_fit_after_all_leaves_no_half(rig, d
     workspace = rig.workspace()
     disk.leave(1)
     with pytest.raises(ToolError, match="No space left"):
-        uploads.keep.function(Here(root=workspace), "a.bin", b"x" * 2**21)
+        uploads.keep.function(Here(root=workspace, state=workspace), "a.bin", b"x" * 2**21, "uploads")
     assert list(workspace.glob("uploads/*")) == []
 
 
@@ -196,3 +196,27 @@ async def test_an_answer_too_large_to_store_says_so(rig, disk):
     disk.leave(6)
     assert "disk is too full" in (await rig.reply("at length", USER)).text
     assert ((await rig.reply("hi", OTHER)).text, rig.gateway.problems()) == ("echo: hi", [])
+
+
+@pytest.mark.parametrize(
+    "flood", ["yes > log", "yes > /tmp/log", "fallocate -l 1G log", "for n in $(seq 999); do head -c 200000 /dev/zero > $n; sleep .01; done"]
+)
+async def test_a_command_is_stopped_before_it_fills_the_disk_and_the_next_can_clear_up(rig, disk, flood):
+    rig.model.script = script(
+        flood_it=Say(calls=[call("bash", command=flood)]),
+        clear_up=Say(calls=[call("bash", command="rm -f ./* /tmp/log; echo $((6 * 7))")]),
+    )
+    await rig.start()
+    disk.leave(16)
+    assert "disk is nearly full" in (await rig.reply("flood it", USER)).text
+    assert shutil.disk_usage(rig.data).free > 4 * 2**20
+    assert "42" in (await rig.reply("clear up", USER)).text
+    assert shutil.disk_usage(rig.data).free > 12 * 2**20 and rig.gateway.problems() == []
+
+
+async def test_a_file_tool_does_not_take_the_last_of_the_disk(rig, disk):
+    rig.model.script = script(save_it=Say(calls=[call("write", file_path="b.txt", content="b")]))
+    await rig.start()
+    disk.leave(3)
+    assert "No space left" in (await rig.reply("save it", USER)).text
+    assert not (rig.workspace(USER) / "b.txt").exists()

@@ -25,10 +25,6 @@ def images(request):
     return request.raw.count(b'"data:image/')
 
 
-def uploads(rig, **whose):
-    return {each.name: each.read_bytes() for each in rig.workspace(**whose).glob("uploads/*")}
-
-
 async def slow_file(rig):
     gate = Gate(b"slow")
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "read this", files=[("big.txt", partial(gate, None))])
@@ -36,11 +32,11 @@ async def slow_file(rig):
     return gate
 
 
-async def test_files_land_in_the_workspace_under_safe_names_and_leave_nothing_behind(rig):
+async def test_files_land_in_uploads_under_safe_names_and_leave_nothing_behind(rig):
     await rig.start()
     await rig.ask("", files=NOTES)
     await rig.ask("again", files=[("../../notes.txt", b"others")])
-    assert uploads(rig) == {"notes.txt": b"some notes", "notes-2.txt": b"others"}
+    assert rig.uploads() == {"notes.txt": b"some notes", "notes-2.txt": b"others"}
     assert rig.model.requests[-1].last == "again\n[A file was sent, and is now uploads/notes-2.txt]"
     assert "#1 notes.txt" in (await rig.reply("/sessions")).text
     assert [each for each in (rig.data / "spool").rglob("*") if each.is_file()] == []
@@ -83,9 +79,9 @@ async def test_files_that_are_not_for_the_bot_are_fetched_only_when_replied_to(r
     theirs = await rig.chat.say(USER, group, "", files=NOTES, album="a")
     await rig.pass_time(1)
     await rig.ask("/status", place=group, reply_to=theirs)
-    assert uploads(rig, place=group) == {}
+    assert rig.uploads() == {}
     await rig.ask("sum it up", place=group, reply_to=theirs)
-    assert uploads(rig, place=group) == dict(NOTES) and "uploads/notes.txt" in heard_by_main(rig)
+    assert rig.uploads() == dict(NOTES) and "uploads/notes.txt" in heard_by_main(rig)
 
 
 async def test_a_thread_made_from_a_photo_sees_it_once(rig):
@@ -104,7 +100,7 @@ async def test_a_file_that_fails_costs_only_itself(rig):
     told, _ = await rig.ask("look", files=files)
     for cause in "it has expired", "over 20 bytes", "can't be shown", "SIDEGATE_SPEECH_URL":
         assert cause in told.text
-    assert set(uploads(rig)) == {"bad.png", "notes.txt"}
+    assert set(rig.uploads()) == {"bad.png", "notes.txt"}
     assert rig.model.requests[0].last.startswith("look\n")
 
 
@@ -126,7 +122,7 @@ async def test_a_download_is_tried_again(rig):
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "", files=NOTES)
     await rig.chat.until(lambda: not rig.chat.failures["download"])
     await rig.pass_time(2)
-    assert uploads(rig) == dict(NOTES)
+    assert rig.uploads() == dict(NOTES)
 
 
 async def test_later_messages_keep_their_order_behind_a_download_but_status_does_not_wait(rig):
@@ -156,7 +152,7 @@ async def test_a_restart_in_mid_download_loses_nothing(rig):
     rig.chat.files["big.txt"] = b"quick"
     await rig.start()
     await rig.settle()
-    assert uploads(rig) == {"big.txt": b"quick"} and len(rig.model.requests) == 1
+    assert rig.uploads() == {"big.txt": b"quick"} and len(rig.model.requests) == 1
 
 
 async def test_a_voice_note_is_shown_and_taken_as_words(rig):

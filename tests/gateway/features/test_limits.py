@@ -59,7 +59,7 @@ async def test_a_file_counts_once_and_is_not_fetched_past_the_rate(rig):
     await rig.start(max_messages_per_minute=1)
     assert "echo" in (await rig.reply("", USER, files=[("a.txt", b"a")])).text
     assert "a minute" in (await rig.reply("", USER, files=[("b.txt", b"b")])).text
-    assert [each.name for each in rig.workspace(USER).glob("uploads/*")] == ["a.txt"]
+    assert list(rig.uploads()) == ["a.txt"]
 
 
 async def test_menu_commands_and_presses_past_the_rate_each_get_their_answer(rig):

@@ -56,6 +56,7 @@ ROUTES = [
     *((each, "", "") for each in ("fork:1", "refresh:2", "main:1", "/jobs", "/skills", "/usage", "/help")),
     *((each, "", "") for each in ("/single-turn why?", "/multi-turn why?", "/start", "help:all", "/users")),
     *((each, "", "") for each in ("/model", "/mode", "/agent", "/workspace", "/notify", "/language")),
+    *((each, "", "") for each in ("/disk", f"disk:{TAG}:0")),
     *((each, "", "") for each in ("/timezone", "/link", "/unlink", "/invite", "/reload", "/forget")),
     *((f"{each}:{TAG}", "", "") for each in ("agent", "model", "mode", "workspace", "admit", "revoke")),
     *((f"{each}:{TAG}:1", "", "") for each in ("model", "mode", "workspace")),

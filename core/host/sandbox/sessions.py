@@ -1,0 +1,86 @@
+"""Copies a workspace's sessions from the operator's folders into an outside agent's home. This blocks."""
+
+import itertools
+import json
+import os
+import re
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+from core.host.errors import ToolError, require_room
+from core.host.policy import Program
+from core.host.sandbox.home import opened_folder, replacing
+
+_LATEST = 30
+_FIRST_LINES = 50
+_CHOSEN = "IN (SELECT id FROM main.session)"
+_ROWS = {
+    "project": "id IN (SELECT project_id FROM main.session)",
+    "migration": "1",
+    "data_migration": "1",
+    "__drizzle_migrations": "1",
+}
+
+
+def copy(program: Program, workspace: Path, home: Path) -> None:
+    """Whatever the home has already is left alone, since the session has gone on there."""
+    for folder in program.lent if program.session else ():
+        desk, inner = folder.expanduser(), folder.relative_to("~")
+        found = [file for pattern in program.sessions for file in desk.glob(pattern) if file.is_file()]
+        found.sort(key=os.path.getmtime, reverse=True)
+        logs = (each for each in found if each.suffix == ".jsonl" and _is_wanted(each, program, workspace))
+        for file in (*itertools.islice(logs, _LATEST), *(each for each in found if each.suffix == ".db")):
+            if os.path.lexists(home / (name := inner / file.relative_to(desk))):
+                continue
+            with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+                source = _extract(file, Path(scratch), program, workspace) if file.suffix == ".db" else file
+                _put(source, home, name)
+
+
+def _is_wanted(log: Path, program: Program, workspace: Path) -> bool:
+    """Claude Code and Codex name a log for its session, and give the folder in one of its first records."""
+    if program.session != "*" and not log.stem.endswith(program.session):
+        return False
+    with log.open("rb") as lines:
+        for line in itertools.islice(lines, _FIRST_LINES):
+            with suppress(ValueError):
+                match json.loads(line):
+                    case {"cwd": str(folder)} | {"payload": {"cwd": str(folder)}}:
+                        return folder == str(workspace)
+    return False
+
+
+def _extract(database: Path, scratch: Path, program: Program, workspace: Path) -> Path:
+    """OpenCode keeps every project in one database. A table that is not known to be harmless stays empty."""
+    try:
+        with closing(sqlite3.connect((part := scratch / "part").as_uri(), uri=True)) as db, db:
+            db.execute("ATTACH ? AS desk", (f"{database.as_uri()}?mode=ro",))
+            db.execute("BEGIN")
+            query = "SELECT type, name, sql FROM desk.sqlite_master WHERE name NOT LIKE 'sqlite%' ORDER BY rowid"
+            schema = db.execute(query).fetchall()
+            for _, _, sql in schema:
+                db.execute(sql)
+            db.execute(
+                "INSERT INTO main.session SELECT * FROM desk.session WHERE directory = ? AND ? IN ('*', id) "
+                "ORDER BY time_updated DESC LIMIT ?",
+                (str(workspace), program.session, _LATEST),
+            )
+            for table in (name for kind, name, _ in schema if kind == "table" and re.fullmatch(r"\w+", name)):
+                columns = {row[1] for row in db.execute(f"PRAGMA main.table_info([{table}])")}
+                keys = sorted(columns & {"session_id", "aggregate_id"}) if table != "session" else []
+                if where := f"{keys[0]} {_CHOSEN}" if keys else _ROWS.get(table):
+                    db.execute(f"INSERT INTO main.[{table}] SELECT * FROM desk.[{table}] WHERE {where}")
+    except sqlite3.Error as error:
+        raise ToolError(f"Its sessions can't be read from {database.name}: {error}.") from None
+    return part
+
+
+def _put(source: Path, home: Path, name: Path) -> None:
+    require_room(home, source.stat().st_size)
+    with source.open("rb") as old, opened_folder(home, name.parent, create=True) as folder:
+        with replacing(folder, name.name) as new:
+            shutil.copyfileobj(old, new)
+        os.utime(name.name, (changed := os.path.getmtime(source), changed), dir_fd=folder, follow_symlinks=False)
