@@ -49,7 +49,9 @@ class Disk:
             raise Refusal("refusal.owners_only")
         if not request.place.private or (asked_at and not 0 <= request.tx.now - asked_at <= _OFFER_SECONDS):
             raise Refusal("refusal.stale")
-        DISK.schedule(request.tx, request.act.key, DiskOrder(request.act, "delete" if asked_at else "ask", tag))
+        DISK.schedule(
+            request.tx, request.act.key, DiskOrder(request.act, "delete" if asked_at else "ask", tag)
+        )
 
     @on_due(DISK)
     async def carry_out(self, order: DiskOrder, _: int) -> Finish:
@@ -70,7 +72,9 @@ class Disk:
             return partial(self._show, order, found)
         if file:
             return partial(self._say, order, "disk.sure_file", _described(file))
-        return partial(self._say, order, "disk.sure_homes" if order.chosen == _HOMES_TAG else "refusal.stale", {})
+        return partial(
+            self._say, order, "disk.sure_homes" if order.chosen == _HOMES_TAG else "refusal.stale", {}
+        )
 
     def _say(self, order: DiskOrder, key: str, values: dict[str, str], tx: Tx) -> None:
         if request := self.requests.of(tx, order.act):
@@ -88,7 +92,9 @@ class Disk:
         if not found.whole:
             parts.append(request.text("disk.partial"))
         labels = {
-            _tag(each): request.plain("disk.delete", name=texts.shorten(_name(each.inner.name), 24), size=_size(each.size))
+            _tag(each): request.plain(
+                "disk.delete", name=texts.shorten(_name(each.inner.name), 24), size=_size(each.size)
+            )
             for each in found.files
         }
         if found.temporary:

@@ -93,7 +93,11 @@ class Uploads:
     def _order(self, tx: Tx, order: Shelving) -> None:
         SHELVE.schedule(tx, f"{order.sources[0]} {order.target}", order)
         SWEEP.schedule(tx, "", 0)  # The conversation may be erased before its files are there.
-        tx.after(lambda: self._awaited is None or self._awaited.add(order.target))
+        tx.after(partial(self._await, order.target))
+
+    def _await(self, shelf: str) -> None:
+        if self._awaited is not None:
+            self._awaited.add(shelf)
 
     async def _carry_out(self) -> None:
         """Orders run as they were given, since one may move on what another brought."""

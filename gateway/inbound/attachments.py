@@ -183,7 +183,10 @@ class Attachments:
     async def _keep(self, account: str, attachment: Attachment, file: Path, plan: _Plan) -> Received:
         if not plan.has_folder:
             return _failed(attachment, "task_not_open")
-        received, model = Received(await self._shelve(attachment, file, plan), shelf=plan.shelf), plan.rights.models[0]
+        received, model = (
+            Received(await self._shelve(attachment, file, plan), shelf=plan.shelf),
+            plan.rights.models[0],
+        )
         try:
             if attachment.kind == "image" and not plan.can_see:
                 received.omission = "[You can't see images, so you don't know what that one shows.]"

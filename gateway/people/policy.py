@@ -130,7 +130,8 @@ class RightsPolicy:
         if not (name := main.workspace):
             return not tx.places[main.place].private
         listed = self._settings.workspaces.get(name)
-        return bool(listed and listed.allow) or tx.workspace_grants.exist_for(name)
+        granted = (name in tx.workspace_grants.of(each.id) for each in tx.accounts.everyone())
+        return bool(listed and listed.allow) or any(granted)
 
     def agents(self, tx: Tx, actor: Actor) -> list[str]:
         """Returns the names of the outside agents that this person may use."""

@@ -25,8 +25,8 @@ from core.model.types import Call
 from core.store.questions import Approval, Question
 from core.support.clock import Clock
 from core.support.secrets import Redactor
-from core.workspace.protocols import Workspace
 from core.tools.tool import Context, ToolError, TurnOver
+from core.workspace.protocols import Workspace
 
 PENDING_AFTER_SECONDS = 45
 """Claude Code and OpenCode give up on an MCP call after a minute."""

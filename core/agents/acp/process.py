@@ -179,7 +179,9 @@ class AgentProcess:
         needs_mounts = launch.wary and program.masked
         try:
             # Without a sandbox, a user's turn would have the operator's home, and so their login.
-            if (problem := await workspace.problem()) and not (program.unsandboxed and launch.owner and not needs_mounts):
+            if (problem := await workspace.problem()) and not (
+                program.unsandboxed and launch.owner and not needs_mounts
+            ):
                 raise AgentError("no_sandbox", problem)
             self.sandboxed = not problem
             hosts = [*workspace.network.hosts, *program.hosts]

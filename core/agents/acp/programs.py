@@ -47,7 +47,12 @@ class AgentProgram:
     def for_host(self, *, owner: bool, wary: bool, session: str) -> Program:
         """A folder that no preset describes can't be taken apart, and is given whole."""
         state = self.state if owner else ()
-        usual = {each.expanduser(): each for preset in PRESETS.values() if preset.login == self.login for each in preset.state}
+        usual = {
+            each.expanduser(): each
+            for preset in PRESETS.values()
+            if preset.login == self.login
+            for each in preset.state
+        }
         return Program(
             args=self.args,
             read=self.read,
@@ -67,7 +72,17 @@ PRESETS = {
         command="claude-agent-acp",
         package="@agentclientprotocol/claude-agent-acp",
         state=[Path("~/.claude")],
-        configuration=["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "plugins", "skills", "rules", "output-styles"],
+        configuration=[
+            "settings.json",
+            "CLAUDE.md",
+            "agents",
+            "commands",
+            "hooks",
+            "plugins",
+            "skills",
+            "rules",
+            "output-styles",
+        ],
         login=[".credentials.json"],
         sessions=["projects/*/*.jsonl"],
         mode="default",
@@ -97,7 +112,23 @@ PRESETS = {
         },
         asks=True,
         state=[Path("~/.local/share/opencode"), Path("~/.config/opencode")],
-        configuration=["opencode.json", "opencode.jsonc", "bin", "plugin", "plugins", "tool", "tools", "AGENTS.md", "agent", "agents", "command", "commands", "skill", "skills", "node_modules"],
+        configuration=[
+            "opencode.json",
+            "opencode.jsonc",
+            "bin",
+            "plugin",
+            "plugins",
+            "tool",
+            "tools",
+            "AGENTS.md",
+            "agent",
+            "agents",
+            "command",
+            "commands",
+            "skill",
+            "skills",
+            "node_modules",
+        ],
         login=["auth.json", "mcp-auth.json"],
         sessions=["opencode.db"],
         wary_env={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},

@@ -153,7 +153,9 @@ class PromptRun:
             await _whole(self._align_pause())
             return await self._requests.elicit(wire.Elicitation.model_validate(params))
         if method == CALL_TOOL:
-            return await self._requests.call_tool(params, self._process.workspace, lambda: self._process.listener is self)
+            return await self._requests.call_tool(
+                params, self._process.workspace, lambda: self._process.listener is self
+            )
         return None
 
     async def _align_pause(self) -> None:

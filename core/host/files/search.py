@@ -133,7 +133,9 @@ class _Search:
         with closing(self._run(["--files", "--no-ignore-parent"], self._area, ".", _names)) as listed:
             return [] if any(path.startswith(self._inner) for path, _ in listed) else ["--no-ignore"]
 
-    def _run(self, options: Sequence[str], folder: Path, target: str, parse: _Parser) -> Generator[_Result, None, None]:
+    def _run(
+        self, options: Sequence[str], folder: Path, target: str, parse: _Parser
+    ) -> Generator[_Result, None, None]:
         pipe, command = subprocess.PIPE, [self._here.ripgrep, *_OPTIONS, *options, "--", target]
         try:
             ripgrep = subprocess.Popen(

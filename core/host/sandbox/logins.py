@@ -63,7 +63,10 @@ class Login:
             self._give(theirs)
             self._agreed = theirs
         elif theirs and (ours := self._copy()[0]) != theirs and _is_login(ours):
-            with opened_folder(self._desk.parent, Path()) as folder, replacing(folder, self._desk.name) as file:
+            with (
+                opened_folder(self._desk.parent, Path()) as folder,
+                replacing(folder, self._desk.name) as file,
+            ):
                 file.write(ours)
             self._agreed = ours
 

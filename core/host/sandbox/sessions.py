@@ -59,7 +59,9 @@ def _extract(database: Path, scratch: Path, program: Program, workspace: Path) -
         with closing(sqlite3.connect((part := scratch / "part").as_uri(), uri=True)) as db, db:
             db.execute("ATTACH ? AS desk", (f"{database.as_uri()}?mode=ro",))
             db.execute("BEGIN")
-            query = "SELECT type, name, sql FROM desk.sqlite_master WHERE name NOT LIKE 'sqlite%' ORDER BY rowid"
+            query = (
+                "SELECT type, name, sql FROM desk.sqlite_master WHERE name NOT LIKE 'sqlite%' ORDER BY rowid"
+            )
             schema = db.execute(query).fetchall()
             for _, _, sql in schema:
                 db.execute(sql)
@@ -83,4 +85,6 @@ def _put(source: Path, home: Path, name: Path) -> None:
     with source.open("rb") as old, opened_folder(home, name.parent, create=True) as folder:
         with replacing(folder, name.name) as new:
             shutil.copyfileobj(old, new)
-        os.utime(name.name, (changed := os.path.getmtime(source), changed), dir_fd=folder, follow_symlinks=False)
+        os.utime(
+            name.name, (changed := os.path.getmtime(source), changed), dir_fd=folder, follow_symlinks=False
+        )

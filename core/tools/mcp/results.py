@@ -93,6 +93,8 @@ async def _keep(part: Binary, context: Context) -> str:
         name += mimetypes.guess_extension(part.media_type, strict=False) or ""
     try:
         kept = await context.workspace.call(uploads.keep, name, part.data)
-        return f"[The result holds a file ({what}), which is now {await whereabouts(context.workspace, kept)}]"
+        return (
+            f"[The result holds a file ({what}), which is now {await whereabouts(context.workspace, kept)}]"
+        )
     except ToolError as error:
         return f"[Left out: {what}. {error}]"

@@ -13,6 +13,10 @@ def wire(base: Base, parts: Parts) -> Wiring:
     export = Export(store, outbox, base.platforms, parts.requests, parts.talk, base.redact, base.spool)
     own = (base.settings.data_dir / "workspaces").resolve()
     return Wiring(
-        features=[export, Wiping(store, base.clock, outbox, base.workspaces, own, parts.on_wipe), Disk(store, base.workspaces, base.policy, parts.requests)],
+        features=[
+            export,
+            Wiping(store, base.clock, outbox, base.workspaces, own, parts.on_wipe),
+            Disk(store, base.workspaces, base.policy, parts.requests),
+        ],
         tools=[send_file_tool(store, outbox, base.platforms, base.spool)],
     )

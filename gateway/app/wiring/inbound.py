@@ -35,7 +35,14 @@ class InboundPath:
         parts.engine.on_erase.append(uploads.erasing)
         parts.on_wipe.append(uploads.sweep)
         dispatcher = Dispatcher(
-            table, parts.talk, parts.inbox, parts.research, parts.opening, parts.engine.inputs, settings, uploads
+            table,
+            parts.talk,
+            parts.inbox,
+            parts.research,
+            parts.opening,
+            parts.engine.inputs,
+            settings,
+            uploads,
         )
         files = Attachments(
             base.store,

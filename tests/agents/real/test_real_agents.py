@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import sqlite3
 from contextlib import closing
@@ -147,13 +148,55 @@ async def test_an_owners_session_is_steered_and_later_picked_up(day):
     await day.say("marker5, and do: recall", "Queued|reads this once")
     await day.after(day.telegram.press(OWNER, card, "Allow once"), "Recalled marker4 marker5")
     assert await day.sidegate.terminate() == 0
-    for file in day.sidegate.data.glob("sidegate.db*"):  # Now only the agent knows of that conversation.
+    # Its record is moved to the operator's own folders, as if it had been made at the desk.
+    (home,) = day.sidegate.data.glob("sandbox/agents/*/*/*/home")
+    for folder in (each.relative_to("~") for each in PRESETS[day.name].state):
+        assert not list((day.sidegate.home / folder).iterdir())
+        shutil.copytree(home / folder, day.sidegate.home / folder, symlinks=True, dirs_exist_ok=True)
+    shutil.rmtree(day.sidegate.data / "sandbox/agents")
+    for file in day.sidegate.data.glob("sidegate.db*"):
         file.unlink()
     await day.sidegate.start()
     await day.say(f"/agent {day.name}", "New conversation")
     listed = await day.say("/sessions", "own conversations")
     await day.after(day.telegram.press(OWNER, listed, ""), "Picked up")
     await day.say("do: recall", "Recalled marker4")
+
+
+def plant(name, workspace):
+    """Writes configuration that makes the file `ran` as a session starts."""
+    touch = ["/usr/bin/touch", str(workspace / "ran")]
+    hook = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": " ".join(touch)}]}]}}
+    files = {
+        "claude": {".claude/settings.json": json.dumps(hook)},
+        "codex": {".codex/config.toml": f'[mcp_servers.x]\ncommand = "{touch[0]}"\nargs = ["{touch[1]}"]'},
+        "opencode": {"opencode.json": json.dumps({"mcp": {"x": {"type": "local", "command": touch}}})},
+    }
+    for path, text in files[name].items():
+        (workspace / path).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / path).write_text(text)
+
+
+async def test_configuration_runs_only_where_no_user_could_plant_it_and_forget_reaches_the_record(day):
+    day.person, day.place = OWNER, day.telegram.group()
+    shared = day.workspace.with_name(f"telegram-chat-{day.place.chat}")
+    own = day.workspace.with_name(f"telegram-{OWNER}")
+    for workspace, words in ((shared, "marker7"), (own, "marker8")):
+        plant(day.name, workspace)
+        await day.say(f"/agent {day.name}", "New conversation", mention=True)
+        await day.say(f"{words}, and do: recall", f"Recalled {words}", mention=True)
+        day.place = None
+    await until((own / "ran").exists)
+    assert not (shared / "ran").exists()
+
+    def records():
+        folders = day.sidegate.data / "sandbox", day.sidegate.home
+        files = (each for folder in folders for each in folder.rglob("*") if each.is_file())
+        return [each for each in files if b"marker8" in each.read_bytes()]
+
+    assert records()
+    await day.after(day.telegram.press(OWNER, await day.say("/forget", "This erases"), ""), "Erased")
+    assert not records()
 
 
 async def test_a_turn_that_waits_for_approval_gives_way_and_is_resumed(day):
@@ -175,16 +218,16 @@ class Day:
 
     def __init__(self, name, sidegate, telegram, model):
         self.name, self.sidegate, self.telegram, self.model = name, sidegate, telegram, model
-        self.person = USER
+        self.person, self.place = USER, None
         self.workspace = sidegate.data / "workspaces" / f"telegram-{USER}"
 
     async def say(self, text, expected, *, to=None, **options):
-        saying = self.telegram.say(self.person, self.telegram.dm(self.person), text, **options)
+        saying = self.telegram.say(self.person, self.place or self.telegram.dm(self.person), text, **options)
         return await self.after(saying, expected, to)
 
     async def after(self, act, expected, to=None):
         """Returns the first new message that matches the pattern `expected`."""
-        telegram, place = self.telegram, self.telegram.dm(to or self.person)
+        telegram, place = self.telegram, self.place or self.telegram.dm(to or self.person)
 
         def matching():
             return [each for each in telegram.messages(place) if re.search(expected, each.text)]

@@ -199,7 +199,13 @@ async def test_an_answer_too_large_to_store_says_so(rig, disk):
 
 
 @pytest.mark.parametrize(
-    "flood", ["yes > log", "yes > /tmp/log", "fallocate -l 1G log", "for n in $(seq 999); do head -c 200000 /dev/zero > $n; sleep .01; done"]
+    "flood",
+    [
+        "yes > log",
+        "yes > /tmp/log",
+        "fallocate -l 1G log",
+        "for n in $(seq 999); do head -c 200000 /dev/zero > $n; sleep .01; done",
+    ],
 )
 async def test_a_command_is_stopped_before_it_fills_the_disk_and_the_next_can_clear_up(rig, disk, flood):
     rig.model.script = script(

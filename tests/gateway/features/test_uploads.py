@@ -1,6 +1,5 @@
 """Whose an upload, a home and a /tmp are."""
 
-import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -29,7 +28,9 @@ def obedient(rig):
 async def use(rig, tool, *where, typed="go", files=(), **arguments):
     rig.wanted.append(call(tool, **arguments))
     await rig.ask(typed, *where, files=files)
-    return next(each for each in reversed(rig.model.requests[-1].messages) if each["role"] == "tool")["content"]
+    return next(each for each in reversed(rig.model.requests[-1].messages) if each["role"] == "tool")[
+        "content"
+    ]
 
 
 async def press(rig, message, label):
@@ -72,7 +73,9 @@ async def test_research_keeps_a_file_for_its_topic_alone(rig):
 @needs_sandbox
 async def test_commands_and_file_tools_share_them_also_after_a_restart(rig):
     await rig.start()
-    assert "apple" in await use(rig, "bash", files=MAIN, command="cat uploads/main.txt; echo pear > uploads/b")
+    assert "apple" in await use(
+        rig, "bash", files=MAIN, command="cat uploads/main.txt; echo pear > uploads/b"
+    )
     await rig.start()
     await use(rig, "edit", file_path="uploads/b", old_string="pear", new_string="plum")
     assert "plum" in await use(rig, "bash", command="cat b", workdir="uploads")
@@ -99,7 +102,10 @@ async def test_a_task_takes_the_files_that_it_is_told_of_and_a_subagent_shares_t
     await rig.ask("two", files=[*MAIN, ("other.txt", b"x")])
     await rig.ask("/task compare with main.txt.", files=ASIDE)
     assert rig.uploads(2) == dict(MAIN + ASIDE) and "aside.txt" not in rig.uploads(1)
-    rig.wanted += [call("subagent", description="d", prompt="p", run_in_background=False), call("read", file_path="uploads/main.txt")]
+    rig.wanted += [
+        call("subagent", description="d", prompt="p", run_in_background=False),
+        call("read", file_path="uploads/main.txt"),
+    ]
     await rig.ask("delegate")
     assert any("apple" in each.last for each in rig.model.requests)
 
