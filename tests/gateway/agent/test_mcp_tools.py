@@ -43,3 +43,13 @@ async def test_a_dead_server_holds_nothing_up_and_is_shown_to_owners(rig, caplog
     assert (await rig.reply("hi")).text == "echo: hi"
     assert "MCP server fake is down" in (await rig.reply("/status")).text
     assert "MCP" not in (await rig.reply("/status", USER)).text
+
+
+async def test_a_result_that_is_not_text_is_kept_where_it_can_be_read_and_sent(rig, caplog):
+    await rig.start(model_vision=True)
+    await start(rig, caplog, SERVER)
+    await use(rig, calling("mcp__fake__picture"))
+    assert "is now uploads/result.png" in rig.model.requests[-1].text
+    assert b'"data:image/png' in rig.model.requests[-1].raw
+    assert rig.uploads()["result.png"].startswith(b"\x89PNG")
+    assert "on its way" in await use(rig, calling("send_file", file_path="uploads/result.png"))
