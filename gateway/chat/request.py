@@ -59,7 +59,6 @@ class ChatRequest:
     omissions: list[str] = field(default_factory=list)
     """The agent is told this of what the message carried but could not be passed on."""
     images: list[Image] = field(default_factory=list)
-    uploads: list[str] = field(default_factory=list)
     shelves: list[str] = field(default_factory=list)
     """Its files wait on these shelves."""
     recipient: int = 0

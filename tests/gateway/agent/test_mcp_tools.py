@@ -6,7 +6,8 @@ from asyncio import Event
 from pathlib import Path
 
 from tests.core.engine.driving import calling, use
-from tests.rig import USER
+from tests.fakes.model import Say, call
+from tests.rig import USER, script
 
 SERVER = {
     "command": sys.executable,
@@ -48,7 +49,8 @@ async def test_a_dead_server_holds_nothing_up_and_is_shown_to_owners(rig, caplog
 async def test_a_result_that_is_not_text_is_kept_where_it_can_be_read_and_sent(rig, caplog):
     await rig.start(model_vision=True)
     await start(rig, caplog, SERVER)
-    await use(rig, calling("mcp__fake__picture"))
+    rig.model.script = script(show_it=Say(calls=[call("mcp__fake__picture")]))
+    await rig.ask("show it")
     assert "is now uploads/result.png" in rig.model.requests[-1].text
     assert b'"data:image/png' in rig.model.requests[-1].raw
     assert rig.uploads()["result.png"].startswith(b"\x89PNG")
