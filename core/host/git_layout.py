@@ -59,6 +59,8 @@ def checkout_at(tree: Path) -> GitCheckout | None:
     marker = tree / ".git"
     if not (folder := marker if os.path.isdir(marker) else named_path(marker, b"gitdir: ")):
         return None
+    if folder == marker and not is_git_folder(marker):  # This is only a sandbox's mount point.
+        return None
     return GitCheckout(tree, real_path(folder), real_path(named_path(folder / "commondir") or folder))
 
 

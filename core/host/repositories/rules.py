@@ -9,7 +9,7 @@ from pathlib import Path
 from core.host.git_layout import git_controls, read_small, real_path
 from core.host.repositories.git import desk_git
 from core.host.repositories.seats import Seat
-from core.host.sandbox.git_identity import operator_settings
+from core.host.sandbox.git_identity import ENCRYPTING, operator_settings
 
 Settings = dict[str, list[str]]
 
@@ -50,6 +50,8 @@ def settings_for(seat: Seat) -> tuple[Settings, Path]:
     for name in [key.removesuffix(".clean") for key in found if key.endswith(".clean")]:
         found[f"{name}.required"] = ["true"]
         found.setdefault(f"{name}.smudge", ["cat"])
+    if clean := found.get("filter.git-crypt.clean"):  # A file may have been checked out without the key.
+        found["filter.git-crypt.clean"] = [ENCRYPTING.format(clean[0])]
     if any(found.get(key, [""])[0].lower() in ("true", "yes", "on", "1") for key in _SIGNING):
         found |= _UNSIGNED
     if seat.desk.tree != seat.place:
