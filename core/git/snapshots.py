@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from core.host import housekeeping
 from core.host.errors import GitError
 from core.host.policy import Mount
-from core.host.snapshots import diffs, restoring, taking
+from core.host.snapshots import diffs, moves, restoring, taking
 from core.host.snapshots.store import STORE
 from core.store.checkpoints import Checkpoint
 from core.workspace.protocols import WorkspaceId
@@ -34,7 +34,8 @@ class SnapshotStore:
         """Returns the tree of the workspace as it is now. With `create`, a missing one is made."""
         known, self._tree = self._tree, ""
         workspace = self._creating if create else self._inside
-        snapshot = await workspace.call(taking.take, known, MAX_FILES, MAX_NEW_BYTES)
+        marks = await self._outside.call(moves.marks)
+        snapshot = await workspace.call(taking.take, known, MAX_FILES, MAX_NEW_BYTES, marks)
         if not re.fullmatch("[0-9a-f]{40}", snapshot.tree):
             raise GitError("The snapshot has no tree.")
         self._tree, self.grown = snapshot.tree, self.grown + snapshot.grown
@@ -67,7 +68,8 @@ class SnapshotStore:
     async def restore(
         self, checkpoints: Sequence[Checkpoint], *, resumed: bool = False
     ) -> restoring.Outcomes:
-        return await self._inside.call(restoring.restore, _steps(checkpoints), resumed)
+        logs = await self._outside.call(moves.logs)
+        return await self._inside.call(restoring.restore, _steps(checkpoints), logs, resumed)
 
     async def redo(self, checkpoints: Sequence[Checkpoint], *, resumed: bool = False) -> restoring.Outcomes:
         return await self._inside.call(restoring.redo, _steps(checkpoints), resumed)

@@ -12,7 +12,18 @@ import traceback
 from pathlib import Path
 from time import perf_counter
 
-from tests.bench import breakdown, bystander, compared, faults, growth, memory, schedules, storage, tools
+from tests.bench import (
+    breakdown,
+    bystander,
+    checkpoints,
+    compared,
+    faults,
+    growth,
+    memory,
+    schedules,
+    storage,
+    tools,
+)
 from tests.bench.chart import chart
 from tests.bench.contenders import PEERS, program
 from tests.bench.report import Report
@@ -24,6 +35,8 @@ USUAL = {
     "burst": compared.burst,
     "sandbox": tools.sandbox,
     "repository": tools.repository,
+    "tasks": checkpoints.tasks,
+    "dependencies": checkpoints.dependencies,
     "bystander": bystander.costly_users,
     "full-disk": storage.full_disk,
     "faults": faults.on_both_platforms,

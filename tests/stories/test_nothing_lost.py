@@ -1,138 +1,134 @@
-"""Crashes and outages, each with Telegram and Discord in one process."""
+"""Seeded walks through a task's life. No content is lost on the way, and each report is true."""
 
 import asyncio
+import random
 import re
+from contextlib import suppress
 
 import pytest
 
-from tests.fakes.model import Say, call
-from tests.stories.stage import dm, group, need_sandbox
+from tests.core.engine.driving import bash, crash, need_sandbox, steps
+from tests.gateway.tasks.conftest import group, shop  # noqa: F401
+from tests.gateway.tasks.test_tasks import start
+from tests.rig import OWNER
 
-CROWD = range(201, 221)
-UNTIL_GO = "until [ -e go ]; do sleep 0.05; done"
-RESULT = "Result: one two [exit code 0]"
-
-
-class Slow:
-    """A model that echoes, once it is let go."""
-
-    def __init__(self):
-        self.let_go = asyncio.Event()
-
-    async def __call__(self, request):
-        await self.let_go.wait()
-        return f"echo: {request.last}"
+NAMES = ["a.txt", "b", "key", "src/c", "out/d", "out/e"]
+RULES = ["key", "out", "b", "a.txt", "src"]
 
 
-def order(chat):
-    return f"order {chat.person} on {chat.platform.name}"
+class Walk:
+    def __init__(self, rig, shop, thread, folder, seed):  # noqa: F811
+        self.rig, self.shop, self.thread, self.folder = rig, shop, thread, folder
+        self.random, self.count = random.Random(seed), 0
+        self.turns = []
+        """Each turn that can be undone has its command, and the files before and after it."""
+
+    def files(self):
+        found = (each for each in self.folder.rglob("*") if each.is_file() and each.name != ".git")
+        return {str(each.relative_to(self.folder)): (each.read_text(), each.stat().st_mode) for each in found}
+
+    def content(self):
+        self.count += 1
+        return f"content{self.count}" + "." * self.count
+
+    def command(self):
+        one, other = self.random.sample(NAMES, 2)
+        choices = [
+            f"echo {self.content()} > {one}",
+            f"echo {self.content()} >> {one}",
+            f"rm -f {one}; (umask 077; echo {self.content()} > {one})",
+            f"mv {one} {other}",
+            f"rm {one}",
+            "rm -r out",
+            f"echo {self.random.choice(RULES)} >> .gitignore",
+            "rm .gitignore",
+        ]
+        return f"mkdir -p src out; {self.random.choice(choices)}"
+
+    async def press(self, card, label):
+        """Returns what is shown next. Now and then the gateway is killed while it works."""
+        rig, before = self.rig, len(self.rig.chat.seen)
+        await rig.chat.press(OWNER, card, label)
+        if self.random.random() < 0.25:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(rig.settle(), self.random.random() / 8)
+            await crash(rig, workspaces={"shop": {"path": self.shop}})
+        await rig.settle()
+        while await rig.read(lambda tx: tx.deferred.of_kind("worktree")):
+            await rig.pass_time(1)
+        return rig.chat.seen[before:]
+
+    async def agent(self):
+        command, before = "; ".join(self.command() for _ in range(3)), self.files()
+        self.rig.clock.advance(11)
+        self.rig.model.script = steps(bash(command), "done")
+        answer = await self.rig.reply("go", OWNER, self.thread)
+        self.turns.append((command, before, after := self.files()))
+        counted = re.search(r"(\d+) files?,", answer.text)
+        assert int(counted[1] if counted else 0) == len(differing(before, after)), command
+
+    async def person(self):
+        (file := self.folder / self.random.choice(NAMES)).parent.mkdir(exist_ok=True)
+        file.write_text(self.content())
+
+    async def undo(self):
+        command, before, after = self.turns.pop()
+        now, card = self.files(), await self.rig.reply("/undo", OWNER, self.thread)
+        if before == after:
+            return
+        report = (await self.press(card, "Restore files"))[-1]
+        assert self.files() == restored(before, after, now), (command, report.text)
+        done = differing(now, self.files())
+        assert done <= named(report, "Restored") <= differing(before, after) - differing(before, self.files())
+        assert differing(before, after) & differing(before, self.files()) == named(report, "Left")
+        if done:  # Whatever that removed can be reached.
+            again = (await self.press(report, "Undo this"))[-1]
+            assert all(self.files().get(name) == now.get(name) for name in done), command
+            if self.random.random() < 0.5:
+                await self.press(again, "Restore files")
+                assert self.files() == restored(before, after, now)
+
+    async def retry(self):
+        _, before, after = self.turns.pop()
+        wanted = restored(before, after, self.files())
+        self.rig.model.script = steps(bash("true"), "done")
+        await self.rig.ask("/retry", OWNER, self.thread)
+        assert self.files() == wanted
+        self.turns.append(("true", wanted, wanted))
+
+    async def close(self):
+        before, card = self.files(), await self.rig.reply("/close", OWNER, self.thread)
+        if card.buttons:
+            await self.press(card, self.random.choice(["Commit", "Discard"]))
+        assert not self.folder.exists()
+        self.rig.model.script = steps("open")
+        for each in await self.rig.ask("go on", OWNER, self.thread):
+            if "still kept" in each.text:
+                await self.press(each, "Bring")
+        assert {text for text, _ in before.values()} <= {text for text, _ in self.files().values()}
+        self.turns.clear()
 
 
-@pytest.fixture
-async def waiting(start, model, telegram, discord):
-    """A gateway, and 20 private chats on each platform whose turns wait on the model."""
-    model.script = Slow()
-    chats = [dm(platform, person) for platform in (telegram, discord) for person in CROWD]
-    users = ",".join(chat.platform.account(chat.person) for chat in chats)
-    gateway = await start(telegram, discord, users=users)
-    for chat in chats:
-        await chat.say(order(chat))
-    await model.until(lambda: len(model.requests) == len(chats))
-    return gateway, chats
+def differing(one, other):
+    return {name for name in one | other if one.get(name) != other.get(name)}
 
 
-async def answered_once(chats):
-    await asyncio.gather(*(chat.shows("echo: ") for chat in chats))
-    await asyncio.gather(*(chat.caught_up() for chat in chats))
-    assert [chat.texts for chat in chats] == [[f"echo: {order(chat)}"] for chat in chats]
+def restored(before, after, now):
+    """Each file that the turn changed is as it was before, unless it has changed since."""
+    back = {name: before.get(name) for name in differing(before, after) - differing(after, now)}
+    return {name: file for name, file in (now | back).items() if file}
 
 
-async def test_waiting_turns_outlive_a_kill(waiting, model):
-    gateway, chats = waiting
-    await gateway.kill()
-    model.script.let_go.set()
-    await gateway.start()
-    await answered_once(chats)
+def named(report, heading):
+    lines = [line for line in report.text.split("\n") if line.startswith(f"**{heading}")]
+    return {name for line in lines for name in line.partition(":** ")[2].split(", ")}
 
 
-async def test_waiting_turns_outlive_sigterm(waiting, model):
-    gateway, chats = waiting
-    assert await gateway.terminate() == 0
-    model.script.let_go.set()
-    await gateway.start()
-    await answered_once(chats)
-
-
-async def test_answers_outlast_an_outage(waiting, model, telegram, discord):
-    _, chats = waiting
-
-    def refused(platform, method):
-        return sum(call.status == 502 for call in platform.called(method))
-
-    telegram.down = discord.down = True
-    model.script.let_go.set()
-    await telegram.until(lambda: refused(telegram, "sendMessage") >= 2 * len(CROWD))
-    await discord.until(lambda: refused(discord, "send") >= 2 * len(CROWD))
-    telegram.down = discord.down = False
-    await answered_once(chats)
-    assert len(model.requests) == len(chats)
-
-
-async def test_messages_sent_while_it_is_down_arrive_once_and_in_order(start, model, telegram, discord):
-    chats = [dm(telegram), dm(discord), group(telegram), group(discord)]
-    gateway = await start(telegram, discord)
-    for number, chat in enumerate(chats):
-        await chat.mention(f"note {number}.0")
-        await chat.shows(f"note {number}.0")
-    await gateway.kill()
-    for serial in range(1, 6):
-        for number, chat in enumerate(chats):
-            await chat.mention(f"note {number}.{serial}")
-    await gateway.start()
-    for number, chat in enumerate(chats):
-        await chat.shows(f"note {number}.5")
-        latest = [request for request in model.requests if f"note {number}." in request.last][-1]
-        heard = " ".join(message["content"] for message in latest.messages if message["role"] == "user")
-        assert re.findall(r"note (\d\.\d)", heard) == [f"{number}.{serial}" for serial in range(6)]
-
-
-async def test_a_command_under_way_outlives_a_kill_and_is_not_run_again(
-    tmp_path, fifo, start, model, telegram, discord
-):
+@pytest.mark.parametrize("seed", range(4))
+async def test_nothing_is_lost_and_each_report_is_true(rig, group, shop, seed):  # noqa: F811
     await need_sandbox()
-    (folder := tmp_path / "shop").mkdir()
-
-    def script(request):
-        if request.messages[-1]["role"] == "tool":
-            return f"Result: {request.last}"
-        name = request.last
-        command = f"echo ran >>{name}.log; exec 3>{name}; echo one; echo >&3; sleep 90 & {UNTIL_GO}; echo two"
-        return Say(calls=[call("bash", command=command, description="Sleep")])
-
-    model.script = script
-    chats = [dm(telegram), dm(discord)]
-    gateway = await start(telegram, discord, workspaces__shop__path=folder)
-    pipes = [fifo(folder / chat.platform.name) for chat in chats]
-    for chat, pipe in zip(chats, pipes, strict=True):
-        await chat.command("workspace", "shop")
-        await chat.say(chat.platform.name)
-        await pipe.line()
-    await gateway.kill()
-    await gateway.start()
-    (folder / "go").touch()
-    for pipe in pipes:
-        await pipe.abandoned()
-    for chat in chats:
-        assert " ".join((await chat.shows("Result: ")).text.split()).startswith(RESULT)
-        assert (folder / f"{chat.platform.name}.log").read_text() == "ran\n"
-
-
-@pytest.mark.parametrize("broken", ["telegram", "discord"])
-async def test_a_rejected_token_leaves_the_other_platform_running(broken, start, telegram, discord):
-    rejecting, working = (telegram, discord) if broken == "telegram" else (discord, telegram)
-    settings = {name.removeprefix("SIDEGATE_").lower(): value for name, value in rejecting.env().items()}
-    rejecting.token = "another token"
-    gateway = await start(working, **settings)
-    await gateway.says(f"SIDEGATE_{broken.upper()}_TOKEN")
-    await dm(working).say("still there?")
-    await dm(working).shows("echo: still there?")
+    walk = Walk(rig, shop, *await start(rig, group), seed)
+    for _ in range(24):
+        moves = [walk.agent] * 4 + [walk.person, walk.person, walk.close]
+        await walk.random.choice(moves + [walk.undo, walk.undo, walk.undo, walk.retry] * bool(walk.turns))()
+        assert not [name for name in walk.files() if ".sidegate" in name]

@@ -28,14 +28,12 @@ UNSEEN = Note(ignored=True, stamp=1)
 class Notes:
     files: dict[str, Note] = field(default_factory=dict)
     """Only what is ignored, large or has unusual permissions is here. A folder's name ends with a slash."""
-    last_move: str = ""
-    """This stands for the latest line in the log of the repository's HEAD."""
-    merging: str = ""
-    """This commit was being merged."""
+    marks: dict[str, list[str]] = field(default_factory=dict)
+    """These say how far each repository's HEAD had moved."""
 
     def encoded(self) -> bytes:
         files = {path: astuple(note) for path, note in self.files.items()}
-        fields = {"files": files, "last_move": self.last_move, "merging": self.merging}
+        fields = {"files": files, "marks": self.marks}
         return json.dumps(fields, sort_keys=True).encode()
 
     def version(self, path: str, listed: FileVersion) -> FileVersion:
@@ -46,7 +44,7 @@ class Notes:
 def decoded(data: bytes) -> Notes:
     fields = json.loads(data)
     files = {path: Note(*values) for path, values in fields["files"].items()}
-    return Notes(files, fields["last_move"], fields["merging"])
+    return Notes(files, fields["marks"])
 
 
 def notes_of(store: Store, trees: Iterable[str]) -> dict[str, Notes]:

@@ -17,6 +17,7 @@ from core.host.lifeline import uninterrupted
 from core.host.operations import Here, operation
 from core.host.snapshots.diffs import FileChange, Step, file_changes
 from core.host.snapshots.finding import among_dependencies, ignored
+from core.host.snapshots.moves import Move, between
 from core.host.snapshots.notes import NO_NOTE, UNSEEN, Notes, notes_of, usual_permissions
 from core.host.snapshots.repository import Repository
 from core.host.snapshots.store import (
@@ -38,12 +39,14 @@ RestoreOutcome = Literal[
 ]
 Outcomes = dict[str, RestoreOutcome]
 
+_MOST_MOVES = 10
+
 
 @operation(seconds=1200, largest=2**24)
-def restore(here: Here, steps: Sequence[Step], resumed: bool) -> Outcomes:
+def restore(here: Here, steps: Sequence[Step], logs: dict[str, list[Move]], resumed: bool) -> Outcomes:
     """Doing this again after a kill finishes the work. Only if `resumed` is what was done already named."""
     changes = file_changes(store := Store(here), steps)
-    left: Outcomes = dict.fromkeys(_merged(store, steps, changes), "merged")
+    left: Outcomes = dict.fromkeys(_merged(store, steps, logs, changes), "merged")
     left |= dict.fromkeys(_only_copies(store, changes), "only_copy")
     rules = {path: changes[path] for path in changes.keys() - left if Path(path).name == ".gitignore"}
     outcomes = _apply(store, rules, resumed)
@@ -67,7 +70,7 @@ def redo(here: Here, steps: Sequence[Step], resumed: bool) -> Outcomes:
     return _apply(store, turned, resumed)
 
 
-def _merged(store: Store, steps: Sequence[Step], changes: Mapping[str, FileChange]) -> set[str]:
+def _merged(store: Store, steps: Sequence[Step], logs: dict[str, list[Move]], changes: Mapping[str, FileChange]) -> set[str]:
     """Returns the files that came with other commits. Those stay, so their files must too.
 
     A file that had uncommitted changes before is not among them, since nothing else can bring those back.
@@ -75,13 +78,20 @@ def _merged(store: Store, steps: Sequence[Step], changes: Mapping[str, FileChang
     repository = Repository(store)
     notes = notes_of(store, {tree for each in steps for tree in (each.old_tree, each.new_tree)})
     before, after = notes.get(steps[0].old_tree), notes.get(steps[-1].new_tree)
-    brought = dict(repository.brought(before, after)) if before and after else {}
-    paths = brought.keys() & changes.keys()
-    committed = {commit: repository.blobs(commit) for commit in {brought[path] for path in paths}}
+    if not (before and after):
+        return set()
+    moves = [
+        move
+        for name, log in logs.items()
+        for move in between(log, before.marks.get(name, []), after.marks.get(name, []))
+    ]
+    brought = {path for each in moves if each.brings for path in repository.changed(each.old, each.new)}
+    paths = brought & changes.keys()
+    commits = [repository.blobs(each) for each in {move.old for move in moves[:_MOST_MOVES] if paths}]
 
     def was_committed(path: str) -> bool:
-        old, blob = changes[path].old.blob, committed[brought[path]].get(path, ABSENT.blob)
-        return old == blob or blob_id(store.contents([old]).get(old, b"").replace(b"\r\n", b"\n")) == blob
+        old, blobs = changes[path].old.blob, {each.get(path, ABSENT.blob) for each in commits if each}
+        return old in blobs or blob_id(store.contents([old]).get(old, b"?").replace(b"\r\n", b"\n")) in blobs
 
     return set(filter(was_committed, paths))
 

@@ -19,7 +19,6 @@ from core.host.snapshots import borrowing
 from core.host.snapshots.borrowing import Loan
 from core.host.snapshots.finding import ALWAYS_IGNORED, FolderTooLarge, Found, find
 from core.host.snapshots.notes import NO_NOTE, UNSEEN, Note, Notes, decoded, usual_permissions
-from core.host.snapshots.repository import Repository
 from core.host.snapshots.store import (
     ABSENT,
     EXECUTABLE,
@@ -72,7 +71,7 @@ def _ignore_rules(policy: Policy) -> bytes:
 
 
 @operation(seconds=300, given=surroundings)
-def take(here: Here, known: str, most_files: int, most_bytes: int) -> Snapshot:
+def take(here: Here, known: str, most_files: int, most_bytes: int, marks: dict[str, list[str]]) -> Snapshot:
     """`known` is the tree that the last call returned, if that ended well. A missing workspace has none."""
     store = Store(here)
     try:
@@ -91,7 +90,7 @@ def take(here: Here, known: str, most_files: int, most_bytes: int) -> Snapshot:
         ) is None and known:
             return Snapshot(known)
         # Packing the first snapshot would only hold up the second.
-        return Snapshot(_write_tree(store, notes, loan), 0 if is_first else grown or 0)
+        return Snapshot(_write_tree(store, replace(notes, marks=marks), loan), 0 if is_first else grown or 0)
     except GitError:
         (store.folder / "index").unlink(missing_ok=True)  # It may be damaged, and is only a cache.
         raise
@@ -188,8 +187,7 @@ def _record(store: Store, notes: Notes, found: Found, most_bytes: int) -> int | 
 
 
 def _write_tree(store: Store, notes: Notes, loan: Loan | None) -> str:
-    repository = Repository(store)
-    text = replace(notes, last_move=repository.last_move(), merging=repository.merging()).encoded()
+    text = notes.encoded()
     entry, last = FileVersion(PLAIN, blob_id(text)), (read_small(store.folder / "last") or b"").decode()
     # The notes seldom change, and an answer waits for this.
     if not last or store.git("rev-parse", "-q", "--verify", f":{NOTES}", check=False).text != entry.blob:

@@ -1,0 +1,111 @@
+"""What `/close` asks about, and what it keeps."""
+
+import pytest
+
+from tests.core.engine.driving import bash, need_sandbox, steps
+from tests.gateway.features.looking import press, screen
+from tests.gateway.inbox import asking
+from tests.gateway.people.access import forge
+from tests.gateway.tasks.test_tasks import branches, start
+from tests.rig import OWNER, USER
+from tests.stories.test_long_job import git
+
+WEEK = 7 * 24 * 3600
+
+
+def kept(rig):
+    return sorted(each.name for each in rig.data.glob("leftovers/**/*") if each.is_file())
+
+
+@pytest.fixture
+async def task(rig, group, shop):
+    (shop / ".git/info/exclude").write_text("out\nnode_modules\n")
+    thread, folder = await start(rig, group)
+    for name in ("out/result", "node_modules/package"):
+        (folder / name).parent.mkdir()
+        (folder / name).write_text("made")
+    return thread, folder
+
+
+async def test_ignored_results_come_back_with_the_task(rig, task):
+    thread, folder = task
+    assert "Kept for a week, though on no branch:** out/" in screen(await rig.ask("/close", OWNER, thread))
+    assert not folder.exists() and kept(rig) == ["result"]
+    await rig.start(workspaces={"shop": {"path": rig.data.parent / "shop"}})
+    assert "out/result" in screen(await rig.ask("go on", OWNER, thread))
+    assert (folder / "out/result").read_text() == "made" and kept(rig) == []
+
+
+@pytest.mark.parametrize("end", ["week", "forget"])
+async def test_leftovers_are_erased(rig, task, end):
+    await rig.ask("/close", OWNER, task[0])
+    await rig.pass_time(WEEK - 60)
+    assert kept(rig) == ["result"]
+    if end == "week":
+        await rig.pass_time(61)
+    else:
+        await asking.press(rig, OWNER, await rig.reply("/forget"), "Erase")
+    assert kept(rig) == []
+
+
+async def test_discarded_work_comes_back_beside_newer_work(rig, group, task):
+    thread, folder = task
+    for name in ("a.txt", "b.txt"):
+        (folder / name).write_text("discarded")
+    await press(rig, await rig.reply("/close", OWNER, thread), "Discard")
+    (offer,) = [each for each in await rig.ask("go on", OWNER, thread) if "still kept" in each.text]
+    assert (folder / "a.txt").read_text() == "one\n"
+    (folder / "b.txt").write_text("newer")
+    assert "no longer works" in await forge(rig, OWNER, group, "bringback:1")
+    await forge(rig, USER, thread, "bringback:1")
+    assert (folder / "a.txt").read_text() == "one\n"
+    await press(rig, offer, "Bring")
+    found = [(folder / name).read_text() for name in ("a.txt", "b.txt", "b.txt.kept1")]
+    assert found == ["discarded", "newer", "discarded"]
+
+
+@pytest.mark.parametrize("name", ["later.txt", "new.txt"])
+async def test_an_old_card_asks_again_when_the_files_have_changed(rig, task, name):
+    thread, folder = task
+    (folder / "new.txt").write_text("work")
+    question = await rig.reply("/close", OWNER, thread)
+    (folder / name).write_text("more work")
+    await press(rig, question, "Discard")
+    assert "have changed since" in (again := rig.chat.seen[-1]).text and name in again.text
+    assert (folder / name).exists()
+    await press(rig, again, "Discard")
+    assert not folder.exists()
+
+
+async def test_closing_names_the_jobs_that_it_ends(rig, task):
+    await need_sandbox()
+    rig.model.script = steps(bash("sleep 600", run_in_background=True), "done")
+    await rig.ask("serve", OWNER, task[0])
+    (job,) = await rig.read(lambda tx: tx.jobs.running())
+    assert f"running jobs: {job.description}" in screen(await rig.ask("/close", OWNER, task[0]))
+
+
+async def test_restoring_leaves_the_files_of_the_agents_merge(rig, task, shop):
+    await need_sandbox()
+    thread, folder = task
+    (shop / "upstream").write_text("theirs\n")
+    git(shop, "add", ".")
+    git(shop, "commit", "-qm", "Theirs")
+    rig.model.script = steps(bash("git merge main && echo 1 > own"), "done")
+    await rig.ask("merge", OWNER, thread)
+    await press(rig, await rig.reply("/undo", OWNER, thread), "Restore")
+    assert rig.chat.seen[-1].text.endswith("which stays:** upstream")
+    assert (folder / "upstream").exists() and not (folder / "own").exists()
+
+
+async def test_a_stopped_rebase_is_never_committed(rig, task, shop):
+    await need_sandbox()
+    thread, _ = task
+    (shop / "a.txt").write_text("theirs\n")
+    git(shop, "commit", "-qam", "Theirs")
+    rig.model.script = steps(bash("echo ours > a.txt; git commit -qam Ours; git rebase main"), "done")
+    await rig.ask("rebase", OWNER, thread)
+    question = await rig.reply("/close", OWNER, thread)
+    assert "middle of a rebase" in question.text and len(question.buttons) == 1
+    await press(rig, question, "Discard")
+    assert git(shop, "show", f"{branches(shop)[0]}:a.txt") == "ours\n"
