@@ -70,7 +70,9 @@ def redo(here: Here, steps: Sequence[Step], resumed: bool) -> Outcomes:
     return _apply(store, turned, resumed)
 
 
-def _merged(store: Store, steps: Sequence[Step], logs: dict[str, list[Move]], changes: Mapping[str, FileChange]) -> set[str]:
+def _merged(
+    store: Store, steps: Sequence[Step], logs: dict[str, list[Move]], changes: Mapping[str, FileChange]
+) -> set[str]:
     """Returns the files that came with other commits. Those stay, so their files must too.
 
     A file that had uncommitted changes before is not among them, since nothing else can bring those back.
