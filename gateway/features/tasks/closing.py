@@ -1,36 +1,38 @@
 """`/close` in a task, and the deletion of its thread. The branch always stays."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from adapters.contract import Act, Button, Place
 from core.engine.engine import Engine
-from core.git import worktrees
-from core.host.errors import GitError
+from core.host.repositories.tasks import TaskState
+from core.host.snapshots.leftovers import fingerprint
 from core.store.conversations import Origin
 from core.store.places import About
 from core.store.tasks import Task
 from core.store.transaction import Tx
-from gateway import texts
+from core.support.errors import ToolError
+from core.workspace.protocols import WorkspaceId
 from gateway.chat.declare import OnButton, on_due
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
 from gateway.features import ranks, usable
 from gateway.features.changes.runs import RUN
 from gateway.features.side import forks
 from gateway.features.side.closing import SideClosing
+from gateway.features.tasks.leftovers import named
+from gateway.features.tasks.worktree import TaskWorktrees
 from gateway.features.usable import WorktreeWork
 from gateway.people.access import Access
 from gateway.people.policy import RightsPolicy
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
 
-_NAMED_FILES = 5
-
 
 @dataclass(frozen=True, slots=True)
 class CloseRequest:
     task: int
     act: Act
+    discarding: str = ""
+    """A button has asked to discard the work, as it was when it had this fingerprint."""
 
 
 CHECK_TASK = WorkKind("check_task", CloseRequest)
@@ -43,6 +45,7 @@ class TaskClosing:
     policy: RightsPolicy
     requests: ChatRequests
     sides: SideClosing
+    worktrees: TaskWorktrees
 
     def close_command(self, request: ChatRequest) -> bool:
         """Returns whether there is a task here to close."""
@@ -59,10 +62,7 @@ class TaskClosing:
     async def look_for_work(self, asked: CloseRequest, _: int) -> Finish:
         if not (task := await self.engine.store.run(lambda tx: tx.tasks.find(asked.task))):
             return None
-        try:
-            files = await worktrees.uncommitted(Path(task.repository), self.policy.worktree(task))
-        except GitError:
-            files = []  # Closing meets the same fault, keeps the worktree, and says why.
+        state, seen = await self._work_in(task)
 
         def finish(tx: Tx) -> None:
             if not (request := self.requests.of(tx, asked.act)):
@@ -71,21 +71,35 @@ class TaskClosing:
                 self._check(request, tx.tasks[task.id])
             except Refusal as refusal:  # A turn has begun meanwhile.
                 return request.tell(refusal.key)
-            if files:
-                _ask(request, task, files)
+            if (state.uncommitted or state.stopped) and asked.discarding != seen:
+                _ask(request, task, state, seen, again=bool(asked.discarding))
             else:
-                self._close(request, task, discard=False)
+                self._close(request, task, discard=bool(asked.discarding))
 
         return finish
 
-    @OnButton("endtask", int, int, "save|discard")
+    async def _work_in(self, task: Task) -> tuple[TaskState, str]:
+        """Returns the uncommitted work, and its fingerprint."""
+        try:
+            state = await self.worktrees.state(task)
+            folder = self.engine.workspaces.open_with(WorkspaceId(self.policy.worktree(task)), ())
+            seen = await folder.call(fingerprint, state.uncommitted) if state.uncommitted else 0
+        except ToolError:
+            return TaskState(), ""  # Closing meets the same fault, keeps the folder, and says why.
+        return state, f"discard{seen:08x}"
+
+    @OnButton("endtask", int, int, "save|discard[0-9a-f]{0,8}")
     def pressed(self, request: ChatRequest, number: int, turns: int, how: str) -> None:
         """After a further turn the question no longer names all that would be lost."""
         here = [each for each in request.tx.conversations.of_task(number) if each.place == request.place.key]
         if not here or turns != _turns(request.tx, number):
             raise Refusal("refusal.stale")
         self._check(request, task := request.tx.tasks[number])
-        self._close(request, task, discard=how == "discard")
+        if how == "save":
+            return self._close(request, task, discard=False)
+        CHECK_TASK.schedule(
+            request.tx, number, CloseRequest(number, request.act, how), conversation=here[0].id
+        )
 
     def _check(self, request: ChatRequest, task: Task) -> None:
         if not (request.actor.owner or task.creator in request.person()):
@@ -102,6 +116,8 @@ class TaskClosing:
 
     def _close(self, request: ChatRequest, task: Task, *, discard: bool) -> None:
         tx = request.tx
+        if jobs := _jobs(tx, task):
+            request.say("closing.jobs_ended", names=named(jobs))
         for each in tx.conversations.of_task(task.id):
             self.engine.stop(tx, each.id, by=request.actor)
             for question in tx.questions.open_in(each.id):
@@ -126,17 +142,30 @@ class TaskClosing:
             self.sides.close(tx, side, language, "side.closed")
 
 
-def _ask(request: ChatRequest, task: Task, files: list[str]) -> None:
-    named = ", ".join(texts.shorten(each, 60) for each in files[:_NAMED_FILES])
-    more = f" (+{len(files) - _NAMED_FILES})" if files[_NAMED_FILES:] else ""
+def _ask(request: ChatRequest, task: Task, state: TaskState, seen: str, *, again: bool) -> None:
     button = f"endtask:{task.id}:{_turns(request.tx, task.id)}"
     save = Button(f"{button}:save", request.plain("button.commit_and_close"))
-    discard = Button(f"{button}:discard", request.plain("button.discard_and_close"))
+    discard = Button(f"{button}:{seen}", request.plain("button.discard_and_close"))
+    jobs = _jobs(request.tx, task)
+    paragraphs = (
+        again and request.text("closing.changed"),
+        state.uncommitted and request.text("task.uncommitted", files=named(state.uncommitted)),
+        state.stopped and request.text("closing.stopped", operation=state.stopped),
+        jobs and request.text("closing.jobs_ended", names=named(jobs)),
+    )
     request.post(
-        request.text("task.uncommitted", files=named + more),
-        buttons=((save,), (discard,)),
+        "\n\n".join(each for each in paragraphs if isinstance(each, str) and each),
+        buttons=((discard,),) if state.stopped else ((save,), (discard,)),
         about=About("aside", request.tx.conversations.of_task(task.id)[0].id),
     )
+
+
+def _jobs(tx: Tx, task: Task) -> list[str]:
+    """Returns the descriptions of those that run, the subagents' too."""
+    running = (
+        (job, tx.conversations.lineage(tx.conversations[job.conversation])) for job in tx.jobs.running()
+    )
+    return [job.description for job, lineage in running if lineage[-1].task == task.id]
 
 
 def _turns(tx: Tx, task: int) -> int:

@@ -71,7 +71,8 @@ async def test_an_old_card_asks_again_when_the_files_have_changed(rig, task, nam
     question = await rig.reply("/close", OWNER, thread)
     (folder / name).write_text("more work")
     await press(rig, question, "Discard")
-    assert "have changed since" in (again := rig.chat.seen[-1]).text and name in again.text
+    again = rig.chat.seen[-1]
+    assert "have changed since" in again.text and name in again.text
     assert (folder / name).exists()
     await press(rig, again, "Discard")
     assert not folder.exists()
