@@ -73,7 +73,7 @@ class Hosts:
 class Desk:
     """This is a developer's machine, with nothing of the real one's home folder or variables."""
 
-    def __init__(self, folder, monkeypatch, hosts=None):
+    def __init__(self, folder, monkeypatch, hosts):
         self.hosts = hosts
         self.folder, self.home, self.workspace = folder, folder / "home", folder / "home/code/app"
         self.workspace.mkdir(parents=True)
