@@ -4,7 +4,6 @@ import asyncio
 from pathlib import Path
 from shlex import join
 
-from core.git.run import run_git
 from core.host.errors import GitError
 from core.host.policy import Author, Command
 from core.host.repositories import tasks
@@ -26,11 +25,6 @@ async def create(folder: Workspace, repository: Workspace, branch: str, start: W
 
 async def state(folder: Workspace, repository: Path) -> TaskState:
     return await folder.call(tasks.state, repository, not await folder.problem())
-
-
-async def uncommitted(_: Path, folder: Path) -> list[str]:
-    status = await run_git("status", "--porcelain", "-z", "--no-renames", "-unormal", folder=folder)
-    return [line[3:] for line in status.text.split("\0") if line]
 
 
 async def save(folder: Workspace, repository: Path, author: Author) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapters.diagnosis import Finding
-from core.host.git_layout import real_path
+from core.host.git_layout import checkout_at, real_path
 from core.host.policy import Command
 from core.host.sandbox.toolchains import is_secret, list_folder
 from core.support.clock import Clock
@@ -68,8 +68,10 @@ async def check_sandbox(settings: Settings) -> list[Finding]:
 
 async def _try_toolchain(name: str, workspace: Workspace, *, own_path: bool) -> list[Finding]:
     subject, working, findings = f"Workspace {name}", {}, []
+    marks = (mark for mark in _TRIALS if (workspace.path / mark).exists())
+    # An empty `.git` is only a sandbox's mount point.
     needed = (
-        trial for mark, trials in _TRIALS.items() if (workspace.path / mark).exists() for trial in trials
+        trial for mark in marks if mark != ".git" or checkout_at(workspace.path) for trial in _TRIALS[mark]
     )
     for trial in dict.fromkeys(needed):
         program = trial.split()[0]

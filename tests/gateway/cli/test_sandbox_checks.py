@@ -4,14 +4,15 @@ import pytest
 
 from gateway.cli.sandbox_checks import check_sandbox
 from gateway.settings import Settings
-from tests.core.sandboxing import Desk, repository, script, write
+from tests.core.sandboxing import Desk, Hosts, repository, script, write
 
 
 @pytest.fixture
 async def desk(tmp_path, monkeypatch):
-    desk = Desk(tmp_path, monkeypatch)
+    desk = Desk(tmp_path, monkeypatch, Hosts(tmp_path / "data"))
     await desk.open()
-    return desk
+    yield desk
+    await desk.hosts.aclose()
 
 
 async def findings(desk, **settings):
