@@ -99,7 +99,7 @@ async def test_a_worktree_that_cannot_be_made_is_reported_with_the_words(rig, gr
 async def test_a_file_sent_with_the_command_is_in_the_worktree_and_not_in_git_status(rig, group, shop):
     await rig.ask("/task read this", OWNER, group, files=[("bug report.txt", b"it breaks")])
     (folder,) = folders(rig)
-    assert (folder / "uploads/bug_report.txt").read_text() == "it breaks"
+    assert rig.uploads() == {"bug_report.txt": b"it breaks"} and not list(folder.glob("uploads/*"))
     assert git(folder, "status", "--short") == git(shop, "status", "--short") == ""
 
 
