@@ -6,7 +6,6 @@ from core.host.policy import Policy
 from core.host.repositories import checkouts
 from core.host.repositories.covering import synced
 from core.host.repositories.seats import News, Person, Shelf
-from core.host.sandbox.home import empty_folder
 
 
 def who(policy: Policy) -> bytes:
@@ -47,6 +46,4 @@ def carry(here: Here, settle: bool = False) -> list[News]:
 def forget(here: Here) -> None:
     """Erases everyone's own repositories for a workspace whose files are gone."""
     assert here.state
-    if (folder := Shelf(here.state, here.root).folder).exists():
-        empty_folder(folder)
-        folder.rmdir()
+    Shelf(here.state, here.root).erase()

@@ -14,6 +14,7 @@ from core.host.git_layout import GitCheckout, read_small, real_path
 from core.host.lifeline import uninterrupted
 from core.host.policy import Author
 from core.host.repositories.git import Git, confined_git
+from core.host.sandbox.home import empty_folder
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -99,6 +100,11 @@ class Shelf:
             with uninterrupted():
                 yield
 
+    def erase(self) -> None:
+        if (folder := self.folder).exists():
+            empty_folder(folder)
+            folder.rmdir()
+
     def tell(self, news: Sequence[News], person: Person) -> None:
         if news:
             waiting = dict.fromkeys([*self.take_news(person), *news])
@@ -154,11 +160,6 @@ class Seat:
         own, tree = self.inside / "own", self.desk.tree
         words = ["--bind", self.own, own, *stores, "--dir", tree, *mounts, "--chdir", tree]
         return confined_git(words, {"GIT_DIR": str(own), "GIT_WORK_TREE": str(tree)})
-
-
-def repositories_of(state: Path, workspace: Path) -> str:
-    """Names the folder, under the state folder, in which each `*/own` is one person's git folder."""
-    return f"workspaces/{_KEPT}/{Shelf(state, workspace).folder.name}/{_digest('.')}"
 
 
 def load(file: Path, kind: type[T], default: D) -> T | D:

@@ -18,7 +18,7 @@ from core.host.operations import Here, operation
 from core.host.repositories import checkouts
 from core.host.repositories.git import Git, desk_git
 from core.host.repositories.objects import bring
-from core.host.repositories.operations import asked_by, forget, who
+from core.host.repositories.operations import asked_by, who
 from core.host.repositories.positions import BRANCHES, GITLINK, read_position
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Seat, Shelf
@@ -59,7 +59,7 @@ def commit_at(here: Here) -> str:
 @operation(outside=True, seconds=1200)
 def create(here: Here, repository: Path, branch: str, start: str) -> None:
     """Checks the branch out, in place of all that is there. A new one begins at the commit `start`."""
-    remove.function(here, repository)
+    _remove(here, repository)
     if not (origin := acknowledged_checkout(repository)):
         raise GitError(f"{repository} is no longer a git repository.")
     git = desk_git(origin)
@@ -179,6 +179,10 @@ def _rescue(git: Git, branch: str, commit: str) -> None:
 
 @operation(outside=True, seconds=1200)
 def remove(here: Here, repository: Path) -> None:
+    _remove(here, repository)
+
+
+def _remove(here: Here, repository: Path) -> None:
     """The folder goes in one step, or a second run would save a half-deleted one as the task's work."""
     assert here.state
     folder, trash = here.root, here.root.with_name(f"{here.root.name}.removed")
@@ -186,7 +190,7 @@ def remove(here: Here, repository: Path) -> None:
     with Shelf(here.state, folder).locked(), suppress(FileNotFoundError):
         folder.rename(trash)
     _remove_tree(trash)
-    forget.function(here)
+    Shelf(here.state, folder).erase()
     for record in worktree_records(repository):
         if Path(os.fsdecode(record.read_bytes()).strip()).is_relative_to(folder):
             shutil.rmtree(record.parent)
