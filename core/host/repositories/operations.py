@@ -40,10 +40,3 @@ def carry(here: Here, settle: bool = False) -> list[News]:
         if settle:
             checkouts.after_commands(shelf)
         return shelf.take_news(person)
-
-
-@operation(outside=True, seconds=600)
-def forget(here: Here) -> None:
-    """Erases everyone's own repositories for a workspace whose files are gone."""
-    assert here.state
-    Shelf(here.state, here.root).erase()
