@@ -45,7 +45,7 @@ async def tasks(report):
         report.own(Row(f"{title} ÷ `git worktree add`", "×", at_most=1.5), spent / plain)
         card = await _command(rig, "/close", answer.place, "uncommitted")
         await rig.platform.press(OWNER, card, "Commit")
-        await rig.platform.shown(answer.place, "is closed")
+        await until(lambda: any("is closed" in each.text for each in rig.platform.seen))
         left = (_disk(rig.home / "data") - was) / 1e6
         report.own(Row("Left on disk by that task, once closed", "MB", at_most=1, decimals=2), left)
 

@@ -156,6 +156,8 @@ class Leftovers:
             failure = str(error)
 
         def report(tx: Tx) -> None:
+            for kept in () if failure else found:
+                _record(tx, replace(kept, discarded=())) if kept.ignored else _expire(tx, [kept])
             if request := self.requests.of(tx, asked.act):
                 key = "leftovers.failed" if failure else "leftovers.back"
                 about = places.about(tx.conversations.of_task(task.id)[0])
