@@ -30,6 +30,8 @@ async def tasks(report):
         await rig.start()
         await _command(rig, "/workspace shop", rig.platform.dm(OWNER), "shop")
         await rig.ask(steps=[Say(calls=[call("read", file_path="0/0.py")])])
+        # The first command makes the copy of /etc that all sandboxes share.
+        await _command(rig, "/run echo $((6 * 7))", rig.platform.dm(OWNER), "42")
         was, before, rig.thinking = _disk(rig.home / "data"), _cpu(), 0.5
         line = (shop / "0/0.py").read_text().splitlines()[-1]
         edit = call("edit", file_path="0/0.py", old_string=line, new_string="changed")
