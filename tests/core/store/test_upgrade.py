@@ -183,7 +183,9 @@ async def test_rights_links_and_standing_approvals_hold(upgraded):
     assert "again-2" in (await upgraded.reply("run it")).text
     accounts = await upgraded.read(lambda tx: [tx.accounts[f"{name}:{OWNER}"] for name in ("chat", "guild")])
     assert accounts[0].person == accounts[1].person
+    upgraded.guild.set_roles(busy.MEMBER, "s1", ["7"])
     for server, admitted in (("another", True), ("s1", False)):  # A role is lost only in its own server.
+        upgraded.guild.set_roles(busy.MEMBER, server, [])
         roleless = Sender(str(busy.MEMBER), "member", server=server)
         await upgraded.ask("hi", busy.MEMBER, upgraded.guild.group(8), sender=roleless)
         answers = await upgraded.ask("still in?", busy.MEMBER, upgraded.guild.dm(busy.MEMBER))

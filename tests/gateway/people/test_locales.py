@@ -11,6 +11,7 @@ import pytest
 import gateway
 from core.agents.acp.connection import AgentFault
 from core.engine.approvals import ALLOW, ALWAYS, DENY
+from core.host.repositories.seats import News
 from core.model.types import Fault
 from core.store.conversations import Goal, Kind
 from core.store.jobs import Job
@@ -77,6 +78,7 @@ def composed():
         keys("model", "choose", "unknown"),
         keys("mode", "choose", "unknown"),
         keys("notice", *(f"agent_{fault}" for fault in get_args(AgentFault))),
+        keys("notice", *(f"git_{kind}" for kind in values(News, "kind"))),
         keys("workspace", "choose", "unknown"),
     )
 
@@ -84,6 +86,7 @@ def composed():
 def spelt_out():
     parts = {id(part) for _, node in NODES if isinstance(node, ast.JoinedStr) for part in node.values}
     found = (literal(node) for _, node in NODES if id(node) not in parts)
+    found = set(found) - {"model.bin"}  # This is the name of a speech model's file.
     return {each for each in found if re.fullmatch(rf"({SECTIONS})\.[a-z_-]+", each)}
 
 
