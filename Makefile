@@ -10,8 +10,8 @@ run: .venv/has-run
 chat: .venv/has-run
 	@$(BIN)/sidegate chat
 
-# These start real gateways as processes, or mount disks.
-SLOW := tests/stories tests/chaos tests/gateway/delivery/test_small_disk.py
+# These start real gateways as processes, mount disks, or tell long stories.
+SLOW := tests/stories tests/chaos tests/gateway/delivery/test_small_disk.py tests/gateway/cli/test_released_folder.py
 test: .venv/has-test
 	$(BIN)/pytest -q -n auto --dist worksteal $(addprefix --ignore=,$(SLOW))
 

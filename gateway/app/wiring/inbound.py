@@ -31,7 +31,8 @@ class InboundPath:
         self._commands = in_order(command for command, _ in declared([*features, Help], Command))
         table = CommandTable([*features, Help(self._commands)])
         self.uploads = uploads = Uploads(parts.engine)
-        base.workspaces.scope, base.workspaces.shelved = base.spool.name, uploads.shelved
+        old_uploads = OldUploads(parts.engine, uploads)
+        base.workspaces.scope, base.workspaces.shelved = base.spool.name, old_uploads.shelved
         parts.engine.on_erase.append(uploads.erasing)
         parts.on_wipe.append(uploads.sweep)
         dispatcher = Dispatcher(
@@ -64,7 +65,7 @@ class InboundPath:
             Gatherer(base.store, requests, files, dispatcher, base.spool, base.redact),
             PromptQuotes(),
             uploads,
-            OldUploads(parts.engine),
+            old_uploads,
         ]
         admission = Admission(
             base.access, parts.outbox, DirectMessages(base.access, parts.outbox, base.platforms)
