@@ -57,6 +57,9 @@ async def body_of(workers: Workers, account: str, workspace: Workspace, skill: S
 
 def has_skill(workspace: Workspace, shared: Path | None, name: str) -> bool:
     """This goes by folder names and by what is known already, so that a transaction can ask."""
+    known = _known.get((workspace.id, shared and Path.cwd() / shared))
+    if known and any(name in (skill.name, skill.folder.name) for skill in known[0].skills):
+        return True
     own = (workspace.last_seen(f"{workspace.path}/{each}/{name}/SKILL.md") for each in reading.FOLDERS)
     stamps = (*own, reading.stamp(f"{shared}/{name}/SKILL.md") if shared else None)
     return "/" not in name and any(isinstance(each, tuple) for each in stamps)

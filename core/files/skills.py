@@ -4,8 +4,10 @@ Parsing them blocks, and runs in a worker. `core.files.catalogue` remembers the 
 """
 
 import re
+import textwrap
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,13 +16,17 @@ from core.support.errors import ToolError
 
 _PARSE_SECONDS = 2
 _DESCRIPTION_CHARACTERS = 1024
-_HEADER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_HEADER = re.compile(r"\s*---[^\S\n]*\n(.*?)^---[^\S\n]*$", re.DOTALL | re.MULTILINE)
+_ENTRY = re.compile(r"""^["']?([\w-]+)["']? *:(.*(?:\n(?![\w"'-]+ *:|#).*)*)""", re.MULTILINE)
+_FIELDS = ("name", "description", "disable-model-invocation")
 
 
 @dataclass(frozen=True, slots=True)
 class Skill:
     name: str
     description: str
+    manual: bool
+    """Only people may run it, so the model is not told of it."""
     folder: Path
     """This is relative to the workspace, unless the skill is shared."""
     shared: bool
@@ -75,21 +81,27 @@ def _header(text: str) -> re.Match[str]:
     return header
 
 
-def _parse(text: str, folder_name: str) -> tuple[str, str]:
-    """The name and the description."""
-    import yaml
-
-    try:
-        # This loader builds only strings, lists and maps: `name: 2048` stays text, and merges can't blow up.
-        fields = yaml.load(_header(text)[1], getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        cause = getattr(error, "problem", None) or "it can't be parsed"
-        raise ToolError(f"Its header is not valid YAML: {cause}. Quote values that hold a colon.") from None
-    if not isinstance(fields, dict):
+def _parse(text: str, folder_name: str) -> tuple[str, str, bool]:
+    """Returns the name, the description, and whether only people may run it."""
+    header = textwrap.dedent(_header(text)[1].replace("\xa0", " ").replace("\u3000", " "))
+    fields = {entry[1]: _value(entry[2]) for entry in _ENTRY.finditer(header) if entry[1] in _FIELDS}
+    if not fields:
         raise ToolError("Its header needs a name and a description.")
     name, description = fields.get("name") or folder_name, fields.get("description")
-    if not isinstance(name, str) or not re.fullmatch(r"\w[\w .-]{0,63}", name):
+    if not re.fullmatch(r"\w[\w .:-]{0,63}", name := name.partition(" #")[0].strip()):
         raise ToolError("Its name must be 1 to 64 letters, digits and hyphens.")
-    if not isinstance(description, str) or not 0 < len(description.strip()) <= _DESCRIPTION_CHARACTERS:
+    if not description or len(description) > _DESCRIPTION_CHARACTERS:
         raise ToolError(f"Its header needs a description of 1 to {_DESCRIPTION_CHARACTERS} characters.")
-    return name, " ".join(description.split()).encode(errors="replace").decode()
+    manual = fields.get("disable-model-invocation", "").lower().startswith(("true", "yes", "on", "1"))
+    return name, description.encode(errors="replace").decode(), manual
+
+
+def _value(written: str) -> str:
+    """Only quotes and blocks are read as YAML, since people write colons, brackets and `#` as plain text."""
+    import yaml
+
+    if written.lstrip().startswith(("'", '"', "|", ">")):
+        with suppress(yaml.YAMLError, RecursionError, ValueError):
+            if isinstance(value := yaml.load(f"key: {written}", yaml.BaseLoader)["key"], str):
+                written = value
+    return " ".join(written.split())

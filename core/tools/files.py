@@ -26,6 +26,7 @@ class Read(File):
 
 class Write(File):
     content: str
+    encoding: str | None = None
 
 
 class Edit(File):
@@ -59,7 +60,9 @@ class _FileTools:
 
     async def write(self, call: Write, context: Context) -> str:
         async with self._in_order(call, context):
-            return await context.workspace.call(editing.write, _name(call, context), call.content)
+            return await context.workspace.call(
+                editing.write, _name(call, context), call.content, call.encoding
+            )
 
     async def edit(self, call: Edit, context: Context) -> str:
         change = (call.old_string, call.new_string, bool(call.replace_all))

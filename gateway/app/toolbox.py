@@ -39,7 +39,7 @@ def builtin_tools(
             FetchGuard(engine.store, engine.questions),
             fake_ip=settings.fetch_fake_ip,
         ),
-        skill_tool(settings.skills_dir, workers),
+        skill_tool(settings.skills_dir, workers, engine.store),
         *shell_tools(engine, sandboxed=settings.sandbox),
         *goal_tools(engine),
         *agent_tools(engine, workers),

@@ -71,7 +71,6 @@ async def test_a_huge_line_is_passed_without_being_loaded(workspace):
     [
         ("crème;4 €", "cp1252"),
         ("苹果,4", "GBK"),
-        ("苹果,4", "utf-16"),
         ("a,4", "utf-16-le"),
         ("表,4", "cp932"),
     ],

@@ -46,8 +46,6 @@ async def test_skills_come_sorted_and_the_workspace_wins(discover, workspace, tm
         ("---\n---\n", "name and a description"),
         ("---\nname: a\n---\n", "description"),
         ("---\nname: [a]\ndescription: b\n---\n", "name"),
-        ("---\ndescription: a: b\n---\n", "YAML"),
-        pytest.param("---\ndescription: " + "[" * 600 + "\n---\n", "YAML", id="nested"),
         pytest.param("---\ndescription: " + "x" * 1025 + "\n---\n", "1024", id="long"),
     ],
 )

@@ -66,7 +66,7 @@ def limits_note(conversation: Conversation, profile: Profile) -> str:
 
 
 def briefing(catalogue: Catalogue) -> str:
-    listed = [f"- {skill.name}: {skill.description}" for skill in catalogue.skills]
+    listed = [f"- {skill.name}: {skill.description}" for skill in catalogue.skills if not skill.manual]
     sections = (
         catalogue.instructions
         and f"Instructions from the workspace's {catalogue.instructions_file}:\n{catalogue.instructions}",

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from core.host.errors import ToolError, require_room
+from core.host.files import lookalikes
 from core.host.git_layout import controls_git
 from core.host.operations import Here, operation
 from core.host.policy import TMP, UPLOADS
@@ -46,6 +47,8 @@ def resolve(reach: Reach, path: str) -> Path:
         real = Path(os.path.realpath(named))
         if uploaded := _uploaded(reach, Path(os.path.normpath(named))) or _uploaded(reach, real):
             real = Path(os.path.realpath(uploaded))
+        if not os.path.lexists(real) and (area := area_of(reach, real)):
+            real = Path(os.path.realpath(lookalikes.existing(area, real.relative_to(area))))
     except (ValueError, OSError, RecursionError):
         raise ToolError(f"{path!r} is not a usable path. Check its characters and links.") from None
     if not area_of(reach, real):
@@ -73,7 +76,7 @@ def _uploaded(reach: Reach, path: Path) -> Path | None:
     if not (folders and root / "uploads" in path.parents):
         return None
     inner = path.relative_to(root / "uploads")
-    found = next((each / inner for each in folders if os.path.lexists(each / inner)), None)
+    found = next(filter(os.path.lexists, (lookalikes.existing(each, inner) for each in folders)), None)
     return found or (None if has_own_uploads(root) else folders[0] / inner)
 
 

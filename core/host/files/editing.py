@@ -7,46 +7,59 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from unicodedata import normalize
 
 from core.host.errors import ToolError
-from core.host.files.access import explained, load, store
-from core.host.files.text import SNIFF_BYTES, is_document
+from core.host.files import lookalikes
+from core.host.files.access import explained, load, open_inside, resolve, store
+from core.host.files.form import Form, opened
+from core.host.files.text import is_document, is_picture
 from core.host.lifeline import uninterrupted
 from core.host.operations import Here, operation
 
 _EDIT_BYTES = 10_000_000
+_ALIKE_CHARACTERS = 10_000
+_PACKAGES = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp", ".epub", ".zip")
 
 
 @operation()
-def write(here: Here, path: str, content: str) -> str:
-    data = content.encode(errors="replace")
-    with _alone(here.root), uninterrupted():
-        store(here, path, data)
-    return f"Wrote {len(data):,} bytes to {path}."
+def write(here: Here, path: str, content: str, encoding: str | None = None) -> str:
+    with _alone(here.root):
+        form = _form_to_keep(here, path, encoding)
+        data = form.encode(content if "\r\n" in content else content.replace("\n", form.newline))
+        with uninterrupted():
+            store(here, path, data)
+    return f"Wrote {len(data):,} bytes to {path}{f' ({form})' if str(form) else ''}."
 
 
 @operation()
 def edit(here: Here, path: str, old_string: str, new_string: str, replace_all: bool) -> str:
-    old, new = (_flat(each.encode(errors="replace")) for each in (old_string, new_string))
+    old, new = (each.replace("\r\n", "\n") for each in (old_string, new_string))
     if not old:
         raise ToolError("old_string is empty. Give the text to replace, or use write.")
     if old == new:
         raise ToolError("old_string and new_string are the same, so nothing would change.")
     with _alone(here.root):
-        data = _editable(here, path)
-        count = _flat(data).count(old)
+        text, form = _editable(here, path)
+        flat = text.replace("\r\n", "\n")
+        if form.newline == "\r":
+            old, new = old.replace("\n", "\r"), new.replace("\n", "\r")
+        exact = old in flat or not lookalikes.plain(old) or len(old) > _ALIKE_CHARACTERS
+        wanted = re.compile(re.escape(old) if exact else lookalikes.pattern(old))
+        count = flat.count(old) if exact else len(wanted.findall(flat))
         if not count:
             raise ToolError(
                 f"old_string is not in {path}. Read the file and copy it exactly, spaces included."
             )
         if count > 1 and not replace_all:
             raise ToolError(f"old_string occurs {count} times in {path}. Add context, or set replace_all.")
-        if len(data) + count * (len(new) - len(old)) > _EDIT_BYTES:
+        if len(text.encode()) + count * (len(new.encode(errors="replace")) - len(old)) > _EDIT_BYTES:
             raise ToolError(f"That would take {path} over {_EDIT_BYTES:,} bytes. Use bash.")
-        changed = _replace(data, old, new)
+        changed = form.encode(_replace(text, wanted, old, new, form))
         with uninterrupted():
             store(here, path, changed)
-    return f"Replaced {count} {'occurrence' if count == 1 else 'occurrences'} in {path}."
+    note = "" if exact else " The file has look-alike characters there, kept where the text is unchanged."
+    return f"Replaced {count} {'occurrence' if count == 1 else 'occurrences'} in {path}.{note}"
 
 
 @contextmanager
@@ -62,35 +75,56 @@ def _alone(workspace: Path) -> Iterator[None]:
         os.close(folder)
 
 
-def _editable(here: Here, path: str) -> bytes:
-    """Only UTF-8 is edited, since the new text would otherwise put a second encoding in the file."""
+def _form_to_keep(here: Here, path: str, encoding: str | None) -> Form:
+    """Refuses a write that would destroy what the model has not seen."""
+    real, data = resolve(here, path), b""
+    if os.path.isfile(real):
+        named = os.path.basename(path)
+        if (
+            lookalikes.plain(named) == lookalikes.plain(real.name)
+            and len({normalize("NFC", each) for each in (named, real.name)}) > 1
+        ):
+            raise ToolError(
+                f"{real.name!a} exists, whose name only looks the same. Use edit, that name, or another."
+            )
+        with open_inside(here, path) as file, explained(path):
+            data = file.read(_EDIT_BYTES)
+    if is_document(data) or is_picture(data) or real.suffix.lower() in _PACKAGES:
+        raise ToolError(
+            f"{path} names a document, picture or archive, which plain text can't be. Nothing was changed. "
+            "Make or change it with a program in bash, or write to another name, such as a .md file."
+        )
+    try:
+        return opened(data, encoding, whole=len(data) < _EDIT_BYTES)[1]
+    except UnicodeError:
+        raise ToolError(
+            f"{path} is not {encoding or 'UTF-8'} text: it is in another encoding, or is binary. Nothing was "
+            "changed. Give the encoding that you read it with, or delete it first."
+        ) from None
+
+
+def _editable(here: Here, path: str) -> tuple[str, Form]:
+    """The encoding must be certain, since the new text would otherwise put a second one in the file."""
     data = load(here, path, _EDIT_BYTES)
     if is_document(data):
         raise ToolError(f"{path} is a document or an archive, not plain text. Change it with a program.")
-    with suppress(UnicodeDecodeError):
-        if "\0" not in data.decode()[:SNIFF_BYTES]:
-            return data
-    raise ToolError(
-        f"{path} is not UTF-8 text: it is in another encoding, or is binary. Nothing was changed. "
-        "Convert it first, with iconv in bash, or replace it whole with write."
-    )
+    try:
+        return opened(data)
+    except UnicodeError:
+        raise ToolError(
+            f"{path} is not UTF-8 text: it is in another encoding, or is binary. Nothing was changed. "
+            "Convert it first, with iconv in bash, or replace it whole with write and its encoding."
+        ) from None
 
 
-def _flat(data: bytes) -> bytes:
-    return data.replace(b"\r\n", b"\n")
-
-
-def _replace(data: bytes, old: bytes, new: bytes) -> bytes:
-    """Match whatever the line ends are, since `read` doesn't show them, and touch no other byte."""
-    flat = _flat(data)
-    returns = [found.start() - index for index, found in enumerate(re.finditer(b"\r\n", data))]
-    mostly_crlf = 2 * len(returns) > flat.count(b"\n")
-    new_crlf = new.replace(b"\n", b"\r\n")
-    result = bytearray()
-    done = 0
-    for found in re.finditer(re.escape(old), flat):
+def _replace(text: str, wanted: re.Pattern[str], old: str, new: str, form: Form) -> str:
+    """Match whatever the line ends are, since `read` doesn't show them, and touch no other character."""
+    returns = [found.start() - index for index, found in enumerate(re.finditer("\r\n", text))]
+    pieces, done = [], 0
+    for found in wanted.finditer(text.replace("\r\n", "\n")):
         start, end = (position + bisect_left(returns, position) for position in found.span())
-        crlf = b"\r\n" in data[start:end] if b"\n" in old else mostly_crlf
-        result += data[done:start] + (new_crlf if crlf else new)
+        crlf = "\r\n" in text[start:end] if "\n" in old else form.newline == "\r\n"
+        spelled = new if found[0] == old else lookalikes.respelled(found[0], old, new)
+        pieces += [text[done:start], spelled.replace("\n", "\r\n") if crlf else spelled]
         done = end
-    return bytes(result + data[done:])
+    return "".join(pieces) + text[done:]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from core.host.errors import ToolError
-from core.host.files import globs
+from core.host.files import globs, lookalikes
 from core.host.files.access import area_of, explained, resolve, shelves
 from core.host.operations import Here, operation
 from core.host.policy import TMP
@@ -31,7 +31,7 @@ _OPTIONS = (
     *("--no-require-git", "--no-ignore-global", "--no-ignore-exclude"),
 )
 _LINES = ("--with-filename", "--no-heading", "--line-number", "--column", "--crlf", "--engine=auto")
-_PLAIN_GLOB = re.compile(r"[\w*?.-]+")
+_PLAIN_GLOB = re.compile(r"[\w*?.]+", re.ASCII)
 
 _Result = tuple[str, str]
 """A file's path, and what is shown after it."""
@@ -49,7 +49,14 @@ def glob(here: Here, path: str, pattern: str, seconds: float) -> str:
 
 @operation(seconds=60)
 def grep(here: Here, path: str, expression: str, include: str | None, seconds: float) -> str:
-    return _Search(here, path, include).report([*_LINES, f"--regexp={expression}"], _matches, seconds)
+    search = _Search(here, path, include)
+    found = search.report([*_LINES, f"--regexp={expression}"], _matches, seconds)
+    if found == search.nothing() and (loose := lookalikes.loosened(expression)) != expression:
+        with suppress(ToolError):
+            alike = search.report([*_LINES, f"--regexp={loose}"], _matches, seconds)
+            if search.count:
+                return f"[No exact match. These have look-alike spaces, quotes, dashes or accents.]\n{alike}"
+    return found
 
 
 class _Search:
@@ -69,6 +76,8 @@ class _Search:
         self._base = self._label + self._inner
         self._pattern = (pattern or "").strip() if self._is_folder else ""
         self._wanted = self._filter()
+        self.count = 0
+        """The last report had this many results."""
 
     def report(self, options: list[str], parse: _Parser, seconds: float) -> str:
         """A search that runs out of time still gives what it has found."""
@@ -94,8 +103,9 @@ class _Search:
                 note = note or "[There are more. Narrow the pattern or the path.]"
                 break
             shown.append(path + rest)
+        self.count = len(shown)
         # File names need not be UTF-8.
-        return "\n".join([*shown, *filter(None, [note])]).encode(errors="replace").decode() or self._nothing()
+        return "\n".join([*shown, *filter(None, [note])]).encode(errors="replace").decode() or self.nothing()
 
     def _collect(self, found: list[_Result], options: list[str], parse: _Parser) -> None:
         def gather(into: list[_Result], most: int, *more: str) -> None:
@@ -165,18 +175,20 @@ class _Search:
             where = self._base or "the workspace"
             raise ToolError(f"{pattern} leads outside {where}. Give a relative pattern.")
         try:
-            return re.compile(globs.translate(pattern))
+            return re.compile(globs.translate(lookalikes.plain(pattern)))
         except (re.error, RecursionError) as error:
             raise ToolError(f"{pattern} is not a valid pattern ({error}). Escape literals with \\.") from None
 
     def _is_wanted(self, result: _Result) -> bool:
-        return not self._wanted or bool(self._wanted.fullmatch(result[0], len(self._base)))
+        return not self._wanted or bool(
+            self._wanted.fullmatch(lookalikes.plain(result[0][len(self._base) :]))
+        )
 
     def _order(self, result: _Result) -> tuple[bool, list[str], str]:
         *folders, name = result[0][len(self._base) :].split("/")
         return not _BULK.isdisjoint(folders), folders, name
 
-    def _nothing(self) -> str:
+    def nothing(self) -> str:
         rules = (each / name for each in (self._here.root, self._start) for name in (".gitignore", ".ignore"))
         if self._is_folder and any(map(os.path.exists, rules)):
             return "No matches outside ignored files. To search an ignored file or folder, give it as path."

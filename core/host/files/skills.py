@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from core.host.errors import ToolError
-from core.host.files.access import explained, open_inside, resolve
+from core.host.files.access import resolve
+from core.host.files.instructions import FILES, Instructions, text_of
 from core.host.messages import Stamp
 from core.host.operations import Here, operation
 
-FOLDERS = (".agents/skills", "skills")
+FOLDERS = (".agents/skills", "skills", ".claude/skills")
 HEADER_CHARACTERS = 8000
-_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+_DEPTH = 3
 _SKILLS = 100
 _WATCHED = 1000
 _SETTLED_NS = 50_000_000
-_INSTRUCTION_BYTES = 32_000
 _SKILL_BYTES = 45_000
 
 
@@ -49,14 +49,16 @@ def stamp(path: str) -> Stamp:
 
 def sources(workspace: Path) -> list[str]:
     """Where none of these exists, there is nothing to survey."""
-    return [f"{workspace}/{name}" for name in (*_INSTRUCTION_FILES, *FOLDERS)]
+    return [f"{workspace}/{name}" for name in (*FILES, *FOLDERS)]
 
 
 @operation(largest=2**23)
 def survey(here: Here) -> Survey:
     began, stamps = time.time_ns(), {path: stamp(path) for path in sources(here.root)}
     found = [each for folder in FOLDERS for each in _skills(here.root, Path(folder), stamps)]
-    return Survey(found, _if_settled(stamps, began), *_instructions(here.root))
+    instructions = Instructions(here.root, lambda path: stamps.update({path: stamp(path)}))
+    text, name = instructions.read()
+    return Survey([*found, *instructions.problems], _if_settled(stamps, began), text, name)
 
 
 def survey_shared(folder: Path) -> Survey:
@@ -67,12 +69,12 @@ def survey_shared(folder: Path) -> Survey:
 
 @operation()
 def load(here: Here, folder: Path) -> str:
-    return _text(here.root, str(folder / "SKILL.md"), _SKILL_BYTES)
+    return _load(here.root, folder)
 
 
 def load_shared(folder: Path) -> str:
     """The operator's own links may lead anywhere."""
-    return _text(Path(os.path.realpath(folder / "SKILL.md")).parent, str(folder / "SKILL.md"), _SKILL_BYTES)
+    return text_of(Path(os.path.realpath(folder / "SKILL.md")).parent, str(folder / "SKILL.md"), _SKILL_BYTES)
 
 
 def _if_settled(stamps: dict[str, Stamp], began: int) -> dict[str, Stamp] | None:
@@ -81,34 +83,37 @@ def _if_settled(stamps: dict[str, Stamp], began: int) -> dict[str, Stamp] | None
     return stamps if settled and len(stamps) <= _WATCHED else None
 
 
-def _instructions(workspace: Path) -> tuple[str, str]:
-    for name in _INSTRUCTION_FILES:
-        with suppress(ToolError):
-            return _text(workspace, name, _INSTRUCTION_BYTES).strip(), name
-    return "", ""
-
-
 def _skills(root: Path, label: Path, stamps: dict[str, Stamp]) -> Iterator[SkillFile | str]:
     """Every file that is looked for goes into `stamps`."""
-    shared = label.is_absolute()
     try:
-        entries = os.listdir(label if shared else resolve(root, str(label)))
+        folders = list(_folders(root, label, stamps, _DEPTH))
     except (FileNotFoundError, NotADirectoryError):
         return
     except (ToolError, OSError) as error:
         yield f"{label}: {getattr(error, 'strerror', error)}"
         return
-    files = {name: f"{root / label}/{name}/SKILL.md" for name in sorted(entries)}
-    stamps |= {file: stamp(file) for file in files.values()}
-    names = [name for name, file in files.items() if os.path.lexists(file) or _leads_nowhere(file)]
-    if len(names) > _SKILLS:
-        yield f"{label}: only the first {_SKILLS} of its {len(names)} skills are loaded."
-    for folder in (label / name for name in names[:_SKILLS]):
+    if len(folders) > _SKILLS:
+        yield f"{label}: only the first {_SKILLS} of its {len(folders)} skills are loaded."
+    for folder in folders[:_SKILLS]:
         try:
-            text = load_shared(folder) if shared else _text(root, str(folder / "SKILL.md"), _SKILL_BYTES)
+            text = load_shared(folder) if label.is_absolute() else _load(root, folder)
             yield SkillFile(folder, text[:HEADER_CHARACTERS])
         except ToolError as error:
             yield f"{folder}/SKILL.md: {error}"
+
+
+def _folders(root: Path, label: Path, stamps: dict[str, Stamp], depth: int) -> Iterator[Path]:
+    """A folder that is no skill may group some."""
+    for name in sorted(os.listdir(label if label.is_absolute() else resolve(root, str(label)))):
+        folder = f"{root / label}/{name}"
+        file = f"{folder}/SKILL.md"
+        stamps[file] = stamp(file)
+        if os.path.lexists(file) or _leads_nowhere(file):
+            yield label / name
+        elif depth > 1 and len(stamps) < _WATCHED and name[0] != "." and name != "node_modules":
+            stamps[folder] = stamp(folder)
+            with suppress(ToolError, OSError):
+                yield from _folders(root, label / name, stamps, depth - 1)
 
 
 def _leads_nowhere(file: str) -> bool:
@@ -116,8 +121,5 @@ def _leads_nowhere(file: str) -> bool:
     return not os.path.exists(os.path.dirname(file))
 
 
-def _text(root: Path, path: str, limit: int) -> str:
-    with open_inside(root, path) as file, explained(path):
-        data = file.read(limit + 1)
-    text = data[:limit].decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-    return f"{text}\n[Cut at {limit:,} bytes. The rest is in {path}.]" if len(data) > limit else text
+def _load(root: Path, folder: Path) -> str:
+    return text_of(root, str(folder / "SKILL.md"), _SKILL_BYTES)

@@ -1,6 +1,8 @@
 """Reading a file as text."""
 
 import io
+import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -16,6 +18,25 @@ DOCUMENT_BYTES = 50_000_000
 PDF = b"%PDF-"
 _ZIP, _OLD_OFFICE, _RTF = b"PK\3\4", b"\xd0\xcf\x11\xe0", b"{\\rtf"
 _PIECE_CHARACTERS = 2**16
+_PICTURE = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0{4}|....ftyp(hei[cx]|mif1|avif)",
+    re.S,
+)
+
+
+def is_picture(start: bytes) -> bool:
+    return bool(_PICTURE.match(start))
+
+
+def declared_encoding(start: bytes) -> str:
+    """A file is UTF-8 unless its byte-order mark says otherwise. The library's guesses are not taken."""
+    named = json.detect_encoding(start[:4])
+    return named if named in ("utf-16", "utf-32") else "utf-8-sig"
+
+
+def line_end(text: str) -> str:
+    """Beside line feeds, a lone CR ends no line, as in a progress bar."""
+    return "\r" if "\r" in text[: SNIFF_BYTES - 1] and "\n" not in text[:SNIFF_BYTES] else "\n"
 
 
 def is_document(start: bytes) -> bool:
@@ -30,8 +51,10 @@ def page(
     """Returns what `page_of` does, or the bytes of a document, which a worker must parse."""
     advice = "Read it with its encoding, such as cp1252, gbk or utf-16; latin-1 shows any byte."
     with open_inside(here, path) as file, explained(path), decoding(path, encoding, advice):
-        if is_document(file.read(SNIFF_BYTES)):
+        if is_document(start := file.read(SNIFF_BYTES)):
             return load(here, path, DOCUMENT_BYTES)
+        if is_picture(start):
+            raise ToolError(f"{path} is a picture, not text. A model that sees images can use read_image.")
         return page_of(pieces_of(file, encoding), path, line, column, limit)
 
 
@@ -54,13 +77,17 @@ def decoding(name: str, encoding: str | None, advice: str) -> Iterator[None]:
 def pieces_of(file: BinaryIO, encoding: str | None) -> Iterator[str]:
     """The text by lines. A long line comes in several pieces, so that it is never in memory whole."""
     file.seek(0)
+    encoding = encoding or declared_encoding(file.read(4))
+    file.seek(0)
     try:
-        text = io.TextIOWrapper(file, encoding or "utf-8-sig", newline="\n")
+        text = io.TextIOWrapper(file, encoding, newline="\n")
     except (LookupError, ValueError):
         raise ToolError(f"{encoding!r} is no text encoding. Use a name such as cp1252 or gbk.") from None
-    if "\0" in text.read(SNIFF_BYTES):
+    if "\0" in (start := text.read(SNIFF_BYTES)):
         raise UnicodeError  # Zero bytes are valid UTF-8, but only binary files and UTF-16 have them.
     text.seek(0)
+    if line_end(start) == "\r":
+        text.reconfigure(newline=None)
     yield from iter(partial(text.readline, _PIECE_CHARACTERS), "")
 
 
