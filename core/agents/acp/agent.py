@@ -12,6 +12,8 @@ from pydantic import ValidationError
 from core.agents.acp import prompts
 from core.agents.acp.asking import AgentRequests
 from core.agents.acp.connection import AgentError, AgentFault
+from core.agents.acp.content import Courier
+from core.agents.acp.late import LateWords
 from core.agents.acp.mirror import TurnMirror
 from core.agents.acp.pool import AgentPool
 from core.agents.acp.process import AgentLaunch, AgentProcess
@@ -53,6 +55,7 @@ class AcpAgent:
     clock: Clock
     redact: Redactor
     workspaces: Workspaces
+    courier: Courier
 
     async def run(self, turn: TurnHandle) -> None:
         requests = AgentRequests(turn, self.profiles, self.clock, self.redact)
@@ -122,8 +125,12 @@ class AcpAgent:
         state = await turn.state()
         blocks, heard = await self._blocks(turn, state, process, session, news, known=known)
         limit = self.profiles.config.max_tool_output_chars
+        send = partial(self.courier, state.conversation.id, state.turn)
+        earlier, process.late = process.late, LateWords(send)
+        if earlier:
+            await earlier.finish()
         async with turn.changing(state) as pause:
-            mirror = TurnMirror(turn, state, process.launch.name, self.redact, limit)
+            mirror = TurnMirror(turn, state, process.launch.name, self.redact, limit, send)
             return mirror, str(await PromptRun(turn, process, mirror, requests, pause, heard).run(blocks))
 
     async def _open(self, turn: TurnHandle, process: AgentProcess) -> tuple[AgentSession, bool]:

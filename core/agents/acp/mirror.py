@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from core.agents.acp import usage, wire
 from core.agents.acp.connection import AgentError
+from core.agents.acp.content import AgentFile, Send, in_words, part_of
 from core.agents.acp.programs import SERVED_TOOLS, TOOL_SERVER
 from core.agents.acp.wire import Json, ToolCall
 from core.engine.agent import TurnHandle, TurnState
@@ -22,6 +23,7 @@ PROVIDER = "acp"
 _MOST_CHARACTERS = 1_000_000
 _MOST_CALLS = 5000
 _MOST_TODOS = 100
+_MOST_FILES = 50
 _KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch")
 _ENDED = ("completed", "failed")
 
@@ -40,7 +42,13 @@ def served_tool(call: ToolCall) -> str:
 
 class TurnMirror:
     def __init__(
-        self, turn: TurnHandle, state: TurnState, agent: str, redact: Callable[[str], str], limit: int
+        self,
+        turn: TurnHandle,
+        state: TurnState,
+        agent: str,
+        redact: Callable[[str], str],
+        limit: int,
+        send: Send,
     ) -> None:
         """`limit` bounds each call's input and its output, in characters."""
         self.out: dict[str, str] = {}
@@ -48,6 +56,7 @@ class TurnMirror:
         self._turn, self._state, self._progress = turn, state, state.progress
         self._model = Model(name=agent, url="", id=agent)
         self._redact, self._limit = redact, limit
+        self._send, self._files = send, 0
         self._steps = state.turn.steps
         self._calls: dict[str, ToolCall] = {}
         self._printed: dict[str, Transcript] = {}
@@ -60,7 +69,13 @@ class TurnMirror:
     async def update(self, update: Json) -> None:
         match update.get("sessionUpdate"):
             case "agent_message_chunk":
-                self._write(wire.MessageChunk.model_validate(update))
+                chunk = wire.MessageChunk.model_validate(update)
+                if isinstance(part := part_of(chunk.content), AgentFile):
+                    self._files += 1
+                    if self._files > _MOST_FILES:
+                        raise AgentError("flooding")
+                    await self._send(part)
+                self._write(in_words(part), chunk.message_id)
             case "tool_call" | "tool_call_update":
                 await self.note(ToolCall.model_validate(update))
             case "plan":
@@ -103,11 +118,11 @@ class TurnMirror:
         await self._turn.say(Reply(text=text, provider=PROVIDER, cut=cut), self._model)
         return True
 
-    def _write(self, chunk: wire.MessageChunk) -> None:
+    def _write(self, text: str, message: str | None) -> None:
         """Two messages can follow each other with no call between them, as after steering."""
-        is_next = bool(self._pieces) and chunk.message_id != self._message
+        is_next = bool(self._pieces) and message != self._message
         is_next = is_next and not self._pieces[-1].endswith("\n\n")
-        piece, self._message = "\n\n" * is_next + chunk.content.text, chunk.message_id
+        piece, self._message = "\n\n" * is_next + text, message
         self._length += len(piece)
         if self._length > _MOST_CHARACTERS:
             raise AgentError("flooding")
@@ -164,7 +179,7 @@ def _status(given: str) -> Literal["pending", "in_progress", "completed"]:
 
 
 def _output(call: ToolCall) -> str:
-    parts = (each.content.text if each.content else each.path for each in call.content or ())
+    parts = (in_words(part_of(each.content)) if each.content else each.path for each in call.content or ())
     return "\n".join(filter(None, parts)) or as_text(call.raw_output)
 
 

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from core.agents.acp import wire
 from core.agents.acp.connection import LINE_BYTES, AgentConnection, AgentError
+from core.agents.acp.late import LateWords
 from core.agents.acp.programs import AgentProgram
 from core.agents.acp.wire import Json
 from core.host.belongings import Circumstances
@@ -74,7 +75,8 @@ class AgentProcess:
         self.launch = launch
         self.session = ""
         self.listener: SessionListener | None = None
-        """Between turns there is none. Updates are then dropped, and requests refused."""
+        """Between turns there is none. Updates then go to `late`, and requests are refused."""
+        self.late: LateWords | None = None
         self.options: dict[str, AgentOption] = {}
         self.commands: tuple[str, ...] = ()
         self.sandboxed = True
@@ -123,7 +125,7 @@ class AgentProcess:
             raise AgentError("refused", value)
         method, params = "session/set_config_option", {"configId": option.id, "value": value}
         if not option.id:
-            method, params = "session/set_mode", {"modeId": value}
+            method, params = f"session/set_{category}", {f"{category}Id": value}
         await self._request(method, {"sessionId": self.session, **params})
         self.options[category] = AgentOption(option.id, value, option.values)
 
@@ -173,6 +175,8 @@ class AgentProcess:
         finally:
             if self._connection:
                 await self._connection.close()
+            if self.late:
+                await self.late.finish()
 
     async def _spawn(self) -> Process:
         launch, program, workspace = self.launch, self.launch.program, self.workspace
@@ -209,6 +213,12 @@ class AgentProcess:
         if not (session := session or opened.session_id):
             raise AgentError("garbled", "no sessionId")
         self.session = session
+        self._note_options(opened)
+
+    def _note_options(self, opened: wire.OpenedSession) -> None:
+        if (models := opened.models) and models.available_models:
+            values = tuple(each.model_id for each in models.available_models)
+            self.options["model"] = AgentOption("", models.current_model_id, values[:_MOST_OFFERED])
         if modes := opened.modes:
             values = tuple(each.id for each in modes.available_modes)
             self.options["mode"] = AgentOption("", modes.current_mode_id, values[:_MOST_OFFERED])
@@ -225,8 +235,14 @@ class AgentProcess:
         if news.update.get("sessionUpdate") == "available_commands_update":
             names = (each.name for each in wire.CommandsUpdate.model_validate(news.update).available_commands)
             self.commands = tuple(name for name in names if name not in _NEVER_OFFERED)[:_MOST_OFFERED]
-        elif self.listener and news.session_id == self.session:
+        elif news.session_id != self.session:
+            return
+        elif news.update.get("sessionUpdate") == "config_option_update":
+            self._note_options(wire.OpenedSession.model_validate(news.update))
+        elif self.listener:
             await self.listener.update(news.update)
+        elif self.late:
+            self.late.update(news.update)
 
     async def _asked(self, method: str, params: Json) -> Json | None:
         if self.listener:

@@ -87,6 +87,7 @@ class PromptRun:
             for watcher in watchers:
                 watcher.cancel()
             if not prompt.done():  # This lets it save its history before it is killed.
+                process.late = None
                 connection.notify("session/cancel", {"sessionId": process.session})
                 await asyncio.wait([prompt], timeout=_CANCEL_SECONDS)
                 prompt.cancel()

@@ -72,10 +72,22 @@ class Modes(_Wire):
     available_modes: list[_Mode]
 
 
+class _Model(_Wire):
+    model_id: str
+
+
+class Models(_Wire):
+    """Agents that predate `configOptions` list their models so."""
+
+    current_model_id: str = ""
+    available_models: list[_Model] = []
+
+
 class OpenedSession(_Wire):
     session_id: str = ""
     config_options: list[ConfigOption] | None = None
     modes: Modes | None = None
+    models: Models | None = None
 
 
 class ListedSession(_Wire):
@@ -91,7 +103,18 @@ class SessionList(_Wire):
 
 
 class ContentBlock(_Wire):
+    """This is text, an image, audio, a link to a resource, or a resource and its contents."""
+
+    type: str = "text"
     text: str = ""
+    data: str = ""
+    blob: str = ""
+    mime_type: str | None = None
+    uri: str | None = None
+    name: str = ""
+    title: str | None = None
+    description: str | None = None
+    resource: "ContentBlock | None" = None
 
 
 class MessageChunk(_Wire):

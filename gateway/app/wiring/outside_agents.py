@@ -7,6 +7,7 @@ from core.agents.acp.pool import AgentPool
 from core.agents.acp.tool_server import ToolServer
 from gateway.app.base import Base
 from gateway.app.parts import Parts, Wiring
+from gateway.delivery.agent_posts import AgentPosts
 from gateway.features.agents.choosing import AgentCommand
 from gateway.features.agents.desk import DeskSessions
 from gateway.features.conversations import Conversations
@@ -25,6 +26,7 @@ def build(base: Base, parts: Parts) -> tuple[AcpAgent, Wiring]:
         base.clock,
         base.redact,
         base.workspaces,
+        AgentPosts(base.store, parts.outbox, base.redact, base.spool).post,
     )
     desk = DeskSessions(base.store, agent, base.policy, parts.requests)
 
