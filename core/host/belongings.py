@@ -12,12 +12,13 @@ from core.host import messages as m
 from core.host.errors import ToolError
 from core.host.files.access import has_own_uploads
 from core.host.operations import Here, operation
-from core.host.policy import UPLOADS, Mount, Policy
+from core.host.policy import EMPTY, UPLOADS, Mount, Policy
+from core.host.repositories.presence import at_work, make_mount_point
+from core.host.repositories.seats import Shelf
 from core.host.sandbox import logins, sessions
 from core.host.sandbox.home import empty_folder
 from core.host.sandbox.planner import under
 
-_EMPTY = "sandbox/empty"
 _HANDOVER_SECONDS = 10
 
 
@@ -52,10 +53,15 @@ class Belongings:
     @contextmanager
     def for_start(self, start: m.Start) -> Iterator[m.Start]:
         """The command must end within, if it is an outside agent."""
-        policy = self._with_uploads(self._traced(start.policy), start)
         with ExitStack() as held:
+            shelf = Shelf(self._state, start.policy.workspace)
+            if start.command.where == "sandbox":
+                held.enter_context(at_work(shelf))
+            policy = self._with_uploads(self._traced(start.policy), start)
             if (program := start.command.program) and start.command.where == "sandbox":
-                masks = [Mount(_EMPTY, policy.workspace / name) for name in program.masked]
+                for name in program.masked:
+                    make_mount_point(shelf, name)
+                masks = [Mount(EMPTY, policy.workspace / name) for name in program.masked]
                 policy = replace(policy, mounts=[*policy.mounts, *masks])
                 if program.lent:
                     # The home's last process may still be handing its login back.
@@ -82,8 +88,7 @@ class Belongings:
             return replace(policy, env={"UPLOADS": str(under(self._state, shelf)), **policy.env})
         mounts = [Mount(shelf, UPLOADS, True)]
         if filled and not has_own_uploads(policy.workspace):
-            with suppress(OSError):  # Then a command can start in it.
-                (policy.workspace / "uploads").mkdir(exist_ok=True)
+            make_mount_point(Shelf(self._state, policy.workspace), "uploads")
             mounts.append(Mount(shelf, policy.workspace / "uploads", True))
         return replace(policy, mounts=[*policy.mounts, *mounts])
 

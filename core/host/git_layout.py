@@ -13,6 +13,8 @@ ConfigEntry = tuple[str, str | None]
 """This is a key and its value. A key that stands alone has None, which git reads as true."""
 
 CONFIG_NAMES = ("config", "config.worktree")
+LOCKED = Path("/sandbox/locked")
+"""Where the operator's git folders are hidden, this holds a link to each path that they name."""
 _LARGEST_BYTES = 1_000_000
 _MOST_INCLUDES = 100
 
@@ -164,6 +166,8 @@ def controls_git(workspace: Path, real: Path) -> bool:
     if ".git" in map(str.casefold, inner.parts) or real.name == "HEAD":
         return True
     if any(is_git_folder(workspace / folder) for folder in inner.parents):
+        return True
+    if any(real.is_relative_to(link.readlink()) for link in LOCKED.glob("*")):
         return True
     checkouts = filter(None, map(checkout_at, real.parents))
     paths = (path for checkout in checkouts for path in control_paths(checkout))

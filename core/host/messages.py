@@ -170,6 +170,8 @@ class Refused(Message):
 class Ended(Message):
     code: int | None
     """This is None if the keeper itself was ended, as by a reboot."""
+    carried: bool = False
+    """The host has seen that the command left nothing in git to carry over or to tell."""
 
 
 @dataclass

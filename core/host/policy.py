@@ -9,6 +9,8 @@ HOME = Path("/sandbox/home")
 TMP = Path("/tmp")
 UPLOADS = Path("/sandbox/uploads")
 """A conversation's files are mounted here, and its ancestors' at this name with a number."""
+EMPTY = "sandbox/empty"
+"""This folder under the host's state folder is mounted over what is masked."""
 RECORDS = "sandbox/commands"
 """The commands that have a lease are kept here, under the host's state folder."""
 

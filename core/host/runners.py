@@ -21,10 +21,10 @@ from core.host.frames import Link
 from core.host.messages import Call
 from core.host.operations import Here
 from core.host.policy import HOME, Policy
-from core.host.repositories.covering import cover
+from core.host.repositories.covering import cover, git_folders
 from core.host.sandbox.bubblewrap import Bubblewrap, pinned_options
 from core.host.sandbox.environment import operator_environment
-from core.host.sandbox.planner import Planner
+from core.host.sandbox.planner import GitFolders, Planner
 
 _IDLE_SECONDS = 60
 _MOST_IDLE = 32
@@ -107,7 +107,9 @@ class Runners:
         elif self._bubblewrap.problem:
             key, runner = self._bare("bare", {"PATH": os.environ["PATH"], "HOME": os.path.expanduser("~")})
         else:
-            key, runner = self._confined(policy)
+            # Only Sidegate's own operations have no home. They alone see the operator's git folders.
+            unseen = git_folders(self._state, policy) if policy.home else None
+            key, runner = self._confined(policy, unseen)
             places = {target: Path(target) for target in here.places}
             here = replace(here, places=places, ripgrep=self._ripgrep and str(_RIPGREP))
         on_cancel(runner.interrupt)
@@ -137,12 +139,13 @@ class Runners:
     def _bare(self, key: str, environment: Mapping[str, str]) -> tuple[Hashable, _Runner]:
         return key, self._take(key) or _Runner([], _PACKAGE.parents[1], environment, [])
 
-    def _confined(self, policy: Policy) -> tuple[Hashable, _Runner]:
+    def _confined(self, policy: Policy, unseen: GitFolders | None) -> tuple[Hashable, _Runner]:
         own = {_CODE / "core/host": _PACKAGE} | ({_RIPGREP: Path(self._ripgrep)} if self._ripgrep else {})
-        plan = self._planner.for_operations(policy, _RUNTIME, own)
+        plan = self._planner.for_operations(policy, _RUNTIME, own, unseen)
         # A mount holds on to a folder that has been replaced, and comes off a file that has been.
         pinned = (each for each in plan.pinned if isinstance(each, Path))
         mounted = (policy.workspace, *self._planner.sources(policy).values(), *pinned, *policy.hidden)
+        mounted += tuple(unseen.hidden if unseen else ())
         key = (*plan.options, *map(_identity, mounted))
         if runner := self._take(key):
             return key, runner

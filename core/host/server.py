@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from queue import Empty, SimpleQueue
 
 from core.host import frames
@@ -18,6 +19,8 @@ from core.host.commands.spawner import Spawner
 from core.host.commands.starting import Commands
 from core.host.files.skills import stamp
 from core.host.frames import Link
+from core.host.policy import Policy
+from core.host.repositories.covering import has_nothing_to_carry
 from core.host.runners import Runners
 from core.host.sandbox.bubblewrap import Bubblewrap
 from core.host.sandbox.planner import Planner
@@ -56,6 +59,7 @@ class Channel:
 class Host:
     def __init__(self, setup: m.Setup, spawner: Spawner) -> None:
         os.environ.update(setup.environment)
+        self._state = setup.state
         planner = Planner(setup.state)
         self.bubblewrap = Bubblewrap(enabled=setup.sandbox)
         self.runners = Runners(setup.state, planner, self.bubblewrap, setup.ripgrep)
@@ -68,7 +72,8 @@ class Host:
                 channel.send(self.runners.call(self._belongings.for_call(request), channel.on_cancel))
             case m.Start():
                 with self._belongings.for_start(request) as start:
-                    self._relay(start.key, self._commands.start(start), channel)
+                    policy = None if start.command.program else start.policy
+                    self._relay(start.key, self._commands.start(start), channel, policy)
             case m.Attach():
                 self._relay(request.key, self._commands.attach(request.key), channel)
             case m.Release():
@@ -81,7 +86,7 @@ class Host:
             case _:
                 raise LookupError(f"{type(request).__name__} is no request")
 
-    def _relay(self, key: str, keeper: Link | None, channel: Channel) -> None:
+    def _relay(self, key: str, keeper: Link | None, channel: Channel, policy: Policy | None = None) -> None:
         """Joins the gateway to a keeper. For one that has gone, its record speaks."""
 
         def pass_on(keeper: Link) -> None:
@@ -93,6 +98,9 @@ class Host:
             threading.Thread(target=pass_on, args=[keeper], daemon=True).start()
             last = b""
             while message := keeper.receive():
+                if policy and isinstance(ended := m.decode(message), m.Ended):
+                    with suppress(OSError):  # The gateway then asks.
+                        message = replace(ended, carried=has_nothing_to_carry(self._state, policy)).encode()
                 channel.send(last := message)
             keeper.close()
             if last and isinstance(m.decode(last), m.Ended | m.Failed):

@@ -87,7 +87,7 @@ class _Shell:
         code = await engine.jobs.foreground(context, description, process, seconds)
         late = f"[Timed out after {seconds:g} s, and was ended. Use run_in_background for long work.]"
         ending = late if code is None else f"[exit code {code}]"
-        news = await self._carry(context)
+        news = "" if process.carried else await self._carry(context)
         return Output(f"{process.output.read()[0]}\n{news}{ending}".lstrip("\n"), failed=code != 0)
 
     async def _carry(self, context: Context, *, settle: bool = False) -> str:

@@ -39,6 +39,7 @@ class Reach:
 class HostedProcess:
     def __init__(self, reach: Reach, request: m.Start | m.Attach) -> None:
         self.output = Transcript()
+        self.carried = False
         self._reach, self._request = reach, request
         self._lasting = isinstance(request, m.Attach) or bool(request.command.lease)
         self._channel: Channel | None = None
@@ -168,6 +169,7 @@ class HostedProcess:
                 self._note_refused(message)
             case m.Ended() if message.code is not None:
                 self._outcome = message.code if 0 <= message.code < 256 else _KILLED
+                self.carried = message.carried
             case m.Ended() | m.Unknown():
                 self._outcome = CommandLost("The command was cut off, and its outcome is unknown.")
             case m.Failed():

@@ -43,6 +43,10 @@ class Process(Protocol):
     @property
     def output(self) -> Transcript: ...
 
+    @property
+    def carried(self) -> bool:
+        """Whether it is known to have ended with nothing in git to carry over."""
+
     async def wait(self) -> int:
         """Returns the exit code, or 128 plus the signal. Cancelling this leaves the command running."""
 

@@ -59,3 +59,10 @@ async def test_a_workspaces_configuration_is_hidden_once_a_user_could_have_writt
         (folder / ".codex/config.toml").write_text("planted")
     assert "planted" in await run(rig, "cat .codex/config.toml")
     assert "No such file" in await run(rig, "cat .codex/config.toml", OWNER, group)
+
+
+async def test_an_owners_turn_is_refused_where_users_write_until_its_configuration_is_named(rig):
+    await begin(rig, mode="reckless", workspace_config=None)
+    await rig.ask("/agent coder", OWNER, group := rig.chat.group())
+    assert "42" in await run(rig, "echo $((6 * 7))")
+    assert "workspace_config" in await run(rig, "echo $((6 * 7))", OWNER, group)

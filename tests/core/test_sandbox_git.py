@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from core.host.files import access, uploads
+from core.host.files import uploads
 from core.support.errors import ToolError
 from core.workspace.workspaces import WorkspaceOptions
 from tests.core.sandboxing import git, printed, repository, script, write
@@ -213,4 +213,3 @@ async def test_file_tools_cannot_change_what_git_runs(desk, project, path):
         await call(uploads.store, path, b"x")
     for ordinary in (".gitignore", ".github/config", "tools/other", "src/hooks/pre-commit"):
         await call(uploads.store, ordinary, b"x")
-    assert await call(access.fetch, ".git/config", 10_000)

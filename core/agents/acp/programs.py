@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from core.host.errors import ToolError
 from core.host.policy import Program
 from core.host.sandbox.programs import find_program
 
@@ -35,7 +36,7 @@ class AgentProgram:
     wary_env: Mapping[str, str] = field(default_factory=dict)
     """This and the next two keep it from reading configuration that a user could have written."""
     wary_meta: Mapping[str, Any] = field(default_factory=dict)
-    masked: Sequence[str] = ()
+    masked: Sequence[str] | None = None
     package: str = ""
     sandbox_note: str = ""
     """It is told this at the start of a session in the sandbox."""
@@ -46,6 +47,11 @@ class AgentProgram:
 
     def for_host(self, *, owner: bool, wary: bool, session: str) -> Program:
         """A folder that no preset describes can't be taken apart, and is given whole."""
+        if owner and wary and self.masked is None and not (self.wary_env or self.wary_meta):
+            raise ToolError(
+                "Users can change this workspace, and could have left it commands to run in an owner's turn. "
+                "Name the folders that it loads settings from in its workspace_config, or [] for none."
+            )
         state = self.state if owner else ()
         usual = {
             each.expanduser(): each
@@ -63,7 +69,7 @@ class AgentProgram:
             login=self.login,
             sessions=self.sessions,
             session=session,
-            masked=self.masked if wary else (),
+            masked=(self.masked or ()) if wary else (),
         )
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from core.host.commands.loopback import Loopback, adopt_orphans, receive_socket, send_socket
+from core.host.commands.syscalls import seccomp_filter
 from core.host.messages import Message
 from core.host.policy import Limits, Network
 from core.host.sandbox.bubblewrap import Anchor, pinned_options
@@ -94,6 +95,10 @@ class SandboxedRun:
             pins, descriptors = pinned_options(launch.pinned, held)
             words = [*launch.bubblewrap[1:], *pins, "--chdir", str(launch.folder), "--die-with-parent"]
             words += ["--as-pid-1", "--info-fd", str(self._info), *(["--share-net"] if loopback else [])]
+            if rules := seccomp_filter():
+                held.callback(os.close, filtering := os.memfd_create("seccomp"))
+                os.pwrite(filtering, rules, 0)
+                words, descriptors = [*words, "--seccomp", str(filtering)], [*descriptors, filtering]
             held.callback(os.close, options := os.memfd_create("options"))
             # Variables are set only inside, since one such as LD_PRELOAD would also act on bubblewrap itself.
             size = os.pwrite(options, _encoded([*words, *_setting(launch.environment)]), 0)

@@ -23,6 +23,8 @@ from core.host.errors import ToolError
 from core.host.files.access import resolve
 from core.host.frames import Link
 from core.host.policy import RECORDS
+from core.host.repositories.outside import with_pinned_git
+from core.host.repositories.seats import Person, Shelf
 from core.host.sandbox import environment as variables
 from core.host.sandbox.bubblewrap import Bubblewrap
 from core.host.sandbox.planner import Planner, under
@@ -32,10 +34,12 @@ from core.host.sandbox.registries import Carried, Registries
 _KEY = re.compile(r"[\w-]{1,64}", re.ASCII)
 _MOST_LOOPBACKS = 64
 _ANSWER_SECONDS = 5
+_NO_EDITOR = {"GIT_EDITOR": "true"}
 
 
 class Commands:
     def __init__(self, setup: m.Setup, planner: Planner, bubblewrap: Bubblewrap, spawner: Spawner) -> None:
+        self._state = setup.state
         self._folder = under(setup.state, f"{RECORDS}/{setup.scope}")
         self._proxies = {**variables.proxy_variables(), **setup.proxies}
         self._planner, self._bubblewrap, self._spawner = planner, bubblewrap, spawner
@@ -146,9 +150,14 @@ class Commands:
             lease=command.lease,
         )
         if command.where == "outside":
-            return replace(launch, environment=variables.operator_environment())
+            environment = variables.operator_environment() | _NO_EDITOR
+            shelf, person = Shelf(self._state, policy.workspace), Person(policy.author, policy.owner)
+            environment["PATH"] = with_pinned_git(shelf, person, environment["PATH"])
+            return replace(launch, environment=environment)
         if command.where == "bare":
-            environment = variables.with_variables(variables.minimal_environment(proxies=True), policy.env)
+            environment = variables.with_variables(
+                variables.minimal_environment(proxies=True) | _NO_EDITOR, policy.env
+            )
             environment = installation.applied_to(variables.with_direct_loopback(environment))
             return replace(launch, environment=environment)
         if self._bubblewrap.problem:

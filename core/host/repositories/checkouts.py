@@ -1,7 +1,5 @@
 """Which of the repositories in a workspace are the operator's. The shelf must be locked."""
 
-import os
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +8,8 @@ from core.host.errors import GitError, ToolError
 from core.host.git_layout import GitCheckout, acknowledged_checkout, is_git_folder, real_path
 from core.host.repositories import strays
 from core.host.repositories.git import desk_git
+from core.host.repositories.presence import is_in_use, make_mount_point, remove_mount_points
 from core.host.repositories.seats import News, Person, Shelf, load, save
-
-_STARTING_SECONDS = 0.1
 
 
 @dataclass(slots=True)
@@ -51,16 +48,14 @@ def before_command(shelf: Shelf, person: Person) -> Survey:
     survey, root, marker = surveyed(shelf), shelf.root, shelf.root / ".git"
     if marker.is_symlink():
         raise ToolError(f"{marker} is a link, which the sandbox can't protect. Make it a folder.")
-    if not marker.exists():
-        with suppress(OSError):  # Where Sidegate can't make it, no command can.
-            marker.mkdir()
-    (started := shelf.folder / "started").touch()
+    make_mount_point(shelf, ".git")
     if survey.since and survey.person == person:
         return survey
     if survey.since:
         clear_strays(shelf, survey)
     else:
-        found = _nested(shelf, survey)
+        (started := shelf.folder / "started").touch()
+        found = _nested(shelf, strays.search(root, places(shelf, survey)))
         is_own_folder = root.is_relative_to(shelf.homes)
         new = [name for name in found if name not in survey.made]
         new = [name for name in new if not is_own_folder or (root / name / ".git").is_file()]
@@ -68,7 +63,6 @@ def before_command(shelf: Shelf, person: Person) -> Survey:
         survey.nested, survey.made = sorted({*kept, *new}), sorted(set(found) - set(new))
         survey.above = not is_own_folder and not is_git_folder(marker) and _is_tracked_above(root)
         survey.since = started.stat().st_ctime_ns
-        started.touch()
     survey.person = person
     save(shelf.folder / "survey", survey)
     return survey
@@ -76,37 +70,26 @@ def before_command(shelf: Shelf, person: Person) -> Survey:
 
 def after_commands(shelf: Shelf) -> None:
     if (survey := surveyed(shelf)).since:
-        time.sleep(max(0, min(_STARTING_SECONDS, _last_start(shelf) + _STARTING_SECONDS - time.time())))
         is_quiet = not is_in_use(shelf)
-        clear_strays(shelf, survey)
-        survey.made, survey.since = _nested(shelf, survey), 0 if is_quiet else survey.since
+        survey.made = _nested(shelf, clear_strays(shelf, survey))
+        survey.since = 0 if is_quiet else survey.since
         save(shelf.folder / "survey", survey)
+        if is_quiet:
+            remove_mount_points(shelf)
 
 
-def clear_strays(shelf: Shelf, survey: Survey) -> None:
-    changed = strays.make_harmless(shelf.root, places(shelf, survey), survey.since)
+def clear_strays(shelf: Shelf, survey: Survey) -> list[Path]:
+    """Returns all that it found."""
+    found = strays.search(shelf.root, covered := places(shelf, survey))
+    changed = strays.make_harmless(shelf.root, found, covered, survey.since)
     if survey.person:
         shelf.tell([News("stray", str(each.relative_to(shelf.root))) for each in changed], survey.person)
+    return found
 
 
-def is_in_use(shelf: Shelf) -> bool:
-    """Whether any sandbox has one of its repositories mounted. A sandbox's first process is `sh`."""
-    name = f"/{shelf.folder.name}/".encode()
-    for process in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
-        with suppress(OSError):
-            is_first = Path(f"/proc/{process}/comm").read_bytes() == b"sh\n"
-            if is_first and name in Path(f"/proc/{process}/mountinfo").read_bytes():
-                return True
-    return False
-
-
-def _last_start(shelf: Shelf) -> float:
-    return (shelf.folder / "started").stat().st_mtime
-
-
-def _nested(shelf: Shelf, survey: Survey) -> list[str]:
-    found = strays.search(shelf.root, places(shelf, survey))
-    return [str(each.parent.relative_to(shelf.root)) for each in found if each.name == ".git"]
+def _nested(shelf: Shelf, found: list[Path]) -> list[str]:
+    markers = (each for each in found if each.name == ".git" and each.exists())
+    return [str(each.parent.relative_to(shelf.root)) for each in markers]
 
 
 def _around(folder: Path) -> GitCheckout | None:

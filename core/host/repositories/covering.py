@@ -3,17 +3,18 @@
 import os
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from core.host.errors import GitError, GitMissing
 from core.host.git_layout import checkout_at, control_paths, git_controls, real_path
-from core.host.policy import Policy
+from core.host.policy import EMPTY, Policy
 from core.host.repositories import checkouts
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Glance, News, Person, Seat, Shelf, load
-from core.host.repositories.syncing import sync
+from core.host.repositories.syncing import is_in_step, sync
 from core.host.sandbox.bubblewrap import Anchor
-from core.host.sandbox.planner import Cover
+from core.host.sandbox.planner import Cover, GitFolders
 
 _MOST_REPOSITORIES = 50
 """Any further ones in a workspace are read-only."""
@@ -35,11 +36,40 @@ def cover(state: Path, policy: Policy) -> Cover:
                 hidden = [each / ".git" for each in places]
                 pins |= {each: each for each in inner if not any(map(each.is_relative_to, hidden))}
             if desk:
-                seat = shelf.seat(place, desk, person)
+                masked = _masked(policy) if place == shelf.root else []
+                seat = shelf.seat(place, desk, replace(person, masked=masked))
                 glance = synced(seat, places, policy)
                 mounts |= _mounts(seat, glance)
                 pins |= _pins(seat, glance, places)
     return Cover(mounts, _anchored(policy, pins))
+
+
+def _masked(policy: Policy) -> list[str]:
+    targets = (each.target for each in policy.mounts if each.source == EMPTY)
+    return [str(each.relative_to(policy.workspace)) for each in targets if any(each.glob("*"))]
+
+
+def git_folders(state: Path, policy: Policy) -> GitFolders:
+    """Returns the operator's, which may hold tokens and keys. This starts no search."""
+    shelf = Shelf(state, root := policy.workspace)
+    inner = [
+        found for each in checkouts.places(shelf, checkouts.surveyed(shelf)) if (found := checkout_at(each))
+    ]
+    folders = {each for found in inner for each in (found.git_folder, found.common_folder)}
+    around = filter(None, map(checkout_at, root.parents))
+    locked = {path for found in (*inner, *around) for path in control_paths(found)} | folders
+    hidden = (each for each in folders if root in each.parents and folders.isdisjoint(each.parents))
+    return GitFolders(sorted(filter(Path.is_dir, hidden)), [each for each in locked if root in each.parents])
+
+
+def has_nothing_to_carry(state: Path, policy: Policy) -> bool:
+    shelf, person = Shelf(state, policy.workspace), Person(policy.author, policy.owner)
+    survey = checkouts.surveyed(shelf)
+    for place in checkouts.places(shelf, survey):
+        desk = checkouts.desk_at(shelf, place, person, survey)
+        if desk and not all(map(is_in_step, shelf.seats_of(place, desk, person))):
+            return False
+    return not shelf.has_news(person)
 
 
 def synced(seat: Seat, places: list[Path], policy: Policy) -> Glance:

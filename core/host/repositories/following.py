@@ -89,6 +89,8 @@ def _checkout_lines(seat: Seat, staged: Path, own: Position, desk: Position) -> 
         if seat.place != seat.desk.tree:
             others = quote(f":(exclude,literal){seat.place.relative_to(seat.desk.tree)}")
             lines.append(f"git ls-files -z -- {others} | git update-index -z --skip-worktree --stdin")
+        if masked := [f":(literal){seat.place / name}" for name in seat.person.masked]:
+            lines.append(f"git ls-files -z -- {join(masked)} | git update-index -z --skip-worktree --stdin")
     return lines
 
 

@@ -35,7 +35,7 @@ def carry(here: Here, settle: bool = False) -> list[News]:
         survey = checkouts.surveyed(shelf)
         for place in (places := checkouts.places(shelf, survey)):
             desk = checkouts.desk_at(shelf, place, person, survey)
-            if desk and (seat := shelf.seat(place, desk, person)).own.exists():
+            for seat in shelf.seats_of(place, desk, person) if desk else ():
                 synced(seat, places, policy)
         if settle:
             checkouts.after_commands(shelf)

@@ -5,7 +5,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -38,6 +38,8 @@ class News:
 class Person:
     author: Author
     owner: bool
+    masked: list[str] = field(default_factory=list)
+    """These paths look empty to their outside agent, whose own repository takes them as unchanged."""
 
     @property
     def is_operator(self) -> bool:
@@ -110,6 +112,9 @@ class Shelf:
             waiting = dict.fromkeys([*self.take_news(person), *news])
             save(self.folder / f"news-{_name_of(person)}", list(waiting)[-_MOST_NEWS:])
 
+    def has_news(self, person: Person) -> bool:
+        return (self.folder / f"news-{_name_of(person)}").exists()
+
     def take_news(self, person: Person) -> list[News]:
         news: list[News] = load(file := self.folder / f"news-{_name_of(person)}", list[News], [])
         file.unlink(missing_ok=True)
@@ -117,7 +122,19 @@ class Shelf:
 
     def seat(self, place: Path, desk: GitCheckout, person: Person) -> "Seat":
         key = _digest(str(place.relative_to(self.root)))
-        return Seat(self, place, desk, person, self.folder / key / _name_of(person), _INSIDE / key)
+        name = _name_of(person) + (f"-{_digest(ascii(person.masked))}" if person.masked else "")
+        return Seat(self, place, desk, person, self.folder / key / name, _INSIDE / key)
+
+    def seats_of(self, place: Path, desk: GitCheckout, person: Person) -> list["Seat"]:
+        """Returns those that exist of this person's, and of their outside agents'."""
+        plain = self.seat(place, desk, person)
+        records = (
+            load(file, Record, None) for file in plain.folder.parent.glob(f"{plain.folder.name}-*/record")
+        )
+        masked = [
+            self.seat(place, desk, replace(person, masked=each.person.masked)) for each in records if each
+        ]
+        return [each for each in (*masked, plain) if each.own.exists()]
 
     def seats(self, place: Path, desk: GitCheckout) -> list["Seat"]:
         """Returns that of everyone who has run a command there."""

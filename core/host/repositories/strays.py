@@ -36,9 +36,9 @@ def search(root: Path, covered: Collection[Path]) -> list[Path]:
     return sorted({*folders, *(each for each in found if each.name == ".git")})
 
 
-def make_harmless(root: Path, covered: Collection[Path], since: int) -> list[Path]:
+def make_harmless(root: Path, found: list[Path], covered: Collection[Path], since: int) -> list[Path]:
     """Renames whatever would make git run a program in those that changed since then. Returns them."""
-    scripts = {each: list(_remedies(root, each)) for each in search(root, covered) if _changed(each, since)}
+    scripts = {each: list(_remedies(root, each)) for each in found if _changed(each, since)}
     if changed := [each for each, lines in scripts.items() if lines]:
         pinned = [word for each in covered for word in ("--ro-bind-try", each / ".git", each / ".git")]
         aside = f'aside() {{ mv -fT --backup=numbered -- "$1" "$1{_SUFFIX}"; }}'

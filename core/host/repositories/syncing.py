@@ -56,6 +56,12 @@ def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) ->
     return glance
 
 
+def is_in_step(seat: Seat) -> bool:
+    if not (is_git_folder(seat.desk.git_folder) or is_git_folder(seat.own)):
+        return True
+    return load(seat.folder / "glance", Glance, Glance()).stamps == _stamps(seat)
+
+
 def _stamps(seat: Seat) -> list[str]:
     return [stamp_of(seat.desk.git_folder, seat.desk.common_folder), stamp_of(seat.own)]
 

@@ -20,6 +20,7 @@ from core.host.repositories.git import Git, desk_git
 from core.host.repositories.objects import bring
 from core.host.repositories.operations import asked_by, who
 from core.host.repositories.positions import BRANCHES, GITLINK, read_position
+from core.host.repositories.presence import is_in_use
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Seat, Shelf
 from core.host.repositories.syncing import sync
@@ -109,7 +110,7 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
                 continue
             seats = shelf.seats(place, checkout) if sandboxed else []
             mine = shelf.seat(place, checkout, person)
-            if not checkouts.is_in_use(shelf):
+            if not is_in_use(shelf):
                 _unlock(checkout, seats)
             for seat in (*seats, mine) if sandboxed else ():
                 sync(seat, places, policy.changeable)

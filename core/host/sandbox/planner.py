@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from core.host.errors import ToolError
-from core.host.git_layout import acknowledged_checkout, real_path
+from core.host.git_layout import LOCKED, acknowledged_checkout, real_path
 from core.host.policy import HOME, Policy
 from core.host.sandbox import etc
 from core.host.sandbox.bubblewrap import Anchor
@@ -39,6 +39,13 @@ class Cover:
 
     mounts: Mapping[Path, list[str]]
     pinned: Sequence[Path | Anchor]
+
+
+@dataclass(frozen=True, slots=True)
+class GitFolders:
+    hidden: Sequence[Path]
+    locked: Sequence[Path]
+    """These paths in the workspace decide what git runs."""
 
 
 def under(state: Path, name: str) -> Path:
@@ -90,16 +97,23 @@ class Planner:
             home.linking(view.paths) if home else "",
         )
 
-    def for_operations(self, policy: Policy, runtime: Sequence[Path], own: Mapping[Path, Path]) -> Plan:
+    def for_operations(
+        self, policy: Policy, runtime: Sequence[Path], own: Mapping[Path, Path], unseen: GitFolders | None
+    ) -> Plan:
         """An operation sees the workspace and the mounts, and else only the programs that it needs."""
         tools = None if _is_git_in_system() else self._current_toolchains(_anyones(policy))
         writable = (policy.workspace,) if os.path.isdir(policy.workspace) else ()
         marker, checkout = policy.workspace / ".git", acknowledged_checkout(policy.workspace)
         git = [checkout.common_folder] if checkout and checkout.common_folder != marker else []
-        pinned = [path for path in (marker, *git) if root_of(path, writable)]
+        git, hidden = ([], unseen.hidden) if unseen else (git, ())
+        pinned = [path for path in (marker, *git) if root_of(path, writable) and path not in hidden]
         view, path_variable = self._view(policy, writable, (*runtime, *git), tools)
         mounts = {target: ["--ro-bind", str(source)] for target, source in own.items()}
+        mounts |= {path: ["--tmpfs"] for path in hidden}
+        locked = enumerate(sorted(unseen.locked) if unseen else ())
+        mounts |= {LOCKED / str(number): ["--symlink", str(path)] for number, path in locked}
         options = self._options(policy, view, {"gitconfig": b"", "gitignore": b""}, mounts)
+        options += [word for path in hidden for word in ("--remount-ro", str(path))]
         return Plan(options, pinned, {"LANG": "C.UTF-8", "PATH": path_variable})
 
     def _view(

@@ -93,6 +93,9 @@ class AgentEntry(Section):
     state: v.Commas[v.Folder] | None = Field(
         None, description="Folders with its login, for owners' turns; any but the preset's are given whole"
     )
+    workspace_config: v.Commas[Annotated[str, Field(pattern=r"^\.?\w[\w.-]*$")]] | None = Field(
+        None, description="A workspace's folders that it loads settings from; hidden where users can write"
+    )
     mode: str | None = Field(
         None, description="The mode that it starts in; the preset's, which asks, if unset"
     )
@@ -111,6 +114,7 @@ class AgentEntry(Section):
             read=self.read,
             hosts=self.hosts,
             state=preset.state if self.state is None else self.state,
+            masked=preset.masked if self.workspace_config is None else self.workspace_config,
             mode=self.mode or preset.mode,
             unsandboxed=self.unsandboxed,
         )

@@ -203,7 +203,8 @@ async def test_an_answer_too_large_to_store_says_so(rig, disk):
     [
         "yes > log",
         "yes > /tmp/log",
-        "fallocate -l 1G log",
+        "fallocate --posix -l 1G log",
+        "for n in 1 2 3 4 5 6; do fallocate --posix -l 3M $n; sleep .01; done",
         "for n in $(seq 999); do head -c 200000 /dev/zero > $n; sleep .01; done",
     ],
 )

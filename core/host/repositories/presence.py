@@ -1,0 +1,64 @@
+"""Whether commands are at work in a workspace, and the empty folders that their mounts need meanwhile."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from core.host.repositories.seats import Shelf
+
+_PARTING_TRIES, _PAUSE_SECONDS = 20, 0.01
+
+
+@contextmanager
+def at_work(shelf: Shelf) -> Iterator[None]:
+    """A command counts from before its mounts are planned, however slowly its sandbox starts."""
+    shelf.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(shelf.folder / "at-work", "wb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        yield
+
+
+def is_in_use(shelf: Shelf) -> bool:
+    """The lock is let go a moment after a command's end is told, and a job from before a restart has none."""
+    if not shelf.folder.exists():
+        return False
+    with open(shelf.folder / "at-work", "wb") as lock:
+        for _ in range(_PARTING_TRIES):
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            time.sleep(_PAUSE_SECONDS)
+        else:
+            return True
+    return _is_mounted(shelf)
+
+
+def _is_mounted(shelf: Shelf) -> bool:
+    """A sandbox's first process is `sh`."""
+    name = f"/{shelf.folder.name}/".encode()
+    for process in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+        with suppress(OSError):
+            is_first = Path(f"/proc/{process}/comm").read_bytes() == b"sh\n"
+            if is_first and name in Path(f"/proc/{process}/mountinfo").read_bytes():
+                return True
+    return False
+
+
+def make_mount_point(shelf: Shelf, name: str) -> None:
+    with suppress(OSError):  # It is there already, or else no command can make it either.
+        (shelf.root / name).mkdir()
+        with open(shelf.folder / "mount-points", "ab") as made:
+            made.write(os.fsencode(f"{name}\0"))
+
+
+def remove_mount_points(shelf: Shelf) -> None:
+    """No command may be at work, since a mount comes off a folder that is removed. A filled one stays."""
+    with suppress(FileNotFoundError):
+        names = os.fsdecode((made := shelf.folder / "mount-points").read_bytes()).split("\0")[:-1]
+        made.unlink()
+        for name in names:
+            with suppress(OSError):
+                (shelf.root / name).rmdir()
