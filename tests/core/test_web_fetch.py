@@ -110,7 +110,7 @@ async def test_the_fake_ip_opt_in_covers_only_public_names(dns, host):
 
 
 async def test_the_tool_passes_the_fake_ip_opt_in_on(site, workers, dns, monkeypatch):
-    monkeypatch.setattr("core.web.addresses._FAKE_IP", [ip_network("127.0.0.1/32")])
+    monkeypatch.setattr("core.host.addresses._FAKE_IP", [ip_network("127.0.0.1/32")])
     dns.append(["127.0.0.1"])
     site.page("/", PLAIN)
     _, tool = web_tools(None, (), workers, Unguarded(), fake_ip=True)

@@ -72,6 +72,7 @@ async def use_everything(telegram, host, file):
         topic = await adapter.open_thread(telegram.group(), "Side", "key")
         await adapter.preview(topic, 1, None)
         await adapter.close_thread(topic)
+        assert await adapter.is_member(telegram.group(), "101")
         await telegram.until(lambda: telegram.menus)
 
 
