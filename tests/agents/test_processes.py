@@ -80,7 +80,7 @@ async def test_it_counts_for_no_other_request_and_no_later_turn(rig):
     await decide(rig, await shown(rig, "touch other"), "Deny")
     instead.unlink()
     assert "Approval #3" in (await rig.reply("do: run touch approved")).text
-    assert list(rig.workspace().iterdir()) == []
+    assert [each.name for each in rig.workspace().rglob("*") if each.name != ".git"] == []
 
 
 @pytest.mark.parametrize(
