@@ -28,6 +28,18 @@ async def test_no_file_tool_reads_a_token_in_the_operators_repository(desk, app,
     assert await call(access.fetch, "inner/file", 100) == b"one\n"
 
 
+async def test_nor_does_one_where_there_is_no_sandbox(desk, app):
+    await desk.open(sandbox=False)
+    with pytest.raises(ToolError, match="git's own files"):
+        await desk.hosts.open(app).call(access.fetch, ".git/config", 10_000)
+
+
+async def test_the_sandbox_of_file_tools_hides_git_folders_whatever_the_path(desk, app):
+    git(app, "init", "--separate-git-dir", "store")
+    with pytest.raises(ToolError, match="does not exist"):
+        await desk.hosts.open(app).call(access.fetch, "store/config", 10_000)
+
+
 async def test_file_tools_cannot_write_the_hooks_of_the_repository_around_a_subfolder(desk, app):
     git(app, "config", "core.hooksPath", "web/hooks")
     with pytest.raises(ToolError, match="git's own files"):

@@ -10,7 +10,8 @@ from pathlib import Path
 from core.host.errors import room
 
 FULL = "the disk is nearly full. Delete what it wrote, or ask an owner to free room with /disk"
-_WRITTEN = re.compile(rb"^(?:wchar|write_bytes): (\d+)", re.MULTILINE)
+_WRITTEN = re.compile(rb"^(?:wchar|syscw|write_bytes): (\d+)", re.MULTILINE)
+_BLOCK = 4096
 _ALLOWANCE = 2**18
 """A command may write this much on a disk that is nearly full, so that it can still clear up."""
 _BYTES_A_SECOND = 4 * 2**30
@@ -65,6 +66,12 @@ class DiskWatch:
         return min(left, default=2**62)
 
 
+def _written(counters: bytes) -> int:
+    """`posix_fallocate` takes each block by writing one byte, which a file system in memory counts as one."""
+    characters, calls, stored = (*map(int, _WRITTEN.findall(counters)), 0, 0, 0)[:3]
+    return max(characters, stored, (2 * calls - characters) * _BLOCK)
+
+
 def _written_below(ancestor: int) -> int | None:
     """Counts what its descendants have written, or returns None where the system doesn't say."""
     total, waiting = 0, [ancestor]
@@ -75,7 +82,7 @@ def _written_below(ancestor: int) -> int | None:
         try:
             waiting += [int(n) for each in process.glob("task/*/children") for n in each.read_text().split()]
             if process.name != str(ancestor):
-                total += max(map(int, _WRITTEN.findall((process / "io").read_bytes())), default=0)
+                total += _written((process / "io").read_bytes())
         except OSError:  # It has ended, and its parent's count takes its own in.
             continue
     return total

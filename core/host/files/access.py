@@ -53,6 +53,8 @@ def resolve(reach: Reach, path: str) -> Path:
         raise ToolError(f"{path!r} is not a usable path. Check its characters and links.") from None
     if not area_of(reach, real):
         raise ToolError(f"{path} is outside the workspace. Use a relative path, such as notes/a.txt.")
+    if isinstance(reach, Here) and ".git" in map(str.casefold, real.parts[len(reach.root.parts) :]):
+        raise ToolError(f"{path} is among git's own files, which file tools don't reach. Use a git command.")
     return real
 
 
