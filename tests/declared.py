@@ -3,13 +3,14 @@
 import importlib
 import pkgutil
 
-from gateway import features
+from gateway import conversation, features
 from gateway.chat.declare import Command, OnButton, declared
 from gateway.inbound.commands import menu
 
 _MODULES = [
     importlib.import_module(each.name)
-    for each in pkgutil.walk_packages(features.__path__, "gateway.features.")
+    for package in (conversation, features)
+    for each in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
 ]
 _CLASSES = [
     each

@@ -29,7 +29,7 @@ class CheckpointSweeper:
     clock: Clock
     checkpoints: Checkpoints
 
-    def wake(self, tx: Tx, _account: str = "") -> None:
+    def wake(self, tx: Tx) -> None:
         tx.signal(_TOPIC)
 
     async def run(self) -> None:

@@ -61,7 +61,7 @@ class Engine:
         self.tasks = Tasks()
         self.on_erase: list[Callable[[Tx, Conversation, Conversation | None], None]] = []
         """Each of these hears of a conversation that is erased, and of its heir if it has one."""
-        self.changes: asyncio.Queue[TurnChange] = asyncio.Queue()
+        self.turn_queue: asyncio.Queue[TurnChange] = asyncio.Queue()
         """`TurnRunner` takes these, and starts or cancels the tasks that carry turns out."""
         self.histories = Histories(store, clock, config.timezone)
         self.inputs = Inputs(policy, self._announce)
@@ -222,4 +222,4 @@ class Engine:
         return tx.log.undo(conversation.id)
 
     def _announce(self, conversation: int, turn: Turn | None, *, resumed: bool = False) -> None:
-        self.changes.put_nowait(TurnChange(conversation, turn, resumed))
+        self.turn_queue.put_nowait(TurnChange(conversation, turn, resumed))

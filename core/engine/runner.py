@@ -32,7 +32,7 @@ class TurnRunner:
 
     async def run(self) -> None:
         while True:
-            change = await self._engine.changes.get()
+            change = await self._engine.turn_queue.get()
             if change.turn:
                 task = self._engine.tasks.start(
                     self._carry_out(change.conversation, change.turn, change.resumed)
@@ -72,11 +72,13 @@ class TurnRunner:
         jobs = self._engine.jobs
         if turn.resumes >= 3 * MAX_RESUMES or not await jobs.began_any(conversation, turn.number):
             return
-        history = await handle.history(await handle.state())
-        for call, ref in [(each, handle.call(f"{history.step}:{each.id}")) for each in history.calls_out]:
+        history = await handle.log.history(await handle.state())
+        for call, ref in [
+            (each, handle.calls.ref(f"{history.step}:{each.id}")) for each in history.calls_out
+        ]:
             if text := await jobs.last_word(ref):
-                await handle.record_result(ref, Returned(call.id, text))
-            handle.call_over(ref)
+                await handle.calls.record_result(ref, Returned(call.id, text))
+            handle.calls.release(ref)
 
     async def _run_in_time(self, handle: TurnHandle, conversation: int, turn: Turn) -> None:
         if not turn.origin.topic:  # Only research has a topic, and only research has a time limit.

@@ -11,8 +11,7 @@ from core.files.catalogue import catalogue_of
 from core.store.conversations import Conversation, Turn
 from core.store.transaction import Tx
 from core.support.clock import local_time
-from core.tools.stored import stored
-from core.tools.tool import Context, NoArguments, Tool, ToolError, tool
+from core.tools.tool import Context, NoArguments, Tool, ToolError, stored, tool
 from core.workers.pool import Workers
 
 _LISTED = 30
@@ -28,7 +27,16 @@ def agent_tools(engine: Engine, workers: Workers) -> list[Tool]:
     delegating = "Give a task to a fresh agent with your tools and workspace, and get its report."
     inspecting = "Show your model, mode, tools, skills and usage, and the time."
     return [
-        tool("subagent", delegating, _Delegate, partial(_delegate, engine), repeatable=True, timeout=None),
+        tool(
+            "subagent",
+            delegating,
+            _Delegate,
+            partial(_delegate, engine),
+            repeatable=True,
+            timeout=None,
+            changes_files=False,
+            delegates=True,
+        ),
         tool("list_agents", "List subagents.", NoArguments, stored(engine.store, _list), read_only=True),
         tool("inspect", inspecting, NoArguments, partial(_inspect, engine, workers), read_only=True),
     ]

@@ -66,4 +66,6 @@ def ask_tool(engine: Engine, find_person: Callable[[str, Tx, Conversation, Actor
         return answers(question)
 
     description = "Ask the person who started this turn. They may also type an answer, or skip."
-    return tool("ask_user_question", description, _Ask, ask, read_only=True, timeout=None)
+    return tool(
+        "ask_user_question", description, _Ask, ask, read_only=True, timeout=None, for_outside_agents=True
+    )

@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field
 from core.engine.engine import Engine
 from core.store.conversations import Conversation, Goal, Turn
 from core.store.transaction import Tx
-from core.tools.stored import stored
-from core.tools.tool import NoArguments, Tool, ToolError, tool
+from core.tools.tool import NoArguments, Tool, ToolError, stored, tool
 
 MAX_OBJECTIVE = 8000
 
@@ -68,12 +67,22 @@ def goal_tools(engine: Engine) -> list[Tool]:
         tool(
             "get_goal", "Show the goal and its state.", NoArguments, stored(engine.store, get), read_only=True
         ),
-        tool("create_goal", creating, _Create, stored(engine.store, create), repeatable=True),
+        tool(
+            "create_goal",
+            creating,
+            _Create,
+            stored(engine.store, create),
+            repeatable=True,
+            changes_files=False,
+            main_only=True,
+        ),
         tool(
             "update_goal",
             "Change the goal or its state.",
             _Update,
             stored(engine.store, update),
             repeatable=True,
+            changes_files=False,
+            main_only=True,
         ),
     ]

@@ -16,8 +16,7 @@ from core.store.notes import Note
 from core.store.transaction import Tx
 from core.support.clock import local_time
 from core.support.secrets import Redactor
-from core.tools.stored import stored
-from core.tools.tool import Context, Tool, ToolError, tool
+from core.tools.tool import Context, Tool, ToolError, stored, tool
 
 NOTE_CHARACTERS = 300
 ALL_NOTES_CHARACTERS = 4000
@@ -107,6 +106,8 @@ def memory_tools(
             "to remember. replace and remove take the note's id.",
             _Change,
             stored(store, _Notes(redact, on_change).change),
+            changes_files=False,
+            main_only=True,
         ),
         tool(
             "recall",
@@ -114,6 +115,7 @@ def memory_tools(
             _Recall,
             recall,
             read_only=True,
+            in_research=False,
         ),
     ]
 

@@ -22,4 +22,6 @@ def todo_tool(engine: Engine) -> Tool:
         return f"Plan noted: {done} of {len(arguments.todos)} done."
 
     description = "Show the user your plan for a long task. Send the whole list at each change."
-    return tool("todo_write", description, _Todos, write, repeatable=True)
+    return tool(
+        "todo_write", description, _Todos, write, repeatable=True, changes_files=False, main_only=True
+    )

@@ -11,13 +11,13 @@ from pydantic import BaseModel
 from core.engine.checkpoints import Pause
 from core.engine.ports import CallRef
 from core.model.types import Image, Model, ToolSpec
-from core.store.conversations import TurnOver
+from core.store.conversations import Conversation, Turn, TurnOver
+from core.store.database import Store
+from core.store.transaction import Tx
 from core.support.errors import ToolError
 from core.workspace.protocols import Workspace
 
-__all__ = ["Context", "NoArguments", "Output", "Tool", "ToolError", "TurnOver", "tool"]
-
-FILE_CHANGING_TOOLS = frozenset({"bash", "edit", "write"})
+__all__ = ["Context", "NoArguments", "Output", "Tool", "ToolError", "TurnOver", "stored", "tool"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,15 +54,20 @@ class Tool:
     """It is safe to run again when a crash has lost its result."""
     timeout: float | None = 60
     """This is None for a tool that bounds its own time."""
+    changes_files: bool = True
+    """Its calls get a checkpoint, so that what they change can be shown and taken back."""
+    main_only: bool = False
+    """Subagents and research don't have it."""
+    in_research: bool = True
+    """Research has it if the settings name it."""
+    delegates: bool = False
+    """It starts another agent, so it is withheld at the deepest level of subagents."""
+    for_outside_agents: bool = False
+    """Outside agents get it too, through Sidegate's own MCP server."""
 
     @property
     def name(self) -> str:
         return self.spec.name
-
-    @property
-    def changes_files(self) -> bool:
-        """An MCP server's tool may do so, unless it is known to be read-only."""
-        return self.name in FILE_CHANGING_TOOLS or (self.name.startswith("mcp_") and not self.read_only)
 
 
 class NoArguments(BaseModel):
@@ -81,14 +86,27 @@ def tool(
     read_only: bool = False,
     repeatable: bool = False,
     timeout: float | None = 60,
+    changes_files: bool = True,
+    main_only: bool = False,
+    in_research: bool = True,
+    delegates: bool = False,
+    for_outside_agents: bool = False,
 ) -> Tool:
-    """Declare a tool whose arguments a pydantic model describes and validates."""
+    """Declare a tool whose arguments a pydantic model describes and validates.
+
+    Unless it says otherwise, it gets a checkpoint, is refused in side chats, and is never repeated.
+    """
     return Tool(
         ToolSpec(name, description, _parameters(arguments)),
         lambda raw, context: run(arguments.model_validate(raw), context),
         read_only,
         repeatable or read_only,
         timeout,
+        changes_files=changes_files and not read_only,
+        main_only=main_only,
+        in_research=in_research and not (main_only or delegates),
+        delegates=delegates,
+        for_outside_agents=for_outside_agents,
     )
 
 
@@ -115,3 +133,14 @@ def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]
     if "properties" in schema:
         lean["properties"] = {key: _lean(each, definitions) for key, each in schema["properties"].items()}
     return lean
+
+
+def stored(
+    store: Store, work: Callable[[A, Tx, Conversation, Turn], str]
+) -> Callable[[A, Context], Awaitable[str]]:
+    """Makes a tool's function of work that fits in one transaction."""
+
+    def run(arguments: A, context: Context) -> Awaitable[str]:
+        return store.run(lambda tx: work(arguments, tx, *context.current(tx)))
+
+    return run

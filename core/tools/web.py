@@ -73,6 +73,7 @@ def web_tools(
             web_fetch,
             repeatable=True,
             timeout=None,
+            changes_files=False,
         ),
     ]
 

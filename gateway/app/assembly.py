@@ -1,54 +1,83 @@
-"""Builds a gateway from the bottom up: `base.py`, `parts.py`, each file of `wiring/`, and the way in."""
+"""Builds a gateway from the bottom up: the parts, each room, the way in, and the agents."""
 
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from core.agents.builtin.briefing import Briefer
+from core.agents.builtin.calls import CallRunner
+from core.agents.builtin.loop import BuiltinAgent
 from core.agents.choice import AgentChoice
-from gateway.app.base import Base
-from gateway.app.parts import Parts, Wiring
-from gateway.app.toolbox import warn_of_unknown
-from gateway.app.wiring import (
-    agent,
-    asides,
+from core.engine.runner import TurnRunner
+from core.model.client import ModelClient
+from gateway.app.inbound import InboundPath
+from gateway.chat.declare import declared
+from gateway.conversation.hooks import in_background
+from gateway.features import (
     changes,
-    conversations,
     files,
     inbox,
     memory,
-    network,
-    outside_agents,
     people,
-    progress,
+    pure_chat,
+    research,
     schedules,
+    sessions,
+    side,
+    status,
     tasks,
+    workspaces,
 )
-from gateway.app.wiring.inbound import InboundPath
-from gateway.chat.declare import declared
-from gateway.features.reload import Reload
-from gateway.settings.reloading import Reloader
+from gateway.parts import Parts
+from gateway.parts.base import Base
+from gateway.parts.toolbox import warn_of_unknown
 from gateway.support.deferred import DeferredRunner, WorkKind
 
-_AREAS = (agent, asides, inbox, conversations, progress, tasks, changes, schedules, memory, files, people)
-"""Requests list the tools in this order, which providers' caches depend on."""
+ROOMS = (
+    side,
+    research,
+    pure_chat,
+    inbox,
+    sessions,
+    changes,
+    tasks,
+    workspaces,
+    schedules,
+    memory,
+    files,
+    people,
+    status,
+)
+"""Hooks run in this order. Requests list the tools in it too, which providers' caches depend on."""
 
 
 class Assembly:
     def __init__(self, base: Base) -> None:
         self.base = base
         self.parts = parts = Parts(base)
-        wirings = [area.wire(base, parts) for area in _AREAS]
-        wirings.append(network.wire(base, parts))
-        outside, wiring = outside_agents.build(base, parts)
-        wirings.append(wiring)
-        self.reloader = Reloader(base.settings, [base.reload, parts.hosts.reach.update])
-        wirings.append(Wiring(features=[Reload(self.reloader, parts.requests)]))
-        features = [feature for each in wirings for feature in each.features]
-        parts.tools += [tool for each in wirings for tool in each.tools]
+        for room in ROOMS:
+            parts.add(room.wire(base, parts))
+        self.inbound = InboundPath(base, parts)
         warn_of_unknown(base.settings, parts.tools)
-        self.agent = agent.build_agent(base, parts)
-        self.inbound = InboundPath(base, parts, features)
-        runner = changes.build_runner(
-            base, parts, AgentChoice(self.agent, outside, lambda: bool(base.settings.agents))
-        )
-        deferred = DeferredRunner(
-            base.store, base.tasks, declared([*features, *self.inbound.features], WorkKind)
-        )
-        wirings.append(Wiring(background=[runner.run, deferred.run, base.mcp.run]))
-        self.background = [work for each in wirings for work in each.background]
+        self.agent = _builtin_agent(base, parts)
+        agents = AgentChoice(self.agent, parts.outside_agent, lambda: bool(base.settings.agents))
+        self.background: list[Callable[[], Coroutine[Any, Any, None]]] = [
+            *parts.hooks[in_background],
+            self._close_outside_agents_at_stop,
+            TurnRunner(parts.engine, agents, parts.checkpoints).run,
+            DeferredRunner(base.store, base.tasks, declared(parts.features, WorkKind)).run,
+            base.mcp.run,
+        ]
+
+    async def _close_outside_agents_at_stop(self) -> None:
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await self.parts.outside_agent.pool.close()
+            await self.parts.outside_agent.server.close()
+
+
+def _builtin_agent(base: Base, parts: Parts) -> BuiltinAgent:
+    briefer = Briefer(parts.profiles, base.workers, base.settings.skills_dir, base.redact)
+    calls = CallRunner(parts.profiles, base.clock, base.redact)
+    return BuiltinAgent(base.settings, ModelClient(base.http, base.clock), parts.profiles, briefer, calls)

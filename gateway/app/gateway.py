@@ -18,12 +18,12 @@ from core.support.secrets import Redactor
 from core.workspace.workspaces import homes_of
 from gateway.app import health, moving, upkeep
 from gateway.app.assembly import Assembly
-from gateway.app.base import Base
 from gateway.app.watchdog import Watchdog
 from gateway.delivery import spool
 from gateway.delivery.platforms import Platform
-from gateway.features import refused
-from gateway.features.people import CLAIM_SECONDS
+from gateway.features.people import refused
+from gateway.features.people.users import CLAIM_SECONDS
+from gateway.parts.base import Base
 from gateway.people import codes
 from gateway.settings import Settings
 
@@ -79,8 +79,9 @@ class Gateway:
                 await _until_over([recovered], store, stop)
                 if stop.is_set():
                     return
-                watching = watchdog.watch_loop, watchdog.watch_work
-                for work in (*app.background, *watching, partial(upkeep.run, app)):
+                watching: list[Callable[[], Coroutine[Any, Any, None]]]
+                watching = [watchdog.watch_loop, watchdog.watch_work, partial(upkeep.run, app)]
+                for work in app.background + watching:
                     app.base.tasks.start(work()).add_done_callback(watchdog.note_end)
                 for platform in app.base.platforms.values() if recovered.result() else ():
                     app.base.tasks.start(self._offer_claim(platform, code))
@@ -95,7 +96,7 @@ class Gateway:
 
     async def reload(self) -> None:
         if self.assembly:
-            await self.assembly.reloader.reload()
+            await self.assembly.parts.reloader.reload()
 
     def problems(self) -> list[str]:
         if not (self.assembly and self._watchdog):

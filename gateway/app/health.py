@@ -43,7 +43,7 @@ async def readings(app: Assembly, watchdog: Watchdog) -> list[MetricSample]:
         ]
 
     def stored(tx: Tx) -> list[MetricSample]:
-        today = tx.spending.total(app.base.policy.day(tx))
+        today = tx.spending.total(app.base.policy.spending.day(tx))
         return [
             MetricSample(
                 "sidegate_turns_running", "Turns under way", "gauge", len(tx.conversations.at_work())

@@ -8,7 +8,7 @@ from core.store.database import Store
 from core.support import http
 from core.support.clock import Clock
 from gateway.app.assembly import Assembly
-from gateway.app.base import Base
+from gateway.parts.base import Base
 from gateway.settings import Settings
 
 

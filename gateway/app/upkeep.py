@@ -11,6 +11,8 @@ from core.store.conversations import Conversation
 from core.store.transaction import Tx
 from core.support.errors import ToolError
 from gateway.app.assembly import Assembly
+from gateway.conversation.hooks import on_wipe
+from gateway.features.files.uploads import Uploads
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +27,7 @@ _LATE_CHOICE_SECONDS = 30 * _DAY
 async def run(app: Assembly) -> None:
     await asyncio.to_thread(preload)  # The first Markdown answer would otherwise wait for this import.
     with suppress(ToolError):  # It is tried again each day.
-        await app.inbound.uploads.sweep()
+        await app.parts.feature(Uploads).sweep()
         await app.base.workspaces.tidy()
     for count in itertools.count(1):
         await app.base.clock.sleep(_EVERY_SECONDS)
@@ -35,7 +37,7 @@ async def run(app: Assembly) -> None:
             for number in (idle := await app.base.store.run(partial(_prune, app))):
                 await app.base.store.run(partial(_expire, app, number))
             if idle or count % (_HOUR // _EVERY_SECONDS) == 0:  # A wipe may rewrite the whole search index.
-                for wipe in app.parts.on_wipe:
+                for wipe in app.parts.hooks[on_wipe]:
                     await wipe()
             if count % (_HOUR // _EVERY_SECONDS) == 1:  # This reads a whole table, so it is done hourly.
                 await app.base.store.run(lambda tx: tx.choices.forget_useless(tx.now - _LATE_CHOICE_SECONDS))

@@ -1,17 +1,24 @@
-"""A feature is a class whose methods these decorators declare as commands, buttons and deferred work."""
+"""A feature is a class whose methods these decorators declare as commands, buttons, work and hooks."""
 
 import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Concatenate, Generic, Literal, ParamSpec, TypeVar
 
 from gateway.support.deferred import WorkKind
 
 D = TypeVar("D")
+F = TypeVar("F")
+P = ParamSpec("P")
+R = TypeVar("R")
 M = TypeVar("M", bound=Callable[..., Any])
 
 TAG = "[0-9a-f]{16}"
+
+HelpGroup = Literal["features", "everyday", "help", "conversation", "work", "settings", "people", "start"]
+"""The platforms' menus list the groups in this order. `/help` lists all but `help` and `start`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +27,10 @@ class Command:
 
     name: str
     argument: str = ""
+    _: KW_ONLY
+    group: HelpGroup = "work"
+    position: int = 100
+    """A group is listed from its lowest position up. With none given, a command comes last."""
     required: bool = False
     """Given bare, it asks for its argument, and the reply to that prompt completes it."""
     choices: tuple[str, ...] = ()
@@ -86,6 +97,28 @@ class OnButton:
         return [
             int(text) if part is int else text for part, text in zip(self._parts, found.groups(), strict=True)
         ]
+
+
+class Hook(Generic[P, R]):
+    """Decorates a method that is called when something happens. mypy checks the method's signature."""
+
+    def __call__(self, method: Callable[Concatenate[F, P], R]) -> Callable[Concatenate[F, P], R]:
+        return _declare(method, self)
+
+
+class Hooks:
+    """Holds the methods that features have declared for each hook, in the order of the features."""
+
+    def __init__(self) -> None:
+        self._methods: defaultdict[object, list[Callable[..., Any]]] = defaultdict(list)
+
+    def __getitem__(self, hook: Hook[P, R]) -> list[Callable[P, R]]:
+        """The list grows as features are added, so a part may take it before they exist."""
+        return self._methods[hook]
+
+    def add(self, features: Iterable[object]) -> None:
+        for hook, method in declared(features, Hook):
+            self._methods[hook].append(method)
 
 
 def tag_of(name: str) -> str:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from adapters.contract import Act, Invoked, Said
 from gateway.chat.declare import COMMANDS, Command
 
 _COMMAND = re.compile(
@@ -66,3 +67,9 @@ def pick(argument: str, names: Iterable[str]) -> str | None:
     meant = word(argument)
     matches = [name for name in names if word(name) == meant]
     return min(matches, key=lambda name: name != argument.strip(), default=None)
+
+
+def command_in(act: Act) -> TypedCommand | None:
+    if isinstance(act, Invoked):
+        return TypedCommand(act.command, act.argument.strip())
+    return parse(act.text) if isinstance(act, Said) else None

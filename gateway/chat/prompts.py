@@ -10,7 +10,7 @@ from adapters.contract import Quote, Said
 from core.store.places import About
 from core.store.transaction import Tx
 from gateway import texts
-from gateway.chat import labels
+from gateway.chat import content, labels
 from gateway.chat.declare import COMMANDS, on_due
 from gateway.chat.parse import parse
 from gateway.chat.request import ChatRequest, Refusal
@@ -29,12 +29,12 @@ class PromptQuotes:
 
 
 def ask(request: ChatRequest, command: str, wanted: texts.Markdown, number: int = 0) -> None:
-    if not request.worth_saying("prompt.ask"):
+    if not request.pace.worth_saying("prompt.ask"):
         return
     slot = ""
     if quote := request.quote:
         slot = f"prompt:{request.place.key} {request.act.key}"
-        kept = request.quotable() or replace(quote, text="", attachments=())  # No aside is copied.
+        kept = content.quotable(request) or replace(quote, text="", attachments=())  # No aside is copied.
         current = request.tx.places[request.place.key].conversation
         DROP_QUOTE.schedule(request.tx, slot, kept, delay=_QUOTE_SECONDS, conversation=current)
     request.post(

@@ -15,7 +15,7 @@ from core.support.clock import Clock
 from core.support.secrets import Redactor
 from core.workspace.protocols import WorkspaceId
 from core.workspace.workspaces import Binding
-from gateway.app.sandbox import trial_workspaces
+from gateway.parts.sandbox import trial_workspaces
 from gateway.settings import Settings
 
 _COMMAND_FIX = "Check command and args under agents.{name}. Under read, list any further folder that it needs"

@@ -14,7 +14,7 @@ from gateway.settings import Settings
 
 
 async def search(settings: Settings) -> list[Finding]:
-    from gateway.app.backends import search_for
+    from gateway.parts.backends import search_for
 
     fix = "Check searxng_url, brave_key or tavily_key"
     async with web.client(reveal(settings.proxy)) as http:
@@ -47,7 +47,7 @@ def _ripgrep() -> list[Finding]:
 async def mcp_server(settings: Settings, name: str, offered: dict[str, list[ToolSpec]]) -> list[Finding]:
     """The server's tools are added to `offered`, so that the models can be tried with them."""
     from core.tools.mcp import McpError, probe
-    from gateway.app.backends import mcp_servers
+    from gateway.parts.backends import mcp_servers
 
     server = next(server for server in mcp_servers(settings) if server.name == name)
     subject, tried = f"MCP server {name}", web.address(server.url) if server.url else server.command

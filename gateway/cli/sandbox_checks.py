@@ -15,8 +15,8 @@ from core.support.clock import Clock
 from core.support.errors import ToolError
 from core.workspace.protocols import Workspace, WorkspaceId
 from core.workspace.workspaces import Binding
-from gateway.app.sandbox import trial_workspaces
 from gateway.cli.apparmor import sandbox_fix
+from gateway.parts.sandbox import trial_workspaces
 from gateway.settings import Settings, files
 
 # A file in a workspace tells which programs it needs. Each command here fails if its program can't work.

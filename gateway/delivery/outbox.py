@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import logging
 import secrets
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from core.support.clock import Clock
 from core.support.secrets import Redactor
 from core.support.tasks import Tasks
 from gateway import texts
-from gateway.delivery import choices, overflow, spelling, spool, unconfirmed
+from gateway.delivery import overflow, spool, text_only, unconfirmed
 from gateway.delivery.payload import PAYLOAD, Payload, Preview, Rows
 from gateway.delivery.platforms import Platforms
 from gateway.delivery.sender import ChatSender, OnRefused
@@ -36,19 +36,22 @@ _STUCK_SECONDS = 60
 
 class Outbox:
     def __init__(
-        self, store: Store, clock: Clock, platforms: Platforms, spool_dir: Path, redact: Redactor
+        self,
+        store: Store,
+        clock: Clock,
+        platforms: Platforms,
+        spool_dir: Path,
+        redact: Redactor,
+        refusal_handlers: Sequence[OnRefused],
     ) -> None:
         self._store, self._clock, self._platforms = store, clock, platforms
         self._spool, self._redact = spool_dir, redact
         self._tasks = Tasks()
         self._senders: dict[str, ChatSender] = {}
-        self._refusal_handlers: list[OnRefused] = []
+        self._refusal_handlers = refusal_handlers
         self._slow: set[str] = set()
         self._closing = False
         self._reporting = False
-
-    def on_refused(self, handler: OnRefused) -> None:
-        self._refusal_handlers.append(handler)
 
     def post(
         self,
@@ -78,8 +81,8 @@ class Outbox:
             return
         text = self._redact(markdown)  # This comes before any cut, which may fall inside a secret.
         can = platform.adapter.capabilities
-        text = text if verbatim else spelling.in_markdown(text, can.command_prefix)
-        footer = spelling.in_markdown(footer, can.command_prefix)
+        text = text if verbatim else text_only.in_markdown(text, can.command_prefix)
+        footer = text_only.in_markdown(footer, can.command_prefix)
         if buttons and not can.buttons:
             slot = slot or f"choices:{secrets.token_hex(10)}"
             listed = self.list_choices(tx, place, slot, buttons, envelope.language)
@@ -113,7 +116,7 @@ class Outbox:
         if not (buttons and self._lacks_buttons(place)):
             return ""
         anew = not (self.shows(tx, place, slot) or tx.outbox.in_slot(chat_of(place), slot))
-        return choices.offer(tx, slot, buttons, language, anew=anew)
+        return text_only.offer(tx, slot, buttons, language, anew=anew)
 
     def _lacks_buttons(self, place: Place) -> bool:
         platform = self._platforms.get(place.platform)

@@ -9,9 +9,9 @@ from gateway import texts
 from gateway.chat.declare import tag_of
 from gateway.chat.parse import TypedCommand, parse
 from gateway.chat.request import language_for
+from gateway.conversation.direct import DirectMessages
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
-from gateway.features.direct import DirectMessages
 from gateway.people import codes
 from gateway.people.access import Access, account_of, named
 from gateway.support import places

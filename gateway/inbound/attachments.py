@@ -26,9 +26,11 @@ from core.workers.pool import Workers
 from core.workspace.protocols import Workspace
 from core.workspace.transfer import whereabouts
 from core.workspace.workspaces import Workspaces
-from gateway.chat.request import ChatRequest, ChatRequests, quoted
+from gateway.chat import content
+from gateway.chat.content import quoted
+from gateway.chat.request import ChatRequest, ChatRequests
+from gateway.conversation import forks
 from gateway.delivery.platforms import Platforms
-from gateway.features.side import forks
 from gateway.people.access import account_of
 from gateway.people.members import Members, Memberships
 from gateway.people.policy import RightsPolicy
@@ -104,11 +106,13 @@ class Attachments:
     def _plan(self, said: Said, tx: Tx, known: Memberships) -> _Plan | None:
         """Nothing is fetched for a message that won't be taken."""
         request = self.requests.of(tx, said)
-        if not (request and (places.addresses_us(tx, said) or request.command) and request.keeps_pace()):
+        if not (request and (places.addresses_us(tx, said) or request.command) and request.pace.is_kept()):
             return None
         conversation = forks.nearest(request)
         request.memberships = known
-        if not (request.may_read(conversation) and self.policy.may_use(tx, conversation, request.actor)):
+        if not (
+            request.may_read(conversation) and self.policy.workspaces.may_use(tx, conversation, request.actor)
+        ):
             return None
         rights = self.policy.rights(tx, conversation, request.actor)
         toolless = conversation.pure or conversation.toolless == rights.models[0].name
@@ -225,7 +229,9 @@ def wanted(request: ChatRequest) -> Sequence[Attachment]:
     if request.command and not request.command.declared.quotes:
         return said.attachments
     anchor = None if request.tx.places[said.place.key].conversation else said.anchor
-    quotes = [quote for quote in (request.quotable(), anchor) if quote and not quote.ours] + request.forwards
+    quotes = [
+        quote for quote in (content.quotable(request), anchor) if quote and not quote.ours
+    ] + content.forwards(request)
     return list(dict.fromkeys([*said.attachments, *(each for quote in quotes for each in quote.attachments)]))
 
 
@@ -238,7 +244,7 @@ def hand_over(request: ChatRequest, received: Sequence[Received]) -> None:
     lines = (
         request.text(f"files.{notice.kind}", **notice.details) for each in received for notice in each.notices
     )
-    if (text := "\n\n".join(dict.fromkeys(lines))) and request.worth_saying("files"):
+    if (text := "\n\n".join(dict.fromkeys(lines))) and request.pace.worth_saying("files"):
         request.post(text)
 
 

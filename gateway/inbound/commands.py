@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from adapters.contract import MenuCommand
 from gateway import texts
-from gateway.chat import prompts, unknown
+from gateway.chat import content, prompts, unknown
 from gateway.chat.declare import Command, Intercepts, OnButton, OnUnknownCommand, declared
 from gateway.chat.parse import TypedCommand
 from gateway.chat.request import ChatRequest, Refusal
@@ -26,14 +26,14 @@ class CommandTable:
             raise Refusal("refusal.owners_only")
         if command.private_only and not request.place.private:
             raise Refusal("refusal.private_only")
-        if command.required and not request.says_something(typed.argument):
+        if command.required and not content.says_something(request, typed.argument):
             return prompts.ask(request, command.name, request.text(f"argument.{command.argument}"))
         run(request, typed.argument)
 
     def press(self, request: ChatRequest, button: str, rate: int) -> None:
         for route, run in self.buttons:
             if (values := route.values(button)) is not None:
-                if route.throttled and not request.keeps_pace():
+                if route.throttled and not request.pace.is_kept():
                     raise Refusal("refusal.too_fast", limit=rate)
                 run(request, *values)
                 return

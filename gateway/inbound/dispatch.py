@@ -9,16 +9,16 @@ from adapters.contract import Pressed, Said
 from core.engine.inputs import Inputs
 from core.store.places import ASIDE
 from core.store.transaction import Tx
-from gateway.chat import prompts
+from gateway.chat import content, prompts
 from gateway.chat.parse import TypedCommand, parse
 from gateway.chat.request import ChatRequest, Refusal
-from gateway.features import edits
+from gateway.conversation import forks
+from gateway.conversation.talk import Talk
+from gateway.features.files.uploads import Uploads
 from gateway.features.inbox.answers import Inbox
-from gateway.features.research import Research
-from gateway.features.side import forks
+from gateway.features.research.command import Research
+from gateway.features.sessions import edits
 from gateway.features.side.opening import SideOpening
-from gateway.features.talk import Talk
-from gateway.features.uploads import Uploads
 from gateway.inbound import vetting
 from gateway.inbound.commands import CommandTable
 from gateway.settings import Settings
@@ -57,7 +57,7 @@ class Dispatcher:
         text = act.text if isinstance(act, Said) else act.argument
         if len(text) > settings.max_message_chars:
             raise Refusal("refusal.too_long", limit=f"{settings.max_message_chars:,}")
-        if not request.keeps_pace():
+        if not request.pace.is_kept():
             return request.tell_once("refusal.too_fast", limit=settings.max_messages_per_minute)
         if isinstance(act, Said):
             _report_omissions(request, act)
@@ -66,13 +66,13 @@ class Dispatcher:
                 return self._late_tail(request, act, command)
             prompts.restore_quote(request)
             return self.table.run(request, command)
-        all_left_out = request.omissions and not request.says_something(text.strip())
+        all_left_out = request.omissions and not content.says_something(request, text.strip())
         if not all_left_out:  # Otherwise the person has been told, and the agent has nothing to answer.
             self._route(request, text.strip())
 
     def _route(self, request: ChatRequest, text: str) -> None:
         """Only what a message replies to can send it anywhere but to the place's current conversation."""
-        if not request.forwards and (number := request.replies_to("question")):
+        if not content.forwards(request) and (number := request.replies_to("question")):
             self.inbox.answer_typed(request, number, text)
         elif request.replies_to("research"):
             self.research.multi_turn(request, text)
@@ -110,7 +110,7 @@ def guarded(request: ChatRequest, work: Callable[[ChatRequest], None]) -> None:
     except Refusal as refusal:
         if not refusal.buttons or isinstance(request.act, Pressed):
             request.tell(refusal.key, **refusal.values)
-        elif request.worth_saying(refusal.key):
+        elif request.pace.worth_saying(refusal.key):
             request.post(request.text(refusal.key, **refusal.values), buttons=refusal.buttons)
     except Exception as error:
         log.exception("A message could not be handled")
@@ -122,6 +122,6 @@ def _report_omissions(request: ChatRequest, said: Said) -> None:
     if kinds := ", ".join(dict.fromkeys(said.left_out)):
         request.omissions.append(f"[This message also held what can't be passed on to you: {kinds}.]")
         request.tell("files.left_out", kinds=kinds)
-    if len(request.forwards) < len(said.forwards):
+    if len(content.forwards(request)) < len(said.forwards):
         request.omissions.append("[This also forwards an earlier message, which is left out.]")
         request.tell("files.own_forward")

@@ -7,7 +7,8 @@ from core.store.database import Store
 from core.store.transaction import Tx
 from core.support.secrets import Redactor
 from gateway.chat.declare import on_due
-from gateway.chat.request import ChatRequests
+from gateway.chat.request import ChatRequest, ChatRequests
+from gateway.conversation import hooks
 from gateway.inbound import attachments, held
 from gateway.inbound.attachments import Attachments
 from gateway.inbound.dispatch import Dispatcher
@@ -46,3 +47,7 @@ class Gatherer:
                 self.dispatcher.handle(request)
 
         return finish
+
+    @hooks.on_stop
+    def drop(self, request: ChatRequest) -> int:
+        return held.drop(self.spool_dir, request)

@@ -98,7 +98,7 @@ class Router:
             return
         if (
             len(edit.text) <= self.settings.max_message_chars
-            and request.keeps_pace()
+            and request.pace.is_kept()
             and not held.revise(tx, edit)
         ):
             self.dispatcher.handle(request)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from adapters.contract import Act, Capabilities, Inbound, Pressed, Quote, Said, ThreadDeleted
 from core.store.transaction import Tx
 from gateway.chat.parse import parse
-from gateway.delivery import choices
+from gateway.delivery import text_only
 from gateway.support import places
 
 _WIDE = {"!": "！"}
@@ -43,14 +43,14 @@ def _with_slashes(said: Said, prefix: str) -> Said:
 def _as_press(tx: Tx, act: Act) -> Act | None:
     """A choice counts only as a reply or reaction to its message. Typed elsewhere, it presses no button."""
     if isinstance(act, Pressed) and not act.button:
-        button = act.chosen and choices.button(tx, act.place, act.message, act.chosen[0] + 1)
+        button = act.chosen and text_only.button(tx, act.place, act.message, act.chosen[0] + 1)
         return replace(act, button=button, chosen=None) if button else None
     if (
         not isinstance(act, Said)
         or not places.addresses_us(tx, act)
         or act.edited
         or act.attachments
-        or (number := choices.typed(act.text)) is None
+        or (number := text_only.typed(act.text)) is None
     ):
         return act
     message = act.quote.message if act.quote and act.quote.ours else ""
@@ -61,5 +61,5 @@ def _as_press(tx: Tx, act: Act) -> Act | None:
         offshoot=act.offshoot,
         anchor=act.anchor,
         message=message,
-        button=choices.button(tx, act.place, message, number) or "",
+        button=text_only.button(tx, act.place, message, number) or "",
     )

@@ -8,7 +8,7 @@ from adapters.markdown import escape
 from core.store.transaction import Tx
 from core.support.tasks import Tasks
 from gateway.chat.request import ChatRequest
-from gateway.delivery import spelling
+from gateway.delivery import text_only
 from gateway.delivery.platforms import Platforms
 
 
@@ -22,15 +22,15 @@ class Toasts:
         if not (platform := self.platforms.get(request.place.platform)):
             return
         can = platform.adapter.capabilities
-        text = spelling.in_plain(request.toast, can.command_prefix)
-        if text and not can.buttons and request.worth_saying(text):
+        text = text_only.in_plain(request.toast, can.command_prefix)
+        if text and not can.buttons and request.pace.worth_saying(text):
             request.post(escape(text), personal=True)
         self.show(request.tx, request.act, request.toast)
 
     def show(self, tx: Tx, act: Act, text: str) -> None:
         can = self.platforms[act.place.platform].adapter.capabilities
         if isinstance(act, Pressed) and can.buttons:
-            tx.after(lambda: self.tasks.start(self._send(act, spelling.in_plain(text, can.command_prefix))))
+            tx.after(lambda: self.tasks.start(self._send(act, text_only.in_plain(text, can.command_prefix))))
 
     async def _send(self, press: Pressed, text: str) -> None:
         with suppress(PlatformError):  # The press has had its effect, and the card shows it.

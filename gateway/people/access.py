@@ -155,6 +155,10 @@ class Access:
         """This also knows an account that has never written."""
         return tx.accounts.find(account) or Account(id=account, person=account, name=account)
 
+    def names(self, tx: Tx, account: str) -> set[str]:
+        """Returns the names by which an `allow` list lets the account in. A linked account's don't count."""
+        return {"users", account, *self.account(tx, account).roles}
+
     def everyone(self, tx: Tx) -> list[Account]:
         listed = (self._owners | self._users).difference(self.allowed_roles())
         accounts = {each.id: each for each in tx.accounts.everyone()}

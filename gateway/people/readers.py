@@ -43,8 +43,8 @@ class Readers:
         for each in tx.conversations.lineage(conversation):
             if not self._is_in(tx, viewer, tx.places[each.place], each.creator, conversation.place):
                 return Notice("not_in_place")
-        if self.policy.withheld(tx, tx.conversations.workspaces_held(conversation), actor):
-            return self.policy.workspace_refusal(tx, conversation, actor)
+        if self.policy.workspaces.withheld(tx, tx.conversations.workspaces_held(conversation), actor):
+            return self.policy.workspaces.refusal(tx, conversation, actor)
         return None
 
     def may_read(self, tx: Tx, viewer: Viewer, conversation: int) -> bool:
@@ -55,7 +55,7 @@ class Readers:
         return (
             bool(self.access.role(self.access.account(tx, viewer.actor.account)))
             and self._is_in(tx, viewer, tx.places[place], whose, place)
-            and not self.policy.withheld(tx, workspaces, viewer.actor)
+            and not self.policy.workspaces.withheld(tx, workspaces, viewer.actor)
         )
 
     def viewer(self, tx: Tx, account: str, place: Place, memberships: Memberships) -> Viewer:

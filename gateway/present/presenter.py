@@ -60,20 +60,10 @@ class Presenter:
     clock: Clock
     redact: Redactor
     settings: Settings
-    _answer_hooks: list[AnswerHook] = field(default_factory=list)
-    _end_hooks: list[EndHook] = field(default_factory=list)
-    _hiding: list[TurnTest] = field(default_factory=list)
+    _answer_hooks: Sequence[AnswerHook]
+    _end_hooks: Sequence[EndHook]
+    _hiding: Sequence[TurnTest]
     _live: dict[int, LiveTurn] = field(default_factory=dict)
-
-    def on_answer(self, hook: AnswerHook) -> None:
-        self._answer_hooks.append(hook)
-
-    def on_end(self, hook: EndHook) -> None:
-        self._end_hooks.append(hook)
-
-    def hide_when(self, test: TurnTest) -> None:
-        """A turn that passes the test shows no typing, preview or progress, so its answer can stay silent."""
-        self._hiding.append(test)
 
     def current_step(self, conversation: int) -> str:
         """Returns one plain line on what the conversation's turn is doing, if that is known."""

@@ -10,7 +10,7 @@ from tests.rig import OWNER, USER
 
 async def spent(rig):
     policy = rig.gateway.assembly.parts.engine.policy
-    return (await rig.read(lambda tx: policy.spent(tx, rig.chat.account(OWNER)))).tokens
+    return (await rig.read(lambda tx: policy.spending.spent(tx, rig.chat.account(OWNER)))).tokens
 
 
 @pytest.mark.parametrize("what", ["approval", "form", "hastily"])

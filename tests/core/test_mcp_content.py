@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from core.tools.mcp import McpError, McpServer, filled_in, probe
-from gateway.app.backends import mcp_servers
+from gateway.parts.backends import mcp_servers
 from gateway.settings import Settings
 from tests.core.test_mcp import ROOT, call, running
 from tests.fakes.clock import ManualClock

@@ -22,8 +22,9 @@ from core.agents.acp.prompting import GaveWay, PromptRun
 from core.agents.acp.tool_server import ToolServer
 from core.agents.acp.wire import Json, ListedSession
 from core.agents.builtin.profile import Profiles
-from core.engine.agent import TurnFailed, TurnHandle, TurnState
+from core.engine.agent import TurnFailed, TurnHandle
 from core.engine.ports import Notice
+from core.engine.turn_parts import TurnState
 from core.host.belongings import Circumstances
 from core.store.agents import AgentOption, AgentSession
 from core.store.events import Entry, Told
@@ -70,8 +71,8 @@ class AcpAgent:
                     news = await requests.recover()
         except TurnFailed as failure:  # The next turn must inherit neither its request nor its approvals.
             return await turn.finish(failure.notice, crashed=True)
-        for question in await turn.awaited():
-            await turn.call_ended(turn.call(question.call))
+        for question in await turn.calls.awaited():
+            await turn.calls.end(turn.calls.ref(question.call))
         if not await mirror.answer(_CUTS.get(reason)):
             await turn.finish(Notice("agent_no_answer", {"agent": name}))
 
@@ -109,7 +110,7 @@ class AcpAgent:
             raise TurnFailed(Notice("agent_refused", {"agent": name, "detail": str(error)})) from None
         earlier = state.conversation.session
         launch = AgentLaunch(name, program, state.binding, circumstances, earlier.id if earlier else "")
-        on_full = partial(turn.record, notice=Notice("agents_busy"))
+        on_full = partial(turn.log.record, notice=Notice("agents_busy"))
         state.progress.requesting(state.turn.steps)
         async with self.pool.using(state.conversation.id, launch, on_full) as process:
             try:
@@ -130,7 +131,9 @@ class AcpAgent:
         if earlier:
             await earlier.finish()
         async with turn.changing(state) as pause:
-            mirror = TurnMirror(turn, state, process.launch.name, self.redact, limit, send)
+            mirror = TurnMirror(
+                turn, state, self.profiles.served(), process.launch.name, self.redact, limit, send
+            )
             return mirror, str(await PromptRun(turn, process, mirror, requests, pause, heard).run(blocks))
 
     async def _open(self, turn: TurnHandle, process: AgentProcess) -> tuple[AgentSession, bool]:
@@ -160,8 +163,8 @@ class AcpAgent:
             )
 
         lost = Notice("agent_forgot", {"agent": launch.name}) if earlier and not known else None
-        await turn.record(notice=lost, agent=launch.name)
-        return await turn.join([], revised), known
+        await turn.log.record(notice=lost, agent=launch.name)
+        return await turn.steering.join([], revised), known
 
     async def _blocks(
         self,
@@ -175,7 +178,7 @@ class AcpAgent:
     ) -> tuple[list[Json], int]:
         """Returns the prompt, and the position of the log up to which the agent will then know all."""
         number = state.conversation.id
-        entries, told = await turn.read(
+        entries, told = await turn.log.read(
             lambda tx: (tx.log.latest(number, session.heard, prompts.MOST_ENTRIES), tx.log.last_turn(number))
         )
         commands = session.commands if state.turn.actor.owner and news is None else ()
@@ -185,10 +188,10 @@ class AcpAgent:
         note = process.launch.program.sandbox_note if process.sandboxed else ""
         if process.launch.wary and (process.launch.program.wary_meta or process.launch.program.wary_env):
             note = f"{note} {_WARY_NOTE}".strip()
-        allowed = await turn.read(partial(self._allowed, entries, process.launch.name))
+        allowed = await turn.log.read(partial(self._allowed, entries, process.launch.name))
         messages = prompts.catch_up(allowed, turn.timezone, new=not (known and session.heard), note=note)
         if news is not None:
-            messages.append(prompts.cut_off(told, await turn.history(state), news))
+            messages.append(prompts.cut_off(told, await turn.log.history(state), news))
         images = bool(process.capabilities.prompt_capabilities.get("image"))
         return prompts.blocks(messages, images=images), entries[-1].position if entries else session.heard
 

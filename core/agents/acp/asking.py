@@ -12,7 +12,6 @@ from difflib import unified_diff
 from core.agents.acp import forms, wire
 from core.agents.acp.connection import is_withdrawal
 from core.agents.acp.mirror import as_text, served_tool
-from core.agents.acp.programs import SERVED_TOOLS
 from core.agents.acp.tool_server import tool_result
 from core.agents.acp.wire import Json, ToolCall
 from core.agents.builtin.executor import execute
@@ -49,19 +48,19 @@ class AgentRequests:
 
     async def await_forms(self) -> None:
         """An agent that was resumed before its form is answered would only ask again."""
-        for question in await self.turn.awaited():
+        for question in await self.turn.calls.awaited():
             if not question.approval:
-                await self.turn.ask(self.turn.call(question.call), question.items, None)
+                await self.turn.calls.ask(self.turn.calls.ref(question.call), question.items, None)
 
     async def recover(self) -> list[str]:
         """Wait for the approvals that an ended process left open, and return what to tell the agent."""
         news, self._granted = [], []
-        for question in sorted(await self.turn.awaited(), key=lambda each: bool(each.approval)):
-            call = self.turn.call(question.call)
+        for question in sorted(await self.turn.calls.awaited(), key=lambda each: bool(each.approval)):
+            call = self.turn.calls.ref(question.call)
             if not (approval := question.approval):
                 # An answered one stays awaited, so that its answer is kept if this turn fails too.
                 if question.state == "open":
-                    question = await self.turn.call_ended(call) or question
+                    question = await self.turn.calls.end(call) or question
                 asked = json.dumps({each.id: each.text for each in question.items}, ensure_ascii=False)
                 named = f"Your question #{question.id}, {asked},"  # A form's number means nothing to it.
                 pending = f"{named} is still open. Its answer will come as a message."
@@ -69,7 +68,7 @@ class AgentRequests:
                 news.append(pending if question.state == "open" else done)
                 continue
             try:
-                await self.turn.require(call, approval, "")
+                await self.turn.calls.require(call, approval, "")
                 self._granted.append(question)
                 fate = "it is approved, but has not run. Make exactly that call again."
             except ToolError as refusal:
@@ -81,7 +80,7 @@ class AgentRequests:
         """An agent's own "always" is never chosen, since Sidegate could neither show nor revoke it."""
         state = await self.turn.state()
         allowed = True
-        if not served_tool(call):
+        if not served_tool(call, self.profiles.served()):
             workspace = str(state.rights.workspace)
             approval = await asyncio.to_thread(_approval, call, workspace, self.redact, sandboxed=sandboxed)
             given = call.raw_input if isinstance(call.raw_input, dict) else {}
@@ -97,11 +96,11 @@ class AgentRequests:
         call = self._new_call()
         try:
             async with self._withdrawable(call):
-                question = await self.turn.ask(call, forms.items_of(form, self.redact), None)
+                question = await self.turn.calls.ask(call, forms.items_of(form, self.redact), None)
         except ToolError:
             return {"action": "cancel"}
         self._note_answered()
-        await self.turn.call_ended(call)
+        await self.turn.calls.end(call)
         return forms.response(form, question, self.redact) if question.blocking else {"action": "cancel"}
 
     async def call_tool(self, params: Json, workspace: Workspace, is_running: Callable[[], bool]) -> Json:
@@ -114,7 +113,7 @@ class AgentRequests:
             await self.turn.check_caps()
             state = await self.turn.state()
             profile = self.profiles.of(state.lineage, state.rights)
-            profile = replace(profile, tools={k: v for k, v in profile.tools.items() if k in SERVED_TOOLS})
+            profile = replace(profile, tools={k: v for k, v in profile.tools.items() if v.for_outside_agents})
             context = Context(
                 conversation=ref.conversation,
                 turn=ref.turn,
@@ -130,11 +129,11 @@ class AgentRequests:
                 self.profiles.config.max_tool_output_chars,
             )
             result = await execute(call, profile, context, self.clock, self.redact, limit)
-            await self.turn.call_ended(ref)
+            await self.turn.calls.end(ref)
         except asyncio.CancelledError:
             if is_running():  # The agent has given the call up, so an answer must reach it as a message.
                 with suppress(TurnOver):
-                    await self.turn.call_ended(ref)
+                    await self.turn.calls.end(ref)
             raise
         except TurnOver:
             return tool_result("Error: the turn is over.", failed=True)
@@ -147,18 +146,20 @@ class AgentRequests:
         call = self._new_call()
         if granted := next((each for each in self._granted if each.approval == approval), None):
             self._granted.remove(granted)
-            call = self.turn.call(granted.call)
+            call = self.turn.calls.ref(granted.call)
         try:
             async with self._withdrawable(call):
-                await self.turn.require(call, approval, purpose)
+                await self.turn.calls.require(call, approval, purpose)
         except ToolError as refusal:
             self._note_answered()
-            question = await self.turn.call_ended(call)
+            question = await self.turn.calls.end(call)
             if question and any(each.custom for each in question.answers):
-                await self.turn.tell(f"[About your last request: {refusal}]")  # The protocol has no reasons.
+                await self.turn.steering.tell(
+                    f"[About your last request: {refusal}]"
+                )  # The protocol has no reasons.
             return False
         self._note_answered()
-        await self.turn.call_ended(call)
+        await self.turn.calls.end(call)
         return True
 
     @asynccontextmanager
@@ -167,7 +168,7 @@ class AgentRequests:
             yield
         except asyncio.CancelledError as cancellation:
             if is_withdrawal(cancellation):
-                await self.turn.withdraw(call)
+                await self.turn.calls.withdraw(call)
             raise
 
     def _note_answered(self) -> None:
@@ -176,7 +177,7 @@ class AgentRequests:
             task.add_done_callback(self.passing_on.discard)
 
     def _new_call(self) -> CallRef:
-        return self.turn.call(f"acp:{secrets.token_hex(12)}")
+        return self.turn.calls.ref(f"acp:{secrets.token_hex(12)}")
 
 
 def _approval(call: ToolCall, workspace: str, redact: Callable[[str], str], *, sandboxed: bool) -> Approval:

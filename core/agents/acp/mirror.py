@@ -2,16 +2,17 @@
 
 import json
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from core.agents.acp import usage, wire
 from core.agents.acp.connection import AgentError
 from core.agents.acp.content import AgentFile, Send, in_words, part_of
-from core.agents.acp.programs import SERVED_TOOLS, TOOL_SERVER
+from core.agents.acp.programs import TOOL_SERVER
 from core.agents.acp.wire import Json, ToolCall
-from core.engine.agent import TurnHandle, TurnState
+from core.engine.agent import TurnHandle
 from core.engine.transcript import clip
+from core.engine.turn_parts import TurnState
 from core.host.transcript import Transcript
 from core.model.types import Call, Model, OnText, Reply
 from core.store.events import Returned
@@ -28,16 +29,14 @@ _KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch
 _ENDED = ("completed", "failed")
 
 
-def served_tool(call: ToolCall) -> str:
+def served_tool(call: ToolCall, served: Sequence[str]) -> str:
     """Returns the name of Sidegate's own tool that this calls, if any. Each agent spells that its own way."""
     given = call.raw_input if isinstance(call.raw_input, dict) else {}
     names_server = call.kind == "execute" and given.get("server") == TOOL_SERVER and "command" not in given
     if call.kind not in (None, "other") and not names_server:
         return ""  # The model chooses the title of a command or an edit.
     forms = ("mcp__{0}__{1}", "{0}: {1}", "{0}_{1}", "{1} ({0} MCP Server)")
-    return next(
-        (name for name in SERVED_TOOLS for f in forms if call.title == f.format(TOOL_SERVER, name)), ""
-    )
+    return next((name for name in served for f in forms if call.title == f.format(TOOL_SERVER, name)), "")
 
 
 class TurnMirror:
@@ -45,6 +44,7 @@ class TurnMirror:
         self,
         turn: TurnHandle,
         state: TurnState,
+        served: Sequence[str],
         agent: str,
         redact: Callable[[str], str],
         limit: int,
@@ -55,7 +55,7 @@ class TurnMirror:
         """This has the log's id for each call that has no result yet, by the agent's id."""
         self._turn, self._state, self._progress = turn, state, state.progress
         self._model = Model(name=agent, url="", id=agent)
-        self._redact, self._limit = redact, limit
+        self._served, self._redact, self._limit = served, redact, limit
         self._send, self._files = send, 0
         self._steps = state.turn.steps
         self._calls: dict[str, ToolCall] = {}
@@ -80,7 +80,7 @@ class TurnMirror:
                 await self.note(ToolCall.model_validate(update))
             case "plan":
                 entries = wire.PlanUpdate.model_validate(update).entries[:_MOST_TODOS]
-                await self._turn.plan([Todo(self._clean(e.content), _status(e.status)) for e in entries])
+                await self._turn.log.plan([Todo(self._clean(e.content), _status(e.status)) for e in entries])
 
     async def note(self, news: ToolCall, *, begun: bool = False) -> ToolCall:
         """Returns all that is known of the call. Its input comes in parts, so it is logged once begun."""
@@ -147,7 +147,7 @@ class TurnMirror:
         if len(text := json.dumps(arguments, ensure_ascii=False)) > self._limit:
             text = json.dumps({"description": self._clean(call.title or ""), "input": self._clean(text)})
         # The log is later sent to other models, which are strict about names and ids.
-        name = served_tool(call) or (call.kind if call.kind in _KINDS else "tool")
+        name = served_tool(call, self._served) or (call.kind if call.kind in _KINDS else "tool")
         logged = Call(f"call_{secrets.token_hex(8)}", name, self._redact(text))
         overlaps, self.out[call.tool_call_id] = bool(self.out), logged.id
         reply = Reply(text=self._take_text(), calls=(logged,), provider=PROVIDER)
@@ -160,7 +160,7 @@ class TurnMirror:
         self._calls.pop(key, None)
         if not (logged := self.out.pop(key, None)):
             return
-        await self._turn.record(Returned(logged, self._clean(output) or "(no output)", failed=failed))
+        await self._turn.log.record(Returned(logged, self._clean(output) or "(no output)", failed=failed))
         self._progress.called(logged)
         if not self.out:
             self._on_text = self._progress.requesting(self._steps)

@@ -176,13 +176,13 @@ class PromptRun:
             commands = offered or session.commands
             return replace(session, heard=max(session.heard, self._heard), commands=commands)
 
-        await self._turn.join(steered, revised)
+        await self._turn.steering.join(steered, revised)
 
     async def _steer(self) -> None:
         """A message that the agent doesn't take keeps waiting, and so begins the next turn."""
         tried: set[int] = set()
         while self._process.steers:
-            waiting = await self._turn.next_input(tried)
+            waiting = await self._turn.steering.next_input(tried)
             tried.add(waiting.id)
             messages = prompts.messages_of([Entry(0, waiting.told, self._clock.wall())], self._turn.timezone)
             images = bool(self._process.capabilities.prompt_capabilities.get("image"))

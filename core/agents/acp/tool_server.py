@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from core.agents.acp import wire
 from core.agents.acp.process import AgentProcess
-from core.agents.acp.programs import SERVED_TOOLS, TOOL_SERVER
+from core.agents.acp.programs import TOOL_SERVER
 from core.agents.acp.wire import Json, RpcMessage
 from core.tools.tool import Tool
 
@@ -102,7 +102,7 @@ class ToolServer:
             case "ping":
                 return {}
             case "tools/list":
-                specs = (each.spec for each in self._tools() if each.name in SERVED_TOOLS)
+                specs = (each.spec for each in self._tools() if each.for_outside_agents)
                 return {
                     "tools": [
                         {"name": each.name, "description": each.description, "inputSchema": each.parameters}

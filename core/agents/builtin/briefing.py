@@ -5,7 +5,8 @@ from pathlib import Path
 
 from core.agents.builtin import prompt
 from core.agents.builtin.profile import Profiles
-from core.engine.agent import TurnHandle, TurnState
+from core.engine.agent import TurnHandle
+from core.engine.turn_parts import TurnState
 from core.files.catalogue import catalogue_of
 from core.store.events import Prefaced, Told
 from core.support.secrets import Redactor
@@ -26,7 +27,7 @@ class Briefer:
         if not state.turn.steps and (
             note := prompt.limits_note(conversation, self.profiles.of(state.lineage, state.rights))
         ):
-            await turn.record(Prefaced(note))
+            await turn.log.record(Prefaced(note))
         account, workspace = state.turn.actor.account, turn.workspace(state)
         briefing = self.redact(
             prompt.briefing(await catalogue_of(self.workers, account, workspace, self.shared_skills))
@@ -36,8 +37,8 @@ class Briefer:
             return
         update = Told(f"[The workspace's instructions and skills are now:]\n{briefing or 'None.'}")
         if conversation.context:  # A new system prompt would cost the provider's cache.
-            await turn.record(update, briefed=briefing)
+            await turn.log.record(update, briefed=briefing)
         elif conversation.briefed != conversation.briefing:  # This overrides instructions appended earlier.
-            await turn.record(update, briefed=briefing, briefing=briefing)
+            await turn.log.record(update, briefed=briefing, briefing=briefing)
         else:
-            await turn.record(briefed=briefing, briefing=briefing)
+            await turn.log.record(briefed=briefing, briefing=briefing)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from core.agents.builtin.executor import execute
 from core.agents.builtin.profile import Profile, Profiles
-from core.engine.agent import TurnHandle, TurnState
+from core.engine.agent import TurnHandle
 from core.engine.ports import CallRef
+from core.engine.turn_parts import TurnState
 from core.model.types import Call, Model
 from core.store.events import Returned
 from core.support.clock import Clock
@@ -29,19 +30,19 @@ class CallRunner:
     ) -> None:
         async def run(index: int, call: Call) -> None:
             with suppress(TurnOver):
-                ref = turn.call(f"{step}:{call.id}")
+                ref = turn.calls.ref(f"{step}:{call.id}")
                 if index >= MAX_CALLS:
                     text = f"Error: not run. Make at most {MAX_CALLS} calls in one step."
-                    return await turn.record_result(ref, Returned(call.id, text, failed=True))
+                    return await turn.calls.record_result(ref, Returned(call.id, text, failed=True))
                 now = await turn.state()  # Pure chat holds from the next call, so each looks afresh.
                 try:
                     result = await self._result(turn, now, model(now), call, calls, ref, after_crash)
-                    await turn.record_result(ref, result)
+                    await turn.calls.record_result(ref, result)
                 finally:
-                    turn.call_over(ref)
+                    turn.calls.release(ref)
                 now.progress.called(call.id)
 
-        history = await turn.history(state)
+        history = await turn.log.history(state)
         step = history.step
         if calls := history.calls_out:
             state.progress.calling(calls)
@@ -64,7 +65,7 @@ class CallRunner:
         if (
             after_crash
             and not (tool and tool.repeatable)
-            and (outcome := await turn.outcome_after_crash(ref))
+            and (outcome := await turn.calls.outcome_after_crash(ref))
         ):
             return Returned(call.id, outcome, failed=True)
         async with (

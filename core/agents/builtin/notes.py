@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from core.engine.agent import TurnHandle, TurnState
+from core.engine.agent import TurnHandle
 from core.engine.history import History
+from core.engine.turn_parts import TurnState
 from core.memory import scope
 from core.store.events import Noted
 from core.store.transaction import Tx
@@ -11,9 +12,9 @@ from core.store.transaction import Tx
 
 async def bring_up_to_date(turn: TurnHandle, state: TurnState, history: History, *, news: bool) -> bool:
     """Returns whether the log grew. Without `news`, this only takes away what may no longer be seen."""
-    event = await turn.read(partial(_due, state, history, news))
+    event = await turn.log.read(partial(_due, state, history, news))
     if event:
-        await turn.record(event)
+        await turn.log.record(event)
     return bool(event)
 
 

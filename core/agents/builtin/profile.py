@@ -9,9 +9,6 @@ from core.store.conversations import Conversation
 from core.tools.mcp import McpTool
 from core.tools.tool import Tool
 
-_MAIN_ONLY = frozenset({"create_goal", "update_goal", "todo_write", "memory", "schedule"})
-_NEVER_IN_RESEARCH = _MAIN_ONLY | {"recall"}
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Profile:
@@ -44,6 +41,10 @@ class Profiles:
             refusal=_refusal(own, rights, pure=pure),
         )
 
+    def served(self) -> list[str]:
+        """Returns the names of the tools that outside agents get."""
+        return [tool.name for tool in self.tools() if tool.for_outside_agents]
+
 
 def _may_know(tool: Tool, rights: Rights) -> bool:
     return not isinstance(tool, McpTool) or rights.servers is None or tool.server in rights.servers
@@ -51,17 +52,13 @@ def _may_know(tool: Tool, rights: Rights) -> bool:
 
 def _for_kind(lineage: Sequence[Conversation], tools: Sequence[Tool], config: Config) -> list[Tool]:
     kind = lineage[0].kind
-    if len(lineage) > config.subagent_depth or kind == "research":
-        tools = [tool for tool in tools if tool.name != "subagent"]
+    if len(lineage) > config.subagent_depth:
+        tools = [tool for tool in tools if not tool.delegates]
     if kind == "side":
         return [tool for tool in tools if tool.read_only]
     if kind == "research":
-        return [
-            tool
-            for tool in tools
-            if tool.name.lower() in config.temp_tools and tool.name not in _NEVER_IN_RESEARCH
-        ]
-    return [tool for tool in tools if kind == "main" or tool.name not in _MAIN_ONLY]
+        return [tool for tool in tools if tool.name.lower() in config.temp_tools and tool.in_research]
+    return [tool for tool in tools if kind == "main" or not tool.main_only]
 
 
 def _refusal(conversation: Conversation, rights: Rights, *, pure: bool) -> str:

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from core.agents.builtin import compaction, notes, prompt
 from core.agents.builtin.outage import Outage
 from core.agents.builtin.profile import Profiles
-from core.engine.agent import TurnFailed, TurnHandle, TurnState
+from core.engine.agent import TurnFailed, TurnHandle
 from core.engine.history import History, weigh
 from core.engine.ports import Config, Notice
+from core.engine.turn_parts import TurnState
 from core.model.fitting import fit_tools
 from core.model.types import Completer, Message, Model, ModelError, OnText, Reply, Request, Usage
 from core.model.windows import MIN_WINDOW
@@ -64,8 +65,8 @@ class ModelRequests:
         size = max(history.tokens, state.conversation.context + unseen)
         try:
             if compaction.near(history, size, model.window) and self._needs_reminder(state, history, model):
-                await self.turn.record(Reminded())
-                history = await self.turn.history(state)
+                await self.turn.log.record(Reminded())
+                history = await self.turn.log.history(state)
             elif compaction.due(history, size, model.window) and await self._compact(state, history):
                 return None
             request = await self._request(state, history, model)
@@ -88,10 +89,10 @@ class ModelRequests:
             raise _failure(error) from None
 
     async def _history(self, state: TurnState) -> History:
-        history = await self.turn.history(state)
+        history = await self.turn.log.history(state)
         news, self._notes_due = self._notes_due and not state.turn.only_compacts, False
         while await notes.bring_up_to_date(self.turn, state, history, news=news):
-            history, news = await self.turn.history(state), True
+            history, news = await self.turn.log.history(state), True
         return history
 
     def _needs_reminder(self, state: TurnState, history: History, model: Model) -> bool:
@@ -131,7 +132,7 @@ class ModelRequests:
     async def _report(self, model: str, subject: str, notice: Notice) -> None:
         if (model, subject) not in self.learned.reported:
             self.learned.reported.add((model, subject))
-            await self.turn.record(notice=notice)
+            await self.turn.log.record(notice=notice)
 
     async def _complete(self, state: TurnState, request: Request, on_text: OnText | None = None) -> Reply:
         """A provider bills for a request that it has read, though no reply comes to say how much."""
@@ -150,10 +151,10 @@ class ModelRequests:
         if error.fault == "overflow":
             await self._shrink(state, history, error)
         elif error.fault == "no_tools" and state.conversation.toolless != name:
-            await self.turn.record(notice=Notice("no_tools", {"model": name}), toolless=name)
+            await self.turn.log.record(notice=Notice("no_tools", {"model": name}), toolless=name)
         elif error.fault == "no_images" and name not in self._blind:
             self._blind.add(name)
-            await self.turn.record(notice=Notice("no_images", {"model": name}))
+            await self.turn.log.record(notice=Notice("no_images", {"model": name}))
         elif error.fault == "bad_tool" and error.tool not in self.learned.rejected_tools[name]:
             self.learned.rejected_tools[name].add(error.tool)
             await self._report(
@@ -187,7 +188,7 @@ class ModelRequests:
         ):
             self._replaced.add(name)
             details = {"model": name, "detail": error.detail, "following": following}
-            await self.turn.record(notice=Notice("fallback", details))
+            await self.turn.log.record(notice=Notice("fallback", details))
 
     async def _wait(self, state: TurnState, names: list[str], *, briefly: bool = False) -> bool:
         """Waits until one of these failed models may be asked again, or returns False if that is too long."""
@@ -230,7 +231,7 @@ class ModelRequests:
             told = conversation.kind in ("main", "side") and not state.turn.only_compacts
             notice = Notice("compacted") if told else None
             # The cache is lost in any case, so the system prompt can catch up with what was appended.
-            await self.turn.record(
+            await self.turn.log.record(
                 compacted, notice=notice, briefing=conversation.briefed, context=0, keeps_prefix=False
             )
             self._counted, self._notes_due = None, True

@@ -172,7 +172,15 @@ class _Supervisor:
     def _tool(self, name: str, spec: ToolSpec) -> Tool:
         read_only = is_read_only(self.server, name, spec)
         call = partial(self._call, name)
-        return McpTool(spec, call, read_only, read_only, _CALL_SECONDS, server=self.server.name)
+        return McpTool(
+            spec,
+            call,
+            read_only,
+            read_only,
+            _CALL_SECONDS,
+            changes_files=not read_only,
+            server=self.server.name,
+        )
 
     async def _call(self, name: str, arguments: dict[str, Any], context: Context) -> Output:
         from mcp.shared.exceptions import ConnectionClosedError

@@ -15,12 +15,12 @@ from core.store.conversations import Input
 from core.store.places import About
 from core.store.transaction import Tx
 from core.support.errors import ToolError
-from core.tools.tool import FILE_CHANGING_TOOLS
+from core.tools.tool import Tool
 from gateway import texts
 from gateway.chat.declare import OnButton, on_due
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
+from gateway.conversation import usable
 from gateway.delivery.outbox import Rows
-from gateway.features import ranks, usable
 from gateway.features.changes import rights
 from gateway.people.policy import RightsPolicy
 from gateway.support.deferred import Finish, WorkKind
@@ -79,6 +79,7 @@ class Restoring:
     checkpoints: Checkpoints
     policy: RightsPolicy
     requests: ChatRequests
+    tools: Sequence[Tool]
 
     @OnButton("restore", int, int, int)
     def pressed(self, request: ChatRequest, number: int, first: int, last: int) -> None:
@@ -93,7 +94,7 @@ class Restoring:
         usable.check(self.policy, request, conversation)
         if not self._chosen(order, request.tx):
             raise Refusal("changes.not_kept")
-        ranks.check(self.engine, request, conversation)
+        usable.check_rank(self.engine, request, conversation)
         if conversation.turn:
             raise Refusal("refusal.busy")
         check_none_under_way(request.tx, conversation.id)
@@ -136,7 +137,8 @@ class Restoring:
             return []
         found = tx.checkpoints.of(order.conversation)
         undone = [each for each in found if each.undone and order.first <= each.id <= order.last]
-        return rights.permitted(self.policy, request, undone, FILE_CHANGING_TOOLS)
+        changing = [each.name for each in self.tools if each.changes_files]
+        return rights.permitted(self.policy, request, undone, changing)
 
 
 def _way_back(request: ChatRequest, order: RestoreOrder) -> Rows:

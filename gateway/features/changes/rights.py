@@ -26,7 +26,7 @@ def permitted(
     tx, actor, workspace = request.tx, request.actor, found[-1].workspace
     conversation = tx.conversations[found[-1].conversation]
     # The conversation may have moved on since. A task can't, and has its folder under any name.
-    earlier = () if conversation.task else ("", *policy.workspaces(tx, actor))
+    earlier = () if conversation.task else ("", *policy.workspaces.usable_by(tx, actor))
     for name in (conversation.workspace, *earlier):
         rights = policy.rights(tx, replace(conversation, workspace=name), actor)
         if str(rights.workspace) == workspace and (rights.tools is None or rights.tools.intersection(tools)):

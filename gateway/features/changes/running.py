@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from adapters.contract import Button
+from adapters.contract import Act, Button
 from adapters.markdown import fenced
 from core.engine.checkpoints import BY_HAND, Checkpoints
 from core.engine.engine import Engine
@@ -19,15 +19,14 @@ from core.support.errors import ToolError
 from core.support.secrets import Redactor
 from core.workspace.protocols import Process, Workspace
 from gateway import texts
-from gateway.chat.declare import TAG, Command, OnButton, on_due
+from gateway.chat.declare import TAG, Command, OnButton, on_due, tag_of
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
+from gateway.conversation import usable
+from gateway.conversation.talk import Talk
 from gateway.delivery import spool
 from gateway.delivery.outbox import Outbox
-from gateway.features import ranks
 from gateway.features.changes import rights
-from gateway.features.changes.runs import RUN, RunOrder, stop_runs
-from gateway.features.talk import Talk
-from gateway.support.deferred import Finish
+from gateway.support.deferred import Finish, WorkKind
 
 MAX_SECONDS = 600
 MAX_RUNS = 3
@@ -36,6 +35,33 @@ _ANNOUNCED_AFTER_SECONDS = 2
 _INLINE_CHARACTERS = 1700
 _AS_CODE = re.compile(r"```(?:\w*\n)?(.*?)```|`([^`]*)`", re.DOTALL)
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+@dataclass(frozen=True, slots=True)
+class RunOrder:
+    conversation: int
+    command: str
+    actor: Actor
+    language: str
+    act: Act
+
+    @property
+    def subject(self) -> str:
+        return tag_of(f"{self.act.place.key} {self.act.key}")
+
+    @property
+    def slot(self) -> str:
+        return f"run:{self.subject}"
+
+    def is_pending(self, tx: Tx) -> bool:
+        return tx.deferred.of(RUN.name, self.subject) is not None
+
+    def ordered_at(self, tx: Tx) -> float:
+        work = tx.deferred.of(RUN.name, self.subject)
+        return work.due if work else tx.now
+
+
+RUN = WorkKind("run", RunOrder)
 
 
 @dataclass(frozen=True)
@@ -48,7 +74,7 @@ class RunCommand:
     spool: Path
     redact: Redactor
 
-    @Command("run", "command", required=True)
+    @Command("run", "command", group="work", position=2, required=True)
     def command(self, request: ChatRequest, argument: str) -> None:
         as_code = _AS_CODE.fullmatch(argument.strip())
         if not (command := ((as_code[1] or as_code[2] or "") if as_code else argument).strip()):
@@ -56,7 +82,7 @@ class RunCommand:
         tx, conversation = request.tx, self.talk.main(request)
         self.talk.check(request, conversation)
         self._workspace(request, conversation)
-        ranks.check(self.engine, request, conversation)
+        usable.check_rank(self.engine, request, conversation)
         if sum(each.actor.account == request.account.id for each in RUN.pending(tx)) >= MAX_RUNS:
             raise Refusal("run.too_many", limit=MAX_RUNS)
         order = RunOrder(
@@ -163,3 +189,17 @@ class RunCommand:
             file=file,
             about=About("aside", order.conversation),
         )
+
+
+def stop_runs(request: ChatRequest, conversation: Conversation, subject: str = "") -> bool:
+    """Stops the person's own, or for an owner anyone's, and returns whether there were any."""
+    meant = [
+        each
+        for each in RUN.pending(request.tx)
+        if each.conversation == conversation.id
+        and subject in ("", each.subject)
+        and (request.actor.owner or each.actor.account in request.person())
+    ]
+    for each in meant:
+        RUN.cancel(request.tx, each.subject)
+    return bool(meant)

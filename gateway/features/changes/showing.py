@@ -24,10 +24,11 @@ from gateway import texts
 from gateway.chat.declare import Command, OnButton, on_due
 from gateway.chat.parse import word
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
+from gateway.conversation import hooks
+from gateway.conversation.talk import Talk
 from gateway.delivery import spool
 from gateway.delivery.platforms import Platforms
 from gateway.features.changes import rights
-from gateway.features.talk import Talk
 from gateway.people.access import account_of
 from gateway.people.policy import RightsPolicy
 from gateway.present.presenter import FinalAnswer
@@ -64,6 +65,7 @@ class Diffs:
     spool: Path
     redact: Redactor
 
+    @hooks.on_answer
     def add_totals(self, _: Tx, conversation: Conversation, turn: Turn, answer: FinalAnswer) -> FinalAnswer:
         totals, language = self.checkpoints.totals.get(conversation.id), turn.origin.language
         if not (totals and totals.files):
@@ -71,7 +73,7 @@ class Diffs:
         button = Button(f"diff:{conversation.id}:{turn.number}", texts.plain(language, "button.diff"))
         return replace(answer, footer=_summary(language, totals), buttons=(*answer.buttons, (button,)))
 
-    @Command("diff", "scope", choices=("all",))
+    @Command("diff", "scope", group="work", position=1, choices=("all",))
     def command(self, request: ChatRequest, argument: str) -> None:
         if word(argument) not in ("", "all", "全部"):
             raise Refusal("usage.diff")

@@ -11,9 +11,11 @@ from core.store.places import About
 from core.store.questions import ANY_OWNER, Answer, Item, Question, QuestionList
 from core.store.transaction import Tx
 from gateway import texts
+from gateway.chat import content
 from gateway.chat.declare import TAG, Command, OnButton, on_due, tag_of
 from gateway.chat.parse import pick, word
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.conversation import hooks
 from gateway.features.inbox.audience import asked_as, may_show, source_of
 from gateway.features.inbox.cards import Cards
 from gateway.features.inbox.listener import EXPIRE
@@ -36,7 +38,7 @@ class Inbox:
     pings: Pings
     access: Access
 
-    @Command("pending", urgent=True)
+    @Command("pending", group="features", position=5, urgent=True)
     @OnButton("pending")
     def pending(self, request: ChatRequest, _: str = "") -> None:
         mine = request.tx.questions.open_for(_asked_as(self.access, request.tx, request.actor))
@@ -72,17 +74,25 @@ class Inbox:
             raise Refusal("inbox.unknown", number=number)
         self._show(request, self._answerable(request, number))
 
-    @Command("answer", "number-and-text", required=True, urgent=True, throttled=False)
+    @Command(
+        "answer",
+        "number-and-text",
+        group="conversation",
+        position=3,
+        required=True,
+        urgent=True,
+        throttled=False,
+    )
     def answer_command(self, request: ChatRequest, argument: str) -> None:
         found = _NUMBER_AND_TEXT.fullmatch(argument)
-        if not (found and request.words(found[2])):
+        if not (found and content.words(request, found[2])):
             raise Refusal("usage.answer")
-        self._type(request, self._answerable(request, int(found[1])), request.words(found[2]))
+        self._type(request, self._answerable(request, int(found[1])), content.words(request, found[2]))
         request.tell("inbox.answered", number=int(found[1]))
 
     def answer_typed(self, request: ChatRequest, number: int, typed: str) -> None:
         """Take a reply to a card. It settles no approval, since it may mean yes as well as no."""
-        if not (words := request.words(typed)):
+        if not (words := content.words(request, typed)):
             raise Refusal("refusal.empty")
         question = self._answerable(request, number)
         if not question.approval:
@@ -104,18 +114,20 @@ class Inbox:
         self._type(request, question, reason)
         request.tell("inbox.answered", number=number)
 
+    @hooks.takes_words
     def answer_blocking(self, request: ChatRequest, conversation: Conversation, typed: str) -> bool:
         """Take the text as an answer, if this conversation is held up by a question to this person."""
         for question in self.questions.blocked(request.tx, conversation):
             if (
                 not question.approval
                 and self._is_asked(request, question)
-                and (words := request.words(typed))
+                and (words := content.words(request, typed))
             ):
                 self._type(request, question, words)
                 return True
         return False
 
+    @hooks.explains_wait
     def why_waiting(self, request: ChatRequest, conversation: Conversation) -> str:
         """Returns the receipt for a message that waits behind a question, if there is one."""
         if not (blocked := self.questions.blocked(request.tx, conversation)):
@@ -154,10 +166,34 @@ class Inbox:
     def expire(self, tx: Tx, number: int) -> None:
         self.questions.close(tx, tx.questions[number], "expired")
 
+    @hooks.on_revoke
     def withdraw_from(self, tx: Tx, account: str) -> None:
         """An account that is no longer allowed leaves no questions in the inboxes of others."""
         for question in tx.questions.opened_by(account):
             self.questions.close(tx, question, "withdrawn")
+
+    @hooks.on_answer
+    def add_waiting_button(
+        self, tx: Tx, conversation: Conversation, turn: Turn, answer: FinalAnswer
+    ) -> FinalAnswer:
+        """The button counts the questions in other places, and those behind this place's conversation."""
+
+        def whereabouts(each: Conversation) -> tuple[str, int]:
+            return each.place, tx.conversations.lineage(each)[-1].id
+
+        count = sum(
+            whereabouts(tx.conversations[question.conversation]) != whereabouts(conversation)
+            for question in tx.questions.open_for(_asked_as(self.access, tx, turn.actor))
+        )
+        if not count:
+            return answer
+        button = Button("pending", texts.plain(turn.origin.language, "button.waiting", count=count))
+        return replace(answer, buttons=(*answer.buttons, (button,)))
+
+    @hooks.on_forget
+    def forget_presence(self, tx: Tx, account: str) -> None:
+        """Forgets where the account has written, and so where it could be asked."""
+        tx.presences.forget(account)
 
     def _show(self, request: ChatRequest, question: Question) -> None:
         self.cards.show_to(
@@ -208,31 +244,13 @@ class Inbox:
         if not fits(source_of(tx, question), request.place):
             viewer = replace(viewer, place=NOWHERE)
         unread = None if question.asked == ANY_OWNER else request.readers.refusal(tx, viewer, conversation)
-        if notice := unread or self.cards.policy.workspace_refusal(tx, conversation, request.actor):
+        if notice := unread or self.cards.policy.workspaces.refusal(tx, conversation, request.actor):
             raise request.refusal(notice)
         # With its agent or model gone, the answer is taken, so that the turn ends and says why.
-        notice = self.cards.policy.agent_refusal(request.tx, conversation, request.actor)
+        notice = self.cards.policy.agents.refusal(request.tx, conversation, request.actor)
         if notice and notice.kind == "agent_barred":
             raise Refusal("notice.agent_barred", **notice.details)
         return question
-
-
-def add_waiting_button(
-    access: Access, tx: Tx, conversation: Conversation, turn: Turn, answer: FinalAnswer
-) -> FinalAnswer:
-    """The button counts the questions in other places, and those behind this place's conversation."""
-
-    def whereabouts(each: Conversation) -> tuple[str, int]:
-        return each.place, tx.conversations.lineage(each)[-1].id
-
-    count = sum(
-        whereabouts(tx.conversations[question.conversation]) != whereabouts(conversation)
-        for question in tx.questions.open_for(_asked_as(access, tx, turn.actor))
-    )
-    if not count:
-        return answer
-    button = Button("pending", texts.plain(turn.origin.language, "button.waiting", count=count))
-    return replace(answer, buttons=(*answer.buttons, (button,)))
 
 
 def _named(item: Item, words: str) -> set[int]:

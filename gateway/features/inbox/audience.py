@@ -51,8 +51,8 @@ class Addressees:
             # A typed answer may begin a turn with its person's rights, which must reach workspace and agent.
             if (
                 role
-                and policy.may_use(tx, conversation, actor)
-                and not policy.agent_refusal(tx, conversation, actor)
+                and policy.workspaces.may_use(tx, conversation, actor)
+                and not policy.agents.refusal(tx, conversation, actor)
             ):
                 people.setdefault(actor.account, actor)
         return list(people.values())

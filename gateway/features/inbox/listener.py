@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from core.store.questions import Question
 from core.store.transaction import Tx
+from gateway.conversation import hooks
 from gateway.features.inbox.cards import Cards
 from gateway.features.inbox.lists import QuestionLists
 from gateway.features.inbox.pings import Pings
@@ -21,12 +22,14 @@ class InboxListener:
     pings: Pings
     settings: Settings
 
+    @hooks.on_question
     def asked(self, tx: Tx, question: Question) -> None:
         place = places.where(tx, tx.conversations[question.conversation])
         self.cards.show(tx, question, place, question.origin.language)
         self.pings.plan(tx, question)
         EXPIRE.schedule(tx, question.id, question.id, delay=self.settings.question_expiry)
 
+    @hooks.on_question_change
     def changed(self, tx: Tx, question: Question) -> None:
         self.cards.update(tx, question)
         if question.state != "open":

@@ -9,6 +9,7 @@ from core.store.questions import Question, QuestionList
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat.declare import on_due, tag_of
+from gateway.conversation import hooks
 from gateway.delivery.outbox import Outbox, Rows
 from gateway.delivery.payload import Payload, Ping
 from gateway.features.inbox import audience, wording
@@ -65,6 +66,8 @@ class QuestionLists:
         for question in self.waiting(tx, viewer.actor.account):
             self.readers.may_read(tx, viewer, question.conversation)
 
+    @hooks.on_revoke
+    @hooks.on_forget
     def remove_all(self, tx: Tx, account: str) -> None:
         for listing in tx.question_lists.every():
             if listing.account == account:

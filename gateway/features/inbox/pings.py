@@ -14,6 +14,7 @@ from core.store.transaction import Tx
 from core.support.clock import local_time
 from gateway import texts
 from gateway.chat.declare import on_due
+from gateway.conversation import hooks
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload, Ping
 from gateway.delivery.platforms import Platforms
@@ -103,6 +104,7 @@ class Pings:
         tx.cards.remove(card.id)
         self._try_next(ping, tx)
 
+    @hooks.on_undeliverable
     def list_bounced(self, tx: Tx, row: OutboxRow, payload: Payload, _: PlatformError) -> bool:
         """Forgets a list that was refused. The result, False, lets the other handlers see the message."""
         if listing := next((each for each in tx.question_lists.every() if slot_of(each) == row.slot), None):

@@ -21,7 +21,7 @@ class SchedulesCommand:
     scheduler: Scheduler
     handover: Handover
 
-    @Command("schedules", "schedule")
+    @Command("schedules", "schedule", group="work", position=5)
     def command(self, request: ChatRequest, argument: str) -> None:
         if not (number := word(argument).lstrip("#")):
             return self.page(request, 0)

@@ -10,8 +10,8 @@ from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat.declare import TAG, OnButton, on_due, tag_of
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.conversation.direct import DirectMessages
 from gateway.delivery.outbox import Rows
-from gateway.features.direct import DirectMessages
 from gateway.features.schedules import scope, times, wording
 from gateway.features.schedules.runs import CHANGED
 from gateway.people.access import Access, split_account

@@ -9,6 +9,7 @@ from core.store.events import Told
 from core.store.schedules import Schedule, ScheduleRun
 from core.store.transaction import Tx
 from gateway import texts
+from gateway.conversation import hooks
 from gateway.delivery.outbox import Outbox
 from gateway.features.schedules import reports, wording
 from gateway.present.presenter import FinalAnswer
@@ -34,14 +35,6 @@ def unattended(tx: Tx, conversation: Conversation, turn: Turn) -> ScheduleRun | 
     return None if any(isinstance(each, Told) and each.by_person for each in events) else run
 
 
-def is_hidden(tx: Tx, conversation: Conversation, turn: Turn) -> bool:
-    """This is asked at every step, so it doesn't read the log."""
-    if conversation.kind == "subagent":
-        conversation = tx.conversations.lineage(conversation)[-1]
-    run = None if turn.by_person else tx.schedule_runs.find(conversation.id)
-    return bool(run and not run.joined)
-
-
 @dataclass(frozen=True)
 class Runs:
     engine: Engine
@@ -63,6 +56,15 @@ class Runs:
         told, origin = Told(brief, timezone=schedule.zone), Origin(language=schedule.language)
         self.engine.inputs.send(tx, Input(conversation=number, told=told, actor=actor, origin=origin))
 
+    @hooks.hides_turn
+    def is_hidden(self, tx: Tx, conversation: Conversation, turn: Turn) -> bool:
+        """This is asked at every step, so it doesn't read the log."""
+        if conversation.kind == "subagent":
+            conversation = tx.conversations.lineage(conversation)[-1]
+        run = None if turn.by_person else tx.schedule_runs.find(conversation.id)
+        return bool(run and not run.joined)
+
+    @hooks.on_answer
     def on_answer(self, tx: Tx, conversation: Conversation, turn: Turn, answer: FinalAnswer) -> FinalAnswer:
         if not (run := unattended(tx, conversation, turn)):
             return answer
@@ -75,6 +77,7 @@ class Runs:
         late = run.late and texts.text(turn.origin.language, "schedule.late", when=run.late)
         return replace(answer, text=text, footer="\n".join(filter(None, (late, answer.footer))))
 
+    @hooks.on_turn_end
     def on_end(self, tx: Tx, conversation: Conversation, turn: Turn, notice: Notice | None) -> bool:
         """Notes how the turn went. Returns whether the person has been told of its failure here."""
         if not (run := tx.schedule_runs.find(conversation.id)):

@@ -9,8 +9,9 @@ from core.engine.engine import Engine
 from core.store.conversations import Actor
 from core.store.schedules import Schedule
 from core.store.transaction import Tx
+from gateway.conversation import hooks
+from gateway.conversation.direct import DirectMessages
 from gateway.delivery.platforms import Platforms
-from gateway.features.direct import DirectMessages
 from gateway.features.schedules import times, wording
 from gateway.features.schedules.handover import OFFER
 from gateway.features.schedules.reminders import Reminders
@@ -39,6 +40,7 @@ class Scheduler:
     runs: Runs
     reminders: Reminders
 
+    @hooks.in_background
     async def run(self) -> None:
         await self.engine.store.repeat(CHANGED, self._tick)
 
@@ -59,10 +61,12 @@ class Scheduler:
         if schedule.run and schedule.run != sparing:
             self.engine.stop(tx, schedule.run, by=self._actor(tx, schedule))
 
+    @hooks.on_forget_linked
     def delete_all(self, tx: Tx, account: str) -> None:
         for schedule in tx.schedules.of([account]):
             self.delete(tx, schedule)
 
+    @hooks.on_revoke
     def pause_all(self, tx: Tx, account: str) -> None:
         """The account has lost its access. Its schedules wait for its return, or for an owner."""
         for schedule in tx.schedules.of([account]):

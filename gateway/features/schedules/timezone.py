@@ -27,7 +27,7 @@ _ALIASES = {
 class TimezoneCommand:
     settings: Settings
 
-    @Command("timezone", "timezone")
+    @Command("timezone", "timezone", group="settings", position=6)
     def command(self, request: ChatRequest, argument: str) -> None:
         tx, own = request.tx, request.account.notify.timezone
         if argument:

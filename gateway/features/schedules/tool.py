@@ -61,7 +61,16 @@ class ScheduleTool:
             act = {"add": self._add, "list": self._list, "remove": self._remove}[arguments.action]
             return await self.store.run(lambda tx: act(tx, arguments, context))
 
-        return tool("schedule", _DESCRIPTION, _Arguments, run, repeatable=True)
+        return tool(
+            "schedule",
+            _DESCRIPTION,
+            _Arguments,
+            run,
+            repeatable=True,
+            changes_files=False,
+            main_only=True,
+            for_outside_agents=True,
+        )
 
     def _add(self, tx: Tx, arguments: _Arguments, context: Context) -> str:
         """Adding the same twice makes one schedule, so the call can be repeated after a crash."""
@@ -95,7 +104,7 @@ class ScheduleTool:
         """A tool can't ask who is in a chat, so the words of another shared chat's schedule stay there."""
         workspaces = scope.workspaces(schedule)
         if tx.places[conversation.place].private:
-            fits = not self.policy.withheld(tx, workspaces, turn.actor)
+            fits = not self.policy.workspaces.withheld(tx, workspaces, turn.actor)
         else:  # Whoever may read this history will see the words.
             fits = workspaces <= tx.conversations.workspaces_held(conversation)
         if fits and (schedule.private or schedule.place == conversation.place):

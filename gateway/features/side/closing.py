@@ -1,18 +1,18 @@
 """The ways in which a side chat ends. Each erases it from the database's files."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from adapters.contract import Place
 from core.engine.engine import Engine
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
 from gateway import texts
-from gateway.chat.declare import Command, OnButton, on_due
+from gateway.chat.declare import Command, Hooks, OnButton, on_due
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.conversation import forks
+from gateway.conversation.hooks import on_close, on_thread_gone
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
-from gateway.features.side import forks
 from gateway.people.access import Access
 from gateway.settings import Settings
 from gateway.support import places
@@ -24,11 +24,9 @@ class SideClosing:
     outbox: Outbox
     access: Access
     settings: Settings
-    on_no_side: list[Callable[[ChatRequest], bool]] = field(default_factory=list)
-    """Each is offered a `/close` that is meant for no side chat, and returns whether it took it."""
-    on_thread_gone: list[Callable[[Tx, Place], None]] = field(default_factory=list)
+    hooks: Hooks
 
-    @Command("close")
+    @Command("close", group="conversation", position=9)
     def close_command(self, request: ChatRequest, _: str) -> None:
         """Closing can't be undone, so it falls on someone else's side chat only if that is pointed at."""
         tx = request.tx
@@ -43,7 +41,7 @@ class SideClosing:
             side = next((each for each in chains if each.creator == request.account.id), None)
         if side:
             self._close_for(request, side)
-        elif request.replies_to("side") or not any(take(request) for take in self.on_no_side):
+        elif request.replies_to("side") or not any(take(request) for take in self.hooks[on_close]):
             raise Refusal("side.none")
 
     @OnButton("close", int)
@@ -78,7 +76,7 @@ class SideClosing:
             self.outbox.add(tx, replace(envelope, action="close_thread"))
 
     def thread_gone(self, tx: Tx, thread: Place) -> None:
-        for hear in self.on_thread_gone:
+        for hear in self.hooks[on_thread_gone]:
             hear(tx, thread)
         for side in tx.conversations.in_place(thread.key, "side"):
             self.engine.erase(tx, side)

@@ -6,19 +6,21 @@ from functools import partial
 from adapters.contract import Place, PlatformError
 from core.engine.engine import Engine
 from core.store.asides import SideCommand
-from core.store.conversations import Actor, Conversation, Input, Origin
+from core.store.conversations import Actor, Conversation, Input, Origin, Turn
 from core.store.database import Store
 from core.store.transaction import Tx
 from gateway import texts
-from gateway.chat.declare import Command, on_due
+from gateway.chat import content
+from gateway.chat.declare import Command, OnButton, on_due
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.conversation import forks, hooks, threads, usable
+from gateway.conversation.asides import keep_aside
+from gateway.conversation.forks import Forks
+from gateway.conversation.talk import Submitter
+from gateway.conversation.threads import ThreadOpener
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
-from gateway.features import threads, usable
-from gateway.features.side import forks
-from gateway.features.side.forks import Forks
-from gateway.features.submitting import Submitter
-from gateway.features.threads import ThreadOpener
+from gateway.present.presenter import FinalAnswer
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
 
@@ -51,10 +53,10 @@ class SideOpening:
     forks: Forks
     submitter: Submitter
 
-    @Command("side", "question", prose=True, quotes=True)
+    @Command("side", "question", group="features", position=1, prose=True, quotes=True)
     def command(self, request: ChatRequest, argument: str) -> None:
         usable.check_model(self.forks.settings)
-        tx, asks = request.tx, request.says_something(argument)
+        tx, asks = request.tx, content.says_something(request, argument)
         if forks.is_thread(request):
             if side := tx.conversations.find(tx.places[request.place.key].conversation):
                 return self._go_on(request, side, argument)
@@ -74,15 +76,33 @@ class SideOpening:
             actor=request.actor,
             origin=request.origin,
             messages=tuple(request.messages),
-            question=request.input(chain or side, argument, request.quotable()) if asks else None,
+            question=content.as_input(request, chain or side, argument, content.quotable(request))
+            if asks
+            else None,
         )
         _note_destination(tx, request.place, request.message, side)
         OPEN_SIDE.schedule(tx, side.id, opening, conversation=side.id)
 
+    @OnButton("fork", int)
+    def side_pressed(self, request: ChatRequest, number: int) -> None:
+        """The progress message's Side button does what a bare `/side` does."""
+        conversation = request.tx.conversations.find(request.tx.places[request.place.key].conversation)
+        if not (conversation and conversation.id == number and conversation.kind == "main"):
+            raise Refusal("refusal.stale")
+        self.command(request, "")
+
+    @hooks.on_answer
+    def add_side_buttons(self, tx: Tx, side: Conversation, turn: Turn, answer: FinalAnswer) -> FinalAnswer:
+        if side.kind != "side":
+            return answer
+        forks.keep_open(tx, side, self.forks.settings.side_idle)
+        buttons = keep_aside(tx, side.id, turn, answer.text), *forks.buttons(side, turn.origin.language)
+        return replace(answer, buttons=(buttons,))
+
     def _go_on(self, request: ChatRequest, side: Conversation, argument: str) -> None:
         usable.check(self.forks.policy, request, side)
         self.forks.refresh(request.tx, side, request.actor)
-        if not request.says_something(argument):
+        if not content.says_something(request, argument):
             return request.tell("side.already")
         request.mark(places.about(side))
         _note_destination(request.tx, request.place, request.message, side)
@@ -93,14 +113,14 @@ class SideOpening:
         tx = request.tx
         if not (taken := tx.side_commands.find(_message_key(request.place, head))):
             raise Refusal("refusal.late_tail", name="side")
-        if not request.says_something(words):
+        if not content.says_something(request, words):
             return None
         side = tx.conversations[taken.side]
         has_home = side.reply_chain or tx.places[side.place].conversation == side.id
         if has_home and side.place == request.place.key:
             return self._go_on(request, side, words)
         _note_destination(tx, request.place, request.message, side)
-        tail = request.input(side, words, None)
+        tail = content.as_input(request, side, words, None)
         if has_home:
             self.engine.inputs.send(tx, threads.moved_to(side.id, tail))
         else:

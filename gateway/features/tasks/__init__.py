@@ -1,1 +1,26 @@
 """Tasks: main conversations with a thread and, in a git repository, a worktree of their own."""
+
+from gateway.features.side.closing import SideClosing
+from gateway.features.tasks.carrying import Carrier
+from gateway.features.tasks.closing import TaskClosing
+from gateway.features.tasks.leftovers import Leftovers
+from gateway.features.tasks.opening import TaskOpening
+from gateway.features.tasks.worktree import TaskWorktrees
+from gateway.parts import Parts, Wiring
+from gateway.parts.base import Base
+
+
+def wire(base: Base, parts: Parts) -> Wiring:
+    engine, policy = parts.engine, base.policy
+    opening = TaskOpening(base.store, engine.inputs, parts.outbox, policy, parts.talk, parts.threads)
+    worktrees = TaskWorktrees(engine, parts.outbox, policy, base.access)
+    closing = TaskClosing(engine, base.access, policy, parts.requests, parts.feature(SideClosing), worktrees)
+    leftovers = Leftovers(
+        engine, parts.checkpoints, parts.requests, worktrees, f"leftovers/{base.spool.name}"
+    )
+    worktrees.before_removal.append(leftovers.keep)
+    worktrees.after_removal.append(leftovers.removed)
+    worktrees.after_creation.append(leftovers.put_back)
+    carrier = Carrier(engine, base.access)
+    carrier.attach(base.settings)
+    return Wiring(features=[opening, closing, leftovers, worktrees, carrier])

@@ -13,6 +13,7 @@ from core.host.policy import Command
 from core.store.transaction import Tx
 from core.workspace.protocols import Process
 from core.workspace.workspaces import Binding
+from gateway.conversation import hooks
 from gateway.people.access import Access
 from gateway.settings import Settings
 
@@ -35,8 +36,8 @@ class Carrier:
             return next(listed, account) == account
 
         self.engine.workspaces.is_operator = is_operator
-        self.engine.workspaces.on_start.append(self._started)
 
+    @hooks.on_command_start
     def _started(self, binding: Binding, command: Command, process: Process) -> None:
         if command.where == "sandbox" and binding.main:
             self.engine.tasks.start(self._follow(binding, process, is_agent=bool(command.program)))

@@ -14,13 +14,12 @@ from core.support.errors import ToolError
 from core.workspace.protocols import WorkspaceId
 from gateway.chat.declare import OnButton, on_due
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
-from gateway.features import ranks, usable
-from gateway.features.changes.runs import RUN
-from gateway.features.side import forks
+from gateway.conversation import forks, hooks, task_states, usable
+from gateway.conversation.task_states import WorktreeWork
+from gateway.features.changes.running import RUN
 from gateway.features.side.closing import SideClosing
 from gateway.features.tasks.leftovers import named
 from gateway.features.tasks.worktree import TaskWorktrees
-from gateway.features.usable import WorktreeWork
 from gateway.people.access import Access
 from gateway.people.policy import RightsPolicy
 from gateway.support import places
@@ -47,6 +46,7 @@ class TaskClosing:
     sides: SideClosing
     worktrees: TaskWorktrees
 
+    @hooks.on_close
     def close_command(self, request: ChatRequest) -> bool:
         """Returns whether there is a task here to close."""
         tx = request.tx
@@ -82,7 +82,7 @@ class TaskClosing:
         """Returns the uncommitted work, and its fingerprint."""
         try:
             state = await self.worktrees.state(task)
-            folder = self.engine.workspaces.open_with(WorkspaceId(self.policy.worktree(task)), ())
+            folder = self.engine.workspaces.open_with(WorkspaceId(self.policy.workspaces.worktree(task)), ())
             seen = await folder.call(fingerprint, state.uncommitted) if state.uncommitted else 0
         except ToolError:
             return TaskState(), ""  # Closing meets the same fault, keeps the folder, and says why.
@@ -108,7 +108,7 @@ class TaskClosing:
             raise Refusal("task.not_open")
         by_hand = {each.conversation for each in RUN.pending(request.tx)}
         for each in request.tx.conversations.of_task(task.id):
-            ranks.check(self.engine, request, each)
+            usable.check_rank(self.engine, request, each)
             if each.turn:
                 raise Refusal("refusal.busy")
             if each.id in by_hand:
@@ -124,8 +124,9 @@ class TaskClosing:
                 self.engine.questions.close(tx, question, "withdrawn")
             self._close_sides(tx, each.id, request.language)
         work = WorktreeWork(task=task.id, origin=request.origin, report_to=request.place.key, discard=discard)
-        usable.change(tx, "closing", work)
+        task_states.schedule_close(tx, work)
 
+    @hooks.on_thread_gone
     def thread_gone(self, tx: Tx, thread: Place) -> None:
         """Nobody can be asked, so what is uncommitted is committed, and the chat hears where it is."""
         for each in tx.conversations.in_place(thread.key, "main"):
@@ -135,7 +136,7 @@ class TaskClosing:
                 self._close_sides(tx, each.id, origin.language)
                 self.engine.erase(tx, each)
                 chat = places.remember(tx, thread.root).key
-                usable.change(tx, "closing", WorktreeWork(task=task.id, origin=origin, report_to=chat))
+                task_states.schedule_close(tx, WorktreeWork(task=task.id, origin=origin, report_to=chat))
 
     def _close_sides(self, tx: Tx, conversation: int, language: str) -> None:
         for side in tx.conversations.children(conversation, "side"):

@@ -23,11 +23,11 @@ from core.workspace.protocols import Workspace, WorkspaceId
 from gateway import texts
 from gateway.chat.declare import OnButton, on_due
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
+from gateway.conversation import hooks, usable
+from gateway.conversation.task_states import WorktreeWork
 from gateway.delivery.outbox import Rows
 from gateway.delivery.payload import Payload
-from gateway.features import ranks, usable
 from gateway.features.tasks.worktree import TaskWorktrees
-from gateway.features.usable import WorktreeWork
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
 
@@ -73,7 +73,7 @@ class Leftovers:
 
     async def keep(self, task: Task, work: WorktreeWork) -> None:
         """Runs before the task's folder is removed. A task that is being erased keeps nothing."""
-        store, folder = self.engine.store, self.worktrees.policy.worktree(task)
+        store, folder = self.engine.store, self.worktrees.policy.workspaces.worktree(task)
         if not work.report_to:
             return await store.run(lambda tx: _expire(tx, _of(tx, task.id)))
         if not (task.has_worktree and await self.checkpoints.folder(folder).snapshots.has_workspace()):
@@ -103,13 +103,13 @@ class Leftovers:
 
         await self.engine.store.run(tell)
         try:
-            await self.checkpoints.shrink(self.worktrees.policy.worktree(task))
+            await self.checkpoints.shrink(self.worktrees.policy.workspaces.worktree(task))
         except ToolError as error:
             log.warning("The checkpoints of the task %s were not cut down: %s", task.name, error)
 
     async def put_back(self, task: Task, work: WorktreeWork) -> None:
         """Runs once the task's folder is made again. What can't be put back stays kept."""
-        store, folder = self.engine.store, self.worktrees.policy.worktree(task)
+        store, folder = self.engine.store, self.worktrees.policy.workspaces.worktree(task)
         for kept in await store.read(lambda tx: _of(tx, task.id)):
             try:
                 if kept.ignored:
@@ -119,6 +119,7 @@ class Leftovers:
                 await store.run(partial(self._post, work=work, key="leftovers.failed", rows=(), cause=error))
         await store.run(partial(self._offer, work))
 
+    @hooks.on_forget
     def forget(self, tx: Tx, account: str) -> None:
         _expire(tx, [each for each in EXPIRY.pending(tx) if each.creator == account])
 
@@ -135,7 +136,7 @@ class Leftovers:
         if not any(each.discarded for each in _of(tx, number)):
             raise Refusal("leftovers.gone")
         for each in here:
-            ranks.check(self.engine, request, each)
+            usable.check_rank(self.engine, request, each)
             if each.turn:
                 raise Refusal("refusal.busy")
         BRING_BACK.schedule(tx, number, BringBack(number, request.act), conversation=here[0].id)
@@ -143,7 +144,7 @@ class Leftovers:
     @on_due(BRING_BACK)
     async def bring_back(self, asked: BringBack, _: int) -> Finish:
         task, found = await self.engine.store.read(lambda tx: (tx.tasks[asked.task], _of(tx, asked.task)))
-        folder, names, failure = self.worktrees.policy.worktree(task), [], ""
+        folder, names, failure = self.worktrees.policy.workspaces.worktree(task), [], ""
         try:
             async with self.checkpoints.changing(folder, BY_HAND):
                 for kept in (each for each in found if each.discarded):

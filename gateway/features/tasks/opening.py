@@ -14,15 +14,15 @@ from core.store.events import Told
 from core.store.tasks import Task
 from core.store.transaction import Tx
 from gateway import texts
-from gateway.chat import prompts
+from gateway.chat import content, prompts
 from gateway.chat.declare import Command, on_due
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.conversation import task_states, threads, usable
+from gateway.conversation.talk import TITLE_CHARACTERS, Talk, subject
+from gateway.conversation.task_states import WorktreeWork
+from gateway.conversation.threads import ThreadOpener
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
-from gateway.features import threads, usable
-from gateway.features.talk import TITLE_CHARACTERS, Talk, subject
-from gateway.features.threads import ThreadOpener
-from gateway.features.usable import WorktreeWork
 from gateway.people.policy import RightsPolicy
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
@@ -44,12 +44,12 @@ class TaskOpening:
     talk: Talk
     opener: ThreadOpener
 
-    @Command("task", "task", prose=True, quotes=True)
+    @Command("task", "task", group="everyday", position=1, prose=True, quotes=True)
     def command(self, request: ChatRequest, argument: str) -> None:
         tx, source = request.tx, self.talk.meant(request)
         discussed, asked = _discussion(tx, source)
-        quote = request.quotable()
-        if not (request.says_something(argument) or discussed or quote):
+        quote = content.quotable(request)
+        if not (content.says_something(request, argument) or discussed or quote):
             return prompts.ask(request, "task", request.text("argument.task"))
         usable.check_workspace(self.policy, request, source)
         # The task would go on with that chat's files after its person has left there.
@@ -62,9 +62,9 @@ class TaskOpening:
         conversation, task = self._add(request, source, texts.shorten(title, TITLE_CHARACTERS))
         if discussed:
             tx.conversations.take_in(conversation.id, source)
-            tx.inputs.add(_note(request.input(conversation, "", None), discussed))
+            tx.inputs.add(_note(content.as_input(request, conversation, "", None), discussed))
         typed = argument or ("Do what was discussed." if discussed else "")
-        tx.inputs.add(request.input(conversation, typed, quote))
+        tx.inputs.add(content.as_input(request, conversation, typed, quote))
         work = WorktreeWork(
             task=task,
             origin=replace(request.origin, question=argument),
@@ -72,14 +72,14 @@ class TaskOpening:
             key=request.act.key,
             start=str(self.policy.rights(tx, source, request.actor).workspace),
         )
-        usable.change(tx, "opening", work)
+        task_states.schedule_open(tx, work)
         tx.signal(TASK_ADDED)
 
     def _add(self, request: ChatRequest, source: Conversation, title: str) -> tuple[Conversation, int]:
         tx, account = request.tx, request.account.id
         words = "-".join(re.findall(r"[^\W_]+", title.lower()))[:_NAME_CHARACTERS].strip("-")
         name = f"{words or 'task'}-{secrets.token_hex(3)}"
-        repository = str(self.policy.workspace_folder(tx, source))
+        repository = str(self.policy.workspaces.folder_of(tx, source))
         task = tx.tasks.add(
             Task(creator=account, repository=repository, name=name, branch=f"sidegate/{name}")
         )

@@ -18,11 +18,11 @@ from core.workspace.protocols import Workspace, WorkspaceId
 from core.workspace.workspaces import Binding
 from gateway import texts
 from gateway.chat.declare import on_due
+from gateway.conversation import hooks, task_states
+from gateway.conversation.task_states import WORKTREE, WorktreeWork
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
-from gateway.features import usable
 from gateway.features.tasks.opening import OPEN_TASK_THREAD, TASK_ADDED
-from gateway.features.usable import WORKTREE, WorktreeWork
 from gateway.people.access import Access
 from gateway.people.policy import RightsPolicy
 from gateway.support import places
@@ -58,7 +58,10 @@ class TaskWorktrees:
         """What is left in a task is the work of whoever began it, and is committed with their rights."""
 
         def look(tx: Tx) -> Binding:
-            account, where = self.access.account(tx, task.creator), WorkspaceId(self.policy.worktree(task))
+            account, where = (
+                self.access.account(tx, task.creator),
+                WorkspaceId(self.policy.workspaces.worktree(task)),
+            )
             owner = self.access.role(account) == "owner"
             return Binding(where, Path(task.repository), account.id, owner, name=account.name)
 
@@ -66,20 +69,25 @@ class TaskWorktrees:
 
     async def _is_there(self, task: Task) -> bool:
         """Opening it as a person would make a folder that is missing."""
-        return task.has_worktree and await self._own(self.policy.worktree(task)).call(exists)
+        return task.has_worktree and await self._own(self.policy.workspaces.worktree(task)).call(exists)
 
     def _own(self, folder: Path) -> Workspace:
         return self.engine.workspaces.open_with(WorkspaceId(folder), ())
 
+    @hooks.in_background
     async def run(self) -> None:
         await self.engine.store.repeat(TASK_ADDED, self.sweep)
+
+    @hooks.on_forget
+    def forget(self, tx: Tx, _: str) -> None:
+        self.sweep(tx)
 
     def sweep(self, tx: Tx) -> float | None:
         """Clears up after the tasks whose conversations were erased, and returns when to look again."""
         closing = {work.task for work in WORKTREE.pending(tx)}
         for task in tx.tasks.abandoned():
             if not (task.state == "closing" and task.id in closing):
-                usable.change(tx, "closing", WorktreeWork(task=task.id))
+                task_states.schedule_close(tx, WorktreeWork(task=task.id))
         return tx.now + _SWEEP_SECONDS if tx.tasks.exist() else None
 
     @on_due(WORKTREE)
@@ -91,12 +99,16 @@ class TaskWorktrees:
         except (ToolError, OSError) as error:
             if 0 < attempts < _ATTEMPTS_AFTER_CRASH:
                 raise
-            log.warning("The worktree %s could not be made or removed: %s", self.policy.worktree(task), error)
+            log.warning(
+                "The worktree %s could not be made or removed: %s",
+                self.policy.workspaces.worktree(task),
+                error,
+            )
             cause = texts.shorten(str(error), 300)
             return partial(self._not_created if opening else self._not_removed, task, work, cause)
 
     async def _create(self, task: Task, work: WorktreeWork) -> Finish:
-        folder, start = self.policy.worktree(task), Path(work.start or task.repository)
+        folder, start = self.policy.workspaces.worktree(task), Path(work.start or task.repository)
         repository = self._own(Path(task.repository))
         if made := await worktrees.create(self._own(folder), repository, task.branch, self._own(start)):
             for hook in self.after_creation:
@@ -125,7 +137,7 @@ class TaskWorktrees:
         self.sweep(tx)
 
     async def _remove(self, task: Task, work: WorktreeWork) -> Finish:
-        repository, folder, branch = Path(task.repository), self.policy.worktree(task), task.branch
+        repository, folder, branch = Path(task.repository), self.policy.workspaces.worktree(task), task.branch
         if await self._is_there(task):
             binding = await self._creators(task)
             workspace = self.engine.workspaces.open(binding)

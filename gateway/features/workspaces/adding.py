@@ -22,6 +22,7 @@ from gateway import texts
 from gateway.chat.declare import on_due, tag_of
 from gateway.chat.parse import pick
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
+from gateway.conversation import hooks
 from gateway.people.policy import RightsPolicy
 from gateway.settings import Settings
 from gateway.settings.fitness import faults
@@ -53,8 +54,9 @@ class WorkspaceAdding:
     settings: Settings
     settings_files: Sequence[Path]
 
+    @hooks.in_background
     async def run(self) -> None:
-        await self.store.run(self.policy.note_added)
+        await self.store.run(self.policy.workspaces.note_added)
 
     def add(self, request: ChatRequest, typed: str) -> None:
         if not 0 < len(source := typed.strip().strip(_QUOTES)) <= _LONGEST_ADDRESS:
@@ -72,7 +74,7 @@ class WorkspaceAdding:
         for setting, objection in faults(trial, self.settings_files):
             if setting[0] == "workspaces":
                 raise Refusal("workspace.unfit", cause=objection)
-        for name, known in self.policy.folders(request.tx).items():
+        for name, known in self.policy.workspaces.folders(request.tx).items():
             if known == folder:
                 raise Refusal("workspace.known", name=name)
         self._store(request, self._unused_name(request.tx, folder.name), folder)
@@ -83,12 +85,12 @@ class WorkspaceAdding:
             raise Refusal("workspace.not_added")
         request.tx.added_workspaces.remove(name)
         request.tx.workspace_grants.forget_workspace(name)
-        self.policy.note_added(request.tx)
+        self.policy.workspaces.note_added(request.tx)
         request.tell("workspace.removed", name=name)
 
     @on_due(CLONE)
     async def clone(self, cloning: Cloning, _: int) -> Finish:
-        folder, cause = self.policy.clones / cloning.name, ""
+        folder, cause = self.policy.workspaces.clones / cloning.name, ""
         partial_clone = folder.with_name(f".{folder.name}")
         try:
             if not await asyncio.to_thread(folder.exists):  # Otherwise a crash came just after the clone.
@@ -116,16 +118,16 @@ class WorkspaceAdding:
     def _store(self, request: ChatRequest, name: str, folder: Path) -> None:
         request.tx.added_workspaces.add(AddedWorkspace(name, str(folder)))
         request.tx.workspace_grants.forget_workspace(name)  # The settings may once have had that name.
-        self.policy.note_added(request.tx)
+        self.policy.workspaces.note_added(request.tx)
         button = Button(f"workspace:{tag_of(name)}", request.plain("button.use_here"))
         request.post(request.text("workspace.added", name=name), buttons=((button,),))
 
     def _unused_name(self, tx: Tx, source: str) -> str:
         last = re.split("[/:]", source.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
         stem = "-".join(re.findall(r"\w+", last))[:40] or "workspace"
-        taken = ["default", *self.policy.folders(tx), *(each.name for each in CLONE.pending(tx))]
+        taken = ["default", *self.policy.workspaces.folders(tx), *(each.name for each in CLONE.pending(tx))]
         name, number = stem, 1
-        while pick(name, taken) or (self.policy.clones / name).exists():
+        while pick(name, taken) or (self.policy.workspaces.clones / name).exists():
             name = f"{stem}-{(number := number + 1)}"
         return name
 

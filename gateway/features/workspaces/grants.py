@@ -30,7 +30,7 @@ class WorkspaceGrants:
     def pressed(self, request: ChatRequest, workspace: str, person: str) -> None:
         if not request.actor.owner:
             raise Refusal("refusal.owners_only")
-        names = [name for name in self.policy.folders(request.tx) if tag_of(name) == workspace]
+        names = [name for name in self.policy.workspaces.folders(request.tx) if tag_of(name) == workspace]
         accounts = [each for each in self.access.everyone(request.tx) if tag_of(each.id) == person]
         if not (names and accounts):
             raise Refusal("refusal.stale")
@@ -42,7 +42,7 @@ class WorkspaceGrants:
         for each in linked:
             tx.workspace_grants.take_back(name, each)
         actor = Actor(account.id, account.name, self.access.role(account) == "owner")
-        if name in self.policy.workspaces(tx, actor):
+        if name in self.policy.workspaces.usable_by(tx, actor):
             raise Refusal("workspace.still_allowed", name=name, person=account.name)
         for job in tx.jobs.running():
             if job.actor.account in linked and tx.conversations[job.conversation].workspace == name:
@@ -57,7 +57,7 @@ class WorkspaceGrants:
         """Reads a workspace's name, and then a person's name or id."""
         if len(parts := typed.split(maxsplit=1)) < 2:
             raise Refusal("usage.workspace")
-        names, person = self.policy.folders(request.tx), word(parts[1]).removeprefix("@")
+        names, person = self.policy.workspaces.folders(request.tx), word(parts[1]).removeprefix("@")
         if not (name := pick(parts[0], names)):
             raise Refusal("workspace.unknown", names=", ".join(names) or "default")
         found = [

@@ -86,7 +86,9 @@ async def test_cache_writes_count_at_their_own_price(rig):
     await rig.start(**{f"model_{name}_price": price for name, price in prices.items()})
     rig.gateway.assembly.agent.completer.complete = _replying(Usage(9, cached=2, cache_written=3, output=5))
     await rig.ask("hi")
-    spent = await rig.read(lambda tx: rig.gateway.assembly.base.policy.spent(tx, rig.chat.account(OWNER)))
+    spent = await rig.read(
+        lambda tx: rig.gateway.assembly.base.policy.spending.spent(tx, rig.chat.account(OWNER))
+    )
     assert spent == Spent(14, pytest.approx(5324 / 1e6))
 
 

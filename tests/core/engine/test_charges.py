@@ -12,7 +12,7 @@ WORDS = "word " * 600
 
 async def spent(rig):
     policy = rig.gateway.assembly.base.policy
-    return (await rig.read(lambda tx: policy.spent(tx, rig.chat.account(USER)))).tokens
+    return (await rig.read(lambda tx: policy.spending.spent(tx, rig.chat.account(USER)))).tokens
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ async def test_a_capped_persons_message_joins_nobodys_turn(rig):
     rig.model.script = steps(gate := Gate(calling("job_list")), "done")
     await rig.start(daily_tokens_per_person=10**6)
     group, policy = rig.chat.group(), rig.gateway.assembly.base.policy
-    await rig.read(lambda tx: tx.spending.add(policy.day(tx), rig.chat.account(USER), Spent(10**6)))
+    await rig.read(lambda tx: tx.spending.add(policy.spending.day(tx), rig.chat.account(USER), Spent(10**6)))
     await say(rig, "long job", OTHER, group)
     await gate.reached.wait()
     await say(rig, "and mine", USER, group)

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from gateway.conversation.hooks import on_answer
 from tests.fakes.memory import PART
 from tests.gateway.delivery.stage import spooled
 from tests.rig import OWNER
@@ -58,5 +59,5 @@ async def test_no_piece_of_a_secret_shows_where_the_opening_is_cut(rig):
 async def test_a_footer_ends_the_answer_whatever_its_form(rig, text, ending):
     rig.model.script = lambda _: text
     await rig.start()
-    rig.gateway.assembly.parts.presenter.on_answer(lambda *given: replace(given[-1], footer="End"))
+    rig.gateway.assembly.parts.hooks[on_answer].append(lambda *given: replace(given[-1], footer="End"))
     assert (await rig.reply("go")).text == ending

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.features.changes.runs import RUN
+from gateway.features.changes.running import RUN
 from tests.core.engine.driving import Latch, crash, need_sandbox, say, screen
 from tests.gateway.inbox.asking import press
 from tests.rig import OTHER, OWNER, USER, Gate

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from gateway.features.side.forks import CLOSE_IDLE
+from gateway.conversation.forks import CLOSE_IDLE
 from tests.fakes.model import Say, call
 from tests.gateway.features.looking import heard_by_main, kind, on_disk, open_side, press, requests, screen
 from tests.rig import OTHER, OWNER, STRANGER, USER, Gate, script

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from adapters.contract import Pressed
-from gateway.delivery import spelling
+from gateway.delivery import text_only
 from tests.fakes.memory import sender
 from tests.fakes.model import Say, call
 from tests.rig import OWNER, STRANGER, USER, Gate, script
@@ -133,7 +133,7 @@ async def test_a_models_words_and_commands_are_never_respelled(rig):
 
 def test_plain_text_is_respelled_only_at_commands():
     text = "/stop, then 用/new。Not /tmp, a/new, /new/file or https://help"
-    assert spelling.in_plain(text, "!") == "!stop, then 用!new。Not /tmp, a/new, /new/file or https://help"
+    assert text_only.in_plain(text, "!") == "!stop, then 用!new。Not /tmp, a/new, /new/file or https://help"
 
 
 async def test_a_message_that_could_not_be_decrypted_gets_a_notice_and_no_turn(rig):

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from gateway.conversation.hooks import on_wipe
 from tests import database
 from tests.gateway.inbox.asking import NAME, asked, press
 from tests.rig import OTHER, USER, Gate, script
@@ -81,7 +82,7 @@ async def test_retention_erases_only_what_has_been_idle_that_long(rig):
     await rig.ask("still here", USER)
     assert on_disk(rig, "gone-idle")
     wiped = asyncio.Queue()
-    rig.gateway.assembly.parts.on_wipe.append(lambda: wiped.put(True))
+    rig.gateway.assembly.parts.hooks[on_wipe].append(lambda: wiped.put(True))
     await age(rig, DAY + 1)
     await wiped.get()
     assert not on_disk(rig, "gone-idle")

@@ -2,7 +2,7 @@ import pytest
 
 from core.support.errors import ToolError
 from core.web import search
-from gateway.app.backends import search_for
+from gateway.parts.backends import search_for
 from gateway.settings import load
 
 

@@ -1,1 +1,0 @@
-"""Each file builds one area's features and tools, and subscribes them to the parts below."""

@@ -1,0 +1,1 @@
+"""What features are written with: a person's conversation, what they may do in it, and the hooks."""

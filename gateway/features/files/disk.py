@@ -1,0 +1,120 @@
+"""`/disk`: shows an owner what takes up the disk, and frees room."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from adapters.contract import Act, Button
+from core.host import room
+from core.store.database import Store
+from core.store.transaction import Tx
+from core.support.errors import ToolError
+from core.workspace.workspaces import HOMES, SHELVES, Workspaces
+from gateway import texts
+from gateway.chat.declare import TAG, Command, OnButton, on_due, tag_of
+from gateway.chat.request import ChatRequest, ChatRequests, Refusal
+from gateway.people.policy import RightsPolicy
+from gateway.support.deferred import Finish, WorkKind
+
+_OFFER_SECONDS = 600
+_HOMES_TAG = tag_of("homes")
+
+
+@dataclass(frozen=True, slots=True)
+class DiskOrder:
+    act: Act
+    step: Literal["show", "ask", "delete"] = "show"
+    chosen: str = ""
+
+
+DISK = WorkKind("disk", DiskOrder)
+
+
+@dataclass(frozen=True)
+class Disk:
+    store: Store
+    workspaces: Workspaces
+    policy: RightsPolicy
+    requests: ChatRequests
+
+    @Command("disk", group="people", position=8, owners_only=True, private_only=True)
+    def command(self, request: ChatRequest, _: str) -> None:
+        DISK.schedule(request.tx, request.act.key, DiskOrder(request.act))
+
+    @OnButton("disk", TAG, int)
+    def pressed(self, request: ChatRequest, tag: str, asked_at: int) -> None:
+        """A first press has no time, and only asks."""
+        if not request.actor.owner:
+            raise Refusal("refusal.owners_only")
+        if not request.place.private or (asked_at and not 0 <= request.tx.now - asked_at <= _OFFER_SECONDS):
+            raise Refusal("refusal.stale")
+        DISK.schedule(
+            request.tx, request.act.key, DiskOrder(request.act, "delete" if asked_at else "ask", tag)
+        )
+
+    @on_due(DISK)
+    async def carry_out(self, order: DiskOrder, _: int) -> Finish:
+        host, listed = self.workspaces.everywhere(), await self.store.run(self.policy.workspaces.folders)
+        roots = [Path("workspaces"), Path(SHELVES), *listed.values()]
+        try:
+            if order.step == "delete" and order.chosen == _HOMES_TAG:
+                await self.workspaces.empty_homes()
+                return partial(self._say, order, "disk.emptied", {})
+            found = await host.call(room.survey, roots, HOMES)
+            file = next((each for each in found.files if _tag(each) == order.chosen), None)
+            if order.step == "delete" and file:
+                await host.call(room.delete, file)
+                return partial(self._say, order, "disk.deleted", _described(file))
+        except ToolError as error:
+            return partial(self._say, order, "disk.failed", {"cause": str(error)})
+        if order.step == "show":
+            return partial(self._show, order, found)
+        if file:
+            return partial(self._say, order, "disk.sure_file", _described(file))
+        return partial(
+            self._say, order, "disk.sure_homes" if order.chosen == _HOMES_TAG else "refusal.stale", {}
+        )
+
+    def _say(self, order: DiskOrder, key: str, values: dict[str, str], tx: Tx) -> None:
+        if request := self.requests.of(tx, order.act):
+            sure = Button(f"disk:{order.chosen}:{int(tx.now)}", request.plain("disk.confirm"))
+            buttons = ((sure,),) if key in ("disk.sure_file", "disk.sure_homes") else ()
+            request.post(request.text(key, **values), personal=True, buttons=buttons)
+
+    def _show(self, order: DiskOrder, found: room.Survey, tx: Tx) -> None:
+        if not ((request := self.requests.of(tx, order.act)) and request.actor.owner):
+            return
+        parts: list[str] = [request.text("disk.free", free=_size(found.free), homes=_size(found.temporary))]
+        for key, hoards in (("disk.folders", found.folders), ("disk.files", found.files)):
+            if lines := [request.text("disk.line", **_described(each)) for each in hoards]:
+                parts.append("\n".join([request.text(key), *lines]))
+        if not found.whole:
+            parts.append(request.text("disk.partial"))
+        labels = {
+            _tag(each): request.plain(
+                "disk.delete", name=texts.shorten(_name(each.inner.name), 24), size=_size(each.size)
+            )
+            for each in found.files
+        }
+        if found.temporary:
+            labels[_HOMES_TAG] = request.plain("disk.empty")
+        buttons = tuple((Button(f"disk:{tag}:0", label),) for tag, label in labels.items())
+        request.post("\n\n".join(parts), personal=True, buttons=buttons)
+
+
+def _tag(file: room.Hoard) -> str:
+    return tag_of(f"{file.root / file.inner!a} {file.inode}")
+
+
+def _described(hoard: room.Hoard) -> dict[str, str]:
+    return {"name": texts.shorten(_name(str(hoard.root.name / hoard.inner)), 120), "size": _size(hoard.size)}
+
+
+def _name(name: str) -> str:
+    """File names need not be UTF-8."""
+    return name.encode(errors="replace").decode()
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 10**9 else f"{count / 1e6:,.0f} MB"

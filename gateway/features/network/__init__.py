@@ -1,1 +1,0 @@
-"""What commands reach outside their sandbox, and what reaches them."""

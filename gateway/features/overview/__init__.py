@@ -1,1 +1,0 @@
-"""`/tasks`: all that a person has under way, wherever it runs."""

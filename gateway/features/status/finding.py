@@ -1,0 +1,166 @@
+"""Which conversations a person is shown, and how much of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import islice
+
+from core.engine.engine import Engine
+from core.store.conversations import Actor, Conversation
+from core.store.jobs import Job
+from core.store.places import KnownPlace
+from core.store.questions import ANY_OWNER, Question
+from core.store.transaction import Tx
+from gateway.chat.request import ChatRequest
+from gateway.features.changes.running import RUN, RunOrder
+from gateway.features.inbox.audience import may_show
+from gateway.people.readers import fits
+
+_LATELY_SECONDS = 12 * 3600
+_LATELY_SHOWN = 20
+_LATELY_SEARCHED = 200
+_RECENT_EVENTS = 50
+"""A shared conversation is a person's while any of its last so many events is of a turn of theirs."""
+
+
+class WorkState(IntEnum):
+    """The overview lists them in this order."""
+
+    WAITING = 0
+    WORKING = 1
+    OTHERS = 2
+    DONE = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkView:
+    """A conversation with its subagents, as it stands for one person."""
+
+    conversation: Conversation
+    place: KnownPlace
+    actors: list[Actor]
+    """These people have a turn, a job, a goal or a command of `/run` under way in it."""
+    questions: list[Question]
+    """These are open, whomever they ask."""
+    waiting: list[Question]
+    """These wait for this person."""
+    jobs: list[Job]
+    runs: list[RunOrder]
+    active_at: float
+    own: bool
+    readable: bool
+    """The person may know what it says, and not only that it exists."""
+
+    @property
+    def state(self) -> WorkState:
+        if self.waiting:
+            return WorkState.WAITING
+        if not (self.actors or self.questions):
+            return WorkState.DONE
+        return WorkState.WORKING if self.own else WorkState.OTHERS
+
+    @property
+    def since(self) -> float:
+        return self.waiting[0].asked_at if self.waiting else self.active_at
+
+
+class WorkFinder:
+    def __init__(self, engine: Engine, request: ChatRequest) -> None:
+        self._engine, self._request, self._tx = engine, request, request.tx
+        self._person = {request.account.id, *request.person()}
+        self._asked_as = self._person | ({ANY_OWNER} if request.actor.owner else set())
+        self._runs = RUN.pending(self._tx)
+
+    def listed(self) -> tuple[list[WorkView], int]:
+        """Returns what may be shown here, and counts the person's own tasks that may not."""
+        tx = self._tx
+        under_way = tx.activity.under_way() | {each.conversation for each in self._runs}
+        roots = {each.id: each for each in (_root(tx, number) for number in under_way)}
+        views = [self._view(each) for each in roots.values()]
+        shown = [each for each in views if self._known(each) and (each.own or self._request.actor.owner)]
+        elsewhere = sum(each.own and not self._fits_here(each) for each in views)
+        shown.sort(key=lambda each: (each.state, each.since, each.conversation.id))
+        shown += islice(self._lately_done(set(roots)), _LATELY_SHOWN)
+        listed = {each.conversation.task for each in (*shown, *views)}
+        return [*shown, *self._left_open(listed)], elsewhere
+
+    def find(self, number: int) -> WorkView | None:
+        """Returns None both for one that is not there and for one that the person may not know of here."""
+        conversation = self._tx.conversations.find(number)
+        if not conversation or conversation.kind == "subagent":
+            return None
+        view = self._view(conversation)
+        return view if self._known(view) else None
+
+    def _lately_done(self, under_way: set[int]) -> Iterator[WorkView]:
+        tx = self._tx
+        for number in tx.activity.since(tx.now - _LATELY_SECONDS, self._person, _LATELY_SEARCHED):
+            if number not in under_way and self._took_part(number):
+                view = self._view(tx.conversations[number])
+                if view.readable:
+                    yield view
+
+    def _left_open(self, listed: set[int | None]) -> Iterator[WorkView]:
+        """These hold a worktree and count against a limit, so they are listed however old they are."""
+        for task in self._tx.tasks.open_of(self._person):
+            for conversation in () if task.id in listed else self._tx.conversations.of_task(task.id)[:1]:
+                if self._known(view := self._view(conversation)):
+                    yield view
+
+    def _took_part(self, conversation: int) -> bool:
+        return bool(self._person & self._tx.activity.accounts_in(conversation, _RECENT_EVENTS))
+
+    def _view(self, conversation: Conversation) -> WorkView:
+        tx, request = self._tx, self._request
+        family, place = list(_with_subagents(tx, conversation)), tx.places[conversation.place]
+        runs = [each for each in self._runs if each.conversation == conversation.id]
+        actors = [*self._engine.at_work(tx, conversation), *(each.actor for each in runs)]
+        questions = [question for each in family for question in tx.questions.open_in(each.id)]
+        waiting = [
+            each
+            for each in questions
+            if each.asked in self._asked_as and may_show(request.readers, tx, request.viewer, each)
+        ]
+        if place.private:
+            own = conversation.creator in self._person
+        else:
+            involved = {each.account for each in actors} | {each.actor.account for each in questions}
+            involved |= {each.asked for each in questions}
+            if task := tx.tasks.find(conversation.task):
+                involved.add(task.creator)
+            own = bool(self._person & involved) or self._took_part(conversation.id)
+        # A user's private chat is for their own tasks, so no number that they guess makes a platform call.
+        concerns = own or not request.place.private or (request.actor.owner and not place.secluded)
+        return WorkView(
+            conversation=conversation,
+            place=place,
+            actors=actors,
+            questions=questions,
+            waiting=waiting,
+            jobs=[job for each in family for job in tx.jobs.of(each.id) if job.state == "running"],
+            runs=runs,
+            active_at=max([conversation.active_at, *(each.ordered_at(tx) for each in runs)]),
+            own=own,
+            readable=concerns and request.may_read(conversation),
+        )
+
+    def _known(self, view: WorkView) -> bool:
+        """Without reading it, an owner may stop any work, and anyone their own."""
+        at_work = any(each.account in self._person for each in view.actors)
+        return self._fits_here(view) and (view.readable or at_work or self._request.actor.owner)
+
+    def _fits_here(self, view: WorkView) -> bool:
+        return fits(view.place, self._request.place)
+
+
+def _root(tx: Tx, number: int) -> Conversation:
+    conversation = tx.conversations[number]
+    while conversation.kind == "subagent":
+        conversation = tx.conversations[conversation.parent]
+    return conversation
+
+
+def _with_subagents(tx: Tx, conversation: Conversation) -> Iterator[Conversation]:
+    yield conversation
+    for child in tx.conversations.children(conversation.id, "subagent"):
+        yield from _with_subagents(tx, child)

@@ -1,0 +1,61 @@
+"""The parts that need no engine, and on which all others are built."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import httpx
+
+from adapters.contract import Adapter
+from core.store.database import Store
+from core.support.clock import Clock
+from core.support.secrets import Redactor
+from core.support.tasks import Tasks
+from core.tools.mcp import McpServers
+from core.workers.pool import Workers
+from core.workspace.workspaces import WorkspaceOptions
+from gateway.delivery.platforms import Platform, Platforms
+from gateway.parts.backends import mcp_servers
+from gateway.parts.sandbox import build_workspaces, workspace_options
+from gateway.people.access import Access
+from gateway.people.members import Members
+from gateway.people.policy import RightsPolicy
+from gateway.people.readers import Readers
+from gateway.settings import Settings
+
+
+class Base:
+    def __init__(
+        self,
+        settings: Settings,
+        adapters: Sequence[Adapter],
+        store: Store,
+        clock: Clock,
+        http: httpx.AsyncClient,
+        spool: Path,
+        hidden: Sequence[Path],
+    ) -> None:
+        """`/reload` changes `settings` in place, so a part reads each setting when it needs it."""
+        self.settings, self.store, self.clock, self.http, self.spool = settings, store, clock, http, spool
+        self.hidden = hidden
+        self.redact = Redactor(settings.secrets())
+        self.tasks = Tasks()
+        self.workers = Workers()
+        self.access = Access(settings)
+        self.policy = RightsPolicy(settings, self.access)
+        self.platforms = Platforms({adapter.name: Platform(adapter, clock) for adapter in adapters})
+        self.readers = Readers(self.access, self.policy)
+        self.members = Members(store, clock, self.platforms.connected)
+        self.workspaces = build_workspaces(settings, hidden, settings.data_dir, spool.name, self._listed)
+        self.mcp = McpServers(mcp_servers(settings), clock, self.workers)
+
+    def reload(self) -> None:
+        """The old secrets stay masked, since some are in use until a restart."""
+        self.redact.add(self.settings.secrets())
+        self.access.reload()
+        self.policy.reload()
+        self.mcp.use(mcp_servers(self.settings))
+
+    def _listed(self) -> dict[Path, WorkspaceOptions]:
+        return dict.fromkeys(self.policy.workspaces.added_folders, WorkspaceOptions()) | workspace_options(
+            self.settings
+        )
