@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from adapters.backoff import Backoff
-from adapters.contract import RetryAfter, Unavailable
 
 _Result = TypeVar("_Result")
 
@@ -13,9 +12,4 @@ LONGEST_PAUSE = 60.0
 
 
 async def patiently(read: Callable[[], Awaitable[_Result]]) -> _Result:
-    backoff = Backoff(FIRST_PAUSE, LONGEST_PAUSE)
-    while True:
-        try:
-            return await read()
-        except (RetryAfter, Unavailable) as error:
-            await backoff.after(error)
+    return await Backoff(FIRST_PAUSE, LONGEST_PAUSE).retry(read)

@@ -17,6 +17,7 @@ from aiogram.types import InputFile, LinkPreviewOptions, Message, ReplyParameter
 
 from adapters.contract import (
     Attachment,
+    BadToken,
     Capabilities,
     Forbidden,
     Gone,
@@ -33,7 +34,7 @@ from adapters.contract import (
 from adapters.shortening import shortened
 from adapters.telegram import checks, files, format, members, menus
 from adapters.telegram.api import Api
-from adapters.telegram.errors import ADDRESS_FIX, TOKEN_FIX, Moved, NoSuchMethod, Unauthorized, says
+from adapters.telegram.errors import ADDRESS_FIX, TOKEN_FIX, Moved, NoSuchMethod, says
 from adapters.telegram.ids import TelegramIds
 from adapters.telegram.incoming import UpdateReceiver
 from adapters.telegram.outgoing import (
@@ -102,7 +103,7 @@ class TelegramAdapter:
             finally:
                 publishing.cancel()
                 await asyncio.wait([publishing])
-        except Unauthorized as error:
+        except BadToken as error:
             raise Misconfigured(f"{error}. {TOKEN_FIX}") from None
         finally:
             await self._api.close()

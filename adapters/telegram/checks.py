@@ -6,10 +6,10 @@ import adapters.telegram.lazy_models  # noqa: F401 (It has to precede every impo
 from aiogram.methods import GetMe, GetWebhookInfo
 from aiogram.types import User, WebhookInfo
 
-from adapters.contract import Misconfigured, PlatformError, RetryAfter, Unavailable
+from adapters.contract import BadToken, Misconfigured, PlatformError, RetryAfter, Unavailable
 from adapters.diagnosis import Finding
 from adapters.telegram.api import Api, host_of
-from adapters.telegram.errors import ADDRESS_FIX, TOKEN_FIX, Unauthorized
+from adapters.telegram.errors import ADDRESS_FIX, TOKEN_FIX
 
 _SECONDS = 15
 _TOKEN, _PRIVACY = "Telegram token", "Telegram privacy mode"
@@ -38,7 +38,7 @@ async def check(
 
 def _failure(subject: str, error: PlatformError, address: str) -> Finding:
     detail = str(error) if address in str(error) else f"{error} (tried {address})"
-    if isinstance(error, Unauthorized):
+    if isinstance(error, BadToken):
         return Finding(subject, "failed", detail, TOKEN_FIX)
     passing = isinstance(error, Unavailable | RetryAfter)
     return Finding(subject, "failed", detail, _NETWORK_FIX if passing else ADDRESS_FIX)

@@ -4,7 +4,16 @@ import os
 
 import aiohttp
 
-from adapters.contract import Forbidden, Gone, PlatformError, Rejected, RetryAfter, Unavailable, Unsupported
+from adapters.contract import (
+    BadToken,
+    Forbidden,
+    Gone,
+    PlatformError,
+    Rejected,
+    RetryAfter,
+    Unavailable,
+    Unsupported,
+)
 from adapters.telegram.payloads import Json
 
 TOKEN_FIX = "Get the bot's token from @BotFather (/mybots, API Token) and set SIDEGATE_TELEGRAM_TOKEN."
@@ -35,10 +44,6 @@ _BY_WORDS: dict[type[PlatformError], tuple[str, ...]] = {
 }
 
 
-class Unauthorized(Unavailable):
-    """The gateway takes this for an outage, so what it could not send waits for a new token."""
-
-
 class Conflict(Unavailable):
     """The bot's updates are going somewhere else."""
 
@@ -65,7 +70,7 @@ def refusal(status: int, description: str, parameters: Json) -> PlatformError:
     if chat := parameters.get("migrate_to_chat_id"):
         return Moved(chat)
     if status == 401:
-        return Unauthorized("Telegram rejected the bot's token")
+        return BadToken("Telegram rejected the bot's token")
     if status == 413:
         return Rejected("Telegram refused the request as too large")
     cause = f"Telegram said: {description}" if description else f"Telegram answered with HTTP {status}"

@@ -8,10 +8,10 @@ from typing import Any
 from aiogram.methods import DeleteWebhook, TelegramMethod
 
 from adapters.backoff import Backoff
-from adapters.contract import PlatformError
+from adapters.contract import BadToken, PlatformError
 from adapters.telegram import retries
 from adapters.telegram.api import Api
-from adapters.telegram.errors import Conflict, Unauthorized, says
+from adapters.telegram.errors import Conflict, says
 from adapters.telegram.incoming import UPDATE_TYPES, UpdateReceiver
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ async def poll(api: Api, receiver: UpdateReceiver) -> None:
         try:
             call = _GetRawUpdates(offset=offset, timeout=wait)
             updates = await (_first(api, call) if starting else api(call, wait + GRACE_SECONDS))
-        except Unauthorized:
+        except BadToken:
             raise
         except PlatformError as error:
             receiver.disconnected(_cause(error))

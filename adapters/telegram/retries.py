@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from adapters.backoff import Backoff
-from adapters.contract import RetryAfter, Unavailable
-from adapters.telegram.errors import Unauthorized
+from adapters.contract import BadToken
 
 T = TypeVar("T")
 
@@ -15,12 +14,4 @@ LONGEST_PAUSE = 5.0
 
 async def persist(attempt: Callable[[], Awaitable[T]], report: Callable[[str], None]) -> T:
     """Repeats the attempt through outages and throttles, and reports each of them."""
-    backoff = Backoff(FIRST_PAUSE, LONGEST_PAUSE)
-    while True:
-        try:
-            return await attempt()
-        except Unauthorized:
-            raise
-        except (Unavailable, RetryAfter) as error:
-            report(str(error))
-            await backoff.after(error)
+    return await Backoff(FIRST_PAUSE, LONGEST_PAUSE).retry(attempt, report, fatal=(BadToken,))

@@ -8,10 +8,9 @@ import secrets
 from aiogram.methods import GetWebhookInfo, SetWebhook
 from aiohttp import web
 
-from adapters.contract import Misconfigured, PlatformError, Rejected
+from adapters.contract import BadToken, Misconfigured, PlatformError, Rejected
 from adapters.telegram import payloads
 from adapters.telegram.api import Api, host_of
-from adapters.telegram.errors import Unauthorized
 from adapters.telegram.incoming import UPDATE_TYPES, UpdateReceiver
 from adapters.telegram.retries import persist
 
@@ -73,7 +72,7 @@ class WebhookServer:
             await asyncio.sleep(CHECK_SECONDS)
             try:
                 await self._check()
-            except Unauthorized:
+            except BadToken:
                 raise
             except PlatformError as error:
                 self._receiver.disconnected(str(error))
