@@ -9,14 +9,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from core.host.sandbox.environment import minimal_environment
 from core.workers.serve import LENGTH_BYTES
 
 _GRACE_SECONDS = 2
 _REPLY_BYTES = 2**27
-_INHERITED = (
-    *("PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH"),
-    *("PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX"),
-)
+_FOR_PYTHON = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
 _START = (
     "import sys; sys.path[:] = sys.argv[4:]; "
     "from core.workers.serve import serve; serve(*map(int, sys.argv[1:4]))"
@@ -36,6 +34,7 @@ class WorkerProcess:
         # The working folder is left out, unless it is on the path by name, as it may hold users' files.
         search_path = (str(Path(__file__).parents[2]), *map(os.path.abspath, filter(None, sys.path)))
         interpreter = (sys.executable, "-S", "-P", f"-Xutf8={sys.flags.utf8_mode}")
+        own = {name: os.environ[name] for name in _FOR_PYTHON if name in os.environ}
         try:
             self._process = subprocess.Popen(
                 [*interpreter, "-c", _START, *map(str, (*theirs, memory)), *search_path],
@@ -44,7 +43,7 @@ class WorkerProcess:
                 stderr=subprocess.DEVNULL,
                 pass_fds=theirs,
                 cwd="/",
-                env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+                env=minimal_environment(proxies=False) | own,
                 process_group=0,
             )
         except OSError:
