@@ -12,12 +12,12 @@ _MODULES = [
     for package in (conversation, features)
     for each in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
 ]
-_CLASSES = [
+CLASSES = [
     each
     for module in _MODULES
     for each in vars(module).values()
     if isinstance(each, type) and each.__module__ == module.__name__
 ]
-COMMANDS = {command.name: command for command, _ in declared(_CLASSES, Command)}
-BUTTONS = [button for button, _ in declared(_CLASSES, OnButton)]
+COMMANDS = {command.name: command for command, _ in declared(CLASSES, Command)}
+BUTTONS = [button for button, _ in declared(CLASSES, OnButton)]
 MENU = menu(COMMANDS.values())

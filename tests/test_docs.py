@@ -9,8 +9,8 @@ import pytest
 
 from core.tools.tool import Context
 from gateway.settings import Settings
+from tests import commands_page
 from tests.core.sandboxing import Hosts
-from tests.declared import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,13 +21,7 @@ def page(name):
 
 
 def test_the_command_table_has_each_command_with_its_argument():
-    documented = re.findall(r"^\| `(/[^`]+)` \|", page("commands.md").replace("\\|", "|"), re.MULTILINE)
-    declared = set()
-    for command in COMMANDS.values():
-        argument = "|".join(command.choices) or command.argument
-        shown = f" <{argument}>" if command.required else f" [{argument}]" if argument else ""
-        declared.add(f"/{command.name}{shown}")
-    assert sorted(documented) == sorted(declared)
+    assert page("commands.md") == commands_page.page(), "run python -m tests.commands_page"
 
 
 async def test_the_tool_table_has_each_tool_and_says_which_side_chats_get(rig):
