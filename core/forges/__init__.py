@@ -1,0 +1,1 @@
+"""Pull requests on Gitea and Forgejo, GitHub and GitLab, behind one interface."""
