@@ -103,10 +103,12 @@ class Api:
             self._remember(url, answer)
         return answer
 
-    async def tail(self, path: str, limit: int) -> str:
+    async def tail(self, path: str, limit: int, root: str = "") -> str:
         """Reads the end of a log, which forges often keep on another host."""
         end, total = b"", 0
-        async with self._open("GET", self._url(path), None, {}, may_leave=True) as response:
+        async with self._open("GET", self._url(path, root=root), None, {}, may_leave=True) as response:
+            if response.headers.get("content-type", "").startswith("text/html"):
+                raise NotFound("a page came in place of the log")
             async for chunk in response.aiter_bytes():
                 end, total = (end + chunk)[-limit:], total + len(chunk)
                 if total > MAX_LOG_BYTES:
@@ -115,11 +117,11 @@ class Api:
             end = end.partition(b"\n")[2] or end
         return end.decode(errors="replace").replace(self._token, "[key]")
 
-    def _url(self, path: str, query: Mapping[str, str | int] | None = None) -> httpx.URL:
+    def _url(self, path: str, query: Mapping[str, str | int] | None = None, root: str = "") -> httpx.URL:
         if {".", ".."} & set(path.split("/")):
             raise NotFound("no name on a forge has . or .. as a part")
         try:
-            return httpx.URL(self._root + path, params=query or None)
+            return httpx.URL((root or self._root) + path, params=query or None)
         except http.FAILURES as error:
             raise Down(http.cause(error)) from None
 

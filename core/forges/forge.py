@@ -114,8 +114,11 @@ class Forge(ABC):
         """Returns the end of the check's log, or its summary where the forge has no log to give."""
         text = ""
         if check.log:
-            with suppress(NotFound, NoPermission, Refused):
-                text = await self._log(repo, check)
+            try:
+                with suppress(NotFound):
+                    text = await self._log(repo, check)
+            except (NoPermission, Refused) as error:
+                text = f"{check.summary[:1000]}\nThe log can't be read: {error}."
         return _CONTROLS.sub("", text).strip() or check.summary[:LOG_BYTES]
 
     async def reviews(self, repo: str, number: int) -> list[Review]:

@@ -66,7 +66,8 @@ class _Team(Numbered):
 
     @property
     def writes(self) -> bool:
-        return Permission(permission=(self.units_map or {}).get("repo.code", self.permission)).writes
+        code = self.units_map.get("repo.code") if self.units_map else self.permission
+        return self.permission in ("admin", "owner") or code == "write"
 
 
 class _Object(BaseModel):
@@ -130,6 +131,18 @@ class Gitea(Forge):
         return "/".join(self.url.split("/")[:3]) + link if link.startswith("/") else link
 
     async def _log(self, repo: str, check: Check) -> str:
+        """Only an owner may list runs, and Forgejo may have no such call. A public job's page has its log."""
+        try:
+            return await self._listed_log(repo, check)
+        except (NoPermission, NotFound) as error:
+            for page in _JOB.findall(check.url):
+                with suppress(NotFound):
+                    return await self._api.tail(f"/{repo}{page}/logs", LOG_BYTES, root=self.url)
+            if isinstance(error, NoPermission):
+                raise NoPermission("Gitea lists a private repository's runs only for its owners") from None
+            raise
+
+    async def _listed_log(self, repo: str, check: Check) -> str:
         """A status names its job only by a page, so the job is looked for among the commit's runs."""
         actions, page = f"{self._at(repo)}/actions", _JOB.findall(check.url)
         for run in await self._api.pages(
@@ -159,22 +172,21 @@ class Gitea(Forge):
         return standing(await self._reviews(repo, number))
 
     async def _writers(self, repo: str, people: Iterable[str]) -> set[str]:
+        """Only an administrator may ask about others, and the answer leaves out what a team gives."""
         names, writers = set(filter(None, people)), set()
-        try:
+        with suppress(NoPermission):
             for name in names:
                 with suppress(NotFound):
                     path = f"{self._at(repo)}/collaborators/{segment(name)}/permission"
                     if (await self._api.get(Permission, path)).writes:
                         writers.add(name)
-        except NoPermission:  # Only a repository's administrator may ask about others.
-            return await self._evident_writers(repo, names)
-        return writers
+        return writers | await self._evident_writers(repo, names - writers) if names - writers else writers
 
     async def _evident_writers(self, repo: str, names: set[str]) -> set[str]:
         """Assignees are the writers, and the members of teams that only read. In doubt, the answer is no."""
         names &= {each.login for each in await self._api.get(list[User], f"{self._at(repo)}/assignees")}
         try:
-            teams = await self._api.get(list[_Team], f"{self._at(repo)}/teams") if names else []
+            teams = await self._api.pages(_Team, f"{self._at(repo)}/teams", _PAGE) if names else []
         except Refused:  # The repository is a person's, and has no teams.
             return names
         members: dict[bool, set[str]] = {True: set(), False: set()}
@@ -216,6 +228,8 @@ class Gitea(Forge):
         except Refused as error:
             if "try again later" in str(error).lower():  # Gitea uses these words for both.
                 raise NotReady("it has conflicts, or the forge is still checking for them") from None
+            if "not allowed to merge" in str(error).lower():
+                raise NoPermission(f"the token's account may not merge into {pull.base}") from None
             raise
 
     async def _commit(self, repo: str, ref: str) -> str:

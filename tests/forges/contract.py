@@ -136,14 +136,16 @@ async def test_checks_are_the_newest_runs_on_the_head(site, forge, repo, pull):
     assert pull.head == newer and outcome(await forge.checks(repo, pull)) in (None, "pending")
 
 
-async def test_a_failed_job_gives_the_end_of_its_log(site, forge, repo, pull):
+async def test_a_failed_job_gives_the_end_of_its_log(site, client, repo, pull):
+    token = site.tokens[OWNER]
+    forge = connect(site.kind, site.url, token, client, Clock())
     lines = [f"line {number}" for number in range(3000)]
-    await site.job(repo, pull.head, "failed", "\n".join([*lines, site.token, "\x1b[31mFAILED\x1b[0m cart"]))
+    await site.job(repo, pull.head, "failed", "\n".join([*lines, token, "\x1b[31mFAILED\x1b[0m cart"]))
     [check] = await forge.checks(repo, pull)
     log = await forge.log(repo, check)
     assert check.outcome == "failed" and check.url.startswith(site.url)
     assert log.endswith("FAILED cart") and "line 2999" in log and len(log) <= LOG_BYTES
-    assert site.token not in log
+    assert token not in log
 
 
 async def test_only_writers_verdicts_count(site, forge, repo, pull):

@@ -33,3 +33,11 @@ async def test_a_team_that_only_reads_has_no_writers(site, forge, right):
         await site.comment(repo, pull.number, user, "Words.")
     found = await forge.comments(repo, pull.number)
     assert {each.author: each.writer for each in found} == {"reader": False, "writer": True}
+
+
+async def test_a_mere_writer_gets_a_jobs_log_only_in_public(site, forge, repo, pull):
+    await site.job(repo, pull.head, "failed", "FAILED cart")
+    [check] = await forge.checks(repo, pull)
+    assert (await forge.log(repo, check)).endswith("only for its owners.")
+    await site.api("PATCH", f"/repos/{repo}", private=False)
+    assert (await forge.log(repo, check)).endswith("FAILED cart")

@@ -51,11 +51,11 @@ class RealGitea(Site):
             self.tokens[name] = await self.new_token(name)
         return self.tokens[name]
 
-    async def create(self, name, files, organisation=None):
+    async def create(self, name, files, organisation=None, private=True):
         """The name gets a suffix, since tests share the server."""
         path = f"/orgs/{organisation}/repos" if organisation else "/user/repos"
         name = f"{name}-{secrets.token_hex(3)}"
-        repo = (await self.api("POST", path, name=name, private=True, default_branch="main"))["full_name"]
+        repo = (await self.api("POST", path, name=name, private=private, default_branch="main"))["full_name"]
         await self.grant(repo, BOT, "write")
         await self.push(repo, "main", files)
         while (await self.api("GET", f"/repos/{repo}"))["empty"]:

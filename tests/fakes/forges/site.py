@@ -35,7 +35,7 @@ async def git(folder, *arguments, config=None):
 
 
 class Site:
-    """A subclass has `kind`, `url`, `folder`, `tokens` by user, and `WORKFLOW`, the files that `job` needs."""
+    """A subclass has `kind`, `url`, `folder`, `tokens` by user, and the `WORKFLOW` that `job` needs."""
 
     @property
     def token(self):
