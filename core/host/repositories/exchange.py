@@ -1,0 +1,134 @@
+"""Passes objects between the operator's repository and the gateway's copy of its remote.
+
+They travel as packs, in parts, since the two may be on different machines. No token comes this far.
+"""
+
+import os
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from core.host.errors import GitError, GitMissing, require_room
+from core.host.git_layout import acknowledged_checkout, is_git_folder, real_path
+from core.host.lifeline import uninterrupted
+from core.host.operations import Here, operation
+from core.host.repositories.git import Git, desk_git
+
+PART_BYTES = 2**22
+PRESENT = re.compile(r"^([0-9a-f]{40,64}) commit \d+$", re.MULTILINE)
+"""This finds the commits that `git cat-file --batch-check` has found."""
+_MOST_TIPS = 500
+_STALE_SECONDS = 3600
+_HAS_HOST = re.compile(r"[^/]+:")
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    name: str
+    url: str
+    is_folder: bool
+    object_format: str
+
+
+def git_at(folder: Path) -> Git:
+    if not ((checkout := acknowledged_checkout(folder)) and is_git_folder(checkout.git_folder)):
+        raise GitError(f"{folder} is no longer a git repository.")
+    return desk_git(checkout)
+
+
+@operation(outside=True)
+def address(here: Here, name: str) -> Address | None:
+    """Returns the remote of that name. With no name it is `origin`, or else the only one."""
+    try:
+        git = git_at(here.root)
+    except (GitError, GitMissing):
+        return None
+    names = git("remote").split()
+    if (name := name or (names[0] if len(names) == 1 else "origin")) not in names:
+        return None
+    url = git("remote", "get-url", "--", name)
+    if is_folder := url.startswith("file://") or not _HAS_HOST.match(url):
+        folder = real_path(here.root / os.path.expanduser(url.removeprefix("file://")))
+        if folder.is_relative_to(here.root):  # A push there would run hooks that a command has written.
+            return None
+        url = str(folder)
+    return Address(name, url, is_folder, git("rev-parse", "--show-object-format"))
+
+
+@operation(outside=True, seconds=120)
+def tips(here: Here, others: Sequence[str]) -> list[str]:
+    """Returns commits that the repository has with all their history: its newest, and those of `others`."""
+    git = git_at(here.root)
+    newest = ("--sort=-committerdate", f"--count={_MOST_TIPS}", "--format=%(objectname)")
+    found = _present(git, others)
+    is_whole = git.succeeds("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all", stdin=_lines(found))
+    return [*git("for-each-ref", *newest, "refs/remotes", "refs/heads").split(), *found * is_whole]
+
+
+@operation(outside=True, seconds=600)
+def pack(here: Here, key: str, commit: str, known: Sequence[str]) -> int:
+    """Packs the commit without what the known ones have, and returns the size."""
+    git = git_at(here.root)
+    request = _lines([commit, *(f"^{each}" for each in _present(git, known))])
+    with open(_parcel(here, key), "wb") as file:
+        git.pipe(["git", "pack-objects", "--revs", "--stdout", "--quiet"], request.encode(), file.fileno())
+        return os.fstat(file.fileno()).st_size
+
+
+@operation(outside=True, largest=2 * PART_BYTES)
+def read(here: Here, key: str, offset: int) -> bytes:
+    """The pack is removed with its last part."""
+    with open(parcel := _parcel(here, key), "rb") as file:
+        if offset + PART_BYTES >= os.fstat(file.fileno()).st_size:
+            parcel.unlink()
+        return os.pread(file.fileno(), PART_BYTES, offset)
+
+
+@operation(outside=True)
+def write(here: Here, key: str, data: bytes) -> None:
+    require_room((parcel := _parcel(here, key)).parent, len(data))
+    with open(parcel, "ab") as file:
+        file.write(data)
+
+
+@operation(outside=True, seconds=600)
+def unpack(here: Here, key: str, refs: dict[str, str]) -> None:
+    """Takes in the pack, if one was written, and then sets the refs of the remote's branches."""
+    git, parcel = git_at(here.root), _parcel(here, key)
+    with suppress(FileNotFoundError), open(parcel, "rb") as file, open(os.devnull, "wb") as nowhere:
+        parcel.unlink()
+        few = int.from_bytes(os.pread(file.fileno(), 4, 8)) < 100
+        how = ["unpack-objects", "-q"] if few else ["index-pack", "--stdin"]
+        git.pipe(["git", *how], file.fileno(), nowhere.fileno())
+    git("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all", stdin=_lines([*refs.values()]))
+    named = {ref: commit for ref, commit in refs.items() if ref.startswith("refs/remotes/")}
+    orders = _lines([f"update {ref} {commit}" for ref, commit in named.items()])
+    with uninterrupted():
+        if not git.succeeds("update-ref", "--stdin", stdin=orders):  # A branch `a/b` may have replaced `a`.
+            stale = git("for-each-ref", "--format=%(refname)", "refs/remotes").split()
+            for old in stale:
+                if any(new.startswith(f"{old}/") or old.startswith(f"{new}/") for new in named):
+                    git("update-ref", "-d", old)
+            git("update-ref", "--stdin", stdin=orders)
+
+
+def _present(git: Git, commits: Sequence[str]) -> list[str]:
+    return PRESENT.findall(git("cat-file", "--batch-check", stdin=_lines(commits)))
+
+
+def _lines(words: Sequence[str]) -> str:
+    return "".join(f"{each}\n" for each in words)
+
+
+def _parcel(here: Here, key: str) -> Path:
+    """This also clears away what a kill has left."""
+    assert here.state and key.isalnum()
+    (folder := here.state / "sandbox/packs").mkdir(mode=0o700, parents=True, exist_ok=True)
+    for each in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if each.stat().st_mtime < time.time() - _STALE_SECONDS:
+                each.unlink()
+    return folder / key
