@@ -21,6 +21,12 @@ class Task:
     branch: str
     has_worktree: bool = False
     """Outside a git repository, a task works in the workspace itself."""
+    base: str = ""
+    """Its work lands in this branch. A task of format 2, or one begun on no branch, has none."""
+    upstream: str = ""
+    """It goes on with this branch of the remote, and so is pushed there and not under its own name."""
+    pull: int = 0
+    """It goes on with this pull request."""
 
 
 class TaskTable(Table[Task]):
@@ -56,6 +62,21 @@ class AddedWorkspaceTable(Table[AddedWorkspace]):
 
     def every(self) -> list[AddedWorkspace]:
         return self._all("1 ORDER BY name")
+
+
+@dataclass(frozen=True, slots=True)
+class WorkspaceSetup:
+    """What an owner has set from a chat for a workspace's new tasks. The settings overrule it."""
+
+    workspace: str
+    setup: str = ""
+    copy: tuple[str, ...] = ()
+
+
+class WorkspaceSetupTable(Table[WorkspaceSetup]):
+    name = "workspace_setups"
+    key = "workspace"
+    record = WorkspaceSetup
 
 
 @dataclass(frozen=True, slots=True)
