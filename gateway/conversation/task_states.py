@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from core.store.conversations import Origin
+from core.store.conversations import Conversation, Origin
 from core.store.tasks import Task
 from core.store.transaction import Tx
+from gateway.chat.declare import Hook
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.support.deferred import WorkKind
 
@@ -26,6 +27,11 @@ class WorktreeWork:
 
 WORKTREE = WorkKind("worktree", WorktreeWork)
 """One kind does both, so that making and removing a worktree never overlap."""
+
+on_task_open = Hook[[Tx, Task, Conversation, str], None]()
+"""Hears of a task with a worktree that has opened or reopened, and of the language, before its first turn."""
+on_task_close = Hook[[Tx, Task], None]()
+"""Hears of a task that has closed, before its chat is told."""
 
 
 def reopen(request: ChatRequest, task: Task) -> None:
