@@ -2,7 +2,7 @@
 PYTHON ?= $(shell for each in python3 python3.13 python3.12 python3.11; do $$each -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$each && exit; done; echo python3)
 BIN := .venv/bin
 
-.PHONY: run chat test slow lint eval chaos matrix real-agents bench peers
+.PHONY: run chat test slow lint eval chaos matrix forge real-agents bench peers
 
 run: .venv/has-run
 	@$(BIN)/sidegate
@@ -51,6 +51,20 @@ $(MATRIX_DIR)/has-client:
 	npm install --prefix $(@D)/client --no-package-lock --no-audit --no-fund --loglevel=error \
 		matrix-js-sdk@43.0.0 @matrix-org/matrix-sdk-crypto-wasm@18.9.0
 	@touch $@
+
+# This is real Gitea, from conda-forge, and GitHub's description of its API, which its fake must match.
+GITEA_DIR ?= build/gitea
+OPENAPI_DIR ?= build/openapi
+OPENAPI := $(OPENAPI_DIR)/package/generated/api.github.com.json
+forge: .venv/has-test $(GITEA_DIR)/bin/gitea $(OPENAPI)
+	GITEA_DIR=$(GITEA_DIR) GITHUB_OPENAPI=$(OPENAPI) $(BIN)/pytest -q tests/gitea/*_cases.py tests/forges/openapi_cases.py
+
+$(GITEA_DIR)/bin/gitea:
+	micromamba create --quiet --yes --prefix $(abspath $(GITEA_DIR)) --channel conda-forge gitea=1.25.5
+
+$(OPENAPI):
+	mkdir -p $(OPENAPI_DIR)
+	cd $(OPENAPI_DIR) && tar xzf $$(npm pack --silent @octokit/openapi@24.0.0) package/generated/api.github.com.json
 
 # Real outside agents meet a scripted model here. It needs bubblewrap, and Node 22 or later.
 real-agents: .venv/has-test

@@ -77,7 +77,7 @@ class Copy:
         try:
             bare = ("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
             await replace(self, folder=draft)(*bare)
-            draft.rename(self.folder)
+            os.rename(draft, self.folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 

@@ -75,7 +75,9 @@ class Remote:
         """Brings those of the branches that exist, or else all, into the repository, and returns them."""
         listing = await self.listing()
         named = [each for each in listing.branches if branches is None or each in branches]
-        named += [listing.default] if branches and "" in branches and listing.default in listing.branches else []
+        named += (
+            [listing.default] if branches and "" in branches and listing.default in listing.branches else []
+        )
         found = await self._fetch([BRANCHES + each for each in named[:_MOST_BRANCHES]])
         commits = {ref.removeprefix(BRANCHES): commit for ref, commit in found.items()}
         if commits:
@@ -103,7 +105,9 @@ class Remote:
             wanted = "".join(f"+{each}:{each}\n" for each in dict.fromkeys(refs))
             fetching = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--stdin", REMOTE)
             if not await self.copy.succeeds(*fetching, stdin=wanted):  # A branch `a/b` may have replaced `a`.
-                await self.copy("fetch", "--quiet", "--no-tags", "--prune", REMOTE, f"+{BRANCHES}*:{BRANCHES}*")
+                await self.copy(
+                    "fetch", "--quiet", "--no-tags", "--prune", REMOTE, f"+{BRANCHES}*:{BRANCHES}*"
+                )
                 await self.copy(*fetching, stdin=wanted)
             lines = (await self.copy("for-each-ref", "--format=%(refname) %(objectname)")).split("\n")
         commits = dict(line.split(" ") for line in lines)
@@ -141,7 +145,9 @@ class Remotes:
         variables = {
             key: value
             for key, value in operator_environment(self.secrets()).items()
-            if not key.startswith(("GIT_WORK", "GIT_INDEX", "GIT_OBJECT", "GIT_COMMON", "GIT_TRACE", "GIT_CURL"))
+            if not key.startswith(
+                ("GIT_WORK", "GIT_INDEX", "GIT_OBJECT", "GIT_COMMON", "GIT_TRACE", "GIT_CURL")
+            )
         }
         variables["GIT_ALLOW_PROTOCOL"] = "file" if address.is_folder else "git:http:https:ssh"
         folder = self.folder / f"{hashlib.sha256(os.fsencode(url)).hexdigest()[:24]}.git"

@@ -25,6 +25,8 @@ class Actor:
     account: str
     name: str
     owner: bool
+    for_forge: bool = False
+    """A check or a reviewer set it to work. It has the account's workspace and agent, and few tools."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

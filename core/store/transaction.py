@@ -22,6 +22,7 @@ from core.store import (
     prompts,
     questions,
     schedules,
+    task_cards,
     tasks,
     traffic,
     web,
@@ -70,6 +71,7 @@ class Tx:
         self.inputs = conversations.InputTable(db)
         self.jobs = jobs.JobTable(db)
         self.log = Log(db, lambda: self.now)
+        self.merge_rights = task_cards.MergeRightTable(db)
         self.messages = places.MessageTable(db)
         self.notes = notes.NoteTable(db)
         self.outbox = traffic.OutboxTable(db)
@@ -88,10 +90,12 @@ class Tx:
         self.side_commands = asides.SideCommandTable(db)
         self.spending = people.Spending(db)
         self.standing_approvals = questions.StandingApprovalTable(db)
+        self.task_cards = task_cards.TaskCardTable(db)
         self.tasks = tasks.TaskTable(db)
         self.unconfirmed_sends = traffic.UnconfirmedSendTable(db)
         self.workspace_grants = tasks.WorkspaceGrantTable(db)
         self.workspace_hosts = network.WorkspaceHostTable(db)
+        self.workspace_setups = tasks.WorkspaceSetupTable(db)
         self.written_languages = people.WrittenLanguageTable(db)
 
     def after(self, effect: Callable[[], object]) -> None:

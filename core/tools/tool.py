@@ -64,6 +64,8 @@ class Tool:
     """It starts another agent, so it is withheld at the deepest level of subagents."""
     for_outside_agents: bool = False
     """Outside agents get it too, through Sidegate's own MCP server."""
+    tasks_only: bool = False
+    """It is offered only in a task, so that other requests don't carry it."""
 
     @property
     def name(self) -> str:
@@ -91,6 +93,7 @@ def tool(
     in_research: bool = True,
     delegates: bool = False,
     for_outside_agents: bool = False,
+    tasks_only: bool = False,
 ) -> Tool:
     """Declare a tool whose arguments a pydantic model describes and validates.
 
@@ -107,6 +110,7 @@ def tool(
         in_research=in_research and not (main_only or delegates),
         delegates=delegates,
         for_outside_agents=for_outside_agents,
+        tasks_only=tasks_only,
     )
 
 

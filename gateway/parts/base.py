@@ -6,6 +6,8 @@ from pathlib import Path
 import httpx
 
 from adapters.contract import Adapter
+from adapters.values import reveal
+from core.git.remotes import Remotes
 from core.store.database import Store
 from core.support.clock import Clock
 from core.support.secrets import Redactor
@@ -15,6 +17,7 @@ from core.workers.pool import Workers
 from core.workspace.workspaces import WorkspaceOptions
 from gateway.delivery.platforms import Platform, Platforms
 from gateway.parts.backends import mcp_servers
+from gateway.parts.forges import Forges
 from gateway.parts.sandbox import build_workspaces, workspace_options
 from gateway.people.access import Access
 from gateway.people.members import Members
@@ -46,6 +49,14 @@ class Base:
         self.readers = Readers(self.access, self.policy)
         self.members = Members(store, clock, self.platforms.connected)
         self.workspaces = build_workspaces(settings, hidden, settings.data_dir, spool.name, self._listed)
+        self.remotes = Remotes(
+            settings.data_dir / "remotes" / spool.name,
+            self.workspaces,
+            lambda path: path.parent != self.policy.workspaces.homes,
+            Forges(settings, http, clock).locate,
+            settings.secrets,
+            lambda: reveal(settings.proxy),
+        )
         self.mcp = McpServers(mcp_servers(settings), clock, self.workers)
 
     def reload(self) -> None:

@@ -4,6 +4,7 @@ from core.engine.ports import Notice
 from core.store.conversations import Actor, Conversation
 from core.store.transaction import Tx
 from gateway.people.access import Access
+from gateway.people.workspace_rights import stands_for_owner
 from gateway.settings import Settings
 
 
@@ -14,9 +15,8 @@ class AgentRights:
     def usable_by(self, tx: Tx, actor: Actor) -> list[str]:
         """Returns the names of the outside agents that this person may use."""
         names = self._access.names(tx, actor.account)
-        return [
-            name for name, each in self._settings.agents.items() if actor.owner or names & set(each.allow)
-        ]
+        has_all = actor.owner or stands_for_owner(self._access, tx, actor)
+        return [name for name, each in self._settings.agents.items() if has_all or names & set(each.allow)]
 
     def current(self, conversation: Conversation) -> str:
         """Returns the outside agent that its turns go to just now."""

@@ -13,6 +13,12 @@ from gateway.people.spending import Spending
 from gateway.people.workspace_rights import WorkspaceRights
 from gateway.settings import Settings
 
+_FORGE_TOOLS = frozenset(
+    {"read", "write", "edit", "glob", "grep", "read_image", "bash", "job_list", "job_output", "job_kill"}
+    | {"skill", "changes", "todo_write", "ask_user_question", "pr_reply"}
+)
+"""What a reviewer's words can reach: the task's files, and nothing else of its person's."""
+
 
 class RightsPolicy:
     """Answers the engine's `Policy` from the settings, the workspaces, the agents and the caps."""
@@ -43,7 +49,7 @@ class RightsPolicy:
         """Returns the names of the MCP servers that this person may use, or None for all."""
         if actor.owner:
             return None
-        entries = self._settings.mcp_servers.items()
+        entries = () if actor.for_forge else self._settings.mcp_servers.items()
         return frozenset(
             name for name, each in entries if self._access.names(tx, actor.account) & set(each.allow)
         )
@@ -67,6 +73,8 @@ class RightsPolicy:
         first = conversation.model if conversation.model in allowed else self._settings.model
         order = dict.fromkeys([first, *(name for name in self._settings.fallback_models if name in allowed)])
         tools, task = None if actor.owner else self._user_tools, task_of(tx, conversation)
+        if actor.for_forge:
+            tools = _FORGE_TOOLS if tools is None else _FORGE_TOOLS & {*tools, "pr_reply"}
         if not self.workspaces.may_use(tx, conversation, actor):
             tools, folder = frozenset(), self.workspaces.homes / conversation.home
         else:

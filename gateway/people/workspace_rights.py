@@ -13,6 +13,11 @@ from gateway.people.access import Access
 from gateway.settings import Settings
 
 
+def stands_for_owner(access: Access, tx: Tx, actor: Actor) -> bool:
+    """A turn that a forge began has no owner's rights, but must still reach an owner's task."""
+    return actor.for_forge and access.role(access.account(tx, actor.account)) == "owner"
+
+
 class WorkspaceRights:
     def __init__(self, settings: Settings, access: Access) -> None:
         self._settings, self._access = settings, access
@@ -36,7 +41,7 @@ class WorkspaceRights:
 
     def usable_by(self, tx: Tx, actor: Actor) -> list[str]:
         """Returns the names of those that this person may use."""
-        if actor.owner:
+        if actor.owner or stands_for_owner(self._access, tx, actor):
             return list(self.folders(tx))
         names = self._access.names(tx, actor.account)
         allowed = {name for name, each in self._settings.workspaces.items() if names & set(each.allow)}

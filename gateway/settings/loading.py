@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from gateway.settings import fitness, sources
 from gateway.settings.schema import Settings
 from gateway.settings.sections.agent import AgentEntry, McpServerEntry, WorkspaceEntry
+from gateway.settings.sections.forges import ForgeEntry
 from gateway.settings.sections.models import ModelEntry
 from gateway.settings.sources import SettingsSource
 
@@ -20,6 +21,7 @@ ENTRIES: dict[str, type[BaseModel]] = {
     "workspaces": WorkspaceEntry,
     "mcp_servers": McpServerEntry,
     "agents": AgentEntry,
+    "forges": ForgeEntry,
 }
 
 _PLAINER = {

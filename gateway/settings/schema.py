@@ -14,6 +14,7 @@ from gateway.settings import values as v
 from gateway.settings.providers import DEEPSEEK, same_server
 from gateway.settings.sections.agent import BUILTIN_AGENT, AgentSettings
 from gateway.settings.sections.chats import ChatSettings
+from gateway.settings.sections.forges import ForgeSettings
 from gateway.settings.sections.limits import LimitSettings
 from gateway.settings.sections.models import ModelSettings
 from gateway.settings.sections.operating import OperatingSettings
@@ -28,6 +29,7 @@ class Settings(
     LimitSettings,
     ChatSettings,
     WebSettings,
+    ForgeSettings,
     AgentSettings,
     ModelSettings,
     PeopleSettings,

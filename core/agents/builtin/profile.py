@@ -52,6 +52,8 @@ def _may_know(tool: Tool, rights: Rights) -> bool:
 
 def _for_kind(lineage: Sequence[Conversation], tools: Sequence[Tool], config: Config) -> list[Tool]:
     kind = lineage[0].kind
+    if not lineage[-1].task:
+        tools = [tool for tool in tools if not tool.tasks_only]
     if len(lineage) > config.subagent_depth:
         tools = [tool for tool in tools if not tool.delegates]
     if kind == "side":

@@ -64,7 +64,9 @@ def tips(here: Here, others: Sequence[str]) -> list[str]:
     git = git_at(here.root)
     newest = ("--sort=-committerdate", f"--count={_MOST_TIPS}", "--format=%(objectname)")
     found = _present(git, others)
-    is_whole = git.succeeds("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all", stdin=_lines(found))
+    is_whole = git.succeeds(
+        "rev-list", "--objects", "--quiet", "--stdin", "--not", "--all", stdin=_lines(found)
+    )
     return [*git("for-each-ref", *newest, "refs/remotes", "refs/heads").split(), *found * is_whole]
 
 

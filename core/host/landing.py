@@ -73,7 +73,7 @@ def messages(here: Here, head: str, base: str) -> list[str]:
 
 @operation(outside=True, seconds=600)
 def merge(here: Here, commit: str, base: str, message: str, author: Author) -> None:
-    """Moves the operator's branch forward. Git refuses that if it would touch a file that they have changed."""
+    """Moves the operator's branch forward. Git refuses to touch a file that they have changed."""
     git, ref = git_at(here.root), BRANCHES + base
     if git.succeeds("merge-base", "--is-ancestor", commit, old := git("rev-parse", "--verify", ref)):
         return
@@ -118,7 +118,9 @@ def _is_in_use(here: Here, ref: str) -> bool:
 
 def _no_drivers(git: Git) -> dict[str, str]:
     """A merge driver's program may lie among the files that commands can change."""
-    return {key: "false" for _, key, _ in git.config() if key.startswith("merge.") and key.endswith(".driver")}
+    return {
+        key: "false" for _, key, _ in git.config() if key.startswith("merge.") and key.endswith(".driver")
+    }
 
 
 def _commit(git: Git, ref: str) -> str:
