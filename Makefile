@@ -1,6 +1,8 @@
 # The system's Python may be too old, as on Ubuntu 22.04, so a newer one beside it is looked for.
 PYTHON ?= $(shell for each in python3 python3.13 python3.12 python3.11; do $$each -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$each && exit; done; echo python3)
 BIN := .venv/bin
+# The tests' child processes start faster with cached bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run chat test slow lint eval chaos matrix forge real-agents bench peers
 

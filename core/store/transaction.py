@@ -8,6 +8,7 @@ from functools import partial
 from core.store import (
     activity,
     asides,
+    audit,
     checkpoints,
     choices,
     conversations,
@@ -58,6 +59,7 @@ class Tx:
         self.addresses = web.Addresses(db)
         self.allowed_hosts = web.AllowedHostTable(db)
         self.asides = asides.AsideTable(db)
+        self.audit = audit.AuditTable(db, lambda: self.now)
         self.cards = questions.CardTable(db)
         self.checkpoints = checkpoints.CheckpointTable(db)
         self.choices = choices.ChoiceTable(db)

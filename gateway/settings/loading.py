@@ -120,7 +120,7 @@ def explain(error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         if sources.setting_named(str(last)) in Settings.model_fields:
             return "Is not a key of this table. If it is meant as a setting, move it above the first [table]"
-        keys = ENTRIES[setting].model_fields
+        keys = [field.alias or name for name, field in ENTRIES[setting].model_fields.items()]
         nearest = _nearest(str(last), keys)
         return "Is not a key of this table. " + (
             f"Did you mean {nearest}?" if nearest else f"Use: {', '.join(keys)}"
