@@ -144,7 +144,11 @@ class History:
     def _note(self, change: Noted) -> None:
         if change.afresh:
             self._drop_notes()
-        lines = [f"{number}: {json.dumps(text, ensure_ascii=False)}" for number, text in change.texts]
+        sources = dict(change.sources)
+        lines = [
+            f"{number}: {sources.get(number, '')}{json.dumps(text, ensure_ascii=False)}"
+            for number, text in change.texts
+        ]
         lines += [f"{number} has been removed, so disregard it." for number in change.removed]
         if lines:
             self._about_notes += (self._slip_in(_SAVED.format("\n".join(lines))),)

@@ -51,6 +51,8 @@ class AuditEntry:
     detail: str
     private_to: str
     """The detail comes from this account's private work, so its `/forget` erases it."""
+    place: str
+    """If set, the detail is of a conversation there, and is shown only to those who may read that."""
     erased: bool = False
 
 
@@ -65,7 +67,14 @@ class AuditTable(Table[AuditEntry]):
         """The gateway puts its masking of secrets here as it starts."""
 
     def note(
-        self, by: Actor | None, action: Action, subject: str = "", detail: str = "", *, private_to: str = ""
+        self,
+        by: Actor | None,
+        action: Action,
+        subject: str = "",
+        detail: str = "",
+        *,
+        private_to: str = "",
+        place: str = "",
     ) -> None:
         """Records a change. Call it in the transaction that makes the change, with names and never prose."""
         entry = AuditEntry(
@@ -76,6 +85,7 @@ class AuditTable(Table[AuditEntry]):
             subject=self.mask(subject),
             detail=self.mask(detail),
             private_to=private_to,
+            place=place,
         )
         self.add(entry)
 

@@ -106,6 +106,8 @@ class Noted:
     """All that the agent was told of its notes before is taken out of its history."""
     texts: tuple[tuple[int, str], ...] = ()
     """The log fills these in when it is read, so an erased note leaves no copy in any conversation."""
+    sources: tuple[tuple[int, str], ...] = ()
+    """The log fills in each `Note.source` in the same way."""
     kind: Literal["noted"] = "noted"
 
 

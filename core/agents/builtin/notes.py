@@ -1,5 +1,6 @@
 """Keeps what the model has been told of its notes within what its place may know now."""
 
+from dataclasses import replace
 from functools import partial
 
 from core.engine.agent import TurnHandle
@@ -13,6 +14,24 @@ from core.store.transaction import Tx
 async def bring_up_to_date(turn: TurnHandle, state: TurnState, history: History, *, news: bool) -> bool:
     """Returns whether the log grew. Without `news`, this only takes away what may no longer be seen."""
     event = await turn.log.read(partial(_due, state, history, news))
+    if event:
+        await turn.log.record(event)
+    return bool(event)
+
+
+async def tell_outside_agent(turn: TurnHandle, state: TurnState, *, new: bool) -> bool:
+    """Returns whether the log grew. A `new` session is told all. An old one can only be told what to drop."""
+    history = await turn.log.history(state)
+
+    def due(tx: Tx) -> Noted | None:
+        allowed = scope.of_conversation(tx, state.lineage, state.turn.actor.account)
+        current = {each.id for each in allowed.notes(tx)}
+        if new:
+            return Noted(tuple(sorted(current)), afresh=True) if current or history.notes_shown else None
+        event = _due(state, history, True, tx)
+        return event and replace(event, removed=tuple(sorted(history.notes - current)))
+
+    event = await turn.log.read(due)
     if event:
         await turn.log.record(event)
     return bool(event)
