@@ -38,6 +38,12 @@ class Author:
     name: str = ""
     operator: bool = True
     """If this is an owner, the operator's name in git is theirs."""
+    email: str = ""
+    """The person has chosen this, and the name with it."""
+
+    @property
+    def signs_as_operator(self) -> bool:
+        return self.operator and not self.email
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -88,6 +88,8 @@ class Workspaces:
         """This adds the hosts that owners have allowed from the chat. It must not do I/O."""
         self.is_operator: Callable[[str], bool] = lambda _: True
         """This says whether an owner's account is that of the person who runs the machine."""
+        self.identities: dict[str, tuple[str, str]] = {}
+        """These accounts have chosen a name and an address for their commits."""
         self.shelved: Callable[[Sequence[str]], Awaitable[None]] | None = None
         """This returns once the files that are on their way to these shelves have arrived."""
         self._options, self._listed = options, listed
@@ -125,8 +127,12 @@ class Workspaces:
             mounts=[mount for mounts in self.mounts for mount in mounts(binding)],
             env=options.env,
             limits=self._options.limits,
-            author=Author(binding.account, binding.name, self.is_operator(binding.account)),
+            author=self.author(binding.account, binding.name, self.is_operator(binding.account)),
         )
+
+    def author(self, account: str, name: str, operator: bool) -> Author:
+        name, email = self.identities.get(account, (name, ""))
+        return Author(account, name, operator, email)
 
     def network(self, binding: Binding) -> Network:
         listed = self._listed()

@@ -35,19 +35,19 @@ def git_files(policy: Policy, changeable: Sequence[Path]) -> dict[str, bytes]:
     root = policy.workspace
     carried, patterns = operator_settings(root, changeable) if policy.owner else ({}, b"")
     identity = identity_of(policy.author)
-    settings = identity | carried if policy.author.operator else carried | identity
+    settings = identity | carried if policy.author.signs_as_operator else carried | identity
     mounted = (each.target.relative_to(root) for each in policy.mounts if root in each.target.parents)
     ignored = b"".join(os.fsencode(f"\n/{each}\n") for each in mounted)
     return {"gitconfig": config_text((*_BASE, *settings.items())), "gitignore": patterns + ignored}
 
 
 def identity_of(author: Author) -> dict[str, str]:
-    """A chat account has no address, so it gets one that can never be delivered to."""
+    """A person who has chosen no address gets one that can never be delivered to."""
     if not author.account:
         return {}
     name = " ".join(re.sub(r"[<>\0]", " ", author.name).split()).strip(".,:;\"'\\ ")
     mailbox = re.sub(r"[^A-Za-z0-9]+", "-", author.account).strip("-")
-    return {"user.name": name or mailbox, "user.email": f"{mailbox}@sidegate.invalid"}
+    return {"user.name": name or mailbox, "user.email": author.email or f"{mailbox}@sidegate.invalid"}
 
 
 def operator_settings(workspace: Path, changeable: Sequence[Path]) -> tuple[dict[str, str], bytes]:
