@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 import aiosqlite
 
 from core.store import archive, erasure, schema
+from core.store.connection import Connection
 from core.store.errors import StoreError
 from core.store.transaction import DatabaseFault, Tx, database_faults
 from core.support.clock import LONG_AGO, Clock, Moment
@@ -50,9 +51,7 @@ class NotEnoughDiskSpace(StoreError):
 
 
 class Store:
-    def __init__(
-        self, path: Path, db: sqlite3.Connection, thread: aiosqlite.Connection, clock: Clock
-    ) -> None:
+    def __init__(self, path: Path, db: Connection, thread: aiosqlite.Connection, clock: Clock) -> None:
         self.problem = ""
         """This says why nothing can be stored at the moment."""
         self.path = path
@@ -85,7 +84,7 @@ class Store:
         """On a full disk this waits for room, and tells `on_wait` why."""
         with ExitStack() as lock:
 
-            def connect() -> sqlite3.Connection:
+            def connect() -> Connection:
                 lock.close()
                 lock.enter_context(archive.exclusive(path))
                 return _connect(path)
@@ -324,13 +323,15 @@ def _settle(done: asyncio.Future[Any], how: Callable[[Any], None], outcome: obje
         how(outcome)
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path) -> Connection:
     with archive.explained(path):
         # Only a connection that may write can take back what a crash left in a journal.
         if path.exists() and not Path(f"{path}-journal").exists():
             _inspect(path)
         path.touch(0o600)  # The folder can be written to, or there would be no lock.
-        db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=256)
+        db = sqlite3.connect(
+            path, factory=Connection, isolation_level=None, check_same_thread=False, cached_statements=256
+        )
         try:
             schema.version(db, path)
             for pragma in (

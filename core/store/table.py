@@ -2,10 +2,13 @@
 
 import sqlite3
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_origin, get_type_hints
 
 from pydantic import TypeAdapter
+
+from core.store.connection import Connection
 
 R = TypeVar("R")
 
@@ -21,6 +24,7 @@ class Table(Generic[R]):
     record: type[R]
 
     def __init__(self, db: sqlite3.Connection) -> None:
+        assert isinstance(db, Connection)
         hints = get_type_hints(self.record)
         self._db = db
         self._columns = tuple(hints)
@@ -57,20 +61,31 @@ class Table(Generic[R]):
         self._delete(f"{self.key} = ?", key)
 
     def _one(self, where: str, *values: object) -> R | None:
-        row = self._db.execute(f"{self._select}{where} LIMIT 1", values).fetchone()
-        return None if row is None else self._decode(row)
+        rows = self._rows(f"{self._select}{where} LIMIT 1", where, values)
+        return self._decode(rows[0]) if rows else None
 
     def _all(self, where: str, *values: object) -> list[R]:
-        return [self._decode(row) for row in self._db.execute(self._select + where, values)]
+        return [self._decode(row) for row in self._rows(self._select + where, where, values)]
 
     def _count(self, where: str, *values: object) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM {self.name} WHERE {where}", values).fetchone()[0])
 
+    def _rows(self, query: str, where: str, values: Sequence[object]) -> list[Any]:
+        """Most of a turn's queries find nothing. Such a one is not put again until the table changes."""
+        lacks, condition = self._db.known(self.name).lacks, (where, *values)
+        if condition in lacks:
+            return []
+        rows = self._db.execute(query, values).fetchall()
+        if not rows and "SELECT" not in where:  # A subquery may depend on another table.
+            lacks.add(condition)
+        return rows
+
     def _delete(self, where: str, *values: object) -> None:
-        self._write(f"DELETE FROM {self.name} WHERE {where}", values)
+        if (where, *values) not in self._db.known(self.name).lacks:
+            self._write(f"DELETE FROM {self.name} WHERE {where}", values)
 
     def _write(self, statement: str, values: Sequence[object]) -> sqlite3.Cursor:
-        return self._db.execute(statement, values)
+        return self._db.write(self.name, statement, values)
 
     def _encode(self, name: str, value: object) -> object:
         if value is None or (name == "id" and value == 0):
@@ -89,22 +104,34 @@ class Table(Generic[R]):
 
 
 class RememberingTable(Table[R]):
-    """Keeps the record that was found last, for a table in which a turn looks one row up many times."""
+    """Keeps the records that were found by their keys, for a table whose rows a turn looks up many times."""
 
-    _last: tuple[int | str | None, R | None] = None, None
+    findable: ClassVar[str] = "true"
+    """`find` sees only the rows that meet this condition, which `change` must not affect."""
 
     def find(self, key: int | str | None) -> R | None:
-        if key != self._last[0]:
-            self._last = key, super().find(key)
-        return self._last[1]
+        records = self._db.known(self.name).records
+        record: R | None = records.get(key)
+        if record is None and (record := self._one(f"{self.key} = ? AND {self.findable}", key)):
+            records[getattr(record, self.key)] = record
+        return record
+
+    def change(self, key: int | str, /, **fields: object) -> None:
+        records, changes = self._db.known(self.name).records, self._db.total_changes
+        super().change(key, **fields)
+        alone = self._db.total_changes == changes + 1  # No trigger or cascade has changed another row.
+        if alone and key in records and self.key not in fields:
+            stored = {name: self._as_stored(name, value) for name, value in fields.items()}
+            records[key] = replace(records[key], **stored)
+            self._db.known(self.name).records = records
 
     def forget(self) -> None:
-        """This must follow a rollback, and any write to the table that goes past this class."""
-        self._last = None, None
+        self._db.forget()
 
-    def _write(self, statement: str, values: Sequence[object]) -> sqlite3.Cursor:
-        self.forget()
-        return super()._write(statement, values)
+    def _as_stored(self, name: str, value: object) -> object:
+        """Returns what reading the value back would give, such as a tuple for a list."""
+        codec = self._codecs.get(name)
+        return codec.validate_json(codec.dump_json(value)) if codec and value is not None else value
 
 
 def slots(values: Sequence[object]) -> str:

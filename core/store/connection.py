@@ -1,0 +1,75 @@
+"""The gateway's connection, which remembers what it has read, since nothing else writes to its database.
+
+Nobody has to say when a memory is out of date. A write through `write` drops what is known of its table.
+Any other change, such as a cascade, a trigger or plain `execute`, shows in SQLite's count of changed rows,
+and drops everything.
+"""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+_REMEMBERED = 512
+
+
+@dataclass(slots=True)
+class Known:
+    """What has been read of one table."""
+
+    records: dict[object, Any] = field(default_factory=dict)
+    lacks: set[tuple[object, ...]] = field(default_factory=set)
+    """No row meets these conditions, each of which is followed by its values."""
+
+
+class Connection(sqlite3.Connection):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._known: defaultdict[str, Known] = defaultdict(Known)
+        self._changes = 0
+
+    def known(self, table: str) -> Known:
+        if self.total_changes != self._changes:
+            self.forget()
+        known = self._known[table]
+        if len(known.records) > _REMEMBERED:
+            del known.records[next(iter(known.records))]
+        if len(known.lacks) > _REMEMBERED:
+            known.lacks.clear()
+        return known
+
+    def write(self, table: str, statement: str, values: Sequence[object]) -> sqlite3.Cursor:
+        """Runs a statement that changes this table, and keeps what is known of the others."""
+        cursor = self.execute(statement, values)
+        if cursor.rowcount > 0:
+            self._changes += cursor.rowcount
+            self._known.pop(table, None)
+        return cursor
+
+    def forget(self) -> None:
+        self._known.clear()
+        self._changes = self.total_changes
+
+    def rollback(self) -> None:
+        self.forget()
+        super().rollback()
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """An exception takes back what was written within. Only earlier writes call for a savepoint."""
+        if nested := self.in_transaction:
+            self.execute("SAVEPOINT attempt")
+        try:
+            yield
+        except Exception:
+            if nested:
+                self.forget()
+                self.execute("ROLLBACK TO attempt")
+                self.execute("RELEASE attempt")
+            else:
+                self.rollback()
+            raise
+        if nested:
+            self.execute("RELEASE attempt")
