@@ -12,6 +12,7 @@ from pydantic import Field, TypeAdapter
 from core.model.types import Image
 from core.store.conversations import Conversation
 from core.store.events import Compacted, Entry, Event, Noted, Replied, Returned, Told, Undone
+from core.store.notes import NoteTable
 from core.store.table import slots
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
@@ -42,6 +43,7 @@ class Log:
     def __init__(self, db: sqlite3.Connection, now: Callable[[], float]) -> None:
         self._db = db
         self._now = now
+        self._notes = NoteTable(db)
 
     def append(self, conversation: int, turn: int, event: Event, account: str = "") -> int:
         """Returns the event's position. Turn 0 is for events that `undo` must not take as a turn's input."""
@@ -172,8 +174,7 @@ class Log:
                     event, images=tuple(Image(*row) for row in self._db.execute(images, (position,)))
                 )
             elif isinstance(event, Noted):
-                notes = f"SELECT id, text FROM notes WHERE id IN ({slots(event.added)}) ORDER BY id"
-                event = replace(event, texts=tuple(self._db.execute(notes, event.added)))
+                event = self._notes.filled(event)
             entries.append(Entry(position, event, at, account))
         return entries
 

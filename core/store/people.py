@@ -36,6 +36,10 @@ class Account:
     notify: Notify = Notify()
     asked_in: str = ""
     """It addressed the bot in this place without being allowed, and the owners have been asked about it."""
+    rooms: tuple[str, ...] = ()
+    """It was last known to be a member of these shared chats, whose members have been granted a workspace."""
+    cap: int | None = None
+    """An owner has set this many tokens a day, in place of the settings' cap. With 0, it has none."""
 
 
 class AccountTable(RememberingTable[Account]):
@@ -141,6 +145,17 @@ class Spending:
         )
         row = self._db.execute(query, (day, *accounts)).fetchone()
         return Spent(*row[:2]), Spent(*row[2:])
+
+    def since(self, day: str) -> dict[str, Spent]:
+        """Returns what each account has spent from that day on, the most first."""
+        query = (
+            "SELECT account, sum(tokens), total(cost) FROM spending WHERE day >= ? GROUP BY 1 ORDER BY 2 DESC"
+        )
+        return {account: Spent(tokens, cost) for account, tokens, cost in self._db.execute(query, (day,))}
+
+    def drop_raise(self, day: str, account: str) -> None:
+        query = "UPDATE spending SET raised_tokens = 0, raised_cost = 0 WHERE day = ? AND account = ?"
+        self._db.execute(query, (day, account))
 
     def by_account(self, day: str) -> dict[str, Spent]:
         query = "SELECT account, tokens, cost FROM spending WHERE day = ? ORDER BY tokens DESC"

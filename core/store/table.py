@@ -14,6 +14,7 @@ R = TypeVar("R")
 
 _PLAIN = (int, float, str, bool, int | None, str | None)
 _codec = cache(TypeAdapter)
+_hints = cache(get_type_hints)
 
 
 class Table(Generic[R]):
@@ -25,7 +26,7 @@ class Table(Generic[R]):
 
     def __init__(self, db: sqlite3.Connection) -> None:
         assert isinstance(db, Connection)
-        hints = get_type_hints(self.record)
+        hints = _hints(self.record)
         self._db = db
         self._columns = tuple(hints)
         self._flags = [name for name, hint in hints.items() if hint is bool]
