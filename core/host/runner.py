@@ -2,10 +2,11 @@
 
 import os
 import socket
+from collections.abc import Sequence
 from contextlib import suppress
 
 from core.host import lifeline, operations
-from core.host.codec import checked, unpack
+from core.host.codec import checked, pack, unpack
 from core.host.frames import Link
 from core.host.messages import Failed, Message, Returned
 from core.host.operations import Here
@@ -16,9 +17,26 @@ _MEMORY = 2**31
 def serve(channel: int, held: int) -> None:
     with suppress(PermissionError):  # It leads a session already.
         os.setpgid(0, 0)
+    _serve(Link(socket.socket(fileno=channel)), held)
+
+
+def serve_forked(descriptors: Sequence[int]) -> None:
+    """A runner with no sandbox is a fork. It says its process id, and is then sent its variables."""
+    channel, held, errors = descriptors
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    os.dup2(errors, 2)
+    os.close(errors)
+    (link := Link(socket.socket(fileno=channel))).send(pack(os.getpid()))
+    if variables := link.receive():
+        os.environ.clear()
+        os.environ.update(checked(dict[str, str], unpack(variables)))
+        _serve(link, held)
+
+
+def _serve(link: Link, held: int) -> None:
     lifeline.end_with(held)
     lifeline.hold_back(_MEMORY)
-    link = Link(socket.socket(fileno=channel))
     while request := link.receive():
         link.send(_answer(request))
 

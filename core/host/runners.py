@@ -1,7 +1,9 @@
 """Starts runners, and keeps the idle ones for the next operation in the same sandbox. All of this blocks."""
 
 import os
+import select
 import shutil
+import signal
 import socket
 import stat
 import subprocess
@@ -15,7 +17,8 @@ from functools import partial
 from pathlib import Path
 
 from core.host import operations
-from core.host.codec import pack
+from core.host.codec import checked, pack, unpack
+from core.host.commands.spawner import Spawner
 from core.host.errors import ToolError
 from core.host.frames import Link
 from core.host.messages import Call
@@ -39,31 +42,74 @@ _PYTHON = Path(os.path.realpath(sys.executable))
 _RUNTIME = (_PYTHON, *(Path(sys.base_prefix, name) for name in ("lib", "lib64")))
 
 
-class _Runner:
+class _Fork:
+    """A runner with no sandbox. It is the spawner's child, so only its pipes tell that it has ended."""
+
+    def __init__(self, spawner: Spawner, variables: Mapping[str, str], *given: int) -> None:
+        self._errors, theirs = os.pipe()
+        spawner.spawn_runner([*given, theirs])
+        os.close(theirs)
+        self._variables, self._id = variables, 0
+
+    def greet(self, link: Link) -> None:
+        if said := link.receive():
+            self._id = checked(int, unpack(said))
+            link.send(pack(self._variables))
+
+    def end(self) -> bytes:
+        said, deadline = b"", time.monotonic() + _GRACE_SECONDS
+        with open(self._errors, "rb", buffering=0) as errors:
+            while _is_readable(self._errors, deadline - time.monotonic()):
+                if not (more := errors.read(2**16)):
+                    return said
+                said = more
+        if self._id:
+            with suppress(OSError):
+                os.killpg(self._id, signal.SIGKILL)
+        return b""
+
+
+class _Confined:
     def __init__(
-        self, launcher: Sequence[str], code: Path, environment: Mapping[str, str], inherited: Sequence[int]
+        self, launcher: Sequence[str], variables: Mapping[str, str], inherited: Sequence[int], *given: int
     ) -> None:
+        self._process = subprocess.Popen(
+            [*launcher, str(_PYTHON), "-I", "-S", "-Xutf8", "-c", _START, str(_CODE), *map(str, given)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            pass_fds=[*given, *inherited],
+            cwd="/",
+            env=variables,
+            start_new_session=True,
+        )
+
+    def end(self) -> bytes:
+        try:
+            return self._process.communicate(timeout=_GRACE_SECONDS)[1]
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+            return b""
+
+
+class _Runner:
+    def __init__(self, start: Callable[[int, int], _Fork | _Confined]) -> None:
+        """`start` is given the runner's ends of its channel and its lifeline."""
         self.idle_since = 0.0
         ours, theirs = socket.socketpair()
         watched, held = os.pipe()
         self._lifeline = open(held, "wb", buffering=0)  # noqa: SIM115 - Closing it ends the runner.
         self.link = Link(ours)
-        python = [str(_PYTHON), "-I", "-S", "-Xutf8", "-c", _START, str(code)]
         with theirs, open(watched, "rb"):
-            self._process = subprocess.Popen(
-                [*launcher, *python, str(theirs.fileno()), str(watched)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                pass_fds=[theirs.fileno(), watched, *inherited],
-                cwd="/",
-                env=environment,
-                start_new_session=True,
-            )
+            self._process = start(theirs.fileno(), watched)
+        if isinstance(self._process, _Fork):
+            self._process.greet(self.link)
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None and not self._lifeline.closed
+        """An idle runner says nothing, so there is something to read only once it has gone."""
+        return not (self._lifeline.closed or _is_readable(self.link.socket.fileno(), 0))
 
     def interrupt(self) -> None:
         self._lifeline.close()
@@ -73,16 +119,14 @@ class _Runner:
         """Returns its last words. Only a change to a file that is under way gets time to finish."""
         self.interrupt()
         self.link.close()
-        try:
-            return self._process.communicate(timeout=_GRACE_SECONDS)[1].decode(errors="replace").strip()
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
-            return ""
+        return self._process.end().decode(errors="replace").strip()
 
 
 class Runners:
-    def __init__(self, state: Path, planner: Planner, bubblewrap: Bubblewrap, ripgrep: str) -> None:
+    def __init__(
+        self, state: Path, planner: Planner, bubblewrap: Bubblewrap, spawner: Spawner, ripgrep: str
+    ) -> None:
+        self._spawner = spawner
         self._state, self._planner, self._bubblewrap = state, planner, bubblewrap
         planner.cover = partial(cover, state)
         self._ripgrep = os.path.realpath(found) if (found := ripgrep or shutil.which("rg")) else ""
@@ -137,7 +181,7 @@ class Runners:
             runner.close()
 
     def _bare(self, key: str, environment: Mapping[str, str]) -> tuple[Hashable, _Runner]:
-        return key, self._take(key) or _Runner([], _PACKAGE.parents[1], environment, [])
+        return key, self._take(key) or _Runner(partial(_Fork, self._spawner, environment))
 
     def _confined(self, policy: Policy, unseen: GitFolders | None) -> tuple[Hashable, _Runner]:
         own = {_CODE / "core/host": _PACKAGE} | ({_RIPGREP: Path(self._ripgrep)} if self._ripgrep else {})
@@ -152,7 +196,8 @@ class Runners:
         with ExitStack() as held:
             pins, descriptors = pinned_options(plan.pinned, held)
             launcher = [*self._bubblewrap.launcher(), *plan.options, *pins, "--chdir", "/"]
-            return key, _Runner(launcher, _CODE, {**plan.environment, "HOME": str(HOME)}, descriptors)
+            variables = {**plan.environment, "HOME": str(HOME)}
+            return key, _Runner(partial(_Confined, launcher, variables, descriptors))
 
     def _take(self, key: Hashable) -> _Runner | None:
         while True:
@@ -175,3 +220,9 @@ def _identity(path: Path) -> tuple[int, ...]:
         status = os.stat(path)
         return status.st_dev, status.st_ino, 0 if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
     return ()
+
+
+def _is_readable(descriptor: int, seconds: float) -> bool:
+    watch = select.poll()
+    watch.register(descriptor, select.POLLIN)
+    return seconds >= 0 and bool(watch.poll(seconds * 1000))

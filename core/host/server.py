@@ -62,7 +62,7 @@ class Host:
         self._state = setup.state
         planner = Planner(setup.state)
         self.bubblewrap = Bubblewrap(enabled=setup.sandbox)
-        self.runners = Runners(setup.state, planner, self.bubblewrap, setup.ripgrep)
+        self.runners = Runners(setup.state, planner, self.bubblewrap, spawner, setup.ripgrep)
         self._commands = Commands(setup, planner, self.bubblewrap, spawner)
         self._belongings = Belongings(setup.state)
 

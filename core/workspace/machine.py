@@ -6,6 +6,7 @@ import logging
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
 from weakref import WeakValueDictionary
 
@@ -33,7 +34,6 @@ _MOST_WATCHES = 256
 class Machine:
     def __init__(self, route: Callable[[], Route]) -> None:
         self._route = route
-        self._shares_files: bool | None = None
         self._connection: Connection | None = None
         self._connecting: asyncio.Task[None] | None = None
         self._failure = ""
@@ -43,17 +43,20 @@ class Machine:
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._watches: dict[Hashable, tuple[Channel, dict[str, m.Stamp]]] = {}
 
+    @cached_property
+    def _first_route(self) -> Route:
+        """This serves for what never changes. Each host gets a new route, with the variables of its time."""
+        return self._route()
+
     @property
     def shares_files(self) -> bool:
-        if self._shares_files is None:
-            self._shares_files = self._route().shares_files
-        return self._shares_files
+        return self._first_route.shares_files
 
     def may_hold(self, pattern: str, before: float = math.inf) -> bool:
         """Returns False if the state folder is known to hold no match that old, which spares it a host."""
         if not self.shares_files:
             return True
-        stamps = (stamp(str(each)) for each in self._route().setup.state.glob(pattern))
+        stamps = (stamp(str(each)) for each in self._first_route.setup.state.glob(pattern))
         return any(each and each[1] / 1e9 < before for each in stamps)
 
     async def problem(self) -> str | None:
@@ -86,7 +89,7 @@ class Machine:
 
     async def commands(self) -> list[str]:
         """Returns the key of each command that has a record, once the machine is in reach."""
-        if not self.may_hold(f"{RECORDS}/{glob.escape(self._route().setup.scope)}/*"):
+        if not self.may_hold(f"{RECORDS}/{glob.escape(self._first_route.setup.scope)}/*"):
             return []
         keys: list[str] = await self._insist(m.ListCommands(), list[str])
         return keys

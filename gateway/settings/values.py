@@ -7,6 +7,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
@@ -35,11 +36,13 @@ def tidy(value: Any) -> Any:
 
 def spelt(name: str, names: Iterable[str]) -> str:
     """Return the one of `names` that differs from `name` only in case and punctuation, else `name`."""
+    wanted = _letters(name)
+    return next((known for known in names if _letters(known) == wanted), name)
 
-    def letters(text: str) -> str:
-        return re.sub(r"[-_\s]", "", text).lower()
 
-    return next((known for known in names if letters(known) == letters(name)), name)
+@lru_cache(maxsize=512)
+def _letters(text: str) -> str:
+    return re.sub(r"[-_\s]", "", text).lower()
 
 
 def from_json(value: Any) -> Any:

@@ -1,4 +1,7 @@
-"""A process with no threads, from which keepers are forked. A fork is far quicker than a new interpreter."""
+"""A process with no threads, from which keepers and unconfined runners are forked.
+
+A fork is far quicker than a new interpreter.
+"""
 
 import gc
 import os
@@ -7,9 +10,12 @@ import socket
 import threading
 from collections.abc import Sequence
 
+from core.host import runner
 from core.host.codec import prepare
 from core.host.commands import keeper
 from core.host.commands.running import Launch
+
+_KEEPER, _RUNNER = b"k", b"r"
 
 
 class Spawner:
@@ -28,9 +34,15 @@ class Spawner:
 
     def spawn(self, descriptors: Sequence[int]) -> None:
         """Starts a keeper with copies of these descriptors."""
+        self._ask(_KEEPER, descriptors)
+
+    def spawn_runner(self, descriptors: Sequence[int]) -> None:
+        self._ask(_RUNNER, descriptors)
+
+    def _ask(self, kind: bytes, descriptors: Sequence[int]) -> None:
         with self._lock:
             try:
-                socket.send_fds(self._socket, [b"k"], descriptors)
+                socket.send_fds(self._socket, [kind], descriptors)
             except BrokenPipeError:
                 os._exit(1)  # This host can't start commands any more, and the gateway will start another.
 
@@ -52,11 +64,12 @@ def _serve(requests: socket.socket) -> None:
             os.close(taken)
             os.setsid()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            if descriptors := socket.recv_fds(requests, 1, 4)[1]:
+            kind, descriptors, *_ = socket.recv_fds(requests, 1, 4)
+            if descriptors:
                 os.write(taking, b"t")
                 os.close(taking)
                 requests.close()
-                keeper.keep(descriptors)
+                (keeper.keep if kind == _KEEPER else runner.serve_forked)(descriptors)
             return
         os.close(taking)
         if not os.read(taken, 1):

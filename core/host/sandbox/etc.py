@@ -23,6 +23,8 @@ _HARMLESS = (
     *("pki/tls/certs", "pki/tls/cert.pem", "pki/ca-trust", "java*", "python3*", "perl"),
     *("maven/m2.conf", "maven/logging"),
 )
+_FOR_OPERATIONS = ("/etc/group", "/etc/nsswitch.conf", "/etc/localtime", "/etc/ld.so.cache")
+"""Python, git and ripgrep need no more, unless git is reached through the alternatives, which are many."""
 
 
 def harmless_parts() -> tuple[str, ...]:
@@ -39,17 +41,17 @@ def passwd_with_home(home: Path) -> bytes:
     return os.fsencode(own + "nobody:x:65534:65534::/nonexistent:/bin/false\n")
 
 
-def staged_etc(store: Path, own_files: Mapping[str, bytes]) -> Path:
+def staged_etc(store: Path, own_files: Mapping[str, bytes], *, whole: bool = True) -> Path:
     """A copy never changes, since commands may be using it. A change to its sources makes a new one."""
     stamps = {}
-    for part in harmless_parts():
+    for part in harmless_parts() if whole else _for_operations():
         with suppress(OSError):
             stamps[part] = os.stat(part).st_ctime_ns
     folder = store / hashlib.sha256(ascii((stamps, own_files)).encode()).hexdigest()[:16]
     if not folder.is_dir():
         store.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=store) as scratch:
-            draft = Path(scratch, "etc")
+            (draft := Path(scratch, "etc")).mkdir()
             for part in stamps:
                 _copy(Path(part), draft / Path(part).relative_to("/etc"))
             for name, content in own_files.items():
@@ -62,6 +64,11 @@ def staged_etc(store: Path, own_files: Mapping[str, bytes]) -> Path:
 
 
 @cache
+def _for_operations() -> tuple[str, ...]:
+    return (*_FOR_OPERATIONS, *["/etc/alternatives"] * os.path.islink(shutil.which("git") or ""))
+
+
+@cache
 def _parts(_stamp: int) -> tuple[str, ...]:
     return tuple(path for pattern in _HARMLESS for path in sorted(glob.glob(f"/etc/{pattern}")))
 
@@ -70,12 +77,13 @@ def _copy(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir():
         target.mkdir(exist_ok=True)
-        with suppress(PermissionError):
-            for child in source.iterdir():
+        real = os.path.realpath(source)
+        with suppress(PermissionError), os.scandir(source) as children:
+            for child in children:
                 if child.is_symlink():
-                    (target / child.name).symlink_to(source.resolve() / child.readlink())
+                    os.symlink(os.path.join(real, os.readlink(child)), f"{target}/{child.name}")
                 else:
-                    _copy(child, target / child.name)
+                    _copy(Path(child), target / child.name)
     elif source.name == "localtime" and source.is_symlink():
         # Programs read the time zone's name from this link.
         target.symlink_to(source.resolve())
