@@ -1,11 +1,11 @@
 """Moves the uploads that formats 1 and 2 kept in workspaces to their conversations, once."""
 
 import asyncio
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from core.engine.engine import Engine
@@ -20,8 +20,8 @@ from gateway.chat.declare import on_due
 from gateway.features.files.uploads import SWEEP, Uploads
 from gateway.support.deferred import Finish, WorkKind
 
-log = logging.getLogger(__name__)
-
+_Names = dict[tuple[Path, str], list[str]]
+"""The names of the files, by the workspace that they are in and the shelf that they go to."""
 _NOTE = re.compile(r"^\[A file was sent, and is now uploads/([^/\s\0.][^/\s\0]{0,200})\]$", re.MULTILINE)
 
 
@@ -40,46 +40,64 @@ class OldUploads:
     def __init__(self, engine: Engine, current: Uploads) -> None:
         self.engine, self._current = engine, current
         self._lock = asyncio.Lock()
-        self._tried = self._moved = False
+        self._left: _Names | None = None
+        """These have yet to move. This is None until the stored work has been read."""
+        self._scheduled = ""
 
     async def shelved(self, shelves: Sequence[str]) -> None:
-        """A turn waits for the move, or it would miss its own files and find those of a side chat."""
-        if not self._tried:
-            try:
-                for announcements in await self.engine.store.run(ADOPT.pending):
-                    await self._move(announcements)
-            except ToolError as error:  # The stored work tries again, and no turn waits for that.
-                log.warning("Not all earlier uploads have moved yet: %s", error)
-            self._tried = True
+        """Work waits for the move, or it would miss its own files and find those of a side chat.
+
+        So it is refused in a workspace whose files can't move, and in no other.
+        """
+        if self._left is None or self._left:
+            await self._move(int(shelves[0].partition("-")[0]))
         await self._current.shelved(shelves)
 
     @on_due(ADOPT)
-    async def adopt(self, announcements: list[Announcement], _: int) -> Finish:
-        await self._move(announcements)
+    async def adopt(self, _: list[Announcement], __: int) -> Finish:
+        await self._move()
         return lambda tx: SWEEP.schedule(tx, "", 0)
 
-    async def _move(self, announcements: list[Announcement]) -> None:
-        workspaces = self.engine.workspaces
+    async def _move(self, conversation: int = 0) -> None:
+        """Moves the files of that conversation's workspace, or all. A failure holds up no other file."""
+        workspaces, failures = self.engine.workspaces, []
         async with self._lock:
-            if self._moved:
-                return
-            found, scheduled = await self.engine.store.run(partial(self._sort, announcements))
-            for (folder, shelf), names in found.items():
-                needed = [name for name in names if name in scheduled]
+            if self._left is None:
+                self._left, self._scheduled = await self.engine.store.run(self._sort)
+            only = await self.engine.store.run(partial(self._folder, conversation)) if self._left else None
+            for (folder, shelf), names in list(self._left.items()):
+                if only not in (None, folder):
+                    continue
+                needed = [name for name in names if name in self._scheduled]
                 mount = Mount(workspaces.shelf(shelf), UPLOADS, writable=True)
-                await workspaces.open_with(WorkspaceId(folder), [mount]).call(uploads.adopt, names, needed)
-            self._moved = True
+                try:
+                    await workspaces.open_with(WorkspaceId(folder), [mount]).call(
+                        uploads.adopt, names, needed
+                    )
+                except ToolError as error:
+                    failures.append(error)
+                else:
+                    del self._left[folder, shelf]
+        if failures:
+            raise ToolError(
+                "This workspace is closed until the files that were sent before the upgrade have moved "
+                f"from its uploads folder to their conversations. {failures[0]}"
+            )
 
-    def _sort(self, found: list[Announcement], tx: Tx) -> tuple[dict[tuple[Path, str], list[str]], str]:
+    def _folder(self, number: int, tx: Tx) -> Path | None:
+        if not (conversation := tx.conversations.find(number)):
+            return None
+        return self.engine.policy.rights(tx, conversation, Actor("", "", owner=True)).workspace
+
+    def _sort(self, tx: Tx) -> tuple[_Names, str]:
         """Also returns the schedules' words, since their runs find a file only in the workspace."""
-        names: dict[tuple[Path, str], list[str]] = {}
-        for each in found:
-            if not (conversation := tx.conversations.find(each.conversation)):
+        names: _Names = {}
+        for each in chain.from_iterable(ADOPT.pending(tx)):
+            if not (folder := self._folder(each.conversation, tx)):
                 continue
-            shelf = shelves_of(tx.conversations.lineage(conversation))[0]
+            shelf = shelves_of(tx.conversations.lineage(tx.conversations[each.conversation]))[0]
             if each.topic:
                 current = tx.research_topics.of(each.conversation, each.account).number
                 shelf = topic_shelf(each.conversation, each.account, current)
-            folder = self.engine.policy.rights(tx, conversation, Actor("", "", owner=True)).workspace
             names.setdefault((folder, shelf), []).extend(_NOTE.findall(each.text))
         return names, "\n".join(tx.schedules.texts())
