@@ -1,14 +1,18 @@
 import gc
 import logging
+import os
 import socket
 import sys
 
 import pytest
 
 from core.store import database
+from core.workspace import routes
+from tests import warm_hosts
 from tests.rig import Rig
 
 sys.dont_write_bytecode = False  # Otherwise every run compiles the source and rewrites the tests anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def pytest_collection(session):
@@ -29,6 +33,18 @@ def log_levels():
     yield
     for name in ("adapters", "core", "gateway"):
         logging.getLogger(name).setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session")
+def warm_start():
+    with warm_hosts.serving() as start:
+        yield start
+
+
+@pytest.fixture(autouse=True)
+def host_start(warm_start, monkeypatch):
+    """A test of the host's own process overrides this, and so starts it as a gateway does."""
+    monkeypatch.setattr(routes, "_START", warm_start)
 
 
 @pytest.fixture

@@ -26,6 +26,11 @@ from tests.hosts import children_of, host_of, is_gone, records, sandbox_problem,
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.02; done"
 
 
+@pytest.fixture
+def host_start():
+    """These hosts are started as a gateway starts them."""
+
+
 @dataclass
 class Sample:
     name: str

@@ -5,12 +5,14 @@ Each of those has `COMMANDS`, whose rows begin with what is typed, and `ROUTES`,
 
 import asyncio
 import copy
+import shutil
 import sqlite3
 from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
+from core.host.policy import RECORDS
 from tests import declared
 from tests.gateway.inbox.asking import press
 from tests.rig import OTHER, OWNER, USER
@@ -24,22 +26,23 @@ _scenes = {}
 async def stage(rig, build, **settings):
     """Starts the rig where `await build(rig)` leaves it, and returns the result. A process builds only once.
 
-    Each cell gets its own copy of the database and the chat, so the scene may hold no files or running turns.
+    Each cell gets its own copy of the files, the chat and the time, so the scene may hold no running turns.
     """
-    database = rig.data / "sidegate.db"
+    folder = rig.data.parent
     if build not in _scenes:
         await rig.start(**settings)
         result = await build(rig)
         await rig.stop()
         live = (type(rig.clock), asyncio.Event)
         chat = {name: value for name, value in vars(rig.chat).items() if not isinstance(value, live)}
-        with closing(sqlite3.connect(database)) as db:
-            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        _scenes[build] = database.read_bytes(), copy.deepcopy((chat, result))
-    data, shown = _scenes[build]
+        for remade in ("sandbox/etc", RECORDS):
+            shutil.rmtree(rig.data / remade, ignore_errors=True)
+        kept = folder.rename(folder.with_name(f"scene-{len(_scenes)}"))
+        _scenes[build] = kept, rig.clock.now(), copy.deepcopy((chat, result))
+    kept, now, shown = _scenes[build]
     chat, result = copy.deepcopy(shown)
-    rig.data.mkdir(exist_ok=True)
-    database.write_bytes(data)
+    shutil.copytree(kept, folder, symlinks=True, dirs_exist_ok=True)
+    rig.clock.advance(now - rig.clock.now())
     vars(rig.chat).update(chat)
     await rig.start(**settings)
     await rig.settle()

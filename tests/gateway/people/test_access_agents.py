@@ -3,7 +3,7 @@
 import pytest
 
 from gateway.chat.declare import tag_of
-from tests.agents.outside import begin
+from tests.agents.outside import entry
 from tests.gateway.people import access
 from tests.gateway.people.access import cases, check, forge, unpressed
 from tests.rig import OWNER, STRANGER, USER
@@ -26,11 +26,15 @@ BUTTONS = [
 ROUTES = ("agent", "mode", "desk")
 
 
+async def build_scene(rig):
+    assert "coder" in (await rig.reply("/agent coder", OWNER, rig.chat.group())).text
+    await rig.ask("hello", OWNER, rig.chat.group())
+
+
 @pytest.fixture
 async def where(rig):
     """The group talks to an agent that the user may use, and the other user may not."""
-    await begin(rig, place=rig.chat.group(), allow=[f"chat:{USER}"])
-    await rig.ask("hello", OWNER, rig.chat.group())
+    await access.stage(rig, build_scene, agents={"coder": entry(allow=[f"chat:{USER}"])})
     return lambda name, person: rig.chat.group() if name == "group" else rig.chat.dm(person)
 
 

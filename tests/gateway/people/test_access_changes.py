@@ -3,7 +3,7 @@
 import pytest
 
 from tests.core.engine.driving import calling, need_sandbox, use
-from tests.gateway.people.access import SECRET, cases, check, forge, unpressed
+from tests.gateway.people.access import SECRET, cases, check, forge, stage, unpressed
 from tests.rig import OWNER, USER
 
 STALE, NO_RIGHTS, GONE, NONE = "no longer works", "may not use", "no longer kept", "No changes"
@@ -30,13 +30,16 @@ ROUTES = {"diff", "restore", "stoprun", "unrestore"}
 @pytest.fixture
 async def scene(rig, tmp_path):
     (listed := tmp_path / "listed").mkdir()
-    await rig.start(workspaces={"listed": {"path": listed}})
+    await stage(rig, build_scene, workspaces={"listed": {"path": listed}})
+    return lambda where, person: rig.chat.group() if where == "group" else rig.chat.dm(person)
+
+
+async def build_scene(rig):
     await use(rig, calling("write", file_path="fruit", content=SECRET), person=USER)
     await rig.ask("/undo", USER)
     await rig.ask("/workspace listed", OWNER, group := rig.chat.group())
     await use(rig, calling("write", file_path="fruit", content="plum"), place=group)
     await rig.ask("/undo", OWNER, group)
-    return lambda where, person: group if where == "group" else rig.chat.dm(person)
 
 
 @pytest.mark.parametrize(("typed", "where", "person", "outcome"), cases(COMMANDS))

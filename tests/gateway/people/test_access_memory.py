@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.gateway.memory.using import start
-from tests.gateway.people.access import SECRET, cases, check, forge, shown_since, unpressed
+from tests.gateway.memory.using import obey
+from tests.gateway.people.access import SECRET, cases, check, forge, shown_since, stage, unpressed
 from tests.rig import STRANGER, USER
 
 NONE, NOTHING, STALE = "no notes here", "Nothing was found", "no longer works"
@@ -26,12 +26,16 @@ ROUTES = {"unnote"}
 
 @pytest.fixture
 async def noted(rig):
-    await start(rig)
+    rig.model.script = obey
+    await stage(rig, build_scene, max_messages_per_minute=1000)
+    return await notes(rig)
+
+
+async def build_scene(rig):
     await rig.ask(f"note fruit {SECRET}", USER)
     await rig.ask("note fruit medlar", USER, rig.chat.group())
     await rig.ask("note stale", USER)
     await rig.ask("remove 3", USER)
-    return await notes(rig)
 
 
 def notes(rig):

@@ -54,7 +54,10 @@ ROUTES = {"schedules", "schedule", "reminder"}
 
 @pytest.fixture(autouse=True)
 async def scheduled(rig):
-    await rig.start()
+    await access.stage(rig, build_scene)
+
+
+async def build_scene(rig):
     await add(rig, USER, cron=HOURLY, text=SECRET)
     await add(rig, USER, rig.chat.group(), cron=HOURLY, text="Tea")
     await wait(rig, HOUR)

@@ -47,13 +47,16 @@ BUTTONS = [
 ROUTES = ("endtask", "grant", "unqueue", "workspace")
 
 
+async def build_scene(rig):
+    await rig.ask("/task fix it", USER, rig.chat.group())
+
+
 @pytest.fixture
 async def where(rig, tmp_path):
     """The user has a task, in which a message of theirs waits."""
     (project := tmp_path / "project").mkdir()
     rig.model.script = script()
-    await rig.start(workspaces={"project": {"path": project}})
-    await rig.ask("/task fix it", USER, rig.chat.group())
+    await access.stage(rig, build_scene, workspaces={"project": {"path": project}})
     actor, told = Actor(f"chat:{USER}", "user", False), Told("later", by_person=True)
     waiting = Input(conversation=2, told=told, actor=actor, origin=Origin(message="7"), mode="queue")
     await rig.read(lambda tx: tx.inputs.add(waiting))
