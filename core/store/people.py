@@ -40,6 +40,9 @@ class Account:
     """It was last known to be a member of these shared chats, whose members have been granted a workspace."""
     cap: int | None = None
     """An owner has set this many tokens a day, in place of the settings' cap. With 0, it has none."""
+    git_name: str = ""
+    git_email: str = ""
+    """The person has chosen these for their commits."""
 
 
 class AccountTable(RememberingTable[Account]):

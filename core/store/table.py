@@ -1,7 +1,7 @@
 """Maps a table's rows to frozen dataclasses of the same fields. Fields that aren't plain values are JSON."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_origin, get_type_hints
@@ -14,7 +14,7 @@ R = TypeVar("R")
 
 _PLAIN = (int, float, str, bool, int | None, str | None)
 _codec = cache(TypeAdapter)
-_hints = cache(get_type_hints)
+_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 class Table(Generic[R]):
