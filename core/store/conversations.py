@@ -1,6 +1,5 @@
 """Conversations, and the inputs that wait for their turns."""
 
-import sqlite3
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,8 +7,7 @@ from core.model.types import Usage
 from core.store import erasure
 from core.store.agents import AgentSession
 from core.store.events import Told
-from core.store.places import PlaceTable
-from core.store.table import Table
+from core.store.table import RememberingTable, Table
 
 Kind = Literal["main", "side", "research", "subagent"]
 
@@ -112,21 +110,14 @@ class Conversation:
     session: AgentSession | None = None
 
 
-class ConversationTable(Table[Conversation]):
+class ConversationTable(RememberingTable[Conversation]):
     name = "conversations"
     record = Conversation
-
-    def __init__(self, db: sqlite3.Connection, places: PlaceTable) -> None:
-        super().__init__(db)
-        self._places = places
-
-    def find(self, key: int | str | None) -> Conversation | None:
-        return self._one("id = ? AND kind != 'erased'", key)
+    findable = "kind != 'erased'"
 
     def remove(self, key: int | str) -> None:
         """It is unreachable at once, and the store erases its log in steps."""
         erasure.begin(self._db, int(key))
-        self._places.forget()  # A place may have lost its current conversation.
 
     def in_turn(self, conversation_id: int, number: int) -> tuple[Conversation, Turn]:
         """Raises `TurnOver` unless that turn is the one that the conversation is in."""

@@ -28,6 +28,7 @@ from core.store import (
     traffic,
     web,
 )
+from core.store.connection import Connection
 from core.store.log import Log
 
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
@@ -43,7 +44,7 @@ class DatabaseFault(BaseException):
 
 
 class Tx:
-    def __init__(self, db: sqlite3.Connection, wake: Callable[[str], None]) -> None:
+    def __init__(self, db: Connection, wake: Callable[[str], None]) -> None:
         self._db = db
         self._wake = wake
         self.now = 0.0
@@ -64,7 +65,7 @@ class Tx:
         self.checkpoints = checkpoints.CheckpointTable(db)
         self.choices = choices.ChoiceTable(db)
         self.codes = people.CodeTable(db)
-        self.conversations = conversations.ConversationTable(db, self.places)
+        self.conversations = conversations.ConversationTable(db)
         self.data_folder = data_folder.DataFolder(db)
         self.deferred = traffic.DeferredWorkTable(db)
         self.held = traffic.HeldTable(db)
@@ -115,23 +116,17 @@ class Tx:
     def taken_back(self, kept_effects: int = 0) -> None:
         """Drop what work that is rolled back has left in memory."""
         del self.effects[kept_effects:]
-        self.places.forget()
-        self.accounts.forget()
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """An exception takes back all that was done within, effects included."""
         effects = len(self.effects)
-        self._db.execute("SAVEPOINT attempt")
         try:
-            with database_faults():
+            with self._db.attempt(), database_faults():
                 yield
         except Exception:
             self.taken_back(effects)
-            self._db.execute("ROLLBACK TO attempt")
-            self._db.execute("RELEASE attempt")
             raise
-        self._db.execute("RELEASE attempt")
 
 
 @contextmanager

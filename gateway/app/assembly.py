@@ -15,6 +15,7 @@ from gateway.chat.declare import declared
 from gateway.conversation.hooks import in_background
 from gateway.features import (
     changes,
+    desk,
     files,
     inbox,
     memory,
@@ -38,6 +39,7 @@ ROOMS = (
     research,
     pure_chat,
     inbox,
+    desk,
     sessions,
     changes,
     tasks,
