@@ -3,14 +3,19 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import Callable
+import os
+import signal
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from core.host import frames
 from core.host import messages as m
 from core.host.codec import Malformed
+from core.workspace.arrival import Facts, arrive
+from core.workspace.errors import Unusable, last_words
 from core.workspace.protocols import Unreachable
-from core.workspace.routes import Route
+from core.workspace.routes import Far, Route
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +23,9 @@ _START_SECONDS = 60
 _PARTING_SECONDS = 4
 _JSON_BYTES = 2**24
 _ERROR_BYTES = 2000
+_MISSED_BEATS = 4
+_PING = frames.closing_frame(0)
+"""A host answers this in kind, since no channel has that number."""
 
 
 class Channel:
@@ -60,9 +68,15 @@ class Channel:
 
 
 class Connection:
-    def __init__(self, host: asyncio.subprocess.Process) -> None:
+    def __init__(self, host: asyncio.subprocess.Process, route: Route) -> None:
         self.problem: str | None = None
-        self._host = host
+        self.facts: Facts | None = None
+        """Only a far machine gives these."""
+        self._host, self._route = host, route
+        self._arrived = asyncio.Event()
+        self._missed = 0
+        self._advice: str | None = None
+        self._beating: asyncio.Task[None] | None = None
         self._numbers = itertools.count(1)
         self._channels: dict[int, Channel] = {}
         self._complaints = b""
@@ -72,22 +86,20 @@ class Connection:
 
     @classmethod
     async def open(cls, route: Route) -> "Connection":
-        pipe = asyncio.subprocess.PIPE
+        if route.far and route.far.prepare:
+            await route.far.prepare()
         try:
-            host = await asyncio.create_subprocess_exec(
-                *route.command,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
-                cwd="/",
-                env=route.environment,
-                start_new_session=True,
-            )
+            host = await _spawn(route.command, route.environment)
         except OSError as error:
+            if route.far:
+                raise _not_installed(route.command, error) from None
             raise Unreachable(f"The workspace's host could not start: {error.strerror}.") from None
-        connection = cls(host)
+        connection = cls(host, route)
         try:
-            ready = await connection.ask(route.setup, _START_SECONDS)
+            async with asyncio.timeout(_START_SECONDS):
+                await connection._arrived.wait()
+            setup = replace(route.setup, state=connection.facts.state) if connection.facts else route.setup
+            ready = await connection.ask(setup, _START_SECONDS)
             if not isinstance(ready, m.Ready):
                 raise Unreachable(
                     f"The workspace's host could not start: {getattr(ready, 'text', '')[-300:]}"
@@ -138,34 +150,43 @@ class Connection:
         return replies[0]
 
     def unreachable(self) -> Unreachable:
-        cause = self._fault or "".join(self._complaints.decode(errors="replace").strip().splitlines()[-1:])
+        if self._advice:
+            return Unusable(self._advice)
+        cause = self._fault or last_words(self._complaints)
         return Unreachable(
             f"The workspace's host is out of reach{f' ({cause})' if cause else ''}. Try again."
         )
 
     async def close(self) -> None:
         """Commands with a lease go on."""
-        assert self._host.stdin
+        assert self._host.stdin and self._host.stdout
         self._host.stdin.close()
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_PARTING_SECONDS):
+                    await asyncio.wait([self._reading])
+                    while await self._host.stdout.read(2**16):  # A pipe with unread bytes would never close.
+                        pass
                     await self._host.wait()
         finally:
             self._kill()
             self._reading.cancel()
             self._listening.cancel()
-        await asyncio.wait([self._reading, self._listening])
+        await asyncio.wait(filter(None, [self._reading, self._listening, self._beating]))
 
     async def _read(self) -> None:
         assert self._host.stdout
         read = self._host.stdout.readexactly
         try:
+            if self._route.far:
+                await self._arrive(self._route.far)
+            self._arrived.set()
             while True:
                 number, kind, length = frames.HEADER.unpack(await read(frames.HEADER.size))
                 if length > frames.PIECE_BYTES:
                     raise Malformed("a frame is too large")
                 piece = await read(length)
+                self._missed = 0
                 if (channel := self._channels.get(number)) and kind == frames.CLOSE:
                     self._channels.pop(number).closed.set()
                 elif channel:
@@ -174,11 +195,38 @@ class Connection:
             self._fault = f"it broke the protocol: {error}"
             log.warning("A workspace's host is dropped, since %s", self._fault)
             self._kill()
+        except Unusable as error:
+            self._advice = str(error)
         except asyncio.IncompleteReadError:
-            await asyncio.wait([self._listening], timeout=0.1)
+            await asyncio.wait([self._listening], timeout=0.1 if self._arrived.is_set() else 2)
+            if self._route.far and not self._arrived.is_set():
+                self._advice = self._route.far.advice(self._complaints.decode(errors="replace"))
         finally:
+            self._arrived.set()
+            if self._beating:
+                self._beating.cancel()
             while self._channels:
                 self._channels.popitem()[1].closed.set()
+
+    async def _arrive(self, far: Far) -> None:
+        assert self._host.stdout and self._host.stdin
+        code, state = await asyncio.to_thread(far.code), self._route.setup.state
+        self.facts = await arrive(
+            self._host.stdout, self._host.stdin, code, state, heartbeat=far.heartbeat, masked=far.masked
+        )
+        self._beating = asyncio.create_task(self._beat(far.heartbeat))
+
+    async def _beat(self, seconds: float) -> None:
+        """It counts beats and not time, so that a pause of the gateway's own doesn't condemn the link."""
+        assert self._host.stdin
+        while self._missed < _MISSED_BEATS:
+            self._missed += 1
+            if not self._host.stdin.is_closing():
+                self._host.stdin.write(_PING)
+            await asyncio.sleep(seconds)
+        self._fault = f"it was silent for {seconds * _MISSED_BEATS:g} s"
+        self._kill()
+        self._reading.cancel()
 
     async def _read_complaints(self) -> None:
         assert self._host.stderr
@@ -187,5 +235,42 @@ class Connection:
 
     def _kill(self) -> None:
         if self._host.returncode is None:
-            with suppress(ProcessLookupError):
-                self._host.kill()
+            with suppress(ProcessLookupError, PermissionError):
+                if self._route.far:  # Its program may have children, such as a jump host's `ssh`.
+                    os.killpg(self._host.pid, signal.SIGKILL)
+                else:
+                    self._host.kill()
+
+
+async def run_engine(
+    program: Sequence[str], words: Sequence[str], environment: Mapping[str, str], given: bytes, seconds: float
+) -> str:
+    """Returns what a program such as `kubectl` printed, or raises `Unreachable`."""
+    try:
+        child = await _spawn([*program, *words], environment)
+    except OSError as error:
+        raise _not_installed(program, error) from None
+    try:
+        async with asyncio.timeout(seconds):
+            output, complaints = await child.communicate(given)
+    except TimeoutError:
+        raise Unreachable(f"`{program[0]} {words[0]}` gave no answer within {seconds:g} s.") from None
+    finally:
+        if child.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)
+                await child.wait()
+    if child.returncode:
+        raise Unreachable(f"`{program[0]} {words[0]}` failed: {last_words(complaints)}.")
+    return output.decode(errors="replace")
+
+
+async def _spawn(command: Sequence[str], environment: Mapping[str, str]) -> asyncio.subprocess.Process:
+    pipe = asyncio.subprocess.PIPE
+    return await asyncio.create_subprocess_exec(
+        *command, stdin=pipe, stdout=pipe, stderr=pipe, cwd="/", env=environment, start_new_session=True
+    )
+
+
+def _not_installed(command: Sequence[str], error: OSError) -> Unusable:
+    return Unusable(f"{command[0]} could not start: {error.strerror}. Install it.")

@@ -19,6 +19,9 @@ R = TypeVar("R")
 LOCAL = ""
 """This names the gateway's own machine."""
 
+IN_STATE = Path("/~")
+"""In the id of a workspace on another machine, this stands for the host's state folder."""
+
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
@@ -33,8 +36,16 @@ class CommandLost(ToolError):
 @dataclass(frozen=True, slots=True)
 class WorkspaceId:
     path: Path
-    """This has no symlink in it, and means something only on that machine."""
-    machine: str = LOCAL
+    """This has no symlink in it. On another machine it is `//MACHINE/PATH`, which no resolved path of this
+    one can be. So whatever stores or compares a workspace's path tells machines apart."""
+
+    @classmethod
+    def on(cls, machine: str, path: Path) -> "WorkspaceId":
+        return cls(Path(f"//{machine}", *path.parts[1:]) if machine else path)
+
+    @property
+    def machine(self) -> str:
+        return self.path.parts[1] if self.path.root == "//" else LOCAL
 
 
 class Process(Protocol):
@@ -82,7 +93,8 @@ class Workspace(Protocol):
     def id(self) -> WorkspaceId: ...
 
     @property
-    def path(self) -> Path: ...
+    def path(self) -> Path:
+        """This is the folder as its machine names it. Only `id` tells one workspace from another."""
 
     @property
     def network(self) -> Network:

@@ -2,15 +2,30 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from core.host.messages import Setup
 from core.host.sandbox.environment import minimal_environment, operator_environment, proxy_variables
+from core.workspace.arrival import Package, package
 
 _START = "import sys; sys.path.append(sys.argv[1]); from core.host.server import main; main()"
 _FOR_PYTHON = ("LD_LIBRARY_PATH",)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Far:
+    """The route's command starts only Python, to which the host is then sent. Its link can die unnoticed."""
+
+    prepare: Callable[[], Awaitable[None]] | None = None
+    """This runs before each connection, and may raise `Unreachable`."""
+    advice: Callable[[str], str | None] = lambda _: None
+    """Given what a command printed as it failed to connect, this names what the operator must do."""
+    masked: bool = False
+    """No new `/proc` can be mounted there."""
+    heartbeat: float = 10
+    code: Callable[[], Package] = package
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +35,7 @@ class Route:
     setup: Setup
     shares_files: bool = False
     """The gateway can then tell that a file is unchanged, or that no command has a record, with no host."""
+    far: Far | None = None
 
 
 def own_ripgrep() -> str:
