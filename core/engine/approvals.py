@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from core.engine.history import STAND_INS
 from core.engine.ports import CallRef
-from core.engine.questions import Questions
+from core.engine.questions import ALLOW, ALWAYS, DENY, Questions
 from core.store.conversations import Actor
 from core.store.database import Store
 from core.store.questions import Approval, Item, Option, Question, StandingApproval
 from core.store.transaction import Tx
 from core.support.errors import ToolError
 
-ALLOW, ALWAYS, DENY = "allow", "always", "deny"
+__all__ = ["ALLOW", "ALWAYS", "DENY", "Approvals"]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from core.engine.inputs import Inputs
 from core.engine.ports import CallRef, Config, Policy, QuestionListener
+from core.store.audit import Action
 from core.store.conversations import Actor, Conversation, Input
 from core.store.database import Store
 from core.store.events import Told
@@ -17,6 +18,13 @@ from core.support.errors import ToolError
 
 FindAddressee = Callable[[Tx, Conversation, Actor], Actor]
 """Given the turn's own person, this returns whom to ask, or raises `ToolError`."""
+
+ALLOW, ALWAYS, DENY = "allow", "always", "deny"
+_APPROVING: dict[tuple[str, ...], Action] = {
+    (ALLOW,): "approved",
+    (ALWAYS,): "approved_always",
+    (ALLOW_HOST,): "host_allowed",
+}
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,8 @@ class Questions:
         done = len(answers) == len(question.items)
         state = "answered" if done else "open"
         self._change(tx, question, answers=answers, toggled=(), state=state, blocking=blocking)
+        if question.approval:
+            _note_decision(tx, question, question.approval, answer)
         if answer.selected == (ALLOW_HOST,):
             _allow_host(tx, question, answer.by)
         if done and not blocking:
@@ -165,6 +175,22 @@ class Questions:
             if self.policy.outranks(tx, conversation, actor, answer.by):
                 actor = answer.by
         return actor
+
+
+def _note_decision(tx: Tx, question: Question, approval: Approval, answer: Answer) -> None:
+    """Only what was approved is recorded: a command, a host or a tool's name, and never a tool's input."""
+    by, main = answer.by, tx.conversations.lineage(tx.conversations[question.conversation])[-1]
+    action = _APPROVING.get(answer.selected)
+    if not (action and question.may_be_decided_by(by.account, owner=by.owner)):
+        return tx.audit.note(by, "denied", f"#{main.id}")
+    return tx.audit.note(
+        by,
+        action,
+        f"#{main.id}",
+        approval.host or approval.tool or approval.command,
+        private_to=main.creator if tx.places[main.place].private else "",
+        place="" if question.asked == ANY_OWNER else main.place,  # Such a card is for every owner.
+    )
 
 
 def _allow_host(tx: Tx, question: Question, by: Actor) -> None:

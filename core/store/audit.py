@@ -17,6 +17,7 @@ Action = Literal[
     "host_declined",
     "host_revoked",
     "invited",
+    "joined",
     "admitted",
     "made_owner",
     "revoked",
@@ -95,6 +96,12 @@ class AuditTable(Table[AuditEntry]):
 
     def after(self, number: int, most: int) -> list[AuditEntry]:
         return self._all("id > ? ORDER BY id LIMIT ?", number, most)
+
+    def one_of_each_place(self) -> list[AuditEntry]:
+        return self._all("place != '' AND detail != '' GROUP BY place")
+
+    def of_conversation(self, number: int) -> list[AuditEntry]:
+        return self._all("subject = ? ORDER BY id", f"#{number}")
 
     def erase_details(self, account: str) -> None:
         self._write(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from adapters.contract import Act, Button, Invoked, Pressed, Said
+from core.store.conversations import Actor
 from core.store.people import Account
 from core.store.transaction import Tx
 from gateway import texts
@@ -78,7 +79,11 @@ class Admission:
         account = replace(self.access.account(tx, account_of(act)), name=texts.shorten(act.sender.name, 64))
         account = replace(account, granted="owner" if code.purpose == "claim" else "user", asked_in="")
         tx.accounts.add(account, replace=True)
-        if code.purpose == "invite":
+        actor = Actor(account.id, account.name, account.granted == "owner")
+        if code.purpose == "claim":
+            tx.audit.note(actor, "made_owner", account.id)
+        else:
+            tx.audit.note(actor, "joined", code.issuer)
             self.direct.send(tx, self.access.account(tx, code.issuer), "people.joined", name=named(account))
         return _WELCOMES[account.granted]
 

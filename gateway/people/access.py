@@ -16,10 +16,12 @@ Role = Literal["owner", "user"]
 ROLES_IN_USE = "roles in use"
 """This topic is signalled when someone comes whose rights may rest on a platform's roles."""
 ROLES_FRESH_SECONDS = 20
+DESK = "desk"
+"""This platform has no accounts of its own: whoever sits there acts as an owner's account on another."""
 
 
 def account_of(act: Act) -> str:
-    return f"{act.place.platform}:{act.sender.id}"
+    return act.sender.id if act.place.platform == DESK else f"{act.place.platform}:{act.sender.id}"
 
 
 def split_account(account: str) -> tuple[str, str]:

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from core.store.conversations import Actor
+from core.store.transaction import Tx
 from gateway.settings.loading import SettingsError, load
 from gateway.settings.schema import Settings
 from gateway.settings.sections.platforms import PlatformSettings
@@ -33,6 +35,11 @@ class Reloaded:
     need_restart: Sequence[str] = ()
     problems: Sequence[str] = ()
     """With any of these, nothing has changed."""
+
+    def record(self, tx: Tx, by: Actor | None) -> None:
+        """Only names go into the audit, since a value may be a secret."""
+        for name in self.applied:
+            tx.audit.note(by, "setting_changed", name)
 
 
 @dataclass(frozen=True)

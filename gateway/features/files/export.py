@@ -1,17 +1,20 @@
 """`/export`: a conversation as a Markdown file."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from adapters.contract import Act
 from adapters.markdown import escape, fenced
+from core.store.audit import AuditEntry
 from core.store.conversations import Conversation
 from core.store.database import Store
 from core.store.events import Compacted, Entry, Replied, Returned, Told
 from core.store.transaction import Tx
+from core.support.clock import local_time
 from core.support.secrets import Redactor
 from gateway import texts
 from gateway.chat.declare import Command, on_due
@@ -36,6 +39,7 @@ class ExportOrder:
     conversation: int
     language: str
     act: Act
+    timezone: str | None = None
 
 
 EXPORT = WorkKind("export", ExportOrder)
@@ -58,7 +62,8 @@ class Export:
         conversation = self.talk.main(request)
         if not conversation.messages:
             raise Refusal("export.empty")
-        order = ExportOrder(conversation.id, request.language, request.act)
+        zone = request.account.notify.timezone or request.settings.timezone
+        order = ExportOrder(conversation.id, request.language, request.act, zone)
         EXPORT.schedule(request.tx, f"{request.place.key} {request.act.key}", order)
 
     @on_due(EXPORT)
@@ -86,16 +91,18 @@ class Export:
     async def _pages(self, order: ExportOrder, limit: int) -> AsyncIterator[bytes]:
         """This ends early if the conversation is erased meanwhile."""
         position = size = 0
+        decisions = deque(await self.store.read(lambda tx: tx.audit.of_conversation(order.conversation)))
         while True:
             async with self._formatting:
                 await asyncio.sleep(0)
                 conversation, entries = await self.store.read(partial(_page, order.conversation, position))
-                if not (conversation and entries):
+                if not (conversation and (entries or decisions)):
                     break
                 title = [] if position else [f"# {escape(conversation.title)}"]
-                sections = [*title, *filter(None, (_section(entry, order.language) for entry in entries))]
+                sections = [*title, *filter(None, _sections(entries, decisions, order))]
                 page = self.redact("".join(f"\n\n{each}" for each in sections))
-            position, encoded = entries[-1].position, (page.lstrip() if title else page).encode()
+            position = entries[-1].position if entries else position
+            encoded = (page.lstrip() if title else page).encode()
             if (size := size + len(encoded)) >= limit:
                 raise _TooLarge
             yield encoded
@@ -111,16 +118,45 @@ def _page(number: int, position: int, tx: Tx) -> tuple[Conversation | None, list
     return conversation, tx.log.after(conversation, position, _PAGE) if conversation else []
 
 
-def _section(entry: Entry, language: str) -> str:
-    heading = partial(texts.text, language)
+def _sections(entries: list[Entry], decisions: deque[AuditEntry], order: ExportOrder) -> Iterator[str]:
+    """Takes each decision as its time comes. With no entries left, it takes the rest."""
+    for entry in entries:
+        while decisions and _precedes(decisions[0], entry):
+            yield _decision(decisions.popleft(), order)
+        yield _section(entry, order)
+    while decisions and not entries:
+        yield _decision(decisions.popleft(), order)
+
+
+def _precedes(decision: AuditEntry, entry: Entry) -> bool:
+    """Within one instant, a call's result follows its approval."""
+    at = entry.at or 0
+    return decision.at < at or (decision.at == at and isinstance(entry.event, Returned))
+
+
+def _time(at: float | None, order: ExportOrder) -> str:
+    """Events from format 1 have none."""
+    return "" if at is None else f" · {local_time(at, order.timezone).isoformat(' ', 'seconds')}"
+
+
+def _decision(entry: AuditEntry, order: ExportOrder) -> str:
+    heading = f"### {texts.text(order.language, 'export.approval')}{_time(entry.at, order)}"
+    what = texts.text(order.language, f"audited.{entry.action}", subject=entry.subject)
+    parts = heading, f"{escape(entry.name)} {what}", entry.detail and fenced(entry.detail)
+    return "\n\n".join(filter(None, parts))
+
+
+def _section(entry: Entry, order: ExportOrder) -> str:
+    heading, time = partial(texts.text, order.language), _time(entry.at, order)
     match entry.event:
         case Told(text=text, speaker=speaker, by_person=by_person):
-            return f"## {escape(speaker) or (heading('export.you') if by_person else 'Sidegate')}\n\n{text}"
+            who = escape(speaker) or (heading("export.you") if by_person else "Sidegate")
+            return f"## {who}{time}\n\n{text}"
         case Replied(reply=reply):
             calls = (fenced(f"{call.name} {call.arguments}") for call in reply.calls)
-            return "\n\n".join(filter(None, (f"## {heading('export.agent')}", reply.text, *calls)))
+            return "\n\n".join(filter(None, (f"## {heading('export.agent')}{time}", reply.text, *calls)))
         case Returned(text=text):
-            return f"### {heading('export.result')}\n\n{fenced(text)}"
+            return f"### {heading('export.result')}{time}\n\n{fenced(text)}"
         case Compacted(summary=summary):
-            return f"## {heading('export.summary')}\n\n{summary}"
+            return f"## {heading('export.summary')}{time}\n\n{summary}"
     return ""

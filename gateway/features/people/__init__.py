@@ -2,6 +2,7 @@
 
 from gateway.features.inbox.cards import Cards
 from gateway.features.inbox.pings import Pings
+from gateway.features.people.audit import Audit
 from gateway.features.people.departures import Departures
 from gateway.features.people.forget import Forget, Wiping
 from gateway.features.people.linking import Linking
@@ -38,6 +39,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
             outbox, base.platforms, cards, pings, closing, base.spool, base.readers, base.members
         ),
         SignIn(base.mcp, base.store, base.tasks, direct),
+        Audit(base.store, base.members, base.platforms, parts.requests, base.redact, base.spool),
         Reload(parts.reloader, parts.requests),
     ]
     return Wiring(features=features)

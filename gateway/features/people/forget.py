@@ -75,6 +75,7 @@ class Forget:
         for account in (me, *_linked(request)):
             for forget in self.hooks[on_forget_linked]:
                 forget(tx, account)
+        tx.audit.note(request.actor, "forgot")
         tx.scrub()
         in_transit = tuple(row.id for row in tx.outbox.everything() if row.chat in chats)
         home = places.home(request.place, me)

@@ -38,6 +38,7 @@ class Linking:
         notify = me.notify if other.notify == Notify() else other.notify
         for each in tx.accounts.of_person(me.person) + tx.accounts.of_person(other.person):
             tx.accounts.change(each.id, person=other.person, notify=notify)
+        tx.audit.note(request.actor, "linked", other.id)
         request.tell("link.done", name=other.name, account=other.id)
         self._write_to(request, other, "link.done", name=me.name, account=me.id)
 
@@ -46,6 +47,7 @@ class Linking:
         if not (others := separate(request.tx, request.account)):
             raise Refusal("link.none")
         for each in others:
+            request.tx.audit.note(request.actor, "unlinked", each.id)
             self._write_to(request, each, "link.undone")
         request.tell("link.undone")
 

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 from adapters.contract import Act
 from adapters.markdown import escape
+from core.store.conversations import Actor
 from core.store.transaction import Tx
+from gateway import texts
 from gateway.chat.declare import Command, on_due
 from gateway.chat.request import ChatRequest, ChatRequests
+from gateway.people.access import account_of
 from gateway.settings.reloading import Reloaded, Reloader
 from gateway.support.deferred import Finish, WorkKind
 
@@ -27,6 +30,7 @@ class Reload:
         outcome = await self.reloader.reload()
 
         def finish(tx: Tx) -> None:
+            outcome.record(tx, Actor(account_of(act), texts.shorten(act.sender.name, 64), owner=True))
             if request := self.requests.of(tx, act):
                 request.post(_report(request, outcome), personal=True)
 

@@ -112,6 +112,7 @@ class Handover:
         tx.schedules.change(
             number, account=request.account.id, by_owner=by_owner, state="active", failures=0, due=due
         )
+        tx.audit.note(request.actor, "schedule_taken", schedule.account, f"#{number}")
         tx.signal(CHANGED)
         when = wording.when(request.language, max(due, tx.now), schedule.zone, tx.now)
         return request.say("handover.taken", title=wording.title(schedule), when=when)

@@ -7,6 +7,7 @@ from typing import Literal
 from adapters.contract import Place
 from core.engine.engine import Engine
 from core.host.addresses import looks_private, split_host
+from core.store.audit import Action
 from core.store.conversations import Actor, Conversation, Input, Origin
 from core.store.events import Told
 from core.store.network import HostWaiter, WorkspaceHost
@@ -70,7 +71,7 @@ class WorkspaceHosts:
         hosts = [each for each in request.tx.workspace_hosts.on(card) if each.state == "asked"]
         if not (shown := [each for each in hosts if each.id <= last]):
             raise Refusal("refusal.stale")
-        self._settle(request.tx, shown, "allowed" if choice == "allow" else "declined")
+        self._settle(request, shown, "allowed" if choice == "allow" else "declined")
         request.tell("network.allow_done" if choice == "allow" else "network.decline_done")
 
     @OnButton("host_revoke", int)
@@ -79,6 +80,7 @@ class WorkspaceHosts:
         if not ((host := request.tx.workspace_hosts.find(number)) and host.state == "allowed"):
             raise Refusal("refusal.stale")
         self._remove(request.tx, host)
+        _record(request, "host_revoked", host)
         request.tell("network.revoked")
 
     def allow(self, request: ChatRequest, typed: str) -> None:
@@ -96,7 +98,7 @@ class WorkspaceHosts:
                 workspace=key, label=label, host=name, private=private, state="asked", since=tx.now
             )
             host = replace(host, id=tx.workspace_hosts.add(host))
-        self._settle(tx, [host], "allowed")
+        self._settle(request, [host], "allowed")
         text = request.text("network.listed", host=line(request.language, host), workspace=host.label)
         request.post(text, buttons=(revoke_button(request.language, host),))
 
@@ -117,8 +119,7 @@ class WorkspaceHosts:
     @hooks.on_forget
     def forget(self, tx: Tx, account: str) -> None:
         """The hosts of a person's own workspace tell of their work, and so go with it."""
-        home = places.home(Place("", "", private=True), account)
-        for host in tx.workspace_hosts.of(f"workspaces/{home}"):
+        for host in tx.workspace_hosts.of(_own_key(account)):
             self._remove(tx, host)
 
     def _key(self, request: ChatRequest, conversation: Conversation) -> str:
@@ -158,12 +159,16 @@ class WorkspaceHosts:
         for card in {each.card for each in hosts}:
             self.cards.draw(tx, card)
 
-    def _settle(self, tx: Tx, hosts: Sequence[WorkspaceHost], state: Literal["allowed", "declined"]) -> None:
+    def _settle(
+        self, request: ChatRequest, hosts: Sequence[WorkspaceHost], state: Literal["allowed", "declined"]
+    ) -> None:
         """Each agent that was refused is told once. Only an allowed host wakes it."""
+        tx = request.tx
         waiters: dict[int, HostWaiter] = {}
         names: dict[int, list[str]] = {}
         for host in hosts:
             tx.workspace_hosts.change(host.id, state=state, since=tx.now)
+            _record(request, "host_allowed" if state == "allowed" else "host_declined", host)
             for waiter in tx.host_waiters.of(host.id):
                 waiters[waiter.conversation] = waiter
                 names.setdefault(waiter.conversation, []).append(host.host)
@@ -175,6 +180,16 @@ class WorkspaceHosts:
                 origin = Origin(language=waiter.language)
                 given = Input(conversation=number, told=told, actor=waiter.actor, origin=origin)
                 self.engine.inputs.send(tx, given if state == "allowed" else replace(given, mode="note"))
+
+
+def _own_key(account: str) -> str:
+    return f"workspaces/{places.home(Place('', '', private=True), account)}"
+
+
+def _record(request: ChatRequest, action: Action, host: WorkspaceHost) -> None:
+    accounts = (each.id for each in request.tx.accounts.everyone())
+    whose = next((each for each in accounts if _own_key(each) == host.workspace), "")
+    request.tx.audit.note(request.actor, action, host.label, host.host, private_to=whose)
 
 
 def _needs_asking_again(tx: Tx, host: WorkspaceHost, private: bool) -> bool:

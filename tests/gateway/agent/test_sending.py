@@ -1,5 +1,7 @@
 """send_file and /export."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from tests.core.engine.driving import calling, use
@@ -45,9 +47,10 @@ async def test_an_export_holds_the_conversation_and_nothing_beside_it(rig):
         await rig.ask(text)
     name, data = (await rig.reply("/export")).file
     assert name == "conversation-1.md"
+    at = f" · {datetime.fromtimestamp(rig.clock.wall(), UTC):%Y-%m-%d %H:%M:%S}+00:00"
     assert data.decode().split("\n\n") == [
-        *("# A \\*plan\\*", "## You", "any jobs?", "## Agent", "```\njob_list {}\n```"),
-        *("### Result", "```\nNo jobs.\n```", "## Agent", "done\n"),
+        *("# A \\*plan\\*", f"## You{at}", "any jobs?", f"## Agent{at}", "```\njob_list {}\n```"),
+        *(f"### Result{at}", "```\nNo jobs.\n```", f"## Agent{at}", "done\n"),
     ]
     await rig.ask("/language zh")
     assert "## 你" in (await rig.reply("/export")).file[1].decode()
