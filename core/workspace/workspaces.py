@@ -82,6 +82,8 @@ class Workspaces:
         """This names the database whose conversations these are, since `sidegate chat` has its own."""
         self.mounts: list[Callable[[Binding], Iterable[Mount]]] = []
         """Each of these adds mounts for a binding's commands and operations. It must not do I/O."""
+        self.before_start: list[Callable[[Binding, Command], Awaitable[None]]] = []
+        """Each of these is awaited before a command starts."""
         self.on_start: list[Callable[[Binding, Command, Process], None]] = []
         """Each of these hears of every command that starts."""
         self.with_allowed: Callable[[Binding, Network], Network] = lambda _, network: network
@@ -218,6 +220,8 @@ class HostedWorkspace:
         if self._binding.main and not command.program:
             command = replace(command, loopback=f"{self._binding.main} {self.path!a}")
         await self._shelved()
+        for prepare in self._workspaces.before_start:
+            await prepare(self._binding, command)
         process = await self._workspaces.machine.start(self._policy(), key, command)
         for listener in self._workspaces.on_start:
             listener(self._binding, command, process)

@@ -38,6 +38,7 @@ class People:
     @Command("invite", group="people", position=5, owners_only=True, private_only=True)
     def invite(self, request: ChatRequest, _: str) -> None:
         codes.issue(request.tx, code := codes.new_code(), "invite", request.account.id, _INVITE_SECONDS)
+        request.tx.audit.note(request.actor, "invited")
         links = [f"<{each.start_link}{code}>" for each in self.platforms.values() if each.start_link]
         request.post("\n".join([request.text("people.invite", code=code), *links]), personal=True)
 
@@ -48,7 +49,7 @@ class People:
         if verb in actions and name:
             return actions[verb](request, name)
         if verb:
-            raise Refusal("usage.users")
+            raise Refusal("usage.users", example=request.account.id)
         gate = self.access
         everyone = gate.everyone(request.tx)
         lines = [request.text(f"people.{gate.role(each)}", name=named(each)) for each in everyone]
@@ -58,19 +59,25 @@ class People:
             for each in everyone
             if gate.role(each) == "user"
         ]
-        text = "\n".join([*lines, "", request.text("usage.users")])
+        text = "\n".join([*lines, "", request.text("usage.users", example=request.account.id)])
         request.post(text, personal=True, buttons=tuple(buttons[:_MOST_BUTTONS]))
 
     def _add(self, request: ChatRequest, typed: str) -> None:
-        self._let_in(request, self.access.account(request.tx, self._account_id(typed)))
+        self._let_in(request, self.access.account(request.tx, self._account_id(request, typed)))
 
-    def _account_id(self, typed: str) -> str:
-        """The id is checked by its platform, as one in the settings is."""
+    def _account_id(self, request: ChatRequest, typed: str) -> str:
+        """Its platform checks the id, as in the settings. One that begins with `@` is of this platform."""
         refusal = Refusal(
-            "people.not_an_id", typed=texts.shorten(typed, 64), platforms=", ".join(self.platforms)
+            "people.not_an_id",
+            typed=texts.shorten(typed, 64),
+            platforms=", ".join(self.platforms),
+            example=texts.Markdown(request.account.id),
         )
+        bare = typed.strip("\"'`“”‘’ ")
+        if bare.startswith("@") and rules_of(request.place.platform):
+            bare = f"{request.place.platform}:{bare}"
         try:
-            account = _ACCOUNT_NAME.validate_python(typed.strip("\"'`“”‘’ "))
+            account = _ACCOUNT_NAME.validate_python(bare)
         except ValidationError:
             raise refusal from None
         platform, user = split_account(account)
@@ -94,6 +101,7 @@ class People:
         if self.access.role(account):
             raise Refusal("people.already", name=named(account))
         tx.accounts.add(replace(account, granted="user", asked_in=""), replace=True)
+        tx.audit.note(request.actor, "admitted", account.id)
         request.say("people.added", name=named(account))
         if asked_in := tx.places.find(account.asked_in):
             language = self.direct.language(account)
@@ -108,6 +116,7 @@ class People:
         account = self._meant(request, typed)
         if self.access.role(account) != "owner":
             request.tx.accounts.add(replace(account, granted="owner"), replace=True)
+            request.tx.audit.note(request.actor, "made_owner", account.id)
             self.direct.send(request.tx, account, "people.welcome_owner")
         request.tell("people.made_owner", name=named(account))
 
@@ -126,6 +135,7 @@ class People:
         for each in revoked:
             known = self.access.account(tx, each)
             tx.accounts.add(replace(known, granted="revoked", asked_in=""), replace=True)
+            tx.audit.note(request.actor, "revoked", each)
         for each in revoked:
             self.departures.rights_reduced(tx, each)
         if kept:
@@ -165,6 +175,7 @@ class People:
             return False
         if claimed := codes.redeem(request.tx, typed, "claim"):
             request.tx.accounts.change(request.account.id, granted="owner")
+            request.tx.audit.note(request.actor, "made_owner", request.account.id)
         return bool(claimed)
 
 
