@@ -7,6 +7,7 @@ import pytest
 from adapters.contract import Quote, Rate
 from core.store.traffic import UnconfirmedSend
 from core.support.secrets import Redactor
+from gateway.conversation import hooks
 from gateway.present.activity import Activity, duration
 from tests.fakes.model import Say, call
 from tests.gateway.delivery.stage import Writer, answered, crash, elapse, limit_like_telegram, screen
@@ -197,9 +198,9 @@ async def test_a_platform_with_a_low_rate_shows_typing_and_few_edits(rig):
 
 async def test_a_hidden_turn_can_keep_its_answer_silent(rig):
     await rig.start()
-    presenter = rig.gateway.assembly.parts.presenter
-    presenter.hide_when(lambda *_: True)
-    presenter.on_answer(lambda _tx, _conversation, _turn, answer: replace(answer, silent=True))
+    heard = rig.gateway.assembly.parts.hooks
+    heard[hooks.hides_turn].append(lambda *_: True)
+    heard[hooks.on_answer].append(lambda _tx, _conversation, _turn, answer: replace(answer, silent=True))
     gate = await held_after(rig, rig.chat.group(), Say("Checking. " * 99, LOOK))
     await elapse(rig, 40)
     gate.open()
