@@ -100,6 +100,14 @@ class _BotSession(AiohttpSession):
         if self._session:
             await self._session.close()
 
+    def build_form_data(self, bot: Bot, method: TelegramMethod[T]) -> Any:
+        """Only an upload needs a form. JSON is quicker to write, and for Chinese a third shorter."""
+        files: dict[str, Any] = {}
+        body = self.prepare_value(method.model_dump(warnings=False, exclude_none=True), bot, files)
+        if files:
+            return super().build_form_data(bot, method)
+        return aiohttp.BytesPayload(body.encode(), content_type="application/json")
+
     def check_response(
         self, bot: Bot, method: TelegramMethod[T], status_code: int, content: str
     ) -> Response[T]:

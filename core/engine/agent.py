@@ -120,14 +120,14 @@ class TurnHandle(TurnPart):
         event = Replied(replace(reply, model=model.name), overlaps)
         tx.log.append(self._id, turn.number, event, turn.actor.account)
         self._engine.listener.replied(tx, conversation, turn, reply)
-        self._charge(model, reply.usage, turn, tx)
         context = reply.usage.input + reply.usage.output
-        tx.conversations.change(self._id, context=context, turn=replace(turn, steps=turn.steps + 1))
+        self._charge(model, reply.usage, turn, tx, context=context, turn=replace(turn, steps=turn.steps + 1))
         if not reply.calls:
             notice = Notice(f"cut_by_{reply.cut}", answered=True) if reply.cut else None
             self._engine.finish(tx, conversation, notice, answer=reply.text)
 
-    def _charge(self, model: Model, usage: Usage, turn: Turn, tx: Tx) -> None:
+    def _charge(self, model: Model, usage: Usage, turn: Turn, tx: Tx, /, **fields: object) -> None:
+        """Sets the conversation's `fields` in the same write."""
         warnings = self._engine.policy.charge(tx, turn.actor, model, usage)
         if conversation := tx.conversations.find(self._id):
             old = conversation.usage
@@ -137,7 +137,7 @@ class TurnHandle(TurnPart):
                 old.output + usage.output,
                 old.cache_written + usage.cache_written,
             )
-            tx.conversations.change(self._id, usage=total)
+            tx.conversations.change(self._id, usage=total, **fields)
             for warning in warnings:
                 self._engine.listener.noticed(tx, conversation, turn.origin.language, warning)
 

@@ -75,9 +75,7 @@ class HistorySearch:
                     await self.catch_up()
                 except SearchUnavailable as error:
                     log.warning("Indexing will be tried again later, because %s", error)
-                due = writes + _WRITES_PER_PASS
-                while writes < due:
-                    writes = await self._store.changed_since(writes)
+                writes = await self._store.changed_since(writes, _WRITES_PER_PASS)
         finally:
             await self.close()
 

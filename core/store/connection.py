@@ -20,8 +20,9 @@ class Known:
     """What has been read of one table."""
 
     records: dict[object, Any] = field(default_factory=dict)
-    lacks: set[tuple[object, ...]] = field(default_factory=set)
-    """No row meets these conditions, each of which is followed by its values."""
+    """These are by their keys."""
+    answers: dict[tuple[object, ...], Sequence[Any]] = field(default_factory=dict)
+    """These are by a query and its values."""
 
 
 class Connection(sqlite3.Connection):
@@ -36,8 +37,8 @@ class Connection(sqlite3.Connection):
         known = self._known[table]
         if len(known.records) > _REMEMBERED:
             del known.records[next(iter(known.records))]
-        if len(known.lacks) > _REMEMBERED:
-            known.lacks.clear()
+        if len(known.answers) > _REMEMBERED:
+            known.answers.clear()
         return known
 
     def write(self, table: str, statement: str, values: Sequence[object]) -> sqlite3.Cursor:

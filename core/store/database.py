@@ -73,6 +73,8 @@ class Store:
         self._committing = False
         self._arrived = asyncio.Event()
         self._watchers: dict[str, set[asyncio.Event]] = {}
+        self._counting: dict[asyncio.Event, int] = {}
+        """Each of these is set once so many rows have been written."""
         self.serving = asyncio.create_task(self._serve())
         """This task ends only with a `StoreError`, when waiting won't help. No work is done after."""
 
@@ -109,8 +111,15 @@ class Store:
         """Runs work that changes nothing: at once, if no other work is ahead of it."""
         if not (self._queue or self._committing):
             self._tx.now = self.clock.wall()
-            with suppress(sqlite3.Error):  # `run` handles each kind of error.
-                return work(self._tx)
+            try:
+                with suppress(sqlite3.Error):  # `run` handles each kind of error.
+                    result = work(self._tx)
+                    if not self._db.in_transaction:
+                        return result
+            finally:
+                if self._db.in_transaction:  # It has written after all, and only `run` commits.
+                    self._db.rollback()
+                    self._tx.taken_back()
         return await self.run(work)
 
     async def until(
@@ -145,11 +154,14 @@ class Store:
         for watcher in self._watchers.get(topic, ()):
             watcher.set()
 
-    async def changed_since(self, count: int) -> int:
-        """Waits until the number of rows ever written is no longer `count`, and returns it."""
-        with self._watching("*") as signalled:
-            while self._db.total_changes == count:
-                await self.clock.wait(signalled, None)
+    async def changed_since(self, count: int, rows: int = 1) -> int:
+        """Waits until the number of rows ever written is so many past `count`, and returns it."""
+        if self._db.total_changes < count + rows:
+            self._counting[reached := asyncio.Event()] = count + rows
+            try:
+                await reached.wait()
+            finally:
+                del self._counting[reached]
         return self._db.total_changes
 
     async def scrubbed(self) -> None:
@@ -194,7 +206,6 @@ class Store:
     async def _commit(self, batch: list[_Work]) -> None:
         tx, changes = self._tx, self._db.total_changes
         tx.now = self.clock.wall()
-        self._db.execute("BEGIN")
         for work, done in batch:
             if done.cancelled():
                 continue
@@ -212,6 +223,9 @@ class Store:
         await self._thread.commit()
         self._report("")
         tx.signal("*")
+        for reached, count in self._counting.items():
+            if self._db.total_changes >= count:
+                tx.after(reached.set)
 
     def _within_room(self, work: Callable[[Tx], T]) -> T:
         """New pages need room twice, in the WAL and then in the database. With less, they fill the disk."""
@@ -346,6 +360,8 @@ def _connect(path: Path) -> Connection:
             # A commit that overwrites the WAL syncs faster than one that lengthens it, so it wraps early.
             db.execute("PRAGMA wal_autocheckpoint = 256")
             db.execute("PRAGMA busy_timeout = 0")  # Waiting for a lock would stop the event loop.
+            # From here on, the first INSERT, REPLACE, UPDATE or DELETE begins a transaction. Reads need none.
+            db.isolation_level = "DEFERRED"
         except BaseException:
             db.close()
             raise

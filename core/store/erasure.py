@@ -6,6 +6,8 @@ finds, and from which only its log still hangs. The store then removes that log 
 
 import sqlite3
 
+from core.store.connection import Connection
+
 _TOMBSTONES = "SELECT id FROM conversations WHERE creator = '' AND kind = 'erased'"
 _DEPENDENTS = """
     SELECT tables.name, keys."from", keys.on_delete
@@ -34,8 +36,12 @@ def begin(db: sqlite3.Connection, conversation: int) -> None:
         )
 
 
-def unfinished(db: sqlite3.Connection) -> bool:
-    return db.execute(f"{_TOMBSTONES} LIMIT 1").fetchone() is not None
+def unfinished(db: Connection) -> bool:
+    """Each commit asks this. Tombstones come and go by plain `execute`, so `db` then forgets the answer."""
+    answers = db.known("tombstones").answers
+    if () not in answers:
+        answers[()] = db.execute(f"{_TOMBSTONES} LIMIT 1").fetchall()
+    return bool(answers[()])
 
 
 def step(db: sqlite3.Connection, budget: int) -> None:

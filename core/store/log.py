@@ -1,6 +1,5 @@
 """Every conversation's events. Only erasing a whole conversation removes any."""
 
-import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -10,7 +9,8 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 
 from core.model.types import Image
-from core.store.conversations import Conversation
+from core.store.connection import Connection
+from core.store.conversations import Conversation, ConversationTable
 from core.store.events import Compacted, Entry, Event, Noted, Replied, Returned, Told, Undone
 from core.store.notes import NoteTable
 from core.store.table import slots
@@ -40,15 +40,17 @@ class Spoken:
 
 
 class Log:
-    def __init__(self, db: sqlite3.Connection, now: Callable[[], float]) -> None:
+    def __init__(self, db: Connection, now: Callable[[], float]) -> None:
         self._db = db
         self._now = now
+        self._conversations = ConversationTable(db)
         self._notes = NoteTable(db)
 
     def append(self, conversation: int, turn: int, event: Event, account: str = "") -> int:
         """Returns the event's position. Turn 0 is for events that `undo` must not take as a turn's input."""
         body = _EVENT.dump_json(event, exclude={"images"}).decode()
-        position = self._db.execute(
+        position = self._db.write(
+            "events",
             "INSERT INTO events (conversation, turn, kind, body, at, account) VALUES (?, ?, ?, ?, ?, ?)",
             (conversation, turn, event.kind, body, self._now(), account),
         ).lastrowid
@@ -179,9 +181,8 @@ class Log:
         return entries
 
     def _count(self, conversation: int, more: int) -> None:
-        self._db.execute(
-            "UPDATE conversations SET messages = messages + ? WHERE id = ?", (more, conversation)
-        )
+        if counted := self._conversations.find(conversation):
+            self._conversations.change(conversation, messages=counted.messages + more)
 
 
 def _sources(conversation: Conversation) -> list[tuple[int | None, int]]:

@@ -1,10 +1,10 @@
 """Accounts, the one-time codes that admit and link them, and what they spend."""
 
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from core.store.connection import Connection
 from core.store.table import RememberingTable, Table, slots
 
 Purpose = Literal["claim", "invite", "link"]
@@ -121,11 +121,12 @@ class Spent:
 
 
 class Spending:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
 
     def add(self, day: str, account: str, spent: Spent) -> None:
-        self._db.execute(
+        self._db.write(
+            "spending",
             "INSERT INTO spending (day, account, tokens, cost) VALUES (?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET tokens = tokens + excluded.tokens, cost = cost + excluded.cost",
             (day, account, spent.tokens, spent.cost),

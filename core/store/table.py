@@ -23,6 +23,8 @@ class Table(Generic[R]):
     name: ClassVar[str]
     key: ClassVar[str] = "id"
     record: type[R]
+    kept: ClassVar[int] = 0
+    """The answer to a query is remembered if it has at most so many rows."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         assert isinstance(db, Connection)
@@ -59,31 +61,28 @@ class Table(Generic[R]):
         self._write(f"UPDATE {self.name} SET {columns} WHERE {self.key} = ?", [*values, key])
 
     def remove(self, key: int | str) -> None:
-        self._delete(f"{self.key} = ?", key)
+        where = f"{self.key} = ?"
+        if self._db.known(self.name).answers.get((f"{where} LIMIT 1", key)) != []:  # `find` found none.
+            self._delete(where, key)
 
     def _one(self, where: str, *values: object) -> R | None:
-        rows = self._rows(f"{self._select}{where} LIMIT 1", where, values)
-        return self._decode(rows[0]) if rows else None
+        found = self._all(f"{where} LIMIT 1", *values)
+        return found[0] if found else None
 
     def _all(self, where: str, *values: object) -> list[R]:
-        return [self._decode(row) for row in self._rows(self._select + where, where, values)]
+        """Most of a turn's queries find nothing. Such a one is not put again until the table changes."""
+        answers, query = self._db.known(self.name).answers, (where, *values)
+        if (found := answers.get(query)) is None:
+            found = [self._decode(row) for row in self._db.execute(self._select + where, values)]
+            if len(found) <= self.kept and "SELECT" not in where:  # A subquery may read another table.
+                answers[query] = found
+        return list(found)
 
     def _count(self, where: str, *values: object) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM {self.name} WHERE {where}", values).fetchone()[0])
 
-    def _rows(self, query: str, where: str, values: Sequence[object]) -> list[Any]:
-        """Most of a turn's queries find nothing. Such a one is not put again until the table changes."""
-        lacks, condition = self._db.known(self.name).lacks, (where, *values)
-        if condition in lacks:
-            return []
-        rows = self._db.execute(query, values).fetchall()
-        if not rows and "SELECT" not in where:  # A subquery may depend on another table.
-            lacks.add(condition)
-        return rows
-
     def _delete(self, where: str, *values: object) -> None:
-        if (where, *values) not in self._db.known(self.name).lacks:
-            self._write(f"DELETE FROM {self.name} WHERE {where}", values)
+        self._write(f"DELETE FROM {self.name} WHERE {where}", values)
 
     def _write(self, statement: str, values: Sequence[object]) -> sqlite3.Cursor:
         return self._db.write(self.name, statement, values)
@@ -107,6 +106,7 @@ class Table(Generic[R]):
 class RememberingTable(Table[R]):
     """Keeps the records that were found by their keys, for a table whose rows a turn looks up many times."""
 
+    kept = 4
     findable: ClassVar[str] = "true"
     """`find` sees only the rows that meet this condition, which `change` must not affect."""
 
@@ -125,9 +125,6 @@ class RememberingTable(Table[R]):
             stored = {name: self._as_stored(name, value) for name, value in fields.items()}
             records[key] = replace(records[key], **stored)
             self._db.known(self.name).records = records
-
-    def forget(self) -> None:
-        self._db.forget()
 
     def _as_stored(self, name: str, value: object) -> object:
         """Returns what reading the value back would give, such as a tuple for a list."""

@@ -1,8 +1,8 @@
 """Work in transit: what came in, what must go out, and what falls due later."""
 
-import sqlite3
 from dataclasses import dataclass
 
+from core.store.connection import Connection
 from core.store.places import About
 from core.store.table import Table
 
@@ -10,11 +10,12 @@ from core.store.table import Table
 class AcceptedKeys:
     """The keys of recent inbound events, because platforms deliver some twice."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
 
     def first_time(self, key: str, now: float) -> bool:
-        return bool(self._db.execute("INSERT OR IGNORE INTO accepted VALUES (?, ?)", (key, now)).rowcount)
+        statement = "INSERT OR IGNORE INTO accepted VALUES (?, ?)"
+        return bool(self._db.write("accepted", statement, (key, now)).rowcount)
 
     def forget_before(self, moment: float) -> None:
         self._db.execute("DELETE FROM accepted WHERE at < ?", (moment,))
@@ -23,7 +24,7 @@ class AcceptedKeys:
 class AdapterState:
     """The values that adapters ask their host to remember. Only the adapter knows what they mean."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
 
     def get(self, platform: str, name: str) -> str | None:
@@ -31,7 +32,9 @@ class AdapterState:
         return row[0] if (row := self._db.execute(query, (platform, name)).fetchone()) else None
 
     def set(self, platform: str, name: str, value: str) -> None:
-        self._db.execute("REPLACE INTO adapter_state VALUES (?, ?, ?)", (platform, name, value))
+        self._db.write(
+            "adapter_state", "REPLACE INTO adapter_state VALUES (?, ?, ?)", (platform, name, value)
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -17,6 +17,19 @@ FAILURES = (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OSError)
 """These are all the errors that a request raises for a bad address, network or server."""
 
 
+class _Cookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
+        """httpx would copy each response's headers into an email message, only to find no cookie there."""
+        if "set-cookie" in response.headers:
+            super().extract_cookies(response)
+
+
+class _Client(httpx.AsyncClient):
+    @property  # type: ignore[misc]
+    def cookies(self) -> httpx.Cookies:
+        return _Cookies(super().cookies.jar)
+
+
 @cache
 def tls() -> ssl.SSLContext:
     """The context is shared, because loading the certificates takes tens of milliseconds."""
@@ -24,12 +37,12 @@ def tls() -> ssl.SSLContext:
 
 
 def transport(proxy: str | None = None) -> httpx.AsyncBaseTransport:
-    return AiohttpTransport(tls(), _IDLE_SECONDS, partial(proxy_for, proxy))
+    return AiohttpTransport(tls, _IDLE_SECONDS, partial(proxy_for, proxy))
 
 
 def client(proxy: str | None = None) -> httpx.AsyncClient:
     """Build a client for the servers that the operator chose: models, search and speech."""
-    return httpx.AsyncClient(
+    return _Client(
         transport=transport(proxy),
         timeout=httpx.Timeout(30, connect=10),
         event_hooks={"request": [_check_port]},

@@ -23,10 +23,13 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
     """Bytes pass unchanged: redirects, cookies and decompression stay httpx's business."""
 
     def __init__(
-        self, tls: ssl.SSLContext, idle_seconds: float, proxy_for: Callable[[httpx.URL], str | None]
+        self,
+        tls: Callable[[], ssl.SSLContext],
+        idle_seconds: float,
+        proxy_for: Callable[[httpx.URL], str | None],
     ) -> None:
-        self._pooling: dict[str, Any] = {"ssl": tls, "limit": 0, "keepalive_timeout": idle_seconds}
-        self._proxy_for = proxy_for
+        self._pooling: dict[str, Any] = {"limit": 0, "keepalive_timeout": idle_seconds}
+        self._tls, self._proxy_for = tls, proxy_for
         self._sessions: dict[tuple[str, bytes], aiohttp.ClientSession] = {}
         """Each server has its own session, so that its proxy is looked up once."""
         self._proxied: set[aiohttp.ClientSession] = set()
@@ -57,16 +60,18 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
     def _session(self, url: httpx.URL) -> aiohttp.ClientSession:
         if (server := (url.scheme, url.netloc)) not in self._sessions:  # A session needs a running loop.
             proxy = self._proxy_for(url)
-            self._sessions[server] = self._open(proxy)
+            self._sessions[server] = self._open(proxy, secure=url.scheme != "http")
             if proxy:
                 self._proxied.add(self._sessions[server])
         return self._sessions[server]
 
-    def _open(self, proxy: str | None) -> aiohttp.ClientSession:
+    def _open(self, proxy: str | None, *, secure: bool) -> aiohttp.ClientSession:
+        """A model on this machine needs no certificates, so they are loaded only for a server that does."""
+        pooling = self._pooling | {"ssl": self._tls()} if secure or proxy else self._pooling
         session = partial(aiohttp.ClientSession, cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False)
         if proxy and proxy.startswith("socks"):
-            return session(connector=ProxyConnector.from_url(proxy, **self._pooling))
-        return session(connector=aiohttp.TCPConnector(**self._pooling), proxy=proxy)
+            return session(connector=ProxyConnector.from_url(proxy, **pooling))
+        return session(connector=aiohttp.TCPConnector(**pooling), proxy=proxy)
 
 
 class _Body(httpx.AsyncByteStream):

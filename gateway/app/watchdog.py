@@ -1,6 +1,7 @@
 """Looks now and then for work that has stopped moving, so that a health check never waits for the store."""
 
 import asyncio
+import math
 from time import monotonic
 
 from core.store.conversations import Conversation
@@ -85,6 +86,8 @@ class Watchdog:
 
 def _deferred(tx: Tx) -> list[str]:
     """Work that keeps failing is put off by an hour at a time, so it is not among the overdue."""
+    if not tx.deferred.next_after(-math.inf):  # The store remembers this, so idling takes no query.
+        return []
     overdue = tx.now - _DEFERRED_SECONDS
     kinds = {
         work.kind
