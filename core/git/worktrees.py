@@ -4,9 +4,10 @@ import asyncio
 from pathlib import Path
 from shlex import join
 
-from core.host.errors import GitError
+from core.host.errors import GitError, ToolError
+from core.host.files import copies
 from core.host.policy import Author, Command
-from core.host.repositories import tasks
+from core.host.repositories import starts, tasks
 from core.host.repositories.tasks import TaskState
 from core.host.sandbox.git_identity import identity_of
 from core.workspace.protocols import Workspace
@@ -15,12 +16,14 @@ _SECONDS = 600
 _COMMIT = ("commit", "--quiet", "--allow-empty", "--message", "chore: save the work of a closed task")
 
 
-async def create(folder: Workspace, repository: Workspace, branch: str, start: Workspace) -> bool:
-    """A new branch begins where `start` is. Returns False if the repository is none, or has no commit."""
-    if not (commit := await start.call(tasks.commit_at) or await repository.call(tasks.commit_at)):
-        return False
-    await folder.call(tasks.create, repository.path, branch, commit)
-    return True
+async def copy(folder: Workspace, repository: Workspace, pattern: str) -> None:
+    """Copies ignored files to the task. Any other would be committed and pushed, whatever it holds."""
+    if not (files := await repository.call(copies.take, pattern)):
+        raise ToolError("The workspace has no such file.")
+    ignored = set(await folder.call(starts.ignored, [each.path for each in files]))
+    if not (wanted := [each for each in files if each.path in ignored]):
+        raise ToolError("Git doesn't ignore it. Add it to .gitignore.")
+    await folder.call(copies.put, wanted)
 
 
 async def state(folder: Workspace, repository: Path) -> TaskState:

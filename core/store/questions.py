@@ -12,7 +12,8 @@ ANY_OWNER = "owners"
 
 ALLOW_HOST = "allow_host"
 
-Need = Literal["network", "unsandboxed", "outside"]
+Need = Literal["network", "unsandboxed", "outside", "command"]
+"""`command` is an outside agent's command in the sandbox, which gains nothing by its approval."""
 
 
 @dataclass(frozen=True, slots=True)

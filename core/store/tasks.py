@@ -45,6 +45,11 @@ class TaskTable(Table[Task]):
             f"creator IN ({slots(tuple(accounts))}) AND state = 'open' ORDER BY id DESC", *accounts
         )
 
+    def unclosed_of(self, accounts: Collection[str]) -> list[Task]:
+        return self._all(
+            f"creator IN ({slots(tuple(accounts))}) AND state != 'closed' ORDER BY id", *accounts
+        )
+
     def open_by(self, account: str) -> int:
         return self._count("creator = ? AND state != 'closed'", account)
 

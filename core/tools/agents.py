@@ -19,12 +19,12 @@ _LISTED = 30
 
 class _Delegate(BaseModel):
     description: str = Field("", description="A few words")
-    prompt: str = Field(min_length=1, description="The whole task; it sees nothing else")
+    prompt: str = Field(min_length=1, description="All that it is told")
     run_in_background: bool | None = None
 
 
 def agent_tools(engine: Engine, workers: Workers) -> list[Tool]:
-    delegating = "Give a task to a fresh agent with your tools and workspace, and get its report."
+    delegating = "Hand part of your work to a fresh agent in this same folder, and get its report."
     inspecting = "Show your model, mode, tools, skills and usage, and the time."
     return [
         tool(
@@ -92,7 +92,7 @@ async def _inspect(engine: Engine, workers: Workers, _: NoArguments, context: Co
     facts = {
         "model": context.model.name,
         "mode": conversation.kind,
-        "tools": list(context.tools),
+        "tools": [name for name in context.tools if context.model.vision or name != "read_image"],
         "skills": [skill.name for skill in catalogue.skills],
         "usage": asdict(conversation.usage),
         "context": {"tokens": conversation.context, "window": context.model.window},

@@ -39,7 +39,7 @@ def file_tools(workers: Workers) -> list[Tool]:
     files = _FileTools(workers)
     return [
         tool("read", "Read a text, PDF or office file as numbered lines.", Read, files.read, read_only=True),
-        tool("write", "Create or replace a file.", Write, files.write),
+        tool("write", "Create or replace a whole file.", Write, files.write),
         tool("edit", "Replace exact text, which must be unique unless replace_all.", Edit, files.edit),
         tool("read_image", "Look at an image file.", File, files.read_image, read_only=True),
     ]

@@ -16,9 +16,7 @@ class Glob(BaseModel):
 
 
 class Grep(Glob):
-    include: str | None = Field(
-        None, max_length=_PATTERN_CHARACTERS, description="Only files like *.py; all if unset"
-    )
+    include: str | None = Field(None, max_length=_PATTERN_CHARACTERS, description="Only files like *.py")
 
 
 def search_tools() -> list[Tool]:
@@ -34,5 +32,5 @@ def search_tools() -> list[Tool]:
         tool(
             "glob", "Find files by name, with a pattern like *.md or src/**/*.py.", Glob, glob, read_only=True
         ),
-        tool("grep", "Find which files contain a text or regular expression.", Grep, grep, read_only=True),
+        tool("grep", "Show the lines in files that match a regular expression.", Grep, grep, read_only=True),
     ]

@@ -18,10 +18,10 @@ from core.tools.tool import Context, NoArguments, Output, Tool, ToolError, tool
 
 _DEFAULT_MS = 120_000
 _LONGEST_MS = 600_000
-_ABOUT_BASH = "Run a shell command in the workspace. Each call is a fresh shell."
+_ABOUT_BASH = "Run a command in the workspace, in a fresh shell."
 _ABOUT_SANDBOX = (
-    "In the sandbox only the workspace, ~ and /tmp are writable, and all three last. It has no keys, and "
-    "reaches only the workspace's hosts unless asked. A background job's ports are open to later commands."
+    "In its sandbox only the workspace, ~ and /tmp are writable, and they last. It has no keys. An owner is "
+    "asked about refused hosts. Later commands reach a job's ports, as in `screenshot http://localhost:3000`."
 )
 """This never varies, so that prompt caches keep hitting."""
 
@@ -34,7 +34,7 @@ class _Bash(BaseModel):
     run_in_background: bool | None = Field(None, description="For long work. Its end wakes you")
     network: bool | None = Field(None, description="Any public host, if an owner approves. Not for installs")
     outside_sandbox: bool | None = Field(
-        None, description="Run with the operator's keys, as git push needs. An owner is asked each time"
+        None, description="With the operator's keys and files. An owner is asked each time"
     )
 
 

@@ -1,8 +1,9 @@
 """Opens and closes a task. Its state is stored at once, and its worktree follows as deferred work."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from core.store.conversations import Conversation, Origin
+from core.git.starts import Start, Wanted
+from core.store.conversations import Actor, Conversation, Origin
 from core.store.tasks import Task
 from core.store.transaction import Tx
 from gateway.chat.declare import Hook
@@ -21,12 +22,30 @@ class WorktreeWork:
     key: str = ""
     """This is the key of the `/task` command, while the task has no thread yet."""
     start: str = ""
-    """This folder has the commit to begin from."""
+    """This folder of another task has the commit to begin from."""
+    wanted: Wanted = field(default_factory=Wanted)
+    began: Start | None = None
+    """This is set once a new branch has been made."""
     discard: bool = False
 
 
 WORKTREE = WorkKind("worktree", WorktreeWork)
 """One kind does both, so that making and removing a worktree never overlap."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SetupWork:
+    """A task stays `opening` until this is done, so that no turn begins in a half-made folder."""
+
+    task: int
+    actor: Actor
+    language: str
+    command: str
+    copy: tuple[str, ...]
+    stopped: bool = False
+
+
+SETUP = WorkKind("task_setup", SetupWork)
 
 on_task_open = Hook[[Tx, Task, Conversation, str], None]()
 """Hears of a task with a worktree that has opened or reopened, and of the language, before its first turn."""
@@ -50,3 +69,12 @@ def schedule_open(tx: Tx, work: WorktreeWork) -> None:
 def schedule_close(tx: Tx, work: WorktreeWork) -> None:
     tx.tasks.change(work.task, state="closing")
     WORKTREE.schedule(tx, work.task, work)
+
+
+def stop_setup(request: ChatRequest, conversation: Conversation) -> bool:
+    """Stops the person's own, or for an owner anyone's, and returns whether there was one."""
+    for work in SETUP.pending(request.tx):
+        if work.task == conversation.task and (request.actor.owner or work.actor.account in request.person()):
+            SETUP.schedule(request.tx, work.task, replace(work, stopped=True), conversation=conversation.id)
+            return True
+    return False

@@ -23,7 +23,7 @@ _REMARK_CHARACTERS = 500
 
 _MARKS = {"completed": "✓", "in_progress": "▸", "pending": "○"}
 _TELLING_ARGUMENTS = ("description", "file_path", "pattern", "url", "queries", "name")
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?")
+TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?")
 
 
 @dataclass
@@ -82,7 +82,7 @@ class Activity:
         return "\n".join(map(escape, lines))
 
     def _output(self) -> str:
-        printed = self.redact(_TERMINAL_CODE.sub("", self.outputs[-1]())) if self.outputs else ""
+        printed = self.redact(TERMINAL_CODE.sub("", self.outputs[-1]())) if self.outputs else ""
         # A progress bar redraws its line after a carriage return.
         lines = (line.rstrip().rpartition("\r")[2] for line in printed.rstrip().split("\n")[-_OUTPUT_LINES:])
         shown = ("".join(filter(str.isprintable, line.expandtabs(4)[:_LINE_CHARACTERS])) for line in lines)

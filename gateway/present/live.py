@@ -52,6 +52,7 @@ class LiveTurn:
         self.has_progress = False
         self.speaker: Callable[[], LiveTurn | None] = lambda: self
         """This finds the turn whose progress message tells of this one's delays. A subagent has none."""
+        self._approvals: set[int] = set()
         self._delays: dict[LiveTurn, Notice] = {}
         self._outbox, self._clock, self._render = outbox, clock, render
         self._pieces: list[str] = []
@@ -103,6 +104,13 @@ class LiveTurn:
             speaker.changed()
         elif speaker._delays.pop(self, None) and speaker.has_progress:
             speaker.changed()
+
+    def awaiting(self, approval: int, *, waits: bool) -> None:
+        """The card shows by itself, so this only corrects a progress message that is there or on its way."""
+        if speaker := self.speaker():
+            (speaker._approvals.add if waits else speaker._approvals.discard)(approval)
+            if speaker.has_progress:
+                speaker.changed()
 
     def calling(self, calls: Sequence[Call]) -> None:
         for call in calls:
@@ -201,7 +209,9 @@ class LiveTurn:
         """An edit that would change nothing is spared."""
         markdown: str = self.look.waiting
         full = self.look.style.progress == "full"
-        if full and self.seconds >= _TICK_SECONDS:
+        if self._approvals:
+            markdown = texts.text(self.look.language, "waiting.approval", number=min(self._approvals))
+        elif full and self.seconds >= _TICK_SECONDS:
             markdown += f" {duration(self.look.language, self.seconds)}"
         if delay := next(iter(self._delays.values()), None):
             details = {key: self.activity.line(str(value)) for key, value in delay.details.items()}

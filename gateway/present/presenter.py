@@ -11,6 +11,7 @@ from core.store.conversations import Conversation, Turn
 from core.store.events import Told
 from core.store.places import NOTHING, About
 from core.store.plans import Plan, Todo
+from core.store.questions import Question
 from core.store.transaction import Tx
 from core.support.clock import Clock
 from core.support.secrets import Redactor
@@ -87,6 +88,13 @@ class Presenter:
         live.activity.todos = todos
         live.changed()
 
+    def asked(self, tx: Tx, question: Question) -> None:
+        """Notes that an approval has begun or ceased to hold its turn up."""
+        if question.approval and (live := self._live.get(question.conversation)):
+            tx.after(
+                partial(live.awaiting, question.id, waits=question.state == "open" and question.blocking)
+            )
+
     def replied(self, tx: Tx, conversation: Conversation, turn: Turn, reply: Reply) -> None:
         live = self.progress(tx, conversation, turn)
         live.rest()
@@ -149,6 +157,9 @@ class Presenter:
         if plan := tx.plans.find(conversation.id):
             activity.todos = plan.todos
         live.has_progress = self.outbox.shows(tx, look.progress.place, slot := look.progress.slot)
+        for question in tx.questions.open_in(conversation.id):
+            if question.approval and question.blocking:
+                live.awaiting(question.id, waits=True)
         if cut_off := tx.unconfirmed_sends.find(slot):  # Without its id, it could never be edited.
             tx.unconfirmed_sends.change(slot, slot=(stale := f"stale:{cut_off.send_key}"))
             self.outbox.retract(tx, look.progress.place, stale)

@@ -48,6 +48,9 @@ def _folders(settings: Settings, files: Sequence[Path]) -> Iterator[Objection]:
     for name, workspace in settings.workspaces.items():
         readable += [(("workspaces", name, "read"), place) for place in workspace.read]
         for key, place in [("path", workspace.path), *(("write", place) for place in workspace.write)]:
+            is_clone = key == "path" and _real(place).parent == _real(settings.data_dir / "workspaces/clones")
+            if is_clone and os.path.isdir(place):
+                continue
             for text in _against_writing(place, _real(settings.data_dir), files):
                 yield ("workspaces", name, key), text
     for name, agent in settings.agents.items():

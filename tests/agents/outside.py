@@ -19,6 +19,7 @@ def entry(*traits, **settings):
         "read": [sys.base_prefix, str(SCRIPT)],
         "env": {"KEY": KEY},
         "mode": "careful",
+        "always_ask": True,
         "workspace_config": None if "preset" in settings else [],
     } | settings
 

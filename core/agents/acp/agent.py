@@ -42,6 +42,10 @@ _CUTS: dict[str, Literal["length", "filter"]] = {
     "refusal": "filter",
 }
 _DETAIL_CHARACTERS = 300
+_SANDBOX_NOTE = (
+    "[If your sandbox refuses a host, an owner is asked, and you are told. "
+    "The command `screenshot URL` photographs a local page.]"
+)
 _WARY_NOTE = "[This workspace's configuration is not loaded. Read its AGENTS.md or CLAUDE.md, if it has one.]"
 
 
@@ -185,7 +189,7 @@ class AcpAgent:
         if command := prompts.own_command(told, commands):
             alone = sum(entry.event.kind == "told" for entry in entries) == 1
             return [{"type": "text", "text": command}], entries[-1].position if alone else session.heard
-        note = process.launch.program.sandbox_note if process.sandboxed else ""
+        note = _SANDBOX_NOTE + process.launch.program.sandbox_note if process.sandboxed else ""
         if process.launch.wary and (process.launch.program.wary_meta or process.launch.program.wary_env):
             note = f"{note} {_WARY_NOTE}".strip()
         allowed = await turn.log.read(partial(self._allowed, entries, process.launch.name))

@@ -12,7 +12,9 @@ from difflib import unified_diff
 from core.agents.acp import forms, wire
 from core.agents.acp.connection import is_withdrawal
 from core.agents.acp.mirror import as_text, served_tool
+from core.agents.acp.process import AgentProcess
 from core.agents.acp.tool_server import tool_result
+from core.agents.acp.unasked import needs_no_approval
 from core.agents.acp.wire import Json, ToolCall
 from core.agents.builtin.executor import execute
 from core.agents.builtin.profile import Profiles
@@ -76,11 +78,13 @@ class AgentRequests:
             news.append(f"You asked leave for {json.dumps(approval.command, ensure_ascii=False)}: {fate}")
         return news
 
-    async def permit(self, request: wire.PermissionRequest, call: ToolCall, *, sandboxed: bool) -> Json:
+    async def permit(self, request: wire.PermissionRequest, call: ToolCall, process: AgentProcess) -> Json:
         """An agent's own "always" is never chosen, since Sidegate could neither show nor revoke it."""
         state = await self.turn.state()
-        allowed = True
-        if not served_tool(call, self.profiles.served()):
+        allowed, sandboxed = True, process.sandboxed
+        is_bounded = sandboxed and not process.launch.program.always_ask
+        is_free = is_bounded and needs_no_approval(call, state.rights.tools)
+        if not (is_free or served_tool(call, self.profiles.served())):
             workspace = str(state.rights.workspace)
             approval = await asyncio.to_thread(_approval, call, workspace, self.redact, sandboxed=sandboxed)
             given = call.raw_input if isinstance(call.raw_input, dict) else {}
@@ -186,7 +190,7 @@ def _approval(call: ToolCall, workspace: str, redact: Callable[[str], str], *, s
     folder = redact(str(given.get("cwd") or given.get("workdir") or workspace))
     command = given.get("command") if given else call.title
     if call.kind == "execute" and isinstance(command, str) and given.keys() <= _COMMAND_KEYS:
-        return Approval("network" if sandboxed else "unsandboxed", _bounded(redact(command)), folder)
+        return Approval("command" if sandboxed else "unsandboxed", _bounded(redact(command)), folder)
     changes = [_diff(each) for each in call.content or () if each.new_text is not None]
     shown = "\n".join(changes) if call.kind == "edit" and changes else as_text(call.raw_input)
     return Approval("tool", _bounded(redact(shown)), workspace, redact(call.title or call.kind or "?"))

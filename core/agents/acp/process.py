@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from core.agents.acp import wire
+from core.agents.acp import unasked, wire
 from core.agents.acp.connection import LINE_BYTES, AgentConnection, AgentError
 from core.agents.acp.late import LateWords
 from core.agents.acp.programs import AgentProgram
@@ -188,11 +188,12 @@ class AgentProcess:
             ):
                 raise AgentError("no_sandbox", problem)
             self.sandboxed = not problem
-            hosts = [*workspace.network.hosts, *program.hosts]
+            if self.sandboxed and launch.binding.origin:
+                program = replace(program, env={**unasked.CACHES, **program.env})
             command = Command(
                 program.command,
                 where="bare" if problem else "sandbox",
-                network=replace(workspace.network, hosts=hosts, public=True),
+                network=await unasked.network_of(program, workspace, owner=launch.owner),
                 program=program.for_host(owner=launch.owner, wary=launch.wary, session=launch.session),
             )
             return await workspace.start("agent", command)

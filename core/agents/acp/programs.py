@@ -21,6 +21,8 @@ class AgentProgram:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     read: Sequence[Path] = ()
     hosts: Sequence[str] = ()
+    model_hosts: Sequence[str] = ()
+    """Its maker's models and login are at these public hosts."""
     state: Sequence[Path] = ()
     """These hold the operator's login and conversations, so only owners' turns get them."""
     configuration: Sequence[str] = ()
@@ -32,6 +34,8 @@ class AgentProgram:
     """In this mode it asks before it acts."""
     asks: bool = False
     """Its `env` makes it ask, whatever its mode."""
+    always_ask: bool = False
+    """Its requests for commands and edits go to an owner in the sandbox too."""
     unsandboxed: bool = False
     wary_env: Mapping[str, str] = field(default_factory=dict)
     """This and the next two keep it from reading configuration that a user could have written."""
@@ -77,6 +81,8 @@ PRESETS = {
     "claude": AgentProgram(
         command="claude-agent-acp",
         package="@agentclientprotocol/claude-agent-acp",
+        env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+        model_hosts=["api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"],
         state=[Path("~/.claude")],
         configuration=[
             "settings.json",
@@ -98,6 +104,7 @@ PRESETS = {
         command="codex-acp",
         package="@agentclientprotocol/codex-acp",
         env={"NO_BROWSER": "1"},
+        model_hosts=["api.openai.com", "auth.openai.com", "chatgpt.com"],
         state=[Path("~/.codex")],
         configuration=["config.toml", "AGENTS.md", "hooks.json", "rules", "prompts", ".env"],
         login=["auth.json"],
@@ -116,6 +123,7 @@ PRESETS = {
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
             "OPENCODE_PERMISSION": json.dumps(dict.fromkeys(("bash", "edit", "webfetch"), "ask")),
         },
+        model_hosts=["opencode.ai", "models.dev"],
         asks=True,
         state=[Path("~/.local/share/opencode"), Path("~/.config/opencode")],
         configuration=[
@@ -144,11 +152,14 @@ PRESETS = {
         package="@google/gemini-cli",
         args=["--acp"],
         env={"NO_BROWSER": "1", "GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        model_hosts=[f"{each}.googleapis.com" for each in ("generativelanguage", "cloudcode-pa", "oauth2")],
         state=[Path("~/.gemini")],
         configuration=["settings.json", "GEMINI.md", "commands", "extensions", "policies", ".env"],
         login=["oauth_creds.json", "google_accounts.json"],
         mode="default",
         wary_env={"GEMINI_CLI_TRUST_WORKSPACE": "false"},
     ),
-    "dsh": AgentProgram(command="dsh", package="@deepseek-ai/dsh", args=["--profile", "acp"]),
+    "dsh": AgentProgram(
+        command="dsh", package="@deepseek-ai/dsh", args=["--profile", "acp"], model_hosts=["api.deepseek.com"]
+    ),
 }

@@ -149,7 +149,7 @@ class PromptRun:
             request = wire.PermissionRequest.model_validate(params)
             call = await _whole(self._mirror.note(request.tool_call, begun=True))
             await _whole(self._align_pause())
-            return await self._requests.permit(request, call, sandboxed=self._process.sandboxed)
+            return await self._requests.permit(request, call, self._process)
         if method == "elicitation/create":
             await _whole(self._align_pause())
             return await self._requests.elicit(wire.Elicitation.model_validate(params))

@@ -15,7 +15,7 @@ _MESSAGE_CHARACTERS = 8000
 _EARLIER_CHARACTERS = 100_000
 _INTRODUCTION = (
     "[You are reached by chat through Sidegate, often from a phone, so be brief. Text in square brackets is "
-    "from Sidegate. Use its tools to ask a question, to hand over a file and to schedule work.]"
+    "from Sidegate. Use its tools to ask a question, hand over a file, start tasks and schedule work.]"
 )
 _EARLIER = "[This was said in the conversation without you. It is a record, and asks nothing of you:]\n"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from core.host.errors import ToolError
 from core.host.git_layout import LOCKED, acknowledged_checkout, real_path
 from core.host.policy import HOME, Policy
-from core.host.sandbox import etc
+from core.host.sandbox import browser, etc
 from core.host.sandbox.bubblewrap import Anchor
 from core.host.sandbox.environment import minimal_environment, search_path, with_variables
 from core.host.sandbox.git_identity import git_files
@@ -88,10 +88,10 @@ class Planner:
         cover = self.cover(policy)
         view, path_variable = self._view(policy, (*writable, *installation.state), readable, tools)
         environment = minimal_environment(proxies=False) | (tools.variables if tools else {})
-        environment |= {"HOME": str(HOME), "PATH": path_variable}
-        home = self.home(policy)
+        environment |= {"HOME": str(HOME), "PATH": f"{path_variable}{os.pathsep}{browser.PROGRAMS}"}
+        home, mounts = self.home(policy), {**browser.mounts(self._own / "bin", changeable), **cover.mounts}
         return Plan(
-            self._options(policy, view, git_files(policy, changeable), cover.mounts),
+            self._options(policy, view, git_files(policy, changeable), mounts),
             [*cover.pinned, *(each / ".git" for each in writable[1:]), *installation.read_only],
             with_variables(environment, policy.env),
             home.linking(view.paths) if home else "",

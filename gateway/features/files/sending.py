@@ -50,7 +50,7 @@ def send_file_tool(store: Store, outbox: Outbox, platforms: Platforms, spool_dir
 
     return tool(
         "send_file",
-        "Send a file from the workspace to the chat.",
+        "Send a file or picture to the chat.",
         _Send,
         send,
         changes_files=False,

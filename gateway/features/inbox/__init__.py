@@ -20,6 +20,12 @@ def wire(base: Base, parts: Parts) -> Wiring:
     pings = Pings(base.store, base.access, cards, lists, parts.outbox, base.platforms, base.settings)
     inbox = Inbox(parts.engine.questions, cards, lists, pings, base.access)
     return Wiring(
-        features=[InboxListener(cards, lists, pings, base.settings), cards, lists, pings, inbox],
+        features=[
+            InboxListener(cards, lists, pings, base.settings, parts.presenter),
+            cards,
+            lists,
+            pings,
+            inbox,
+        ],
         tools=[ask_tool(parts.engine, Addressees(base.access, base.policy).find)],
     )

@@ -2,6 +2,7 @@
 
 from gateway.features.schedules.command import SchedulesCommand
 from gateway.features.schedules.handover import Handover
+from gateway.features.schedules.refreshing import CloneRefresher
 from gateway.features.schedules.reminders import Reminders
 from gateway.features.schedules.runs import Runs
 from gateway.features.schedules.scheduler import Scheduler
@@ -12,7 +13,8 @@ from gateway.parts.base import Base
 
 
 def wire(base: Base, parts: Parts) -> Wiring:
-    runs, reminders = Runs(parts.engine, parts.outbox), Reminders(parts.outbox)
+    refresher = CloneRefresher(parts.engine, base.policy, base.remotes, parts.checkpoints)
+    runs, reminders = Runs(parts.engine, parts.outbox, refresher), Reminders(parts.outbox)
     scheduler = Scheduler(parts.engine, base.access, base.platforms, parts.direct, runs, reminders)
     handover = Handover(base.store, base.access, parts.direct)
     command = SchedulesCommand(scheduler, handover)
@@ -20,6 +22,6 @@ def wire(base: Base, parts: Parts) -> Wiring:
         base.store, parts.outbox, base.access, base.policy, base.settings, base.redact, scheduler
     )
     return Wiring(
-        features=[command, scheduler, runs, handover, reminders, TimezoneCommand(base.settings)],
+        features=[command, scheduler, runs, refresher, handover, reminders, TimezoneCommand(base.settings)],
         tools=[schedule.declared()],
     )

@@ -12,6 +12,7 @@ from gateway import texts
 from gateway.conversation import hooks
 from gateway.delivery.outbox import Outbox
 from gateway.features.schedules import reports, wording
+from gateway.features.schedules.refreshing import CloneRefresher
 from gateway.present.presenter import FinalAnswer
 from gateway.support import places
 
@@ -39,6 +40,7 @@ def unattended(tx: Tx, conversation: Conversation, turn: Turn) -> ScheduleRun | 
 class Runs:
     engine: Engine
     outbox: Outbox
+    refresher: CloneRefresher
 
     def begin(self, tx: Tx, schedule: Schedule, actor: Actor, late: str) -> None:
         place = places.place_of(tx.places[schedule.place])
@@ -54,7 +56,7 @@ class Runs:
             task=schedule.text,
         )
         told, origin = Told(brief, timezone=schedule.zone), Origin(language=schedule.language)
-        self.engine.inputs.send(tx, Input(conversation=number, told=told, actor=actor, origin=origin))
+        self.refresher.send(tx, Input(conversation=number, told=told, actor=actor, origin=origin))
 
     @hooks.hides_turn
     def is_hidden(self, tx: Tx, conversation: Conversation, turn: Turn) -> bool:
@@ -99,7 +101,8 @@ class Runs:
     def follow(self, tx: Tx, schedule: Schedule) -> bool:
         """Returns whether its run goes on. That ends only with its jobs, its subagents and its goal."""
         run = tx.schedule_runs[schedule.run]
-        if not self.engine.at_work(tx, tx.conversations[run.conversation]):
+        is_refreshing = self.refresher.is_refreshing(tx, run.conversation)
+        if not (is_refreshing or self.engine.at_work(tx, tx.conversations[run.conversation])):
             self._conclude(tx, schedule)
             return False
         if schedule.state == "active" and not run.warned and tx.now >= schedule.due + _PATIENCE_SECONDS:

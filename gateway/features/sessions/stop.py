@@ -7,7 +7,7 @@ from core.store.conversations import Conversation
 from core.store.places import About
 from gateway.chat.declare import Command, Hooks, OnButton
 from gateway.chat.request import ChatRequest, Refusal
-from gateway.conversation import usable
+from gateway.conversation import task_states, usable
 from gateway.conversation.hooks import on_stop
 from gateway.conversation.talk import Talk
 from gateway.delivery.outbox import Outbox
@@ -35,6 +35,7 @@ class Stop:
         research = self._stop_research(request, conversation)
         cut = self._drop_unsent(request, places.about(conversation))
         ran = stop_runs(request, conversation)  # The command's own last message says so.
+        ran |= task_states.stop_setup(request, conversation)
         dropped = 0 if request.quote else sum(drop(request) for drop in self.hooks[on_stop])
         stopped = self._stop_openings(request, conversation) or bool(dropped)
         announced = False

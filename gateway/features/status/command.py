@@ -21,7 +21,7 @@ from gateway.features.people import sign_in
 from gateway.features.sessions import goal
 from gateway.people.access import Access
 
-_NEEDS = {"network": "status.network", "unsandboxed": "status.unsandboxed"}
+_NEEDS = {"network": "status.network", "unsandboxed": "status.unsandboxed", "command": "status.commands"}
 _MOST_BUTTONS = 10
 
 

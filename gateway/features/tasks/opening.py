@@ -1,4 +1,4 @@
-"""`/task`: stores the task at once. Its worktree is made next, then its thread, and then it begins."""
+"""`/task`: stores the task at once. Its worktree is made next, then its thread, and then it is set up."""
 
 import re
 import secrets
@@ -7,8 +7,8 @@ from functools import partial
 
 from adapters.contract import Place, PlatformError
 from core.engine import transcript
-from core.engine.inputs import Inputs
-from core.store.conversations import Conversation, Input, Origin
+from core.git.starts import OWN_BRANCHES, Wanted
+from core.store.conversations import Actor, Conversation, Input, Origin
 from core.store.database import Store
 from core.store.events import Told
 from core.store.tasks import Task
@@ -16,6 +16,7 @@ from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat import content, prompts
 from gateway.chat.declare import Command, on_due
+from gateway.chat.parse import pick
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.conversation import task_states, threads, usable
 from gateway.conversation.talk import TITLE_CHARACTERS, Talk, subject
@@ -23,7 +24,9 @@ from gateway.conversation.task_states import WorktreeWork
 from gateway.conversation.threads import ThreadOpener
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
-from gateway.people.policy import RightsPolicy
+from gateway.features.tasks import wording
+from gateway.features.tasks.setup import TaskSetup
+from gateway.people.policy import RightsPolicy, task_of
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
 
@@ -33,66 +36,106 @@ MAX_OPEN = 30
 _DISCUSSED_ENTRIES = 60
 _DISCUSSED_CHARACTERS = 4000
 _NAME_CHARACTERS = 32
+_OPTION = re.compile(r"\s*(in|from|on)[:：](\S{1,500})(?:\s+|$)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TaskOrder:
+    """A task that someone asks for, by `/task` or through their agent."""
+
+    source: Conversation
+    place: Place
+    actor: Actor
+    title: str
+    origin: Origin
+    key: str
+    workspace: str = ""
+    """This is a name as it was typed. Without one, the task has its source's workspace."""
+    wanted: Wanted
 
 
 @dataclass(frozen=True)
 class TaskOpening:
     store: Store
-    inputs: Inputs
     outbox: Outbox
     policy: RightsPolicy
     talk: Talk
     opener: ThreadOpener
+    setup: TaskSetup
 
     @Command("task", "task", group="everyday", position=1, prose=True, quotes=True)
     def command(self, request: ChatRequest, argument: str) -> None:
         tx, source = request.tx, self.talk.meant(request)
+        options, words = _options(argument)
         discussed, asked = _discussion(tx, source)
         quote = content.quotable(request)
-        if not (content.says_something(request, argument) or discussed or quote):
+        if not (content.says_something(request, words) or discussed or quote):
+            if options:
+                raise Refusal("ready.no_words")
             return prompts.ask(request, "task", request.text("argument.task"))
         usable.check_workspace(self.policy, request, source)
         # The task would go on with that chat's files after its person has left there.
         root = places.where(tx, tx.conversations.lineage(source)[-1])
         if not root.private and root.root != request.place.root:
             raise Refusal("readers.task_elsewhere")
-        if tx.tasks.open_by(request.account.id) >= MAX_OPEN:
-            raise Refusal("task.too_many", limit=MAX_OPEN)
-        title = subject(request, argument) or asked or (quote.text if quote else "")
-        conversation, task = self._add(request, source, texts.shorten(title, TITLE_CHARACTERS))
+        order = TaskOrder(
+            source=source,
+            place=request.place,
+            actor=request.actor,
+            title=subject(request, words) or asked or (quote.text if quote else ""),
+            origin=replace(request.origin, question=argument),
+            key=request.act.key,
+            workspace=options.get("in", ""),
+            wanted=wanted_by(options.get("from", ""), options.get("on", "")),
+        )
+        conversation = self.add(tx, order)
         if discussed:
             tx.conversations.take_in(conversation.id, source)
             tx.inputs.add(_note(content.as_input(request, conversation, "", None), discussed))
-        typed = argument or ("Do what was discussed." if discussed else "")
+        typed = words or ("Do what was discussed." if discussed else "")
         tx.inputs.add(content.as_input(request, conversation, typed, quote))
+
+    def add(self, tx: Tx, order: TaskOrder) -> Conversation:
+        """Returns the task's conversation, to which the caller adds what is asked."""
+        source, account, wanted = order.source, order.actor.account, order.wanted
+        if tx.tasks.open_by(account) >= MAX_OPEN:
+            raise Refusal("task.too_many", limit=MAX_OPEN)
+        if wanted.goes_on and not (
+            order.actor.owner or wanted.is_pull or wanted.ref.startswith(OWN_BRANCHES)
+        ):
+            raise Refusal("ready.owners_branch")  # It would be pushed to with the operator's rights.
+        title, workspace = texts.shorten(order.title, TITLE_CHARACTERS), self._workspace(tx, order)
+        words = "-".join(re.findall(r"[^\W_]+", title.lower()))[:_NAME_CHARACTERS].strip("-")
+        name = f"{words or 'task'}-{secrets.token_hex(3)}"
+        repository = str(self.policy.workspaces.folder_of(tx, replace(source, workspace=workspace)))
+        within = None if order.workspace or wanted.ref else task_of(tx, source)
+        base = within.base if within else ""
+        task = tx.tasks.add(
+            Task(creator=account, repository=repository, name=name, branch=OWN_BRANCHES + name, base=base)
+        )
+        number = places.begin_behind(tx, order.place, account, title).id
+        tx.conversations.change(
+            number, task=task, home=source.home, workspace=workspace, model=source.model, agent=source.agent
+        )
         work = WorktreeWork(
             task=task,
-            origin=replace(request.origin, question=argument),
-            report_to=request.place.key,
-            key=request.act.key,
-            start=str(self.policy.rights(tx, source, request.actor).workspace),
+            origin=order.origin,
+            report_to=order.place.key,
+            key=order.key,
+            start=str(self.policy.workspaces.worktree(within)) if within and within.has_worktree else "",
+            wanted=wanted,
         )
         task_states.schedule_open(tx, work)
         tx.signal(TASK_ADDED)
+        return tx.conversations[number]
 
-    def _add(self, request: ChatRequest, source: Conversation, title: str) -> tuple[Conversation, int]:
-        tx, account = request.tx, request.account.id
-        words = "-".join(re.findall(r"[^\W_]+", title.lower()))[:_NAME_CHARACTERS].strip("-")
-        name = f"{words or 'task'}-{secrets.token_hex(3)}"
-        repository = str(self.policy.workspaces.folder_of(tx, source))
-        task = tx.tasks.add(
-            Task(creator=account, repository=repository, name=name, branch=f"sidegate/{name}")
-        )
-        number = places.begin_behind(tx, request.place, account, title).id
-        tx.conversations.change(
-            number,
-            task=task,
-            home=source.home,
-            workspace=source.workspace,
-            model=source.model,
-            agent=source.agent,
-        )
-        return tx.conversations[number], task
+    def _workspace(self, tx: Tx, order: TaskOrder) -> str:
+        if not order.workspace:
+            return order.source.workspace
+        listed = self.policy.workspaces.usable_by(tx, order.actor)
+        if not (name := pick(order.workspace, names := [*listed, "default"])):
+            raise Refusal("workspace.unknown", names=", ".join(names))
+        return name if name in listed else ""
 
     @on_due(OPEN_TASK_THREAD)
     async def open_thread(self, work: WorktreeWork, attempts: int) -> Finish:
@@ -109,8 +152,7 @@ class TaskOpening:
     def _begin(self, work: WorktreeWork, thread: Place | PlatformError, tx: Tx) -> None:
         task, conversation, origin = tx.tasks[work.task], tx.conversations.of_task(work.task)[0], work.origin
         language, place = origin.language, places.where(tx, conversation)
-        key = "task.on_branch" if task.has_worktree else "task.shares_folder"
-        folder = texts.text(language, key, branch=task.branch)
+        folder = wording.origin(language, task, conversation, work.began)
         words = texts.block_quote(texts.shorten(origin.question, 1000))
         here, about = Payload(place=place, language=language), places.about(conversation)
         post = partial(self.outbox.post, tx, about=about)
@@ -124,12 +166,21 @@ class TaskOpening:
             why, how = threads.why_none(language, thread), texts.text(language, "task.in_background")
             text = _joined(why, "" if origin.message else words, folder, how)
             post(here, text, reply_to=origin.message, interaction=origin.interaction)
-        if task.has_worktree:
-            for first in tx.inputs.of(conversation.id)[:1]:
-                text = f"[You work in a git repository of your own, on the branch {task.branch}.]"
-                tx.inputs.add(_note(first, text))
-        tx.tasks.change(task.id, state="open")
-        self.inputs.begin_next(tx, tx.conversations[conversation.id])
+        self.setup.begin(tx, work)
+
+
+def wanted_by(start: str, go_on: str) -> Wanted:
+    if start and go_on:
+        raise Refusal("ready.from_and_on")
+    return Wanted(start or go_on, goes_on=bool(go_on))
+
+
+def _options(argument: str) -> tuple[dict[str, str], str]:
+    """Reads `in:`, `from:` and `on:`, which count only before the first other word."""
+    options = {}
+    while found := _OPTION.match(argument):
+        options[found[1].lower()], argument = found[2], argument[found.end() :]
+    return options, argument
 
 
 def _joined(*paragraphs: str) -> str:

@@ -7,9 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from core.engine.engine import Engine
-from core.git import worktrees
+from core.git import starts, worktrees
+from core.git.remotes import Remotes
+from core.git.starts import Start
+from core.host.errors import GitError
 from core.host.policy import Author
-from core.host.repositories.tasks import TaskState, exists
+from core.host.repositories.starts import branch_commit
+from core.host.repositories.tasks import TaskState, commit_at, create, exists
 from core.store.places import NOTHING
 from core.store.tasks import Task
 from core.store.transaction import Tx
@@ -17,12 +21,13 @@ from core.support.errors import ToolError
 from core.workspace.protocols import Workspace, WorkspaceId
 from core.workspace.workspaces import Binding
 from gateway import texts
-from gateway.chat.declare import on_due
+from gateway.chat.declare import Hooks, on_due
 from gateway.conversation import hooks, task_states
 from gateway.conversation.task_states import WORKTREE, WorktreeWork
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
 from gateway.features.tasks.opening import OPEN_TASK_THREAD, TASK_ADDED
+from gateway.features.tasks.setup import TaskSetup
 from gateway.people.access import Access
 from gateway.people.policy import RightsPolicy
 from gateway.support import places
@@ -43,6 +48,9 @@ class TaskWorktrees:
     outbox: Outbox
     policy: RightsPolicy
     access: Access
+    remotes: Remotes
+    setup: TaskSetup
+    heard: Hooks
     after_creation: list[TaskHook] = field(default_factory=list)
     before_removal: list[TaskHook] = field(default_factory=list)
     """These run once the work is saved. After a kill they may run again."""
@@ -108,24 +116,35 @@ class TaskWorktrees:
             return partial(self._not_created if opening else self._not_removed, task, work, cause)
 
     async def _create(self, task: Task, work: WorktreeWork) -> Finish:
-        folder, start = self.policy.workspaces.worktree(task), Path(work.start or task.repository)
-        repository = self._own(Path(task.repository))
-        if made := await worktrees.create(self._own(folder), repository, task.branch, self._own(start)):
+        repository, start = self._own(Path(task.repository)), None
+        if made := bool(await repository.call(commit_at)):
+            # A reopened task whose branch was merged and deleted begins afresh.
+            if work.key or not await repository.call(branch_commit, task.branch):
+                start = await self._start(task, work, repository)
+            folder = self._own(self.policy.workspaces.worktree(task))
+            await folder.call(create, repository.path, task.branch, start.commit if start else "")
             for hook in self.after_creation:
                 await hook(task, work)
+        elif work.wanted.ref:
+            raise GitError("The workspace is no git repository with a commit.")
 
         def finish(tx: Tx) -> None:
             tx.tasks.change(task.id, has_worktree=made)
-            conversations = tx.conversations.of_task(task.id)
+            if start:
+                tx.tasks.change(task.id, base=start.base, upstream=start.upstream, pull=start.pull)
+            conversations, begun = tx.conversations.of_task(task.id), replace(work, began=start)
             if work.key and conversations:
-                return OPEN_TASK_THREAD.schedule(tx, task.id, work, conversation=conversations[0].id)
-            tx.tasks.change(task.id, state="open")
+                return OPEN_TASK_THREAD.schedule(tx, task.id, begun, conversation=conversations[0].id)
             self._report(tx, work, "task.reopened")
-            for each in conversations:
-                if not each.turn:
-                    self.engine.inputs.begin_next(tx, each)
+            return self.setup.begin(tx, begun)
 
         return finish
+
+    async def _start(self, task: Task, work: WorktreeWork, repository: Workspace) -> Start:
+        is_in_task = work.start not in ("", task.repository)
+        if is_in_task and (commit := await self._own(Path(work.start)).call(commit_at)):
+            return Start(commit=commit, source=commit[:8], base=task.base, how="task")
+        return await starts.choose(self.remotes, self.engine.clock, repository, work.wanted)
 
     def _not_created(self, task: Task, work: WorktreeWork, cause: str, tx: Tx) -> None:
         tx.tasks.change(task.id, state="closed")
@@ -162,9 +181,11 @@ class TaskWorktrees:
             tx.tasks.remove(task.id)
             return tx.scrub()
         tx.tasks.change(task.id, state="closed", branch=task.branch, has_worktree=False)
-        self._report(
-            tx, work, "task.closed_on_branch" if task.has_worktree else "task.closed", branch=task.branch
-        )
+        for hear in self.heard[task_states.on_task_close]:
+            hear(tx, tx.tasks[task.id])
+        card = tx.task_cards.find(task.id)
+        has_branch = task.has_worktree and not (card and card.deleted)
+        self._report(tx, work, "task.closed_on_branch" if has_branch else "task.closed", branch=task.branch)
         known = tx.places[conversations[0].place]
         if known.task_thread and known.conversation in [each.id for each in conversations]:
             self.outbox.add(tx, Payload(place=places.place_of(known), action="close_thread"))

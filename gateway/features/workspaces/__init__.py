@@ -5,6 +5,7 @@ from gateway.features.workspaces.command import WorkspaceCommand
 from gateway.features.workspaces.grants import WorkspaceGrants
 from gateway.features.workspaces.host_cards import HostCards
 from gateway.features.workspaces.hosts import WorkspaceHosts
+from gateway.features.workspaces.options import SetupOptions
 from gateway.features.workspaces.ports import JobPorts
 from gateway.features.workspaces.reach import Reach
 from gateway.parts import Parts, Wiring
@@ -23,6 +24,8 @@ def wire(base: Base, parts: Parts) -> Wiring:
     base.workspaces.with_allowed = reach.with_allowed
     engine.jobs.on_rejoined.append(reach.rejoined)
     reach.on_refused.append(hosts.refused)
-    command = WorkspaceCommand(engine, policy, talk, adding, grants, hosts)
+    command = WorkspaceCommand(
+        engine, policy, talk, adding, grants, hosts, SetupOptions(policy, talk, base.settings)
+    )
     ports = JobPorts(engine, talk, parts.requests, base.tasks)
     return Wiring(features=[command, adding, grants, reach, hosts, cards, ports])

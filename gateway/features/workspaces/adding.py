@@ -85,6 +85,7 @@ class WorkspaceAdding:
             raise Refusal("workspace.not_added")
         request.tx.added_workspaces.remove(name)
         request.tx.workspace_grants.forget_workspace(name)
+        request.tx.workspace_setups.remove(name)
         self.policy.workspaces.note_added(request.tx)
         request.tell("workspace.removed", name=name)
 
@@ -118,6 +119,7 @@ class WorkspaceAdding:
     def _store(self, request: ChatRequest, name: str, folder: Path) -> None:
         request.tx.added_workspaces.add(AddedWorkspace(name, str(folder)))
         request.tx.workspace_grants.forget_workspace(name)  # The settings may once have had that name.
+        request.tx.workspace_setups.remove(name)
         self.policy.workspaces.note_added(request.tx)
         button = Button(f"workspace:{tag_of(name)}", request.plain("button.use_here"))
         request.post(request.text("workspace.added", name=name), buttons=((button,),))

@@ -12,6 +12,7 @@ from gateway.conversation.talk import Talk
 from gateway.features.workspaces.adding import WorkspaceAdding
 from gateway.features.workspaces.grants import WorkspaceGrants
 from gateway.features.workspaces.hosts import WorkspaceHosts
+from gateway.features.workspaces.options import SetupOptions
 from gateway.people.policy import RightsPolicy
 from gateway.support import places
 
@@ -24,6 +25,7 @@ class WorkspaceCommand:
     adding: WorkspaceAdding
     grants: WorkspaceGrants
     hosts: WorkspaceHosts
+    options: SetupOptions
 
     @Command("workspace", "name", group="settings", position=4)
     @OnButton("workspace", TAG)
@@ -69,6 +71,8 @@ class WorkspaceCommand:
             "revoke": self.grants.revoke,
             "hosts": self.hosts.show,
             "allow": self.hosts.allow,
+            "setup": self.options.setup,
+            "copy": self.options.copy,
         }
         verb, *rest = argument.split(maxsplit=1) or [""]
         if not (action := actions.get(word(verb))) or pick(

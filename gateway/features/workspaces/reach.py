@@ -28,8 +28,8 @@ class Followed:
     by_agent: bool = True
     """The agent hears nothing of a command that a person typed."""
     approved: bool = False
-    own_hosts: Sequence[str] = ()
-    """An outside agent has these beside the workspace's."""
+    own: Network | None = None
+    """An outside agent has these hosts beside the workspace's."""
     network: Network | None = None
     """This is what it was last given, if that is known."""
 
@@ -86,8 +86,11 @@ class Reach:
         followed = Followed(binding, process, by_agent=bool(command.lease), network=given)
         followed.approved = given.public and not usual.public
         if command.program:
-            followed.by_agent = followed.approved = True
-            followed.own_hosts = list(Counter(given.hosts) - Counter(usual.hosts))
+            followed.by_agent, followed.approved = True, False
+            followed.own = Network(
+                hosts=list(Counter(given.hosts) - Counter(usual.hosts)),
+                public_hosts=list(Counter(given.public_hosts) - Counter(usual.public_hosts)),
+            )
         self._follow(followed)
 
     def rejoined(self, tx: Tx, conversation: Conversation, actor: Actor, process: Process) -> None:
@@ -107,8 +110,9 @@ class Reach:
     def _update(self, followed: Followed) -> None:
         usual = self._engine.workspaces.network(followed.binding)
         network = replace(usual, approved=True) if followed.approved else usual
-        if followed.own_hosts:
-            network = replace(network, hosts=[*usual.hosts, *followed.own_hosts])
+        if own := followed.own:
+            public_hosts = [*usual.public_hosts, *own.public_hosts]
+            network = replace(network, hosts=[*usual.hosts, *own.hosts], public_hosts=public_hosts)
         if network != followed.network:
             followed.network = network
             followed.process.allow(network)

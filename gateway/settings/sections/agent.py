@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 from adapters.values import Url
 from core.agents.acp.programs import PRESETS, AgentProgram
 from core.host.addresses import split_host
+from core.host.files.copies import checked_pattern
 from gateway.settings import values as v
 from gateway.settings.sections.base import Section
 
@@ -24,7 +25,7 @@ _Hosts = v.Commas[Annotated[str, AfterValidator(_checked_host)]]
 
 class WorkspaceEntry(Section):
     path: v.Folder = Field(
-        description="An existing folder, apart from the data folder and the settings files"
+        description="An existing folder, apart from the data folder and the settings files, or a clone"
     )
     allow: v.Commas[v.Grantee] = Field(
         [], description="Accounts that may use it besides owners; `users` for all"
@@ -40,6 +41,12 @@ class WorkspaceEntry(Section):
     network: bool | None = Field(
         None,
         description="Let its commands reach any public address without asking; `sandbox_network` if unset",
+    )
+    setup: str | None = Field(None, description="A command that runs in the sandbox of each new task")
+    copy_files: v.Commas[Annotated[str, AfterValidator(checked_pattern)]] = Field(
+        [],
+        alias="copy",
+        description="Ignored files or folders that each new task gets; `*` stands for any text",
     )
 
 
@@ -89,7 +96,7 @@ class AgentEntry(Section):
         [], description="Accounts that may use it besides owners; `users` for all"
     )
     read: v.Commas[v.Folder] = Field([], description="Further files and folders that it may read")
-    hosts: _Hosts = Field([], description="Local or private hosts that it may reach, such as its model's")
+    hosts: _Hosts = Field([], description="Further hosts that it may reach, such as a local model's")
     state: v.Commas[v.Folder] | None = Field(
         None, description="Folders with its login, for owners' turns; any but the preset's are given whole"
     )
@@ -98,6 +105,9 @@ class AgentEntry(Section):
     )
     mode: str | None = Field(
         None, description="The mode that it starts in; the preset's, which asks, if unset"
+    )
+    always_ask: bool = Field(
+        False, description="Ask an owner before its commands and edits in the sandbox too"
     )
     unsandboxed: bool = Field(False, description="Run owners' turns even where no sandbox works")
 
@@ -116,6 +126,7 @@ class AgentEntry(Section):
             state=preset.state if self.state is None else self.state,
             masked=preset.masked if self.workspace_config is None else self.workspace_config,
             mode=self.mode or preset.mode,
+            always_ask=self.always_ask,
             unsandboxed=self.unsandboxed,
         )
 

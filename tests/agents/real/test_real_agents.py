@@ -17,10 +17,11 @@ from tests.fakes.telegram import FakeTelegram
 from tests.fakes.web import FakeWeb
 from tests.process import Sidegate
 from tests.rig import OWNER, USER
+from tests.stories.test_long_job import git
 
 AGENTS = os.environ.get("REAL_AGENTS")
 PATIENCE = 120
-FAULTS = "operator|Write again|Write to it|could not resume"
+FAULTS = "operator|Write again|Write to it|could not resume|went wrong"
 
 pytestmark = [pytest.mark.skipif(not AGENTS, reason="REAL_AGENTS is not set"), pytest.mark.timeout(900)]
 
@@ -95,6 +96,10 @@ def answer(request):
         return f"Result of {verb}: {results[-1][-300:]}"
     if verb == "run":
         return Say("Running it.", [shell(request, words)])
+    if verb == "write":
+        name = next((each for each in ("write", "Write") if each in tools), None)
+        path = {"filePath" if name == "write" else "file_path": words}
+        return Say(calls=[call(name, **path, content="made") if name else shell(request, f"touch {words}")])
     if verb == "ask":
         name = next(each for each in tools if each.endswith("ask_user_question"))
         asking = call(name, questions=[{"id": "q", "question": words}], timeout=1)
@@ -116,6 +121,7 @@ async def day(tmp_path, request):
             "env": variables(request.param, theirs),
             "allow": ["users"],
             "hosts": [theirs.url.split("/")[2]],
+            "always_ask": "unasked" not in request.node.name,
         }
         agents = {request.param: entry}
         async with Sidegate(tmp_path, ours, web, telegram, agents=json.dumps(agents)) as sidegate:
@@ -161,6 +167,25 @@ async def test_an_owners_session_is_steered_and_later_picked_up(day):
     listed = await day.say("/sessions", "own conversations")
     await day.after(day.telegram.press(OWNER, listed, ""), "Picked up")
     await day.say("do: recall", "Recalled marker4")
+
+
+async def test_a_user_works_unasked_and_only_a_refused_host_raises_a_card(day, tmp_path):
+    (shop := tmp_path / "shop").mkdir()
+    git(shop, "init", "-qb", "main")
+    git(shop, "commit", "-qm", "Begin", "--allow-empty")
+    await day.say("/workspace", "default")
+    day.person = OWNER
+    await day.say(f"/workspace add {shop}", "Added")
+    await day.say(f"/workspace grant shop telegram:{USER}", "may now use")
+    day.person = USER
+    await day.say("/workspace shop", "is now shop")
+    await day.say(f"/agent {day.name}", "New conversation")
+    await day.say("do: write marker1.txt", "Result of write")
+    await day.say("do: run git add . && git commit -qm marker2 && touch /tmp/x && ls /tmp/x", "Result of run")
+    assert "marker2" in git(shop, "log", "--oneline", "--", "marker1.txt")
+    assert [each.text for each in day.telegram.seen if re.search("Approval #|refused", each.text)] == []
+    card = await day.say("do: run git ls-remote http://packages.example/x", "packages.example", to=OWNER)
+    assert "Allow for this workspace" in card.buttons
 
 
 def plant(name, workspace):

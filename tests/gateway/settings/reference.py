@@ -45,7 +45,7 @@ def page():
         lines.append(_row(name, field))
     for table, entry in ENTRIES.items():
         lines += ["", f"## `[{table}.NAME]`", "", _HEAD]
-        lines += [_row(name, field) for name, field in entry.model_fields.items()]
+        lines += [_row(field.alias or name, field) for name, field in entry.model_fields.items()]
     return PAGE.read_text(encoding="utf-8").partition(_MARK)[0] + _MARK + "\n".join(lines) + "\n"
 
 

@@ -1,0 +1,62 @@
+"""What an outside agent gets in its sandbox with no approval, which is what the built-in one gets."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from core.agents.acp.programs import AgentProgram
+from core.agents.acp.wire import ToolCall
+from core.host.policy import Mount, Network
+from core.host.sandbox import model_hosts
+from core.workspace.protocols import Workspace
+from core.workspace.workspaces import Binding, Workspaces
+
+_LIKE = {
+    "execute": "bash",
+    "delete": "bash",
+    "move": "bash",
+    "edit": "edit",
+    "read": "read",
+    "search": "grep",
+    "fetch": "web_fetch",
+}
+"""A call of each kind needs the right to this tool of Sidegate's."""
+_SHARED = Path("/sandbox/shared")
+CACHES = {
+    "PIP_CACHE_DIR": f"{_SHARED}/.cache/pip",
+    "UV_CACHE_DIR": f"{_SHARED}/.cache/uv",
+    "npm_config_cache": f"{_SHARED}/.npm",
+    "GOMODCACHE": f"{_SHARED}/go/pkg/mod",
+    "GOCACHE": f"{_SHARED}/.cache/go-build",
+}
+
+
+def needs_no_approval(call: ToolCall, tools: Collection[str] | None) -> bool:
+    """The sandbox bounds these whatever they do. It doesn't bound an MCP server, or a change of mode."""
+    given = call.raw_input if isinstance(call.raw_input, dict) else {}
+    if call.kind not in _LIKE or "server" in given:
+        return False
+    if call.kind == "execute" and given and "command" not in given:
+        return False
+    return tools is None or _LIKE[call.kind] in tools
+
+
+async def network_of(program: AgentProgram, workspace: Workspace, *, owner: bool) -> Network:
+    """Its model's hosts come on top of the workspace's. A private one counts only if it is listed."""
+    hosts = [*program.model_hosts, *model_hosts.in_variables(dict(program.env))]
+    if owner and program.state:
+        settings, logins = (
+            [folder / name for folder in program.state for name in names]
+            for names in (program.configuration, program.login)
+        )
+        hosts += await workspace.call(model_hosts.in_files, settings, logins)
+    usual = workspace.network
+    return replace(usual, hosts=[*usual.hosts, *program.hosts], public_hosts=[*usual.public_hosts, *hosts])
+
+
+def shared_caches(workspaces: Workspaces, binding: Binding) -> list[Mount]:
+    """In a task it uses the caches that `setup` has filled, which are in the home of the same people and rank."""
+    if not (binding.program and binding.origin):
+        return []
+    home = workspaces.policy(replace(binding, program="")).home
+    return [Mount(f"{home}/home", _SHARED, writable=True)]

@@ -1,0 +1,22 @@
+"""A model that makes the call that it is told to, and what these tests look at."""
+
+import json
+
+from tests.fakes.model import Say, call
+
+
+def doing(request):
+    if request.messages[-1]["role"] == "tool":
+        return f"Result: {request.last}"
+    if "do:" not in request.last:
+        return f"echo: {request.last}"
+    (name, arguments), _ = json.JSONDecoder().raw_decode(request.last.partition("do:")[2])
+    return Say(calls=[call(name, **arguments)])
+
+
+def told(rig):
+    return "\n".join(str(each["content"]) for each in rig.model.requests[-1].messages[1:])
+
+
+def folder_of(rig, task):
+    return rig.data / "workspaces/tasks" / task.name
