@@ -94,8 +94,11 @@ class WorkspaceGrantTable(Table[WorkspaceGrant]):
     name = "workspace_grants"
     record = WorkspaceGrant
 
-    def of(self, account: str) -> list[str]:
-        return [each.workspace for each in self._all("account = ?", account)]
+    def of(self, *grantees: str) -> list[str]:
+        return [each.workspace for each in self._all(f"account IN ({slots(grantees)})", *grantees)]
+
+    def holders(self, workspace: str) -> list[str]:
+        return [each.account for each in self._all("workspace = ? ORDER BY account", workspace)]
 
     def take_back(self, workspace: str, account: str) -> None:
         self._delete("workspace = ? AND account = ?", workspace, account)

@@ -66,7 +66,7 @@ def shell_tools(engine: Engine, *, sandboxed: bool) -> list[Tool]:
             read_only=True,
             timeout=None,
         ),
-        tool("job_kill", "Stop a background job.", _Job, shell.kill, repeatable=True),
+        tool("job_kill", "Stop a background job.", _Job, shell.kill, repeatable=True, changes_files=False),
     ]
 
 

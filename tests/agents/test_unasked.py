@@ -23,10 +23,10 @@ FETCH = "python3 -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1
 async def test_a_user_needs_no_approval_for_what_their_tools_allow(rig):
     await begin(rig, always_ask=False, allow=["users"])
     await rig.ask("/agent coder", USER)
-    assert "ran: 42" in screen(await rig.ask("run echo $((6 * 7))", USER))
-    assert "allowed: True" in screen(await rig.ask("edit a.txt", USER))
+    assert "ran: 42" in screen(await rig.ask("do: run echo $((6 * 7))", USER))
+    assert "allowed: True" in screen(await rig.ask("do: edit a.txt", USER))
     await rig.start(user_tools=["read", "edit"])
-    await rig.ask("run git log", USER)
+    await rig.ask("do: run git log", USER)
     await rig.pass_time(30)
     card = await shown(rig, "Approval #")
     assert "run this command in the sandbox" in card.text and "network" not in card.text
@@ -34,7 +34,7 @@ async def test_a_user_needs_no_approval_for_what_their_tools_allow(rig):
 
 async def test_with_no_sandbox_every_command_is_asked_about(rig):
     await begin(rig, always_ask=False, unsandboxed=True, settings={"sandbox": False})
-    assert "with no sandbox" in screen(await rig.ask("run true"))
+    assert "with no sandbox" in screen(await rig.ask("do: run true"))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ async def test_it_reaches_its_model_and_any_other_host_is_asked_about(rig):
     rig.gateway.assembly.base.workspaces.on_start.append(
         lambda _, command, __: networks.append(command.network)
     )
-    await rig.ask(f"run {FETCH} http://packages.example/")
+    await rig.ask(f"do: run {FETCH} http://packages.example/")
     card = await shown(rig, "packages.example:80")
     assert [(each.public, each.public_hosts) for each in networks] == [(False, ["model.example:443"])]
     assert "Allow for this workspace" in card.buttons
@@ -76,7 +76,7 @@ def test_its_models_hosts_are_found_in_its_variables_settings_and_login(tmp_path
 @sandboxed
 async def test_a_turn_that_waits_for_an_approval_says_so_until_it_is_given(rig):
     await begin(rig)
-    card = await rig.reply("run until test -e go; do sleep 0.05; done")
+    card = await rig.reply("do: run until test -e go; do sleep 0.05; done")
     await elapse(rig, 6)
     progress = await shown(rig, "Waiting for approval #1")
     assert "Working" not in progress.text
@@ -97,5 +97,7 @@ async def test_in_a_task_it_has_the_caches_that_the_setup_filled_for_its_rank(ri
     )
     await rig.ask("/agent coder", OWNER, group := rig.chat.group())
     for person in (USER, OWNER):
-        shown = screen(await rig.ask("/task in:shop run cat $npm_config_cache/kept; echo .", person, group))
+        shown = screen(
+            await rig.ask("/task in:shop do: run cat $npm_config_cache/kept; echo .", person, group)
+        )
         assert "ran: x." in shown

@@ -15,6 +15,7 @@ from core.agents.acp.wire import Json
 from core.host.belongings import Circumstances
 from core.host.errors import ProgramMissing
 from core.host.policy import Command
+from core.host.sandbox import seeds
 from core.store.agents import AgentOption
 from core.support.clock import Clock, Moment
 from core.support.errors import ToolError
@@ -188,8 +189,11 @@ class AgentProcess:
             ):
                 raise AgentError("no_sandbox", problem)
             self.sandboxed = not problem
-            if self.sandboxed and launch.binding.origin:
-                program = replace(program, env={**unasked.CACHES, **program.env})
+            if self.sandboxed:
+                caches = unasked.CACHES if launch.binding.origin else {}
+                program = replace(program, env={**caches, **program.env, **program.sandbox_env})
+            if self.sandboxed and program.home_files:
+                await workspace.call(seeds.write, dict(program.home_files))
             command = Command(
                 program.command,
                 where="bare" if problem else "sandbox",

@@ -11,7 +11,7 @@ from core.host.policy import Program
 from core.host.sandbox.programs import find_program
 
 TOOL_SERVER = "sidegate"
-SERVED_TOOLS = ("ask_user_question", "send_file", "schedule")
+_ASKING = dict.fromkeys(("bash", "edit", "webfetch"), "ask")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,6 +42,10 @@ class AgentProgram:
     wary_meta: Mapping[str, Any] = field(default_factory=dict)
     masked: Sequence[str] | None = None
     package: str = ""
+    sandbox_env: Mapping[str, str] = field(default_factory=dict)
+    """In the sandbox these replace the preset's variables, where the operator has not."""
+    home_files: Mapping[str, str] = field(default_factory=dict)
+    """Its home in the sandbox begins with these."""
     sandbox_note: str = ""
     """It is told this at the start of a session in the sandbox."""
 
@@ -121,9 +125,12 @@ PRESETS = {
         args=["acp"],
         env={
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
-            "OPENCODE_PERMISSION": json.dumps(dict.fromkeys(("bash", "edit", "webfetch"), "ask")),
+            "OPENCODE_PERMISSION": json.dumps(_ASKING),
         },
         model_hosts=["opencode.ai", "models.dev"],
+        sandbox_env={"OPENCODE_PERMISSION": json.dumps(_ASKING | {"external_directory": "allow"})},
+        # It would fetch its plugin kit into each new home, and so raise a card that no work has caused.
+        home_files={".config/opencode/.npmrc": "offline=true\n"},
         asks=True,
         state=[Path("~/.local/share/opencode"), Path("~/.config/opencode")],
         configuration=[

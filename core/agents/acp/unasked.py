@@ -55,7 +55,7 @@ async def network_of(program: AgentProgram, workspace: Workspace, *, owner: bool
 
 
 def shared_caches(workspaces: Workspaces, binding: Binding) -> list[Mount]:
-    """In a task it uses the caches that `setup` has filled, which are in the home of the same people and rank."""
+    """In a task it uses the caches that `setup` has filled, in the home of the same people and rank."""
     if not (binding.program and binding.origin):
         return []
     home = workspaces.policy(replace(binding, program="")).home

@@ -102,9 +102,10 @@ class Status:
     def revoke_approval(self, request: ChatRequest, number: int) -> None:
         if not request.actor.owner:
             raise Refusal("refusal.owners_only")
-        if not request.tx.standing_approvals.find(number):
+        if not (standing := request.tx.standing_approvals.find(number)):
             raise Refusal("refusal.stale")
         request.tx.standing_approvals.remove(number)
+        request.tx.audit.note(request.actor, "approval_revoked", f"#{standing.conversation}", standing.need)
         request.tell("status.revoked")
 
     @OnButton("unallow", int)
@@ -113,6 +114,9 @@ class Status:
         if not (allowed and _may_revoke(request, allowed)):
             raise Refusal("refusal.stale")
         request.tx.allowed_hosts.remove(number)
+        subject = f"#{allowed.conversation}" if allowed.conversation else f"schedule {allowed.schedule}"
+        whose = allowed.account if request.place.private else ""
+        request.tx.audit.note(request.actor, "host_revoked", subject, allowed.host, private_to=whose)
         request.tell("hosts.revoked")
 
 

@@ -77,7 +77,7 @@ class WorkspaceAdding:
         for name, known in self.policy.workspaces.folders(request.tx).items():
             if known == folder:
                 raise Refusal("workspace.known", name=name)
-        self._store(request, self._unused_name(request.tx, folder.name), folder)
+        self._store(request, self._unused_name(request.tx, folder.name), folder, str(folder))
 
     def remove(self, request: ChatRequest, typed: str) -> None:
         """Its files stay, since they may be the only copy of someone's work."""
@@ -87,6 +87,7 @@ class WorkspaceAdding:
         request.tx.workspace_grants.forget_workspace(name)
         request.tx.workspace_setups.remove(name)
         self.policy.workspaces.note_added(request.tx)
+        request.tx.audit.note(request.actor, "workspace_removed", name)
         request.tell("workspace.removed", name=name)
 
     @on_due(CLONE)
@@ -112,11 +113,12 @@ class WorkspaceAdding:
         if cause:
             request.tell("workspace.not_cloned", cause=cause)
         else:
-            self._store(request, cloning.name, folder)
+            self._store(request, cloning.name, folder, _CREDENTIALS.sub("", cloning.url))
         if request.message and _CREDENTIALS.search(cloning.url):
             request.tell("workspace.delete_credentials")
 
-    def _store(self, request: ChatRequest, name: str, folder: Path) -> None:
+    def _store(self, request: ChatRequest, name: str, folder: Path, source: str) -> None:
+        request.tx.audit.note(request.actor, "workspace_added", name, source)
         request.tx.added_workspaces.add(AddedWorkspace(name, str(folder)))
         request.tx.workspace_grants.forget_workspace(name)  # The settings may once have had that name.
         request.tx.workspace_setups.remove(name)

@@ -38,7 +38,7 @@ class SetupOptions:
             if (listed := self.settings.workspaces.get(stored.workspace)) and listed.setup:
                 raise Refusal("ready.in_settings", option="setup")
             changed = replace(stored, setup="" if word(command) == "off" else command)
-            request.tx.workspace_setups.add(changed, replace=True)
+            _change(request, changed, "setup", changed.setup)
         self._show(request, stored.workspace)
 
     def copy(self, request: ChatRequest, typed: str) -> None:
@@ -51,7 +51,7 @@ class SetupOptions:
             except ValueError:
                 raise Refusal("ready.bad_copy") from None
             changed = replace(stored, copy=() if word(names) == "off" else patterns)
-            request.tx.workspace_setups.add(changed, replace=True)
+            _change(request, changed, "copy", shlex.join(changed.copy))
         self._show(request, stored.workspace)
 
     def _stored(self, request: ChatRequest) -> WorkspaceSetup:
@@ -71,6 +71,11 @@ class SetupOptions:
             else request.text("ready.no_setup"),
         )
         request.post("\n\n".join(paragraphs), personal=True)
+
+
+def _change(request: ChatRequest, changed: WorkspaceSetup, option: str, value: str) -> None:
+    request.tx.workspace_setups.add(changed, replace=True)
+    request.tx.audit.note(request.actor, "setting_changed", f"workspaces.{changed.workspace}.{option}", value)
 
 
 def _unwrapped(typed: str) -> str:

@@ -121,6 +121,7 @@ class AgentEntry(Section):
             command=self.command or preset.command,
             args=preset.args if self.args is None else self.args,
             env={**preset.env, **{key: value.get_secret_value() for key, value in self.env.items()}},
+            sandbox_env={key: value for key, value in preset.sandbox_env.items() if key not in self.env},
             read=self.read,
             hosts=self.hosts,
             state=preset.state if self.state is None else self.state,

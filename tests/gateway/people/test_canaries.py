@@ -73,6 +73,8 @@ ROUTES = [
     ("q:1:0:type", "", ""),
     ("/answer 1 yes", "", ""),
     (do("recall", query="sum up"), "words", ""),
+    *((each, "", "") for each in ("/workspace setup", "/workspace copy", "/task in:project from:main look")),
+    *((do("tasks", action=each, id=1), "", "") for each in ("list", "read")),
     ("what was in the file?", "words file answer", ""),
     *((each, "", "") for each in ("/task go on", "/retry", "/undo", "restore:1:1:1", "/compact", "halt:1:1")),
     *((each, "", "") for each in ("overview-stop:1", "/stop", "close:2", "/close", "/pure-chat off")),

@@ -15,7 +15,7 @@ def doing(request):
 
 
 def told(rig):
-    return "\n".join(str(each["content"]) for each in rig.model.requests[-1].messages[1:])
+    return rig.model.requests[-1].text
 
 
 def folder_of(rig, task):

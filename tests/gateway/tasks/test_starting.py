@@ -39,7 +39,7 @@ async def begun(rig, group, typed="/task fix it", person=OWNER):
 async def test_it_starts_from_the_remotes_default_branch_and_both_are_told(rig, group, remote):
     shown, task, text = await begun(rig, group)
     assert (text, task.base, task.upstream) == ("fresh", "main", "")
-    assert all(each in shown for each in ("in shop", "origin/main, just fetched", task.branch))
+    assert all(each in shown for each in ("in **shop**", "origin/main, just fetched", task.branch))
     brief = told(rig)
     assert all(each in brief for each in ("repository shop", "merged into main", "commit", "/tmp", "card"))
 
@@ -83,7 +83,7 @@ async def test_a_person_names_the_workspace_and_the_branch(rig, group, remote, o
     ("options", "cause"),
     [
         ("from:nowhere", "no branch nowhere"),
-        ("from:main~1", "no branch main~1"),
+        ("from:main~1", "no branch main"),
         ("from:--all", "no branch --all"),
         ("on:#4", "No forge"),
         ("from:a on:b", "only one"),
@@ -114,9 +114,12 @@ async def test_a_clone_takes_options_and_its_schedule_sees_todays_code(rig, shop
         do("schedule", action="add", cron="0 3 * * *", prompt=do("bash", command="cat a.txt; echo $MODE"))
     )
     commit(shop, "today")
-    await rig.pass_time(86_400)
-    assert "todaystrict" in rig.chat.seen[-1].text and git(clone, "status", "--porcelain") == ""
+    await rig.pass_time(19 * 3600)
+    await rig.chat.shown(rig.chat.dm(OWNER), "todaystrict")
+    await rig.settle()
+    assert git(clone, "status", "--porcelain") == ""
     (clone / "a.txt").write_text("unsaved")
     commit(shop, "tomorrow")
     await rig.pass_time(86_400)
-    assert "unsavedstrict" in rig.chat.seen[-1].text and "may be old" in told(rig)
+    await rig.chat.shown(rig.chat.dm(OWNER), "unsavedstrict")
+    assert "may be old" in told(rig)
