@@ -41,7 +41,7 @@ async def save(folder: Workspace, repository: Path, author: Author) -> None:
         identity = [word for each in identity_of(author).items() for word in ("-c", "=".join(each))]
         named = join(["git", *identity, *_COMMIT])
         known = f"if git var GIT_AUTHOR_IDENT >/dev/null; then {join(['git', *_COMMIT])}; else {named}; fi"
-        command = Command(f"git add --all && {known if author.operator else named}", where="bare")
+        command = Command(f"git add --all && {known if author.signs_as_operator else named}", where="bare")
     else:
         command = Command(f"git add --all && {join(['git', *_COMMIT])}", network=folder.network)
     process = await folder.start("save", command)

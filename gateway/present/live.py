@@ -131,6 +131,8 @@ class LiveTurn:
         """The redraw is never put off, or a run of quick steps would show nothing."""
         if self.look.style.progress != "none" and "change" not in self._alarms:
             rest = self._drawn_at + self.look.style.redraw_seconds - self._clock.now()
+            if not self.has_progress:
+                rest = max(rest, self.look.style.first_seconds - self.seconds)
             self._plan("change", max(_PROGRESS_AFTER, rest), self._show_progress)
 
     def rest(self) -> None:

@@ -47,8 +47,8 @@ class Stop:
             request.say("notice.stopped")
         if dropped:
             request.say("stop.dropped", count=dropped)
-        if not (stopped or research or cut or ran):
-            request.tell("refusal.outranked" if outranked else "stop.nothing")
+        if not (stopped or research or cut or ran or dropped):
+            raise Refusal("refusal.outranked" if outranked else "stop.nothing")
 
     @OnButton("halt", int, int, throttled=False)
     def button(self, request: ChatRequest, number: int, turn: int) -> None:

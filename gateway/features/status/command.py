@@ -57,7 +57,7 @@ class Status:
             queued=tx.inputs.waiting(conversation.id),
             model=model.name,
             mode=request.text(mode, tools=tools),
-            workspace=rights.workspace.name,
+            workspace=conversation.workspace or request.plain("card.default_workspace"),
             context=_context(request, conversation.context, model.window),
             input=f"{usage.input:,}",
             cached=f"{usage.cached / max(usage.input, 1):.0%}",
@@ -143,7 +143,7 @@ def _own_models_summary(
         state=state,
         queued=request.tx.inputs.waiting(conversation.id),
         name=" · ".join(filter(None, (rights.agent, now.get("model"), now.get("mode")))),
-        workspace=rights.workspace.name,
+        workspace=conversation.workspace or request.plain("card.default_workspace"),
         questions=len(request.tx.questions.open_in(conversation.id)),
     )
 

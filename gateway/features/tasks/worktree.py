@@ -11,7 +11,6 @@ from core.git import starts, worktrees
 from core.git.remotes import Remotes
 from core.git.starts import Start
 from core.host.errors import GitError
-from core.host.policy import Author
 from core.host.repositories.starts import branch_commit
 from core.host.repositories.tasks import TaskState, commit_at, create, exists
 from core.store.places import NOTHING
@@ -163,7 +162,9 @@ class TaskWorktrees:
             if not work.discard:
                 is_operator = binding.owner and self.engine.workspaces.is_operator(binding.account)
                 await worktrees.save(
-                    workspace, repository, Author(binding.account, binding.name, is_operator)
+                    workspace,
+                    repository,
+                    self.engine.workspaces.author(binding.account, binding.name, is_operator),
                 )
             branch = await worktrees.keep_commits(workspace, repository, branch)
             for hook in self.before_removal:
