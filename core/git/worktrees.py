@@ -16,6 +16,11 @@ _SECONDS = 600
 _COMMIT = ("commit", "--quiet", "--allow-empty", "--message", "chore: save the work of a closed task")
 
 
+async def create(folder: Workspace, repository: Path, branch: str, start: str) -> None:
+    """A branch that is not there yet begins at the commit `start`."""
+    await folder.call(tasks.create, repository, branch, start)
+
+
 async def copy(folder: Workspace, repository: Workspace, pattern: str) -> None:
     """Copies ignored files to the task. Any other would be committed and pushed, whatever it holds."""
     if not (files := await repository.call(copies.take, pattern)):

@@ -97,6 +97,9 @@ class WorkspaceGrantTable(Table[WorkspaceGrant]):
     def of(self, *grantees: str) -> list[str]:
         return [each.workspace for each in self._all(f"account IN ({slots(grantees)})", *grantees)]
 
+    def every(self) -> list[WorkspaceGrant]:
+        return self._all("true ORDER BY workspace, account")
+
     def holders(self, workspace: str) -> list[str]:
         return [each.account for each in self._all("workspace = ? ORDER BY account", workspace)]
 

@@ -21,6 +21,7 @@ from core.agents.acp.programs import AgentProgram
 from core.agents.acp.prompting import GaveWay, PromptRun
 from core.agents.acp.tool_server import ToolServer
 from core.agents.acp.wire import Json, ListedSession
+from core.agents.builtin import notes
 from core.agents.builtin.profile import Profiles
 from core.engine.agent import TurnFailed, TurnHandle
 from core.engine.ports import Notice
@@ -189,11 +190,16 @@ class AcpAgent:
         if command := prompts.own_command(told, commands):
             alone = sum(entry.event.kind == "told" for entry in entries) == 1
             return [{"type": "text", "text": command}], entries[-1].position if alone else session.heard
+        new = not (known and session.heard)
+        if await notes.tell_outside_agent(turn, state, new=new):
+            entries = await turn.log.read(
+                lambda tx: tx.log.latest(number, session.heard, prompts.MOST_ENTRIES)
+            )
         note = _SANDBOX_NOTE + process.launch.program.sandbox_note if process.sandboxed else ""
         if process.launch.wary and (process.launch.program.wary_meta or process.launch.program.wary_env):
             note = f"{note} {_WARY_NOTE}".strip()
         allowed = await turn.log.read(partial(self._allowed, entries, process.launch.name))
-        messages = prompts.catch_up(allowed, turn.timezone, new=not (known and session.heard), note=note)
+        messages = prompts.catch_up(allowed, turn.timezone, new=new, note=note)
         if news is not None:
             messages.append(prompts.cut_off(told, await turn.log.history(state), news))
         images = bool(process.capabilities.prompt_capabilities.get("image"))

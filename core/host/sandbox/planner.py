@@ -112,7 +112,7 @@ class Planner:
         mounts |= {path: ["--tmpfs"] for path in hidden}
         locked = enumerate(sorted(unseen.locked) if unseen else ())
         mounts |= {LOCKED / str(number): ["--symlink", str(path)] for number, path in locked}
-        options = self._options(policy, view, {"gitconfig": b"", "gitignore": b""}, mounts)
+        options = self._options(policy, view, {"gitconfig": b"", "gitignore": b""}, mounts, whole=False)
         options += [word for path in hidden for word in ("--remount-ro", str(path))]
         return Plan(options, pinned, {"LANG": "C.UTF-8", "PATH": path_variable})
 
@@ -125,7 +125,12 @@ class Planner:
         return _built_view(writable, shown, hidden, tuple(policy.read), tools, version)
 
     def _options(
-        self, policy: Policy, view: SandboxView, files: Mapping[str, bytes], own: Mapping[Path, list[str]]
+        self,
+        policy: Policy,
+        view: SandboxView,
+        files: Mapping[str, bytes],
+        own: Mapping[Path, list[str]],
+        whole: bool = True,
     ) -> list[str]:
         mounts = dict(own)
         if home := self.home(policy):
@@ -136,7 +141,9 @@ class Planner:
                 raise ToolError(f"{mount.target} is a link, but Sidegate needs that name. Remove the link.")
             option = "--bind" if mount.writable else "--ro-bind"
             mounts[mount.target] = [option, str(under(self._state, mount.source))]
-        staged = etc.staged_etc(self._own / "etc", {"passwd": etc.passwd_with_home(HOME), **files})
+        staged = etc.staged_etc(
+            self._own / "etc", {"passwd": etc.passwd_with_home(HOME), **files}, whole=whole
+        )
         return view.arguments(lasting, staged, mounts)
 
     def _current_toolchains(self, changeable: _Paths) -> Toolchains:

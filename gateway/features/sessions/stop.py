@@ -48,7 +48,10 @@ class Stop:
         if dropped:
             request.say("stop.dropped", count=dropped)
         if not (stopped or research or cut or ran or dropped):
-            raise Refusal("refusal.outranked" if outranked else "stop.nothing")
+            key = "refusal.outranked" if outranked else "stop.nothing"
+            if not conversation.session:  # A refusal would take back the ending of an idle agent's process.
+                raise Refusal(key)
+            request.tell(key)
 
     @OnButton("halt", int, int, throttled=False)
     def button(self, request: ChatRequest, number: int, turn: int) -> None:

@@ -115,8 +115,14 @@ class Status:
             raise Refusal("refusal.stale")
         request.tx.allowed_hosts.remove(number)
         subject = f"#{allowed.conversation}" if allowed.conversation else f"schedule {allowed.schedule}"
-        whose = allowed.account if request.place.private else ""
-        request.tx.audit.note(request.actor, "host_revoked", subject, allowed.host, private_to=whose)
+        main = request.tx.conversations.find(allowed.conversation)
+        whose, place = (
+            allowed.account if request.place.private else "",
+            main.place if main else request.place.key,
+        )
+        request.tx.audit.note(
+            request.actor, "host_revoked", subject, allowed.host, private_to=whose, place=place
+        )
         request.tell("hosts.revoked")
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from core.git.remotes import Remotes
 from core.git.starts import Start
 from core.host.errors import GitError
 from core.host.repositories.starts import branch_commit
-from core.host.repositories.tasks import TaskState, commit_at, create, exists
+from core.host.repositories.tasks import TaskState, commit_at, exists
 from core.store.places import NOTHING
 from core.store.tasks import Task
 from core.store.transaction import Tx
@@ -121,7 +122,7 @@ class TaskWorktrees:
             if work.key or not await repository.call(branch_commit, task.branch):
                 start = await self._start(task, work, repository)
             folder = self._own(self.policy.workspaces.worktree(task))
-            await folder.call(create, repository.path, task.branch, start.commit if start else "")
+            await worktrees.create(folder, repository.path, task.branch, start.commit if start else "")
             for hook in self.after_creation:
                 await hook(task, work)
         elif work.wanted.ref:
@@ -173,19 +174,20 @@ class TaskWorktrees:
         await self.engine.workspaces.erase(folder)
         for hook in self.after_removal:
             await hook(task, work)
-        return partial(self._removed, replace(task, branch=branch), work)
+        has_branch = False
+        with suppress(GitError):  # A hook deletes a branch that is merged, and the repository may be gone.
+            has_branch = task.has_worktree and bool(await self._own(repository).call(branch_commit, branch))
+        return partial(self._removed, replace(task, branch=branch), work, has_branch)
 
-    def _removed(self, task: Task, work: WorktreeWork, tx: Tx) -> None:
+    def _removed(self, task: Task, work: WorktreeWork, has_branch: bool, tx: Tx) -> None:
         if not (conversations := tx.conversations.of_task(task.id)):
-            if task.has_worktree:
+            if has_branch:
                 self._report(tx, work, "task.thread_gone", branch=task.branch)
             tx.tasks.remove(task.id)
             return tx.scrub()
         tx.tasks.change(task.id, state="closed", branch=task.branch, has_worktree=False)
         for hear in self.heard[task_states.on_task_close]:
             hear(tx, tx.tasks[task.id])
-        card = tx.task_cards.find(task.id)
-        has_branch = task.has_worktree and not (card and card.deleted)
         self._report(tx, work, "task.closed_on_branch" if has_branch else "task.closed", branch=task.branch)
         known = tx.places[conversations[0].place]
         if known.task_thread and known.conversation in [each.id for each in conversations]:

@@ -15,6 +15,7 @@ from core.git.trees import remove_tree
 from core.host.errors import GitError
 from core.host.git_layout import real_path
 from core.store.database import Store
+from core.store.notes import about_workspace
 from core.store.tasks import AddedWorkspace
 from core.store.transaction import Tx
 from core.support.secrets import MASK
@@ -86,6 +87,7 @@ class WorkspaceAdding:
         request.tx.added_workspaces.remove(name)
         request.tx.workspace_grants.forget_workspace(name)
         request.tx.workspace_setups.remove(name)
+        request.tx.notes.forget(about_workspace(name))
         self.policy.workspaces.note_added(request.tx)
         request.tx.audit.note(request.actor, "workspace_removed", name)
         request.tell("workspace.removed", name=name)
@@ -122,6 +124,7 @@ class WorkspaceAdding:
         request.tx.added_workspaces.add(AddedWorkspace(name, str(folder)))
         request.tx.workspace_grants.forget_workspace(name)  # The settings may once have had that name.
         request.tx.workspace_setups.remove(name)
+        request.tx.notes.forget(about_workspace(name))
         self.policy.workspaces.note_added(request.tx)
         button = Button(f"workspace:{tag_of(name)}", request.plain("button.use_here"))
         request.post(request.text("workspace.added", name=name), buttons=((button,),))

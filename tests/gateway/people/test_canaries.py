@@ -69,6 +69,8 @@ ROUTES = [
         (each, "", "")
         for each in (f"raise_cap:{TAG}", f"adopt:1:{TAG}:take", "unallow:1", "forget:1", "rerun:1:1")
     ),
+    *((each, "", "") for each in ("unrestore:1:1:1", "bringback:1", f"signin:{TAG}")),
+    *((each, "", "") for each in ("host_card:decline:1:1", "host_revoke:1", "unpublish:1")),
     ("unnote:1", "note", ""),
     ("q:1:0:type", "", ""),
     ("/answer 1 yes", "", ""),
