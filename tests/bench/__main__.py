@@ -27,6 +27,7 @@ from tests.bench import (
 from tests.bench.chart import chart
 from tests.bench.contenders import PEERS, program
 from tests.bench.report import Report
+from tests.bench.sizes import TINY
 
 USUAL = {
     "start": compared.start,
@@ -76,7 +77,7 @@ def main():
         page.write_text(_FIGURES.sub(lambda _: f"\n{tables}\n\n", page.read_text("utf-8")), "utf-8")
     if arguments.chart:
         arguments.chart.write_text(chart(report, compared.CHARTED), encoding="utf-8")
-    return bool(report.missed())
+    return not TINY and bool(report.missed())
 
 
 def _measure(name, report):

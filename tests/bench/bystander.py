@@ -13,6 +13,7 @@ from tests.bench import samples
 from tests.bench.contenders import OWNER, sidegate
 from tests.bench.report import Row
 from tests.bench.rig import rigs
+from tests.bench.sizes import sized
 from tests.fakes.model import Say, call
 
 BYSTANDERS = 60
@@ -121,7 +122,7 @@ def _many_files(workspace):
     (first := workspace / "0").mkdir()
     for number in range(100):
         (first / f"{number}.txt").write_text("A line of text\n" * 100)
-    for number in range(1, 1000):
+    for number in range(1, sized(1000, 5)):
         (folder := workspace / str(number)).mkdir()
         for file in first.iterdir():
             os.link(file, folder / file.name)

@@ -11,6 +11,7 @@ from statistics import median
 from tests.bench import samples
 from tests.bench.report import Row
 from tests.bench.rig import rigs
+from tests.bench.sizes import sized
 from tests.fakes.model import Say, call
 from tests.hosts import children_of, until
 from tests.rig import OWNER
@@ -60,7 +61,7 @@ async def dependencies(report):
         (folder / ".gitignore").write_text("node_modules\n")
         await rig.start()
         without = await _step_cpu(rig)
-        for number in range(20_000):
+        for number in range(sized(20_000, 200)):
             (folder / f"node_modules/{number // 20}/{number}").mkdir(parents=True)
         title = "A step's CPU with 20,000 folders in `node_modules` ÷ without"
         report.own(Row(title, "×", at_most=1.2), await _step_cpu(rig) / without)
@@ -68,7 +69,7 @@ async def dependencies(report):
 
 async def _step_cpu(rig):
     spent = []
-    for _ in range(4):
+    for _ in range(sized(4, 2)):
         before, step = _cpu(), call("bash", command="true", description="Nothing")
         turn = await rig.ask(steps=[Say(calls=[dict(step)]) for _ in range(8)])
         assert "[exit code 0]" in turn.requests[-1].last

@@ -9,6 +9,7 @@ from tests.bench.contenders import PEERS
 from tests.bench.report import Row
 from tests.bench.rig import rigs
 from tests.bench.seeding import seed
+from tests.bench.sizes import sized
 
 START = Row("Start to first answer", "s", times_floor=0.45)
 IDLE = Row("Idle memory", "MB", times_floor=0.5)
@@ -23,9 +24,10 @@ DISCORD_CPU = Row("Discord: CPU a turn, 200 chats at once", "ms")
 BURST_END = Row("200 chats at once: last answer", "s")
 CHARTED = [LATENCY, LATENCY_200, BURST_CPU, START, IDLE, REQUEST]
 
-_STARTS = 3
-_TIMED_TURNS = 25
-_BURSTS = 3
+_STARTS = sized(3, 1)
+_TIMED_TURNS = sized(25, 2)
+_BURSTS = sized(3, 1)
+_AGE = sized(200, 5)
 _ROUND = 1.4
 """A chat's turns are so many seconds apart, so that keeping to a platform's rate isn't counted as latency."""
 
@@ -50,7 +52,8 @@ async def latency(report):
         samples.furnish(furnished.workspace())
         furnished.reply = lambda turn, request: samples.markdown(1700) + turn.answer
         await asyncio.gather(
-            *(rig.start() for rig in (*fresh, *on_discord, furnished)), *(_age(rig, 200) for rig in old)
+            *(rig.start() for rig in (*fresh, *on_discord, furnished)),
+            *(_age(rig, _AGE) for rig in old),
         )
         rows = dict.fromkeys(fresh, LATENCY) | dict.fromkeys(old, LATENCY_200)
         rows |= dict.fromkeys(on_discord, DISCORD_LATENCY) | {furnished: MARKDOWN}
@@ -87,7 +90,7 @@ async def crowd_in(rig, people):
 
 
 async def _burst(report, names, platform, cpu_row, end_row):
-    async with rigs(names, platform, users=200 * _BURSTS) as contenders:
+    async with rigs(names, platform, users=sized(200, 10) * _BURSTS) as contenders:
         for rig in contenders:
             await rig.start()
         for index in range(_BURSTS):

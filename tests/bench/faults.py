@@ -7,6 +7,7 @@ from time import perf_counter
 
 from tests.bench.report import Row
 from tests.bench.rig import rigs
+from tests.bench.sizes import sized
 
 _PLATFORMS = ("Telegram", "Discord")
 
@@ -20,7 +21,7 @@ async def on_both_platforms(report):
 
 
 async def flood(report, platform):
-    async with rigs(["Sidegate"], platform, users=200) as (rig,):
+    async with rigs(["Sidegate"], platform, users=sized(200, 10)) as (rig,):
         await rig.start()
         await asyncio.sleep(1)
         rig.platform.flood_control = rig.platform.rate_limits = True  # each fake's name for its limits
@@ -33,7 +34,7 @@ async def outage(report, platform):
     async with rigs(["Sidegate"], platform, users=20) as (rig,):
         turns = await _waiting_turns(rig, thinking=1)
         rig.platform.down = True
-        await asyncio.sleep(10)
+        await asyncio.sleep(sized(10, 2))
         rig.platform.down = False
         await _tally(report, rig, turns, "After 10 s of 502s, 20 answers due", platform, perf_counter())
 

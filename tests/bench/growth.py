@@ -15,6 +15,7 @@ from tests.bench.contenders import OWNER, SIDEGATE, free_port
 from tests.bench.report import Row
 from tests.bench.rig import rigs
 from tests.bench.seeding import seed
+from tests.bench.sizes import sized
 from tests.fakes.model import Say, call
 
 _WIDE_WINDOW = {"SIDEGATE_MODEL_WINDOW": "1000000"}
@@ -47,7 +48,7 @@ async def history(report):
         for rig, size in sizes.items():
             await seed(rig, size)
             await rig.start()
-        for rig, turns in (await timed_turns(pair, 11)).items():
+        for rig, turns in (await timed_turns(pair, sized(11, 2))).items():
             row = Row(f"Added latency at {sizes[rig]:,} messages", "ms")
             report.own(row, median(turn.added for turn in turns) * 1000)
 
@@ -59,7 +60,7 @@ async def side(report):
             await seed(rig, size)
             rig.settings = _WIDE_WINDOW
             await rig.start()
-        for _ in range(3):
+        for _ in range(sized(3, 1)):
             await asyncio.sleep(_CHAT_BUDGET)
             for rig, size in sizes.items():
                 report.own(
@@ -73,12 +74,12 @@ async def side(report):
 
 async def million(report):
     async with rigs(["Sidegate"] * 2) as pair:
-        sizes = dict(zip(pair, (1, 1000), strict=True))
+        sizes = dict(zip(pair, (1, sized(1000, 2)), strict=True))
         for rig, conversations in sizes.items():
             await seed(rig, 1000, conversations=conversations)
             await rig.start()
             await _leave_question(rig)
-        for _ in range(3):
+        for _ in range(sized(3, 1)):
             for rig, conversations in sizes.items():
                 events = f"{conversations * 1000:,} events"
                 await rig.stop()
@@ -98,7 +99,7 @@ async def long_answer(report):
 
 
 async def stall(report):
-    async with rigs(["Sidegate"], users=201) as (rig,):
+    async with rigs(["Sidegate"], users=sized(201, 11)) as (rig,):
         await seed(rig, 10_000)
         rig.settings = _WIDE_WINDOW | {"SIDEGATE_HTTP_LISTEN": str(port := free_port())}
         await rig.start()
@@ -113,7 +114,7 @@ async def stall(report):
 
 
 async def crowd(report):
-    async with rigs(["Sidegate"], users=2000) as (rig,):
+    async with rigs(["Sidegate"], users=sized(2000, 20)) as (rig,):
         await rig.start()
         cpu, end = await crowd_in(rig, rig.users)
         report.own(Row("2,000 chats at once: CPU a turn", "ms"), cpu)
@@ -123,13 +124,13 @@ async def crowd(report):
 
 async def endurance(report):
     """Half an hour: Telegram takes 30 answers a second, and idle chats are let go within 20 minutes."""
-    async with rigs(["Sidegate"], users=200) as (rig,):
+    async with rigs(["Sidegate"], users=sized(200, 5)) as (rig,):
         await rig.start()
-        for turns in range(200, 10_001, 200):
+        for turns in range(200, sized(10_001, 201), 200):
             await crowd_in(rig, rig.users)
             if turns in (200, 5000, 10_000):
                 report.own(Row(f"Memory after {turns:,} turns in 200 chats", "MB"), rig.memory())
-        await asyncio.sleep(21 * 60)
+        await asyncio.sleep(sized(21 * 60, 1))
         report.own(Row("Memory once they are idle and let go", "MB"), rig.memory())
 
 

@@ -25,8 +25,10 @@ from core.support.clock import Clock
 from core.tools.memory import describe
 from gateway.support import places
 from tests.bench.report import Row
+from tests.bench.sizes import sized
 
 ACCOUNT = "chat:1"
+_EVENTS = sized(10**6, 2000)
 TUNED_ON = 2
 """The ranking's weights were chosen on this many of the file's first conversations."""
 
@@ -79,7 +81,7 @@ async def quality(report, path):
         report.own(row, mean(itertools.chain(*part)))
 
 
-async def speed(report, events=10**6):
+async def speed(report, events=_EVENTS):
     """All events are one person's, which is the worst case. Words are drawn by Zipf's law."""
     chance = random.Random(1)
     vocabulary = ["the", "to", "and", *(f"w{rank}" for rank in range(4, 30_000))]

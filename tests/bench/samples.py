@@ -5,7 +5,9 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
-SOURCE_FILES = 20_000
+from tests.bench.sizes import sized
+
+SOURCE_FILES = sized(20_000, 200)
 RARE_WORD = "needle_in_the_tree"
 SMALL_LIMITS = {"SIDEGATE_SANDBOX_MEMORY_MB": "256", "SIDEGATE_SANDBOX_PROCESSES": "128"}
 """A command then meets its limits long before the machine meets its own."""

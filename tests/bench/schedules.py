@@ -10,9 +10,10 @@ from gateway.cli.home import GATEWAY_DATABASE
 from tests.bench.contenders import OWNER
 from tests.bench.report import Row
 from tests.bench.rig import rigs
+from tests.bench.sizes import sized
 
-_COUNT = 10_000
-_SECONDS = STEP_NOTICED_SECONDS + 5
+_COUNT = sized(10_000, 100)
+_SECONDS = sized(STEP_NOTICED_SECONDS + 5, 1)
 """This is long enough for the scheduler's look at the wall clock."""
 
 

@@ -11,6 +11,7 @@ from core.workspace.routes import own_ripgrep
 from tests.bench import samples
 from tests.bench.report import Row
 from tests.bench.rig import rigs
+from tests.bench.sizes import sized
 from tests.fakes.model import Say, call
 
 _BARE_SANDBOX = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp bash -c true"
@@ -23,7 +24,7 @@ async def sandbox(report):
     async with rigs(["Sidegate"]) as (rig,):
         await rig.start()
         steps, bare = [], []
-        for _ in range(5):
+        for _ in range(sized(5, 1)):
             steps += await _steps(
                 rig, call("bash", command="true", description="Nothing"), 4, "[exit code 0]"
             )
@@ -57,7 +58,7 @@ async def _checkpoints(report, rig):
     await turn("read")
     title = "Checkpoints in a repository of 20,000 files"
     report.own(Row(f"{title}: the first changing turn", "s"), await turn("write", content="first\n") / 1000)
-    for number in range(5):
+    for number in range(sized(5, 1)):
         reading, writing = await turn("read"), await turn("write", content=f"{number}\n")
         assert rig.platform.seen[-1].text.endswith("1 file, +1 −1"), rig.platform.seen[-1].text
         report.own(Row(f"{title}: added to each later one", "ms", at_most=150), writing - reading)
