@@ -82,7 +82,7 @@ def merge(here: Here, commit: str, base: str, message: str, author: Author) -> N
             tree = git.setting(_no_drivers(git))("merge-tree", "--write-tree", "--no-messages", old, commit)
         except GitError:  # Before 2.38 git has no such merge, and bringing in the base mends that too.
             raise Conflicts(base) from None
-        is_known = author.operator and git.succeeds("config", "user.email")
+        is_known = author.signs_as_operator and git.succeeds("config", "user.email")
         named = git if is_known else git.setting(identity_of(author))
         commit = named("commit-tree", "-p", old, "-p", commit, tree, stdin=message)
     with uninterrupted():

@@ -8,6 +8,7 @@ from adapters.diagnosis import Finding
 from core.model.types import ToolSpec
 from gateway.cli import checks, platforms, report
 from gateway.cli.agent_checks import check_agent
+from gateway.cli.forges import check_forge
 from gateway.cli.home import is_open
 from gateway.cli.model_checks import ModelTrial
 from gateway.cli.report import Check
@@ -62,6 +63,8 @@ def _plan(settings: Settings) -> Iterator[tuple[str, tuple[str, ...], Check]]:
         yield f"MCP server {name}", needs, partial(checks.mcp_server, settings, name, offered)
     for name in settings.agents:
         yield f"Agent {name}", ("agents", "sandbox"), partial(check_agent, settings, name)
+    for name in settings.forges:
+        yield f"Forge {name}", ("forges", "proxy"), partial(check_forge, settings, name)
     for model in settings.named_models().values() if settings.has_model else ():
         yield f"Model {model.id}", _MODEL, ModelTrial(settings, model, offered).run
     chosen = settings.searxng_url or settings.brave_key or settings.tavily_key

@@ -13,6 +13,7 @@ from gateway.cli import checks, platforms, report
 from gateway.cli.agent_checks import check_agent
 from gateway.cli.asking import ask, ask_setting, confirm, is_overridden
 from gateway.cli.errors import CommandError
+from gateway.cli.forges import forge_step
 from gateway.cli.home import at_a_terminal, program, refusal_for
 from gateway.cli.model_setup import MODEL_SETTINGS, model_step
 from gateway.cli.speech_setup import speech_step
@@ -34,6 +35,7 @@ def setup() -> bool:
             model_step(settings)
         bots = [_platform_step(platform, settings) for platform in PLATFORMS]
         speech_step(_saved())
+        forge_step(_saved())
     except EOFError:
         raise CommandError("\nThe input ended. Run `sidegate setup` in a terminal to finish.") from None
     _sandbox_step(settings)

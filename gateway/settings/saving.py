@@ -1,13 +1,25 @@
 """Changes `config.toml`, keeping its other settings and its comments."""
 
+import json
 import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 
 from gateway.settings.sources import config_file, setting_named
+
+
+def save_entry(setting: str, name: str, entry: Mapping[str, object]) -> None:
+    """Sets one entry of a table, and keeps the others as they are written."""
+    file = config_file()
+    document = tomlkit.parse(file.read_text(encoding="utf-8-sig") if file.exists() else "")
+    table: Any = next((value for key, value in document.items() if setting_named(key) == setting), {})
+    table = json.loads(table) if isinstance(table, str) else table
+    table[name] = entry
+    save({setting: table})
 
 
 def save(changes: Mapping[str, object]) -> None:

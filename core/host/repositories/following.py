@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from core.host.repositories.git import desk_git
 from core.host.repositories.positions import BRANCHES, PROGRESS, TAGS, Position, changes
-from core.host.repositories.rules import Settings, settings_for, stage_files
+from core.host.repositories.rules import Settings, settings_for, stage_files, stage_remotes
 from core.host.repositories.seats import Record, Seat
 from core.host.sandbox.git_identity import config_text
 
@@ -47,6 +47,7 @@ def follow(seat: Seat, record: Record, own: Position, desk: Position, *, rules: 
         if rules:
             settings, hooks = settings_for(seat)
             stage_files(seat, hooks, staged)
+            stage_remotes(seat, settings, desk.refs, staged)
             lines = [*_setting_lines(record.settings, settings), *lines]
         if not (lines or rules):
             return False

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,6 +30,7 @@ _UNSIGNED = {
         " Run git commit with outside_sandbox. >&2; exit 1'"
     ],
 }
+_COPIES = "fetched"
 HUSKY = Path(".husky/_")
 
 
@@ -57,11 +59,41 @@ def settings_for(seat: Seat) -> tuple[Settings, Path]:
     if seat.desk.tree != seat.place:
         found |= {"core.worktree": [str(seat.desk.tree)], "core.sparsecheckout": ["true"]}
         found["core.sparsecheckoutcone"] = ["false"]
+    for name in _copied_remotes(seat, found):
+        found[f"remote.{name}.pushurl"] = found[f"remote.{name}.url"]
+        found[f"remote.{name}.url"] = [str(seat.inside / "own" / _COPIES / name)]
     hooks = seat.desk.common_folder / "hooks"
     if (named := found.get("core.hookspath", [""])[0]).startswith(("/", "~")):
         hooks = Path(named).expanduser()
         del found["core.hookspath"]
     return found, hooks
+
+
+def _copied_remotes(seat: Seat, settings: Settings) -> list[str]:
+    """In a task, `git fetch` reads the branches that the gateway has fetched, and so needs no network."""
+    names = (found[1] for key in settings if (found := re.fullmatch(r"remote\.(\w[\w.-]*)\.url", key)))
+    return list(names) if seat.shelf.is_task and seat.place == seat.shelf.root else []
+
+
+def stage_remotes(seat: Seat, settings: Settings, refs: Mapping[str, str], staged: Path) -> None:
+    """Each is a bare repository of refs alone, which borrows the operator's objects."""
+    for name in _copied_remotes(seat, settings):
+        folder, prefix = staged / _COPIES / name, f"refs/remotes/{name}/"
+        branches = {ref.removeprefix(prefix): each for ref, each in refs.items() if ref.startswith(prefix)}
+        branches.pop("HEAD", None)
+        default = next((each for each in ("main", "master") if each in branches), "main")
+        (folder / "refs").mkdir(parents=True)
+        (folder / "objects/info").mkdir(parents=True)
+        (folder / "objects/info/alternates").write_text(f"{seat.inside}/objects\n")
+        (folder / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{default}\n"))
+        lines = "".join(f"{commit} refs/heads/{branch}\n" for branch, commit in sorted(branches.items()))
+        (folder / "packed-refs").write_bytes(os.fsencode(lines))
+        if any(len(each) == 64 for each in branches.values()):
+            (folder / "config").write_text(
+                "[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat=sha256\n"
+            )
+        with suppress(FileNotFoundError):
+            shutil.copy(seat.desk.common_folder / "shallow", folder)
 
 
 def stage_files(seat: Seat, hooks: Path, staged: Path) -> None:

@@ -39,9 +39,10 @@ def wire(base: Base, parts: Parts) -> Wiring:
             base.platforms,
             base.spool,
             base.redact,
+            base.remotes,
         ),
         Restoring(engine, checkpoints, base.policy, requests, parts.tools),
         RunCommand(engine, checkpoints, requests, parts.outbox, talk, base.spool, base.redact),
         _Sweeping(CheckpointSweeper(base.store, base.clock, checkpoints)),
     ]
-    return Wiring(features=features, tools=[changes_tool(checkpoints)])
+    return Wiring(features=features, tools=[changes_tool(base.store, checkpoints, base.remotes)])

@@ -9,8 +9,10 @@ from pathlib import Path
 from adapters.contract import Act, Button
 from adapters.markdown import fenced
 from core.engine.checkpoints import Checkpoints
+from core.git.branches import TaskBranch
 from core.git.page import render_page
 from core.git.patches import split_patch
+from core.git.remotes import Remotes
 from core.host.snapshots import diffs
 from core.store.checkpoints import Checkpoint, last_turn
 from core.store.conversations import Conversation, Turn
@@ -64,6 +66,7 @@ class Diffs:
     platforms: Platforms
     spool: Path
     redact: Redactor
+    remotes: Remotes
 
     @hooks.on_answer
     def add_totals(self, _: Tx, conversation: Conversation, turn: Turn, answer: FinalAnswer) -> FinalAnswer:
@@ -78,21 +81,22 @@ class Diffs:
         if word(argument) not in ("", "all", "全部"):
             raise Refusal("usage.diff")
         main = request.tx.conversations.lineage(self.talk.meant(request))[-1]
-        self._order(request, main, every_turn=bool(word(argument)))
+        self.order(request, main, every_turn=bool(word(argument)))
 
     @OnButton("diff", int, int)
     def pressed(self, request: ChatRequest, number: int, turn: int) -> None:
-        self._order(request, rights.pressed_in(request, number), turn=turn)
+        self.order(request, rights.pressed_in(request, number), turn=turn)
 
     @on_due(DIFF)
     async def show(self, order: DiffOrder, _: int) -> Finish:
         try:
-            found = await self.checkpoints.settled(partial(self._visible, order))
-            found = found if order.every_turn else last_turn(found)
-            patch = found and await self.checkpoints.folder(found[0].workspace).snapshots.patch(found)
+            branch = await self.store.run(partial(self._branch, order))
+            patch = await (branch.patch(self.remotes) if branch else self._of_turns(order))
             if not (patch and patch.totals.files):
-                return self._reply(order, "changes.none")
+                return self._reply(order, "pulls.nothing_committed" if branch else "changes.none")
             text, file = await self._written(order, patch)
+            if branch and (count := branch.card.work.uncommitted):
+                text += f"\n\n{texts.text(order.language, 'pulls.left_out', count=count)}"
         except Refusal as refusal:
             return self._reply(order, refusal.key)
         except (ToolError, OSError) as error:
@@ -100,24 +104,40 @@ class Diffs:
 
         def post(tx: Tx) -> None:
             if request := self.requests.of(tx, order.act):
+                # A reply takes the lines that it quotes to the agent, whose own work they are.
                 side = request.replies_to("side")
-                about = About("side", side) if side else About("aside", order.conversation)
+                about = About("side", side) if side else About("main", order.conversation)
                 request.post(text, personal=True, file=file, about=about)
             elif file:
                 tx.after(partial(spool.discard, file))
 
         return post
 
-    def _order(
+    def order(
         self, request: ChatRequest, main: Conversation, turn: int = 0, every_turn: bool = False
     ) -> None:
         self.talk.check(request, main)
         order = DiffOrder(
             conversation=main.id, act=request.act, language=request.language, turn=turn, every_turn=every_turn
         )
-        if not self._visible(order, request.tx):
+        if not (self._branch(order, request.tx) or self._visible(order, request.tx)):
             raise Refusal("changes.not_kept" if turn else "changes.none")
         DIFF.schedule(request.tx, f"{request.place.key} {request.act.key}", order, conversation=main.id)
+
+    def _branch(self, order: DiffOrder, tx: Tx) -> TaskBranch | None:
+        """In a task, all of the changes are what a merge would bring."""
+        main, request = tx.conversations.find(order.conversation), self.requests.of(tx, order.act)
+        if not (order.every_turn and main and request and (branch := TaskBranch.of(tx, main))):
+            return None
+        tools = self.policy.rights(tx, main, request.actor).tools
+        if not (tools is None or tools.intersection(_READING_TOOLS)):
+            raise Refusal("changes.no_rights")
+        return branch
+
+    async def _of_turns(self, order: DiffOrder) -> diffs.Patch | None:
+        found = await self.checkpoints.settled(partial(self._visible, order))
+        found = found if order.every_turn else last_turn(found)
+        return await self.checkpoints.folder(found[0].workspace).snapshots.patch(found) if found else None
 
     def _visible(self, order: DiffOrder, tx: Tx) -> list[Checkpoint]:
         if not (request := self.requests.of(tx, order.act)):

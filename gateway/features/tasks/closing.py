@@ -1,4 +1,4 @@
-"""`/close` in a task, and the deletion of its thread. The branch always stays."""
+"""`/close` in a task, and the deletion of its thread. The branch stays."""
 
 from dataclasses import dataclass
 
@@ -54,9 +54,14 @@ class TaskClosing:
         conversation = forks.answer_replied_to(request) or current
         if not (conversation and conversation.task):
             return False
-        self._check(request, task := tx.tasks[conversation.task])
-        CHECK_TASK.schedule(tx, task.id, CloseRequest(task.id, request.act), conversation=conversation.id)
+        self.close(request, tx.tasks[conversation.task])
         return True
+
+    def close(self, request: ChatRequest, task: Task) -> None:
+        """It first looks for work that is not committed, and asks about that."""
+        self.check(request, task)
+        tx, asked = request.tx, CloseRequest(task.id, request.act)
+        CHECK_TASK.schedule(tx, task.id, asked, conversation=tx.conversations.of_task(task.id)[-1].id)
 
     @on_due(CHECK_TASK)
     async def look_for_work(self, asked: CloseRequest, _: int) -> Finish:
@@ -68,7 +73,7 @@ class TaskClosing:
             if not (request := self.requests.of(tx, asked.act)):
                 return None
             try:
-                self._check(request, tx.tasks[task.id])
+                self.check(request, tx.tasks[task.id])
             except Refusal as refusal:  # A turn has begun meanwhile.
                 return request.tell(refusal.key)
             if (state.uncommitted or state.stopped) and asked.discarding != seen:
@@ -94,14 +99,14 @@ class TaskClosing:
         here = [each for each in request.tx.conversations.of_task(number) if each.place == request.place.key]
         if not here or turns != _turns(request.tx, number):
             raise Refusal("refusal.stale")
-        self._check(request, task := request.tx.tasks[number])
+        self.check(request, task := request.tx.tasks[number])
         if how == "save":
             return self._close(request, task, discard=False)
         CHECK_TASK.schedule(
             request.tx, number, CloseRequest(number, request.act, how), conversation=here[0].id
         )
 
-    def _check(self, request: ChatRequest, task: Task) -> None:
+    def check(self, request: ChatRequest, task: Task) -> None:
         if not (request.actor.owner or task.creator in request.person()):
             raise Refusal("refusal.not_yours")
         if task.state != "open":

@@ -28,3 +28,6 @@ class ForgeSettings(Section):
     forges: v.Keyed[ForgeEntry] = Field(
         {}, description="Forges, by name. A repository belongs to the one whose address its remote has"
     )
+    forge_poll: v.Span = Field(
+        15, description="Seconds between looks at an open pull request; up to 20 times that while it is quiet"
+    )

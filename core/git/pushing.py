@@ -1,0 +1,111 @@
+"""What Sidegate may push, decided in the gateway's copy, where no command has a say."""
+
+import hashlib
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from core.git.copy import Copy
+from core.git.remotes import NoSuchRef, Remote
+from core.host.errors import GitError
+from core.host.landing import Conflicts
+from core.host.policy import Author
+from core.host.sandbox.git_identity import identity_of
+from core.store.task_cards import Pushes
+
+_DIFF = ("diff-tree", "-r", "--no-renames")
+_WORKFLOWS = (".github/", ".gitea/", ".forgejo/", ".gitlab/", ".gitlab-ci.yml/")
+_PATCH_CHARACTERS = 15_000
+
+
+class Diverged(GitError):
+    """Someone else has pushed a commit that the task lacks."""
+
+
+class LargeFiles(GitError):
+    """The commits name contents in Git LFS, which would be missing on the remote."""
+
+
+class Held(GitError):
+    """The commits change files that run with the forge's secrets."""
+
+    def __init__(self, digest: str, paths: list[str], patch: str) -> None:
+        super().__init__(", ".join(paths))
+        self.digest, self.paths, self.patch = digest, paths, patch
+
+
+async def push_branch(
+    remote: Remote,
+    branch: str,
+    base: str,
+    commit: str,
+    pushes: Pushes,
+    is_workflow: Callable[[str], bool],
+    remember: Callable[[Pushes], Awaitable[None]],
+) -> None:
+    """Replaces only commits that Sidegate pushed itself, which `remember` stores first."""
+    found, copy = await remote.fetch([base, branch]), remote.copy
+    if branch in (base, found.default):
+        raise GitError(f"{branch} changes only by a merge.")
+    if base not in found.branches:
+        raise NoSuchRef(f"{remote.name} has no branch {base}.")
+    if (tip := found.branches.get(branch, "")) == commit:
+        return
+    await copy.take(remote.repository, commit)
+    is_ours = tip in pushes.ours
+    theirs = pushes.theirs if is_ours else tip
+    if theirs and not await copy.has(commit, theirs):
+        raise Diverged(branch)
+    await _check(copy, commit, found.branches[base], tip, is_workflow, pushes.allowed)
+    await remember(replace(pushes, ours=(tip, commit) if is_ours else (commit,), theirs=theirs))
+    await remote.push(branch, commit, tip)
+
+
+async def merge_into(
+    remote: Remote, base: str, commit: str, message: str, by: Author, *, owner: bool
+) -> None:
+    """Merges where there is no forge to do it. A commit that is merged already is left at that."""
+    found, copy = await remote.fetch([base]), remote.copy
+    if not (tip := found.branches.get(base)):
+        raise NoSuchRef(f"{remote.name} has no branch {base}.")
+    await copy.take(remote.repository, commit)
+    if await copy.has(tip, commit):
+        return
+    await _check(copy, commit, tip, "", lambda path: not owner and _may_be_workflow(path), "")
+    if not await copy.has(commit, tip):
+        try:
+            tree = await copy("merge-tree", "--write-tree", "--no-messages", tip, commit)
+        except GitError:  # Before 2.38 git has no such merge, and bringing in the base mends that too.
+            raise Conflicts(base) from None
+        if not (by.signs_as_operator and await copy.succeeds("config", "user.email")):
+            copy = replace(copy, settings={**copy.settings, **identity_of(by)})
+        commit = await copy("commit-tree", "-p", tip, "-p", commit, tree, stdin=message)
+    await remote.push(base, commit, tip)
+
+
+def _may_be_workflow(path: str) -> bool:
+    return f"{path.casefold()}/".startswith(_WORKFLOWS)
+
+
+async def _check(
+    copy: Copy, commit: str, base: str, tip: str, is_workflow: Callable[[str], bool], allowed: str
+) -> None:
+    """A workflow file passes if the base or the remote's branch has that version of it."""
+    try:
+        fork = await copy("merge-base", base, commit)
+    except GitError:
+        raise GitError("The branch has no history in common with its base.") from None
+    pointers = ("--name-only", "--diff-filter=AM", "-G^oid sha256:[0-9a-f]{64}$")
+    sides = [each for each in (fork, base, tip) if each]
+    if large := await _changed(copy, sides, commit, *pointers):
+        raise LargeFiles(large[0])
+    if paths := [each for each in await _changed(copy, sides, commit, "--name-only") if is_workflow(each)]:
+        named = [f":(literal){each}" for each in paths]
+        patch = await copy(*_DIFF, "-p", "--text", "--full-index", fork, commit, "--", *named)
+        if (digest := hashlib.sha256(ascii(patch).encode()).hexdigest()[:16]) != allowed:
+            raise Held(digest, paths, patch if len(patch) <= _PATCH_CHARACTERS else "")
+
+
+async def _changed(copy: Copy, sides: list[str], commit: str, *options: str) -> list[str]:
+    """Returns the paths in which the commit differs from every one of the sides."""
+    found = [set((await copy(*_DIFF, "-z", *options, each, commit)).split("\0")) for each in set(sides)]
+    return sorted(set.intersection(*found) - {""})
