@@ -18,7 +18,7 @@ async def test_a_pull_request_is_opened_mended_reviewed_and_merged(rig, site, ta
     assert "1 commit · 1 file, +1 −1" in task.card.text
     assert list(task.card.buttons) == ["Diff", "Update", "Pull request", "Close task"]
     assert task.messages[-1] == task.card
-    assert "Pull request #1 is open" in await task.press("Pull request")
+    assert "is open. Sidegate follows it" in await task.press("Pull request")
     (pull,) = await site.pulls(repo)
     assert (pull.title, await task.pushed()) == ("Fix the total", task.head)
     assert "As @\u2060ann found with `@cache`." in pull.body
@@ -117,8 +117,8 @@ async def test_git_fetch_in_the_sandbox_is_fresh_and_the_agent_gets_the_conflict
     await site.push(task.repo, "main", {"a.txt": "theirs\n"})
     await site.push(task.repo, "other", {"o.txt": "elsewhere\n"})
     line = "git fetch && git show origin/other:o.txt && git fetch origin main && git show FETCH_HEAD:a.txt"
-    shown = await task.say(f"/run {line} | tr a-z A-Z; git config -l; env")
-    assert "elsewhere" in shown and "THEIRS" in shown and "extraheader" not in shown.lower()
+    shown = await task.say(f"/run {line} | tr a-z A-Z; (git config -l; env) | grep -i basic")
+    assert "elsewhere" in shown and "THEIRS" in shown and "Basic" not in shown
     assert "resolve any conflicts" in await task.press("Update")
     assert "CONFLICT" in task.told and "<<<<<<<" in (task.folder / "a.txt").read_text()
 
