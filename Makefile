@@ -69,8 +69,8 @@ $(OPENAPI):
 	cd $(OPENAPI_DIR) && tar xzf $$(npm pack --silent @octokit/openapi@24.0.0) package/generated/api.github.com.json
 
 # Real outside agents meet a scripted model here. It needs bubblewrap, and Node 22 or later.
-real-agents: .venv/has-test
-	tests/agents/real/run.sh $(ARGS)
+real-agents: .venv/has-test $(GITEA_DIR)/bin/gitea
+	GITEA_DIR=$(GITEA_DIR) tests/agents/real/run.sh $(ARGS)
 
 bench: .venv/has-run
 	$(BIN)/python -m tests.bench $(ARGS)

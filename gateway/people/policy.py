@@ -100,8 +100,7 @@ class RightsPolicy:
         if not (name := main.workspace):
             return not tx.places[main.place].private
         listed = self._settings.workspaces.get(name)
-        granted = (name in tx.workspace_grants.of(each.id) for each in tx.accounts.everyone())
-        return bool(listed and listed.allow) or any(granted)
+        return bool(listed and listed.allow) or bool(tx.workspace_grants.holders(name))
 
     def abilities(self, conversation: Conversation) -> Abilities:
         builtin, session = not self.agents.current(conversation), conversation.session

@@ -45,7 +45,7 @@ class WorkspaceRights:
             return list(self.folders(tx))
         names = self._access.names(tx, actor.account)
         allowed = {name for name, each in self._settings.workspaces.items() if names & set(each.allow)}
-        allowed.update(tx.workspace_grants.of(actor.account))
+        allowed.update(tx.workspace_grants.of(*names))
         return [name for name in self.folders(tx) if name in allowed]
 
     def may_use(self, tx: Tx, conversation: Conversation, actor: Actor) -> bool:

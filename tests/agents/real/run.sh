@@ -12,5 +12,5 @@ if ! cmp -s "$here/package.json" "$agents/installed.json"; then
 fi
 ln -sf "$(node -p process.execPath)" "$agents/bin/node"
 exec bwrap --dev-bind / / --unshare-net --die-with-parent --clearenv \
-    --setenv PATH /usr/bin:/bin --setenv REAL_AGENTS "$agents" \
+    --setenv PATH /usr/bin:/bin --setenv REAL_AGENTS "$agents" --setenv GITEA_DIR "${GITEA_DIR:-}" \
     .venv/bin/pytest "$here" "$@"
