@@ -15,6 +15,7 @@ from core.host.transcript import Transcript
 from core.support.clock import Clock
 from core.support.tasks import Tasks
 from core.workspace.connection import Channel, Connection
+from core.workspace.errors import MachineLost
 from core.workspace.protocols import CommandLost, Streams, Unreachable
 from core.workspace.streams import StreamCarrier
 
@@ -44,6 +45,10 @@ class HostedProcess:
         self._lasting = isinstance(request, m.Attach) or bool(request.command.lease)
         self._channel: Channel | None = None
         self._started = False
+        self._is_far = False
+        """Another machine has been sent the request, so the command may run there whatever the link does."""
+        self._heard = asyncio.Event()
+        """The host has answered for it on the present connection."""
         self._answered, self._over = asyncio.Event(), asyncio.Event()
         self._outcome: int | Exception | None = None
         self._orders: dict[type, m.Message] = {}
@@ -82,9 +87,19 @@ class HostedProcess:
             async with clock.deadline(clock.now() + seconds):
                 return await self.wait()
         except TimeoutError:
-            return None
+            return await self._outcome_meanwhile()
         finally:
             await self.kill()
+
+    async def _outcome_meanwhile(self) -> int | None:
+        """A command may have ended in time while its machine was out of reach."""
+        if not self._is_far or self._heard.is_set():
+            return None
+        await self._heard.wait()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_KILL_SECONDS):
+                return await self.wait()
+        return None
 
     async def kill(self) -> None:
         if self._over.is_set() or (self._lasting and self._reach.leaving):
@@ -137,8 +152,10 @@ class HostedProcess:
         for attempt in itertools.count(1):
             try:
                 await self._follow_on(await self._reach.connect())
+            except MachineLost as error:
+                self._outcome = error
             except Unreachable as error:
-                starting = isinstance(self._request, m.Start)
+                starting = isinstance(self._request, m.Start) and not self._is_far
                 if not self._lasting or (starting and attempt >= _START_ATTEMPTS):
                     self._outcome = error
             if self._outcome is not None:
@@ -147,6 +164,7 @@ class HostedProcess:
 
     async def _follow_on(self, connection: Connection) -> None:
         self._channel = channel = connection.channel(self._take)
+        self._is_far = connection.facts is not None
         try:
             for message in (self._request, *self._orders.values()):
                 channel.post(message)
@@ -154,6 +172,7 @@ class HostedProcess:
         finally:
             channel.close()
             self._channel = None
+            self._heard.clear()
             self._streams.end_all()
         if self._outcome is None:
             raise connection.unreachable()
@@ -163,6 +182,7 @@ class HostedProcess:
             case m.Started():
                 self._started, self._request = True, m.Attach(self._request.key)
                 self._answered.set()
+                self._heard.set()
             case m.Printed():
                 self.output.put(message.position, message.text)
             case m.Refused():
@@ -200,4 +220,5 @@ class HostedProcess:
             self._listening.put_nowait(0)
         self._streams.end_all()
         self._answered.set()
+        self._heard.set()
         self._over.set()
