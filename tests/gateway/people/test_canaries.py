@@ -71,6 +71,7 @@ ROUTES = [
     ),
     *((each, "", "") for each in ("unrestore:1:1:1", "bringback:1", f"signin:{TAG}")),
     *((each, "", "") for each in ("host_card:decline:1:1", "host_revoke:1", "unpublish:1")),
+    *((each, "", "") for each in ("/audit", "/audit export", "audit:0", "audit-export")),
     ("unnote:1", "note", ""),
     ("q:1:0:type", "", ""),
     ("/answer 1 yes", "", ""),
