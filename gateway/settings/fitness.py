@@ -46,7 +46,10 @@ def _folders(settings: Settings, files: Sequence[Path]) -> Iterator[Objection]:
     readable: list[tuple[tuple[str, ...], Path | None]] = [(("skills_dir",), settings.skills_dir)]
     readable += [(("sandbox_paths",), place) for place in settings.sandbox_paths]
     for name, workspace in settings.workspaces.items():
-        readable += [(("workspaces", name, "read"), place) for place in workspace.read]
+        if settings.is_over_ssh(workspace):
+            continue
+        if not workspace.machine:  # In a container, these are folders of its image.
+            readable += [(("workspaces", name, "read"), place) for place in workspace.read]
         for key, place in [("path", workspace.path), *(("write", place) for place in workspace.write)]:
             is_clone = key == "path" and _real(place).parent == _real(settings.data_dir / "workspaces/clones")
             if is_clone and os.path.isdir(place):

@@ -108,7 +108,7 @@ class AgentProcess:
     async def open(self, earlier: str, servers: Sequence[Json]) -> None:
         """Take up the earlier session, or else begin a new one."""
         can, launch = self.capabilities, self.launch
-        params: Json = {"cwd": str(launch.workspace), "mcpServers": servers}
+        params: Json = {"cwd": str(self.workspace.path), "mcpServers": servers}
         if launch.program.wary_meta and launch.wary:
             params["_meta"] = launch.program.wary_meta
         if earlier and (can.has("resume") or can.load_session):
@@ -142,7 +142,7 @@ class AgentProcess:
         """Returns its conversations in the workspace, the latest first."""
         if not self.capabilities.has("list"):
             return []
-        folder = str(self.launch.workspace)
+        folder = str(self.workspace.path)
         params, here = {"cwd": folder}, dict[str, wire.ListedSession]()
         for _ in range(_MOST_PAGES):  # Codex filters each page by folder, so an empty one is not the end.
             page = wire.SessionList.model_validate(await self._request("session/list", params))

@@ -1,5 +1,7 @@
 """The settings that shape the agent and its tools."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -11,6 +13,7 @@ from core.host.addresses import split_host
 from core.host.files.copies import checked_pattern
 from gateway.settings import values as v
 from gateway.settings.sections.base import Section
+from gateway.settings.sections.machines import MachineEntry
 
 BUILTIN_AGENT = "sidegate"
 
@@ -27,6 +30,7 @@ class WorkspaceEntry(Section):
     path: v.Folder = Field(
         description="An existing folder, apart from the data folder and the settings files, or a clone"
     )
+    machine: str | None = Field(None, description="The machine that it is on; the gateway's own if unset")
     allow: v.Commas[v.Grantee] = Field(
         [], description="Accounts that may use it besides owners; `users` for all"
     )
@@ -138,6 +142,7 @@ class AgentSettings(Section):
     )
     skills_dir: v.Folder | None = Field(None, description="A folder of skills for every workspace")
     workspaces: v.Keyed[WorkspaceEntry] = Field({}, description="Folders for `/workspace`, by name")
+    machines: v.Keyed[MachineEntry] = Field({}, description="Other machines for workspaces, by name")
     mcp_servers: v.Keyed[McpServerEntry] = Field({}, description="MCP servers, by name")
     agents: v.Keyed[AgentEntry] = Field({}, description="Outside agents for `/agent`, by name")
     max_agent_processes: v.Count = Field(
@@ -163,6 +168,20 @@ class AgentSettings(Section):
     max_subagents: v.Count = Field(
         8, description="Subagents at work at once for one conversation, nested ones included"
     )
+
+    def is_over_ssh(self, workspace: WorkspaceEntry) -> bool:
+        """Its paths then mean nothing on this machine. A container's workspaces are folders of this one."""
+        return bool((entry := self.machines.get(workspace.machine or "")) and entry.ssh)
+
+    def machine_conflicts(self) -> Iterator[tuple[str, str]]:
+        if not all(re.fullmatch(r"\w[\w.-]{0,31}", name) for name in self.machines):
+            yield "machines", "A machine's name should be one short word"
+        for name, each in self.workspaces.items():
+            folders = map(str, (each.path, *each.write))
+            if each.machine and each.machine not in self.machines:
+                yield "workspaces", f"{name} is on {each.machine}, but there is no [machines.{each.machine}]"
+            elif each.machine and any(re.search(r'[,"\n]|/\.\.(/|$)', folder) for folder in folders):
+                yield "workspaces", f"{name}'s folders should have no `..`, comma or quote in their paths"
 
     def agent_programs(self) -> dict[str, AgentProgram]:
         return {name: entry.program(name) for name, entry in self.agents.items()}
