@@ -43,7 +43,7 @@ class Start:
 async def fetch_in_time(remotes: Remotes, clock: Clock, repository: Workspace, ref: str) -> Fetched | None:
     try:
         async with clock.deadline(clock.now() + _FETCH_SECONDS):
-            return await remotes.fetch(repository.path, ref)
+            return await remotes.fetch(repository.id.path, ref)
     except TimeoutError:
         raise GitError(f"The fetch took over {_FETCH_SECONDS} s.") from None
 

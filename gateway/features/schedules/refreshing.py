@@ -71,7 +71,7 @@ class CloneRefresher:
         elsewhere = f"echo {quote(f'It is not on {fetched.branch}.')}; exit 1"
         line = f"if {is_on_it}; then git -c core.hooksPath=/dev/null {join(merge)}; else {elsewhere}; fi"
         command = Command(line, where="bare" if await workspace.problem() else "sandbox")
-        async with self.checkpoints.changing(workspace.path, BY_HAND):
+        async with self.checkpoints.changing(workspace.id.path, BY_HAND):
             process = await workspace.start("refresh", command)
             code = await process.wait_or_kill(self.engine.clock, _SECONDS)
         if code != 0:
