@@ -2,14 +2,15 @@
 
 Words belong to an audience: an account for a private chat, a restricted thread itself, and else the whole
 shared chat. What a named workspace may have gone into is told only in a conversation that holds that
-workspace too, or to an owner in private, so it never reaches a history that more people may read.
+workspace too, or to an owner in private, so it never reaches a history that more people may read. A note
+about a named workspace is told in every conversation that works there.
 """
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from core.store.conversations import Conversation
-from core.store.notes import Note
+from core.store.conversations import Actor, Conversation
+from core.store.notes import Note, about_workspace
 from core.store.places import KnownPlace
 from core.store.transaction import Tx
 
@@ -23,19 +24,34 @@ class Scope:
     """Notes for these audiences may be replaced or removed."""
     admits: Callable[[Collection[str]], bool] = lambda workspaces: not workspaces
     """This says whether something that holds these named workspaces may be told."""
+    workspace: str = ""
+    """The notes about this named workspace are told too."""
+    shares: frozenset[str] | None = None
+    """If set, a note about the workspace is told only if it holds no workspaces but these."""
+
+    def with_workspace(self, name: str) -> "Scope":
+        return replace(self, workspace=name, reads=self.reads | {about_workspace(name)}) if name else self
 
     def notes(self, tx: Tx) -> list[Note]:
-        return [each for each in tx.notes.of(self.reads) if self.admits(each.workspaces)]
+        return [each for each in tx.notes.of(self.reads) if self._tells(each)]
 
-    def changeable(self, tx: Tx) -> list[Note]:
-        return [each for each in self.notes(tx) if each.audience in self.changes]
+    def _tells(self, note: Note) -> bool:
+        too_wide = note.workspace and self.shares is not None and not self.shares.issuperset(note.workspaces)
+        return note.audience in self.reads and not too_wide and self.admits(note.workspaces)
+
+    def changeable(self, tx: Tx, actor: Actor) -> list[Note]:
+        """A note about a workspace is for an owner to change, and for whoever saved it."""
+
+        def may_change(note: Note) -> bool:
+            if not note.workspace:
+                return note.audience in self.changes
+            return actor.owner or bool(note.author and note.author.account == actor.account)
+
+        return [each for each in self.notes(tx) if may_change(each)]
 
     def covers(self, tx: Tx, numbers: Collection[int]) -> bool:
         """Whether each of these notes, removed or not, is still stored and may be told."""
-        notes = tx.notes.numbered(numbers)
-        return sum(each.audience in self.reads and self.admits(each.workspaces) for each in notes) == len(
-            numbers
-        )
+        return sum(map(self._tells, tx.notes.numbered(numbers))) == len(numbers)
 
 
 def of_place(tx: Tx, key: str, account: str) -> Scope:
@@ -63,8 +79,10 @@ def of_conversation(tx: Tx, lineage: Sequence[Conversation], account: str) -> Sc
         return all_open or held.issuperset(workspaces)
 
     if lineage[0].kind == "main":
-        return replace(scopes[0], admits=admits)
-    return Scope(frozenset.intersection(*(each.reads for each in scopes)), admits=admits)
+        own = replace(scopes[0], admits=admits)
+    else:
+        own = Scope(frozenset.intersection(*(each.reads for each in scopes)), admits=admits)
+    return own.with_workspace(lineage[-1].workspace)
 
 
 def audience(place: KnownPlace, account: str) -> str:

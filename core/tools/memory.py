@@ -1,7 +1,7 @@
 """The `memory` and `recall` tools."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -12,7 +12,7 @@ from core.memory import scope
 from core.memory.search import Found, HistorySearch, InView, Recollection, hits
 from core.store.conversations import Conversation, Turn
 from core.store.database import Store
-from core.store.notes import Note
+from core.store.notes import Note, about_workspace
 from core.store.transaction import Tx
 from core.support.clock import local_time
 from core.support.secrets import Redactor
@@ -22,14 +22,15 @@ NOTE_CHARACTERS = 300
 ALL_NOTES_CHARACTERS = 4000
 MOST_NOTES = 50
 
-OnChange = Callable[[Tx, Conversation, Turn, str, str], None]
-"""This is told a note's old text and its new one. Either may be empty."""
+OnChange = Callable[[Tx, Conversation, Turn, Note | None, Note | None], None]
+"""This is told the old note and the new one. Either may be missing."""
 
 
 class _Change(BaseModel):
     action: Literal["add", "replace", "remove"]
     text: str | None = None
     id: int | None = None
+    workspace: bool | None = None
 
 
 class _Recall(BaseModel):
@@ -45,23 +46,57 @@ class _Notes:
         allowed = scope.of_conversation(tx, tx.conversations.lineage(conversation), turn.actor.account)
         if not allowed.writes:
             raise ToolError("notes can't be changed from here.")
-        notes = allowed.changeable(tx)
+        notes = allowed.changeable(tx, turn.actor)
         old = None if asked.action == "add" else _numbered(notes, asked.id)
-        text = "" if asked.action == "remove" else self.redact(" ".join((asked.text or "").split()))
-        others = [each for each in tx.notes.of(allowed.changes) if each != old]
-        if same := next((each for each in notes if each.text == text), None):
-            return f"Note {same.id} already says that, so nothing was changed."
-        if asked.action != "remove":
-            _check_room(text, others, [each for each in notes if each != old])
-        self.on_change(tx, conversation, turn, old.text if old else "", text)
+        new = None if asked.action == "remove" else self._drafted(asked, old, allowed, tx, conversation, turn)
+        if new:
+            rivals = {new.audience} if new.workspace else allowed.changes
+            told = (each for each in allowed.notes(tx) if each.audience in rivals)
+            if same := next((each for each in told if _says_as_much(each, new)), None):
+                return f"Note {same.id} already says that, so nothing was changed."
+            others = [each for each in tx.notes.of(rivals) if each != old]
+            _check_room(new.text, others, [each for each in notes if each != old and each.audience in rivals])
+        self.on_change(tx, conversation, turn, old, new)
         if old:
             tx.notes.change(old.id, removed=True)
-        if not text:
+        if not new:
             return "Removed."
-        held = tuple(sorted(tx.conversations.workspaces_held(conversation)))
-        note = Note(audience=allowed.writes, conversation=conversation.id, text=text, workspaces=held)
-        number = tx.notes.add(note)
-        return f"Saved as note {number}."
+        saved = f"Saved as note {tx.notes.add(new)}."
+        if new.workspace and len(new.workspaces) > 1:
+            return (
+                f"{saved} It is told only in conversations that have worked in {', '.join(new.workspaces)}."
+            )
+        return saved
+
+    def _drafted(
+        self,
+        asked: _Change,
+        old: Note | None,
+        allowed: scope.Scope,
+        tx: Tx,
+        conversation: Conversation,
+        turn: Turn,
+    ) -> Note:
+        """A replacement has the old note's reach, unless the call says otherwise."""
+        private = tx.places[conversation.place].private
+        note = Note(
+            audience=allowed.writes,
+            conversation=conversation.id,
+            text=self.redact(" ".join((asked.text or "").split())),
+            workspaces=tuple(sorted(tx.conversations.workspaces_held(conversation))),
+            author=None if private else turn.actor,
+        )
+        if not (old and old.workspace if asked.workspace is None else asked.workspace):
+            return note
+        if not allowed.workspace:
+            raise ToolError("this conversation has no named workspace. Save the note without `workspace`.")
+        audience, private_to = about_workspace(allowed.workspace), turn.actor.account if private else ""
+        return replace(note, audience=audience, conversation=None, author=turn.actor, private_to=private_to)
+
+
+def _says_as_much(note: Note, new: Note) -> bool:
+    """An owner who repeats a user's note adds their own word to it."""
+    return note.text == new.text and not (note.author and new.author and new.author.owner > note.author.owner)
 
 
 def _numbered(notes: Sequence[Note], number: int | None) -> Note:
@@ -82,7 +117,7 @@ def _check_room(text: str, others: Sequence[Note], shown: Sequence[Note]) -> Non
 
 def _listed(notes: Sequence[Note]) -> str:
     return (
-        "\n".join(["The notes:", *(f"{each.id}: {each.text}" for each in notes)])
+        "\n".join(["The notes:", *(f"{each.id}: {each.source}{each.text}" for each in notes)])
         if notes
         else "There is none."
     )
@@ -103,11 +138,13 @@ def memory_tools(
         tool(
             "memory",
             "Keep a short note for later conversations: a lasting fact or preference, or what you are asked "
-            "to remember. replace and remove take the note's id.",
+            "to remember. replace and remove take the note's id. workspace=true shares it with all who use "
+            "this workspace.",
             _Change,
             stored(store, _Notes(redact, on_change).change),
             changes_files=False,
             main_only=True,
+            for_outside_agents=True,
         ),
         tool(
             "recall",
@@ -116,6 +153,7 @@ def memory_tools(
             recall,
             read_only=True,
             in_research=False,
+            for_outside_agents=True,
         ),
     ]
 

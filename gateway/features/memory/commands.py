@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 
 from adapters.contract import Act, Button
 from adapters.markdown import escape
@@ -9,6 +10,7 @@ from core.engine.engine import Engine
 from core.memory import scope
 from core.memory.search import Found, HistorySearch, Recollection, hits
 from core.store.conversations import Conversation, Turn
+from core.store.notes import Note
 from core.store.search_file import SearchUnavailable
 from core.store.transaction import Tx
 from core.support.clock import local_time
@@ -33,34 +35,48 @@ class Notes:
 
     @Command("memory", group="work", position=7)
     def command(self, request: ChatRequest, _: str) -> None:
-        allowed = _scope(request)
-        if not (notes := allowed.notes(request.tx)):
+        allowed = _notes_scope(request)
+        if not (notes := sorted(allowed.notes(request.tx), key=lambda each: bool(each.workspace))):
             return request.tell("memory.none")
-        heading = [request.text("memory.yours" if request.place.private else "memory.shared")]
-        for start in range(0, len(notes), _NOTES_IN_A_MESSAGE):
-            page = [*enumerate(notes, 1)][start : start + _NOTES_IN_A_MESSAGE]
-            lines = [request.text("memory.line", number=number, text=each.text) for number, each in page]
-            buttons = [
-                Button(f"unnote:{each.id}", request.plain("button.delete_note", number=number))
-                for number, each in page
-                if each.audience in allowed.changes
-            ]
-            rows = tuple(tuple(buttons[first : first + 3]) for first in range(0, len(buttons), 3))
-            request.post("\n".join(lines if start else heading + lines), personal=True, buttons=rows)
+        changeable = allowed.changeable(request.tx, request.actor)
+        own = request.text("memory.yours" if request.place.private else "memory.shared")
+        for workspace, group in groupby(enumerate(notes, 1), lambda each: each[1].workspace):
+            heading, numbered = (
+                request.text("memory.of_workspace", name=workspace) if workspace else own,
+                [*group],
+            )
+            for start in range(0, len(numbered), _NOTES_IN_A_MESSAGE):
+                page = numbered[start : start + _NOTES_IN_A_MESSAGE]
+                lines = [_line(request, number, each) for number, each in page]
+                buttons = [
+                    Button(f"unnote:{each.id}", request.plain("button.delete_note", number=number))
+                    for number, each in page
+                    if each in changeable
+                ]
+                rows = tuple(tuple(buttons[first : first + 3]) for first in range(0, len(buttons), 3))
+                request.post("\n".join(lines if start else [heading, *lines]), personal=True, buttons=rows)
 
     @OnButton("unnote", int)
     def delete(self, request: ChatRequest, number: int) -> None:
-        if not (
-            note := next((each for each in _scope(request).changeable(request.tx) if each.id == number), None)
-        ):
+        changeable = _notes_scope(request).changeable(request.tx, request.actor)
+        if not (note := next((each for each in changeable if each.id == number), None)):
             raise Refusal("refusal.stale")
         request.tx.notes.change(note.id, removed=True)
         request.post(request.text("memory.removed", old=note.text), quiet=True)
 
-    def announce(self, tx: Tx, conversation: Conversation, turn: Turn, old: str, new: str) -> None:
+    def announce(
+        self, tx: Tx, conversation: Conversation, turn: Turn, old: Note | None, new: Note | None
+    ) -> None:
         key = "memory.replaced" if old and new else "memory.added" if new else "memory.removed"
         envelope = Payload(place=places.where(tx, conversation), language=turn.origin.language)
-        self.outbox.post(tx, envelope, texts.text(envelope.language, key, old=old, new=new), quiet=True)
+        lines = [texts.text(envelope.language, key, old=old and old.text, new=new and new.text)]
+        if new and new.workspace:
+            lines.append(texts.text(envelope.language, "memory.for_all", name=new.workspace))
+        self.outbox.post(tx, envelope, "\n".join(lines), quiet=True)
+
+    @hooks.on_forget
+    def forget_shared(self, tx: Tx, account: str) -> None:
+        tx.notes.forget_shared_by(account)
 
     @hooks.on_forget_linked
     def forget(self, tx: Tx, account: str) -> None:
@@ -153,6 +169,22 @@ def _scope(request: ChatRequest) -> scope.Scope:
     return replace(
         scope.of_place(request.tx, here, request.account.id), admits=partial(request.may_see, here)
     )
+
+
+def _notes_scope(request: ChatRequest) -> scope.Scope:
+    """Adds the notes that the place's conversation is told about its workspace."""
+    tx, own = request.tx, _scope(request)
+    known = tx.places[request.place.key]
+    if not (conversation := tx.conversations.find((tx.places.find(known.side_of) or known).conversation)):
+        return own
+    # Everyone in a shared place sees the list, so it has nothing from a workspace that is not in use there.
+    held = None if request.place.private else tx.conversations.workspaces_held(conversation)
+    return replace(own.with_workspace(conversation.workspace), shares=held)
+
+
+def _line(request: ChatRequest, number: int, note: Note) -> str:
+    key = "memory.line_by" if note.workspace else "memory.line"
+    return request.text(key, number=number, text=note.text, name=note.author and note.author.name)
 
 
 def _title(request: ChatRequest, hit: Recollection) -> str:
