@@ -1,7 +1,8 @@
 """Counts what people spend, against their daily caps."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from typing import Literal
 
 from core.engine.ports import Notice
@@ -24,7 +25,7 @@ class Cap:
     unit: Literal["tokens", "money"]
     used: float
     allowance: float
-    """The settings allow this much."""
+    """The settings allow this much, or the cap that an owner has set for the person."""
     raised: float
     """An owner has added this much for today."""
 
@@ -75,8 +76,10 @@ class Spending:
 
     def caps(self, tx: Tx, account: str) -> Iterator[Cap]:
         settings = self._settings
-        is_owner = self._access.role(self._access.account(tx, account)) == "owner"
-        tokens = settings.daily_tokens_per_person or (None if is_owner else settings.daily_tokens_per_user)
+        known = self._access.account(tx, account)
+        is_owner = self._access.role(known) == "owner"
+        usual = settings.daily_tokens_per_person or (None if is_owner else settings.daily_tokens_per_user)
+        tokens = usual if known.cap is None else known.cap
         if tokens or settings.daily_cost_per_person:
             spent, raised = tx.spending.with_raises(self.day(tx), self._sharing_a_cap(tx, account))
             yield from _caps_of("own", spent, raised, tokens, settings.daily_cost_per_person)
@@ -90,6 +93,18 @@ class Spending:
         """Gives the person a whole allowance again, for today."""
         for each in self._sharing_a_cap(tx, account):
             tx.spending.raise_cap(self.day(tx), each)
+
+    def set_cap(self, tx: Tx, account: str, tokens: int | None) -> None:
+        """Sets the person's tokens a day: 0 for no cap, and None for the settings'. Today's raises lapse."""
+        for each in set(self._sharing_a_cap(tx, account)):
+            tx.accounts.add(replace(self._access.account(tx, each), cap=tokens), replace=True)
+            tx.spending.drop_raise(self.day(tx), each)
+
+    def periods(self, tx: Tx) -> list[dict[str, Spent]]:
+        """Returns what each account has spent today, since Monday, and since the first of the month."""
+        today = date.fromisoformat(self.day(tx))
+        starts = today, today - timedelta(today.weekday()), today.replace(day=1)
+        return [tx.spending.since(each.isoformat()) for each in starts]
 
     def spent(self, tx: Tx, account: str) -> Spent:
         """Returns what all of the person's accounts have spent today."""
