@@ -1,10 +1,10 @@
 """The record of who allowed or changed what, which owners read with `/audit`."""
 
-import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from core.store.connection import Connection
 from core.store.conversations import Actor
 from core.store.table import Table
 
@@ -61,7 +61,7 @@ class AuditTable(Table[AuditEntry]):
     name = "audit"
     record = AuditEntry
 
-    def __init__(self, db: sqlite3.Connection, now: Callable[[], float]) -> None:
+    def __init__(self, db: Connection, now: Callable[[], float]) -> None:
         super().__init__(db)
         self._now = now
         self.mask: Callable[[str], str] = str

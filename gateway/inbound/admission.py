@@ -31,15 +31,16 @@ class Admission:
         gate = self.access
         account = gate.account(tx, account_of(act))
         language = language_for(tx, gate, account, act)
-        in_doubt = act.place.private and gate.in_doubt(account)
+        in_doubt = gate.in_doubt(account, act.place)
+        doubt = "grants.unconfirmed" if account.rooms else "people.unconfirmed"
         if isinstance(act, Pressed):
-            return texts.plain(language, "people.unconfirmed" if in_doubt else "people.closed")
+            return texts.plain(language, doubt if in_doubt else "people.closed")
         interaction = act.interaction if isinstance(act, Invoked) else ""
         key = ""
-        if not act.place.private and (isinstance(act, Invoked) or act.addressed):
+        if not (act.place.private or in_doubt) and (isinstance(act, Invoked) or act.addressed):
             self._ask_owners(tx, replace(account, heard_language=language), act)
         if in_doubt:
-            key = "people.unconfirmed"
+            key = doubt
         elif code := _code_in(act):
             if gate.guesses.allows(account.id, tx.now, act.key):
                 key = self._admit(tx, act, code)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from adapters.contract import Act
+from adapters.contract import Act, Place
 from core.store.people import Account, ServerRole
 from core.store.transaction import Tx
 from gateway.people.throttle import Throttle
@@ -16,6 +16,8 @@ Role = Literal["owner", "user"]
 ROLES_IN_USE = "roles in use"
 """This topic is signalled when someone comes whose rights may rest on a platform's roles."""
 ROLES_FRESH_SECONDS = 20
+ALL_USERS = "users"
+_ROOM = "room/"
 DESK = "desk"
 """This platform has no accounts of its own: whoever sits there acts as an owner's account on another."""
 
@@ -33,6 +35,20 @@ def split_account(account: str) -> tuple[str, str]:
 def named(account: Account) -> str:
     """An account that has never written has only its id."""
     return account.id if account.name == account.id else f"{account.name} ({account.id})"
+
+
+def room_name(place: Place) -> str:
+    """A grant to the members of the place's chat is stored under this name."""
+    return f"{_ROOM}{place.platform}:{place.chat}"
+
+
+def room_place(name: str) -> Place | None:
+    """Returns the chat that a `room_name` stands for, and None for any other name."""
+    return Place(*split_account(name.removeprefix(_ROOM))) if name.startswith(_ROOM) else None
+
+
+def _granted_rooms(tx: Tx) -> frozenset[str]:
+    return frozenset(each.account for each in tx.workspace_grants.every() if room_place(each.account))
 
 
 def _server_of(tx: Tx, role: str) -> str:
@@ -58,6 +74,8 @@ class Access:
         """The part that can reach the platforms does the work of `confirm`."""
         self.on_roles_lost: list[Callable[[Tx, str], None]] = []
         self._roles_seen: dict[tuple[str, str], float] = {}
+        self._rooms: frozenset[str] | None = None
+        """These rooms' members have been granted a workspace. It is None until the store has been read."""
         self.reload()
 
     def reload(self) -> None:
@@ -69,8 +87,22 @@ class Access:
         guarded = settings.workspaces, settings.agents, settings.mcp_servers
         self._grantees = frozenset(name for kind in guarded for each in kind.values() for name in each.allow)
         self._named = self._owners | self._users | self._grantees
-        self.goes_by_roles = any(":role:" in name for name in self._named)
+        self._names_roles = any(":role:" in name for name in self._named)
         self.messages.times = settings.max_messages_per_minute
+
+    @property
+    def goes_by_roles(self) -> bool:
+        """Whether a right may rest on what only a platform knows: a role, or being in a room."""
+        return self._names_roles or self._rooms != frozenset()
+
+    def rooms(self, tx: Tx) -> frozenset[str]:
+        if self._rooms is None:
+            self._rooms = _granted_rooms(tx)
+        return self._rooms
+
+    def rooms_changed(self, tx: Tx) -> None:
+        tx.after(partial(setattr, self, "_rooms", _granted_rooms(tx)))
+        tx.signal(ROLES_IN_USE)
 
     def role(self, account: Account) -> Role | None:
         names = {account.id, *account.roles}
@@ -84,16 +116,31 @@ class Access:
 
     def role_where_seen(self, account: Account, act: Act) -> Role | None:
         """In a server only its own roles count. A private chat shows none, so there the confirmed ones do."""
+        if self.in_doubt(account, act.place):
+            return None
         if not act.place.private:
             return self.role(replace(account, roles=self._meaningful(account.id, act.sender.roles)))
-        return None if self.in_doubt(account) else self.role(account)
+        return self.role(account)
 
-    def in_doubt(self, account: Account) -> bool:
-        """Whether its rights rest on roles that the platform has just failed to confirm."""
-        return account.id in self.unconfirmed and self.rests_on_roles(account)
+    def in_doubt(self, account: Account, place: Place) -> bool:
+        """Whether its rights there rest on roles or other rooms that the platform has failed to confirm."""
+        if account.id not in self.unconfirmed:
+            return False
+        if place.private:
+            return self.rests_on_roles(account)
+        return bool(self._rooms_held(account) - {room_name(place)})
+
+    def _rooms_held(self, account: Account) -> frozenset[str]:
+        """An owner has every workspace, and so owes nothing to a room."""
+        if not account.rooms or self.role(account) != "user":
+            return frozenset()
+        return frozenset(account.rooms) if self._rooms is None else self._rooms.intersection(account.rooms)
 
     def rests_on_roles(self, account: Account) -> bool:
-        """Whether it would lose any right along with its roles."""
+        """Whether it would lose any right along with its roles, or by leaving a room."""
+        return bool(self._rooms_held(account)) or self._needs_roles(account)
+
+    def _needs_roles(self, account: Account) -> bool:
         if not account.roles:
             return False
         role = self.role(account)
@@ -109,9 +156,12 @@ class Access:
         return not (self.goes_by_roles and self.ask_roles) or await self.ask_roles(account, shown_in)
 
     def stale_servers(self, tx: Tx, account: str) -> set[str]:
-        """Returns where to ask for its roles. An empty name stands for a server that was never noted."""
+        """Returns where to ask for its roles, and about which rooms. An empty name is an unknown server."""
         known = self.account(tx, account)
-        servers = {_server_of(tx, role) for role in known.roles} if self.rests_on_roles(known) else set()
+        servers = {_server_of(tx, role) for role in known.roles} if self._needs_roles(known) else set()
+        if self.role(known) == "user":
+            on_its_platform = room_name(Place(split_account(account)[0], ""))
+            servers.update(each for each in self.rooms(tx) if each.startswith(on_its_platform))
         ages = {each: tx.now - self._roles_seen.get((account, each), 0) for each in servers}
         return {each for each, age in ages.items() if not 0 <= age < ROLES_FRESH_SECONDS}
 
@@ -136,9 +186,18 @@ class Access:
         known = tx.accounts.find(account)
         if known and known.roles != (roles := self._roles_with(tx, known, server, held)):
             tx.accounts.change(account, roles=roles)
-            if set(known.roles) - set(roles) and self.rests_on_roles(known):
+            if set(known.roles) - set(roles) and self._needs_roles(known):
                 for listener in self.on_roles_lost:
                     listener(tx, account)
+
+    def set_membership(self, tx: Tx, account: str, room: str, *, member: bool) -> None:
+        """Takes in whether the account is in the room just now."""
+        tx.after(partial(self._roles_seen.__setitem__, (account, room), tx.now))
+        known = self.account(tx, account)
+        if member != (room in known.rooms):
+            tx.accounts.add(replace(known, rooms=tuple(sorted({room} ^ set(known.rooms)))), replace=True)
+            for listener in () if member else self.on_roles_lost:
+                listener(tx, account)
 
     def _roles_with(self, tx: Tx, account: Account, server: str, held: Sequence[str]) -> tuple[str, ...]:
         known = filter(None, map(tx.server_roles.find, account.roles))
@@ -158,8 +217,9 @@ class Access:
         return tx.accounts.find(account) or Account(id=account, person=account, name=account)
 
     def names(self, tx: Tx, account: str) -> set[str]:
-        """Returns the names by which an `allow` list lets the account in. A linked account's don't count."""
-        return {"users", account, *self.account(tx, account).roles}
+        """Returns the names by which a list or grant lets the account in. A linked account's don't count."""
+        known = self.account(tx, account)
+        return {ALL_USERS, account, *known.roles, *known.rooms}
 
     def everyone(self, tx: Tx) -> list[Account]:
         listed = (self._owners | self._users).difference(self.allowed_roles())

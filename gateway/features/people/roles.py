@@ -1,4 +1,4 @@
-"""Asks a platform whether people still hold their roles, which a private chat doesn't show.
+"""Asks a platform whether people still hold their roles, and are in the rooms that have a workspace.
 
 It asks only when something is done for someone, so an idle gateway asks nothing.
 """
@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from adapters.contract import PlatformError
+from adapters.contract import Place, PlatformError, RetryAfter, Unavailable
 from core.engine.engine import Engine
 from core.store.transaction import Tx
 from core.support.clock import LONG_AGO, Moment
 from core.support.tasks import Tasks
 from gateway.conversation import hooks
 from gateway.delivery.platforms import Platforms
-from gateway.people.access import ROLES_FRESH_SECONDS, ROLES_IN_USE, Access, split_account
+from gateway.people.access import ROLES_FRESH_SECONDS, ROLES_IN_USE, Access, room_place, split_account
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,11 @@ class RoleChecks:
             with suppress(TimeoutError):
                 async with clock.deadline(clock.now() + _PATIENCE_SECONDS):
                     await asyncio.wait(asking)
-        if confirmed := self._retry_at.keys().isdisjoint(keys):
+        if doubts := [server for _, server in self._retry_at.keys() & keys]:
+            # Doubt about a room that it was not in leaves it outside, and takes nothing from it.
+            rooms = await self.engine.store.read(lambda tx: self.access.account(tx, account).rooms)
+            doubts = [each for each in doubts if each in rooms or not room_place(each)]
+        if confirmed := not doubts:
             self.access.unconfirmed.discard(account)
         else:
             self.access.unconfirmed.add(account)
@@ -63,12 +67,15 @@ class RoleChecks:
         """Checks the roles of those who have work under way. Work can begin only with a write."""
         store, written = self.engine.store, -1
         while True:
-            await store.until(ROLES_IN_USE, lambda _: self.access.goes_by_roles or None)
+            await store.until(ROLES_IN_USE, self._in_use)
             written = await store.changed_since(written)
             while working := await store.read(self._working):
                 await asyncio.gather(*map(self.access.confirm, working))
                 await self.engine.clock.sleep(ROLES_FRESH_SECONDS)
             await self.engine.clock.sleep(1)  # A busy gateway writes far more often than this.
+
+    def _in_use(self, tx: Tx) -> bool | None:
+        return bool(self.access.rooms(tx)) or self.access.goes_by_roles or None
 
     def _working(self, tx: Tx) -> list[str]:
         """A turn that waits for a person does nothing, and may wait for days."""
@@ -82,12 +89,24 @@ class RoleChecks:
         (platform, user), clock = split_account(account), self.engine.clock
         try:
             async with clock.deadline(clock.now() + _REQUEST_SECONDS):
-                held = await self.platforms.connected(platform).roles(server, user)
-            await self.engine.store.run(
-                partial(self.access.set_roles, account=account, server=server, held=held)
-            )
+                if place := room_place(server):
+                    member = await self._is_member(place, user)
+                    note = partial(self.access.set_membership, account=account, room=server, member=member)
+                else:
+                    held = await self.platforms.connected(platform).roles(server, user)
+                    note = partial(self.access.set_roles, account=account, server=server, held=held)
+            await self.engine.store.run(note)
             del self._retry_at[account, server]
         except (PlatformError, TimeoutError) as error:
             log.warning("The roles of %s can't be checked: %s", account, str(error) or "no answer came")
         finally:
             del self._asking[account, server]
+
+    async def _is_member(self, room: Place, user: str) -> bool:
+        """A room that is gone, or that the bot was put out of, has no members."""
+        try:
+            return await self.platforms.connected(room.platform).is_member(room, user)
+        except (RetryAfter, Unavailable):
+            raise
+        except PlatformError:
+            return False

@@ -2,22 +2,29 @@
 
 import pytest
 
+from gateway.chat.declare import tag_of
 from tests.gateway.people.access import cases, check, forge, unpressed
 
 OWNERS_ONLY, PRIVATE_ONLY, STALE = "Only an owner", "only in a private chat", "no longer works"
 REFUSALS = OWNERS_ONLY, PRIVATE_ONLY, STALE
+UNGRANT = f"ungrant:{tag_of('shop')}:{tag_of('users')}"
 COMMANDS = [
+    ("/usage cap chat:102 5M", "group", "is now 5,000,000", OWNERS_ONLY, OWNERS_ONLY),
+    ("/workspace grant", "private", "shop: all users", OWNERS_ONLY, OWNERS_ONLY),
+    ("/workspace grant shop here", "group", "as long as", OWNERS_ONLY, OWNERS_ONLY),
+    ("/workspace revoke shop all", "group", "no longer granted", OWNERS_ONLY, OWNERS_ONLY),
     ("/audit", "private", "allowed a host", OWNERS_ONLY, OWNERS_ONLY),
     ("/audit", "group", PRIVATE_ONLY, OWNERS_ONLY, OWNERS_ONLY),
     ("/audit export", "private", "host_allowed", OWNERS_ONLY, OWNERS_ONLY),
 ]
 BUTTONS = [
+    (UNGRANT, "private", "no longer granted", OWNERS_ONLY, OWNERS_ONLY),
     ("audit:0", "private", "allowed a host", OWNERS_ONLY, OWNERS_ONLY),
     ("audit:0", "group", STALE, OWNERS_ONLY, OWNERS_ONLY),
     ("audit-export", "private", "host_allowed", OWNERS_ONLY, OWNERS_ONLY),
     ("audit-export", "group", STALE, OWNERS_ONLY, OWNERS_ONLY),
 ]
-ROUTES = {"audit", "audit-export"}
+ROUTES = {"audit", "audit-export", "ungrant"}
 
 
 @pytest.fixture
@@ -25,6 +32,7 @@ async def place_of(rig, tmp_path):
     (shop := tmp_path / "shop").mkdir()
     await rig.start(workspaces={"shop": {"path": shop}})
     await rig.ask("/workspace allow pkg.example", place=(group := rig.chat.group()))
+    await rig.ask("/workspace grant shop all")
     return lambda where, person: group if where == "group" else rig.chat.dm(person)
 
 
