@@ -32,7 +32,8 @@ async def test_a_note_reaches_all_who_work_there_and_nobody_else(rig):
     assert "pnpm" in (await rig.reply("/memory", USER)).text
     assert "pnpm" not in await heard(rig, person=OTHER)
     assert "pnpm" not in (await rig.reply("/memory", OTHER)).text
-    assert "pnpm" not in await heard(rig, place=(group := rig.chat.group()))
+    group = rig.chat.group()
+    assert "pnpm" not in await heard(rig, place=group)
     await rig.ask("/workspace shop", place=group)
     assert "pnpm" in await heard(rig, place=group)
     assert "pnpm" not in await heard(rig, "/single-turn why?")
