@@ -38,8 +38,8 @@ async def test_a_note_reaches_all_who_work_there_and_nobody_else(rig):
     assert "pnpm" in await heard(rig, place=group)
     assert "pnpm" not in await heard(rig, "/single-turn why?")
     assert "no named workspace" in await result(rig, "share x", OTHER)
-    await rig.ask("/workspace default", OWNER)
-    assert "pnpm" not in await heard(rig)
+    await rig.ask("/workspace default", USER)
+    assert "pnpm" not in await heard(rig, person=USER)
 
 
 async def test_a_users_note_is_marked_wherever_an_owners_turn_reads_it(rig):
