@@ -20,7 +20,9 @@ async def every_request_costs_a_thousand_tokens(rig):
 
 
 async def test_a_cap_binds_one_person_across_restarts_until_it_is_changed(rig):
-    assert "is now 1,000 tokens" in (await rig.reply("/usage cap chat:102 1k")).text
+    reply, news = await rig.ask("/usage cap chat:102 1k")
+    assert "is now 1,000 tokens" in reply.text
+    assert news.place == rig.chat.dm(USER) and "your daily cap to 1,000" in news.text
     await rig.start()
     assert [await answered(rig, each) for each in (USER, USER, OTHER, OTHER)] == [True, False, True, True]
     await rig.ask("/usage cap chat:102 off")

@@ -24,6 +24,10 @@ def every_request_costs_a_hundred_tokens(rig):
     rig.model.script = answer
 
 
+def used(amount):
+    return f"Today you have used {amount}.\nThis week: {amount}.\nThis month: {amount}."
+
+
 async def texts(rig, *arguments, **options):
     return [each.text for each in await rig.ask(*arguments, **options)]
 
@@ -72,7 +76,7 @@ async def test_every_kind_of_request_counts_and_is_capped(rig, text, requests):
         await rig.ask("word " * 500, USER)
     await rig.ask(text, USER)
     spent = 100 * (3 + requests)
-    assert (await rig.reply("/usage", USER)).text == f"Today you have used {spent} tokens."
+    assert (await rig.reply("/usage", USER)).text == used(f"{spent} tokens")
     await rig.start(daily_tokens_per_person=spent)
     await rig.ask(text, USER)
     assert len(rig.model.requests) == 3 + requests
@@ -84,7 +88,7 @@ async def test_money_follows_the_prices_with_cached_tokens_at_their_own(rig):
     await rig.start(daily_cost_per_person=0.005, daily_tokens_per_user=0, **prices)
     await rig.ask("hello", USER)
     assert (await rig.reply("/usage", USER)).text == (
-        "Today you have used 3,500 tokens, costing 0.0032.\nYour cap: 0.0032 of 0.0050."
+        used("3,500 tokens, costing 0.0032") + "\nYour cap: 0.0032 of 0.0050."
     )
     await rig.ask("hello", USER)
     assert "reached (0.0064 of 0.0050)" in (await rig.reply("hello", USER)).text
@@ -108,6 +112,7 @@ async def test_forgetting_does_not_reset_a_cap(rig):
 async def test_only_an_owner_sees_what_others_spend_and_only_in_private(rig):
     await rig.start(daily_tokens_per_user=0)
     await rig.ask("hello", USER)
-    assert (await rig.reply("/usage")).text == "Today you have used 0 tokens.\n- user: 100 tokens"
-    assert await texts(rig, "/usage", OTHER) == ["Today you have used 0 tokens."]
-    assert await texts(rig, "/usage", OWNER, rig.chat.group()) == ["Today you have used 0 tokens."]
+    shown = (await rig.reply("/usage")).text
+    assert shown.startswith(used("0 tokens")) and "\n- user: 100 tokens · 100 tokens · 100 tokens\n" in shown
+    assert await texts(rig, "/usage", OTHER) == [used("0 tokens")]
+    assert await texts(rig, "/usage", OWNER, rig.chat.group()) == [used("0 tokens")]
