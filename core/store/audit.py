@@ -31,6 +31,7 @@ Action = Literal[
     "cap_raised",
     "setting_changed",
     "schedule_taken",
+    "push_allowed",
     "pushed",
     "merged",
     "merge_granted",

@@ -83,7 +83,8 @@ class Audit:
             what=request.text(f"audited.{entry.action}", subject=subject),
         )
         if state := _withheld(request, entry):
-            return f"{line}\n{request.text(f'audit.{state}')}"
+            why = request.text("audit.erased" if state == "erased" else "audit.withheld")
+            return f"{line}\n{why}"
         detail = self.redact(entry.detail)
         if len(detail) > _DETAIL_CHARACTERS:
             return f"{line}\n{fenced(detail[:_DETAIL_CHARACTERS])}\n{request.text('audit.cut')}"
@@ -119,7 +120,7 @@ class Audit:
 
         try:
             while await self.store.run(partial(self._lines, act, known, last)):
-                name = f"audit-{len(files) + 1}.csv" if files else "audit.csv"
+                name = f"audit-{len(files) + 1}.csv"
                 files.append(await spool.keep(self.spool_dir, name, rows()))
         except OSError as error:
             for file in files:

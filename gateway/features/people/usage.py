@@ -84,10 +84,10 @@ class UsageCommand:
         own = [
             cap.amount(cap.limit) for cap in self.policy.spending.caps(tx, account.id) if cap.whose == "own"
         ]
-        key = "caps.set" if own else "caps.lifted"
+        key, news = ("caps.set", "caps.set_for_you") if own else ("caps.lifted", "caps.lifted_for_you")
         request.post(request.text(key, name=account.name, limit=", ".join(own)), personal=True)
         if account.person != request.account.person:
-            self.direct.send(tx, account, f"{key}_for_you", limit=", ".join(own))
+            self.direct.send(tx, account, news, limit=", ".join(own))
 
     def _meant(self, tx: Tx, typed: str) -> Account:
         """A whole id wins over a name, which anyone can choose."""
