@@ -86,6 +86,8 @@ class Said(_Act):
     """The sender's own words, without the bot's mention and the `@bot` of a typed command."""
     addressed: bool
     """In a private chat, or mentioning the bot, or replying to it."""
+    mentions_others: bool = False
+    """Its words mention someone who is not the bot. A reply's own mention of its target doesn't count."""
     sent_at: float = 0
     quote: Quote | None = None
     attachments: tuple[Attachment, ...] = ()

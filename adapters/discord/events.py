@@ -30,6 +30,7 @@ from adapters.discord.payloads import button_id
 from adapters.discord.rest import Json, Rest
 from adapters.recent import Recent
 
+_MENTION = re.compile(r"<@!?(\d+)>")
 _REPLY, _THREAD_STARTER = 19, 21
 _SPOKEN = (0, _REPLY, 20, 23)
 """These types are plain messages, replies and answers to commands. The others are Discord's own notices."""
@@ -92,6 +93,7 @@ class Translator:
             message=message["id"],
             text=text,
             addressed=addressed,
+            mentions_others=any(each != self.bot for each in _MENTION.findall(message.get("content", ""))),
             sent_at=sent_at,
             quote=None if content.snapshots_of(replied) else await self._quote(replied, where.guild),
             attachments=attachments,

@@ -1,5 +1,7 @@
 """Checks a bot for `sidegate doctor` and `sidegate setup`, and changes nothing on its server."""
 
+from urllib.parse import quote, urlsplit
+
 from adapters.contract import BadToken, Misconfigured, PlatformError
 from adapters.diagnosis import Finding
 from adapters.matrix.api import AccountLocked, Homeserver
@@ -10,7 +12,7 @@ from adapters.spec import Surroundings
 _TOKEN, _ENCRYPTION = "Matrix token", "Matrix encryption"
 
 
-async def check(url: str, token: str, around: Surroundings) -> list[Finding]:
+async def check(url: str, token: str, around: Surroundings, *, rate_limit: bool = False) -> list[Finding]:
     """The first finding is the token's, and the only one if it failed."""
     async with Homeserver(url, token, around.proxy) as server:
         try:
@@ -34,4 +36,20 @@ async def check(url: str, token: str, around: Surroundings) -> list[Finding]:
         keys = Finding(_ENCRYPTION, "ok", f"The device {identity.device} is cross-signed")
     else:
         keys = Finding(_ENCRYPTION, "warning", UNSIGNED, LOG_IN_AGAIN)
-    return [Finding(_TOKEN, "ok", f"The bot is {identity.user}, at {server.address}"), keys]
+    found = [Finding(_TOKEN, "ok", f"The bot is {identity.user}, at {server.address}"), keys]
+    return [*found, _rate(url, identity.user)] if rate_limit else found
+
+
+def _rate(url: str, bot: str) -> Finding:
+    """Only a server's admin can read an account's limit, so this goes by the setting."""
+    server = urlsplit(url)
+    origin = f"{server.scheme}://{server.netloc.rpartition('@')[2]}"
+    address = f"{origin}/_synapse/admin/v1/users/{quote(bot, safe='@:')}"
+    return Finding(
+        "Matrix rate limit",
+        "warning",
+        "The bot keeps to Synapse's default of a message every 5 s in all rooms, so a team will wait",
+        'On your own Synapse, exempt it: curl -X POST -H "Authorization: Bearer $ADMIN_TOKEN" '
+        f"""-d '{{"messages_per_second": 0, "burst_count": 0}}' '{address}/override_ratelimit' """
+        "and then set SIDEGATE_MATRIX_RATE_LIMIT=false",
+    )

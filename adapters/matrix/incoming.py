@@ -19,6 +19,7 @@ EVENT_TYPES = (MESSAGE, ENCRYPTED, _REACTION, *_LEFT_OUT)
 
 _KEYCAPS = {f"{number}\u20e3": number - 1 for number in range(1, 10)} | {"🔟": 9}
 _PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([^"'?<>]{1,800})[^<>]{0,800}>([^<]{1,300})</a>""")
+_MOST_PILLS = 30
 _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n")
 
 
@@ -79,6 +80,11 @@ class MatrixTranslator:
         root = thread_root(event) or thread_root(earlier)  # A client without threads can only reply into one.
         left_out = _LEFT_OUT.get(event["type"])
         text, mentioned = self._without_mention("" if left_out else _words(content), content)
+        others = {unquote(target): html.unescape(label) for target, label in _pills(content)}
+        others = {user: label for user, label in others.items() if user[0] == "@" and user != self._bot}
+        listed = {each for each in _listed(content) if each not in (self._bot, earlier.get("sender"))}
+        if text.startswith("!"):  # A client turns a typed id into a name, but a command needs the id.
+            text = _with_ids(text, others)
         return Said(
             key=message.event + (" unreadable" if unreadable else ""),
             place=place_of(room, arrival.partner, root),
@@ -88,6 +94,7 @@ class MatrixTranslator:
             message=str(message),
             text=text,
             addressed=bool(arrival.partner or arrival.alone or mentioned or (quote and quote.ours)),
+            mentions_others=bool(others or listed),
             sent_at=event["origin_server_ts"] / 1000,
             quote=quote,
             attachments=attachments_of(message, content),
@@ -144,14 +151,28 @@ class MatrixTranslator:
 
     def _without_mention(self, text: str, content: Json) -> tuple[str, bool]:
         """Clients write a mention as the bot's name, as its id, or as a Markdown link."""
-        pills = _PILL.findall(string(content, "formatted_body").rpartition("</mx-reply>")[2])
-        names = [html.unescape(label) for target, label in pills if unquote(target) == self._bot]
+        names = [html.unescape(label) for target, label in _pills(content) if unquote(target) == self._bot]
         link = r"\[[^\[\]]{1,300}\]\(https://matrix\.to/#/" + re.escape(self._bot) + r"\)"
         spellings = "|".join([link, *map(re.escape, [self._bot, *names[:1]])])
         text, found = re.subn(rf"(?<!\w)(?:{spellings})(?![\w-]|\.\w)[:,]? ?", "", text, count=1)
-        listed = field(content, "m.mentions").get("user_ids")
-        mentioned = bool(found or names) or (isinstance(listed, list) and self._bot in listed)
+        mentioned = bool(found or names) or self._bot in _listed(content)
         return text.strip() if found else text, mentioned
+
+
+def _pills(content: Json) -> list[tuple[str, str]]:
+    return _PILL.findall(string(content, "formatted_body").rpartition("</mx-reply>")[2])
+
+
+def _listed(content: Json) -> list[str]:
+    listed = field(content, "m.mentions").get("user_ids")
+    return [each for each in listed if isinstance(each, str)] if isinstance(listed, list) else []
+
+
+def _with_ids(text: str, names: dict[str, str]) -> str:
+    for user, name in list(names.items())[:_MOST_PILLS]:
+        if user not in text and (found := re.search(rf"(?<=\s){re.escape(name)}(?!\w)", text)):
+            text = text[: found.start()] + user + text[found.end() :]
+    return text
 
 
 def relation_of(event: Json) -> Json:

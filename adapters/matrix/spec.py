@@ -37,7 +37,8 @@ def _build(settings: MatrixSettings, around: Surroundings) -> Adapter:
 async def _check(settings: MatrixSettings, around: Surroundings) -> list[Finding]:
     from adapters.matrix.checks import check
 
-    return await check(settings.matrix_url or "", reveal(settings.matrix_token) or "", around)
+    url, token = settings.matrix_url or "", reveal(settings.matrix_token) or ""
+    return await check(url, token, around, rate_limit=settings.matrix_rate_limit)
 
 
 def _ask(dialogue: SetupDialogue, around: Surroundings) -> Mapping[str, Any] | None:

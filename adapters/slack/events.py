@@ -72,6 +72,7 @@ class SlackEvents:
             message=own_id,
             text=await self._names.readable(typed.strip()),
             addressed=place.private or bool(mentions or quote),
+            mentions_others=bool(re.search(r"<@\w+[|>]", typed)),
             sent_at=float(sent_at),
             quote=quote,
             attachments=content.files(message),

@@ -73,11 +73,11 @@ def _topics(me: User) -> Finding:
     if problem := topic_per_message(me):
         return problem
     if me.has_topics_enabled:
-        return Finding(_TOPICS, "ok", "On: in private chats, each side chat gets a topic")
+        return Finding(_TOPICS, "ok", "On: in private chats, each task and side chat gets a topic")
     return Finding(
         _TOPICS,
         "warning",
-        "Off: in private chats, side chats run as reply chains",
+        "Off: in private chats, tasks and side chats run as reply chains",
         "To give each a topic, open the bot's Threads Settings in @BotFather's Mini App, and turn on both "
         'Threaded Mode and "Disallow users to create new threads".',
     )

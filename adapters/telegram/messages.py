@@ -129,10 +129,18 @@ class MessageReader:
             said,
             text=text,
             addressed=said.addressed or mentioned,
+            mentions_others=self._mentions_others(message),
             attachments=self._files(content),
             left_out=_distinct(*said.left_out, *content.left_out),
             may_continue=length >= _MAY_BE_CUT,
             joint="" if length >= _CUT_ANYWHERE else "\n",
+        )
+
+    def _mentions_others(self, message: Message) -> bool:
+        body = _body(message)
+        kinds = [each.get("type") for each in body.get("entities") or body.get("caption_entities") or []]
+        return kinds.count("mention") + kinds.count("text_mention") > len(
+            self._mention.findall(written_in(body))
         )
 
     def _unmarked(self, said: Said, message: Message, *, may_be_cut: bool) -> Collection[str]:

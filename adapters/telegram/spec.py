@@ -12,7 +12,8 @@ from adapters.values import BaseUrl, Listen, Url, reveal, secret_like
 
 _GUIDE = """\
   1. Open https://t.me/BotFather, send /newbot, and choose a name. It answers with the token.
-  2. So that side chats get topics of their own, open the bot's Threads Settings in BotFather's Mini App.
+  2. With threads, each task and side chat gets a topic of its own. Without, they share one chat, and you
+     reply to a task's message to steer it. Open the bot's Threads Settings in BotFather's Mini App.
      Turn on Threaded Mode, and also "Disallow users to create new threads". Without the second,
      each message that you type starts a new conversation.
   3. For groups, send it /setprivacy and choose Disable."""

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Collection
+from typing import NamedTuple
 
 from core.store.table import slots
 
@@ -19,7 +20,24 @@ _LATELY = """
         AND (creator IN ({accounts}) OR NOT (SELECT private FROM places WHERE key = place))
     ORDER BY active_at DESC, id DESC LIMIT ?
 """
+_OPEN_TASKS = """
+    SELECT conversations.id FROM tasks CROSS JOIN conversations ON task = tasks.id
+        CROSS JOIN places ON places.key = place
+    WHERE tasks.state != 'closed' AND kind = 'main'
+        AND (tasks.creator IN ({accounts}) OR (platform = ? AND chat = ?))
+    ORDER BY conversations.active_at DESC, conversations.id DESC
+"""
+_OPEN_CARDS = """
+    SELECT question, place FROM questions INDEXED BY questions_open
+        CROSS JOIN cards ON question = questions.id
+    WHERE state = 'open' AND ? IN ('', place)
+"""
 _SPEAKERS = "SELECT account FROM events WHERE conversation = ? ORDER BY position DESC LIMIT ?"
+
+
+class OpenCard(NamedTuple):
+    question: int
+    place: str
 
 
 class RecentWork:
@@ -34,6 +52,15 @@ class RecentWork:
         """Returns the main conversations, theirs or shared, that were active since then, latest first."""
         query = _LATELY.format(accounts=slots(tuple(accounts)))
         return [number for (number,) in self._db.execute(query, (moment, *accounts, limit))]
+
+    def in_open_tasks(self, platform: str, chat: str, accounts: Collection[str] = ()) -> list[int]:
+        """Returns the conversations of the open tasks of this chat or of these accounts, latest first."""
+        query = _OPEN_TASKS.format(accounts=slots(tuple(accounts)))
+        return [number for (number,) in self._db.execute(query, (*accounts, platform, chat))]
+
+    def open_cards(self, place: str = "") -> list[OpenCard]:
+        """Returns the copies of open questions in this place, or in all."""
+        return [OpenCard(*row) for row in self._db.execute(_OPEN_CARDS, (place,))]
 
     def accounts_in(self, conversation: int, events: int) -> set[str]:
         """Returns whose turns that many of its last events belong to."""

@@ -25,12 +25,19 @@ class OfferedChoices:
     slot: str
     buttons: tuple[str, ...]
     """These are the ids of all buttons that the message has ever had, in the order of their numbers."""
+    place: str = ""
+    offered_at: float = 0
 
 
 class ChoiceTable(Table[OfferedChoices]):
     name = "choices"
     key = "slot"
     record = OfferedChoices
+
+    def latest_in(self, place: str) -> OfferedChoices | None:
+        """Returns the newest that is on the screen. Of two from one moment, that is the card."""
+        shown = "EXISTS (SELECT 1 FROM messages WHERE messages.slot = choices.slot)"
+        return self._one(f"place = ? AND {shown} ORDER BY offered_at DESC, slot GLOB 'card:*' DESC", place)
 
     def forget_useless(self, asked_before: float) -> None:
         """Drops those of erased conversations, of old closed questions, and of messages that never went out.

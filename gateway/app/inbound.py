@@ -1,7 +1,6 @@
 """A message's way in, from an adapter's host to the features."""
 
 from core.model.speech import Hears, Transcriber
-from gateway.chat.declare import Command, declared
 from gateway.chat.prompts import PromptQuotes
 from gateway.delivery.platforms import Platform
 from gateway.features.files.uploads import Uploads
@@ -9,7 +8,8 @@ from gateway.features.inbox.answers import Inbox
 from gateway.features.research.command import Research
 from gateway.features.side.closing import SideClosing
 from gateway.features.side.opening import SideOpening
-from gateway.features.status.help import in_order
+from gateway.features.status.aiming import Aiming
+from gateway.features.status.help import in_menu
 from gateway.inbound.admission import Admission
 from gateway.inbound.attachments import Attachments
 from gateway.inbound.commands import CommandTable, menu
@@ -28,9 +28,8 @@ class InboundPath:
     def __init__(self, base: Base, parts: Parts) -> None:
         self._base, self._parts = base, parts
         settings, requests = base.settings, parts.requests
-        self._commands = in_order(command for command, _ in declared(parts.features, Command))
         dispatcher = Dispatcher(
-            CommandTable(parts.features),
+            CommandTable(parts.features, parts.feature(Aiming)),
             parts.talk,
             parts.feature(Inbox),
             parts.feature(Research),
@@ -75,7 +74,7 @@ class InboundPath:
     def host_for(self, platform: Platform) -> AdapterHost:
         base, parts = self._base, self._parts
         shared = base.store, base.clock, base.tasks, base.access, parts.outbox, parts.engine.questions
-        return AdapterHost(menu(self._commands), platform, self._router, *shared, base.settings)
+        return AdapterHost(menu(in_menu()), platform, self._router, *shared, base.settings)
 
 
 def _transcriber(base: Base) -> Hears | None:

@@ -18,7 +18,7 @@ M = TypeVar("M", bound=Callable[..., Any])
 TAG = "[0-9a-f]{16}"
 
 HelpGroup = Literal["features", "everyday", "help", "conversation", "work", "settings", "people", "start"]
-"""The platforms' menus list the groups in this order. `/help` lists all but `help` and `start`."""
+"""`/help` has a page for each of the four from `conversation` to `people`, after the menu's commands."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,8 @@ class ChatRequest:
     """Its files wait on these shelves."""
     recipient: int = 0
     """Its words went to this conversation, and so its files do."""
+    aimed_at: int = 0
+    """The command is for this main conversation, as if it replied to one of its answers."""
     toast: str = ""
     memberships: Memberships = field(default_factory=Memberships)
     set_aside: bool = False

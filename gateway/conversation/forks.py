@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from adapters.contract import Button
+from adapters.contract import Button, Said
 from core.engine import transcript
 from core.engine.engine import Engine
 from core.store.conversations import Actor, Conversation, Input, Origin
@@ -10,7 +10,7 @@ from core.store.events import Told
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat.content import quoted
-from gateway.chat.declare import OnButton
+from gateway.chat.declare import OnButton, tag_of
 from gateway.chat.parse import parse
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.conversation import usable
@@ -55,7 +55,7 @@ class Forks:
             command_or_reply = not request.about(anchor) if anchor.ours else parse(anchor.text)
             if not command_or_reply:
                 self._note(tx, side, request.actor, quoted("This side chat hangs from", anchor))
-        self.introduce(tx, side, request.language, key)
+        self.introduce(tx, side, request.language, key, way_on=_way_on(request, side))
         return side
 
     def fork_chain(self, request: ChatRequest) -> Conversation:
@@ -75,18 +75,23 @@ class Forks:
         why: str = "",
         question: str = "",
         interaction: str = "",
+        way_on: Button | None = None,
     ) -> None:
         known = tx.places[side.place]
         inherited = "side.one_message" if side.messages == 1 else "side.messages"
         introduction = texts.text(
             language, key, messages=texts.text(language, inherited, count=side.messages)
         )
+        rows = [buttons(side, language)]
+        if way_on:
+            introduction = texts.Markdown(f"{introduction} {texts.text(language, 'side.way_on')}")
+            rows.insert(0, (way_on,))
         self.outbox.post(
             tx,
             Payload(place=places.place_of(known), language=language),
             "\n\n".join(filter(None, (why, introduction, texts.block_quote(texts.shorten(question, 1000))))),
             about=places.about(side),
-            buttons=(buttons(side, language),),
+            buttons=tuple(rows),
             label="" if known.conversation == side.id else texts.plain(language, "label.side"),
             interaction=interaction,
         )
@@ -116,6 +121,15 @@ class Forks:
         )
 
 
+def _way_on(request: ChatRequest, side: Conversation) -> Button | None:
+    """Words under an answer may be meant for the agent that gave it, which alone can act on them."""
+    said = request.act
+    has_words = isinstance(said, Said) and said.text and len(request.messages) == 1 and not request.command
+    if not (has_words and places.hangs_from_answer(request.tx, said)):
+        return None
+    return Button(f"pass:{side.id}:{tag_of(request.message)}", request.plain("side.pass"))
+
+
 def is_thread(request: ChatRequest) -> bool:
     return places.is_side_thread(request.tx, request.act)
 
@@ -127,6 +141,8 @@ def replied_to(request: ChatRequest) -> Conversation | None:
 
 def answer_replied_to(request: ChatRequest) -> Conversation | None:
     """Returns the main conversation whose answer or output this replies to, if that is of this place."""
+    if request.aimed_at:
+        return request.tx.conversations[request.aimed_at]
     main = request.tx.conversations.find(request.replies_to("main") or request.replies_to("aside"))
     return main if main and main.kind == "main" and main.place == request.place.key else None
 

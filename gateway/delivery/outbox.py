@@ -116,7 +116,7 @@ class Outbox:
         if not (buttons and self._lacks_buttons(place)):
             return ""
         anew = not (self.shows(tx, place, slot) or tx.outbox.in_slot(chat_of(place), slot))
-        return text_only.offer(tx, slot, buttons, language, anew=anew)
+        return text_only.offer(tx, place, slot, buttons, language, anew=anew)
 
     def _lacks_buttons(self, place: Place) -> bool:
         platform = self._platforms.get(place.platform)

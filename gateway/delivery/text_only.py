@@ -17,14 +17,37 @@ from gateway.support.places import chat_of
 _TYPED = re.compile(r"\s*[!！]\s*(\d{1,4})[\s.。]*")
 
 
-def offer(tx: Tx, slot: str, rows: Rows, language: str, *, anew: bool) -> str:
+def offer(tx: Tx, place: Place, slot: str, rows: Rows, language: str, *, anew: bool) -> str:
     """Returns the Markdown that lists the choices. `anew` says that the slot has no message yet."""
     before = None if anew else tx.choices.find(slot)
     known = dict.fromkeys([*(before.buttons if before else ()), *(each.id for row in rows for each in row)])
-    tx.choices.add(OfferedChoices(slot, tuple(known)), replace=True)
+    tx.choices.add(
+        OfferedChoices(slot, tuple(known), place.key, before.offered_at if before else tx.now), replace=True
+    )
     numbers = {button: number for number, button in enumerate(known, 1)}
-    lines = (" · ".join(f"`!{numbers[each.id]}` {escape(each.label)}" for each in row) for row in rows)
+    lines = (" · ".join(f"`!{numbers[each.id]}` {_apart(each.label)}" for each in row) for row in rows)
     return "\n".join((texts.text(language, "choices.reply"), *lines))
+
+
+def _apart(label: str) -> str:
+    """A label that begins with a digit would run into its number."""
+    return escape(f"“{label}”" if label[:1].isdecimal() else label)
+
+
+def only_card(tx: Tx, place: Place) -> str:
+    """Returns the message that a choice typed without a reply can only mean, if there is one.
+
+    That is the place's only open card, while no later message offers choices. An approval is never meant,
+    since it may have come while the person was typing.
+    """
+    latest, numbers = (
+        tx.choices.latest_in(place.key),
+        {each.question for each in tx.activity.open_cards(place.key)},
+    )
+    if not (latest and len(numbers) == 1 and (known := tx.messages.find(latest.slot))):
+        return ""
+    number = known.about.id_if("question")
+    return known.message if number in numbers and not tx.questions[number].approval else ""
 
 
 def typed(text: str) -> int | None:

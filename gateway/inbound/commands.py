@@ -8,10 +8,12 @@ from gateway.chat import content, prompts, unknown
 from gateway.chat.declare import Command, Intercepts, OnButton, OnUnknownCommand, declared
 from gateway.chat.parse import TypedCommand
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.features.status.aiming import Aiming
 
 
 class CommandTable:
-    def __init__(self, features: Sequence[object]) -> None:
+    def __init__(self, features: Sequence[object], aiming: Aiming) -> None:
+        self._aiming = aiming
         self.commands = {command.name: (command, run) for command, run in declared(features, Command)}
         self.buttons = list(declared(features, OnButton))
         self.interceptors = [run for _, run in declared(features, Intercepts)]
@@ -28,7 +30,7 @@ class CommandTable:
             raise Refusal("refusal.private_only")
         if command.required and not content.says_something(request, typed.argument):
             return prompts.ask(request, command.name, request.text(f"argument.{command.argument}"))
-        run(request, typed.argument)
+        self._aiming.run(request, typed, run)
 
     def press(self, request: ChatRequest, button: str, rate: int) -> None:
         for route, run in self.buttons:

@@ -41,7 +41,7 @@ def _with_slashes(said: Said, prefix: str) -> Said:
 
 
 def _as_press(tx: Tx, act: Act) -> Act | None:
-    """A choice counts only as a reply or reaction to its message. Typed elsewhere, it presses no button."""
+    """A choice counts as a reply or reaction to its message, or typed under the only open card."""
     if isinstance(act, Pressed) and not act.button:
         button = act.chosen and text_only.button(tx, act.place, act.message, act.chosen[0] + 1)
         return replace(act, button=button, chosen=None) if button else None
@@ -53,7 +53,8 @@ def _as_press(tx: Tx, act: Act) -> Act | None:
         or (number := text_only.typed(act.text)) is None
     ):
         return act
-    message = act.quote.message if act.quote and act.quote.ours else ""
+    replied_to = act.quote.message if act.quote and act.quote.ours else ""
+    message = replied_to if act.quote else text_only.only_card(tx, act.place)
     return Pressed(
         key=act.key,
         place=act.place,

@@ -26,7 +26,7 @@ def look_for(tx: Tx, conversation: Conversation, turn: Turn, style: LiveStyle) -
     progress = replace(text, slot=f"status:{name}", quiet=True)
     if style.progress == "full":
         buttons = [Button(f"halt:{name}", texts.plain(language, "button.halt"))]
-        if conversation.kind == "main" and not text.label:
+        if conversation.kind == "main" and (conversation.task or not text.label):
             buttons.append(Button(f"fork:{conversation.id}", texts.plain(language, "button.fork")))
         progress = replace(progress, buttons=(tuple(buttons),))
     else:

@@ -51,11 +51,23 @@ def mark(tx: Tx, place: Place, messages: Iterable[str], about: About) -> None:
 
 
 def addresses_us(tx: Tx, said: Said) -> bool:
-    """In the thread of a side chat or a task, every message addresses the bot."""
+    """In a side chat's thread, every message addresses the bot.
+
+    So does one in a task's thread or in a thread under an answer, unless it mentions only other people.
+    """
     if said.addressed:
         return True
     known = tx.places.find(said.place.key)
-    return bool(known and (known.side_of or known.task_thread))
+    if (known and known.task_thread) or hangs_from_answer(tx, said):
+        return not said.mentions_others
+    return bool(known and known.side_of)
+
+
+def hangs_from_answer(tx: Tx, act: Act) -> bool:
+    anchor = act.anchor
+    return bool(
+        anchor and anchor.ours and tx.messages.about(chat_of(act.place), anchor.message).kind == "main"
+    )
 
 
 def is_side_thread(tx: Tx, act: Act) -> bool:

@@ -107,11 +107,15 @@ class Inbox:
 
     @OnButton("deny", int, TAG, throttled=False)
     def deny_with_reason(self, request: ChatRequest, number: int, tag: str) -> None:
+        self.answer_with_remark(request, number, tag, step=0)
+
+    def answer_with_remark(self, request: ChatRequest, number: int, tag: str, *, step: int) -> None:
+        """The answer is what this person last wrote about that step of the question."""
         question = self._answerable(request, number)
         own = (each.custom for each in question.remarks if each.by.account == request.account.id)
-        if not (reason := next((each for each in own if tag_of(each) == tag), "")):
+        if step != question.step or not (words := next((each for each in own if tag_of(each) == tag), "")):
             raise Refusal("refusal.stale")
-        self._type(request, question, reason)
+        self._type(request, question, words)
         request.tell("inbox.answered", number=number)
 
     @hooks.takes_words
@@ -210,9 +214,9 @@ class Inbox:
             self._answer(request, question, chosen)
 
     def _type(self, request: ChatRequest, question: Question, words: str) -> None:
-        request.recipient = question.conversation
         """Text that only names options selects them. To an approval, any text is a refusal."""
-        named = set() if question.approval else _named(question.items[question.step], words)
+        request.recipient = question.conversation
+        named = set() if question.approval else named_options(question.items[question.step], words)
         self._answer(request, question, named.union(question.toggled), custom="" if named else words)
 
     def _answer(
@@ -253,7 +257,7 @@ class Inbox:
         return question
 
 
-def _named(item: Item, words: str) -> set[int]:
+def named_options(item: Item, words: str) -> set[int]:
     """Returns the options meant by a label or number on the card, or in a multi-select by several."""
     labels = [option.label for option in item.options]
     # Among options such as "2 workers" and "8 workers", a typed 1 is an amount, not a position.

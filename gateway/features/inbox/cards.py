@@ -1,6 +1,6 @@
 """A question's copies and their buttons. Each copy is redrawn when what it shows changes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from adapters.contract import Button, Menu, Place
@@ -34,6 +34,11 @@ class Cards:
     policy: RightsPolicy
     readers: Readers
     members: Members
+    written_under: dict[str, set[str]] = field(default_factory=dict)
+    """Each place that may show an open card is here, with the accounts that have written since it came.
+
+    That spares a message in any other place a query.
+    """
 
     def show_to(
         self,
@@ -60,6 +65,7 @@ class Cards:
         titled: bool = True,
     ) -> None:
         places.remember(tx, place)
+        tx.after(lambda: self.written_under.update({place.key: set()}))
         for copy in tx.cards.of(question.id)[1:]:  # Each copy costs an edit at every change.
             if copy.place == place.key:
                 tx.cards.remove(copy.id)

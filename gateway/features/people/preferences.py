@@ -50,20 +50,24 @@ class Preferences:
         chosen = _notify(request.account.notify, " ".join(word(argument).split()), platforms)
         for each in accounts:
             request.tx.accounts.change(each.id, notify=chosen)
-        where = (
-            request.text(f"notify.{chosen.to}")
-            if chosen.to in ("auto", "off")
-            else request.text("notify.to", platform=chosen.to)
-        )
-        quiet = request.text("notify.no_quiet")
-        if chosen.quiet:
-            start, end = (f"{minutes // 60:02}:{minutes % 60:02}" for minutes in chosen.quiet)
-            zone = chosen.timezone or self.settings.timezone or request.plain("notify.server_time")
-            quiet = request.text("notify.quiet", start=start, end=end, zone=zone)
         usage = [] if argument else [request.text("usage.notify", platforms=" | ".join(platforms))]
-        request.post("\n\n".join([f"{where} {quiet}", *usage]), personal=True)
+        request.post("\n\n".join([pings_of(request, chosen), *usage]), personal=True)
         if chosen.timezone != request.account.notify.timezone:
             timezone.move_schedules(request, chosen.timezone)
+
+
+def pings_of(request: ChatRequest, chosen: Notify) -> texts.Markdown:
+    where = (
+        request.text(f"notify.{chosen.to}")
+        if chosen.to in ("auto", "off")
+        else request.text("notify.to", platform=chosen.to)
+    )
+    quiet = request.text("notify.no_quiet")
+    if chosen.quiet:
+        start, end = (f"{minutes // 60:02}:{minutes % 60:02}" for minutes in chosen.quiet)
+        zone = chosen.timezone or request.settings.timezone or request.plain("notify.server_time")
+        quiet = request.text("notify.quiet", start=start, end=end, zone=zone)
+    return texts.Markdown(f"{where} {quiet}")
 
 
 def _notify(old: Notify, words: str, platforms: list[str]) -> Notify:

@@ -6,6 +6,7 @@ The fork itself is made in `gateway/conversation/forks.py`, since plain words in
 
 from gateway.features.side.closing import SideClosing
 from gateway.features.side.opening import SideOpening
+from gateway.features.side.passing import Passing
 from gateway.parts import Parts, Wiring
 from gateway.parts.base import Base
 
@@ -13,4 +14,4 @@ from gateway.parts.base import Base
 def wire(base: Base, parts: Parts) -> Wiring:
     opening = SideOpening(base.store, parts.engine, parts.outbox, parts.threads, parts.forks, parts.submitter)
     closing = SideClosing(parts.engine, parts.outbox, base.access, base.settings, parts.hooks)
-    return Wiring(features=[opening, closing])
+    return Wiring(features=[opening, closing, Passing(parts.talk)])

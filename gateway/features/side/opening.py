@@ -86,9 +86,12 @@ class SideOpening:
     @OnButton("fork", int)
     def side_pressed(self, request: ChatRequest, number: int) -> None:
         """The progress message's Side button does what a bare `/side` does."""
-        conversation = request.tx.conversations.find(request.tx.places[request.place.key].conversation)
-        if not (conversation and conversation.id == number and conversation.kind == "main"):
+        conversation = request.tx.conversations.find(number)
+        if not (conversation and conversation.kind == "main" and conversation.place == request.place.key):
             raise Refusal("refusal.stale")
+        if not (conversation.task or request.tx.places[request.place.key].conversation == number):
+            raise Refusal("refusal.stale")
+        request.aimed_at = number
         self.command(request, "")
 
     @hooks.on_answer

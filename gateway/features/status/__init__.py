@@ -1,9 +1,15 @@
-"""What is going on, and what can be done: `/status`, `/tasks` and `/help`."""
+"""What is going on, and what can be done: `/status`, `/tasks`, `/settings` and `/help`."""
 
+from gateway.features.inbox.answers import Inbox
 from gateway.features.inbox.cards import Cards
+from gateway.features.inbox.offers import Offers
+from gateway.features.people.linking import Linking
+from gateway.features.people.preferences import Preferences
+from gateway.features.status.aiming import Aiming
 from gateway.features.status.command import Status
 from gateway.features.status.help import Help
 from gateway.features.status.overview import Overview
+from gateway.features.status.settings import SettingsCard
 from gateway.features.status.wording import WorkWording
 from gateway.parts import Parts, Wiring
 from gateway.parts.base import Base
@@ -14,6 +20,9 @@ def wire(base: Base, parts: Parts) -> Wiring:
     features = [
         Status(parts.engine, parts.profiles, base.mcp, parts.talk, base.access, parts.hooks),
         Overview(parts.engine, words, parts.outbox, parts.feature(Cards), parts.forks, parts.talk),
+        SettingsCard(base.store, base.workspaces, parts.feature(Preferences), parts.feature(Linking)),
+        Offers(base.store, parts.feature(Cards), parts.feature(Inbox)),
         Help(),
+        Aiming(parts.engine, parts.features),
     ]
     return Wiring(features=features)

@@ -10,6 +10,8 @@ from core.store.conversations import Actor, Conversation
 from core.store.jobs import Job
 from core.store.places import KnownPlace
 from core.store.questions import ANY_OWNER, Question
+from core.store.task_cards import TaskCard
+from core.store.tasks import Task
 from core.store.transaction import Tx
 from gateway.chat.request import ChatRequest
 from gateway.features.changes.running import RUN, RunOrder
@@ -29,7 +31,10 @@ class WorkState(IntEnum):
     WAITING = 0
     WORKING = 1
     OTHERS = 2
-    DONE = 3
+    REVIEW = 3
+    OPEN = 4
+    CLOSED = 5
+    CHAT = 6
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,7 +52,11 @@ class WorkView:
     jobs: list[Job]
     runs: list[RunOrder]
     active_at: float
+    task: Task | None
+    card: TaskCard | None
     own: bool
+    at_home: bool
+    """It is shown in its own shared chat, whose board has everyone's work."""
     readable: bool
     """The person may know what it says, and not only that it exists."""
 
@@ -55,9 +64,13 @@ class WorkView:
     def state(self) -> WorkState:
         if self.waiting:
             return WorkState.WAITING
-        if not (self.actors or self.questions):
-            return WorkState.DONE
-        return WorkState.WORKING if self.own else WorkState.OTHERS
+        if self.actors or self.questions or (self.task and self.task.state in ("opening", "closing")):
+            return WorkState.WORKING if self.own or self.at_home else WorkState.OTHERS
+        if not self.task:
+            return WorkState.CHAT
+        if self.task.state == "closed":
+            return WorkState.CLOSED
+        return WorkState.REVIEW if self.card and self.card.stage == "open" else WorkState.OPEN
 
     @property
     def since(self) -> float:
@@ -77,12 +90,13 @@ class WorkFinder:
         under_way = tx.activity.under_way() | {each.conversation for each in self._runs}
         roots = {each.id: each for each in (_root(tx, number) for number in under_way)}
         views = [self._view(each) for each in roots.values()]
-        shown = [each for each in views if self._known(each) and (each.own or self._request.actor.owner)]
+        owner = self._request.actor.owner
+        shown = [each for each in views if self._known(each) and (each.own or each.at_home or owner)]
         elsewhere = sum(each.own and not self._fits_here(each) for each in views)
-        shown.sort(key=lambda each: (each.state, each.since, each.conversation.id))
+        shown.sort(key=lambda each: (each.since, each.conversation.id))
+        shown += self._left_open({each.conversation.task for each in views})
         shown += islice(self._lately_done(set(roots)), _LATELY_SHOWN)
-        listed = {each.conversation.task for each in (*shown, *views)}
-        return [*shown, *self._left_open(listed)], elsewhere
+        return sorted(shown, key=lambda each: each.state), elsewhere
 
     def find(self, number: int) -> WorkView | None:
         """Returns None both for one that is not there and for one that the person may not know of here."""
@@ -95,15 +109,19 @@ class WorkFinder:
     def _lately_done(self, under_way: set[int]) -> Iterator[WorkView]:
         tx = self._tx
         for number in tx.activity.since(tx.now - _LATELY_SECONDS, self._person, _LATELY_SEARCHED):
-            if number not in under_way and self._took_part(number):
-                view = self._view(tx.conversations[number])
-                if view.readable:
-                    yield view
+            task = tx.tasks.find((conversation := tx.conversations[number]).task)
+            if number in under_way or (task and task.state != "closed"):
+                continue
+            listed = self._took_part(number) or (task and not self._request.place.private)
+            if listed and (view := self._view(conversation)).readable:
+                yield view
 
     def _left_open(self, listed: set[int | None]) -> Iterator[WorkView]:
         """These hold a worktree and count against a limit, so they are listed however old they are."""
-        for task in self._tx.tasks.open_of(self._person):
-            for conversation in () if task.id in listed else self._tx.conversations.of_task(task.id)[:1]:
+        tx, here = self._tx, self._request.place
+        for number in tx.activity.in_open_tasks(here.platform, here.chat, self._person):
+            if (conversation := tx.conversations[number]).task not in listed:
+                listed.add(conversation.task)
                 if self._known(view := self._view(conversation)):
                     yield view
 
@@ -121,16 +139,18 @@ class WorkFinder:
             for each in questions
             if each.asked in self._asked_as and may_show(request.readers, tx, request.viewer, each)
         ]
+        task = tx.tasks.find(conversation.task)
         if place.private:
             own = conversation.creator in self._person
         else:
             involved = {each.account for each in actors} | {each.actor.account for each in questions}
             involved |= {each.asked for each in questions}
-            if task := tx.tasks.find(conversation.task):
+            if task:
                 involved.add(task.creator)
             own = bool(self._person & involved) or self._took_part(conversation.id)
         # A user's private chat is for their own tasks, so no number that they guess makes a platform call.
         concerns = own or not request.place.private or (request.actor.owner and not place.secluded)
+        readable = concerns and request.may_read(conversation)
         return WorkView(
             conversation=conversation,
             place=place,
@@ -140,8 +160,11 @@ class WorkFinder:
             jobs=[job for each in family for job in tx.jobs.of(each.id) if job.state == "running"],
             runs=runs,
             active_at=max([conversation.active_at, *(each.ordered_at(tx) for each in runs)]),
+            task=task,
+            card=tx.task_cards.find(task.id) if task else None,
             own=own,
-            readable=concerns and request.may_read(conversation),
+            at_home=readable and not request.place.private,
+            readable=readable,
         )
 
     def _known(self, view: WorkView) -> bool:

@@ -1,12 +1,17 @@
-"""`/help`, and the order in which it and the platforms' menus list the commands."""
+"""The menu, which the platforms publish and `/help` opens with. Every other command works when typed."""
 
 from collections.abc import Iterable
-from typing import get_args
 
 from adapters.contract import Button
-from gateway.chat.declare import COMMANDS, Command, HelpGroup, OnButton
+from gateway.chat.declare import COMMANDS, Command, OnButton
 from gateway.chat.request import ChatRequest, Refusal
 
+_FIRST_PAGE = {
+    "help.features": ("side", "single-turn", "multi-turn", "pure-chat", "pending"),
+    "help.tasks": ("task", "tasks", "diff", "pr", "close"),
+    "help.everyday": ("stop", "new", "status", "workspace", "settings"),
+}
+MENU = (*(name for names in _FIRST_PAGE.values() for name in names), "help")
 _HEADINGS = {
     "conversation": "help.conversation",
     "work": "help.work",
@@ -16,16 +21,14 @@ _HEADINGS = {
 """Each of these groups is behind a button."""
 
 
-def in_order(commands: Iterable[Command]) -> list[Command]:
-    return sorted(
-        commands, key=lambda each: (get_args(HelpGroup).index(each.group), each.position, each.name)
-    )
+def in_menu(names: Iterable[str] = MENU) -> list[Command]:
+    return [COMMANDS[name] for name in names if name in COMMANDS]
 
 
 class Help:
     @Command("help", group="help", urgent=True)
     def help(self, request: ChatRequest, _: str) -> None:
-        lists = (self._listed(request, group) for group in ("features", "everyday"))
+        lists = (_listed(request, key, in_menu(names)) for key, names in _FIRST_PAGE.items())
         buttons = [Button(f"help:{group}", request.plain(key)) for group, key in _HEADINGS.items()]
         request.post(
             "\n\n".join([request.text("help.opening"), *lists]),
@@ -37,11 +40,12 @@ class Help:
     def group(self, request: ChatRequest, name: str) -> None:
         if not (key := _HEADINGS.get(name)):
             raise Refusal("refusal.stale")
-        request.post(f"**{request.text(key)}**\n{self._listed(request, name)}", personal=True)
+        rest = [each for each in COMMANDS.values() if each.group == name and each.name not in MENU]
+        rest.sort(key=lambda each: (each.position, each.name))
+        request.post(_listed(request, key, rest), personal=True)
 
-    def _listed(self, request: ChatRequest, group: str) -> str:
-        return "\n".join(
-            f"`/{each.name}` {request.text(f'command.{each.name}')}"
-            for each in in_order(COMMANDS.values())
-            if each.group == group and (request.actor.owner or not each.owners_only)
-        )
+
+def _listed(request: ChatRequest, heading: str, commands: Iterable[Command]) -> str:
+    allowed = (each.name for each in commands if request.actor.owner or not each.owners_only)
+    lines = (f"`/{name}` {request.text(f'command.{name}')}" for name in allowed)
+    return "\n".join([f"**{request.text(heading)}**", *lines])

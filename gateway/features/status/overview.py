@@ -1,4 +1,4 @@
-"""`/tasks`: lists all that a person has under way, to answer it, stop it or ask about it."""
+"""`/tasks`: the board of a person's work or a shared place's, with what can be done about each piece."""
 
 import re
 from collections.abc import Sequence
@@ -71,7 +71,7 @@ class Overview:
             buttons.append(Button(f"overview-ask:{number}", request.plain("overview.ask"), wants_text=True))
         if view.actors:
             buttons.append(Button(f"overview-stop:{number}", request.plain("overview.stop")))
-        rows = (tuple(buttons),) if buttons else ()
+        rows = tuple(tuple(row) for row in (buttons, _task_buttons(request, view)) if row)
         request.post(self.wording.entry(request, view, with_question=False), personal=True, buttons=rows)
         for question in view.waiting[:_MOST_CARDS]:
             self.cards.show_to(
@@ -148,3 +148,16 @@ class Overview:
         return Button(
             f"overview-show:{number}", f"{number} {texts.shorten(self.wording.title(request, view), 16)}"
         )
+
+
+def _task_buttons(request: ChatRequest, view: WorkView) -> list[Button]:
+    """A task with a thread is landed and closed there, and its title leads to it."""
+    if not (view.readable and view.task and view.task.state == "open"):
+        return []
+    labels = {"diff": "button.diff"}
+    if view.place.key == request.place.key:
+        if view.card and view.card.work.way == "forge":
+            labels["pr"] = "overview.pull"
+        if request.actor.owner or view.task.creator in request.person():
+            labels["close"] = "button.close"
+    return [Button(f"on:{name}:{view.conversation.id}", request.plain(key)) for name, key in labels.items()]

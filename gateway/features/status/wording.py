@@ -16,8 +16,13 @@ _HEADINGS = {
     WorkState.WAITING: "overview.waiting",
     WorkState.WORKING: "overview.working",
     WorkState.OTHERS: "overview.others",
-    WorkState.DONE: "overview.done",
+    WorkState.REVIEW: "overview.review",
+    WorkState.OPEN: "overview.open",
+    WorkState.CLOSED: "overview.closed",
+    WorkState.CHAT: "overview.chats",
 }
+_CHECKS = {"pending": "overview.checking", "passed": "overview.passed", "failed": "overview.failed"}
+_REVIEWS = {"approved": "overview.approved", "changes": "overview.changes"}
 _UNTITLED = {"main": "label.untitled", "side": "label.side", "research": "label.research"}
 _UNITS = ((86400, "overview.days"), (3600, "overview.hours"), (60, "overview.minutes"))
 _TITLE_CHARACTERS = 32
@@ -49,12 +54,15 @@ class WorkWording:
         parts = [f"**{view.conversation.id}** {texts.link(self.title(request, view), address)}"]
         if not view.own:
             actors = view.actors or [each.actor for each in view.questions]
-            parts += dict.fromkeys(escape(texts.shorten(each.name, 20)) for each in actors)
+            names = [each.name for each in actors]
+            if not names and view.task and (creator := request.tx.accounts.find(view.task.creator)):
+                names = [creator.name]
+            parts += dict.fromkeys(escape(texts.shorten(name, 20)) for name in names)
         if view.place.platform != request.place.platform:
             parts.append(view.place.platform.capitalize())
         parts.append(_duration(request, request.tx.now - view.since))
-        details = " · ".join(self._details(request, view, with_question)) if view.readable else ""
-        return " · ".join(parts) + (f"\n↳ {details}" if details else "")
+        lines = [_branch(request, view), self._details(request, view, with_question)] if view.readable else []
+        return "\n↳ ".join(" · ".join(line) for line in (parts, *lines) if line)
 
     def _details(self, request: ChatRequest, view: WorkView, with_question: bool) -> list[str]:
         conversation, details = view.conversation, list[str]()
@@ -78,6 +86,30 @@ class WorkWording:
             state = request.text(f"goal.{goal.state}")
             details.append(request.text("overview.goal", state=state, objective=_short(goal.objective)))
         return details
+
+
+def _branch(request: ChatRequest, view: WorkView) -> list[str]:
+    """Says where a task's work is, and how far it has come. It names no file or check."""
+    task, card = view.task, view.card
+    if not (task and task.has_worktree):
+        return []
+    parts: list[str] = [
+        _short(each) for each in (view.conversation.workspace, task.upstream or task.branch) if each
+    ]
+    if not card:
+        return parts
+    if card.work.files and card.stage != "merged":
+        parts.append(f"+{card.work.added} −{card.work.removed}")
+    if pull := card.pull:
+        parts.append(texts.link(f"#{pull.number}", pull.url))
+    if card.stage == "merged":
+        parts.append(request.text("overview.merged"))
+    elif card.stage == "closed":
+        parts.append(request.text("overview.declined"))
+    elif pull and card.stage == "open":
+        keys = _CHECKS.get(pull.checks), _REVIEWS.get(pull.review), pull.conflicts and "overview.conflicts"
+        parts += [request.text(key) for key in keys if key]
+    return parts
 
 
 def _short(words: str) -> texts.Markdown:

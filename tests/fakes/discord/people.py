@@ -122,8 +122,10 @@ class FakeDiscord(Interactions):
         return {"url": f"https://elsewhere.invalid/{name}", "proxy_url": copy}
 
     async def command(self, person, place, name, argument=""):
-        """A client offers only what was published. Returns the `Interaction`."""
-        assert name in self.commands, f"/{name} isn't among the published commands: {list(self.commands)}"
+        """Returns the `Interaction`. A client sends a command that was not published as a plain message."""
+        assert self.commands, "no commands have been published"
+        if name not in self.commands:
+            return await self.say(person, place, f"/{name} {argument}".strip())
         data = {"id": "1", "type": 1, "name": name}
         options = self.commands[name]["options"]
         if argument:

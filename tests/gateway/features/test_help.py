@@ -17,10 +17,11 @@ async def listed(rig, person):
 async def test_help_opens_with_the_features_and_its_groups_hold_every_other_command_once(rig):
     await rig.start()
     opening, *groups = await listed(rig, OWNER)
-    assert opening[:5] == ["side", "single-turn", "multi-turn", "pure-chat", "pending"] and len(opening) <= 10
+    assert opening[:5] == ["side", "single-turn", "multi-turn", "pure-chat", "pending"]
     names = [name for page in (opening, *groups) for name in page]
     assert sorted([*names, "help", "start"]) == sorted(declared.COMMANDS)
-    assert [each.name for each in rig.chat.host.commands][: len(opening)] == opening
+    menu = [each.name for each in rig.chat.host.commands]
+    assert menu == [*opening, "help"] and len(menu) <= 16
 
 
 async def test_a_user_is_not_shown_the_owners_commands(rig):

@@ -28,7 +28,7 @@ async def test_a_question_is_answered_from_the_overview(rig):
     await press(rig, OWNER, listing := await rig.reply("/tasks"), "migrate")
     await press(rig, OWNER, rig.chat.messages(listing.place)[-1], "SQLite")
     assert "SQLite" in rig.chat.messages(rig.chat.group())[-1].text
-    assert (await rig.reply("/tasks")).text.startswith("**Done**")
+    assert (await rig.reply("/tasks")).text.startswith("**Recent chats**")
 
 
 async def test_a_side_question_knows_the_conversation_is_answered_here_and_enters_no_main_one(rig):

@@ -40,7 +40,7 @@ async def test_every_allowed_person_is_heard_there_and_no_stranger(rig):
     thread = await open_side(rig)
     assert await rig.ask("psst", STRANGER, thread, mention=False) == []
     assert "me too" in (await rig.reply("me too", USER, thread, mention=False)).text
-    assert "There is no /zzz" in (await rig.reply("/zzz", USER, thread, mention=False)).text
+    assert "There is no command “zzz”" in (await rig.reply("/zzz", USER, thread, mention=False)).text
     assert "psst" not in rig.model.requests[-1].text
 
 

@@ -69,12 +69,12 @@ async def test_an_unknown_command_gets_the_nearest_and_no_model_call(rig, typed,
 async def test_what_may_be_another_bots_command_is_left_alone_in_a_group(rig):
     await rig.start()
     assert await rig.ask("/weather", place=rig.chat.group(), mention=False) == []
-    assert "There is no /weather" in (await rig.reply("/weather", place=rig.chat.group())).text
+    assert "There is no command “weather”" in (await rig.reply("/weather", place=rig.chat.group())).text
 
 
 async def test_a_command_that_is_like_no_other_gets_no_guess_and_a_folder_is_no_command(rig):
     await rig.start()
-    assert (await rig.reply("/cron")).text.startswith("There is no /cron. See `/help`")
+    assert (await rig.reply("/cron")).text.startswith("There is no command “cron”. See `/help`")
     assert rig.model.requests == []
     await rig.ask("/tmp is full")
     assert "/tmp is full" in rig.model.requests[0].last
