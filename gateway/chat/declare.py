@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
+from functools import cache
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, TypeVar
 
 from gateway.support.deferred import WorkKind
@@ -134,10 +135,15 @@ def on_due(kind: WorkKind[Any]) -> Callable[[M], M]:
 def declared(features: Iterable[object], kind: type[D]) -> Iterator[tuple[D, Callable[..., Any]]]:
     """Yields each declaration of that kind with its method, in the order in which they are written."""
     for feature in features:
-        for name, member in vars(feature if isinstance(feature, type) else type(feature)).items():
-            for declaration in getattr(member, "declarations", ()):
-                if isinstance(declaration, kind):
-                    yield declaration, getattr(feature, name)
+        for name, declaration in _declarations(feature if isinstance(feature, type) else type(feature)):
+            if isinstance(declaration, kind):
+                yield declaration, getattr(feature, name)
+
+
+@cache
+def _declarations(feature: type) -> list[tuple[str, object]]:
+    members = vars(feature).items()
+    return [(name, each) for name, member in members for each in getattr(member, "declarations", ())]
 
 
 def _declare(method: M, declaration: object) -> M:

@@ -17,7 +17,7 @@ from gateway.delivery.platforms import Platforms
 from gateway.features.people import linking
 from gateway.features.people.departures import Departures
 from gateway.people import codes
-from gateway.people.access import Access, named, split_account
+from gateway.people.access import DESK, Access, named, split_account
 from gateway.settings.values import AccountName
 from gateway.support import places
 
@@ -70,7 +70,7 @@ class People:
         refusal = Refusal(
             "people.not_an_id",
             typed=texts.shorten(typed, 64),
-            platforms=", ".join(self.platforms),
+            platforms=", ".join(each for each in self.platforms if each != DESK),
             example=texts.Markdown(request.account.id),
         )
         bare = typed.strip("\"'`“”‘’ ")

@@ -55,12 +55,14 @@ class Aiming:
             return run(request, typed.argument)
         if typed.name in _LOOKING and (busier := self._busier(request, typed, tasks)):
             return self._aim(request, typed, run, busier)
+        working = [each for each in tasks if typed.name == "stop" and self._is_at_work(request.tx, each)]
+        if working and self._has_idle_agent(request):
+            return self._aim(request, typed, run, working)
         try:
             with request.tx.attempt():
                 return run(request, typed.argument)
         except Refusal as refusal:
-            if typed.name == "stop":
-                tasks = [each for each in tasks if self._is_at_work(request.tx, each)]
+            tasks = working if typed.name == "stop" else tasks
             if refusal.key != _FOUND_NOTHING[typed.name] or not tasks:
                 raise
         return self._aim(request, typed, run, tasks)
@@ -99,6 +101,14 @@ class Aiming:
         by_hand = any(each.conversation == conversation.id for each in RUN.pending(tx))
         opening = bool(conversation.task) and tx.tasks[conversation.task].state == "opening"
         return by_hand or opening or bool(self.engine.at_work(tx, conversation))
+
+    def _has_idle_agent(self, request: ChatRequest) -> bool:
+        """`/stop` is never refused beside an outside agent, since it ends that agent's idle processes."""
+        tx = request.tx
+        current = tx.conversations.find(tx.places[request.place.key].conversation)
+        if not (current and current.session):
+            return False
+        return not (self._is_at_work(tx, current) or tx.conversations.children(current.id, "research"))
 
     def _busier(
         self, request: ChatRequest, typed: TypedCommand, tasks: list[Conversation]

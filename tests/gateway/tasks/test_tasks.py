@@ -70,7 +70,7 @@ async def test_without_a_thread_only_replies_reach_it(rig, group):
     assert "login" not in rig.model.requests[-1].text
     await rig.ask("yes, merge", OWNER, group, reply_to=answer)
     assert "hello" not in rig.model.requests[-1].text
-    assert "no open side chat" in screen(await rig.ask("/close", OWNER, group))
+    assert "for which task" in screen(await rig.ask("/close", OWNER, group))
     assert "is closed" in screen(await rig.ask("/close", OWNER, group, reply_to=answer))
 
 
