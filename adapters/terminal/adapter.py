@@ -10,15 +10,15 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Protocol, TextIO
 
 from platformdirs import user_downloads_path
 
 from adapters.contract import (
+    Act,
     Attachment,
     Capabilities,
     Forbidden,
-    Host,
     MenuCommand,
     Outgoing,
     Part,
@@ -29,7 +29,7 @@ from adapters.contract import (
 )
 from adapters.terminal.painter import Painter
 from adapters.terminal.scrollback import PLACE, Mistyped, Scrollback, new_id
-from adapters.terminal.texts import language
+from adapters.terminal.texts import language, say
 
 if TYPE_CHECKING:
     from adapters.terminal.prompt import Prompt
@@ -37,10 +37,24 @@ if TYPE_CHECKING:
 _DRAFT_SECONDS = 30
 
 
+class Host(Protocol):
+    """The terminal needs this much of a gateway, which may be another process."""
+
+    @property
+    def commands(self) -> Sequence[MenuCommand]: ...
+
+    async def accept(self, events: Sequence[Act]) -> None: ...
+
+    def connected(self) -> None: ...
+
+    async def settled(self) -> None: ...
+
+
 class TerminalAdapter:
     """The chat is interactive when both streams are a terminal. Otherwise each line read is a message."""
 
     name = "terminal"
+    place = PLACE
     capabilities = Capabilities(drafts=True, upload_limit=2**31, download_limit=0)
 
     def __init__(
@@ -81,10 +95,14 @@ class TerminalAdapter:
         return [Part(markdown)]
 
     async def send(self, place: Place, message: Outgoing) -> str:
-        message_id = new_id()
+        await self.put(message_id := new_id(), message)
+        return message_id
+
+    async def put(self, message_id: str, message: Outgoing) -> None:
+        if self._scrollback.get(message_id):  # A restart has cut off the word that it was shown.
+            return await self._publish(message_id, message)
         if message.quiet and not (message.file or message.wants_reply):
-            self._hold(message_id, message)
-            return message_id
+            return self._hold(message_id, message)
         saved = str(await asyncio.to_thread(self._keep, message.file)) if message.file else ""
         for draft in list(self._drafts):
             self._end_draft(draft)
@@ -93,7 +111,6 @@ class TerminalAdapter:
         await self._show(self._paint.message(shown, answers=answers, saved=saved))
         if message.wants_reply and self._prompt:
             self._prompt.offer(f"/{shown.number} ")
-        return message_id
 
     async def edit(self, place: Place, message_id: str, message: Outgoing) -> None:
         """Scrollback can't be changed, so what is new is shown again under the same number."""
@@ -118,7 +135,20 @@ class TerminalAdapter:
 
     async def toast(self, press: Pressed, text: str) -> None:
         if text:
-            await self._show(self._paint.note(text))
+            await self.note(text)
+
+    async def note(self, text: str) -> None:
+        await self._show(self._paint.note(text))
+
+    async def notice(self, name: str, **values: object) -> None:
+        await self.note(say(name, **values))
+
+    def forget_progress(self) -> None:
+        """What a gateway that has gone was still changing will not be finished."""
+        self._quiet.clear()
+        for draft in list(self._drafts):
+            self._end_draft(draft)
+        self._redraw()
 
     async def download(self, attachment: Attachment, target: Path, limit: int) -> None:
         raise Rejected("the terminal takes no attachments; put the file in the workspace instead")
@@ -140,6 +170,10 @@ class TerminalAdapter:
 
     def link(self, place: Place, message_id: str = "") -> str | None:
         return None
+
+    @property
+    def interactive(self) -> bool:
+        return self._prompt is not None
 
     @property
     def busy(self) -> bool:
@@ -182,7 +216,7 @@ class TerminalAdapter:
         try:
             await host.accept([self._scrollback.read(line)])
         except Mistyped as mistake:
-            await self._show(self._paint.note(str(mistake)))
+            await self.note(str(mistake))
 
     async def _settle(self, host: Host) -> None:
         """Once all is answered, a quiet message that hasn't been deleted is there to stay."""

@@ -9,6 +9,15 @@ _TEXTS = {
         "Messages are numbered: /3 and your text replies to message 3, and /3a presses its first button.",
         "消息带有编号：输入 /3 加文字可回复第 3 条消息，输入 /3a 可按下它的第一个按钮。",
     ),
+    "attached": (
+        "Attached as {account}. /tasks is the board, and /to reaches a conversation on it.",
+        "已作为 {account} 连接。/tasks 是看板，/to 可进入其中的对话。",
+    ),
+    "detached": ("The gateway has gone. Waiting for it to come back…", "网关已断开，正在等待它恢复…"),
+    "not_sent": (
+        "That was not sent, as the gateway is not back yet. Up recalls it.",
+        "网关尚未恢复，这条消息没有发出。按上方向键可找回。",
+    ),
     "thinking": ("Thinking…", "思考中…"),
     "saved": ("Saved as {path}", "已保存为 {path}"),
     "no_message": (

@@ -21,6 +21,8 @@ from gateway.app.assembly import Assembly
 from gateway.app.watchdog import Watchdog
 from gateway.delivery import spool
 from gateway.delivery.platforms import Platform
+from gateway.features.desk.absence import PASS_ON
+from gateway.features.desk.room import Desk
 from gateway.features.people import refused
 from gateway.features.people.users import CLAIM_SECONDS
 from gateway.parts.base import Base
@@ -44,8 +46,12 @@ class Gateway:
         hidden: Sequence[Path] = (),
         on_claim: Callable[[str, str], None] | None = None,
         clock: Clock | None = None,
+        desk: bool = False,
     ) -> None:
-        """`hidden` is kept from the sandbox. `on_claim` gets the code for a first owner, and a start link."""
+        """`hidden` is kept from the sandbox. `on_claim` gets the code for a first owner, and a start link.
+
+        With `desk`, terminals can attach.
+        """
         self.assembly: Assembly | None = None
         self.redact = Redactor(settings.secrets())
         """This also masks the secrets that a reload brings."""
@@ -56,6 +62,7 @@ class Gateway:
         self._database = database
         self._hidden = hidden
         self._on_claim = on_claim
+        self._has_desk = desk
         self._clock = clock or Clock()
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -70,6 +77,8 @@ class Gateway:
             app = Assembly(
                 Base(self._settings, self._adapters, store, self._clock, client, folder, self._hidden)
             )
+            chats, desk = list(app.base.platforms.values()), app.parts.feature(Desk)
+            desk_host = app.inbound.host_for(desk.add_platform()) if self._has_desk else None
             code = codes.new_code()
             recovered = store.run(partial(_recover, app, code))
             running: list[asyncio.Task[None]] = []
@@ -83,12 +92,11 @@ class Gateway:
                 watching = [watchdog.watch_loop, watchdog.watch_work, partial(upkeep.run, app)]
                 for work in app.background + watching:
                     app.base.tasks.start(work()).add_done_callback(watchdog.note_end)
-                for platform in app.base.platforms.values() if recovered.result() else ():
+                for platform in chats if recovered.result() else ():
                     app.base.tasks.start(self._offer_claim(platform, code))
-                running = [
-                    asyncio.create_task(app.inbound.host_for(each).run())
-                    for each in app.base.platforms.values()
-                ]
+                if desk_host:
+                    app.base.tasks.start(desk.serve(desk_host))
+                running = [asyncio.create_task(app.inbound.host_for(each).run()) for each in chats]
                 await _until_over(running, store, stop)
             finally:
                 self.assembly = None
@@ -136,7 +144,7 @@ def _recover(app: Assembly, claim_code: str, tx: Tx) -> bool:
     moving.drop_lost_checkpoints(tx, snapshots)
     app.parts.outbox.recover(tx)
     app.parts.engine.recover(tx)
-    waiting = [*app.parts.outbox.waiting(tx), *refused.waiting(tx)]
+    waiting = [*app.parts.outbox.waiting(tx), *refused.waiting(tx), *PASS_ON.pending(tx)]
     tx.after(partial(spool.sweep, app.base.spool, waiting, spare_incoming=tx.held.exist()))
     tx.codes.void("claim", "")
     if unclaimed := not app.base.access.has_owner(tx):

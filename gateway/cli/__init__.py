@@ -48,6 +48,12 @@ def _parser() -> argparse.ArgumentParser:
 
     command("setup", "choose a model and connect bots, step by step")
     command("chat", "talk to the agent in this terminal, with no bot token")
+    attach = command("attach", "join the running gateway from this terminal, as its owner")
+    attach.add_argument("--no-wait", action="store_true", help="with piped lines, don't wait for answers")
+    checkout = command("checkout", "open a task's branch in this checkout, or hand your commits back to it")
+    checkout.add_argument("task", nargs="?", default="", help="its number in /tasks, or a part of its branch")
+    for each in (attach, checkout):
+        each.add_argument("--as", dest="account", default="", help="an owner's account, such as telegram:123")
     command("doctor", "check the settings, database, platforms, model and tools")
     backup = command("backup", "save conversations and default workspaces, even while running")
     backup.add_argument("file", nargs="?", type=Path, help="a new .tar.gz file, or a folder to put it in")
@@ -66,6 +72,14 @@ def _dispatch(arguments: argparse.Namespace) -> int:
         print("sidegate", __version__)
         return 0
     match arguments.command:
+        case "attach":
+            from gateway.cli.attach import attach
+
+            attach(arguments.account, wait=not arguments.no_wait)
+        case "checkout":
+            from gateway.cli.checkout import checkout
+
+            checkout(arguments.task, arguments.account)
         case "doctor":
             from gateway.cli.doctor import doctor
 

@@ -1,6 +1,6 @@
 """Starts and checks the platforms that have a token. No other platform's library is imported."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from adapters.contract import Adapter
 from adapters.diagnosis import Finding
@@ -8,6 +8,9 @@ from adapters.spec import PlatformSpec, Surroundings
 from adapters.values import reveal
 from gateway.settings import Settings
 from gateway.settings.sections.platforms import PLATFORMS
+
+if TYPE_CHECKING:
+    from adapters.terminal.adapter import TerminalAdapter
 
 TOKENS = tuple(platform.token for platform in PLATFORMS)
 
@@ -28,7 +31,7 @@ async def check(platform: PlatformSpec[Any], settings: Settings) -> list[Finding
     return await platform.check(settings, surroundings(platform, settings))
 
 
-def terminal() -> Adapter:
+def terminal() -> "TerminalAdapter":
     from adapters.terminal.adapter import TerminalAdapter
 
     return TerminalAdapter()

@@ -64,7 +64,8 @@ def _run(
     async def main() -> None:
         nonlocal app
         path = settings.data_dir / database
-        app = Gateway(settings, adapters(), database=path, hidden=files(), on_claim=_show_claim)
+        desk = database == GATEWAY_DATABASE
+        app = Gateway(settings, adapters(), database=path, hidden=files(), on_claim=_show_claim, desk=desk)
         gc.freeze()  # All that was imported stays for good, so collections need not walk it.
         gc.enable()
         stop, reloads, reload = asyncio.Event(), Tasks(), app.reload

@@ -1,0 +1,102 @@
+"""The gateway's half of `sidegate checkout`: names the tasks, and takes the operator's commits in."""
+
+import asyncio
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from shlex import join, quote
+
+from adapters.desk.wire import OpenTask, Refused
+from core.engine.engine import Engine
+from core.git import worktrees
+from core.git.carrying import carry
+from core.host.policy import Command
+from core.store.conversations import Actor, Input, Origin
+from core.store.events import Told
+from core.store.people import Account
+from core.store.tasks import Task
+from core.store.transaction import Tx
+from core.support.errors import ToolError
+from core.workspace.protocols import Workspace, WorkspaceId
+from core.workspace.workspaces import Binding
+from gateway.parts.base import Base
+
+_SECONDS = 600
+_INERT = ("git", "-c", "core.hooksPath=/dev/null", "-c", "merge.autoStash=false")
+
+
+@dataclass(frozen=True)
+class Branches:
+    base: Base
+    engine: Engine
+    owner: Account
+
+    async def listed(self) -> tuple[OpenTask, ...]:
+        """This tells only what the operator's own `git branch` does, and the numbers."""
+
+        def look(tx: Tx) -> tuple[OpenTask, ...]:
+            return tuple(
+                OpenTask(
+                    id=task.id,
+                    numbers=tuple(each.id for each in tx.conversations.of_task(task.id)),
+                    name=task.name,
+                    branch=task.branch,
+                    repository=task.repository,
+                )
+                for task in tx.tasks.open_of([each.id for each in tx.accounts.everyone()])
+                if task.has_worktree
+            )
+
+        return await self.base.store.read(look)
+
+    async def advance(self, number: int, commit: str) -> None:
+        """Git itself refuses to overwrite what is not committed. It runs confined, as any command there."""
+        task = await self.base.store.read(lambda tx: _idle(tx, number))
+        folder, repository = self.base.policy.workspaces.worktree(task), Path(task.repository)
+        binding = Binding(WorkspaceId(folder), repository, self.owner.id, True, name=self.owner.name)
+        workspace = self.engine.workspaces.open(binding)
+        try:
+            if stopped := (await worktrees.state(workspace, repository)).stopped:
+                raise Refused(f"A {stopped} has stopped half-way in the task. Have it finished or aborted.")
+            await _fast_forward(workspace, task.branch, commit)
+            await carry(workspace, settle=True)
+        except ToolError as error:
+            raise Refused(str(error)) from None
+
+        def tell_agent(tx: Tx) -> None:
+            told = Told(f"[The operator has added commits to your branch, which is now at {commit[:12]}.]")
+            actor = Actor(self.owner.id, self.owner.name, False)  # A note never waits behind a lower rank.
+            for each in tx.conversations.of_task(number):
+                note = Input(conversation=each.id, told=told, actor=actor, origin=Origin(), mode="note")
+                self.engine.inputs.send(tx, note)
+
+        await self.base.store.run(tell_agent)
+
+
+def _idle(tx: Tx, number: int) -> Task:
+    if not (task := tx.tasks.find(number)) or task.state != "open":
+        raise Refused("The task is closed. Write to it to open it again.")
+    own = [each.id for each in tx.conversations.of_task(number)]
+    for each in tx.conversations.at_work():
+        if each.kind in ("main", "subagent") and tx.conversations.lineage(each)[-1].id in own:
+            raise Refused("The task is at work. Let its turn end, or stop it.")
+    return task
+
+
+async def _fast_forward(workspace: Workspace, branch: str, commit: str) -> None:
+    merge = join([*_INERT, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", commit])
+    script = f"""
+        if [ "$(git branch --show-current)" = {quote(branch)} ]; then {merge}
+        else echo The task has left {quote(branch)}. Have it switch back.; exit 1; fi
+    """
+    command = Command(script, where="bare") if await workspace.problem() else Command(script)
+    process = await workspace.start(f"desk-{secrets.token_hex(8)}", command)
+    try:
+        async with asyncio.timeout(_SECONDS):
+            code = await process.wait()
+    except TimeoutError:
+        raise Refused(f"git took over {_SECONDS} s in the task, and was ended.") from None
+    finally:
+        await process.kill()
+    if code:
+        raise Refused(f"In the task's folder: {process.output.read()[0].strip()[-1000:]}")
