@@ -103,8 +103,9 @@ class Gateway:
                 await _stop(app, running)
 
     async def reload(self) -> None:
-        if self.assembly:
-            await self.assembly.parts.reloader.reload()
+        if app := self.assembly:
+            outcome = await app.parts.reloader.reload()
+            await app.base.store.run(lambda tx: outcome.record(tx, None))
 
     def problems(self) -> list[str]:
         if not (self.assembly and self._watchdog):
