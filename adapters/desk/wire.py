@@ -33,6 +33,8 @@ class Watch:
     """It is first shown what no terminal has been since this time."""
     inbox: bool
     """It is also shown the questions that are asked elsewhere."""
+    again: bool = False
+    """It has come back by itself, which is no sign that anybody sits at it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

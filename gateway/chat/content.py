@@ -47,7 +47,7 @@ def as_input(request: ChatRequest, conversation: Conversation, typed: str, quote
     told = Told(
         "\n".join(filter(None, (*quotes, words(request, typed), *request.omissions))),
         by_person=True,
-        speaker="" if request.place.private else request.actor.name,
+        speaker="" if request.tx.places[conversation.place].private else request.actor.name,
         images=tuple(request.images),
         message=request.message if len(request.messages) == 1 else "",
         typed=(start, start + len(typed)),

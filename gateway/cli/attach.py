@@ -39,6 +39,7 @@ class Attachment:
         self._terminal = platforms.terminal()
         self._link: Link | None = None
         self._up = asyncio.Event()
+        self._prompting = asyncio.Event()
         self._began = time.time()
         self._watching = False
         self._broken: Forbidden | None = None
@@ -58,11 +59,11 @@ class Attachment:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     def connected(self) -> None:
-        """The gateway already knows."""
+        self._prompting.set()
 
     async def accept(self, events: Sequence[Act]) -> None:
         """A line that a restart cuts off is sent again, and its key keeps it from counting twice."""
-        if not self._watching:
+        if not (self._watching or self._terminal.interactive):
             await self._call(self._watch())
             self._watching = True
         for act in events:
@@ -77,14 +78,14 @@ class Attachment:
     async def _converse(self) -> None:
         await self._up.wait()
         await self._terminal.run(self)
-        if not self._watching:  # With no line to send, a script is shown what waits.
+        if not (self._watching or self._terminal.interactive):  # An empty script is shown what waits.
             await self._call(wire.Watch(since=0, inbox=True))
             await self._call(wire.Settle(turns=False))
 
     def _watch(self) -> wire.Watch:
         """A script's output has only what came since it began."""
         person = self._terminal.interactive
-        return wire.Watch(since=0 if person else self._began, inbox=person)
+        return wire.Watch(since=0 if person else self._began, inbox=person, again=self._watching)
 
     async def _stay_joined(self) -> None:
         terminal, give_up_at = self._terminal, 0.0
@@ -92,14 +93,18 @@ class Attachment:
             with suppress(ConnectionError):
                 async with joined(self._data_dir, self._account, self._show) as gateway:
                     self._account, self.commands = gateway.welcome.text, (*gateway.welcome.commands, _TO)
-                    if terminal.interactive:
-                        await terminal.notice("attached", account=self._account)
-                        self._watching = True
                     if self._watching:
                         await gateway.link.call(self._watch())
                     self._link = gateway.link
                     self._up.set()
+                    if terminal.interactive:
+                        await self._prompting.wait()
+                        await terminal.notice("attached", account=self._account)
+                    if terminal.interactive and not self._watching:
+                        await gateway.link.call(self._watch())
+                        self._watching = True
                     await asyncio.shield(gateway.reading)
+            if self._link:
                 self._link = None
                 self._up.clear()
                 if self._broken:

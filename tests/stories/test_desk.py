@@ -1,5 +1,6 @@
 """`sidegate attach` and `sidegate checkout`, against the real process and an owner on Telegram."""
 
+import asyncio
 import stat
 
 import pytest
@@ -147,3 +148,46 @@ async def test_commits_go_both_ways(repository, start, model, telegram, terminal
     await agent_runs("git status --short; cat sum.sh")
     assert "M tests.sh\nmine" in desk.out
     assert "The operator has added commits" in model.requests[-1].text
+
+
+async def test_a_script_need_not_wait_and_a_file_follows_to_the_phone(start, model, telegram, terminal):
+    gone = asyncio.Event()
+
+    async def write(_):
+        await gone.wait()
+        return Say(calls=[call("write", file_path="report.txt", content="figures")])
+
+    steps = [write, Say(calls=[call("send_file", file_path="report.txt", caption="The report")]), "All done."]
+    model.script = lambda request: step(request) if callable(step := steps.pop(0)) else step
+    gateway, phone = await start(telegram), dm(telegram)
+    await phone.command("start")
+    assert await (desk := terminal(gateway)).run("attach", "--no-wait", typed="/task report\n") == 0
+    gone.set()
+    await phone.shows("All done.")
+    assert (await phone.shows("The report")).file
+    assert await desk.run("attach") == 0
+    assert desk.out.index("report.txt") < desk.out.index("All done.")
+
+
+async def test_a_conflict_is_resolved_in_the_workspace_itself(repository, start, model, telegram, terminal):
+    work = "echo theirs >sum.sh; git commit -qam Theirs"
+    git(repository, "config", "user.name", "Owner")
+    git(repository, "config", "user.email", "owner@example.org")
+    gateway = await start(telegram, workspaces__shop__path=repository)
+    desk = terminal(gateway, repository)
+    assert await desk.run("attach", typed="/workspace shop\n/task sum\n") == 0
+    assert await desk.run("checkout", "sum") == 0, desk.err
+    (repository / "sum.sh").write_text("mine\n")
+    git(repository, "commit", "-qam", "Mine")
+    model.script = lambda request: (
+        "Done." if request.messages[-1]["role"] == "tool" else Say(calls=[bash(work, "Work")])
+    )
+    assert await desk.run("attach", typed="/to 2 go on\n") == 0
+    assert await desk.run("checkout") == 1
+    assert "conflict" in desk.err
+    (repository / "sum.sh").write_text("both\n")
+    git(repository, "commit", "-qam", "Both")
+    assert await desk.run("checkout") == 0, desk.err
+    (folder,) = (gateway.data / "workspaces/tasks").iterdir()
+    assert (folder / "sum.sh").read_text() == "both\n"
+    assert git(folder, "status", "--short") == ""

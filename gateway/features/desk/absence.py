@@ -1,7 +1,7 @@
 """What is sent to a desk at which nobody sits goes to its owner's private chat, and waits at the desk too."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -38,6 +38,8 @@ class Absence:
     readers: Readers
     members: Members
     spool_dir: Path
+    _caught_up: set[str] = field(default_factory=set)
+    """The messages with these keys were passed on when they were first missed."""
 
     @hooks.on_undeliverable
     def missed(self, tx: Tx, row: OutboxRow, payload: Payload, _: PlatformError) -> bool:
@@ -48,7 +50,8 @@ class Absence:
             tx.cards.remove(payload.card)
         elif not (message.quiet and row.slot and not payload.recipient):  # That is a sign of progress.
             payload, owner = replace(payload, about=row.about), _conversation(tx, row)
-            PASS_ON.schedule(tx, message.key, payload, conversation=owner)
+            if message.key not in self._caught_up:
+                PASS_ON.schedule(tx, message.key, payload, conversation=owner)
             if file := payload.file:
                 note = texts.text(payload.language, "desk.file_passed_on", name=file.name)
                 message = replace(message, file=None, body=Part(f"{message.body}\n\n{note}".strip()))
@@ -66,7 +69,7 @@ class Absence:
                     copy = replace(payload, message=replace(message, file=None), about=row.about)
                     PASS_ON.schedule(tx, message.key, copy, conversation=_conversation(tx, row))
 
-        if message.body and not message.quiet:
+        if message.body and not (message.quiet or message.key in self._caught_up):
             await self.store.run(pass_on)
 
     async def catch_up(self, place: Place, since: float) -> None:
@@ -82,6 +85,7 @@ class Absence:
             for each in kept(tx):
                 if each.message and self._may_show(tx, each, place, known):
                     KEPT.cancel(tx, each.message.key)
+                    tx.after(partial(self._caught_up.add, each.message.key))
                     self.outbox.add(tx, replace(each, report=False), about=each.about)
 
         await self.store.run(show)

@@ -90,7 +90,8 @@ class Visit:
             case wire.Watch():
                 await store.run(lambda tx: places.remember(tx, self._place))
                 self.inbox, self.adapter.screens[self] = call.inbox, self._place
-                self.adapter.typed_at[self._place] = self.base.clock.now()
+                if not call.again:
+                    self.adapter.typed_at[self._place] = self.base.clock.now()
                 await self.absence.catch_up(self._place, call.since)
                 if call.inbox:
                     await self.show_questions(self._place)
