@@ -20,7 +20,7 @@ class FromFork(ToolError):
     """The pull request's branch is in a repository to which Sidegate never pushes."""
 
 
-_KINDS = (
+KINDS = (
     (errors.RateLimited, "limited"),
     (errors.Down, "down"),
     (errors.BadToken, "token"),
@@ -36,7 +36,7 @@ _KINDS = (
     (NoForge, "no_forge"),
     (FromFork, "fork"),
 )
-_SAID_BY_GIT = (
+SAID_BY_GIT = (
     (r"stale info|fetch first", "overtaken"),
     (r"protected", "protected"),
     (r"remote rejected", "rejected"),
@@ -55,6 +55,6 @@ class Problem:
 
 def problem_of(error: Exception) -> Problem:
     said = str(error)
-    kinds = [kind for cls, kind in _KINDS if isinstance(error, cls)]
-    kinds += [kind for pattern, kind in _SAID_BY_GIT if re.search(pattern, said, re.IGNORECASE)]
+    kinds = [kind for cls, kind in KINDS if isinstance(error, cls)]
+    kinds += [kind for pattern, kind in SAID_BY_GIT if re.search(pattern, said, re.IGNORECASE)]
     return Problem(kinds[0] if kinds else "failed", texts.shorten(said, 300).rstrip("."))

@@ -16,7 +16,9 @@ from core.model.types import Fault
 from core.store.conversations import Goal, Kind
 from core.store.jobs import Job
 from core.store.questions import ALLOW_HOST, Approval
+from core.store.task_cards import PullState
 from gateway import texts
+from gateway.features.pulls import problems
 from gateway.people.access import Role
 from tests import declared
 
@@ -80,6 +82,14 @@ def composed():
         keys("notice", *(f"agent_{fault}" for fault in get_args(AgentFault))),
         keys("notice", *(f"git_{kind}" for kind in values(News, "kind"))),
         keys("workspace", "choose", "unknown"),
+        keys("pull_problem", "failed", *(kind for _, kind in (*problems.KINDS, *problems.SAID_BY_GIT))),
+        keys("pulls", *(f"button_{each}" for each in ("diff", "update", "open", "close", "delete"))),
+        keys(
+            "pulls",
+            *(f"{name}_{each}" for name in ("state", "checks", "review") for each in values(PullState, name)),
+        ),
+        keys("pulls", "heading", "heading_alone", "work", "commits", "no_commits", "behind", "uncommitted"),
+        keys("pulls", "conflicts", "task_closed", "try_again", "leave_it"),
     )
 
 
