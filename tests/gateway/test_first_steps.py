@@ -14,7 +14,8 @@ async def test_a_greeting_is_answered_with_a_small_request(rig):
     await rig.start(model_vision=True)
     assert (await rig.reply("hi")).text == "echo: hi"
     (request,) = rig.model.requests
-    assert request.tools == [tool.name for tool in rig.gateway.assembly.parts.tools] != []
+    tools = rig.gateway.assembly.parts.tools
+    assert request.tools == [tool.name for tool in tools if not tool.tasks_only] != []
     assert len(request.raw) < 10_000
 
 

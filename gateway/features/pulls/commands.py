@@ -90,7 +90,11 @@ class PullCommands:
         conversation, card = self._pressed_in(request, number, asked_in_private=True)
         if card.pushes.held != digest:
             raise Refusal("refusal.stale")
-        request.tx.audit.note(request.actor, "approved", conversation.workspace, card.cause)
+        tx, place = request.tx, conversation.place
+        whose = conversation.creator if tx.places[place].private else ""
+        tx.audit.note(
+            request.actor, "push_allowed", conversation.workspace, card.cause, place=place, private_to=whose
+        )
         pushes = replace(card.pushes, held="", allowed=digest)
         request.tx.task_cards.change(number, pushes=pushes, problem="", cause="")
         give(request.tx, Order(action="open", task=number, act=request.act))

@@ -13,6 +13,7 @@ from core.agents.acp.connection import AgentFault
 from core.engine.approvals import ALLOW, ALWAYS, DENY
 from core.host.repositories.seats import News
 from core.model.types import Fault
+from core.store.audit import Action
 from core.store.conversations import Goal, Kind
 from core.store.jobs import Job
 from core.store.questions import ALLOW_HOST, Approval
@@ -82,6 +83,7 @@ def composed():
         keys("notice", *(f"agent_{fault}" for fault in get_args(AgentFault))),
         keys("notice", *(f"git_{kind}" for kind in values(News, "kind"))),
         keys("workspace", "choose", "unknown"),
+        keys("audited", *get_args(Action)),
         keys("pull_problem", "failed", *(kind for _, kind in (*problems.KINDS, *problems.SAID_BY_GIT))),
         keys("pulls", *(f"button_{each}" for each in ("diff", "update", "open", "close", "delete"))),
         keys(
