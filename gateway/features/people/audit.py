@@ -74,8 +74,9 @@ class Audit:
 
     def _paragraph(self, request: ChatRequest, entry: AuditEntry) -> str:
         zone = request.account.notify.timezone or request.settings.timezone
-        person = request.tx.accounts.find(entry.subject)
-        subject = named(person) if person else self.redact(entry.subject)
+        subject, detail = (
+            self.redact(_with_name(request.tx, each)) for each in (entry.subject, entry.detail)
+        )
         line = request.text(
             "audit.line",
             time=f"{local_time(entry.at, zone):%Y-%m-%d %H:%M}",
@@ -85,7 +86,6 @@ class Audit:
         if state := _withheld(request, entry):
             why = request.text("audit.erased" if state == "erased" else "audit.withheld")
             return f"{line}\n{why}"
-        detail = self.redact(entry.detail)
         if len(detail) > _DETAIL_CHARACTERS:
             return f"{line}\n{fenced(detail[:_DETAIL_CHARACTERS])}\n{request.text('audit.cut')}"
         return f"{line}\n{fenced(detail)}" if detail else line
@@ -159,6 +159,12 @@ class Audit:
     def _no_room(self, act: Act, error: OSError, tx: Tx) -> None:
         if request := self.requests.of(tx, act):
             request.post(request.text("export.no_room", cause=error.strerror))
+
+
+def _with_name(tx: Tx, text: str) -> str:
+    """An account's id gains its name. Any other text stays as it is."""
+    account = tx.accounts.find(text)
+    return named(account) if account else text
 
 
 def _check(request: ChatRequest) -> None:

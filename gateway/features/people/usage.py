@@ -60,8 +60,8 @@ class UsageCommand:
         lines, capped = [gap, request.text("caps.heading")] if listed else [], dict[str, Account]()
         for each in listed:
             account = self.access.account(tx, each)
-            today, week, month = (_amount(request, _sum(period, {each})) for period in periods)
-            line = request.text("caps.line", name=account.name, today=today, week=week, month=month)
+            amounts = " · ".join(_amount(request, _sum(period, {each})) for period in periods)
+            line = request.text("spending.line", name=account.name, amount=texts.Markdown(amounts))
             if account.cap is not None:
                 key = "caps.line_capped" if account.cap else "caps.line_uncapped"
                 line = request.text(key, line=line, tokens=f"{account.cap:,}")
