@@ -11,7 +11,7 @@ SIDE = {"read", "glob", "grep", "recall", "web_search", "skill", "job_list", "jo
 SIDE |= {"ask_user_question", "get_goal", "list_agents", "inspect", "changes"}
 RESEARCH = {"web_search", "web_fetch", "read", "glob", "grep"}
 SUBAGENT = SIDE | {"write", "edit", "web_fetch", "bash", "job_kill", "subagent", "send_file"}
-MAIN = SUBAGENT | {"create_goal", "update_goal", "todo_write", "schedule", "memory"}
+MAIN = SUBAGENT | {"create_goal", "update_goal", "todo_write", "schedule", "memory", "tasks"}
 WRITE = calling("write", file_path="a", content="x")
 
 
