@@ -5,7 +5,7 @@ import glob
 import logging
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
 from weakref import WeakValueDictionary
@@ -16,7 +16,9 @@ from core.host.files.skills import stamp
 from core.host.operations import Operation
 from core.host.policy import RECORDS, Command, Policy
 from core.support.errors import ToolError
+from core.workspace.arrival import Facts
 from core.workspace.connection import Channel, Connection
+from core.workspace.errors import MachineLost
 from core.workspace.process import HostedProcess, Reach
 from core.workspace.protocols import Process, Unreachable
 from core.workspace.routes import Route
@@ -32,11 +34,16 @@ _MOST_WATCHES = 256
 
 
 class Machine:
-    def __init__(self, route: Callable[[], Route]) -> None:
-        self._route = route
+    def __init__(self, route: Callable[[], Route], identity: str = "") -> None:
+        """`identity` is from the `facts` that an earlier gateway had of a far machine."""
+        self.facts: Facts | None = None
+        """A far machine said this when it was last reached."""
+        self.lost = False
+        """Another has taken its place. This is final, so that no work goes on in an empty one unawares."""
+        self._route, self._identity = route, identity
         self._connection: Connection | None = None
         self._connecting: asyncio.Task[None] | None = None
-        self._failure = ""
+        self._failure = Unreachable("The workspace's host could not start.")
         self._closed = False
         self._reach = Reach(self._connect, self._release_later)
         self._releases: set[asyncio.Task[None]] = set()
@@ -51,6 +58,10 @@ class Machine:
     @property
     def shares_files(self) -> bool:
         return self._first_route.shares_files
+
+    @property
+    def connected(self) -> bool:
+        return bool(self._connection and self._connection.alive)
 
     def may_hold(self, pattern: str, before: float = math.inf) -> bool:
         """Returns False if the state folder is known to hold no match that old, which spares it a host."""
@@ -91,11 +102,14 @@ class Machine:
         """Returns the key of each command that has a record, once the machine is in reach."""
         if not self.may_hold(f"{RECORDS}/{glob.escape(self._first_route.setup.scope)}/*"):
             return []
-        keys: list[str] = await self._insist(m.ListCommands(), list[str])
+        keys: list[str] = []
+        with suppress(MachineLost):
+            keys = await self._insist(m.ListCommands(), list[str])
         return keys
 
     async def release(self, key: str) -> None:
-        await self._insist(m.Release(key), type(None))
+        with suppress(MachineLost):
+            await self._insist(m.Release(key), type(None))
 
     async def watch(self, subject: Hashable, paths: Sequence[str]) -> None:
         if self.shares_files:
@@ -145,7 +159,7 @@ class Machine:
             try:
                 return await self._ask(request, kind, _ANSWER_SECONDS)
             except ToolError as error:
-                if self._closed:
+                if self._closed or self.lost:
                     raise
                 log.warning("A workspace's host will be asked again: %s", error)
             await asyncio.sleep(_RETRY_SECONDS)
@@ -156,20 +170,30 @@ class Machine:
 
     async def _connect(self) -> Connection:
         """The attempt has a task of its own, so that one caller's cancelling doesn't fail the others."""
-        if not (self._closed or (self._connection and self._connection.alive)):
+        if not (self._closed or self.lost or self.connected):
             if not self._connecting or self._connecting.done():
                 self._connecting = self._reach.tasks.start(self._open())
             await asyncio.wait([self._connecting])
         if self._closed:
             raise Unreachable("Sidegate is shutting down. Try again once it is back.")
+        if self.lost:
+            raise MachineLost("The workspace's machine was lost, with its jobs and the files that it held.")
         if not self._connection:
-            raise Unreachable(self._failure)
+            raise type(self._failure)(*self._failure.args)
         return self._connection
 
     async def _open(self) -> None:
         if old := self._connection:
             await old.close()
         try:
-            self._connection = await Connection.open(self._route())
+            connection = await Connection.open(self._route())
         except Unreachable as error:
-            self._connection, self._failure = None, str(error)
+            self._connection, self._failure = None, error
+            return
+        if facts := connection.facts:
+            self._identity = self._identity or facts.identity
+            if facts.identity != self._identity:
+                self.lost = True
+                await connection.close()
+                return
+        self._connection, self.facts = connection, facts
