@@ -15,7 +15,7 @@ from gateway.parts.base import Base
 def wire(base: Base, parts: Parts) -> Wiring:
     engine, policy, talk = parts.engine, base.policy, parts.talk
     adding = WorkspaceAdding(base.store, policy, parts.requests, base.settings, base.hidden)
-    grants = WorkspaceGrants(base.access, policy, engine.jobs)
+    grants = WorkspaceGrants(base.access, policy, engine.jobs, base.platforms)
     reach, cards = (
         Reach(engine, base.tasks, base.settings),
         HostCards(base.access, parts.outbox, base.platforms),
