@@ -70,10 +70,10 @@ async def running(server, clock):
         await workers.close()
 
 
-def call(servers, name, vision=False, **arguments):
+def call(servers, name, vision=False, workspace=None, **arguments):
     [tool] = [tool for tool in servers.tools() if tool.name.startswith(f"mcp__fake__{name}")]
     model = Model(name="m", url="", id="", vision=vision)
-    return tool.run(arguments, Context(conversation=1, turn=1, call="c", workspace=ROOT, model=model))
+    return tool.run(arguments, Context(conversation=1, turn=1, call="c", workspace=workspace, model=model))
 
 
 async def test_a_servers_tools_are_listed_and_called(either, clock):

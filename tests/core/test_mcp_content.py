@@ -31,7 +31,8 @@ async def test_an_odd_tool_costs_only_itself_and_instructions_come_once():
     ]
 
 
-async def test_each_kind_of_content_is_passed_on_or_named():
+async def test_each_kind_of_content_is_passed_on_or_named(hosts, workspace):
+    opened = hosts.open(workspace, shelves=("1",))
     link = {"type": "resource_link", "name": "a", "uri": "shed://a", "description": "Pots", "size": 1200}
     audio = {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"}
     blocks = [
@@ -51,7 +52,7 @@ async def test_each_kind_of_content_is_passed_on_or_named():
     ]
     async with running(RAW, ManualClock()) as servers:
         for block, expected in blocks:
-            assert expected in (await call(servers, "odd", content=[block])).text
+            assert expected in (await call(servers, "odd", workspace=opened, content=[block])).text
         for result, expected in results:
             assert (await call(servers, "odd", **result)).text == expected
 

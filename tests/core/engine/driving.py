@@ -127,10 +127,12 @@ class Latch:
 
 
 def knock(rig):
-    """A command that asks the proxy for the rig's own model server. The refusal shows which policy holds."""
+    """A command that asks the proxy for the rig's own model server. No public network lets it through."""
     return f"curl -s -o /dev/null --noproxy '' {rig.model.url}"
 
 
-def had_public_network(result):
-    assert "refused a connection" in result, result
-    return "local or private address" in result
+def public_networks(rig):
+    """Returns a list that says, of each command from now on, whether its proxy allows public addresses."""
+    seen, workspaces = [], rig.gateway.assembly.base.workspaces
+    workspaces.on_start.append(lambda _binding, command, _process: seen.append(command.network.public))
+    return seen

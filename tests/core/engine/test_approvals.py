@@ -7,9 +7,9 @@ from tests.core.engine.driving import (
     bash,
     crash,
     fifo,
-    had_public_network,
     knock,
     need_sandbox,
+    public_networks,
     reboot,
     results,
     screen,
@@ -115,13 +115,16 @@ async def test_the_network_needs_approval_unless_the_operator_allows_it(rig):
     await need_sandbox()
     reach = knock(rig)
     await rig.start()
-    assert not had_public_network(await use(rig, bash(reach)))
+    public = public_networks(rig)
+    assert "local or private address" in await use(rig, bash(reach))
     card = await card_for(rig, reach, network=True)
     assert "any public address" in card.text
     await press(rig, card, "Allow once")
-    assert had_public_network(*results(rig.model.requests[-1]))
+    (result,) = results(rig.model.requests[-1])
+    assert "local or private address" in result and public == [False, True]
     await rig.start(sandbox_network=True)
-    assert had_public_network(await use(rig, bash(reach)))
+    public = public_networks(rig)
+    assert "local or private address" in await use(rig, bash(reach)) and public == [True]
 
 
 async def test_leave_for_the_network_is_no_leave_to_run_without_the_sandbox(rig):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.core.engine.driving import bash, fifo, had_public_network, knock, need_sandbox, results, steps, use
+from tests.core.engine.driving import bash, fifo, knock, need_sandbox, public_networks, results, steps, use
 from tests.core.sandboxing import Desk, git, repository, script
 from tests.rig import OWNER, USER
 
@@ -65,7 +65,9 @@ async def test_a_standing_approval_does_not_reach_the_operators_environment(rig,
 @pytest.mark.parametrize("general", [False, True])
 async def test_a_workspace_decides_its_own_network(rig, desk, general):
     await open_workspace(rig, desk, {"network": not general}, sandbox_network=general)
-    assert had_public_network(await use(rig, bash(knock(rig)))) != general
+    public = public_networks(rig)
+    assert "local or private address" in await use(rig, bash(knock(rig)))
+    assert public == [not general]
 
 
 async def test_a_dev_server_is_reached_by_its_conversation_alone(rig, desk):

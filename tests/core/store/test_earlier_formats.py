@@ -83,6 +83,10 @@ def test_no_row_is_lost_on_the_way_up(fixture, tmp_path):
         sequences = dict(
             db.execute("SELECT replace(name, 'errands', 'deferred_work'), seq FROM sqlite_sequence")
         )
+        is_old = db.execute("PRAGMA user_version").fetchone()[0] < 3
+        if is_old and db.execute("SELECT 1 FROM events WHERE body LIKE '%is now uploads/%'").fetchone():
+            expected["deferred_work"] += 1  # The upgrade orders one move of all uploads.
+            sequences["deferred_work"] += 1
         del expected["sqlite_sequence"]
         schema.migrate(db, path)
         assert {
