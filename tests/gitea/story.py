@@ -36,15 +36,17 @@ def agent(request):
         if role == "user" and cue in text
     ]
     at, cue = cues[-1]
-    has_acted = any(role == "tool" for role, _ in said[at:])
+    results = [text for role, text in said[at:] if role == "tool"]
     if cue == REMARK:
-        if has_acted:
+        if results:
             return "I answered ann on the pull request."
         number = re.findall(r'"id\\*": \\*"([^"\\]+)', said[at][1].rpartition("Reviewers commented")[2])[0]
         name = next(each for each in tools if each.endswith("pr_reply"))
         return Say(calls=[call(name, text=ANSWER, comment_id=number)])
     code, message, answer = _STEPS[cue]
-    command = f"git fetch && sed -i 's/return .*/return {code}/' cart.py && git commit -qam '{message}'"
+    command = f"git fetch && sed -i 's/return .*/return {code}/' cart.py && git commit -am '{message}'"
+    # A kill may cut the command off, and then it is given again.
+    has_acted = len(results) > 2 or any(re.search("file changed|nothing to commit", each) for each in results)
     return answer if has_acted else Say(calls=[call("bash", command=command, description=message)])
 
 
