@@ -39,7 +39,7 @@ async def test_a_merge_on_the_remote_needs_the_right_and_keeps_its_rules(rig, tm
     hook.unlink()
     await commit(task.shop, {"a.txt": "theirs\n"})
     await git(task.shop, "push", "-q", "origin", "main")
-    assert "Press Update" in await task.press("Merge")
+    assert "Choose Update" in await task.press("Merge")
     await git(origin, "update-ref", "refs/heads/main", before)
     assert "is merged into main" in await task.press("Merge")
     assert await git(origin, "for-each-ref", "--format=%(refname:short) %(objectname)") == f"main {task.head}"
