@@ -1,21 +1,25 @@
 """Calls the Bot API. Each call makes one attempt, and fails only with the contract's errors."""
 
 from collections.abc import AsyncGenerator
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 import aiohttp
-from aiogram import Bot
+from aiogram.client.default import DefaultBotProperties
 from aiogram.client.session.aiohttp import AiohttpSession
 from aiogram.client.telegram import TelegramAPIServer
 from aiogram.exceptions import ClientDecodeError, TelegramAPIError, TelegramNetworkError
 from aiogram.methods import Response, TelegramMethod
-from aiogram.utils.token import TokenValidationError
+from aiogram.utils.token import TokenValidationError, validate_token
 from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
 from pydantic import ValidationError
 
 from adapters.contract import Misconfigured, PlatformError, Rejected, Unavailable
 from adapters.telegram import errors, payloads
+
+if TYPE_CHECKING:
+    from aiogram import Bot
 
 T = TypeVar("T")
 
@@ -32,6 +36,14 @@ def host_of(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
+@dataclass(frozen=True)
+class _Bot:
+    """All that a session reads of aiogram's `Bot`, whose import would bring every method with it."""
+
+    token: str = field(repr=False)
+    default: DefaultBotProperties = field(default_factory=DefaultBotProperties)
+
+
 class Api:
     def __init__(self, token: str, url: str | None = None, proxy: str | None = None) -> None:
         url = url or "https://api.telegram.org"
@@ -40,7 +52,8 @@ class Api:
         self.address = host_of(url) + (f" (through {host_of(proxy)})" if proxy else "")
         try:
             self._session = _BotSession(url, proxy)
-            self._bot = Bot(token, self._session)
+            validate_token(token)
+            self._bot = cast("Bot", _Bot(token))
         except TokenValidationError:
             raise Misconfigured(f"That is not a Telegram bot's token. {errors.TOKEN_FIX}") from None
         except ValueError:
@@ -100,7 +113,7 @@ class _BotSession(AiohttpSession):
         if self._session:
             await self._session.close()
 
-    def build_form_data(self, bot: Bot, method: TelegramMethod[T]) -> Any:
+    def build_form_data(self, bot: "Bot", method: TelegramMethod[T]) -> Any:
         """Only an upload needs a form. JSON is quicker to write, and for Chinese a third shorter."""
         files: dict[str, Any] = {}
         body = self.prepare_value(method.model_dump(warnings=False, exclude_none=True), bot, files)
@@ -109,7 +122,7 @@ class _BotSession(AiohttpSession):
         return aiohttp.BytesPayload(body.encode(), content_type="application/json")
 
     def check_response(
-        self, bot: Bot, method: TelegramMethod[T], status_code: int, content: str
+        self, bot: "Bot", method: TelegramMethod[T], status_code: int, content: str
     ) -> Response[T]:
         if status_code != 200:
             raise _refusal(status_code, content.replace(bot.token.partition(":")[2], "[token]"))

@@ -10,11 +10,11 @@ from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from aiogram.enums import ContentType
-from aiogram.types import Message
 
 from adapters.contract import Attachment
 from adapters.telegram.descriptions import DESCRIBERS, name_of
 from adapters.telegram.entities import to_markdown
+from adapters.telegram.lazy_models import MESSAGE_FIELDS
 from adapters.telegram.payloads import Json
 from adapters.telegram.rich import read_rich
 
@@ -91,7 +91,7 @@ def read_content(
             if not content:
                 content.left_out.append("rich message")
     if _KNOWN_KINDS.isdisjoint(body):
-        unknown = [name.replace("_", " ") for name in body if name not in Message.model_fields]
+        unknown = [name.replace("_", " ") for name in body if name not in MESSAGE_FIELDS]
         content.left_out += unknown or ["unknown content"]
     return content
 

@@ -14,8 +14,6 @@ from adapters.telegram.payloads import Json
 
 log = logging.getLogger(__name__)
 
-UPDATE_TYPES = ["message", "edited_message", "callback_query", "stopped_message_generation"]
-
 
 class UpdateReceiver:
     """Hands updates to the host, however they arrived, and keeps it told whether they are arriving."""

@@ -5,21 +5,34 @@ use about twenty. Methods are built as they are defined, and types by a loop ove
 end of `aiogram/types/__init__.py`. Both are held back during the import. Pydantic then builds a model on
 first use, and lacks only the names for its forward references, which that loop would have supplied.
 
+The files `__init__.py` of `aiogram` and `aiogram.methods` would also import every method, the class `Bot`
+and the dispatcher. They are not run, and each method is imported when it is first named. `Message` and
+`Update` keep only the fields that they are given, since the others refer to most of the types.
+
 The package's entry points, `adapter` and `checks`, import this module before they import aiogram.
 It leans on aiogram's internals, so its version is bounded in `pyproject.toml`.
 """
 
+import re
 import sys
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
+from types import ModuleType
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from adapters.telegram.payloads import MESSAGE_PARTS, UPDATE_TYPES
 
 _REBUILD = vars(BaseModel)["model_rebuild"]
+_IN_BASE = ("Request", "Response", "TelegramMethod")
 
 
-def _import_aiogram() -> None:
+def _import_aiogram() -> dict[str, FieldInfo]:
+    """Returns all the fields that aiogram knows of a message."""
     if "aiogram" in sys.modules:
-        return
+        return dict(import_module("aiogram.types").Message.model_fields)
     names: dict[str, Any] = {}
 
     def hold_back(model: type[BaseModel], /, **options: Any) -> Any:
@@ -36,20 +49,50 @@ def _import_aiogram() -> None:
     BaseModel.model_config = config | {"defer_build": True}
     _set_rebuild(BaseModel, classmethod(hold_back))
     try:
+        root = _bare_package("aiogram")
+        methods = _bare_package("aiogram.methods")
+        vars(root)["methods"], vars(methods)["__getattr__"] = methods, _method
         from aiogram.client.context_controller import BotContextController
         from aiogram.methods import Response
-        from aiogram.types import Message
+        from aiogram.types import Message, Update
     finally:
         BaseModel.model_config = config
         _set_rebuild(BaseModel, _REBUILD)
 
     for base in (BotContextController, Response):
         _set_rebuild(base, classmethod(build))
-    Message.model_rebuild()  # This is by far the largest model, and those that contain it share it.
+    fields = dict(Message.model_fields)
+    _keep_only(Message, MESSAGE_PARTS)
+    _keep_only(Update, {"update_id", *UPDATE_TYPES})
+    Message.model_rebuild()  # The models that contain it then share it.
+    return fields
+
+
+def _keep_only(model: type[BaseModel], kept: set[str]) -> None:
+    for name, field in list(model.model_fields.items()):
+        if (field.alias or name) not in kept:
+            del model.model_fields[name]
+
+
+def _bare_package(name: str) -> ModuleType:
+    """Lets the package's modules be imported, without running its `__init__.py`."""
+    if not (spec := find_spec(name)):
+        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+    return sys.modules.setdefault(name, module_from_spec(spec))
+
+
+def _method(name: str) -> object:
+    """`SendMessage` lies in the module `send_message`."""
+    if not name[0].isupper():
+        raise AttributeError(name)
+    module = "base" if name in _IN_BASE else re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
+    found = getattr(import_module(f"aiogram.methods.{module}"), name)
+    setattr(sys.modules["aiogram.methods"], name, found)
+    return found
 
 
 def _set_rebuild(model: type[BaseModel], method: object) -> None:
     model.model_rebuild = method  # type: ignore[method-assign, assignment]
 
 
-_import_aiogram()
+MESSAGE_FIELDS = _import_aiogram()

@@ -16,6 +16,9 @@ _ENVELOPE = {
 }
 _MIGRATION = {"migrate_to_chat_id", "migrate_from_chat_id"}
 """These stay in the body too, where they show that the message is a notice."""
+MESSAGE_PARTS = _ENVELOPE | _MIGRATION
+"""aiogram gets no other field of a message."""
+UPDATE_TYPES = ["message", "edited_message", "callback_query", "stopped_message_generation"]
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
 _DEEPEST = 100  # Telegram nests rich text at most 16 deep.
 

@@ -12,7 +12,8 @@ from adapters.contract import BadToken, PlatformError
 from adapters.telegram import retries
 from adapters.telegram.api import Api
 from adapters.telegram.errors import Conflict, says
-from adapters.telegram.incoming import UPDATE_TYPES, UpdateReceiver
+from adapters.telegram.incoming import UpdateReceiver
+from adapters.telegram.payloads import UPDATE_TYPES
 
 log = logging.getLogger(__name__)
 

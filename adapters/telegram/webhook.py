@@ -11,7 +11,8 @@ from aiohttp import web
 from adapters.contract import BadToken, Misconfigured, PlatformError, Rejected
 from adapters.telegram import payloads
 from adapters.telegram.api import Api, host_of
-from adapters.telegram.incoming import UPDATE_TYPES, UpdateReceiver
+from adapters.telegram.incoming import UpdateReceiver
+from adapters.telegram.payloads import UPDATE_TYPES
 from adapters.telegram.retries import persist
 
 log = logging.getLogger(__name__)

@@ -18,6 +18,7 @@ from tests import small_disk
 from tests.bench.bystander import BYSTANDERS, row, worst_latency
 from tests.bench.contenders import OWNER
 from tests.bench.rig import rigs
+from tests.bench.sizes import sized
 from tests.fakes.model import Say, call
 
 
@@ -36,9 +37,9 @@ async def forget_with_no_room(rig, disk):
 
 async def ten_exports(rig, disk):
     disk.leave(200)
-    for _ in range(10):
+    for _ in range(count := sized(10, 2)):
         await rig.platform.say(OWNER, rig.platform.dm(OWNER), "/export")
-    await _files(rig, 10)
+    await _files(rig, count)
 
 
 async def large_file(rig, disk):

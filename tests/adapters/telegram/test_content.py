@@ -5,6 +5,7 @@ from aiogram.enums import ContentType
 from aiogram.types import ExternalReplyInfo, Message
 
 from adapters.contract import Forbidden, Outgoing, Quote, Sender
+from adapters.telegram.lazy_models import MESSAGE_FIELDS
 from tests.fakes.telegram import BOT, samples
 
 KINDS = {
@@ -45,8 +46,15 @@ def entity(kind, offset, length, **more):
 
 def test_the_samples_are_valid_and_cover_all_that_a_person_can_reply_to(telegram):
     assert {kind.value for kind in ContentType} & set(ExternalReplyInfo.model_fields) <= set(KINDS)
+
+    class Whole(Message):
+        """The adapter's `Message` has only an envelope's fields."""
+
+    Whole.model_fields.update(MESSAGE_FIELDS)
+    Whole.model_rebuild(force=True)
     for kind in KINDS:
-        Message.model_validate(telegram.chat(telegram.dm(101)).post(BOT, **telegram.sample(kind)))
+        whole = Whole.model_validate(telegram.chat(telegram.dm(101)).post(BOT, **telegram.sample(kind)))
+        assert whole.model_extra.keys().isdisjoint(MESSAGE_FIELDS)
 
 
 @pytest.mark.parametrize("kind", KINDS)

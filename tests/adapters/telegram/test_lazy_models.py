@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from adapters.contract import Button, MenuCommand, Outgoing, Sender
+from adapters.telegram.payloads import UPDATE_TYPES
 from tests.fakes.host import RecordingHost
 from tests.fakes.telegram import FakeTelegram
 
@@ -21,14 +22,15 @@ def test_every_method_and_update_works_while_most_models_stay_unbuilt(tmp_path):
     command = [sys.executable, "-m", "tests.adapters.telegram.test_lazy_models", tmp_path]
     report = json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
 
-    import adapters.telegram.incoming
-
     methods = sys.modules["aiogram.methods"]
     source = "".join(path.read_text() for path in (ROOT / "adapters/telegram").glob("*.py"))
-    named = set(re.findall(r"\w+", source)) & set(methods.__all__) - {"Request", "Response", "TelegramMethod"}
+    listing = Path(methods.__file__).read_text()  # The adapter doesn't run this file.
+    named = set(re.findall(r"\w+", source)) & set(
+        re.findall(r"from \.(?!base)\w+ import \(?\s*(\w+)", listing)
+    )
     assert set(report["called"]) == {getattr(methods, name).__api_method__ for name in named} | {"getUpdates"}
     assert report["events"] == ["said", "pressed", "invoked", "said"]
-    assert len(report["events"]) == len(adapters.telegram.incoming.UPDATE_TYPES)
+    assert len(report["events"]) == len(UPDATE_TYPES)
     assert report["violations"] == []
     assert report["built"] < 40
     assert report["pydantic_is_as_it_was"]

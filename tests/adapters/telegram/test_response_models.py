@@ -3,16 +3,15 @@
 import gc
 import weakref
 
-from aiogram import Bot
 from aiogram.methods import GetChatMemberCount
 
-from adapters.telegram.api import _BotSession
+from adapters.telegram.api import _Bot, _BotSession
 
 
 def test_a_responses_model_outlives_a_garbage_collection():
     session = _BotSession("http://telegram.test", None)
     call = GetChatMemberCount(chat_id=1)
-    response = session.check_response(Bot("1:a", session), call, 200, '{"ok": true, "result": 2}')
+    response = session.check_response(_Bot("1:a"), call, 200, '{"ok": true, "result": 2}')
     model = weakref.ref(type(response))
     del response
     gc.collect()
