@@ -1,9 +1,11 @@
 """Erases the copies of files that no checkpoint needs any more, and keeps each store within its size."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from core.engine.checkpoints import Checkpoints, TrackedFolder
 from core.store.checkpoints import Checkpoint
@@ -11,7 +13,8 @@ from core.store.database import Store
 from core.store.transaction import Tx
 from core.support.clock import Clock
 from core.support.errors import ToolError
-from core.workspace.protocols import Unreachable
+from core.support.tasks import Tasks
+from core.workspace.protocols import LOCAL, Unreachable, WorkspaceId
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +36,34 @@ class CheckpointSweeper:
         tx.signal(_TOPIC)
 
     async def run(self) -> None:
+        """Each machine is swept by itself, so that one which is away delays no other."""
         await self.checkpoints.recover()
+        others, known = Tasks(), {LOCAL}
+
+        def begin(machine: str) -> None:
+            if machine not in known:
+                known.add(machine)
+                others.start(self._run_on(machine, lambda _: None))
+
+        try:
+            await self._run_on(LOCAL, begin)
+        finally:
+            await others.close()
+
+    async def _run_on(self, machine: str, seen: Callable[[str], None]) -> None:
+        def own(tx: Tx) -> dict[str, int] | None:
+            every = tx.checkpoints.due_sweeps()
+            for name in every:
+                tx.after(partial(seen, _machine(name)))
+            return {name: each for name, each in every.items() if _machine(name) == machine} or None
+
         for name in await self.store.read(lambda tx: tx.checkpoints.used_workspaces()):
-            await self._measure(self.checkpoints.folder(name))
+            seen(_machine(name))
+            if _machine(name) == machine:
+                await self._measure(self.checkpoints.folder(name))
         while True:
             deadline = self.clock.now() + _EVERY_SECONDS
-            due = await self.store.until(_TOPIC, lambda tx: tx.checkpoints.due_sweeps() or None, deadline)
+            due = await self.store.until(_TOPIC, own, deadline)
             for name, request in (due or {}).items():
                 try:
                     await self._sweep(self.checkpoints.folder(name))
@@ -80,6 +105,10 @@ class CheckpointSweeper:
                 break
             count = min(count, len(kept)) // 2
         return False
+
+
+def _machine(workspace: str) -> str:
+    return WorkspaceId(Path(workspace)).machine
 
 
 def _latest(workspace: str, count: int, tx: Tx) -> list[Checkpoint]:

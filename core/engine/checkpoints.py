@@ -25,11 +25,13 @@ from core.store.checkpoints import Checkpoint, Source
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
 from core.support.clock import LONG_AGO, Moment
-from core.workspace.protocols import WorkspaceId
+from core.workspace.errors import Unusable
+from core.workspace.protocols import Unreachable, WorkspaceId
 
 log = logging.getLogger(__name__)
 
 _SWEEP_AFTER_BYTES = 100_000_000
+_CUTS_BORNE = 5
 _FRESH_SECONDS = 10
 _TRUSTED_SECONDS = 900
 _TOO_LARGE_SECONDS = 3600
@@ -62,6 +64,10 @@ class TrackedFolder:
     @property
     def name(self) -> str:
         return str(self.snapshots.workspace.path)
+
+    @property
+    def machine(self) -> str:
+        return self.snapshots.workspace.machine
 
 
 class Checkpoints:
@@ -166,7 +172,10 @@ class Checkpoints:
             return {each.workspace for each in left}
 
         for name in await self._engine.store.run(distrust):
-            await self._align(self.folder(name), again=True)
+            if (folder := self.folder(name)).machine:  # Nobody else may wait for that machine.
+                self._engine.tasks.start(self._align(folder, again=True))
+            else:
+                await self._align(folder, again=True)
 
     def _leave(self, folder: TrackedFolder, author: Author) -> None:
         folder.calls -= Counter([author])
@@ -199,7 +208,7 @@ class Checkpoints:
         if (now := self._engine.clock.now()) < folder.retry_at:
             return
         try:
-            folder.tree = await folder.snapshots.take(create=bool(folder.calls))
+            folder.tree = await self._take(folder)
             folder.taken_at, folder.problem = now, None
         except GitMissing:
             folder.problem = Notice("checkpoints_need_git")
@@ -208,8 +217,21 @@ class Checkpoints:
         except ToolError as error:
             log.warning("No checkpoint could be taken of %s: %s", folder.name, error)
             folder.problem = Notice("checkpoints_failed")
-            if self._engine.clock.now() - now > _FRESH_SECONDS:  # Each step would otherwise wait as long.
+            is_slow = self._engine.clock.now() - now > _FRESH_SECONDS
+            if is_slow and not (folder.machine and isinstance(error, Unreachable)):  # Each step would be too.
                 folder.retry_at = now + _TOO_LARGE_SECONDS
+
+    async def _take(self, folder: TrackedFolder) -> str:
+        """Another machine is waited for, or a cut link would cost a turn its way back."""
+        for _ in range(_CUTS_BORNE if folder.machine else 0):
+            try:
+                await self._engine.workspaces.on(folder.machine).wait()
+                return await folder.snapshots.take(create=bool(folder.calls))
+            except Unusable:
+                raise
+            except Unreachable as error:
+                log.info("A checkpoint of %s is taken again: %s", folder.name, error)
+        return await folder.snapshots.take(create=bool(folder.calls))
 
     def _at_work(self, tx: Tx, folder: TrackedFolder, ending: int) -> dict[Author, Source]:
         """Calls come before jobs, or one dev server would make every change in its workspace doubtful."""

@@ -24,8 +24,8 @@ from core.store.transaction import Tx
 from core.support.clock import Clock
 from core.support.secrets import Redactor
 from core.support.tasks import Tasks
-from core.workspace.protocols import Workspace
-from core.workspace.workspaces import Workspaces
+from core.workspace.fleet import Fleet
+from core.workspace.protocols import LOCAL, Workspace, WorkspaceId
 
 _TOKEN_CHARACTERS = 4
 
@@ -48,7 +48,7 @@ class Engine:
         listener: TurnListener,
         question_listener: QuestionListener,
         redact: Redactor,
-        workspaces: Workspaces,
+        workspaces: Fleet,
     ) -> None:
         self.workspaces = workspaces
         self.store, self.clock, self.config, self.policy, self.listener = (
@@ -67,7 +67,7 @@ class Engine:
         self.inputs = Inputs(policy, self._announce)
         self.questions = Questions(store, self.inputs, policy, question_listener, config)
         self.approvals = Approvals(store, self.questions)
-        self.jobs = Jobs(store, clock, self.inputs, listener, redact, self.tasks, workspaces.machine)
+        self.jobs = Jobs(store, clock, self.inputs, listener, redact, self.tasks, workspaces, self.machine_of)
         self.goals = Goals(self.inputs, policy, listener, config)
 
     def recover(self, tx: Tx) -> None:
@@ -84,6 +84,11 @@ class Engine:
     def workspace(self, tx: Tx, conversation: Conversation, actor: Actor) -> Workspace:
         rights = self.policy.rights(tx, conversation, actor)
         return self.workspaces.open(rights.binding(actor, tx.conversations.lineage(conversation)))
+
+    def machine_of(self, tx: Tx, conversation: Conversation, actor: Actor) -> str:
+        if not self.workspaces.names():
+            return LOCAL
+        return WorkspaceId(self.policy.rights(tx, conversation, actor).workspace).machine
 
     def note_clean_stop(self, tx: Tx) -> None:
         """An orderly stop is no turn's fault, so the next start doesn't count it as a crash."""

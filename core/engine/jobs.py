@@ -25,8 +25,9 @@ from core.support.clock import Clock
 from core.support.errors import ToolError
 from core.support.secrets import Redactor
 from core.support.tasks import Tasks
+from core.workspace.fleet import Fleet
 from core.workspace.machine import Machine
-from core.workspace.protocols import CommandLost, Process
+from core.workspace.protocols import LOCAL, CommandLost, Process
 
 MAX_RUNNING = 8
 LEASE_SECONDS = 3600
@@ -57,7 +58,8 @@ class Jobs:
     listener: TurnListener
     redact: Redactor
     tasks: Tasks
-    machine: Machine
+    workspaces: Fleet
+    machine_of: Callable[[Tx, Conversation, Actor], str]
     on_rejoined: list[Callable[[Tx, Conversation, Actor, Process], None]] = field(default_factory=list)
     """Each of these hears of an earlier gateway's command, with its conversation as it then was."""
     _running: dict[int, _Running] = field(default_factory=dict)
@@ -123,14 +125,16 @@ class Jobs:
         key = key_of(call)
         if await self.store.read(lambda tx: tx.jobs.with_key(call.conversation, key)):
             return True
-        if key in await self.machine.commands() and (process := await self.machine.attach(key)):
+        machine = await self._machine_at_work(call.conversation, call.turn)
+        if key in await machine.commands() and (process := await machine.attach(key)):
             self._held[key] = process
             await self.store.run(partial(self._call_rejoined, call, process))
         return key in self._held
 
     async def began_any(self, conversation: int, turn: int) -> bool:
         keys = [job.command_key for job in await self.store.read(lambda tx: tx.jobs.of(conversation))]
-        return any(key.startswith(f"{conversation}-{turn}-") for key in keys + await self.machine.commands())
+        keys += await (await self._machine_at_work(conversation, turn)).commands()
+        return any(key.startswith(f"{conversation}-{turn}-") for key in keys)
 
     async def last_word(self, call: CallRef) -> str:
         """Ends the command of a call that is given up, and returns what came of it, if that is known."""
@@ -226,10 +230,21 @@ class Jobs:
     def recover(self, tx: Tx) -> None:
         for job in tx.jobs.running():
             if job.command_key:
-                tx.after(partial(self._watch, job.id, partial(self._rejoin, job.command_key)))
+                conversation = replace(tx.conversations[job.conversation], workspace=job.workspace)
+                machine = self.machine_of(tx, conversation, job.actor)
+                tx.after(partial(self._watch, job.id, partial(self._rejoin, machine, job.command_key)))
             else:
                 self._report_lost(tx, job)
-        tx.after(lambda: self.tasks.start(self._clear_leftovers()))
+        tx.after(self._clear_everywhere)
+
+    async def _machine_at_work(self, number: int, turn: int) -> Machine:
+        def find(tx: Tx) -> str:
+            conversation, current = tx.conversations.in_turn(number, turn)
+            return self.machine_of(tx, conversation, current.actor)
+
+        return await self.workspaces.reached(
+            await self.store.read(find) if self.workspaces.names() else LOCAL
+        )
 
     def _follow(self, family: list[int]) -> list[Job]:
         commands = [job for job in self._foreground.values() if job.conversation in family]
@@ -264,9 +279,9 @@ class Jobs:
             if running.process:
                 self.tasks.start(running.process.kill())
 
-    async def _rejoin(self, key: str, job: int) -> None:
+    async def _rejoin(self, machine: str, key: str, job: int) -> None:
         """A machine that is out of reach is waited for. Only its own word makes a job lost."""
-        if process := await self.machine.attach(key):
+        if process := await (await self.workspaces.reached(machine)).attach(key):
             await self.store.run(partial(self._job_rejoined, job, process))
             return await self._supervise(job, process)
         await self.store.run(partial(self._ended, job, None, ""))
@@ -291,12 +306,17 @@ class Jobs:
         await self.store.run(partial(self._ended, job, code, self._output(process)))
         process.release()
 
-    async def _clear_leftovers(self) -> None:
-        for key in await self.machine.commands():
-            if found := _KEY.fullmatch(key):
-                self.tasks.start(self._clear_when_unwanted(key, int(found[1]), int(found[2])))
+    def _clear_everywhere(self) -> None:
+        for name in (LOCAL, *self.workspaces.names()):
+            self.tasks.start(self._clear_leftovers(name))
 
-    async def _clear_when_unwanted(self, key: str, number: int, turn: int) -> None:
+    async def _clear_leftovers(self, name: str) -> None:
+        machine = await self.workspaces.reached(name)
+        for key in await machine.commands():
+            if found := _KEY.fullmatch(key):
+                self.tasks.start(self._clear_when_unwanted(machine, key, int(found[1]), int(found[2])))
+
+    async def _clear_when_unwanted(self, machine: Machine, key: str, number: int, turn: int) -> None:
         """This carries out a kill or an erasing that a crash cut short."""
 
         def fate(tx: Tx) -> str | None:
@@ -310,7 +330,7 @@ class Jobs:
             )
 
         if await self.store.until("*", fate) == "unwanted":
-            await self.machine.release(key)
+            await machine.release(key)
 
     def _never_started(self, job: int, tx: Tx) -> None:
         tx.jobs.remove(job)

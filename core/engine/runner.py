@@ -9,6 +9,7 @@ from functools import partial
 from core.engine.agent import Agent, TurnFailed, TurnHandle
 from core.engine.checkpoints import Checkpoints
 from core.engine.engine import Engine
+from core.engine.outages import Outages
 from core.engine.ports import Notice
 from core.store.conversations import Turn, TurnOver
 from core.store.database import NotEnoughDiskSpace
@@ -53,10 +54,12 @@ class TurnRunner:
                     await self._keep_outcomes(handle, conversation, turn)
                     await handle.finish(Notice("set_aside", retryable=True), crashed=True)
                 elif turn.only_compacts:
-                    compacted = await self._agent.compact(handle)
+                    async with Outages(self._engine, conversation, turn).watched():
+                        compacted = await self._agent.compact(handle)
                     await handle.finish(Notice("compacted" if compacted else "nothing_to_compact"))
                 else:
-                    await self._run_in_time(handle, conversation, turn)
+                    async with Outages(self._engine, conversation, turn).watched():
+                        await self._run_in_time(handle, conversation, turn)
             except TurnFailed as failure:
                 await handle.finish(failure.notice)
             except NotEnoughDiskSpace:

@@ -11,6 +11,7 @@ from core.host.git_layout import named_path, real_path
 from core.host.repositories.tasks import worktree_records
 from core.store.data_folder import Location
 from core.store.transaction import Tx
+from core.workspace.protocols import WorkspaceId
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ def follow(tx: Tx, data: Path, kept: Sequence[KeptFor]) -> None:
 def drop_lost_checkpoints(tx: Tx, snapshots: KeptFor) -> None:
     """A backup has the checkpoints' rows, but not the snapshots that they name."""
     for workspace in tx.checkpoints.used_workspaces():
-        if not os.path.exists(snapshots(Path(workspace))):
+        if not (WorkspaceId(Path(workspace)).machine or os.path.exists(snapshots(Path(workspace)))):
             tx.checkpoints.drop_all(workspace)
 
 

@@ -1,5 +1,7 @@
 """Says how to make bubblewrap work, above all where Ubuntu's AppArmor stops it."""
 
+import os
+
 # AppArmor lets bubblewrap make its namespaces, and then denies the first thing that it does in them.
 _SIGNS = ("Failed RTM_NEWADDR", "Failed RTM_NEWLINK", "setting up uid map: Permission denied")
 _CURE = (
@@ -9,8 +11,15 @@ _CURE = (
     " && sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
 )
 _OTHERWISE = "Install bubblewrap and allow user namespaces, or set sandbox to false and approve each command"
+_IN_CONTAINER = {
+    "/run/.containerenv": "Start Sidegate's container with: --security-opt 'unmask=/proc/*'",
+    "/.dockerenv": "Start Sidegate's container with: --security-opt seccomp=unconfined"
+    " --security-opt apparmor=unconfined --security-opt systempaths=unconfined",
+}
 
 
-def sandbox_fix(problem: str) -> str:
-    """`problem` is the text of `Sandbox.problem`, which quotes bubblewrap."""
+def sandbox_fix(problem: str, *, here: bool = True) -> str:
+    """`problem` is the text of `Sandbox.problem`, which quotes bubblewrap on this machine or another."""
+    if here and "bwrap:" in problem and (mark := next(filter(os.path.exists, _IN_CONTAINER), None)):
+        return _IN_CONTAINER[mark]
     return _CURE if any(sign in problem for sign in _SIGNS) else _OTHERWISE

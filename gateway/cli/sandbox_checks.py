@@ -53,6 +53,8 @@ async def check_sandbox(settings: Settings) -> list[Finding]:
             return [Finding("Sandbox", "failed", problem, sandbox_fix(problem))]
         findings = [Finding("Sandbox", "ok", "bubblewrap runs commands")]
         for name, entry in settings.workspaces.items():
+            if entry.machine:
+                continue
             workspace = workspaces.open(Binding(WorkspaceId(real_path(entry.path)), owner=True))
             findings += await _try_toolchain(name, workspace, own_path="PATH" in entry.env)
     hidden = [real_path(path) for path in (*files(), settings.data_dir)]

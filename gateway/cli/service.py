@@ -103,7 +103,7 @@ def _carried() -> dict[str, str]:
 
 
 def _mounts(settings: Settings, program: Path) -> list[str]:
-    workspaces = settings.workspaces.values()
+    workspaces = [each for each in settings.workspaces.values() if not settings.is_over_ssh(each)]
     written = [settings.data_dir, *(path for each in workspaces for path in (each.path, *each.write))]
     lines = ["ProtectSystem=full", "ProtectControlGroups=yes"]
     lines += [f"ReadWritePaths={_quoted(f'-{path}')}" for path in written]

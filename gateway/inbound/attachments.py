@@ -5,7 +5,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from core.engine.ports import Notice, Rights
 from core.files.disk import require_room
 from core.files.received import picture_of, text_of
 from core.host.files import uploads
+from core.host.policy import UPLOADS
 from core.model.speech import Hears, SpeechError
 from core.model.text import valid
 from core.model.types import Image
@@ -23,9 +24,9 @@ from core.support.clock import Clock
 from core.support.errors import ToolError
 from core.support.secrets import Redactor
 from core.workers.pool import Workers
-from core.workspace.protocols import Workspace
+from core.workspace.fleet import Fleet
+from core.workspace.protocols import Workspace, WorkspaceId
 from core.workspace.transfer import whereabouts
-from core.workspace.workspaces import Workspaces
 from gateway.chat import content
 from gateway.chat.content import quoted
 from gateway.chat.request import ChatRequest, ChatRequests
@@ -85,7 +86,7 @@ class Attachments:
     members: Members
     requests: ChatRequests
     workers: Workers
-    workspaces: Workspaces
+    workspaces: Fleet
     transcriber: Hears | None
     spool_dir: Path
     redact: Redactor
@@ -116,10 +117,13 @@ class Attachments:
             return None
         rights = self.policy.rights(tx, conversation, request.actor)
         toolless = conversation.pure or conversation.toolless == rights.models[0].name
+        binding = rights.binding(request.actor, tx.conversations.lineage(conversation))
+        if binding.id.machine:  # The file is kept here, and goes there when the conversation next does.
+            binding = replace(binding, id=WorkspaceId(Path("/")), origin=None, owner=True)
         return _Plan(
             wanted(request),
             rights,
-            self.workspaces.open(rights.binding(request.actor, tx.conversations.lineage(conversation))),
+            self.workspaces.open(binding),
             can_read=not toolless and (rights.tools is None or "read" in rights.tools),
             can_see=rights.models[0].vision or self.policy.abilities(conversation).own_models,
             has_folder=not self.policy.task_refusal(tx, conversation),
@@ -217,7 +221,11 @@ class Attachments:
         if not (note := file.with_name("shelved")).exists():
             data, shelf = await asyncio.to_thread(file.read_bytes), self.workspaces.shelf(plan.shelf)
             kept = await plan.workspace.call(uploads.keep, attachment.name, data, shelf)
-            where = await whereabouts(plan.workspace, kept, mounted=not plan.agent_runs)
+            if machine := WorkspaceId(plan.rights.workspace).machine:
+                folder = "$UPLOADS" if self.workspaces.on(machine).report.no_sandbox else UPLOADS
+                where = f"uploads/{kept.name} (for commands, {folder}/{kept.name})"
+            else:
+                where = await whereabouts(plan.workspace, kept, mounted=not plan.agent_runs)
             note.write_text(f"[A file was sent, and is now {where}]", "utf-8")
         return note.read_text("utf-8")
 

@@ -8,17 +8,22 @@ from pathlib import Path
 
 from core.host.git_layout import real_path
 from core.host.policy import Limits
+from core.workspace.fleet import Fleet
 from core.workspace.machine import Machine
 from core.workspace.routes import child_process
-from core.workspace.workspaces import SandboxOptions, WorkspaceOptions, Workspaces
+from core.workspace.workspaces import SandboxOptions, WorkspaceOptions
+from gateway.parts.machines import route_to
 from gateway.settings import Settings, files
+from gateway.settings.folders import id_of, resolved
 
 
 def workspace_options(settings: Settings) -> dict[Path, WorkspaceOptions]:
     return {
-        real_path(each.path): WorkspaceOptions(
+        id_of(settings, each).path: WorkspaceOptions(
             read=[path.absolute() for path in each.read],
-            write=[path.absolute() for path in each.write],
+            write=[
+                resolved(settings, each, path) if each.machine else path.absolute() for path in each.write
+            ],
             env=each.env,
             hosts=each.hosts,
             network=each.network,
@@ -33,7 +38,7 @@ def build_workspaces(
     state: Path,
     scope: str,
     listed: Callable[[], Mapping[Path, WorkspaceOptions]],
-) -> Workspaces:
+) -> Fleet:
     """`hidden` names the settings files. No process starts until a workspace is used."""
     options = SandboxOptions(
         shown=[path.absolute() for path in (*settings.sandbox_paths, *filter(None, [settings.skills_dir]))],
@@ -49,11 +54,13 @@ def build_workspaces(
     route = partial(
         child_process, real_path(state), scope, sandbox=settings.sandbox, secrets=settings.secrets()
     )
-    return Workspaces(Machine(route), options, listed)
+    return Fleet(
+        Machine(route), options, listed, state, lambda: settings.machines, partial(route_to, settings)
+    )
 
 
 @asynccontextmanager
-async def trial_workspaces(settings: Settings) -> AsyncIterator[Workspaces]:
+async def trial_workspaces(settings: Settings) -> AsyncIterator[Fleet]:
     """Its homes last only as long as it does, so that a check leaves nothing in the data folder."""
     with tempfile.TemporaryDirectory(prefix="sidegate-", ignore_cleanup_errors=True) as state:
         workspaces = build_workspaces(
@@ -62,4 +69,4 @@ async def trial_workspaces(settings: Settings) -> AsyncIterator[Workspaces]:
         try:
             yield workspaces
         finally:
-            await workspaces.machine.close()
+            await workspaces.close()

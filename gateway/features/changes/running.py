@@ -135,7 +135,7 @@ class RunCommand:
         command = ShellCommand(
             order.command, where="bare" if problem else "sandbox", network=workspace.network
         )
-        async with self.checkpoints.changing(workspace.path, BY_HAND):
+        async with self.checkpoints.changing(workspace.id.path, BY_HAND):
             process = await workspace.start("run", command)
             watch = asyncio.create_task(self._watch(order, process))
             try:

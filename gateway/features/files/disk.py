@@ -10,6 +10,7 @@ from core.host import room
 from core.store.database import Store
 from core.store.transaction import Tx
 from core.support.errors import ToolError
+from core.workspace.protocols import WorkspaceId
 from core.workspace.workspaces import HOMES, SHELVES, Workspaces
 from gateway import texts
 from gateway.chat.declare import TAG, Command, OnButton, on_due, tag_of
@@ -56,7 +57,11 @@ class Disk:
     @on_due(DISK)
     async def carry_out(self, order: DiskOrder, _: int) -> Finish:
         host, listed = self.workspaces.everywhere(), await self.store.run(self.policy.workspaces.folders)
-        roots = [Path("workspaces"), Path(SHELVES), *listed.values()]
+        roots = [
+            Path("workspaces"),
+            Path(SHELVES),
+            *(each for each in listed.values() if not WorkspaceId(each).machine),
+        ]
         try:
             if order.step == "delete" and order.chosen == _HOMES_TAG:
                 await self.workspaces.empty_homes()

@@ -88,7 +88,7 @@ class Uploads:
             if not (kept := await self._workspaces.kept_for_conversations()):
                 return
             await self._carry_out()
-            if gone := await self._store.run(partial(_unowned, kept)):
+            if gone := await self._store.run(partial(unowned, kept)):
                 await self._workspaces.everywhere().call(housekeeping.erase, gone)
 
     @hooks.on_wipe
@@ -136,7 +136,7 @@ class Uploads:
         return next(iter(orders), None)
 
 
-def _unowned(kept: Sequence[str], tx: Tx) -> list[str]:
+def unowned(kept: Sequence[str], tx: Tx) -> list[str]:
     leaving = {source for order in SHELVE.pending(tx) for source in order.sources}
     names = {path: path.rpartition("/")[2] for path in kept}
     return [path for path, name in names.items() if name not in leaving and not _is_owned(tx, name)]

@@ -49,6 +49,7 @@ class Leftover:
     discarded: tuple[str, ...] = ()
     """These come back when someone asks."""
     until: float
+    machine: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,9 +169,9 @@ class Leftovers:
 
     @on_due(EXPIRY)
     async def erase(self, kept: Leftover, _: int) -> Finish:
-        await self.engine.workspaces.open_with(WorkspaceId(Path("/")), ()).call(
-            housekeeping.remove, kept.source
-        )
+        await self.engine.workspaces.reached(kept.machine)
+        host = self.engine.workspaces.open_with(WorkspaceId.on(kept.machine, Path("/")), ())
+        await host.call(housekeeping.remove, kept.source)
         return None
 
     def _begin(self, task: Task, tx: Tx) -> Leftover:
@@ -178,6 +179,7 @@ class Leftovers:
         _expire(tx, [each for each in _of(tx, task.id) if not each.told])
         source = f"{self.root}/{task.name}-{os.urandom(4).hex()}"
         kept = Leftover(task=task.id, creator=task.creator, source=source, until=tx.now + KEPT_SECONDS)
+        kept = replace(kept, machine=WorkspaceId(Path(task.repository)).machine)
         _record(tx, kept)
         return kept
 

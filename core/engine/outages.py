@@ -1,0 +1,71 @@
+"""Has a turn wait for its workspace's machine, and tells its people so."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from core.engine.agent import TurnFailed
+from core.engine.engine import Engine
+from core.engine.ports import Notice
+from core.store.conversations import Turn, TurnOver
+from core.store.transaction import Tx
+from core.workspace.errors import Unusable
+from core.workspace.far.workspaces import FarWorkspaces
+
+QUIET_SECONDS = 3.0
+"""A link that is back within this time is not worth a message."""
+_LOOK_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Outages:
+    engine: Engine
+    conversation: int
+    turn: Turn
+
+    @asynccontextmanager
+    async def watched(self) -> AsyncIterator[None]:
+        """Begins once the machine answers. With no other machine in the settings, this costs nothing."""
+        workspaces = self.engine.workspaces
+        if not (workspaces.names() and (name := await self.engine.store.read(self._machine))):
+            yield
+            return
+        try:
+            await self._wait(far := workspaces.on(name))
+        except Unusable as error:
+            details = {"machine": name, "cause": str(error)}
+            raise TurnFailed(Notice("machine_unusable", details, retryable=True)) from None
+        watching = self.engine.tasks.start(self._watch(far))
+        try:
+            yield
+        finally:
+            watching.cancel()
+
+    def _machine(self, tx: Tx) -> str:
+        """Pure chat needs no machine, and a subagent's parent does the telling."""
+        conversation, turn = tx.conversations.in_turn(self.conversation, self.turn.number)
+        if conversation.pure or conversation.kind == "subagent":
+            return ""
+        return self.engine.machine_of(tx, conversation, turn.actor)
+
+    async def _watch(self, far: FarWorkspaces) -> None:
+        with suppress(Unusable, TurnOver):  # The turn's next call says what is wrong.
+            while True:
+                await asyncio.sleep(_LOOK_SECONDS)
+                await self._wait(far)
+
+    async def _wait(self, far: FarWorkspaces) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(QUIET_SECONDS):
+                return await far.wait()
+        kind = "machine_away" if far.report.reach == "unreachable" else "machine_awaited"
+        await self.engine.store.run(partial(self._tell, Notice(kind, {"machine": far.name})))
+        await far.wait()
+        if kind == "machine_away":
+            await self.engine.store.run(partial(self._tell, Notice("machine_back", {"machine": far.name})))
+
+    def _tell(self, notice: Notice, tx: Tx) -> None:
+        conversation, turn = tx.conversations.in_turn(self.conversation, self.turn.number)
+        self.engine.listener.noticed(tx, conversation, turn.origin.language, notice)
