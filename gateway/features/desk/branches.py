@@ -17,7 +17,7 @@ from core.store.people import Account
 from core.store.tasks import Task
 from core.store.transaction import Tx
 from core.support.errors import ToolError
-from core.workspace.protocols import Workspace, WorkspaceId
+from core.workspace.protocols import Workspace
 from core.workspace.workspaces import Binding
 from gateway.parts.base import Base
 
@@ -51,10 +51,17 @@ class Branches:
 
     async def advance(self, number: int, commit: str) -> None:
         """Git itself refuses to overwrite what is not committed. It runs confined, as any command there."""
-        task = await self.base.store.read(lambda tx: _idle(tx, number))
-        folder, repository = self.base.policy.workspaces.worktree(task), Path(task.repository)
-        binding = Binding(WorkspaceId(folder), repository, self.owner.id, True, name=self.owner.name)
-        workspace = self.engine.workspaces.open(binding)
+
+        def look(tx: Tx) -> tuple[Task, Binding]:
+            task, actor = _idle(tx, number), Actor(self.owner.id, self.owner.name, True)
+            conversation = tx.conversations.of_task(number)[0]
+            rights = self.base.policy.rights(tx, conversation, actor)
+            if rights.workspace != self.base.policy.workspaces.worktree(task):
+                raise Refused("The task's workspace is no longer set up.")
+            return task, rights.binding(actor, [conversation])
+
+        task, binding = await self.base.store.read(look)
+        workspace, repository = self.engine.workspaces.open(binding), Path(task.repository)
         try:
             if stopped := (await worktrees.state(workspace, repository)).stopped:
                 raise Refused(f"A {stopped} has stopped half-way in the task. Have it finished or aborted.")
@@ -74,7 +81,7 @@ class Branches:
 
 
 def _idle(tx: Tx, number: int) -> Task:
-    if not (task := tx.tasks.find(number)) or task.state != "open":
+    if not (task := tx.tasks.find(number)) or task.state != "open" or not tx.conversations.of_task(number):
         raise Refused("The task is closed. Write to it to open it again.")
     own = [each.id for each in tx.conversations.of_task(number)]
     for each in tx.conversations.at_work():
