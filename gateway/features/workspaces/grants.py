@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from adapters.contract import Button
 from core.engine.jobs import Jobs
@@ -28,7 +28,7 @@ class WorkspaceGrants:
     access: Access
     policy: RightsPolicy
     jobs: Jobs
-    platforms: Platforms = field(default_factory=lambda: Platforms({}))
+    platforms: Platforms
 
     def grant(self, request: ChatRequest, typed: str) -> None:
         """A grant is for one account, so a name that linked accounts share is not enough."""
