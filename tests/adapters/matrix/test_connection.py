@@ -92,3 +92,12 @@ def test_an_account_needs_its_server(typed, fits):
 def test_the_library_is_not_imported_with_the_settings():
     code = "import sys, gateway.cli.platforms; sys.exit('nio' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+async def test_doctor_says_how_to_lift_the_rate_limit_until_it_is_off(matrix):
+    async def fixes(limited):
+        settings = MatrixSettings(matrix_url=matrix.url, matrix_token=matrix.token, matrix_rate_limit=limited)
+        return " ".join(each.fix for each in await MATRIX.check(settings, Surroundings(None, matrix.state)))
+
+    assert f"{matrix.url}/_synapse/admin/v1/users/@bot:example.org/override_ratelimit" in await fixes(True)
+    assert "override_ratelimit" not in await fixes(False)

@@ -168,3 +168,22 @@ async def test_a_first_start_leaves_what_was_answered_before(matrix, host):
     await matrix.say(ANN, place, "new")
     async with host.running(matrix.adapter()):
         assert (await host.next()).text == "new"
+
+
+async def test_a_mention_of_someone_else_is_noted_and_in_a_command_becomes_their_id(matrix, host, bot):
+    group, bob = matrix.group(), "@bob:example.org"
+    write(matrix, group, {"body": "Bot: hi", **pill("Bot"), "m.mentions": {"user_ids": [BOT]}})
+    first = await host.next()
+    assert not first.mentions_others
+    write(matrix, group, {"body": "lunch?", "m.mentions": {"user_ids": [bob]}})
+    assert (await host.next()).mentions_others
+    reply = {"m.in_reply_to": {"event_id": first.message.partition("/")[2]}}
+    write(
+        matrix,
+        group,
+        {"body": "do it", "m.relates_to": reply, "m.mentions": {"user_ids": [first.sender.id]}},
+        person=BOB,
+    )
+    assert not (await host.next()).mentions_others
+    write(matrix, group, {"body": "!users add Bob B", **pill("Bob B", bob)})
+    assert (await host.next()).text == f"!users add {bob}"
