@@ -35,9 +35,10 @@ class ChoiceTable(Table[OfferedChoices]):
     record = OfferedChoices
 
     def latest_in(self, place: str) -> OfferedChoices | None:
-        """Returns the newest that is on the screen. Of two from one moment, that is the card."""
+        """Returns the newest that is on the screen. In one moment, progress comes first and then a card."""
         shown = "EXISTS (SELECT 1 FROM messages WHERE messages.slot = choices.slot)"
-        return self._one(f"place = ? AND {shown} ORDER BY offered_at DESC, slot GLOB 'card:*' DESC", place)
+        order = "offered_at DESC, slot GLOB 'status:*', slot GLOB 'card:*'"
+        return self._one(f"place = ? AND {shown} ORDER BY {order}", place)
 
     def forget_useless(self, asked_before: float) -> None:
         """Drops those of erased conversations, of old closed questions, and of messages that never went out.

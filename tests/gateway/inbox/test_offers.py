@@ -51,6 +51,5 @@ async def test_a_bare_number_answers_a_threads_only_card_unless_later_choices_st
     await rig.ask("!2", place=thread, mention=False)
     assert answers(rig)[0]["selected"] == ["SQLite"]
     await rig.ask("migrate", place=thread)
-    await rig.pass_time(1)
     await rig.ask("!help", place=thread)
     assert "as a reply" in (await rig.reply("!1", place=thread, mention=False)).text
