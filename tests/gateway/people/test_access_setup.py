@@ -12,6 +12,7 @@ COMMANDS = [
     ("/workspace copy ../.env", "group", "inside the workspace", OWNERS_ONLY, OWNERS_ONLY),
     ("/workspace setup make", "private", "for a named workspace", OWNERS_ONLY, OWNERS_ONLY),
 ]
+ROUTES = set()
 
 
 @pytest.mark.parametrize(("typed", "where", "person", "outcome"), cases(COMMANDS))
