@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests' child processes start faster with cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run chat test slow lint eval chaos matrix forge real-agents bench peers
+.PHONY: run chat test slow lint eval chaos matrix forge machines machines-short real-agents bench peers
 
 run: .venv/has-run
 	@$(BIN)/sidegate
@@ -67,6 +67,21 @@ $(GITEA_DIR)/bin/gitea:
 $(OPENAPI):
 	mkdir -p $(OPENAPI_DIR)
 	cd $(OPENAPI_DIR) && tar xzf $$(npm pack --silent @octokit/openapi@24.0.0) package/generated/api.github.com.json
+
+# These are real OpenSSH, Podman and a kubelet, in namespaces of their own. It needs root on Debian 12, and micromamba.
+# `machines-short` builds no image and starts no kubelet.
+MACHINES_DIR ?= build/machines
+ISOLATED = MACHINES_DIR=$(MACHINES_DIR) $(BIN)/python -m tests.machines.isolation
+machines: .venv/has-test
+	tests/machines/install.sh $(MACHINES_DIR)
+	$(ISOLATED) --online $(BIN)/python -m tests.machines.images workspace
+	$(ISOLATED) --online $(BIN)/python -m tests.machines.images gateway
+	$(ISOLATED) $(BIN)/pytest -q $(patsubst %,tests/machines/%_cases.py,contract life image chat)
+	$(ISOLATED) --kubelet $(BIN)/pytest -q $(patsubst %,tests/machines/%_cases.py,contract life)
+
+machines-short: .venv/has-test
+	tests/machines/install.sh $(MACHINES_DIR)
+	$(ISOLATED) $(BIN)/pytest -q $(patsubst %,tests/machines/%_cases.py,contract chat)
 
 # Real outside agents meet a scripted model here. It needs bubblewrap, and Node 22 or later.
 real-agents: .venv/has-test $(GITEA_DIR)/bin/gitea

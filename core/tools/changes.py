@@ -37,11 +37,13 @@ def changes_tool(store: Store, checkpoints: Checkpoints, remotes: Remotes) -> To
         def select(tx: Tx) -> list[Checkpoint]:
             main = tx.conversations.lineage(context.current(tx)[0])[-1]
             return [
-                each for each in tx.checkpoints.of(main.id) if Path(each.workspace) == context.workspace.path
+                each
+                for each in tx.checkpoints.of(main.id)
+                if Path(each.workspace) == context.workspace.id.path
             ]
 
         found = await checkpoints.settled(select)
-        folder = checkpoints.folder(context.workspace.path)
+        folder = checkpoints.folder(context.workspace.id.path)
         if not (found := found if arguments.all else last_turn(found)):
             return "This workspace has no checkpoints. Try git diff." if folder.problem else "No changes."
         return _told(await folder.snapshots.patch(found))

@@ -1,6 +1,7 @@
 """`sidegate setup`: asks for a model and bot tokens, tries each, and saves each step as it ends."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from gateway.cli.asking import ask, ask_setting, confirm, is_overridden
 from gateway.cli.errors import CommandError
 from gateway.cli.forges import forge_step
 from gateway.cli.home import at_a_terminal, program, refusal_for
+from gateway.cli.machine_checks import container_step
 from gateway.cli.model_setup import MODEL_SETTINGS, model_step
 from gateway.cli.speech_setup import speech_step
 from gateway.settings import Settings, SettingsError, load, sources
@@ -88,10 +90,13 @@ def _agents_step(settings: Settings) -> Settings:
 
 
 def _sandbox_step(settings: Settings) -> None:
-    """Nothing is asked, since the gateway also runs without a sandbox."""
+    """It may fail, since the gateway also runs without a sandbox."""
     print("\nThe sandbox")
     if report.failed(report.run("Sandbox", partial(checks.sandbox, settings), settings)):
         print("Until that is put right, each command needs approval. `sidegate doctor` tries it again.")
+        if at_a_terminal():
+            with suppress(EOFError):
+                container_step(settings)
 
 
 class _Dialogue:

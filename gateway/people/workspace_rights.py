@@ -9,8 +9,10 @@ from core.engine.ports import Notice
 from core.store.conversations import Actor, Conversation
 from core.store.tasks import Task
 from core.store.transaction import Tx
+from core.workspace.protocols import IN_STATE, WorkspaceId
 from gateway.people.access import Access
 from gateway.settings import Settings
+from gateway.settings.folders import id_of
 
 
 def stands_for_owner(access: Access, tx: Tx, actor: Actor) -> bool:
@@ -29,7 +31,7 @@ class WorkspaceRights:
 
     def reload(self) -> None:
         listed = self._settings.workspaces.items()
-        self._listed = {name: Path(os.path.realpath(each.path)) for name, each in listed}
+        self._listed = {name: id_of(self._settings, each).path for name, each in listed}
 
     def folders(self, tx: Tx) -> dict[str, Path]:
         """Returns every named workspace. One in the settings wins over an added one of the same name."""
@@ -63,6 +65,8 @@ class WorkspaceRights:
         return self.folders(tx)[name] if name else self.homes / conversation.home
 
     def worktree(self, task: Task) -> Path:
+        if machine := WorkspaceId(Path(task.repository)).machine:
+            return WorkspaceId.on(machine, IN_STATE / "workspaces/tasks" / task.name).path
         return self.homes / "tasks" / task.name
 
     def refusal(self, tx: Tx, conversation: Conversation, actor: Actor) -> Notice | None:

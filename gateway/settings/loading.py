@@ -13,6 +13,7 @@ from gateway.settings import fitness, sources
 from gateway.settings.schema import Settings
 from gateway.settings.sections.agent import AgentEntry, McpServerEntry, WorkspaceEntry
 from gateway.settings.sections.forges import ForgeEntry
+from gateway.settings.sections.machines import MachineEntry
 from gateway.settings.sections.models import ModelEntry
 from gateway.settings.sources import SettingsSource
 
@@ -22,6 +23,7 @@ ENTRIES: dict[str, type[BaseModel]] = {
     "mcp_servers": McpServerEntry,
     "agents": AgentEntry,
     "forges": ForgeEntry,
+    "machines": MachineEntry,
 }
 
 _PLAINER = {

@@ -97,6 +97,7 @@ class Settings(
             elif not agent.preset_for(name) and (agent.preset or not agent.command):
                 fix = f"Give it a command, or use one of the presets: {', '.join(PRESETS)}"
                 yield "agents", f"No preset is named {agent.preset or name}. {fix}"
+        yield from self.machine_conflicts()
         for platform in PLATFORMS:
             yield from platform.conflicts(self)
 
