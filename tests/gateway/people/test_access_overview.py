@@ -15,7 +15,7 @@ REFUSALS = OWNERS_ONLY, STALE, NO_TASK, NO_ASKING, SETTLED
 
 COMMANDS = [
     ("/tasks", "private", "**1** Private · user", SECRET, "Nothing is under way"),
-    ("/tasks", "group", "**2** migrate · user", "Under way elsewhere: 2", "Nothing is under way"),
+    ("/tasks", "group", "**2** migrate · user", "Under way elsewhere: 2", "migrate"),
     ("/tasks 1", "private", "Private", SECRET, NO_TASK),
     ("/tasks 1 how far?", "private", NO_ASKING, "echo:", NO_TASK),
     ("/tasks 1 how far?", "group", NO_TASK),
@@ -26,7 +26,7 @@ COMMANDS = [
 ]
 BUTTONS = [
     ("overview:0", "private", "Other people's", "Waiting for you", "Nothing is under way"),
-    ("overview:999", "group", "migrate", "migrate", "Nothing is under way"),
+    ("overview:999", "group", "migrate", "migrate", "migrate"),
     ("overview-show:1", "private", "Private", SECRET, NO_TASK),
     ("overview-show:1", "group", NO_TASK),
     ("overview-show:99", "private", NO_TASK),
