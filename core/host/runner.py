@@ -17,7 +17,8 @@ _MEMORY = 2**31
 def serve(channel: int, held: int) -> None:
     with suppress(PermissionError):  # It leads a session already.
         os.setpgid(0, 0)
-    _serve(Link(socket.socket(fileno=channel)), held)
+    (link := Link(socket.socket(fileno=channel))).send(pack(None))  # Its sandbox is up.
+    _serve(link, held)
 
 
 def serve_forked(descriptors: Sequence[int]) -> None:

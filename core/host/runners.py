@@ -51,10 +51,11 @@ class _Fork:
         os.close(theirs)
         self._variables, self._id = variables, 0
 
-    def greet(self, link: Link) -> None:
+    def greet(self, link: Link) -> bool:
         if said := link.receive():
             self._id = checked(int, unpack(said))
             link.send(pack(self._variables))
+        return bool(said)
 
     def end(self) -> bytes:
         said, deadline = b"", time.monotonic() + _GRACE_SECONDS
@@ -84,6 +85,9 @@ class _Confined:
             start_new_session=True,
         )
 
+    def greet(self, link: Link) -> bool:
+        return bool(link.receive())
+
     def end(self) -> bytes:
         try:
             return self._process.communicate(timeout=_GRACE_SECONDS)[1]
@@ -103,8 +107,12 @@ class _Runner:
         self.link = Link(ours)
         with theirs, open(watched, "rb"):
             self._process = start(theirs.fileno(), watched)
-        if isinstance(self._process, _Fork):
-            self._process.greet(self.link)
+        self._greeted = False
+
+    def has_failed_to_start(self) -> bool:
+        """Waits for a new runner's first word. One that was interrupted has not failed."""
+        self._greeted = self._greeted or self._process.greet(self.link)
+        return not (self._greeted or self._lifeline.closed)
 
     @property
     def alive(self) -> bool:
@@ -134,7 +142,9 @@ class Runners:
         self._lock = threading.Lock()
         threading.Thread(target=self._retire_idle, daemon=True).start()
 
-    def call(self, call: Call, on_cancel: Callable[[Callable[[], None] | None], None]) -> bytes:
+    def call(
+        self, call: Call, on_cancel: Callable[[Callable[[], None] | None], None], tries: int = 3
+    ) -> bytes:
         """Returns the reply, unread. `on_cancel` is given what ends the operation, and None after it."""
         operation, policy = operations.find(call.operation), call.policy
         self._planner.prepare(policy)
@@ -157,6 +167,11 @@ class Runners:
             places = {target: Path(target) for target in here.places}
             here = replace(here, places=places, ripgrep=self._ripgrep and str(_RIPGREP))
         on_cancel(runner.interrupt)
+        # A path may go between being planned and being mounted, as a command's empty `.git` does.
+        if runner.has_failed_to_start() and tries > 1:
+            on_cancel(None)
+            runner.close()
+            return self.call(call, on_cancel, tries - 1)
         runner.link.send(pack([call.operation, here, call.arguments]))
         reply = runner.link.receive()
         on_cancel(None)

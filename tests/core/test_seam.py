@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import sys
 from dataclasses import dataclass
@@ -263,3 +264,15 @@ async def test_changes_are_announced_by_a_machine_that_shares_no_files(hosts, wo
     await until(lambda: (opened.last_seen(file) or (0,) * 4)[2] == 4)
     os.kill(host_of(hosts.workspaces.machine), signal.SIGKILL)
     await until(lambda: opened.last_seen(file) == "unknown")
+
+
+@pytest.mark.skipif(bool(sandbox_problem()), reason="needs a sandbox")
+async def test_an_operation_runs_although_a_path_goes_while_its_sandbox_starts(
+    hosts, workspace, tmp_path, monkeypatch
+):
+    (marker := workspace / ".git").mkdir()
+    removing = f'case "$*" in */sandbox/code*) rmdir {marker};; esac'
+    slow = script(tmp_path / "bin/bwrap", f'{removing}\nexec {shutil.which("bwrap")} "$@"')
+    monkeypatch.setenv("PATH", str(slow.parent), prepend=os.pathsep)
+    assert await hosts.open(workspace).call(editing.write, "a", "b") == "Wrote 1 bytes to a."
+    assert not marker.exists()
