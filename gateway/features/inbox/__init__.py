@@ -9,6 +9,7 @@ from gateway.features.inbox.audience import Addressees
 from gateway.features.inbox.cards import Cards
 from gateway.features.inbox.listener import InboxListener
 from gateway.features.inbox.lists import QuestionLists
+from gateway.features.inbox.offers import Offers
 from gateway.features.inbox.pings import Pings
 from gateway.parts import Parts, Wiring
 from gateway.parts.base import Base
@@ -26,6 +27,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
             lists,
             pings,
             inbox,
+            Offers(base.store, cards, inbox),
         ],
         tools=[ask_tool(parts.engine, Addressees(base.access, base.policy).find)],
     )

@@ -1,8 +1,6 @@
 """What is going on, and what can be done: `/status`, `/tasks`, `/settings` and `/help`."""
 
-from gateway.features.inbox.answers import Inbox
 from gateway.features.inbox.cards import Cards
-from gateway.features.inbox.offers import Offers
 from gateway.features.people.linking import Linking
 from gateway.features.people.preferences import Preferences
 from gateway.features.status.aiming import Aiming
@@ -21,7 +19,6 @@ def wire(base: Base, parts: Parts) -> Wiring:
         Status(parts.engine, parts.profiles, base.mcp, parts.talk, base.access, parts.hooks),
         Overview(parts.engine, words, parts.outbox, parts.feature(Cards), parts.forks, parts.talk),
         SettingsCard(base.store, base.workspaces, parts.feature(Preferences), parts.feature(Linking)),
-        Offers(base.store, parts.feature(Cards), parts.feature(Inbox)),
         Help(),
         Aiming(parts.engine, parts.features),
     ]
