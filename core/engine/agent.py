@@ -44,7 +44,7 @@ class TurnHandle(TurnPart):
         self._has_replied = False
 
     def workspace(self, state: TurnState) -> Workspace:
-        return self._engine.workspaces.open(state.binding)
+        return self._engine.workspaces.open(state.binding, patient=True)
 
     async def state(self) -> TurnState:
         return await self._work(self._state)
