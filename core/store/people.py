@@ -160,7 +160,3 @@ class Spending:
     def drop_raise(self, day: str, account: str) -> None:
         query = "UPDATE spending SET raised_tokens = 0, raised_cost = 0 WHERE day = ? AND account = ?"
         self._db.execute(query, (day, account))
-
-    def by_account(self, day: str) -> dict[str, Spent]:
-        query = "SELECT account, tokens, cost FROM spending WHERE day = ? ORDER BY tokens DESC"
-        return {account: Spent(tokens, cost) for account, tokens, cost in self._db.execute(query, (day,))}

@@ -26,8 +26,7 @@ class Table(Generic[R]):
     kept: ClassVar[int] = 0
     """The answer to a query is remembered if it has at most so many rows."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        assert isinstance(db, Connection)
+    def __init__(self, db: Connection) -> None:
         hints = _hints(self.record)
         self._db = db
         self._columns = tuple(hints)
