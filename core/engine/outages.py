@@ -60,11 +60,12 @@ class Outages:
         with suppress(TimeoutError):
             async with asyncio.timeout(QUIET_SECONDS):
                 return await far.wait()
-        kind = "machine_away" if far.report.reach == "unreachable" else "machine_awaited"
-        await self.engine.store.run(partial(self._tell, Notice(kind, {"machine": far.name})))
+        is_away, details = far.report.reach == "unreachable", {"machine": far.name}
+        notice = Notice("machine_away", details) if is_away else Notice("machine_awaited", details)
+        await self.engine.store.run(partial(self._tell, notice))
         await far.wait()
-        if kind == "machine_away":
-            await self.engine.store.run(partial(self._tell, Notice("machine_back", {"machine": far.name})))
+        if is_away:
+            await self.engine.store.run(partial(self._tell, Notice("machine_back", details)))
 
     def _tell(self, notice: Notice, tx: Tx) -> None:
         conversation, turn = tx.conversations.in_turn(self.conversation, self.turn.number)

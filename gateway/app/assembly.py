@@ -18,6 +18,7 @@ from gateway.features import (
     desk,
     files,
     inbox,
+    machines,
     memory,
     people,
     pulls,
@@ -49,6 +50,7 @@ ROOMS = (
     schedules,
     memory,
     files,
+    machines,
     people,
     status,
 )

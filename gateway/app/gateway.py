@@ -187,9 +187,9 @@ async def _until_over(work: Sequence[asyncio.Future[Any]], store: Store, stop: a
 
 async def _stop(app: Assembly, platforms: Sequence[asyncio.Task[None]]) -> None:
     """Platforms go last, since the outbox needs them. What they accept meanwhile waits for the next start."""
-    app.base.workspaces.machine.leave()
+    app.base.workspaces.leave()
     await asyncio.gather(app.base.tasks.close(), app.parts.engine.tasks.close(), app.parts.outbox.close())
-    await asyncio.gather(app.base.workers.close(), app.base.workspaces.machine.close())
+    await asyncio.gather(app.base.workers.close(), app.base.workspaces.close())
     for task in platforms:
         task.cancel()
     await asyncio.gather(*platforms, return_exceptions=True)

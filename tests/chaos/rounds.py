@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
 
-from tests.chaos import commands, costly, machine, outside
+from tests.chaos import commands, costly, links, machine, outside
 from tests.chaos.agent import Agent
 from tests.chaos.backup import Backup
 from tests.chaos.crowd import OWNER, USER, Crowd
@@ -59,6 +59,7 @@ HARDSHIPS = {
     "card": costly.HugeCard,
     "forum": costly.Forum,
     "exports": costly.Exports,
+    "links": links.CutLinks,
 }
 
 _STRIKES = 2

@@ -17,6 +17,7 @@ from gateway.conversation.hooks import on_forget, on_forget_linked, on_wipe
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
 from gateway.features.files.export import EXPORT
+from gateway.features.machines.erasing import still_to_erase
 from gateway.features.side.closing import SideClosing
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
@@ -105,6 +106,7 @@ class Wiping:
             if order.account:
                 await self.workspaces.empty_homes(order.account)
             await self.store.until("*", partial(_nothing_in_transit, order))
+            await self.store.until("*", partial(_machines_tried, order))
             await self.store.scrubbed()
             for wipe in self.hooks[on_wipe]:
                 await wipe()
@@ -114,12 +116,19 @@ class Wiping:
 
     def _say(self, order: WipeOrder, key: str, tx: Tx) -> None:
         envelope = Payload(place=order.place, language=order.language)
-        self.outbox.post(tx, envelope, texts.text(order.language, key, count=order.count))
+        lines = [texts.text(order.language, key, count=order.count)]
+        if key == "forget.done" and (away := [each.machine for each in still_to_erase(tx, order.account)]):
+            lines.append(texts.text(order.language, "machine.erased_later", names=", ".join(away)))
+        self.outbox.post(tx, envelope, "\n\n".join(lines))
 
 
 def _linked(request: ChatRequest) -> list[str]:
     me = request.account
     return [each.id for each in request.tx.accounts.of_person(me.person) if each.id != me.id]
+
+
+def _machines_tried(order: WipeOrder, tx: Tx) -> bool | None:
+    return all(each.put_off for each in still_to_erase(tx, order.account)) or None
 
 
 def _nothing_in_transit(order: WipeOrder, tx: Tx) -> bool | None:

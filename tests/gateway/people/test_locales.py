@@ -18,6 +18,7 @@ from core.store.conversations import Goal, Kind
 from core.store.jobs import Job
 from core.store.questions import ALLOW_HOST, Approval
 from core.store.task_cards import PullState
+from core.workspace.far.report import Report
 from gateway import texts
 from gateway.features.pulls import problems
 from gateway.people.access import Role
@@ -77,6 +78,7 @@ def composed():
         keys("card", *values(Approval, "need"), ALLOW, ALLOW_HOST, ALWAYS, DENY),
         keys("button", ALLOW, ALLOW_HOST, ALWAYS, DENY, "done", "type", "skip", "refresh", "close"),
         keys("people", *get_args(Role)),
+        keys("machine", "idle", *values(Report, "reach")),
         keys("notify", "auto", "off"),
         keys("model", "choose", "unknown"),
         keys("mode", "choose", "unknown"),

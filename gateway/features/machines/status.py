@@ -1,0 +1,39 @@
+"""The lines of `/status` on other machines. They say what is known, and wait for no machine."""
+
+from dataclasses import dataclass
+
+from core.engine.engine import Engine
+from core.store.conversations import Conversation
+from gateway import texts
+from gateway.chat.request import ChatRequest
+from gateway.conversation import hooks
+from gateway.delivery.outbox import Rows
+
+_CAUSE_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class MachineStatus:
+    engine: Engine
+
+    @hooks.in_status
+    def in_status(self, request: ChatRequest, conversation: Conversation) -> tuple[list[str], Rows]:
+        """An owner, in private, sees every machine. Anyone else sees the conversation's own."""
+        own = self.engine.machine_of(request.tx, conversation, request.actor)
+        sees_all = request.actor.owner and request.place.private
+        names = dict.fromkeys(filter(None, [own, *(self.engine.workspaces.names() if sees_all else ())]))
+        return [self._line(request, name, own=name == own, causes=sees_all) for name in names], ()
+
+    def _line(self, request: ChatRequest, name: str, *, own: bool, causes: bool) -> str:
+        far = self.engine.workspaces.on(name)
+        report = far.report
+        reach = "idle" if report.reach == "ready" and not far.machine.connected else report.reach
+        parts = [request.text("machine.own" if own else "machine.other", name=name)]
+        parts.append(request.text(f"machine.{reach}"))
+        if report.cause and causes:
+            parts.append(request.text("machine.cause", cause=texts.shorten(report.cause, _CAUSE_CHARACTERS)))
+        if report.missing:
+            parts.append(request.text("machine.lacks", programs=", ".join(report.missing)))
+        if report.no_sandbox:
+            parts.append(request.text("machine.no_sandbox"))
+        return " ".join(parts)

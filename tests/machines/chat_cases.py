@@ -1,0 +1,31 @@
+"""The stories of `chats.py`, over real OpenSSH and in a real container."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.machines import servers
+from tests.machines.chats import *  # noqa: F403
+from tests.machines.chats import Far, make_shop
+from tests.machines.isolation import SCRATCH, USER, run
+from tests.machines.ways import isolated
+
+pytestmark = isolated
+
+
+@pytest.fixture(params=["ssh", "podman"])
+async def far(request, rig, tmp_path, monkeypatch):
+    program, home = request.param, SCRATCH / USER
+    shop = make_shop((top := Path(tempfile.mkdtemp(dir=home))) / "shop")
+    run("chown", "-R", USER, top)
+    if program == "ssh":
+        entry, states = {"ssh": "far", "ssh_config": servers.sshd()}, home / ".local/state/sidegate-host"
+    else:
+        servers.podman()
+        entry, states = {"container": servers.IMAGE}, home / ".local/share/containers/storage/volumes"
+    earlier, real = set(states.glob("*")), f'exec {shutil.which(program)} "$@"'
+    made = await Far.begin(rig, monkeypatch, tmp_path, program, real, entry, shop, states)
+    (made.states,) = set(states.glob("*")) - earlier
+    return made
