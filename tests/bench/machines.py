@@ -37,7 +37,7 @@ async def many_tasks(report):
         before, tasks, waits = rig.memory(), [], []
         for person in people:
             step = Say(
-                calls=[call("bash", command=f"sleep {sized(20, 1)}; echo x > made; pwd", description="Work")]
+                calls=[call("bash", command=f"sleep {sized(20, 1)}; echo x > made", description="Work")]
             )
             tasks.append(await rig.say(f"/task Question {len(rig.turns)} please", person, steps=[step]))
         most = before
@@ -46,7 +46,7 @@ async def many_tasks(report):
             most = max(most, rig.memory())
             await asyncio.sleep(2.1)  # Faster messages would wait for the chat's rate.
             assert len(waits) < 300, "the tasks did not end"
-        made = list((rig.home / "far").glob("**/workspaces/tasks/*/made"))
+        made = list((rig.home / "far").glob("*/.local/state/*/*/workspaces/tasks/*/made"))
         assert len(made) == count, [each.requests[-1].last[-300:] for each in tasks]
     title = f"{count} tasks at once on {len(names)} other machines"
     report.own(Row(f"{title}: a bystander's longest wait", "ms", at_most=250), max(waits) * 1000)
