@@ -97,12 +97,13 @@ async def test_only_a_model_that_sees_is_offered_read_image(rig, vision):
     assert ("read_image" in rig.model.requests[-1].tools) == vision
 
 
-async def test_inspect_tells_the_agent_what_it_has(rig):
-    await rig.start()
+@pytest.mark.parametrize("vision", [True, False])
+async def test_inspect_tells_the_agent_what_it_has(rig, vision):
+    await rig.start(model_vision=vision)
     facts = json.loads(await use(rig, calling("inspect"), "/side who are you?"))
     assert (facts["model"], facts["mode"], set(facts["tools"])) == (
         "fake-model",
         "side",
-        SIDE | {"read_image"},
+        SIDE | {"read_image"} if vision else SIDE,
     )
     assert facts["usage"]["input"] > 0
