@@ -163,7 +163,7 @@ async def test_commands_see_no_operation_and_mounts_are_as_the_policy_says(desk)
     with pytest.raises(ToolError, match="Read-only"):
         await desk.hosts.open(desk.workspace).call(editing.write, "in/a", "x")
     assert await desk.output(
-        "cat in/a > /sandbox/out/b; ls -I registries -I browser /sandbox; cat /proc/*/comm | grep python; true"
+        "cat in/a > /sandbox/out/b; ls -I registries -I browser /sandbox; grep -h python /proc/*/comm; true"
     ) == ("bin\ngit\nhome\nout")
     assert (desk.folder / "data/kept/out/b").read_text() == "given" and (await desk.run("touch in/b"))[0]
 
