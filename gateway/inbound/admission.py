@@ -14,7 +14,7 @@ from gateway.conversation.direct import DirectMessages
 from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
 from gateway.people import codes
-from gateway.people.access import Access, account_of, named
+from gateway.people.access import Access, account_of, named, one_each
 from gateway.support import places
 
 _WELCOMES = {"owner": "people.welcome_owner", "user": "people.welcome_user"}
@@ -65,7 +65,7 @@ class Admission:
         account = replace(account, name=texts.shorten(act.sender.name, 64), asked_in=where)
         tx.accounts.add(account, replace=True)
         platform = self.direct.platforms[act.place.platform]
-        for owner in {each.person: each for each in sorted(owners, key=lambda each: each.wrote_at)}.values():
+        for owner in one_each(owners):
             language = self.direct.language(owner)
             allow = Button(f"admit:{tag_of(account.id)}", texts.plain(language, "people.let_in"))
             place = texts.link(texts.plain(language, "people.shared_chat"), platform.adapter.link(act.place))

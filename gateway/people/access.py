@@ -1,6 +1,6 @@
 """Who may use the gateway. It is closed by default."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -35,6 +35,12 @@ def split_account(account: str) -> tuple[str, str]:
 def named(account: Account) -> str:
     """An account that has never written has only its id."""
     return account.id if account.name == account.id else f"{account.name} ({account.id})"
+
+
+def one_each(accounts: Iterable[Account], preferred: Collection[str] = ()) -> list[Account]:
+    """Returns one account for each person: a preferred one, or else the one that they wrote from last."""
+    ranked = sorted(accounts, key=lambda each: (each.id in preferred, each.wrote_at))
+    return list({each.person or each.id: each for each in ranked}.values())
 
 
 def room_name(place: Place) -> str:

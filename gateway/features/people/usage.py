@@ -15,7 +15,7 @@ from gateway.chat.request import ChatRequest, Refusal
 from gateway.conversation import hooks
 from gateway.conversation.direct import DirectMessages
 from gateway.delivery.outbox import Rows
-from gateway.people.access import Access, named, split_account
+from gateway.people.access import Access, named, one_each, split_account
 from gateway.people.policy import RightsPolicy
 from gateway.people.spending import Cap, money
 
@@ -103,8 +103,7 @@ class UsageCommand:
     def tell_owners(self, tx: Tx, account_id: str, cap: Cap) -> None:
         account = self.access.account(tx, account_id)
         values = cap.details() | {"name": named(account), "allowance": cap.amount(cap.allowance)}
-        latest = {each.person: each for each in sorted(self.access.owners(tx), key=lambda one: one.wrote_at)}
-        for owner in latest.values():
+        for owner in one_each(self.access.owners(tx)):
             if cap.whose == "overall":
                 setting = "daily_tokens_overall" if cap.unit == "tokens" else "daily_cost_overall"
                 self.direct.send(tx, owner, "cap.overall_reached", (), setting=setting, **cap.details())

@@ -11,7 +11,7 @@ from gateway.chat.request import ChatRequest, Refusal
 from gateway.conversation import hooks
 from gateway.conversation.direct import DirectMessages
 from gateway.features.pulls.card import merge_button, pull_link, size
-from gateway.people.access import Access, split_account
+from gateway.people.access import Access, one_each, split_account
 from gateway.people.policy import RightsPolicy
 
 
@@ -30,8 +30,7 @@ class MergeRights:
 
     def owners(self, tx: Tx) -> list[Account]:
         """Returns each owner's account that they wrote from last."""
-        owners = sorted(self.access.owners(tx), key=lambda each: each.wrote_at)
-        return list({each.person or each.id: each for each in owners}.values())
+        return one_each(self.access.owners(tx))
 
     def ask_owners(self, tx: Tx, card: TaskCard, conversation: Conversation, name: str) -> None:
         """Asks once for each commit. An owner may be barred from the task, so none of its words are shown."""

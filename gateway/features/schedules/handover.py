@@ -14,7 +14,7 @@ from gateway.conversation.direct import DirectMessages
 from gateway.delivery.outbox import Rows
 from gateway.features.schedules import scope, times, wording
 from gateway.features.schedules.runs import CHANGED
-from gateway.people.access import Access, split_account
+from gateway.people.access import Access, one_each, split_account
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
 
@@ -46,8 +46,7 @@ class Handover:
             if not ((schedule := tx.schedules.find(number)) and self.is_orphan(tx, schedule)):
                 return
             name = self.access.account(tx, schedule.account).name
-            ranked = sorted(owners, key=lambda each: (each.id in inside, each.wrote_at))
-            for owner in {each.person: each for each in ranked}.values():
+            for owner in one_each(owners, inside):
                 language = self.direct.language(owner)
                 if owner.id in inside:
                     card, rows = self.card(tx, language, schedule), buttons(language, schedule)

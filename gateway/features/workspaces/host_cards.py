@@ -13,7 +13,7 @@ from gateway.chat.declare import on_due
 from gateway.delivery.outbox import Outbox, Rows
 from gateway.delivery.payload import Payload
 from gateway.delivery.platforms import Platforms
-from gateway.people.access import Access
+from gateway.people.access import Access, one_each
 from gateway.support import places
 from gateway.support.deferred import Finish, WorkKind
 
@@ -43,8 +43,7 @@ class HostCards:
         card = tx.host_cards.add(
             HostCard(place=place, asker=asker, copies=((place, language),) if place else ())
         )
-        owners = () if place else sorted(self.access.owners(tx), key=lambda each: each.wrote_at)
-        for owner in {each.person or each.id: each for each in owners}.values():
+        for owner in () if place else one_each(self.access.owners(tx)):
             SHOW_TO_OWNER.schedule(tx, f"{card} {owner.id}", OwnersCopy(card, owner.id))
         return card
 
