@@ -9,10 +9,16 @@ from pydantic import ValidationError
 from gateway.cli.machine_checks import check_machine
 from gateway.settings import Settings
 from tests.agents import outside
-from tests.gateway.features.looking import screen
+from tests.fakes.forges import FakeGitHub
+from tests.fakes.forges import site as forges
+from tests.gateway.features.looking import press, screen
+from tests.gateway.test_network import ALLOW, site
 from tests.hosts import end_commands, sandbox_problem
 from tests.machines.chats import *  # noqa: F403
 from tests.machines.chats import Far, make_shop
+from tests.rig import OWNER
+
+__all__ = ["site"]
 
 
 @pytest.fixture
@@ -35,6 +41,48 @@ async def test_an_outside_agent_runs_there(rig, far):
     assert list(far.states.glob("**/sandbox/agents/*/2/*-owners")) and not list(
         rig.data.glob("sandbox/agents/*")
     )
+
+
+async def test_an_allowed_host_is_not_allowed_for_the_same_folder_here(rig, far, site):
+    fetch = f"curl -s {site}"
+    await rig.start(workspaces={"shop": {"path": far.shop, "machine": "big"}, "twin": {"path": far.shop}})
+    assert "refused a connection" in await far.bash(fetch)
+    await press(rig, await outside.shown(rig, "private address"), ALLOW)
+    assert "hello from outside" in await far.bash(fetch)
+    await rig.ask("/workspace twin")
+    assert "refused a connection" in await far.bash(fetch)
+
+
+async def test_a_pull_request_is_opened_with_no_token_there(rig, far, tmp_path):
+    (tmp_path / "forge").mkdir()
+    async with FakeGitHub(tmp_path / "forge") as forge:
+        repo, clone = await forge.create("shop", {"a.txt": "one\n"}), tmp_path / "clone"
+        await forges.git(tmp_path, "clone", "-q", forge.remote(repo), clone, config=forge.login(forges.OWNER))
+        await rig.start(
+            forges={"home": {"kind": forge.kind, "url": forge.url, "token": forge.token}},
+            workspaces={"shop": {"path": clone, "machine": "big"}},
+        )
+        await rig.ask("/workspace shop", OWNER, group := rig.chat.group())
+        commit = "echo two > a.txt; git -c user.name=a -c user.email=a@example.org commit -qam Fix"
+        await far.bash(commit, OWNER, group, typed="/task fix")
+        said = screen(await rig.ask("/pr", OWNER, rig.chat.threads[-1]))
+        (folder,) = far.states.glob(".local/state/*/*/workspaces/tasks/*")
+        tip = await forge.tip(repo, f"sidegate/{folder.name}")
+        assert tip == await forges.git(folder, "rev-parse", "HEAD") and "#1" in said, said
+    files = (each for top in (far.states, clone) for each in top.rglob("*") if each.is_file())
+    assert not any(forge.token.encode() in each.read_bytes() for each in files)
+
+
+async def test_a_machine_that_lost_its_state_is_begun_afresh(rig, far):
+    await far.bash("sleep 600", files=[("n.txt", b"fig")], run_in_background=True)
+    far.cut()
+    (state,) = far.states.glob(".local/state/sidegate-host/*")
+    end_commands(state)
+    state.rename(far.states / "gone")
+    far.mend()
+    await outside.shown(rig, "was lost")
+    await rig.settle()
+    assert "fig" in await far.bash("cat uploads/n.txt")
 
 
 async def test_an_unknown_host_key_ends_the_turn_with_the_next_step(rig, far):
