@@ -231,6 +231,8 @@ class MenuCommand:
     argument_description: Mapping[str, str] = field(default_factory=dict)
     required: bool = False
     choices: tuple[str, ...] = ()
+    listed: bool = True
+    """A menu leaves out the others, unless they work as well only when they are published."""
 
 
 class PlatformError(Exception):

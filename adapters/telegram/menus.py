@@ -25,6 +25,7 @@ async def publish(api: Api, host: Host, bot_id: int) -> None:
         language: {
             command.name.replace("-", "_"): shortened(command.description.get(language) or command.name, 256)
             for command in host.commands
+            if command.listed
         }
         for language in _LANGUAGE_CODES
     }

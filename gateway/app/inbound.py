@@ -9,7 +9,7 @@ from gateway.features.research.command import Research
 from gateway.features.side.closing import SideClosing
 from gateway.features.side.opening import SideOpening
 from gateway.features.status.aiming import Aiming
-from gateway.features.status.help import in_menu
+from gateway.features.status.help import menu_first
 from gateway.inbound.admission import Admission
 from gateway.inbound.attachments import Attachments
 from gateway.inbound.commands import CommandTable, menu
@@ -74,7 +74,7 @@ class InboundPath:
     def host_for(self, platform: Platform) -> AdapterHost:
         base, parts = self._base, self._parts
         shared = base.store, base.clock, base.tasks, base.access, parts.outbox, parts.engine.questions
-        return AdapterHost(menu(in_menu()), platform, self._router, *shared, base.settings)
+        return AdapterHost(menu(menu_first()), platform, self._router, *shared, base.settings)
 
 
 def _transcriber(base: Base) -> Hears | None:

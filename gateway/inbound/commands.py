@@ -9,6 +9,7 @@ from gateway.chat.declare import Command, Intercepts, OnButton, OnUnknownCommand
 from gateway.chat.parse import TypedCommand
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.features.status.aiming import Aiming
+from gateway.features.status.help import MENU
 
 
 class CommandTable:
@@ -58,6 +59,7 @@ def menu(commands: Iterable[Command]) -> list[MenuCommand]:
             argument_description=translated(f"argument.{command.argument}") if command.argument else {},
             required=command.required,
             choices=command.choices,
+            listed=command.name in MENU,
         )
         for command in commands
     ]

@@ -93,6 +93,17 @@ async def test_nobody_is_pinged_by_a_send_an_edit_or_a_slash_reply(start, model,
     assert not any(message.pings for message in discord.seen)
 
 
+async def test_a_command_outside_the_menu_is_answered_to_its_asker_alone(start, discord, telegram):
+    channel = group(discord)
+    await start(discord, telegram)
+    for count, (name, argument) in enumerate([("usage", ""), ("memory", ""), ("search", "walnut")], 1):
+        await channel.command(name, argument)
+        await discord.until(lambda count=count: len(channel.messages) == count)
+    assert [each.only_for for each in channel.messages] == [OWNER] * 3
+    await telegram.until(lambda: len(telegram.menus) == 2)
+    assert {len(menu) for menu in telegram.menus.values()} == {16}
+
+
 async def test_a_side_chat_starts_whatever_becomes_of_its_thread(start, model, discord):
     denied, throttled, unheard = (group(discord, number) for number in (1, 2, 3))
     discord.deny(denied.place, "create_public_threads")

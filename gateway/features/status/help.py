@@ -21,14 +21,18 @@ _HEADINGS = {
 """Each of these groups is behind a button."""
 
 
-def in_menu(names: Iterable[str] = MENU) -> list[Command]:
+def menu_first() -> list[Command]:
+    return _named([*MENU, *sorted(COMMANDS.keys() - MENU)])
+
+
+def _named(names: Iterable[str]) -> list[Command]:
     return [COMMANDS[name] for name in names if name in COMMANDS]
 
 
 class Help:
     @Command("help", group="help", urgent=True)
     def help(self, request: ChatRequest, _: str) -> None:
-        lists = (_listed(request, key, in_menu(names)) for key, names in _FIRST_PAGE.items())
+        lists = (_listed(request, key, _named(names)) for key, names in _FIRST_PAGE.items())
         buttons = [Button(f"help:{group}", request.plain(key)) for group, key in _HEADINGS.items()]
         request.post(
             "\n\n".join([request.text("help.opening"), *lists]),

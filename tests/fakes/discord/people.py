@@ -122,10 +122,8 @@ class FakeDiscord(Interactions):
         return {"url": f"https://elsewhere.invalid/{name}", "proxy_url": copy}
 
     async def command(self, person, place, name, argument=""):
-        """Returns the `Interaction`. A client sends a command that was not published as a plain message."""
-        assert self.commands, "no commands have been published"
-        if name not in self.commands:
-            return await self.say(person, place, f"/{name} {argument}".strip())
+        """Returns the `Interaction`."""
+        assert name in self.commands, f"/{name} has not been published"
         data = {"id": "1", "type": 1, "name": name}
         options = self.commands[name]["options"]
         if argument:

@@ -20,7 +20,7 @@ async def test_help_opens_with_the_features_and_its_groups_hold_every_other_comm
     assert opening[:5] == ["side", "single-turn", "multi-turn", "pure-chat", "pending"]
     names = [name for page in (opening, *groups) for name in page]
     assert sorted([*names, "help", "start"]) == sorted(declared.COMMANDS)
-    menu = [each.name for each in rig.chat.host.commands]
+    menu = [each.name for each in rig.chat.host.commands if each.listed]
     assert menu == [*opening, "help"] and len(menu) <= 16
 
 
