@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from core.git import large_files
 from core.git.copy import Copy
 from core.git.remotes import NoSuchRef, Remote
 from core.host.errors import GitError
@@ -19,10 +20,6 @@ _PATCH_CHARACTERS = 15_000
 
 class Diverged(GitError):
     """Someone else has pushed a commit that the task lacks."""
-
-
-class LargeFiles(GitError):
-    """The commits name contents in Git LFS, which would be missing on the remote."""
 
 
 class Held(GitError):
@@ -56,6 +53,7 @@ async def push_branch(
     if theirs and not await copy.has(commit, theirs):
         raise Diverged(branch)
     await _check(copy, commit, found.branches[base], tip, is_workflow, pushes.allowed)
+    await large_files.send(remote, commit, [each for each in (found.branches[base], tip) if each])
     await remember(replace(pushes, ours=(tip, commit) if is_ours else (commit,), theirs=theirs))
     await remote.push(branch, commit, tip)
 
@@ -71,6 +69,7 @@ async def merge_into(
     if await copy.has(tip, commit):
         return
     await _check(copy, commit, tip, "", lambda path: not owner and _may_be_workflow(path), "")
+    await large_files.send(remote, commit, [tip])
     if not await copy.has(commit, tip):
         try:
             tree = await copy("merge-tree", "--write-tree", "--no-messages", tip, commit)
@@ -94,10 +93,7 @@ async def _check(
         fork = await copy("merge-base", base, commit)
     except GitError:
         raise GitError("The branch has no history in common with its base.") from None
-    pointers = ("--name-only", "--diff-filter=AM", "-G^oid sha256:[0-9a-f]{64}$")
     sides = [each for each in (fork, base, tip) if each]
-    if large := await _changed(copy, sides, commit, *pointers):
-        raise LargeFiles(large[0])
     if paths := [each for each in await _changed(copy, sides, commit, "--name-only") if is_workflow(each)]:
         named = [f":(literal){each}" for each in paths]
         patch = await copy(*_DIFF, "-p", "--text", "--full-index", fork, commit, "--", *named)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from core.forges.errors import ForgeError, NotFound
 from core.git.copy import REMOTE, Copy
+from core.git.trees import remove_tree
 from core.host.errors import GitError
 from core.host.repositories import exchange
 from core.host.repositories.positions import BRANCHES
@@ -150,9 +151,20 @@ class Remotes:
             )
         }
         variables["GIT_ALLOW_PROTOCOL"] = "file" if address.is_folder else "git:http:https:ssh"
-        folder = self.folder / f"{hashlib.sha256(os.fsencode(url)).hexdigest()[:24]}.git"
+        folder = self.folder / f"{_digest(path)}-{_digest(url)}.git"
         copy = Copy(folder, variables, settings, self._locks[folder])
         return Remote(address.name, repository, copy, address.object_format, forge, repo)
+
+    def strays(self, repositories: Collection[Path]) -> list[Path]:
+        """Returns the copies that belong to none of these repositories."""
+        kept = {_digest(each) for each in repositories}
+        return [each for each in self.folder.glob("*.git") if each.name.partition("-")[0] not in kept]
+
+    async def remove(self, copy: Path) -> None:
+        """It is moved first, since a kill must not leave half a copy where a whole one is expected."""
+        async with self._locks[copy]:
+            if await asyncio.to_thread(copy.exists):
+                await remove_tree(await asyncio.to_thread(copy.rename, copy.with_stem(os.urandom(8).hex())))
 
     async def fetch(self, repository: Path, wanted: str = "") -> Fetched | None:
         """Brings the default branch, another, or a pull request by its address or as `#12`.
@@ -167,6 +179,10 @@ class Remotes:
         if (branch := wanted or found.default) not in found.branches:
             raise NoSuchRef(f"{remote.name} has no branch {branch}".rstrip() + ".")
         return Fetched(remote.name, branch, found.branches[branch], found.default)
+
+
+def _digest(name: str | Path) -> str:
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:24]
 
 
 def _pull_number(remote: Remote, wanted: str) -> int:

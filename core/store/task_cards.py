@@ -80,6 +80,8 @@ class Following:
     """This counts the failures in a row that the agent was woken for."""
     wakes: int = 0
     """This counts the wakes for comments since a person last wrote."""
+    waiting: tuple[str, ...] = ()
+    """The agent was woken with these, and has not worked on them yet."""
     pinged: str = ""
     changed_at: float = 0
 
@@ -142,6 +144,9 @@ class MergeRightTable(Table[MergeRight]):
 
     def take_back(self, workspace: str, account: str) -> None:
         self._delete("workspace = ? AND account = ?", workspace, account)
+
+    def forget_workspace(self, workspace: str) -> None:
+        self._delete("workspace = ?", workspace)
 
     def forget_account(self, account: str) -> None:
         self._delete("account = ?", account)

@@ -27,6 +27,8 @@ class Task:
     """It goes on with this branch of the remote, and so is pushed there and not under its own name."""
     pull: int = 0
     """It goes on with this pull request."""
+    from_fork: bool = False
+    """It holds a stranger's code, so it never gets the workspace's `setup` or `copy` files."""
 
 
 class TaskTable(Table[Task]):
@@ -49,6 +51,11 @@ class TaskTable(Table[Task]):
         return self._all(
             f"creator IN ({slots(tuple(accounts))}) AND state != 'closed' ORDER BY id", *accounts
         )
+
+    def creator_of(self, repository: str, branch: str) -> str:
+        """Returns the account whose task made this branch, if any did."""
+        found = self._one("repository = ? AND branch = ?", repository, branch)
+        return found.creator if found else ""
 
     def open_by(self, account: str) -> int:
         return self._count("creator = ? AND state != 'closed'", account)

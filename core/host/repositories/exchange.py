@@ -89,6 +89,18 @@ def read(here: Here, key: str, offset: int) -> bytes:
         return os.pread(file.fileno(), PART_BYTES, offset)
 
 
+@operation(outside=True, largest=2 * PART_BYTES)
+def read_large(here: Here, name: str, offset: int) -> bytes:
+    """Returns a part of what Git LFS keeps under this hash, and nothing if that is missing."""
+    assert name.isalnum()
+    if not (checkout := acknowledged_checkout(here.root)):
+        return b""
+    path = checkout.common_folder / "lfs/objects" / name[:2] / name[2:4] / name
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        return os.pread(file.fileno(), PART_BYTES, offset)
+    return b""
+
+
 @operation(outside=True)
 def write(here: Here, key: str, data: bytes) -> None:
     require_room((parcel := _parcel(here, key)).parent, len(data))

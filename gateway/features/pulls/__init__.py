@@ -3,6 +3,7 @@
 from gateway.features.changes.showing import Diffs
 from gateway.features.pulls.card import Cards
 from gateway.features.pulls.commands import PullCommands
+from gateway.features.pulls.copies import StrayCopies
 from gateway.features.pulls.fetching import SandboxFetches
 from gateway.features.pulls.following import Follower
 from gateway.features.pulls.news import News
@@ -23,9 +24,10 @@ def wire(base: Base, parts: Parts) -> Wiring:
     orders = Orders(engine, base.remotes, parts.requests, follower, cards, rights, closing, base.redact)
     commands = PullCommands(engine, base.policy, parts.talk, cards, rights, parts.feature(Diffs), closing)
     fetches = SandboxFetches(engine, base.remotes)
+    copies = StrayCopies(base.store, base.policy, base.remotes)
     base.workspaces.before_start.append(fetches.before_command)
     worktrees.after_removal.append(orders.delete_own_branch)
     return Wiring(
-        features=[commands, orders, follower, news, rights, fetches],
+        features=[commands, orders, follower, news, rights, fetches, copies],
         tools=[reply_tool(base.store, base.remotes, base.redact)],
     )

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from core.engine.engine import Engine
-from core.store.conversations import Conversation
+from core.store.conversations import Conversation, Input, Origin
+from core.store.events import Told
 from core.store.task_cards import TaskCard
 from gateway.chat.declare import TAG, Command, OnButton
 from gateway.chat.parse import word
@@ -48,7 +49,7 @@ class PullCommands:
             raise Refusal("pulls.usage")
         self._merge(request, *self._meant(request))
 
-    @OnButton("pull", int, "diff|update|open|close|delete")
+    @OnButton("pull", int, "diff|update|open|close|delete|resume")
     def pressed(self, request: ChatRequest, number: int, action: str) -> None:
         conversation, card = self._pressed_in(request, number)
         task = request.tx.tasks[number]
@@ -62,6 +63,8 @@ class PullCommands:
                 raise Refusal("refusal.busy")
             give(request.tx, Order(action="update", task=number, act=request.act))
             request.tell("pulls.updating")
+        elif action == "resume":
+            self._resume(request, conversation, card)
         elif action == "close":
             self.closing.close(request, task)
         else:
@@ -129,6 +132,18 @@ class PullCommands:
         if tools is not None and "bash" not in tools:
             raise Refusal("changes.no_rights")
         usable.check_rank(self.engine, request, conversation)
+
+    def _resume(self, request: ChatRequest, conversation: Conversation, card: TaskCard) -> None:
+        if not request.actor.owner:
+            raise Refusal("refusal.owners_only")
+        if not (card.following.waiting and card.stage == "open"):
+            raise Refusal("refusal.stale")
+        if is_at_work(request.tx, card.task):
+            raise Refusal("refusal.busy")
+        request.tx.task_cards.change(card.task, following=replace(card.following, waiting=()))
+        told, origin = Told("\n".join(card.following.waiting)), Origin(language=card.language)
+        given = Input(conversation=conversation.id, told=told, actor=request.actor, origin=origin)
+        self.engine.inputs.send(request.tx, replace(given, mode="queue"))
 
     def _open(self, request: ChatRequest, conversation: Conversation, card: TaskCard) -> None:
         self._check_may_change(request, conversation)

@@ -125,9 +125,15 @@ class Follower:
 
     @asynccontextmanager
     async def scene(self, number: int) -> AsyncIterator[Scene | None]:
-        """Yields None if the task is not open. Afterwards the card is drawn."""
+        """Yields None if the task is not open, or its workspace is gone. Afterwards the card is drawn."""
+
+        def find(tx: Tx) -> Scene | None:
+            name = conversation.workspace if (conversation := conversation_of(tx, number)) else ""
+            is_gone = name and name not in self.worktrees.policy.workspaces.folders(tx)
+            return None if is_gone else _scene(number, tx)
+
         async with self._locks.setdefault(number, asyncio.Lock()):
-            yield (scene := await self.engine.store.run(partial(_scene, number)))
+            yield (scene := await self.engine.store.run(find))
             if scene:
                 await self.engine.store.run(lambda tx: self.cards.draw(tx, number))
 

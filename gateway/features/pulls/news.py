@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from adapters.contract import Sender
+from adapters.contract import Button, Sender
 from adapters.markdown import escape, fenced
 from core.engine.engine import Engine
 from core.engine.ports import Notice
@@ -32,6 +32,7 @@ from gateway.features.pulls.card import (
 from gateway.features.pulls.problems import Problem
 from gateway.features.pulls.rights import MergeRights
 from gateway.people.access import Access, split_account
+from gateway.people.workspace_rights import stands_for_owner
 
 ROUNDS = 3
 _MOST_WAKES = 10
@@ -40,6 +41,8 @@ _MOST_SHOWN = 5
 _MOST_KEPT = 20
 _MOST_TOLD = 50
 _GAVE_UP = "checks_failing"
+_WITHOUT_LOGIN = ("agent_login", "agent_no_sandbox", "agent_refused", "agent_died")
+"""An outside agent can fail in these ways for want of an owner's rights."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,10 +134,22 @@ class News:
         self.engine.inputs.send(tx, replace(self._input(tx, conversation, text), mode="note"))
 
     @hooks.on_turn_end
-    def turn_ended(self, tx: Tx, conversation: Conversation, turn: Turn, _: Notice | None) -> bool:
-        if conversation.task and turn.by_person and tx.task_cards.find(conversation.task):
-            _follow(tx, conversation.task, wakes=0)
-        return False
+    def turn_ended(self, tx: Tx, conversation: Conversation, turn: Turn, notice: Notice | None) -> bool:
+        """A forge's turn never has an owner's login to an outside agent, so the owner can take it over."""
+        if not (conversation.task and (card := tx.task_cards.find(conversation.task))):
+            return False
+        if turn.by_person:
+            _follow(tx, card.task, wakes=0)
+        if not turn.actor.for_forge:
+            return False
+        if not (notice and notice.kind in _WITHOUT_LOGIN and stands_for_owner(self.access, tx, turn.actor)):
+            _follow(tx, card.task, waiting=())
+            return False
+        text = texts.text(card.language, "pulls.needs_login", agent=notice.details["agent"])
+        button = Button(f"pull:{card.task}:resume", texts.plain(card.language, "pulls.button_resume"))
+        slot = f"resume:{card.task}:{card.following.failed_at}:{len(card.following.seen)}"
+        self.cards.post(tx, card.task, text, buttons=((button,),), slot=slot)
+        return notice.kind == "agent_login"
 
     @hooks.on_question_change
     def answered(self, tx: Tx, question: Question) -> None:
@@ -240,6 +255,9 @@ class News:
 
     def _wake(self, tx: Tx, conversation: Conversation, text: str) -> None:
         """It has a turn of its own, since joining another would give it that turn's rights."""
+        assert conversation.task
+        waiting = (*tx.task_cards[conversation.task].following.waiting, self.redact(text))
+        _follow(tx, conversation.task, waiting=waiting[-_MOST_SHOWN:])
         self.engine.inputs.send(tx, replace(self._input(tx, conversation, text), mode="queue"))
 
     def _input(self, tx: Tx, conversation: Conversation, text: str) -> Input:

@@ -113,6 +113,8 @@ class TaskOpening:
         task = tx.tasks.add(
             Task(creator=account, repository=repository, name=name, branch=OWN_BRANCHES + name, base=base)
         )
+        if within and within.from_fork:
+            tx.tasks.change(task, from_fork=True)
         number = places.begin_behind(tx, order.place, account, title).id
         tx.conversations.change(
             number, task=task, home=source.home, workspace=workspace, model=source.model, agent=source.agent

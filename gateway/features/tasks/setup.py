@@ -65,8 +65,7 @@ class TaskSetup:
         work = SetupWork(
             task=task.id, actor=actor, language=language, command=options.setup, copy=options.copy
         )
-        is_strangers = opening.began and opening.began.how == "fork"
-        if not (task.has_worktree and (work.command or work.copy)) or is_strangers:
+        if not (task.has_worktree and (work.command or work.copy)) or task.from_fork:
             return self._open(work, [], tx, ran=False)
         if work.command:
             command = texts.shorten(work.command, 200)

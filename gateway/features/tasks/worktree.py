@@ -121,6 +121,8 @@ class TaskWorktrees:
             # A reopened task whose branch was merged and deleted begins afresh.
             if work.key or not await repository.call(branch_commit, task.branch):
                 start = await self._start(task, work, repository)
+                if not await self.engine.store.run(partial(self._may_push, task, start.upstream)):
+                    raise GitError(texts.plain(work.origin.language, "ready.owners_branch"))
             folder = self._own(self.policy.workspaces.worktree(task))
             await worktrees.create(folder, repository.path, task.branch, start.commit if start else "")
             for hook in self.after_creation:
@@ -132,6 +134,8 @@ class TaskWorktrees:
             tx.tasks.change(task.id, has_worktree=made)
             if start:
                 tx.tasks.change(task.id, base=start.base, upstream=start.upstream, pull=start.pull)
+                if start.how != "task":
+                    tx.tasks.change(task.id, from_fork=start.how == "fork")
             conversations, begun = tx.conversations.of_task(task.id), replace(work, began=start)
             if work.key and conversations:
                 return OPEN_TASK_THREAD.schedule(tx, task.id, begun, conversation=conversations[0].id)
@@ -139,6 +143,13 @@ class TaskWorktrees:
             return self.setup.begin(tx, begun)
 
         return finish
+
+    def _may_push(self, task: Task, upstream: str, tx: Tx) -> bool:
+        """A push has the operator's rights, so a user goes on only with a branch of their own tasks."""
+        if not upstream or self.access.role(self.access.account(tx, task.creator)) == "owner":
+            return True
+        person = {task.creator, *(each.id for each in self.access.person(tx, task.creator))}
+        return tx.tasks.creator_of(task.repository, upstream) in person
 
     async def _start(self, task: Task, work: WorktreeWork, repository: Workspace) -> Start:
         is_in_task = work.start not in ("", task.repository)

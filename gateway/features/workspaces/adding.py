@@ -30,6 +30,7 @@ from gateway.settings.fitness import faults
 from gateway.settings.sections.agent import WorkspaceEntry
 from gateway.support.deferred import Finish, WorkKind
 
+WORKSPACE_REMOVED = "workspace removed"
 _URL = re.compile(r"(https?|ssh|git|file)://\S+|[\w.-]+@[\w.-]+:\S+", re.IGNORECASE)
 _CREDENTIALS = re.compile(r"(?i)(?<=^http://)\S*@|(?<=^https://)\S*@|:[^/@]*(?=@)|[?#].*")
 """Over HTTP a token may stand alone as the name, or in the query. Over SSH the name is no secret."""
@@ -90,6 +91,8 @@ class WorkspaceAdding:
         request.tx.notes.forget(about_workspace(name))
         self.policy.workspaces.note_added(request.tx)
         request.tx.audit.note(request.actor, "workspace_removed", name)
+        request.tx.merge_rights.forget_workspace(name)
+        request.tx.signal(WORKSPACE_REMOVED)
         request.tell("workspace.removed", name=name)
 
     @on_due(CLONE)
@@ -123,6 +126,7 @@ class WorkspaceAdding:
         request.tx.audit.note(request.actor, "workspace_added", name, source)
         request.tx.added_workspaces.add(AddedWorkspace(name, str(folder)))
         request.tx.workspace_grants.forget_workspace(name)  # The settings may once have had that name.
+        request.tx.merge_rights.forget_workspace(name)
         request.tx.workspace_setups.remove(name)
         request.tx.notes.forget(about_workspace(name))
         self.policy.workspaces.note_added(request.tx)
