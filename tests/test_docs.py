@@ -13,7 +13,7 @@ from tests import commands_page
 from tests.core.sandboxing import Hosts
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def page(name):
@@ -42,7 +42,7 @@ def test_the_toml_examples_are_valid_settings(name):
 
 
 async def test_the_example_tool_works(tmp_path):
-    (example,) = re.findall(r"```python\n(.*?)```", page("contributing.md"), re.DOTALL)
+    (example,) = re.findall(r"```python\n(.*?)```", page("contributors/contributing.md"), re.DOTALL)
     exec(example, names := {})
     (tmp_path / "notes.txt").write_text("one two three")
     async with aclosing(Hosts(tmp_path / "data")) as hosts:
