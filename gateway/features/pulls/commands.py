@@ -151,7 +151,8 @@ class PullCommands:
         if is_anothers and not self.rights.has(request.tx, request.account.id, conversation):
             raise Refusal("pulls.not_your_branch")
         give(request.tx, Order(action="open", task=card.task, act=request.act))
-        request.tell("pulls.pushing")
+        if card.work.way == "forge":  # Otherwise nothing is pushed, and the order says why.
+            request.tell("pulls.pushing")
 
     def _merge(self, request: ChatRequest, conversation: Conversation, card: TaskCard) -> None:
         if card.stage == "merged":

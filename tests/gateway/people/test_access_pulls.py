@@ -28,6 +28,8 @@ BUTTONS = [
     ("pull:1:open", "thread", NO_FORGE, BARRED, NO_FORGE),
     ("pull:1:delete", "thread", STALE, BARRED, STALE),
     *((f"pull:1:{each}", "private", *[STALE] * 3) for each in ("diff", "update", "open", "close", "delete")),
+    ("pull:1:resume", "thread", OWNERS_ONLY, BARRED, STALE),
+    ("pull:1:resume", "private", *[STALE] * 3),
     ("pull:9:diff", "thread", *[STALE] * 3),
     (f"merge:1:{NO_DIGEST}", "thread", CHANGED, BARRED, CHANGED),
     ("merge:1:HEAD", "private", *[STALE] * 3),
