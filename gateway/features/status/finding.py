@@ -16,6 +16,7 @@ from core.store.transaction import Tx
 from gateway.chat.request import ChatRequest
 from gateway.features.changes.running import RUN, RunOrder
 from gateway.features.inbox.audience import may_show
+from gateway.features.pulls.card import can_merge, conversation_of
 from gateway.people.readers import fits
 
 _LATELY_SECONDS = 12 * 3600
@@ -54,6 +55,8 @@ class WorkView:
     active_at: float
     task: Task | None
     card: TaskCard | None
+    to_merge: bool
+    """The owners were asked to merge it, and this person is one."""
     own: bool
     at_home: bool
     """It is shown in its own shared chat, whose board has everyone's work."""
@@ -62,7 +65,7 @@ class WorkView:
 
     @property
     def state(self) -> WorkState:
-        if self.waiting:
+        if self.waiting or self.to_merge:
             return WorkState.WAITING
         if self.actors or self.questions or (self.task and self.task.state in ("opening", "closing")):
             return WorkState.WORKING if self.own or self.at_home else WorkState.OTHERS
@@ -70,7 +73,8 @@ class WorkView:
             return WorkState.CHAT
         if self.task.state == "closed":
             return WorkState.CLOSED
-        return WorkState.REVIEW if self.card and self.card.stage == "open" else WorkState.OPEN
+        in_review = self.card and (self.card.stage == "open" or _awaits_merge(self.card))
+        return WorkState.REVIEW if in_review else WorkState.OPEN
 
     @property
     def since(self) -> float:
@@ -119,7 +123,14 @@ class WorkFinder:
     def _left_open(self, listed: set[int | None]) -> Iterator[WorkView]:
         """These hold a worktree and count against a limit, so they are listed however old they are."""
         tx, here = self._tx, self._request.place
-        for number in tx.activity.in_open_tasks(here.platform, here.chat, self._person):
+        numbers = tx.activity.in_open_tasks(here.platform, here.chat, self._person)
+        if self._request.actor.owner:
+            tasks = tx.tasks.open_of([each.id for each in tx.accounts.everyone()])
+            asked = (
+                conversation_of(tx, each.id) for each in tasks if _awaits_merge(tx.task_cards.find(each.id))
+            )
+            numbers += [each.id for each in asked if each]
+        for number in numbers:
             if (conversation := tx.conversations[number]).task not in listed:
                 listed.add(conversation.task)
                 if self._known(view := self._view(conversation)):
@@ -140,6 +151,7 @@ class WorkFinder:
             if each.asked in self._asked_as and may_show(request.readers, tx, request.viewer, each)
         ]
         task = tx.tasks.find(conversation.task)
+        card = tx.task_cards.find(task.id) if task else None
         if place.private:
             own = conversation.creator in self._person
         else:
@@ -161,7 +173,8 @@ class WorkFinder:
             runs=runs,
             active_at=max([conversation.active_at, *(each.ordered_at(tx) for each in runs)]),
             task=task,
-            card=tx.task_cards.find(task.id) if task else None,
+            card=card,
+            to_merge=bool(request.actor.owner and task and task.state == "open" and _awaits_merge(card)),
             own=own,
             at_home=readable and not request.place.private,
             readable=readable,
@@ -174,6 +187,10 @@ class WorkFinder:
 
     def _fits_here(self, view: WorkView) -> bool:
         return fits(view.place, self._request.place)
+
+
+def _awaits_merge(card: TaskCard | None) -> bool:
+    return bool(card and card.asked == card.work.head and can_merge(card))
 
 
 def _root(tx: Tx, number: int) -> Conversation:

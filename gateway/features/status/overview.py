@@ -18,6 +18,7 @@ from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
 from gateway.features.changes.running import stop_runs
 from gateway.features.inbox.cards import Cards
+from gateway.features.pulls.card import can_merge, merge_button
 from gateway.features.status.finding import WorkFinder, WorkView
 from gateway.features.status.wording import WorkWording
 from gateway.support import places
@@ -160,4 +161,9 @@ def _task_buttons(request: ChatRequest, view: WorkView) -> list[Button]:
             labels["pr"] = "overview.pull"
         if request.actor.owner or view.task.creator in request.person():
             labels["close"] = "button.close"
-    return [Button(f"on:{name}:{view.conversation.id}", request.plain(key)) for name, key in labels.items()]
+    number = view.conversation.id
+    buttons = [Button(f"on:{name}:{number}", request.plain(key)) for name, key in labels.items()]
+    may_press = view.place.key == request.place.key or (view.to_merge and request.place.private)
+    if view.card and can_merge(view.card) and may_press:
+        buttons.insert(1, merge_button(request.language, view.card))
+    return buttons

@@ -62,6 +62,8 @@ class WorkWording:
             parts.append(view.place.platform.capitalize())
         parts.append(_duration(request, request.tx.now - view.since))
         lines = [_branch(request, view), self._details(request, view, with_question)] if view.readable else []
+        if view.to_merge:
+            lines.append([request.text("overview.to_merge")])
         return "\n↳ ".join(" · ".join(line) for line in (parts, *lines) if line)
 
     def _details(self, request: ChatRequest, view: WorkView, with_question: bool) -> list[str]:
