@@ -88,6 +88,9 @@ class RoleChecks:
         """A failure takes no role away, so it ends nobody's work."""
         (platform, user), clock = split_account(account), self.engine.clock
         try:
+            if platform in self.platforms and not self.platforms[platform].reached.is_set():
+                self._retry_at[account, server] = LONG_AGO  # A pause would refuse the messages that wait.
+                return
             async with clock.deadline(clock.now() + _REQUEST_SECONDS):
                 if place := room_place(server):
                     member = await self._is_member(place, user)

@@ -90,3 +90,14 @@ async def test_a_private_chat_is_no_room_and_a_shared_one_gets_no_list(rig, grou
     await rig.ask("/workspace grant shop chat:102")
     assert "chat:102" in (await rig.reply("/workspace grant")).text
     assert "chat:102" not in (await rig.reply("/workspace grant", place=group)).text
+
+
+async def test_a_check_before_the_platform_connects_keeps_no_member_out_afterwards(rig, group):
+    await rig.ask("/workspace grant shop here", OWNER, group)
+    assert await may(rig, USER)
+    await rig.start()
+    base = rig.gateway.assembly.base
+    base.platforms["chat"].reached.clear()
+    assert not await base.access.confirm("chat:102")
+    base.platforms["chat"].reached.set()
+    assert await may(rig, USER)
