@@ -55,8 +55,12 @@ def make_mount_point(shelf: Shelf, name: str) -> None:
 
 
 def remove_mount_points(shelf: Shelf) -> None:
-    """No command may be at work, since a mount comes off a folder that is removed. A filled one stays."""
-    with suppress(FileNotFoundError):
+    """A mount comes off a folder that is removed, so no command may be at work. A filled one stays.
+
+    A command that is starting keeps them all until it has ended, and none can start meanwhile.
+    """
+    with suppress(FileNotFoundError, BlockingIOError), open(shelf.folder / "at-work", "wb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         names = os.fsdecode((made := shelf.folder / "mount-points").read_bytes()).split("\0")[:-1]
         made.unlink()
         for name in names:

@@ -106,7 +106,9 @@ class Planner:
         marker, checkout = policy.workspace / ".git", acknowledged_checkout(policy.workspace)
         git = [checkout.common_folder] if checkout and checkout.common_folder != marker else []
         git, hidden = ([], unseen.hidden) if unseen else (git, ())
-        pinned = [path for path in (marker, *git) if root_of(path, writable) and path not in hidden]
+        # An empty `.git` is a command's mount point, which may go at any moment, so nothing is put on it.
+        guarded = git if _holds_nothing(marker) else [marker, *git]
+        pinned = [path for path in guarded if root_of(path, writable) and path not in hidden]
         view, path_variable = self._view(policy, writable, (*runtime, *git), tools)
         mounts = {target: ["--ro-bind", str(source)] for target, source in own.items()}
         mounts |= {path: ["--tmpfs"] for path in hidden}
@@ -151,6 +153,13 @@ class Planner:
         if not kept or kept[0] != changeable or not kept[1].is_current():
             self._toolchains = kept = changeable, Toolchains(search_path(), changeable)
         return kept[1]
+
+
+def _holds_nothing(folder: Path) -> bool:
+    try:
+        return not os.listdir(folder)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
 
 
 def _anyones(policy: Policy) -> _Paths:
