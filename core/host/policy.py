@@ -72,6 +72,8 @@ class Policy:
     """These folders under the state folder hold the conversation's uploads, and then its ancestors'."""
     trace: str = ""
     """This folder under the state folder is made, as a lasting sign that the actor has been here."""
+    anchored: Sequence[str] = ()
+    """The actor can't move or remove these folders, which would take an outside agent's mask off them."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -202,7 +202,7 @@ class Runners:
         own = {_CODE / "core/host": _PACKAGE} | ({_RIPGREP: Path(self._ripgrep)} if self._ripgrep else {})
         plan = self._planner.for_operations(policy, _RUNTIME, own, unseen)
         # A mount holds on to a folder that has been replaced, and comes off a file that has been.
-        pinned = (each for each in plan.pinned if isinstance(each, Path))
+        pinned = (each if isinstance(each, Path) else each.path for each in plan.pinned)
         mounted = (policy.workspace, *self._planner.sources(policy).values(), *pinned, *policy.hidden)
         mounted += tuple(unseen.hidden if unseen else ())
         key = (*plan.options, *map(_identity, mounted))

@@ -90,6 +90,8 @@ class Workspaces:
         """This adds the hosts that owners have allowed from the chat. It must not do I/O."""
         self.is_operator: Callable[[str], bool] = lambda _: True
         """This says whether an owner's account is that of the person who runs the machine."""
+        self.agent_folders: Callable[[], Sequence[str]] = tuple
+        """This names the folders of a workspace that are masked for some outside agent."""
         self.identities: dict[str, tuple[str, str]] = {}
         """These accounts have chosen a name and an address for their commits."""
         self.shelved: Callable[[Sequence[str]], Awaitable[None]] | None = None
@@ -121,6 +123,7 @@ class Workspaces:
             home=home,
             shelves=[self.shelf(each) for each in binding.shelves],
             trace=_trace(binding) if binding.account and not binding.owner else "",
+            anchored=() if binding.owner else self.agent_folders(),
             shown=self._options.shown,
             read=options.read,
             write=options.write,

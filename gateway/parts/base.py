@@ -49,6 +49,7 @@ class Base:
         self.readers = Readers(self.access, self.policy)
         self.members = Members(store, clock, self.platforms.connected)
         self.workspaces = build_workspaces(settings, hidden, settings.data_dir, spool.name, self._listed)
+        self.workspaces.agent_folders = self._agent_folders
         self.remotes = Remotes(
             settings.data_dir / "remotes" / spool.name,
             self.workspaces,
@@ -65,6 +66,10 @@ class Base:
         self.access.reload()
         self.policy.reload()
         self.mcp.use(mcp_servers(self.settings))
+
+    def _agent_folders(self) -> list[str]:
+        programs = self.settings.agent_programs().values()
+        return sorted({name for each in programs for name in each.masked or ()})
 
     def _listed(self) -> dict[Path, WorkspaceOptions]:
         return dict.fromkeys(self.policy.workspaces.added_folders, WorkspaceOptions()) | workspace_options(

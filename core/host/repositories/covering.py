@@ -10,6 +10,7 @@ from core.host.errors import GitError, GitMissing
 from core.host.git_layout import checkout_at, control_paths, git_controls, real_path
 from core.host.policy import EMPTY, Policy
 from core.host.repositories import checkouts
+from core.host.repositories.presence import make_mount_point
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Glance, News, Person, Seat, Shelf, load
 from core.host.repositories.syncing import is_in_step, sync
@@ -26,6 +27,8 @@ def cover(state: Path, policy: Policy) -> Cover:
     pins: dict[Path, Path | Anchor] = {}
     with shelf.locked():
         survey = checkouts.before_command(shelf, person)
+        for name in policy.anchored:
+            make_mount_point(shelf, name)
         places = checkouts.places(shelf, survey)
         for number, place in enumerate(places):
             desk = checkouts.desk_at(shelf, place, person, survey) if number < _MOST_REPOSITORIES else None
@@ -133,6 +136,7 @@ def _anchored(policy: Policy, pins: dict[Path, Path | Anchor]) -> list[Path | An
     # Mounting a folder again would uncover what is hidden or mounted in it.
     kept = [*map(real_path, policy.hidden), *(mount.target for mount in policy.mounts)]
     above = {each for path in pins for each in path.parents if root in each.parents}
+    above |= {root / name for name in policy.anchored}
     free = (each for each in above if pins.keys().isdisjoint((each, *each.parents)))
     pins |= {each: Anchor(each) for each in list(free)}
     return [

@@ -116,7 +116,11 @@ class Planner:
         mounts |= {LOCKED / str(number): ["--symlink", str(path)] for number, path in locked}
         options = self._options(policy, view, {"gitconfig": b"", "gitignore": b""}, mounts, whole=False)
         options += [word for path in hidden for word in ("--remount-ro", str(path))]
-        return Plan(options, pinned, {"LANG": "C.UTF-8", "PATH": path_variable})
+        # Restore removes the folders that it empties. Mounting one again would undo the mounts in it.
+        filled = (path for name in policy.anchored if not _holds_nothing(path := policy.workspace / name))
+        apart = (*pinned, *hidden, *map(real_path, policy.hidden))
+        anchors = [Anchor(path) for path in filled if not any(each.is_relative_to(path) for each in apart)]
+        return Plan(options, [*pinned, *anchors], {"LANG": "C.UTF-8", "PATH": path_variable})
 
     def _view(
         self, policy: Policy, writable: _Paths, readable: Sequence[Path], tools: Toolchains | None
