@@ -165,3 +165,12 @@ async def test_an_owner_frees_room_after_being_asked(rig):
     assert "can't be undone" in asked.text and log.exists()
     assert "Deleted" in (await press(rig, asked, "for good")).text and not log.exists()
     assert "no longer works" in (await press(rig, asked, "for good")).text
+
+
+@needs_sandbox
+async def test_a_user_cant_remove_a_folder_that_is_masked_for_an_outside_agent(rig):
+    await rig.start(agents={"codex": {}})
+    command = "mkdir -p .codex; rmdir .codex"
+    assert "busy" in await use(rig, "bash", USER, command=command)
+    assert "busy" not in await use(rig, "bash", command=command)
+    assert not (rig.workspace(USER) / ".codex").exists()
