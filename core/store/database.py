@@ -110,14 +110,15 @@ class Store:
     async def read(self, work: Callable[[Tx], T]) -> T:
         """Runs work that changes nothing: at once, if no other work is ahead of it."""
         if not (self._queue or self._committing):
-            self._tx.now = self.clock.wall()
+            self._tx.now, changes = self.clock.wall(), self._db.total_changes
             try:
                 with suppress(sqlite3.Error):  # `run` handles each kind of error.
                     result = work(self._tx)
                     if not self._db.in_transaction:
                         return result
             finally:
-                if self._db.in_transaction:  # It has written after all, and only `run` commits.
+                # Only `run` commits what it wrote after all. A fault may have ended that transaction already.
+                if self._db.in_transaction or self._db.total_changes != changes:
                     self._db.rollback()
                     self._tx.taken_back()
         return await self.run(work)

@@ -96,3 +96,18 @@ def test_no_statement_writes_behind_a_with_clause():
     sources = Path(core.store.__file__).parent.glob("*.py")
 
     assert [each.name for each in sources if hidden.search(each.read_text("utf-8"))] == []
+
+
+async def test_a_reading_that_wrote_and_that_sqlite_took_back_leaves_nothing_behind(store):
+    seen, effects = [], []
+
+    def work(tx):
+        seen.append(tx.places.find("p").last_message)
+        if len(seen) == 1:
+            tx.places.change("p", last_message="lost")
+            tx.after(lambda: effects.append("lost"))
+            tx._db.execute("ROLLBACK")  # SQLite may do this by itself on a full disk.
+            raise sqlite3.OperationalError
+
+    await store.read(work)
+    assert (seen, effects) == (["", ""], [])
