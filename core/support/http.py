@@ -4,6 +4,7 @@ import ssl
 from functools import cache, partial
 from urllib.request import getproxies, proxy_bypass
 
+import certifi
 import httpx
 
 from core.support.proxies import normalised
@@ -32,8 +33,10 @@ class _Client(httpx.AsyncClient):
 
 @cache
 def tls() -> ssl.SSLContext:
-    """The context is shared, because loading the certificates takes tens of milliseconds."""
-    return httpx.create_ssl_context()
+    """Trusts certifi and the system's store, where a company's own authority lies. Loading them is slow."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context
 
 
 def transport(proxy: str | None = None) -> httpx.AsyncBaseTransport:

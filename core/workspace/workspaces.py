@@ -154,6 +154,10 @@ class Workspaces:
     def shelf(self, name: str) -> str:
         return f"{SHELVES}/{self.scope}/{name}"
 
+    def numbered_folders(self) -> list[str]:
+        """Returns the folders whose entries are named after the ids of this database's conversations."""
+        return [f"{each}/{self.scope}" for each in (SHELVES, _AGENTS)]
+
     def everywhere(self) -> Workspace:
         """Opens no workspace in particular, for operations on the state folder."""
         return self.open_with(WorkspaceId(Path("/")), ())
@@ -168,7 +172,7 @@ class Workspaces:
 
     async def kept_for_conversations(self) -> list[str]:
         """Returns each shelf and outside agent's home. Its last part begins with its conversation's id."""
-        patterns = [f"{each}/{glob.escape(self.scope)}/[0-9]*" for each in (SHELVES, _AGENTS)]
+        patterns = [f"{glob.escape(each)}/[0-9]*" for each in self.numbered_folders()]
         if not any(map(self.machine.may_hold, patterns)):
             return []
         return await self.everywhere().call(housekeeping.names, patterns)

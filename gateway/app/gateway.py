@@ -141,6 +141,7 @@ def _recover(app: Assembly, claim_code: str, tx: Tx) -> bool:
         return data / app.parts.checkpoints.store_of(workspace)
 
     data = app.base.settings.data_dir
+    moving.set_aside_strays(tx, [data / each for each in app.base.workspaces.numbered_folders()])
     moving.follow(tx, data, [snapshots, lambda workspace: data / homes_of(workspace)])
     moving.drop_lost_checkpoints(tx, snapshots)
     app.parts.outbox.recover(tx)

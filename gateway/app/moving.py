@@ -33,6 +33,16 @@ def follow(tx: Tx, data: Path, kept: Sequence[KeptFor]) -> None:
     tx.data_folder.record(here)
 
 
+def set_aside_strays(tx: Tx, folders: Sequence[Path]) -> None:
+    """Renames what another database kept for its conversations, at the first start with this one.
+
+    Ids begin anew, so the files would otherwise go to a stranger's conversation, or be erased as nobody's.
+    """
+    for folder in () if tx.data_folder.last() else filter(Path.exists, folders):
+        kept = folder.rename(tempfile.mkdtemp(prefix=f"{folder.name}.earlier-", dir=folder.parent))
+        log.warning("%s belongs to an earlier database, and is now %s", folder, kept)
+
+
 def drop_lost_checkpoints(tx: Tx, snapshots: KeptFor) -> None:
     """A backup has the checkpoints' rows, but not the snapshots that they name."""
     for workspace in tx.checkpoints.used_workspaces():

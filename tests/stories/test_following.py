@@ -54,7 +54,7 @@ async def test_following_a_job(name, task, working, button, start, model, telegr
     await platform.until(lambda: platform.messages(thread))
     await platform.say(main.person, thread, "How far is it?")
     await model.until(lambda: agents.side)
-    (workspace,) = (gateway.data / "workspaces").iterdir()
+    (workspace,) = (gateway.data / "workspaces").glob(f"{name}-*")
     (workspace / "go").touch()
     report = await platform.shown(thread, "case 2 ok")
     assert "exit code 3" in report.text

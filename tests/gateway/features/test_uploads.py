@@ -174,3 +174,15 @@ async def test_a_user_cant_remove_a_folder_that_is_masked_for_an_outside_agent(r
     assert "busy" in await use(rig, "bash", USER, command=command)
     assert "busy" not in await use(rig, "bash", command=command)
     assert not (rig.workspace(USER) / ".codex").exists()
+
+
+async def test_a_new_database_neither_hands_out_nor_erases_an_earlier_ones_uploads(rig):
+    await rig.start()
+    assert "apple" in await use(rig, "read", file_path="uploads/main.txt", files=MAIN)
+    await rig.stop()
+    for each in rig.data.glob("sidegate.db*"):
+        each.unlink()
+
+    await rig.start()
+    assert "apple" not in await use(rig, "read", USER, file_path="uploads/main.txt", files=ASIDE)
+    assert on_disk(rig, b"apple")
