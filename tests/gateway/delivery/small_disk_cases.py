@@ -84,7 +84,10 @@ async def test_so_does_retention(rig, disk, long):
         rig.clock.advance(300)  # The upkeep may have begun its wait only now.
         await asyncio.sleep(0.001)
     await store.scrubbed()
-    assert not on_disk(rig, SECRET)
+    assert SECRET.encode() not in store.path.read_bytes()
+    async with asyncio.timeout(20):  # The search index is wiped next, with no further time on the clock.
+        while on_disk(rig, SECRET):
+            await asyncio.sleep(0.05)
 
 
 @pytest.mark.parametrize(("megabytes", "free"), [(15, 10), (7, 10), (1.8, 1.5), (1.4, 1.9)])

@@ -6,6 +6,7 @@ import pytest
 from tests import small_disk
 
 
+@pytest.mark.timeout(300)
 def test_the_cases_of_a_small_disk(tmp_path):
     if not small_disk.available(tmp_path):
         pytest.skip("no tmpfs can be mounted here")
