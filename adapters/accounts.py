@@ -21,7 +21,7 @@ class AccountRules(Protocol):
 
 
 def rules_of(platform: str) -> AccountRules | None:
-    """Return None if no platform has this name."""
+    """Returns a platform's rules for ids, or None if no platform has this name."""
     module = f"adapters.{platform}.accounts"
     try:
         return cast(AccountRules, import_module(module))

@@ -288,24 +288,28 @@ class Host(Protocol):
     def commands(self) -> Sequence[MenuCommand]: ...
 
     async def accept(self, events: Sequence[Inbound]) -> None:
-        """Returns once the events are on disk, however long that takes. Acknowledge nothing before.
+        """Takes in events, and returns once they are on disk, however long that takes.
 
-        Events are handled in the order of the calls. One whose key was seen before is dropped.
+        Acknowledge nothing before. Events are handled in the order of the calls. One whose key was seen
+        before is dropped.
         """
 
     def connected(self, start_link: str = "") -> None:
-        """Events are flowing. `start_link` plus a code opens a private chat that sends `/start <code>`."""
+        """Notes that events are flowing.
+
+        `start_link` plus a code opens a private chat that sends `/start <code>`.
+        """
 
     def disconnected(self, cause: str) -> None:
-        """Events are not flowing, and the adapter is still trying."""
+        """Notes that events are not flowing, and that the adapter is still trying."""
 
     async def allows(self, user: str, *, with_code: bool = False) -> bool:
         """Whether the person may use the bot; or, `with_code`, might get in by a code that is open now."""
 
     async def last_seen(self) -> Mapping[Place, str]:
-        """The places in use, most recently active first, each with the last `Said.message` accepted there.
+        """Returns the places in use, the most recently active first.
 
-        That is empty for a place where nothing has been said yet.
+        Each has the last `Said.message` accepted there, which is empty where nothing has been said yet.
         """
 
     async def recall(self, name: str) -> str | None: ...
@@ -335,13 +339,13 @@ class Adapter(Protocol):
         """Format Markdown as one or more messages that lose no character. Blank text gives one blank part."""
 
     async def send(self, place: Place, message: Outgoing) -> str:
-        """Returns the new message's id."""
+        """Sends a message, and returns its id."""
 
     async def edit(self, place: Place, message_id: str, message: Outgoing) -> None:
         """Replace text and buttons. An edit that changes nothing succeeds."""
 
     async def delete(self, place: Place, message_id: str) -> None:
-        """Deleting what is already gone succeeds."""
+        """Deletes a message. Deleting what is already gone succeeds."""
 
     async def preview(self, place: Place, draft: int, body: Part | None) -> None:
         """Show for a few seconds that an answer is coming: as a draft where it can, else as typing.
@@ -353,7 +357,10 @@ class Adapter(Protocol):
         """End a press's wait, showing any plain `text` to the presser alone."""
 
     async def download(self, attachment: Attachment, target: Path, limit: int) -> None:
-        """Raises `Rejected` as soon as the file proves longer than `limit` bytes."""
+        """Saves a file at `target`.
+
+        Raises `Rejected` as soon as the file proves longer than `limit` bytes.
+        """
 
     async def open_thread(self, place: Place, title: str, key: str, message_id: str = "") -> Place:
         """Open a thread in the place's chat, on a message if one is given. Never waits out a long throttle.
@@ -370,7 +377,7 @@ class Adapter(Protocol):
         """Whether the person can read the place now. It asks the platform, and raises if that can't say."""
 
     async def roles(self, server: str, user: str) -> tuple[str, ...]:
-        """The person's `Sender.roles` now. Someone who has left the server has none."""
+        """Returns the person's `Sender.roles` now. Someone who has left the server has none."""
 
     def link(self, place: Place, message_id: str = "") -> str | None:
-        """An address that opens the place, if it has one."""
+        """Returns an address that opens the place, if it has one."""

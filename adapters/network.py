@@ -23,5 +23,8 @@ def connector(proxy: str | None) -> aiohttp.TCPConnector:
 
 
 def http_proxy(proxy: str | None) -> str | None:
-    """aiohttp takes an HTTP proxy with each request, and a SOCKS proxy as the connector."""
+    """Returns the proxy unless it is SOCKS.
+
+    aiohttp takes an HTTP proxy with each request, and a SOCKS proxy as the connector.
+    """
     return None if proxy and proxy.startswith("socks") else proxy

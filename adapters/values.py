@@ -47,7 +47,7 @@ def secret_like(pattern: str, shape: str) -> AfterValidator:
 
 
 def host_and_port(listen: str) -> tuple[str, int]:
-    """A bare port is on loopback."""
+    """Reads an address to listen on. A bare port is on loopback."""
     match = re.fullmatch(r"(?:(?:\[([\da-fA-F:.]+)\]|([\w.-]*)):)?(\d{1,5})", listen, re.ASCII)
     if not match or int(match[3]) > 65535:
         raise ValueError("Should be a port, or a host and port such as 127.0.0.1:9090")

@@ -125,7 +125,10 @@ class Link:
         self._awaited: dict[int, asyncio.Future[Result | None]] = {}
 
     async def call(self, call: Call) -> Result:
-        """Raises `Refused`, or `ConnectionError` if the other side has gone."""
+        """Sends a call, and returns its result.
+
+        Raises `Refused`, or `ConnectionError` if the other side has gone.
+        """
         if self._writer.is_closing():
             raise ConnectionResetError
         self._write(number := next(self._numbers), call)
@@ -141,7 +144,7 @@ class Link:
         return result
 
     async def run(self, answer: Callable[[Call], Awaitable[Result]]) -> None:
-        """Returns when the other side has gone, or says what can't be understood."""
+        """Serves calls and takes in results, until the other side has gone or can't be understood."""
         answering: set[asyncio.Task[None]] = set()
         try:
             with suppress(OSError, ValueError):

@@ -78,7 +78,7 @@ class Channels:
         return Location(place, guild_id, offshoot=parent.kind not in _FORUMS)
 
     def own_role(self, guild_id: str) -> str:
-        """Discord makes a role with the bot's name, which people mention by mistake for the bot."""
+        """Returns the id of the role that has the bot's name, which people mistake for the bot."""
         guild = self.cache.get_guild(int(guild_id)) if self.cache and guild_id else None
         return str(guild.self_role.id) if guild and guild.self_role else ""
 

@@ -11,7 +11,10 @@ from adapters.discord.rest import Json, Rest
 
 
 async def check(token: str, *, api_url: str | None = None, proxy: str | None = None) -> list[Finding]:
-    """The first finding is the token's, and the only one if it failed."""
+    """Checks the token, the application and its servers.
+
+    The first finding is the token's, and the only one if it failed.
+    """
     async with Rest(token, api_url, proxy) as rest:
         try:
             application = await sign_in(rest)

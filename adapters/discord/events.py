@@ -40,7 +40,10 @@ _COMMENT_SECONDS = 5
 
 
 def is_fresh_edit(update: Json) -> bool:
-    """Pins and link previews are updates too. They carry the time of the last real edit, if there was one."""
+    """Whether an update is a recent edit.
+
+    Pins and link previews are updates too. They carry the time of the last real edit, if there was one.
+    """
     return bool(update.get("edited_timestamp")) and time.time() - _edited_at(update) < _FRESH_SECONDS
 
 
@@ -143,7 +146,10 @@ class Translator:
         self._anchors[thread] = None
 
     def _with_forward_before(self, said: Said) -> Said:
-        """A client sends a forward and then its comment, and only the comment can mention the bot."""
+        """Joins a forward to the comment that follows it.
+
+        A client sends them apart, and only the comment can mention the bot.
+        """
         if said.place.private or said.offshoot or said.edited:
             return said  # In a direct message or a side chat, the forward is heard by itself.
         key = f"{said.place.key} {said.sender.id}"
@@ -175,7 +181,10 @@ class Translator:
         )
 
     async def _forwarded(self, message: Json) -> Quote:
-        """A forward names no author, so the original is looked up wherever the bot may read it."""
+        """Turns a forward into a quote.
+
+        It names no author, so the original is looked up wherever the bot may read it.
+        """
         snapshot, reference = content.snapshots_of(message)[0], message["message_reference"]
         text = await self._mentions.named(
             content.shown_words(snapshot), snapshot, reference.get("guild_id", "")
@@ -191,7 +200,7 @@ class Translator:
         return Quote(reference.get("message_id", ""), name, text, ours, self._files.shown(message))
 
     async def _anchor(self, where: Location) -> Quote | None:
-        """A thread has the id of the message that it hangs from."""
+        """Returns the message that a thread hangs from, which has the thread's own id."""
         chat, thread = where.place.chat, where.place.thread
         if not where.offshoot or where.place.secluded:
             return None
@@ -200,7 +209,7 @@ class Translator:
         return self._anchors[thread]
 
     async def _fetch(self, channel: str | None, message: str | None) -> Json:
-        """Returns an empty payload for a message that is gone, or that the bot may not read."""
+        """Fetches a message, or returns an empty payload if it is gone or the bot may not read it."""
         found: Json = {}
         if channel and message:
             with suppress(Gone, Forbidden, Rejected):
@@ -210,7 +219,10 @@ class Translator:
 
 
 def _edited_at(message: Json) -> float:
-    """Discord reports one edit with and without its microseconds, so they are dropped."""
+    """Returns the time of an edit, to the millisecond.
+
+    Discord reports one edit with and without its microseconds.
+    """
     moment = datetime.fromisoformat(message["edited_timestamp"])
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000).timestamp()
 

@@ -60,7 +60,10 @@ def _line(runs: Sequence[Run]) -> str:
 
 
 def _link(label: list[Run], url: str) -> str:
-    """Escapes don't work in a link's label, so one that needs them stands before its target."""
+    """Writes a link.
+
+    Escapes don't work in a link's label, so one that needs them stands before its target.
+    """
     url = url.translate({ord(char): f"%{ord(char):02X}" for char in "()*"})
     text = text_of(label)
     if not text.strip():
@@ -89,7 +92,7 @@ def _emphasised(text: str, style: Style) -> str:
 
 
 def _literal(text: str) -> str:
-    """A backslash would become part of a bare URL, so angle brackets mark where each one ends."""
+    """Escapes text, and puts URLs in angle brackets, or a backslash would become part of one."""
     if "://" not in text:
         return _escaped(text)
     pieces, done = [], 0

@@ -85,5 +85,8 @@ class Backfill:
 
 
 def _may_be_for_the_bot(message: Json) -> bool:
-    """Learning a person's roles takes a request, so it is skipped for a channel's other talk."""
+    """Whether a message could address the bot.
+
+    Learning a person's roles takes a request, so it is skipped for a channel's other talk.
+    """
     return "<@" in message["content"] or message["content"].startswith("/") or "message_reference" in message

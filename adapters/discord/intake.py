@@ -25,11 +25,17 @@ class EventQueue:
         self._queue: asyncio.Queue[tuple[EventSource, bool]] = asyncio.Queue()
 
     def add(self, source: EventSource, *, after_storing: bool = False) -> None:
-        """With `after_storing`, the source is read only once the host has all that came before."""
+        """Queues a source of events.
+
+        With `after_storing`, it is read only once the host has all that came before.
+        """
         self._queue.put_nowait((source, after_storing))
 
     async def run(self) -> None:
-        """What piles up while the host stores one batch becomes the next."""
+        """Reads the sources in order, and hands their events to the host.
+
+        What piles up while it stores one batch becomes the next.
+        """
         batch: list[Inbound] = []
         while True:
             source, after_storing = await self._queue.get()
@@ -71,7 +77,7 @@ class EventQueue:
             await asyncio.sleep(pause)
 
     def _retry_later(self, source: EventSource, seconds: float) -> None:
-        """A later try loses none of the source's events, and doesn't make other places wait."""
+        """Queues a failing source for later. That loses none of its events, and makes no other place wait."""
         log.warning(
             "Discord keeps failing a request about incoming messages. Trying again in %.0f s", seconds
         )

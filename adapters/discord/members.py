@@ -32,7 +32,10 @@ class Members:
         return bool(await self._find(path, channel_id=place.thread, user=user))
 
     async def _permissions(self, channel: str, user: str) -> discord.Permissions:
-        """The gateway keeps the roles' permissions and the channel's overwrites up to date in the cache."""
+        """Works out a person's permissions in a channel.
+
+        The gateway keeps the roles' permissions and the channel's overwrites up to date in the cache.
+        """
         client = self._channels.cache
         chat = client.get_channel(int(channel)) if client else None
         if not isinstance(chat, discord.abc.GuildChannel):

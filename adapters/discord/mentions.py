@@ -39,7 +39,10 @@ class Mentions:
         self._users: Recent[str] = Recent(1024)
 
     async def named(self, text: str, source: Json, guild: str) -> str:
-        """`source` is the message or the command's data, which has most of the names."""
+        """Replaces the markup of mentions with names.
+
+        `source` is the message or the command's data, which has most of the names.
+        """
         if "<" not in text:
             return text
         names = _names_in(source)
@@ -59,7 +62,7 @@ class Mentions:
         return self._users.get(key) or self._channels.name(key)
 
     async def _look_up(self, kind: str, key: str) -> str:
-        """A name isn't worth delaying a message for long, or losing it."""
+        """Looks up a name, and gives up soon. It isn't worth delaying a message for long, or losing it."""
         with suppress(PlatformError, TimeoutError):
             async with asyncio.timeout(LOOKUP_SECONDS):
                 if kind == "channel":

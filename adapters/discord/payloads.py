@@ -21,7 +21,7 @@ _BLANK = "\u200b"
 
 
 def _label(text: str, limit: int) -> str:
-    """A label is cut in the middle, because long options often differ only at the end."""
+    """Shortens a label in the middle, because long options often differ only at the end."""
     return shortened(text, limit, ending=limit // 3)
 
 

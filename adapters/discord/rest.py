@@ -68,7 +68,10 @@ class Rest:
         file: Path | None = None,
         **ids: Any,
     ) -> Any:
-        """`ids` fill the path. Rate limits go by `channel_id`, `guild_id` or `webhook_token`."""
+        """Makes one request of Discord's API.
+
+        `ids` fill the path. Rate limits go by `channel_id`, `guild_id` or `webhook_token`.
+        """
         self._require_open()
         interaction = ids.get("webhook_token")
         route = f"{method} {path} {interaction or ids.get('channel_id') or ids.get('guild_id')}"
@@ -118,7 +121,10 @@ def _opened(path: Path) -> BinaryIO:
 
 
 def _form(body: Json, path: Path, content: BinaryIO) -> aiohttp.FormData:
-    """The payload carries the file's exact name, so the header gets only characters that are safe there."""
+    """Builds an upload's form.
+
+    The payload carries the file's exact name, so the header gets only characters that are safe there.
+    """
     form = aiohttp.FormData(quote_fields=False)
     form.add_field("payload_json", json.dumps(body | {"attachments": [{"id": 0, "filename": path.name}]}))
     form.add_field("files[0]", content, filename=re.sub(r"[^\w.-]", "_", path.name))

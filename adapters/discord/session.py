@@ -46,7 +46,7 @@ class SocketListener(Protocol):
     def heard_thread_deleted(self, place: Place) -> None: ...
 
     def started_afresh(self) -> None:
-        """A shard has a new session, to which Discord won't replay what came before."""
+        """Hears that a shard has a new session, to which Discord won't replay what came before."""
 
     def went_up(self) -> None: ...
 
@@ -81,7 +81,10 @@ class ShardedClient(discord.AutoShardedClient):
         self._connection.parsers["INTERACTION_CREATE"] = listener.heard_interaction
 
     async def listen(self) -> None:
-        """Ends only by raising. discord.py's own reconnecting is off: its pauses grow to 17 minutes."""
+        """Stays connected, and ends only by raising.
+
+        discord.py's own reconnecting is off: its pauses grow to 17 minutes.
+        """
         # This needs its own task, because discord.py swallows a cancellation that meets it while resuming.
         task = asyncio.create_task(self._sign_in_and_connect())
         try:

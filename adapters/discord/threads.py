@@ -58,7 +58,7 @@ class Threads:
                 return Place(NAME, chat.id, await self._without_message(chat, key, body))
 
     async def _on_message(self, chat: Channel, message: str, body: Json) -> str:
-        """A message has at most one thread, which takes its id."""
+        """Opens a thread on a message. That has at most one, which takes its id."""
         with suppress(AlreadyDone):
             path = "/channels/{channel_id}/messages/{message}/threads"
             await self._rest.call("POST", path, body, channel_id=chat.id, message=message)

@@ -57,7 +57,7 @@ def _spend(state: StateBlock | StateInline, steps: int) -> None:
 
 class _Dialect(MarkdownIt):
     def validateLink(self, url: str) -> bool:
-        """Any target parses. One that can't be a link is shown as text."""
+        """Accepts any target. One that can't be a link is shown as text."""
         return True
 
     def normalizeLinkText(self, link: str) -> str:
@@ -65,7 +65,10 @@ class _Dialect(MarkdownIt):
 
 
 def _emphasis(state: StateInline, silent: bool) -> bool:
-    """This rule leaves `2*3*4`, `src/*.py` and `__init__` alone, and lets Chinese bold end at punctuation."""
+    """Parses emphasis, but leaves `2*3*4`, `src/*.py` and `__init__` alone.
+
+    It lets Chinese bold end at punctuation.
+    """
     start = state.pos
     if not silent and (name := _DUNDER.match(state.src, start, state.posMax)):
         state.push("text", "", 0).content = name[0]
@@ -95,7 +98,7 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
 
 
 def _address(state: StateInline, silent: bool) -> bool:
-    """Underscores and tildes in a bare URL are part of it."""
+    """Takes a bare URL as text, so that its underscores and tildes stay part of it."""
     if silent or not (address := _ADDRESS.match(state.src, state.pos, state.posMax)):
         return False
     state.push("text", "", 0).content = address[0]
@@ -120,7 +123,7 @@ def _text(state: StateInline, silent: bool) -> bool:
 
 
 def _details(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """No chat folds a `<details>` section, so its summary becomes a title above the content."""
+    """Turns a `<details>` section's summary into a title above its content, since no chat folds one."""
     line = _line(state, start)
     if not line.startswith("<") or state.is_code_block(start) or not (tags := _DETAILS.fullmatch(line)):
         return False
@@ -137,18 +140,24 @@ def _line(state: StateBlock, line: int) -> str:
 
 
 def _meter(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """This rule matches nothing. It is tried first on every line, at every level of nesting."""
+    """Counts the parser's steps, and matches nothing.
+
+    It is tried first on every line, at every level of nesting.
+    """
     _spend(state, 2 if silent else 5)
     return False
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """The library skips the rest of a text that is nested too deeply, so such a block is read as prose."""
+    """Reads a block that is nested too deeply as prose, since the library would skip the rest of the text."""
     return state.level >= _DEEPEST and rules_block.paragraph(state, start, end, silent)
 
 
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Rows keep the cells they have. The library's rule would cut or pad them to the header."""
+    """Parses a table whose rows keep the cells they have.
+
+    The library's rule would cut or pad them to the header.
+    """
     if not rules_block.table(state, start, end, True):
         return False
     if silent:
@@ -182,7 +191,10 @@ def _cells(state: StateBlock, line: int) -> list[str]:
 
 
 def _inlines(state: StateCore) -> None:
-    """Unlike the library's rule, this one reaches table cells, and skips the parser for plain words."""
+    """Parses inline markup.
+
+    Unlike the library's rule, this one reaches table cells, and skips the parser for plain words.
+    """
     for block in state.tokens:
         for token in block.children or [block]:
             if token.type == "inline" and _INLINE_MARKUP.search(token.content):
@@ -205,7 +217,7 @@ _parser.block.ruler.before("paragraph", "details", _details, {"alt": ["paragraph
 
 
 def tokens(markdown: str, spent: int) -> list[Token] | None:
-    """Returns None for text whose markup is so dense that parsing it would hold up the event loop.
+    """Parses Markdown, or returns None if its markup is so dense that this would hold up the event loop.
 
     `spent` counts the steps that are owed for work outside the parser.
     """

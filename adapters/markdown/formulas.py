@@ -75,7 +75,10 @@ def _is_quoted(markdown: str, position: int) -> bool:
 
 
 def _is_mathematics(kind: str, latex: str, finished: bool) -> bool:
-    """The same delimiters also write prices, shell variables and escaped brackets."""
+    """Whether delimited text is a formula.
+
+    The same delimiters also write prices, shell variables and escaped brackets.
+    """
     if (finished and not latex.strip()) or (kind == "single" and _SHELL_OR_MONEY.search(latex)):
         return False
     if not finished:

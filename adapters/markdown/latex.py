@@ -72,7 +72,7 @@ class _Unreadable(Exception):
 
 @lru_cache(maxsize=512)  # A streamed answer is formatted again for every preview.
 def readable(latex: str) -> str | None:
-    """Returns None unless every part of the formula can be shown."""
+    """Turns LaTeX into plain text, or returns None unless every part of the formula can be shown."""
     latex = re.sub(r"(?<!\\)%", r"\\%", re.sub(r"(?<=\\\\)\[[\d.]+(?:pt|em|ex|mm)\]", "", latex))
     try:
         walker = latexwalker.LatexWalker(latex, _NO_ARGUMENTS, tolerant_parsing=False)
@@ -109,7 +109,10 @@ def _row(atoms: Atoms, depth: int) -> str:
 
 
 def _bracketed(fraction: re.Match[str]) -> str:
-    """Brackets tell `(1/2)x` from `1/(2x)`, and `2(1/2)` from `21/2`."""
+    """Puts a fraction in brackets where it needs them.
+
+    They tell `(1/2)x` from `1/(2x)`, and `2(1/2)` from `21/2`.
+    """
     before = fraction.string[: fraction.start()].rstrip(" ")[-1:]
     after = fraction.string[fraction.end() :].lstrip(" ")[:1]
     crowded = re.match(r"[\w/÷]", before) or re.match(rf"[\w(/^!√{_FRACTION_START}]", after)
@@ -154,7 +157,7 @@ def _script(mark: str, text: str) -> str:
 
 
 def _command(name: str, atoms: Atoms, depth: int) -> str | None:
-    """Returns None for a command that takes no arguments."""
+    """Renders a command with its arguments, or returns None for one that takes none."""
     if name in ("frac", "dfrac", "tfrac", "cfrac"):
         above, below = _argument(atoms, depth), _argument(atoms, depth)
         return f"{_FRACTION_START}{_term(above)}/{_term(below)}{_FRACTION_END}"
@@ -182,7 +185,7 @@ def _command(name: str, atoms: Atoms, depth: int) -> str | None:
 
 
 def _words(atoms: Atoms, depth: int) -> str:
-    """Inside `\\text`, an underscore is no subscript."""
+    """Reads the argument of a text command, in which an underscore is no subscript."""
     if not atoms or not isinstance(atoms[0], latexwalker.LatexGroupNode):
         raise _Unreadable
     inner, words = _atoms(atoms.popleft().nodelist), ""

@@ -33,7 +33,7 @@ def preload() -> None:
 
 
 def parse(markdown: str, width: int = PHONE_WIDTH) -> list[Run]:
-    """Tables wider than `width` become records."""
+    """Parses Markdown into styled runs. Tables wider than `width` become records."""
     # JSON can carry half a surrogate pair, which nothing downstream could encode.
     markdown = markdown.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if not _MARKUP.search(markdown):
@@ -55,7 +55,10 @@ class _List:
     indent: int = 0
 
     def marker(self, item: "Token", depth: int) -> str:
-        """Numbers stay as written, unless every item repeats the first, which asks for counting."""
+        """Returns a list item's marker.
+
+        Numbers stay as written, unless every item repeats the first, which asks for counting.
+        """
         if item.markup == "+":  # The sign may belong to a sum, a diff or a list of advantages.
             return "+ "
         if not item.info:

@@ -69,9 +69,10 @@ def text_of(runs: Iterable[Run]) -> str:
 
 
 def lines_of(runs: list[Run], *, keep_plain: bool = False) -> list[list[Run]]:
-    """A code block counts as one line. An empty line holds an empty run, to tell whether it is quoted.
+    """Splits runs into lines.
 
-    With `keep_plain`, the whole lines inside a plain run also count as one, which is cheaper.
+    A code block counts as one line. An empty line holds an empty run, to tell whether it is quoted. With
+    `keep_plain`, the whole lines inside a plain run also count as one, which is cheaper.
     """
     lines: list[list[Run]] = [[]]
     for run in runs:
@@ -97,6 +98,9 @@ def utf16_length(text: str) -> int:
 
 
 def linkable(url: str) -> bool:
-    """Platforms refuse a link's target if it is long, has another scheme or names a local host."""
+    """Whether an address can be a link's target.
+
+    Platforms refuse one that is long, has another scheme or names a local host.
+    """
     encoded = len(url) + 2 * sum(map(url.count, "()*"))  # Discord needs these three percent-encoded.
     return encoded <= 1000 and bool(_PUBLIC_URL.fullmatch(url))

@@ -16,7 +16,7 @@ _FULL_ENOUGH = 0.9
 
 
 def split_runs(runs: list[Run], limit: int, load: Load) -> list[list[Run]]:
-    """Returns at least one message. None has more than `limit` characters of text."""
+    """Splits runs into at least one message. None has more than `limit` characters of text."""
     return _Splitter(Document(runs), limit, load).messages() or [[]]
 
 
@@ -90,7 +90,7 @@ class _Splitter:
         return self._between_graphemes(start, reach)
 
     def _before_heading(self, start: int, end: int) -> int:
-        """A heading goes with what follows it."""
+        """Moves a message's end before a closing heading, which goes with what follows it."""
         body, _, last_line = self._text[start:end].rstrip().rpartition("\n")
         if body and len(last_line) < 200 and self._document.run_at(start + len(body) + 1)[2].heading:
             return start + len(body)

@@ -14,7 +14,10 @@ _GROWTH = 6
 
 
 def layout(rows: list[Row], rules: list[str], width: int, base: Style) -> list[Run]:
-    """The first row is the header. `rules` are the cells under it, such as `--:`."""
+    """Lays a table out as a grid, as records or as plain rows.
+
+    The first row is the header. `rules` are the cells under it, such as `--:`.
+    """
     rows = [[[_with_breaks(run) for run in cell] for cell in row] for row in rows]
     # A grid pads its cells and records repeat the header, so either could multiply the table's length.
     allowed = _GROWTH * sum(_size(cell) for row in rows for cell in row)
@@ -69,7 +72,7 @@ def _padded(cell: str, room: int, rule: str) -> str:
 
 
 def _covering(header: Row, body: list[Row]) -> list[Row]:
-    """The first row is filled up, so that a column without any value is still named."""
+    """Fills up the first row, so that a column without any value is still named."""
     return [body[0] + [[]] * (len(header) - len(body[0])), *body[1:]]
 
 

@@ -6,7 +6,7 @@ from adapters.accounts import NO_ROLE
 
 
 def canonical(user: str) -> str:
-    """Servers give out only ids in lower case, and the `@` is easily forgotten."""
+    """Returns the id in lower case, as servers give them out, and with its `@`, which is easily forgotten."""
     if user.lower().startswith("role:"):
         return user
     return "@" + user.removeprefix("@").lower()

@@ -117,7 +117,7 @@ class MatrixAdapter:
         await self._writer.show_typing(place, on=True)
 
     async def toast(self, press: Pressed, text: str) -> None:
-        """Without buttons no press waits, and the gateway answers in a message."""
+        """Does nothing, since without buttons no press waits, and the gateway answers in a message."""
 
     async def download(self, attachment: Attachment, target: Path, limit: int) -> None:
         event = await self._translator.fetch(EventId.parse(attachment.id))
@@ -127,10 +127,10 @@ class MatrixAdapter:
         return await self._writer.open_thread(place, title, key, EventId.parse(message_id))
 
     async def close_thread(self, place: Place) -> None:
-        """Matrix has no closed threads."""
+        """Does nothing, since Matrix has no closed threads."""
 
     async def open_dm(self, user: str) -> Place:
-        """The room is found, or made, when there is something to send."""
+        """Returns a person's private place. Its room is found, or made, when there is something to send."""
         return place_of("", user)
 
     async def is_member(self, place: Place, user: str) -> bool:

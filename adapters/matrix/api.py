@@ -61,7 +61,10 @@ def string(value: Json, name: str) -> str:
 
 
 async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """aiohttp would repeat a PUT whose connection was lost, without a new look at who is in the room."""
+    """Sends a request only once.
+
+    aiohttp would repeat a PUT whose connection was lost, without a new look at who is in the room.
+    """
     try:
         return await send(request)
     except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
@@ -112,7 +115,10 @@ class Homeserver:
     async def request(
         self, method: str, *path: str, timeout: float, **options: Any
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Each piece of the path, which follows `/_matrix`, is escaped."""
+        """Makes one request of the homeserver.
+
+        Each piece of the path, which follows `/_matrix`, is escaped.
+        """
         if self._session.closed:
             raise Unavailable("Matrix is not connected")
         route = "/".join(quote(piece, safe="") for piece in path)

@@ -13,7 +13,10 @@ _TOKEN, _ENCRYPTION = "Matrix token", "Matrix encryption"
 
 
 async def check(url: str, token: str, around: Surroundings, *, rate_limit: bool = False) -> list[Finding]:
-    """The first finding is the token's, and the only one if it failed."""
+    """Checks the token and the device's keys.
+
+    The first finding is the token's, and the only one if it failed.
+    """
     async with Homeserver(url, token, around.proxy) as server:
         try:
             identity = await Identity.of_token(server, around.state)
@@ -41,7 +44,10 @@ async def check(url: str, token: str, around: Surroundings, *, rate_limit: bool 
 
 
 def _rate(url: str, bot: str) -> Finding:
-    """Only a server's admin can read an account's limit, so this goes by the setting."""
+    """Warns of Synapse's rate limit, and says how to lift it.
+
+    Only a server's admin can read an account's limit, so this goes by the setting.
+    """
     server = urlsplit(url)
     origin = f"{server.scheme}://{server.netloc.rpartition('@')[2]}"
     address = f"{origin}/_synapse/admin/v1/users/{quote(bot, safe='@:')}"

@@ -49,7 +49,10 @@ class Encryption:
         await self._identity.cross_sign(self._keys.fingerprint)
 
     async def take(self, sync: Json) -> None:
-        """Room keys are on disk when this returns, since the next sync makes the server forget them."""
+        """Takes in a sync's keys and changes of devices.
+
+        Room keys are on disk when this returns, since the next sync makes the server forget them.
+        """
         lists = field(sync, "device_lists")
         self._up_to_date.difference_update(lists.get("changed", ()), lists.get("left", ()))
         events = field(sync, "to_device").get("events")
@@ -58,13 +61,16 @@ class Encryption:
         await self._publish(field(sync, "device_one_time_keys_count").get(_ONE_TIME_KEY, 0))
 
     async def decrypted(self, room_id: str, event: Json) -> Json | None:
-        """Returns None if the key is missing. An event that is not encrypted is returned as it is."""
+        """Decrypts an event, or returns None if the key is missing.
+
+        One that is not encrypted is returned as it is.
+        """
         if event.get("type") != ENCRYPTED or not event.get("content"):  # A deleted event has no content.
             return event
         return await _off_loop(self._keys.decrypt, room_id, event)
 
     async def encrypted(self, room: Room, kind: str, content: Json) -> Json:
-        """Only the devices that the room's members have now can read the result."""
+        """Encrypts an event, so that only the devices that the room's members have now can read it."""
         users = list(room.members)
         async with self._sharing:
             silent = await self._fetch_devices(users)
@@ -88,7 +94,7 @@ class Encryption:
         await _off_loop(self._keys.published)
 
     async def _fetch_devices(self, users: list[str]) -> set[str]:
-        """Returns the servers that did not answer."""
+        """Fetches these users' devices where they are stale, and returns the servers that did not answer."""
         if not (stale := set(users) - self._up_to_date):
             return set()
         self._up_to_date |= stale  # A change that is reported during the request takes its user out again.
@@ -104,7 +110,10 @@ class Encryption:
         return set(field(answer, "failures"))
 
     async def _start_sessions(self, devices: Devices) -> set[str]:
-        """Returns the servers that did not answer. Their devices are tried again at the next message."""
+        """Starts sessions with devices, and returns the servers that did not answer.
+
+        Their devices are tried again at the next message.
+        """
         wanted = {user: dict.fromkeys(ids, _ONE_TIME_KEY) for user, ids in devices.items()}
         answer = await self._server.post(
             "keys", "claim", body={"one_time_keys": wanted, "timeout": _CLAIM_MS}

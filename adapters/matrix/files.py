@@ -22,7 +22,10 @@ _ANY = "application/octet-stream"
 
 
 def attachments_of(message: EventId, content: Json) -> tuple[Attachment, ...]:
-    """A file is known by its message, because its own description holds the key to it."""
+    """Returns a message's file.
+
+    That is known by its message, because its own description holds the key to it.
+    """
     if content.get("msgtype") not in _FILE_TYPES:
         return ()
     name, info = string(content, "filename") or string(content, "body") or "file", field(content, "info")
@@ -60,7 +63,7 @@ def _save(data: bytes, sealed: Json, target: Path) -> None:
 
 
 async def upload(server: Homeserver, file: Path, *, encrypt: bool, photo: bool) -> Json:
-    """Returns the fields that make a message the file's."""
+    """Uploads a file, and returns the fields that make a message the file's."""
     try:
         data = await asyncio.to_thread(file.read_bytes)
     except OSError as error:

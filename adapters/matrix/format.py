@@ -22,13 +22,19 @@ _INDENT = re.compile("^ +")
 
 
 def split(markdown: str) -> list[Part]:
-    """A part is the JSON of its two forms, escaped as it will be inside an encrypted event."""
+    """Splits Markdown into parts.
+
+    Each is the JSON of its two forms, escaped as it will be inside an encrypted event.
+    """
     messages = split_runs(parse(markdown), _CHARACTERS, lambda runs: len(_part(runs)) / _BYTES)
     return [_part(runs) for runs in messages]
 
 
 def content_of(message: Outgoing) -> Json:
-    """`m.mentions` is always there, since without it any name in the text would ping its bearer."""
+    """Builds a message's content.
+
+    `m.mentions` is always there, since without it any name in the text would ping its bearer.
+    """
     plain, html = json.loads(message.body)
     if who := message.mention:
         plain, html = f"{who.name}: {plain}", f'<a href="{permalink(who.id)}">{escape(who.name)}</a>: {html}'
@@ -47,7 +53,10 @@ def content_of(message: Outgoing) -> Json:
 
 
 def replacement(event: str, content: Json) -> Json:
-    """Only clients that know no edits show the outer body, so a summary will do there."""
+    """Builds the content of an edit.
+
+    Only clients that know no edits show the outer body, so a summary will do there.
+    """
     return {
         "msgtype": content["msgtype"],
         "body": f"* {content['body'][:_SUMMARY]}",
@@ -80,7 +89,10 @@ def _html(runs: list[Run]) -> str:
 
 
 def _stacked(lines: list[tuple[str, bool]]) -> str:
-    """Each line comes with whether it is a block, which brings its own line ends and margins."""
+    """Joins lines of HTML.
+
+    Each comes with whether it is a block, which brings its own line ends and margins.
+    """
     pieces = []
     for is_block, stretch in groupby(lines, lambda line: line[1]):
         texts = [html for html, _ in stretch]

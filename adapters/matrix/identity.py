@@ -66,12 +66,18 @@ class Identity:
         return not (has_seeds and _SigningKey(self.user, "master", self._seeds()["master"]).id in masters)
 
     async def require_keys(self) -> None:
-        """This is asked before any keys are made, so that `sidegate doctor` finds the same fault."""
+        """Raises if the device has published keys that this machine lacks.
+
+        This is asked before any keys are made, so that `sidegate doctor` finds the same fault.
+        """
         if not store_file(self.folder, self.user, self.device).exists():
             await self.is_published("")
 
     async def is_published(self, fingerprint: str) -> bool:
-        """Other clients refuse a device whose keys change, so keys that are there are never replaced."""
+        """Whether the device's keys are on the server, and raises if others are.
+
+        Other clients refuse a device whose keys change, so keys that are there are never replaced.
+        """
         device, _ = await self.published()
         if device and self._fingerprint(device) != fingerprint:
             raise Misconfigured(f"Matrix: {FOREIGN_KEYS}. {LOG_IN_AGAIN}, or restore a backup.")
@@ -89,7 +95,10 @@ class Identity:
             log.warning("Matrix: %s. %s.", UNSIGNED, LOG_IN_AGAIN)
 
     async def publish_signing_keys(self, password: str = "") -> _SigningKey:
-        """Returns the one for devices. Replacing others raises `PasswordNeeded` or `ApprovalNeeded`."""
+        """Publishes the cross-signing keys, and returns the one for devices.
+
+        Replacing others raises `PasswordNeeded` or `ApprovalNeeded`.
+        """
         seeds = self._seeds()
         master, signer = (_SigningKey(self.user, usage, seeds[usage]) for usage in ("master", "self_signing"))
         keys = {"master_key": master.description, "self_signing_key": master.signed(signer.description)}
@@ -101,7 +110,10 @@ class Identity:
         return string(field(device, "keys"), f"ed25519:{self.device}")
 
     def _seeds(self) -> dict[str, str]:
-        """They belong to the account, so that a later device is signed by the identity that people know."""
+        """Returns the seeds of the cross-signing keys, which are made at first use.
+
+        They belong to the account, so that a later device is signed by the identity that people know.
+        """
         file = key_file(self.folder, self.user, ".json")
         if not file.exists():
             self.folder.mkdir(0o700, parents=True, exist_ok=True)

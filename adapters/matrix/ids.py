@@ -20,7 +20,7 @@ class EventId(NamedTuple):
 
     @classmethod
     def parse(cls, message_id: str) -> Self:
-        """Both fields are empty for an empty id."""
+        """Splits a message's id into its room and event. Both fields are empty for an empty id."""
         room, _, event = message_id.rpartition("/$")
         return cls(room, event and f"${event}")
 

@@ -52,7 +52,10 @@ class MatrixTranslator:
         return await self._encryption.decrypted(message.room, event) or event
 
     async def act(self, arrival: Arrival) -> Act | None:
-        """An event that is still encrypted becomes a message that is `unreadable`."""
+        """Turns an event into an act, if it is one.
+
+        An event that is still encrypted becomes an `unreadable` message.
+        """
         event = arrival.event
         content, relation = field(event, "content"), relation_of(event)
         if event["type"] not in EVENT_TYPES or not content:
@@ -128,7 +131,10 @@ class MatrixTranslator:
         )
 
     async def _original(self, message: EventId) -> Json:
-        """Some clients reply and react to a message's latest edit. Only its own author can have made one."""
+        """Fetches a message, or for an edit the message that it changes.
+
+        Some clients reply and react to a message's latest edit. Only its own author can have made one.
+        """
         event = await self.fetch(message)
         if (relation := relation_of(event)).get("rel_type") != "m.replace":
             return event
@@ -150,7 +156,10 @@ class MatrixTranslator:
         )
 
     def _without_mention(self, text: str, content: Json) -> tuple[str, bool]:
-        """Clients write a mention as the bot's name, as its id, or as a Markdown link."""
+        """Takes the bot's mention out of a text, and says whether there was one.
+
+        Clients write a mention as the bot's name, as its id, or as a Markdown link.
+        """
         names = [html.unescape(label) for target, label in _pills(content) if unquote(target) == self._bot]
         link = r"\[[^\[\]]{1,300}\]\(https://matrix\.to/#/" + re.escape(self._bot) + r"\)"
         spellings = "|".join([link, *map(re.escape, [self._bot, *names[:1]])])

@@ -21,7 +21,7 @@ Devices = dict[str, list[str]]
 
 
 def key_file(folder: Path, owner: str, suffix: str) -> Path:
-    """An id may hold any character, so the file is named by its hash."""
+    """Returns the path of an owner's keys. An id may hold any character, so the file is named by its hash."""
     return folder / f"{hashlib.sha256(owner.encode()).hexdigest()[:16]}{suffix}"
 
 
@@ -43,7 +43,10 @@ class DeviceKeys:
         self._store.database.close()
 
     def to_publish(self, one_time_keys: int) -> Json | None:
-        """Takes the number that the server has left. New keys are stored before anyone can use them."""
+        """Returns the keys to upload, given how many the server has left.
+
+        New keys are stored before anyone can use them.
+        """
         self._olm.uploaded_key_count = one_time_keys
         if not self._olm.should_upload_keys:
             return None
@@ -58,7 +61,10 @@ class DeviceKeys:
         self._olm.handle_response(KeysQueryResponse(field(answer, "device_keys"), {}))
 
     def start_sessions(self, answer: Json) -> list[Json]:
-        """Returns the messages that tell devices whose session was broken to use the new one."""
+        """Starts sessions from claimed keys.
+
+        Returns the messages that tell devices whose session was broken to use the new one.
+        """
         self._olm.handle_response(KeysClaimResponse(field(answer, "one_time_keys"), {}))
         queued = self._olm.outgoing_to_device_messages
         return [each.as_dict() for each in queued if isinstance(each, DummyMessage)]
@@ -97,7 +103,10 @@ class DeviceKeys:
         return not session or session.expired or self._shared_with.get(room) != self.reachable(users)
 
     def new_room_key(self, room: str, users: list[str]) -> list[Json]:
-        """Returns the messages that hand it to these users' devices. Call `room_key_sent` after them."""
+        """Makes a room key, and returns the messages that hand it to these users' devices.
+
+        Call `room_key_sent` after them.
+        """
         self._shared_with.pop(room, None)
         self._olm.create_outbound_group_session(room)
         self._offered_to = self.reachable(users)

@@ -47,7 +47,7 @@ class Room:
 
     @property
     def partner(self) -> str | None:
-        """This is the room's person, if it is private. A named room is shared even before others come."""
+        """Returns the room's person, if it is private. A named room is shared even before others come."""
         is_named = string(self._settings.get(_NAME, {}), "name") and not self._direct
         return None if is_named else self.only_reader
 
@@ -101,7 +101,10 @@ class Rooms:
         return EventId.parse(place.thread).room or (self._homes.get(person, "") if person else place.chat)
 
     async def to_write_in(self, place: Place, room_id: str = "") -> Room:
-        """For a private place the server is asked each time, since a sync may lag behind an invitation."""
+        """Returns the room in which to write for a place.
+
+        For a private place the server is asked each time, since a sync may lag behind an invitation.
+        """
         room_id = room_id or EventId.parse(place.thread).room
         if not (person := person_of(place)):
             return self.joined.get(place.chat) or await self._fetch(place.chat)

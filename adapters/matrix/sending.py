@@ -53,7 +53,10 @@ class Writer:
             await self.server.put("rooms", room.id, "typing", self.bot, body=typing)
 
     async def open_thread(self, place: Place, title: str, key: str, on: EventId) -> Place:
-        """A thread can't begin in another, so there the bot writes a first message of its own."""
+        """Opens a thread on a message.
+
+        One can't begin in another, so there the bot writes a first message of its own.
+        """
         room = await self.rooms.to_write_in(place.root)
         event = await self.translator.fetch(on) if on.room == room.id else {}
         if not event or "rel_type" in relation_of(event):

@@ -181,7 +181,10 @@ class Sync:
         return [act for act in acts if act]
 
     async def _overdue(self, position: _Position) -> list[Act]:
-        """Nobody can tell whom a locked message in a group is for, so its sender hears once for each key."""
+        """Returns a notice for the messages whose keys are overdue.
+
+        Nobody can tell whom a locked message in a group is for, so its sender hears once for each key.
+        """
         notices: list[Act] = []
         sessions = set()
         surplus = list(position.locked)[:-_MOST_LOCKED]

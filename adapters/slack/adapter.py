@@ -93,7 +93,10 @@ class SlackAdapter:
                 await self._api.call("chat.delete", channel=channel, ts=own_id)
 
     async def preview(self, place: Place, draft: int, body: Part | None) -> None:
-        """Only a thread has a sign of typing. It reads as the bot's name and then this status."""
+        """Shows that the bot is typing, which only a thread can.
+
+        It reads as the bot's name and then this status.
+        """
         if place.thread:
             self._typing[place.key] = True
             await self._api.set_status(place.chat, place.thread, "…")
@@ -109,7 +112,7 @@ class SlackAdapter:
         return await self._threads.open(place, title, message_id)
 
     async def close_thread(self, place: Place) -> None:
-        """Slack's threads can't be closed."""
+        """Does nothing, since Slack's threads can't be closed."""
 
     async def open_dm(self, user: str) -> Place:
         return await self._interactions.dm(user)
@@ -152,6 +155,9 @@ class SlackAdapter:
 
 
 def _locate(place: Place, message_id: str) -> tuple[str, str]:
-    """A message that went to its person's direct messages instead has that channel in its id."""
+    """Returns a message's channel and own id.
+
+    One that went to its person's direct messages instead has that channel in its id.
+    """
     channel, _, own_id = message_id.rpartition("/")
     return channel or place.chat, own_id

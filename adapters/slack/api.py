@@ -74,7 +74,7 @@ class SlackApi:
         await self._session.close()
 
     async def call(self, method: str, **arguments: Any) -> Json:
-        """Arguments that are None or empty text are left out."""
+        """Calls a method of the Web API as the bot. Arguments that are None or empty text are left out."""
         form = {
             name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             for name, value in arguments.items()
@@ -85,7 +85,10 @@ class SlackApi:
         return answer
 
     async def set_status(self, channel: str, thread: str, status: str) -> None:
-        """An empty status, which `call` would leave out, ends the one that is showing."""
+        """Sets a thread's status.
+
+        An empty one, which `call` would leave out, ends the one that is showing.
+        """
         form = {"channel_id": channel, "thread_ts": thread, "status": status}
         await self._as_bot("assistant.threads.setStatus", form)
 

@@ -109,7 +109,10 @@ class SlackConnection:
         await socket.acknowledge(envelope)
 
     async def _understand(self, envelope: Json) -> Heard | None:
-        """Nothing is awaited before a message joins its chat's line, which is what keeps the order."""
+        """Turns an envelope into a message, a command or a press.
+
+        Nothing is awaited before a message joins its chat's line, which is what keeps the order.
+        """
         payload = envelope.get("payload", {})
         match envelope["type"], payload:
             case "events_api", {"event": {"type": "message", "channel": chat} as event}:

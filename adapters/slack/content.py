@@ -36,7 +36,10 @@ def shares(message: Json) -> list[Json]:
 
 
 def own_words(message: Json) -> str:
-    """A pasted table comes as an attachment, and so does a link's preview, which is not the sender's."""
+    """Returns a message's text and pasted tables.
+
+    A table comes as an attachment, and so does a link's preview, which is not the sender's.
+    """
     pasted = [
         _words(each.get("blocks"))
         for each in message.get("attachments", ())
@@ -46,7 +49,10 @@ def own_words(message: Json) -> str:
 
 
 def shown_words(message: Json) -> str:
-    """An app's `text` is only for notifications, and what people see is in its blocks and attachments."""
+    """Returns all that a reader sees of a message.
+
+    An app's `text` is only for notifications, and what people see is in its blocks and attachments.
+    """
     if is_from_person(message):
         return own_words(message)
     cards = [
@@ -97,7 +103,10 @@ def _kind(file: Json) -> Literal["image", "voice", "file"]:
 
 
 def _words(node: object, separator: str = "\n") -> str:
-    """This goes by the names of fields, so that future kinds of block give up their words too."""
+    """Returns the words of blocks.
+
+    This goes by the names of fields, so that future kinds of block give up their words too.
+    """
     if isinstance(node, list):
         return separator.join(filter(None, [_words(each) for each in node]))
     if not isinstance(node, dict) or (kind := node.get("type", "")) == "actions":

@@ -40,7 +40,10 @@ _KNOWN: dict[str, tuple[type[PlatformError], str]] = {
 
 @contextmanager
 def translated(address: str) -> Iterator[None]:
-    """No library's error is passed on, since its text may hold an address that works as a password."""
+    """Turns the libraries' errors into the contract's.
+
+    None is passed on, since its text may hold an address that works as a password.
+    """
     try:
         yield
     except SlackApiError as error:

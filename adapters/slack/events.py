@@ -83,7 +83,7 @@ class SlackEvents:
         return [said]
 
     async def command(self, payload: Json) -> list[Inbound]:
-        """The app has one slash command, whose first word names Sidegate's."""
+        """Turns the app's one slash command into Sidegate's, which its first word names."""
         user, place = payload["user_id"], place_of(payload["channel_id"])
         if place.private:  # It may have been typed to another person, where the bot can't write.
             place = await self._interactions.dm(user)

@@ -18,7 +18,7 @@ _REDIRECTS = 5
 
 
 async def upload(api: SlackApi, file: Path, channel: str, thread: str, blocks: list[Json]) -> str:
-    """Returns the id of the file's message."""
+    """Uploads a file, and returns the id of its message."""
     try:
         data = await asyncio.to_thread(file.read_bytes)
     except OSError as error:
@@ -44,7 +44,10 @@ async def upload(api: SlackApi, file: Path, channel: str, thread: str, blocks: l
 
 
 async def _message_of(api: SlackApi, file_id: str, channel: str) -> str:
-    """Slack shares a file a moment after it has taken it. No failure here may cause a second upload."""
+    """Waits for the id of a file's message.
+
+    Slack shares a file a moment after it has taken it. No failure here may cause a second upload.
+    """
     with suppress(PlatformError):
         for pause in _SHARE_PAUSES:
             await asyncio.sleep(pause)
@@ -69,7 +72,10 @@ async def _in_full(api: SlackApi, file: Json) -> Json:
 
 
 async def download(api: SlackApi, file_id: str, target: Path, limit: int) -> None:
-    """Enterprise Grid redirects to another host of Slack's, which wants the token too."""
+    """Saves a file at `target`, and follows redirects.
+
+    Enterprise Grid redirects to another host of Slack's, which wants the token too.
+    """
     file = (await api.call("files.info", file=file_id))["file"]
     too_large = Rejected(f"the file is larger than {limit:,} bytes")
     if file.get("size", 0) > limit:

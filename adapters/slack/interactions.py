@@ -50,7 +50,10 @@ class SlackInteractions:
         }
 
     async def ask_for_text(self, action: Json, press: Json) -> bool:
-        """Returns whether the modal opened. Without one, the gateway asks in the chat."""
+        """Opens a modal for a button's text, and returns whether it opened.
+
+        Without one, the gateway asks in the chat.
+        """
         view = blocks.modal(action, press)
         with suppress(PlatformError, TimeoutError):
             async with asyncio.timeout(_MODAL_SECONDS):

@@ -4,7 +4,7 @@ from adapters.slack.api import SlackApi
 
 
 async def is_in(api: SlackApi, channel: str, user: str) -> bool:
-    """Slack may go on listing an account that has been deactivated."""
+    """Whether an active account is in the channel. Slack may go on listing one that has been deactivated."""
     cursor = ""
     while True:
         page = await api.call("conversations.members", channel=channel, limit=999, cursor=cursor)

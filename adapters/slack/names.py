@@ -45,7 +45,10 @@ class SlackNames:
         return self._channels.get(key, key)
 
     async def _ask(self, method: str, **arguments: object) -> Json:
-        """A name isn't worth delaying a message for long, or losing it."""
+        """Makes a look-up, and gives up soon.
+
+        A name isn't worth delaying a message for long, or losing it.
+        """
         with suppress(PlatformError, TimeoutError):
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 return await self._api.call(method, **arguments)

@@ -25,7 +25,10 @@ class SlackSocket(SocketModeClient):
         self._farewell = ""
 
     async def listen(self) -> None:
-        """Returns when Slack asks for a new connection, as it does every few hours. Else this raises."""
+        """Stays connected until Slack asks for a new connection, as it does every few hours.
+
+        Else this raises.
+        """
         try:
             await self.aiohttp_client_session.close()
             self.aiohttp_client_session = aiohttp.ClientSession(connector=network.connector(self._api.proxy))
@@ -44,7 +47,10 @@ class SlackSocket(SocketModeClient):
             raise Unavailable(f"lost the connection to Slack {self._farewell}".strip())
 
     async def enqueue_message(self, message: str) -> None:
-        """The SDK would start a task for each message, and promises nothing of their order."""
+        """Hands each envelope on at once.
+
+        The SDK would start a task for each message, and promises nothing of their order.
+        """
         envelope = json.loads(message)
         if envelope["type"] == "disconnect":
             self._farewell = envelope["reason"]
@@ -52,12 +58,18 @@ class SlackSocket(SocketModeClient):
             self._heard(self, envelope)
 
     async def acknowledge(self, envelope: Json) -> None:
-        """If the connection has gone, Slack sends the event again, and its key shows it to be a repeat."""
+        """Acknowledges an envelope.
+
+        If the connection has gone, Slack sends the event again, and its key shows it to be a repeat.
+        """
         with suppress(ConnectionError, aiohttp.ClientError):
             await self.send_socket_mode_response({"envelope_id": envelope["envelope_id"]})
 
     async def _end(self) -> None:
-        """The SDK's `close` can wait long for a peer that has gone, and doesn't wait for its own tasks."""
+        """Closes the connection and ends the SDK's tasks.
+
+        Its own `close` can wait long for a peer that has gone, and doesn't wait for them.
+        """
         self.closed = True
         own = (self.message_processor, self.current_session_monitor, self.message_receiver)
         tasks = [task for task in own if task]

@@ -40,7 +40,10 @@ PROMPT_SECONDS = 3600
 
 
 def place_of(channel: str, thread: str = "") -> Place:
-    """Only a direct message's id starts with D. That of a group of people starts with C or G."""
+    """Returns a channel's place.
+
+    Only a direct message's id starts with D. That of a group of people starts with C or G.
+    """
     return Place(NAME, channel, thread, private=channel.startswith("D"))
 
 
@@ -53,7 +56,10 @@ class SlackThreads:
         self._replies: Recent[ThreadRoot] = Recent(1024)
 
     async def root(self, channel: str, thread: str, author: str = "") -> ThreadRoot:
-        """`author` is whose the message was, by the word of a reply to it."""
+        """Returns what a thread hangs from.
+
+        `author` is whose the message was, by the word of a reply to it.
+        """
         key = f"{channel}/{thread}"
         if key not in self._roots:
             self._roots[key] = await self._read_root(channel, thread, author)
@@ -72,12 +78,18 @@ class SlackThreads:
         return root.quote.message if root and root.quote and fits else ""
 
     async def note_prompt(self, place: Place, message_id: str, message: Outgoing) -> None:
-        """Threads don't nest, so the next message of the person who was asked counts as their reply."""
+        """Remembers a prompt in a thread.
+
+        Threads don't nest, so the next message of the person who was asked counts as their reply.
+        """
         quote = Quote(message_id, self._api.me.name, format.unpacked(message.body)[1], ours=True)
         await self._keep(place, _Prompt(quote, message.mention.id if message.mention else ""))
 
     async def take_prompt(self, place: Place, user: str, message_id: str) -> Quote | None:
-        """The same message gets the same prompt again, since a crash may have it delivered twice."""
+        """Returns the prompt that a message in a thread answers, if any.
+
+        The same message gets the same prompt again, since a crash may have it delivered twice.
+        """
         if not (place.thread and (stored := await self._host.recall(f"prompt:{place.key}"))):
             return None
         prompt = _PROMPT.validate_json(stored)
@@ -90,7 +102,10 @@ class SlackThreads:
         await self._host.remember(f"prompt:{place.key}", _PROMPT.dump_json(prompt).decode())
 
     async def open(self, place: Place, title: str, message_id: str) -> Place:
-        """A thread on a message exists from its first reply, so only one without a message needs a write."""
+        """Opens a thread.
+
+        One on a message exists from its first reply, so only one without a message needs a write.
+        """
         if message_id and not place.thread:
             message = await self._fetch(place.chat, message_id)
             if content.is_from_person(message) and not content.thread_of(message):
@@ -117,7 +132,7 @@ class SlackThreads:
         return ThreadRoot(quote, takes_replies=ours, label=content.block(message, blocks.LABEL))
 
     async def _fetch(self, channel: str, message_id: str) -> Json:
-        """Returns an empty payload for a message that is gone, or that the bot may not read."""
+        """Fetches a message, or returns an empty payload if it is gone or the bot may not read it."""
         with suppress(Gone, Forbidden, Rejected):
             found = await self._api.call("conversations.replies", channel=channel, ts=message_id, limit=1)
             for message in found["messages"]:

@@ -44,5 +44,5 @@ class WaitingEvents:
             await self._save()
 
     async def _save(self) -> None:
-        """Pydantic's own JSON would refuse a text that holds half an emoji."""
+        """Stores what waits. Pydantic's own JSON would refuse a text that holds half an emoji."""
         await self._host.remember(_NAME, json.dumps(_STORED.dump_python(self._kept)))

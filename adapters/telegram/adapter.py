@@ -85,7 +85,10 @@ class TelegramAdapter:
         webhook: Webhook | None = None,
         drafts: bool = False,
     ) -> None:
-        """Drafts are off by default, because Android offers no Send button while one is showing."""
+        """Prepares the adapter.
+
+        Drafts are off by default, because Android offers no Send button while one is showing.
+        """
         self.capabilities = replace(self.capabilities, drafts=drafts)
         self._api = Api(token, api_url, proxy)
         self._webhook = webhook
@@ -234,7 +237,10 @@ class TelegramAdapter:
         await files.download(self._api, self._ids.file_id(attachment.id), target, limit)
 
     async def open_thread(self, place: Place, title: str, key: str, message_id: str = "") -> Place:
-        """Topics hang from no message, and Telegram has no way to find one again by a key."""
+        """Creates a topic.
+
+        Topics hang from no message, and Telegram has no way to find one again by a key.
+        """
         create = partial(methods.CreateForumTopic, name=shortened(title, 128))
         try:
             topic = await self._in_chat(place, lambda chat: self._api(create(chat_id=chat)))
@@ -257,7 +263,10 @@ class TelegramAdapter:
                 raise
 
     async def open_dm(self, user: str) -> Place:
-        """Whether the person lets the bot write there shows only when it does."""
+        """Returns a person's private chat.
+
+        Whether the person lets the bot write there shows only when it does.
+        """
         if user.startswith("-"):
             raise Forbidden("Someone who posts as a group or a channel has no private chat")
         return Place(self.name, user, private=True)

@@ -88,7 +88,10 @@ class Api:
 
 
 def _timeout(seconds: float) -> Any:
-    """aiogram hands this to aiohttp. A separate limit on connecting shows when a request never left."""
+    """Returns the time-out that aiogram hands to aiohttp.
+
+    A separate limit on connecting shows when a request never left.
+    """
     return aiohttp.ClientTimeout(total=seconds, connect=_CONNECT_SECONDS)
 
 
@@ -114,7 +117,10 @@ class _BotSession(AiohttpSession):
             await self._session.close()
 
     def build_form_data(self, bot: "Bot", method: TelegramMethod[T]) -> Any:
-        """Only an upload needs a form. JSON is quicker to write, and for Chinese a third shorter."""
+        """Encodes a request as JSON, unless it is an upload.
+
+        JSON is quicker to write, and for Chinese a third shorter.
+        """
         files: dict[str, Any] = {}
         body = self.prepare_value(method.model_dump(warnings=False, exclude_none=True), bot, files)
         if files:
@@ -143,7 +149,10 @@ def _unreadable(detail: str = "") -> Unavailable:
 
 
 def _faulty_field(error: Exception) -> str:
-    """The error's own text is not used, because it quotes the answer."""
+    """Names the field of an answer that is at fault.
+
+    The error's own text is not used, because it quotes the answer.
+    """
     if not isinstance(error, ValidationError) or not (first := error.errors()[0])["loc"]:
         return ""
     return f": {'.'.join(map(str, first['loc']))} is {'missing' if first['type'] == 'missing' else 'invalid'}"

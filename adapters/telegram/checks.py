@@ -20,7 +20,10 @@ _NETWORK_FIX = "Check the network, SIDEGATE_PROXY and SIDEGATE_TELEGRAM_API_URL,
 async def check(
     token: str, *, api_url: str | None = None, proxy: str | None = None, expect_webhook: bool = False
 ) -> list[Finding]:
-    """The first finding is about the token. If that failed, it is the only one."""
+    """Checks the token, the bot's settings and its webhook.
+
+    The first finding is about the token. If that failed, it is the only one.
+    """
     try:
         api = Api(token, api_url, proxy)
     except Misconfigured as error:
@@ -57,7 +60,7 @@ def _privacy(me: User) -> Finding:
 
 
 def topic_per_message(me: User) -> Finding | None:
-    """While people may create topics, Telegram opens one for each message typed in the chat's main view."""
+    """Warns if people may create topics, since Telegram then opens one for each message in the main view."""
     if not (me.has_topics_enabled and me.allows_users_to_create_topics):
         return None
     return Finding(

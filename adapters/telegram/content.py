@@ -76,7 +76,10 @@ def written_in(body: Json) -> str:
 def read_content(
     body: Json, number: int, unmarked: Collection[str] = (), edit_prose: Callable[[str], str] = str
 ) -> MessageContent:
-    """The message's `number` goes into the names of files that have none. See `to_markdown` for the rest."""
+    """Reads a message's words and files.
+
+    The message's `number` goes into the names of files that have none. See `to_markdown` for the rest.
+    """
     content = MessageContent(_words(body, unmarked, edit_prose))
     with suppress(*MALFORMED):  # A link's preview stays when its address is deleted from the text.
         if (url := body["link_preview_options"]["url"]).partition("://")[2].rstrip("/") not in content.text:
@@ -150,7 +153,10 @@ def _has_media(poll: Json) -> bool:
 
 
 def _files(kind: str, file: Any, number: str) -> Iterator[Attachment]:
-    """Models can't watch a sticker or an animation move, so they get its still preview."""
+    """Yields the attachments for one piece of media.
+
+    Models can't watch a sticker or an animation move, so they get its still preview.
+    """
     if kind == "photo":
         file = max(file, key=lambda size: size["width"] * size["height"])
     moving_sticker = kind == "sticker" and (file.get("is_animated") or file.get("is_video"))
@@ -168,5 +174,5 @@ def _files(kind: str, file: Any, number: str) -> Iterator[Attachment]:
 
 
 def _well_formed(text: str) -> str:
-    """JSON can hold half of a surrogate pair, which can't be stored."""
+    """Replaces any half of a surrogate pair, which JSON can hold but which can't be stored."""
     return text.encode(errors="replace").decode()

@@ -15,7 +15,7 @@ def _lines(*lines: str | None) -> str:
 
 
 def name_of(who: Json) -> str:
-    """Users, chats and contacts all have either a title or a first name."""
+    """Returns the name of a user, chat or contact, which all have either a title or a first name."""
     return str(who.get("title") or f"{who['first_name']} {who.get('last_name', '')}".strip())
 
 

@@ -20,7 +20,10 @@ ALL_STYLES = INLINE_STYLES | _QUOTES | {"pre", "strikethrough"}
 def to_markdown(
     text: str, entities: list[Json], unmarked: Collection[str], edit_prose: Callable[[str], str]
 ) -> str:
-    """Styles in `unmarked` leave no trace. `edit_prose` is applied to all of the text that is not code."""
+    """Turns a text and its entities into Markdown.
+
+    Styles in `unmarked` leave no trace. `edit_prose` is applied to all of the text that is not code.
+    """
     encoded = text.encode("utf-16-le", "replace")
     waiting = deque(sorted(entities, key=lambda entity: (entity["offset"], -entity["length"])))
 
@@ -50,7 +53,10 @@ def to_markdown(
 
 
 def marked(text: str, style: Json) -> str:
-    """The style is an entity or a node of rich text, which have the same names for their types."""
+    """Writes a text in a style, as Markdown.
+
+    The style is an entity or a node of rich text, which have the same names for their types.
+    """
     kind, words = style.get("type"), text.strip()
     if not words or not isinstance(kind, str):
         return text

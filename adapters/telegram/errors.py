@@ -59,7 +59,7 @@ class Moved(Unavailable):
 
 
 def says(error: PlatformError, *phrases: str) -> bool:
-    """The Bot API tells its errors apart only by their wording."""
+    """Whether an error holds any of the phrases. The Bot API tells its errors apart only by their wording."""
     text = str(error).lower()
     return any(phrase in text for phrase in phrases)
 
@@ -87,7 +87,10 @@ def refusal(status: int, description: str, parameters: Json) -> PlatformError:
 
 
 def outage(error: BaseException, address: str) -> Unavailable:
-    """The error is never quoted, because its text may hold the token or the proxy's password."""
+    """Puts a network error into words.
+
+    It is never quoted, because its text may hold the token or the proxy's password.
+    """
     if isinstance(error, aiohttp.ClientSSLError):
         reason = "the TLS handshake failed"
     elif isinstance(error, aiohttp.ClientConnectorDNSError):

@@ -35,7 +35,7 @@ def fits_photo(path: Path) -> bool:
 
 
 async def download(api: Api, file_id: str, target: Path, limit: int) -> None:
-    """A failure leaves no partial file behind."""
+    """Saves a file at `target`. A failure leaves no partial file behind."""
     try:
         file = await api(GetFile(file_id=file_id))
     except Rejected as error:

@@ -23,7 +23,7 @@ _NO_SPAN = (sys.maxsize, sys.maxsize, "")
 
 
 def split(markdown: str) -> list[Part]:
-    """Each part is the JSON of its text and entities."""
+    """Splits Markdown into parts, each of which is the JSON of its text and entities."""
     messages = split_runs(parse(markdown), _ROOM, _load)
     return [Part(json.dumps([text_of(runs), _entities(runs)], ensure_ascii=False)) for runs in messages]
 
@@ -93,7 +93,7 @@ def _marks(style: Style) -> Iterator[tuple[str, str]]:
 
 
 def _without_pings(runs: list[Run]) -> list[Run]:
-    """Telegram notifies any `@username` outside code and links, so each becomes one or the other."""
+    """Makes each `@username` code or part of a link, since Telegram notifies any other."""
     text = text_of(runs)
     if "@" not in text:
         return runs

@@ -50,7 +50,7 @@ class TelegramIds:
         return self.topic(Place("telegram", str(first), private=chat.type == "private"), thread)
 
     def place_of(self, message: Message | InaccessibleMessage) -> Place:
-        """Outside forums a reply carries a thread id too, which is no topic's."""
+        """Returns a message's place. Outside forums a reply carries a thread id too, which is no topic's."""
         if isinstance(message, Message) and message.is_topic_message:
             return self.place(message.chat, message.message_thread_id)
         return self.place(message.chat, None)
@@ -83,7 +83,10 @@ class TelegramIds:
         return int(_plain(place.thread)) if place.thread else None
 
     def message_number(self, chat: int, message_id: str) -> int | None:
-        """Returns None for no message, one that stayed behind in a group, or one in another bot's chat."""
+        """Returns Telegram's number for a message's id.
+
+        That is None for no message, one that stayed behind in a group, or one in another bot's chat.
+        """
         plain = _plain(message_id)
         number = plain.removeprefix("s")
         if not number.isdecimal() or (plain != number) != (chat in self._groups):
@@ -104,7 +107,7 @@ class TelegramIds:
         return _plain(attachment_id)
 
     def link(self, place: Place, message_id: str) -> str | None:
-        """Only supergroups have addresses."""
+        """Returns the address of a place or message, which only supergroups have."""
         chat = self.chat_number(place)
         if chat > _SUPERGROUPS_BELOW:
             return None

@@ -33,7 +33,7 @@ class UpdateReceiver:
         self._host.disconnected(cause)
 
     async def take(self, batch: Sequence[Json]) -> None:
-        """Returns once the updates may be acknowledged."""
+        """Hands the updates' events to the host, and returns once they may be acknowledged."""
         updates = [update for raw in batch if (update := _parsed(raw))]
         for message in (update.message for update in updates if update.message):
             if message.migrate_to_chat_id:
@@ -76,7 +76,10 @@ class UpdateReceiver:
 
 
 def _with_comments_marked(events: list[Inbound]) -> list[Inbound]:
-    """Clients send a person's comment as an ordinary message, just ahead of the forwards that it is about."""
+    """Marks each comment that forwards follow as `may_continue`.
+
+    Clients send a person's comment as an ordinary message, just ahead of the forwards that it is about.
+    """
     marked = list(events)
     latest: dict[tuple[str, str], tuple[int, Said]] = {}
     for position, event in enumerate(events):
@@ -93,7 +96,7 @@ def _with_comments_marked(events: list[Inbound]) -> list[Inbound]:
 
 
 def _parsed(raw: Json) -> Update | None:
-    """A message gets through even if aiogram can't parse the one that it replies to."""
+    """Parses an update. A message gets through even if aiogram can't parse the one that it replies to."""
     if update := _validated(raw):
         return update
     for kind in ("message", "edited_message"):

@@ -30,7 +30,7 @@ _IN_BASE = ("Request", "Response", "TelegramMethod")
 
 
 def _import_aiogram() -> dict[str, FieldInfo]:
-    """Returns all the fields that aiogram knows of a message."""
+    """Imports aiogram without building its models, and returns all the fields that it knows of a message."""
     if "aiogram" in sys.modules:
         return dict(import_module("aiogram.types").Message.model_fields)
     names: dict[str, Any] = {}
@@ -82,7 +82,7 @@ def _bare_package(name: str) -> ModuleType:
 
 
 def _method(name: str) -> object:
-    """`SendMessage` lies in the module `send_message`."""
+    """Imports one of aiogram's methods at first use. `SendMessage` lies in the module `send_message`."""
     if not name[0].isupper():
         raise AttributeError(name)
     module = "base" if name in _IN_BASE else re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()

@@ -20,7 +20,7 @@ _LANGUAGE_CODES = {"en": None, "zh": "zh"}  # English is the menu for everyone e
 
 
 async def publish(api: Api, host: Host, bot_id: int) -> None:
-    """The menu is sent only if it has changed. Commands work without it, so a failure stops nothing."""
+    """Publishes the command menu if it has changed. Commands work without it, so a failure stops nothing."""
     menus = {
         language: {
             command.name.replace("-", "_"): shortened(command.description.get(language) or command.name, 256)

@@ -54,7 +54,7 @@ class MessageReader:
         return self._addressed_by_comment(said)
 
     def _addressed_by_comment(self, said: Said) -> Said:
-        """A forward can't mention the bot, so it counts as addressed if the comment just before it was."""
+        """Marks a forward as addressed if the comment just before it was. It can't mention the bot itself."""
         writer, earliest = (said.place.key, said.sender.id), said.sent_at - SENT_TOGETHER_SECONDS
         if said.forwards:
             return replace(said, addressed=True) if self._asked_at.get(writer, 0) >= earliest else said
@@ -65,7 +65,10 @@ class MessageReader:
         return said
 
     def edited(self, message: Message) -> Said | None:
-        """Telegram also reports reactions as edits. Those keep the last key, so the host drops them."""
+        """Turns an edit into a `Said`.
+
+        Telegram also reports reactions as edits. Those keep the last key, so the host drops them.
+        """
         if not message.edit_date or not _SELF_UPDATING.isdisjoint(_body(message)):
             return None
         if not (said := self._read(message)) or said.forwards:
@@ -144,7 +147,10 @@ class MessageReader:
         )
 
     def _unmarked(self, said: Said, message: Message, *, may_be_cut: bool) -> Collection[str]:
-        """Marks would spoil a command that was copied with its formatting, and the seams of a cut paste."""
+        """Returns the styles to leave unmarked in a message.
+
+        Marks would spoil a command that was copied with its formatting, and the seams of a cut paste.
+        """
         writer = message.chat.id, said.sender.id
         is_tail = 0 <= said.sent_at - self._cut_at.pop(writer, 0) <= SENT_TOGETHER_SECONDS
         if may_be_cut:
@@ -175,7 +181,7 @@ class MessageReader:
         return Quote(self._ids.id_of(replied), name, text, ours, self._files(content)), content.left_out
 
     def _quote_from_elsewhere(self, message: Message, source: Json) -> tuple[Quote | None, list[str]]:
-        """Of a message in another topic or chat, Telegram passes on the files and an excerpt of the text."""
+        """Quotes a message in another topic or chat, of which Telegram passes on the files and an excerpt."""
         author, message_id = author_of(source["origin"]), ""
         ours = author.user == self._me.id
         if source.get("message_id") and source.get("chat", {}).get("id") == message.chat.id:
@@ -202,7 +208,10 @@ def sender_of(user: User) -> Sender:
 
 
 def _sender(message: Message) -> Sender | None:
-    """Whoever posts as a group or a channel is known as that chat: all of them share one stand-in user."""
+    """Returns a message's sender, unless that is a bot.
+
+    Whoever posts as a group or a channel is known as that chat: all of them share one stand-in user.
+    """
     if message.sender_chat:
         return Sender(str(message.sender_chat.id), _name_of_sender(message))
     return sender_of(message.from_user) if message.from_user and not message.from_user.is_bot else None
@@ -215,7 +224,7 @@ def _name_of_sender(message: Message) -> str:
 
 
 def _excerpt(reply: Json, replied: Json) -> str:
-    """A reply may pick out some words, one task of a checklist or one option of a poll."""
+    """Returns what a reply picks out: some words, one task of a checklist or one option of a poll."""
     with suppress(*MALFORMED):
         if "quote" in reply:
             return read_content(reply["quote"], 0, ALL_STYLES - {"strikethrough"}).text
@@ -227,7 +236,10 @@ def _excerpt(reply: Json, replied: Json) -> str:
 
 
 def _fingerprint(said: Said) -> str:
-    """A file's id is left out, because Telegram may give the same file another one."""
+    """Returns a digest of a message's version.
+
+    A file's id is left out, because Telegram may give the same file another one.
+    """
     version = said.text, said.addressed, [(file.name, file.size) for file in said.attachments]
     return hashlib.sha256(repr(version).encode()).hexdigest()[:16]
 

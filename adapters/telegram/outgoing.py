@@ -52,7 +52,7 @@ def fits_caption(text: FormattedText) -> bool:
 async def write_text(
     api: Api, method: Callable[..., TelegramMethod[T]], text: FormattedText, blank: str = "…"
 ) -> T:
-    """`blank` stands in for no text, which Telegram refuses in a message."""
+    """Sends or edits a text. `blank` stands in for no text, which Telegram refuses in a message."""
 
     def write(text: FormattedText) -> Awaitable[T]:
         return api(method(text=text.text or blank, entities=text.entities))
@@ -70,7 +70,7 @@ async def write_caption(api: Api, method: Callable[..., TelegramMethod[T]], text
 async def _formatted_or_plain(
     write: Callable[[FormattedText], Awaitable[T]], text: FormattedText, limit: int
 ) -> T:
-    """The words matter more than their formatting, so if Telegram refuses that, they go without."""
+    """Writes a text, without its formatting if Telegram refuses that, since the words matter more."""
     try:
         return await write(text)
     except Rejected as error:
@@ -97,7 +97,10 @@ def keyboard_of(message: Outgoing) -> InlineKeyboardMarkup | None:
 
 
 def _short_labels(labels: list[str]) -> dict[str, str]:
-    """Labels that differ only in what is cut out of them get their position in front."""
+    """Shortens buttons' labels.
+
+    Those that differ only in what is cut out of them get their position in front.
+    """
     short = {label: _without_middle(label, _LABEL_LIMIT) for label in labels}
     uses = Counter(short.values())
     return {
@@ -107,12 +110,15 @@ def _short_labels(labels: list[str]) -> dict[str, str]:
 
 
 def _without_middle(text: str, limit: int) -> str:
-    """The end is kept too, because that is where paths and similar options tend to differ."""
+    """Shortens a text in the middle, because its end is where paths and similar options tend to differ."""
     return shortened(text, limit, ending=limit // 3)
 
 
 def markup_of(message: Outgoing) -> InlineKeyboardMarkup | ForceReply | None:
-    """A message has room for one of the two. A person can reply unprompted, so buttons come first."""
+    """Returns a message's buttons or its request for a reply.
+
+    It has room for one of the two. A person can reply unprompted, so buttons come first.
+    """
     if message.wants_reply and not message.buttons:
         return ForceReply(selective=bool(message.mention))
     return keyboard_of(message)

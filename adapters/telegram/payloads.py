@@ -39,7 +39,7 @@ def _with_body_apart(value: Json) -> Json:
 
 
 def _shallow(text: str) -> str:
-    """The same JSON, with an ellipsis for each value that is nested too deeply to decode."""
+    """Returns the same JSON, with an ellipsis for each value that is nested too deeply to decode."""
     kept, start, depth = [], 0, 0
     for token in _STRING_OR_BRACKET.finditer(text):
         if token[0] in "[{":

@@ -76,7 +76,10 @@ def _offset_after(updates: list[dict[str, Any]]) -> int | None:
 
 
 async def _first(api: Api, call: _GetRawUpdates) -> list[dict[str, Any]]:
-    """A webhook found at the start is a leftover. One that appears later is in use, so it stays."""
+    """Makes the first poll, and removes a webhook that is in its way.
+
+    One found at the start is a leftover. One that appears later is in use, so it stays.
+    """
     try:
         return await api(call, GRACE_SECONDS)
     except Conflict as error:

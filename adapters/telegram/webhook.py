@@ -67,7 +67,10 @@ class WebhookServer:
             ) from None
 
     async def _watch(self) -> None:
-        """Silence may mean that nobody writes or that posts fail. Only Telegram knows which."""
+        """Checks the webhook now and then.
+
+        Silence may mean that nobody writes or that posts fail. Only Telegram knows which.
+        """
         while True:
             self._heard = False
             await asyncio.sleep(CHECK_SECONDS)

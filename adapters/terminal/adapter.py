@@ -60,7 +60,7 @@ class TerminalAdapter:
     def __init__(
         self, stdin: TextIO | None = None, stdout: TextIO | None = None, *, files: Path | None = None
     ) -> None:
-        """`files` is the folder that keeps the files sent."""
+        """Prepares the terminal. `files` is the folder that keeps the files sent."""
         self._stdin, self._stdout = stdin or sys.stdin, stdout or sys.stdout
         self._files = files or user_downloads_path() / "sidegate"
         for stream in (self._stdin, self._stdout):
@@ -91,7 +91,7 @@ class TerminalAdapter:
                 await self._settle(host)
 
     def split(self, markdown: str) -> list[Part]:
-        """A terminal has no longest message, and formats each for the width it has when shown."""
+        """Returns one part. A terminal has no longest message, and formats each for its width when shown."""
         return [Part(markdown)]
 
     async def send(self, place: Place, message: Outgoing) -> str:
@@ -113,7 +113,7 @@ class TerminalAdapter:
             self._prompt.offer(f"/{shown.number} ")
 
     async def edit(self, place: Place, message_id: str, message: Outgoing) -> None:
-        """Scrollback can't be changed, so what is new is shown again under the same number."""
+        """Shows what is new again under the same number, since scrollback can't be changed."""
         if message.quiet or (message_id in self._quiet and not message.buttons):
             self._hold(message_id, message)
         else:
@@ -144,7 +144,7 @@ class TerminalAdapter:
         await self.note(say(name, **values))
 
     def forget_progress(self) -> None:
-        """What a gateway that has gone was still changing will not be finished."""
+        """Drops the drafts and quiet messages of a gateway that has gone, which will not be finished."""
         self._quiet.clear()
         for draft in list(self._drafts):
             self._end_draft(draft)
@@ -157,7 +157,7 @@ class TerminalAdapter:
         raise Unsupported("the terminal has no threads")
 
     async def close_thread(self, place: Place) -> None:
-        """The terminal has no threads to close."""
+        """Does nothing, since the terminal has no threads to close."""
 
     async def open_dm(self, user: str) -> Place:
         return PLACE
@@ -219,7 +219,7 @@ class TerminalAdapter:
             await self.note(str(mistake))
 
     async def _settle(self, host: Host) -> None:
-        """Once all is answered, a quiet message that hasn't been deleted is there to stay."""
+        """Waits until all is answered, and then shows for good each quiet message that is left."""
         await host.settled()
         self._holding.clear()
         while self._quiet:
@@ -237,7 +237,7 @@ class TerminalAdapter:
 
     @property
     def _paint(self) -> Painter:
-        """The painter is given the width that the window has now."""
+        """Returns the painter, set to the width that the window has now."""
         if self._prompt:
             self._painter.columns = self._prompt.columns
         return self._painter
@@ -282,7 +282,7 @@ class TerminalAdapter:
 
 
 async def _next_line(stream: TextIO) -> str:
-    """A read can't be cancelled, so it runs on a daemon thread, which doesn't hold up the exit."""
+    """Reads a line on a daemon thread, which doesn't hold up the exit, since a read can't be cancelled."""
     line: Future[str] = Future()
 
     def read() -> None:

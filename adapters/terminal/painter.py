@@ -44,7 +44,7 @@ class Painter:
         return self._finish([*self._beside(Text(" " * _GUTTER), [_text(text, "yellow")]), Text()])
 
     def message(self, shown: Shown, *, answers: str = "", saved: str = "", body: bool = True) -> str:
-        """`answers` is the line that it replies to, and `saved` where its file is."""
+        """Paints a message. `answers` is the line that it replies to, and `saved` where its file is."""
         message = shown.message
         lines = [_text(message.label, "bold magenta")] if message.label else []
         if answers:
@@ -105,7 +105,7 @@ class Painter:
         return text
 
     def _buttons(self, shown: Shown) -> list[Text]:
-        """Each line holds as many buttons as fit."""
+        """Paints a message's buttons, with as many on each line as fit."""
         lines: list[Text] = []
         for handle, button in shown.buttons.items():
             label = _text(" ".join(button.label.split()))
@@ -130,7 +130,7 @@ class Painter:
         return list(lines)
 
     def _beside(self, gutter: Text, lines: list[Text], below: Text | None = None) -> list[Text]:
-        """The first line stands beside `gutter`, and the others beside `below`, or a blank as wide."""
+        """Puts the first line beside `gutter`, and the others beside `below`, or a blank as wide."""
         if not self._screen:
             return lines
         wrapped = [piece for line in lines for piece in self._wrapped(line, self._width)]
@@ -150,7 +150,7 @@ def _text(text: str, look: str | Look = "") -> Text:
 
 
 def _prose(runs: list[Run]) -> Text:
-    """A link's target is written out, since a label could hide where it leads."""
+    """Paints styled text. A link's target is written out, since a label could hide where it leads."""
     text = Text()
     for run, following in zip(runs, [*runs[1:], Run("")], strict=True):
         text.append_text(_text(run.text, _look(run.style)))

@@ -35,13 +35,13 @@ class Shown:
 
     @property
     def buttons(self) -> dict[str, Button]:
-        """Each button's key is what is typed to press it."""
+        """Returns the message's buttons, each by what is typed to press it."""
         handles = (f"/{self.number}{letters}" for letters in _LETTERS)
         return dict(zip(handles, chain.from_iterable(self.message.buttons), strict=False))
 
 
 def new_id() -> str:
-    """The database outlives the process, so a counter wouldn't do."""
+    """Returns a random id. The database outlives the process, so a counter wouldn't do."""
     return uuid4().hex
 
 
@@ -57,7 +57,7 @@ class Scrollback:
         return self._by_id.get(message_id)
 
     def put(self, message_id: str, message: Outgoing) -> Shown:
-        """An edited message keeps its number."""
+        """Adds or replaces a message. An edited one keeps its number."""
         if not (earlier := self.get(message_id)):
             self._count += 1
         shown = Shown(message_id, earlier.number if earlier else self._count, message)
@@ -69,7 +69,7 @@ class Scrollback:
             del self._by_number[shown.number]
 
     def buttons(self) -> Iterator[tuple[str, Button]]:
-        """The newest message's buttons come first."""
+        """Yields every button with its handle, the newest message's first."""
         for shown in reversed(self._by_number.values()):
             yield from shown.buttons.items()
 

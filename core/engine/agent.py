@@ -76,7 +76,7 @@ class TurnHandle(TurnPart):
 
     @asynccontextmanager
     async def changing(self, state: TurnState) -> AsyncIterator[Pause]:
-        """Whatever may change the workspace runs within this, so that it can be shown and taken back."""
+        """Takes a checkpoint around what may change the workspace, so it can be shown and taken back."""
         workspace, self._may_have_changes = state.rights.workspace, True
         async with self._checkpoints.changing(workspace, author_of(state.lineage[-1])) as pause:
             if self._checkpoints.folder(workspace).problem:
@@ -88,11 +88,11 @@ class TurnHandle(TurnPart):
             yield pause
 
     def charge(self, state: TurnState, model: Model, usage: Usage) -> asyncio.Future[None]:
-        """This alone also works after the turn has ended, and without being awaited."""
+        """Charges for tokens. This alone also works after the turn has ended, and without being awaited."""
         return self._engine.store.run(partial(self._charge, model, usage, state.turn))
 
     async def finish(self, notice: Notice | None = None, *, crashed: bool = False) -> None:
-        """With `crashed`, the calls that are still out get stand-in results."""
+        """Ends the turn. With `crashed`, the calls that are still out get stand-in results."""
         finish = partial(self._engine.finish, notice=notice, interruption="crash" if crashed else None)
         await self._work(lambda tx, conversation, _: finish(tx, conversation))
 
@@ -127,7 +127,7 @@ class TurnHandle(TurnPart):
             self._engine.finish(tx, conversation, notice, answer=reply.text)
 
     def _charge(self, model: Model, usage: Usage, turn: Turn, tx: Tx, /, **fields: object) -> None:
-        """Sets the conversation's `fields` in the same write."""
+        """Charges the actor, adds to the conversation's usage, and sets its `fields` in the same write."""
         warnings = self._engine.policy.charge(tx, turn.actor, model, usage)
         if conversation := tx.conversations.find(self._id):
             old = conversation.usage

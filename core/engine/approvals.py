@@ -23,7 +23,10 @@ class Approvals:
     """These calls were waiting for an answer when this process started."""
 
     async def require(self, call: CallRef, approval: Approval, description: str) -> None:
-        """Returns if the command may run, and else raises `ToolError`."""
+        """Asks for an approval unless a standing one covers it.
+
+        Raises `ToolError` if the command may not run.
+        """
 
         def needs_asking(tx: Tx) -> tuple[int, Actor] | None:
             conversation, turn = call.current(tx)

@@ -36,7 +36,10 @@ class CheckpointSweeper:
         tx.signal(_TOPIC)
 
     async def run(self) -> None:
-        """Each machine is swept by itself, so that one which is away delays no other."""
+        """Recovers the open checkpoints, and then sweeps the stores.
+
+        Each machine is swept by itself, so that one which is away delays no other.
+        """
         await self.checkpoints.recover()
         others, known = Tasks(), {LOCAL}
 
@@ -74,13 +77,16 @@ class CheckpointSweeper:
                     await self.store.run(partial(_swept, name, request))
 
     async def _measure(self, folder: TrackedFolder) -> None:
-        """A store's growth is counted in memory, so frequent restarts could otherwise hide it."""
+        """Requests a sweep if a store is too large.
+
+        Its growth is counted in memory, so frequent restarts could otherwise hide it.
+        """
         with suppress(ToolError):
             if await folder.snapshots.size() > MAX_STORE_BYTES:
                 await self.store.run(lambda tx: tx.checkpoints.request_sweep(folder.name))
 
     async def _sweep(self, folder: TrackedFolder) -> None:
-        """If a store can't be thinned out, it goes whole, since erasing was promised."""
+        """Thins out a folder's store. If that can't be done, it goes whole, since erasing was promised."""
         async with folder.lock:
             folder.last_author = None
             try:
@@ -94,7 +100,7 @@ class CheckpointSweeper:
             await folder.snapshots.erase()
 
     async def _thin_out(self, folder: TrackedFolder) -> bool:
-        """Returns whether anything is left that is worth keeping."""
+        """Drops old checkpoints until the store fits, and returns whether anything worth keeping is left."""
         count = MAX_CHECKPOINTS
         while folder.name in await self.store.read(lambda tx: tx.checkpoints.used_workspaces()):
             kept = await self.store.run(partial(_latest, folder.name, count))

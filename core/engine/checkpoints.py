@@ -72,7 +72,7 @@ class TrackedFolder:
 
 class Checkpoints:
     def __init__(self, engine: Engine, root: str) -> None:
-        """The stores are kept in `root`, under the host's state folder."""
+        """Keeps the snapshots' stores in `root`, under the host's state folder."""
         self.root = root
         self.totals: dict[int, DiffTotals] = {}
         """This has what a conversation's turn changed, just while its answer is being posted."""
@@ -91,7 +91,10 @@ class Checkpoints:
 
     @asynccontextmanager
     async def changing(self, workspace: Path, author: Author) -> AsyncIterator[Pause]:
-        """What changes in the workspace meanwhile is the author's. A failed snapshot holds nothing up."""
+        """Records what changes in the workspace meanwhile as the author's.
+
+        A failed snapshot holds nothing up.
+        """
         folder = self.folder(workspace)
 
         @asynccontextmanager
@@ -151,7 +154,10 @@ class Checkpoints:
                 log.warning("A turn's changes could not be counted: %s", error)
 
     def turn_ended(self, conversation: int) -> None:
-        """A job outlives a turn that failed, and from then on anyone may be changing the files."""
+        """Closes the checkpoints that an ended turn still owns.
+
+        A job outlives a turn that failed, and from then on anyone may be changing the files.
+        """
 
         async def realign() -> None:
             for each in await self._engine.store.read(lambda tx: tx.checkpoints.all_open()):
@@ -222,7 +228,7 @@ class Checkpoints:
                 folder.retry_at = now + _TOO_LARGE_SECONDS
 
     async def _take(self, folder: TrackedFolder) -> str:
-        """Another machine is waited for, or a cut link would cost a turn its way back."""
+        """Takes a snapshot. Another machine is waited for, or a cut link would cost a turn its way back."""
         for _ in range(_CUTS_BORNE if folder.machine else 0):
             try:
                 await self._engine.workspaces.on(folder.machine).wait()
@@ -234,7 +240,10 @@ class Checkpoints:
         return await folder.snapshots.take(create=bool(folder.calls))
 
     def _at_work(self, tx: Tx, folder: TrackedFolder, ending: int) -> dict[Author, Source]:
-        """Calls come before jobs, or one dev server would make every change in its workspace doubtful."""
+        """Returns who may be changing the folder now, and how surely.
+
+        Calls come before jobs, or one dev server would make every change in its workspace doubtful.
+        """
         if folder.calls:
             source: Source = "own" if len(folder.calls) == 1 else "shared"
             return {author: source for author in folder.calls if tx.conversations.find(author.conversation)}
@@ -289,12 +298,12 @@ class Checkpoints:
 
 
 def author_of(main: Conversation, *, ended: bool = False) -> Author:
-    """Between turns, changes count for the next one, which is the one that hears of them."""
+    """Returns the turn that changes count for. Between turns that is the next one, which hears of them."""
     return Author(main.id, main.turn.number if main.turn and not ended else main.turns + 1)
 
 
 def _note_users(workspace: str, authors: list[Author], tx: Tx) -> list[Author]:
-    """Returns those whose conversations have not been erased meanwhile."""
+    """Notes that these conversations have used the workspace, and returns those that have not been erased."""
     left = [each for each in authors if tx.conversations.find(each.conversation)]
     for each in left:
         tx.checkpoints.note_user(each.conversation, workspace)
@@ -304,7 +313,10 @@ def _note_users(workspace: str, authors: list[Author], tx: Tx) -> list[Author]:
 
 
 def _close(tx: Tx, checkpoint: Checkpoint, tree: str) -> None:
-    """One that found no change goes, and one that carries on from the last is joined to it."""
+    """Closes a checkpoint at this tree.
+
+    One that found no change goes, and one that carries on from the last is joined to it.
+    """
     tx.checkpoints.remove(checkpoint.id)
     if tree in ("", checkpoint.old_tree):
         return

@@ -91,7 +91,7 @@ class Engine:
         return WorkspaceId(self.policy.rights(tx, conversation, actor).workspace).machine
 
     def note_clean_stop(self, tx: Tx) -> None:
-        """An orderly stop is no turn's fault, so the next start doesn't count it as a crash."""
+        """Marks the running turns, so that the next start doesn't count an orderly stop as their crash."""
         for conversation in tx.conversations.at_work():
             assert conversation.turn
             tx.conversations.change(conversation.id, turn=replace(conversation.turn, resumes=-1))

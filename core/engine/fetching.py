@@ -57,7 +57,10 @@ class FetchGuard:
         )
 
     async def note_found(self, call: CallRef, addresses: Mapping[str, str]) -> None:
-        """A subagent's finds are its parent's too. Those of research and side chats go when they do."""
+        """Notes addresses that a tool has found, which may then be fetched unasked.
+
+        A subagent's finds are its parent's too. Those of research and side chats go when they do.
+        """
 
         def note(tx: Tx) -> None:
             lineage = tx.conversations.lineage(call.current(tx)[0])
@@ -67,7 +70,10 @@ class FetchGuard:
             await self.store.run(note)
 
     def _ask(self, tx: Tx, call: CallRef, url: httpx.URL, folder: str) -> Question:
-        """Calls side by side share one card, and a refusal stands until the person writes again."""
+        """Returns the question about a host, and opens it if need be.
+
+        Calls side by side share one card, and a refusal stands until the person writes again.
+        """
         (conversation, turn), host = call.current(tx), links.host_of(url)
         if own := tx.questions.of_call(call.call):
             return own

@@ -46,7 +46,7 @@ class Goals:
         self.inputs.send(tx, Input(conversation=conversation_id, told=told, actor=goal.actor, origin=origin))
 
     def pause(self, tx: Tx, conversation: Conversation, by: Actor | None) -> None:
-        """The goal goes on if it is that of someone with more rights than `by`."""
+        """Pauses an active goal, unless it is that of someone with more rights than `by`."""
         goal = conversation.goal
         if (
             goal

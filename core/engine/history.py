@@ -174,7 +174,10 @@ class History:
         return remark
 
     def _stamp(self, entry: Entry, timezone: str) -> str:
-        """The time goes with each message, since a clock in the system prompt would cost the cache."""
+        """Returns the line that dates a message.
+
+        The time goes with each message, since a clock in the system prompt would cost the cache.
+        """
         if entry.at is None:
             return ""
         time = local_time(entry.at, timezone or self._timezone)

@@ -17,7 +17,7 @@ class Inputs:
     """This is called with a conversation and its new turn, once that is on disk."""
 
     def send(self, tx: Tx, given: Input) -> None:
-        """An idle conversation begins its turn in this same transaction."""
+        """Begins a turn in this same transaction. A note, or an input for a busy conversation, waits."""
         conversation = tx.conversations[given.conversation]
         if conversation.turn or given.mode == "note":
             tx.inputs.add(given)

@@ -165,7 +165,10 @@ class Jobs:
         admit: Callable[[Tx], None],
         start: Callable[[], Awaitable[Process]],
     ) -> int:
-        """The row is stored first, so that no crash leaves a command of which nobody knows."""
+        """Starts a job, and returns its id.
+
+        The row is stored first, so that no crash leaves a command of which nobody knows.
+        """
         started: asyncio.Queue[ToolError | None] = asyncio.Queue()
 
         async def run(job: int) -> None:
@@ -280,7 +283,10 @@ class Jobs:
                 self.tasks.start(running.process.kill())
 
     async def _rejoin(self, machine: str, key: str, job: int) -> None:
-        """A machine that is out of reach is waited for. Only its own word makes a job lost."""
+        """Follows a job from before a restart, or notes that it is lost.
+
+        A machine that is out of reach is waited for. Only its own word makes a job lost.
+        """
         if process := await (await self.workspaces.reached(machine)).attach(key):
             await self.store.run(partial(self._job_rejoined, job, process))
             return await self._supervise(job, process)
@@ -317,7 +323,10 @@ class Jobs:
                 self.tasks.start(self._clear_when_unwanted(machine, key, int(found[1]), int(found[2])))
 
     async def _clear_when_unwanted(self, machine: Machine, key: str, number: int, turn: int) -> None:
-        """This carries out a kill or an erasing that a crash cut short."""
+        """Releases a command once no job or turn wants it.
+
+        This carries out a kill or an erasing that a crash cut short.
+        """
 
         def fate(tx: Tx) -> str | None:
             if job := tx.jobs.with_key(number, key):
@@ -345,7 +354,10 @@ class Jobs:
         self.inputs.wake(tx, job.conversation, news, job.actor, job.origin)
 
     def _ended(self, job_id: int, code: int | None, output: str, tx: Tx) -> None:
-        """With no code, it was lost."""
+        """Stores a job's end, and tells its agent unless that is waiting for it.
+
+        With no code, the job was lost.
+        """
         waiting = self._running[job_id].waiting
         tx.after(partial(self._running.pop, job_id))
         tx.signal(f"job:{job_id}")

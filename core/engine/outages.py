@@ -27,7 +27,10 @@ class Outages:
 
     @asynccontextmanager
     async def watched(self) -> AsyncIterator[None]:
-        """Begins once the machine answers. With no other machine in the settings, this costs nothing."""
+        """Waits until the turn's machine answers, and watches it meanwhile.
+
+        With no other machine in the settings, this costs nothing.
+        """
         workspaces = self.engine.workspaces
         if not (workspaces.names() and (name := await self.engine.store.read(self._machine))):
             yield
@@ -44,7 +47,10 @@ class Outages:
             watching.cancel()
 
     def _machine(self, tx: Tx) -> str:
-        """Pure chat needs no machine, and a subagent's parent does the telling."""
+        """Returns the name of the machine to watch, if any.
+
+        Pure chat needs no machine, and a subagent's parent does the telling.
+        """
         conversation, turn = tx.conversations.in_turn(self.conversation, self.turn.number)
         if conversation.pure or conversation.kind == "subagent":
             return ""

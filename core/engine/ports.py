@@ -133,19 +133,22 @@ class TurnProgress(Protocol):
     """Shows one turn's progress, none of which is stored."""
 
     def requesting(self, step: int) -> OnText | None:
-        """A model request begins. The result takes its text as that comes."""
+        """Notes that a model request begins, and returns what takes its text as that comes."""
 
     def delayed(self, notice: Notice | None) -> None:
-        """The turn waits for a model, for this reason. None ends that."""
+        """Notes why the turn waits for a model. None ends that."""
 
     def calling(self, calls: Sequence[Call]) -> None:
-        """These calls begin, beside any that still run. One with a known id takes that call's place."""
+        """Notes that these calls begin, beside any that still run.
+
+        One with a known id takes that call's place.
+        """
 
     def called(self, call: str) -> None:
-        """The call of this id has ended."""
+        """Notes that the call of this id has ended."""
 
     def printing(self, output: Callable[[], str]) -> None:
-        """A command has started. Until the calls end, the function gives what it has printed."""
+        """Notes that a command has started. Until the calls end, the function gives what it has printed."""
 
 
 class TurnListener(Protocol):
@@ -156,12 +159,12 @@ class TurnListener(Protocol):
     def replied(self, tx: Tx, conversation: Conversation, turn: Turn, reply: Reply) -> None: ...
 
     def planned(self, tx: Tx, conversation: Conversation, turn: Turn, todos: Sequence[Todo]) -> None:
-        """This is the turn's whole plan, in place of any earlier one."""
+        """Hears the turn's whole plan, in place of any earlier one."""
 
     def noticed(self, tx: Tx, conversation: Conversation, language: str, notice: Notice) -> None: ...
 
     def ended(self, tx: Tx, conversation: Conversation, turn: Turn, notice: Notice | None) -> None:
-        """With no notice, the last reply was the answer."""
+        """Hears that a turn has ended. With no notice, the last reply was the answer."""
 
     def erasing(self, tx: Tx, conversation: Conversation) -> None: ...
 
@@ -184,5 +187,5 @@ class CallRef:
     """This is unique among all calls, and the same when recovery repeats the call."""
 
     def current(self, tx: Tx) -> tuple[Conversation, Turn]:
-        """Raises `TurnOver` if the turn has ended."""
+        """Returns the call's conversation and turn, or raises `TurnOver` if the turn has ended."""
         return tx.conversations.in_turn(self.conversation, self.turn)

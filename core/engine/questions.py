@@ -44,7 +44,10 @@ class Questions:
         *,
         to: FindAddressee | None = None,
     ) -> Question:
-        """Returns it once it is closed or has stopped blocking. A repeated call finds its question."""
+        """Asks a question, and returns it once it is closed or has stopped blocking.
+
+        A repeated call finds its question.
+        """
         asked = await self.store.run(
             lambda tx: tx.questions.of_call(call.call) or self.open(tx, call, items, approval, to)
         )
@@ -112,18 +115,24 @@ class Questions:
                 self._note(tx, question, "was answered, but its call was cut off")
 
     def call_ended(self, tx: Tx, call: str) -> None:
-        """A call can end with its question still open, as when a restart finds its tool taken away."""
+        """Lets go of an ended call's question.
+
+        That can still be open, as when a restart finds its tool taken away.
+        """
         if (question := tx.questions.of_call(call)) and question.blocking:
             self._let_go(tx, question, withdraw=False)
 
     def _let_go(self, tx: Tx, question: Question, *, withdraw: bool) -> None:
-        """An approval is void without its call. Any other answer can still come as a message."""
+        """Makes a question stop blocking, and withdraws it if asked to or if it is an approval.
+
+        An approval is void without its call. Any other answer can still come as a message.
+        """
         if withdraw or question.approval:
             self.close(tx, question, "withdrawn")
         tx.questions.change(question.id, blocking=False)
 
     def _note(self, tx: Tx, question: Question, fate: str) -> None:
-        """The agent reads the note in its next turn."""
+        """Leaves a note of the answers, which the agent reads in its next turn."""
         note = Told(f"[Your question #{question.id} {fate}. What was answered:]\n{answers(question)}")
         actor = self._least(tx, question)
         given = Input(conversation=question.conversation, told=note, actor=actor, origin=question.origin)
@@ -178,7 +187,10 @@ class Questions:
 
 
 def _note_decision(tx: Tx, question: Question, approval: Approval, answer: Answer) -> None:
-    """Only what was approved is recorded: a command, a host or a tool's name, and never a tool's input."""
+    """Records an approval or a denial in the audit.
+
+    Only what was approved is recorded: a command, a host or a tool's name, and never a tool's input.
+    """
     by, main = answer.by, tx.conversations.lineage(tx.conversations[question.conversation])[-1]
     action = _APPROVING.get(answer.selected)
     if not (action and question.may_be_decided_by(by.account, owner=by.owner)):
@@ -194,7 +206,10 @@ def _note_decision(tx: Tx, question: Question, approval: Approval, answer: Answe
 
 
 def _allow_host(tx: Tx, question: Question, by: Actor) -> None:
-    """The answer and the grant share a commit, so no restart can bring a revoked grant back."""
+    """Allows the host that an answer approves.
+
+    The answer and the grant share a commit, so no restart can bring a revoked grant back.
+    """
     approval = question.approval
     if not (approval and approval.host and question.may_be_decided_by(by.account, owner=by.owner)):
         return

@@ -46,7 +46,7 @@ class TurnRunner:
                     running.cancel()
 
     async def _carry_out(self, conversation: int, turn: Turn, resumed: bool) -> None:
-        """Whatever happens, the turn ends in an answer or in a notice that says why not."""
+        """Runs a turn, which ends in an answer or in a notice that says why not, whatever happens."""
         handle = TurnHandle(self._engine, self._checkpoints, conversation, turn, resumed=resumed)
         with suppress(TurnOver):
             try:
@@ -71,7 +71,7 @@ class TurnRunner:
                 await handle.finish(Notice("broken", {"error": type(error).__name__}), crashed=True)
 
     async def _keep_outcomes(self, handle: TurnHandle, conversation: int, turn: Turn) -> None:
-        """A turn that is set aside still learns what its commands did. This too is tried only so often."""
+        """Records what a turn's commands did before it is set aside. This too is tried only so often."""
         jobs = self._engine.jobs
         if turn.resumes >= 3 * MAX_RESUMES or not await jobs.began_any(conversation, turn.number):
             return
@@ -98,7 +98,10 @@ class TurnRunner:
             await handle.finish(Notice("timed_out", {"seconds": f"{limit:g}"}), crashed=True)
 
     async def _time_out(self, conversation: int, limit: float, timeout: asyncio.Timeout) -> None:
-        """A person may take their time over an approval, so the limit begins anew after each."""
+        """Ends the turn once its time is up.
+
+        A person may take their time over an approval, so the limit begins anew after each.
+        """
         store, clock, counted = self._engine.store, self._engine.clock, 0
         while True:
             await clock.sleep(limit)

@@ -23,7 +23,7 @@ def report(
 
 
 def release(tx: Tx, parent: int) -> None:
-    """The calls that waited for reports have been cut off, so the reports will come as messages."""
+    """Stops awaiting the subagents after their calls were cut off, so their reports come as messages."""
     for subagent in tx.conversations.children(parent, "subagent"):
         if subagent.awaited_by:
             tx.conversations.change(subagent.id, awaited_by="")

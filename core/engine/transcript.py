@@ -7,7 +7,7 @@ from core.store.events import Compacted, Entry, Replied, Returned, Told
 
 
 def clip(text: str, limit: int) -> str:
-    """Keeps the start and the end, which is where a long text says most."""
+    """Cuts a long text down to its start and its end, which is where it says most."""
     if len(text) <= limit:
         return text
     head = limit * 2 // 3

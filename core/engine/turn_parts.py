@@ -92,7 +92,7 @@ class TurnCalls(TurnPart):
         return await self._engine.questions.ask(call, items, wait, approval)
 
     async def require(self, call: CallRef, approval: Approval, purpose: str) -> None:
-        """Raises `ToolError` unless an owner approves."""
+        """Waits for an owner's approval, and raises `ToolError` without it."""
         await self._engine.approvals.require(call, approval, purpose)
 
     async def awaited(self) -> list[Question]:

@@ -25,7 +25,10 @@ _known: dict[tuple[WorkspaceId, Path | None], tuple[Catalogue, _Stamps, _Stamps]
 async def catalogue_of(
     workers: Workers, account: str, workspace: Workspace, shared: Path | None
 ) -> Catalogue:
-    """A failure to read is among the catalogue's problems, so that it costs nobody a turn."""
+    """Returns a workspace's instructions and skills, which are read again only if their files have changed.
+
+    A failure to read is among the catalogue's problems, so that it costs nobody a turn.
+    """
     shared = shared and Path.cwd() / shared
     nothing = dict.fromkeys(reading.sources(workspace.path)), dict.fromkeys([str(shared)] if shared else [])
     catalogue, own_stamps, shared_stamps = _known.pop((workspace.id, shared), (Catalogue(), *nothing))
@@ -56,7 +59,10 @@ async def body_of(workers: Workers, account: str, workspace: Workspace, skill: S
 
 
 def has_skill(workspace: Workspace, shared: Path | None, name: str) -> bool:
-    """This goes by folder names and by what is known already, so that a transaction can ask."""
+    """Whether there is such a skill.
+
+    This goes by folder names and by what is known already, so that a transaction can ask.
+    """
     known = _known.get((workspace.id, shared and Path.cwd() / shared))
     if known and any(name in (skill.name, skill.folder.name) for skill in known[0].skills):
         return True
@@ -66,7 +72,10 @@ def has_skill(workspace: Workspace, shared: Path | None, name: str) -> bool:
 
 
 def _hold(stamps: _Stamps, look: Callable[[str], object]) -> bool:
-    """This runs on the event loop, so it gives up where chains of links make each look slow."""
+    """Whether the stamps are still true.
+
+    This runs on the event loop, so it gives up where chains of links make each look slow.
+    """
     deadline = time.thread_time() + _CHECK_SECONDS
     return stamps is not None and all(
         look(path) == known and time.thread_time() < deadline for path, known in stamps.items()

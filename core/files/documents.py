@@ -19,7 +19,7 @@ def page(data: bytes, path: str, line: int, column: int, limit: int | None) -> s
 
 
 def beginning_of_file(source: Path, name: str, limit: int) -> str:
-    """The first `limit` characters of a text file or document that Sidegate itself has put at `source`."""
+    """Returns the first `limit` characters of a text file or document that Sidegate has put at `source`."""
     with explained(name), source.open("rb") as file, plain.decoding(name, None, "Use a copy saved as UTF-8."):
         if not is_document(file.read(plain.SNIFF_BYTES)):
             return beginning(plain.pieces_of(file, None), limit).replace("\0", "")
@@ -31,7 +31,10 @@ def beginning_of_file(source: Path, name: str, limit: int) -> str:
 
 
 def parts(data: bytes) -> Iterator[str]:
-    """The text, in pieces that each end a line. A PDF's pages are slow, so they are extracted on demand."""
+    """Yields a document's text, in pieces that each end a line.
+
+    A PDF's pages are slow, so they are extracted on demand.
+    """
     if data.startswith(PDF):
         from core.files.pdf import pages
 
@@ -42,7 +45,7 @@ def parts(data: bytes) -> Iterator[str]:
 
 
 def beginning(pieces: Iterable[str], limit: int) -> str:
-    """The first `limit` characters, and a marker if there are more."""
+    """Returns the first `limit` characters, and a marker if there are more."""
     whole = ""
     for piece in pieces:
         whole += piece

@@ -29,7 +29,7 @@ class Picture:
 
 
 def prepare(source: bytes | Path) -> Picture:
-    """Upright, without metadata, and small enough to travel with every later request."""
+    """Makes a picture upright, without metadata, and small enough to travel with every later request."""
     bitmap, kind, frames = _decode(io.BytesIO(source) if isinstance(source, bytes) else source)
     # PNG keeps a screenshot's text sharp.
     if kind not in _PHOTOS and len(encoded := _encode(bitmap, "PNG")) <= _BYTES:
@@ -66,7 +66,7 @@ def _decode(file: io.BytesIO | Path) -> tuple["Bitmap", str | None, int]:
 
 
 def _flattened(source: "Bitmap") -> "Bitmap":
-    """Scaled down, in 8-bit RGB, on white."""
+    """Returns the picture scaled down, in 8-bit RGB, on white."""
     from PIL import Image as pillow
 
     if source.mode.startswith(("I", "F")):  # Converting these would clip all but the darkest grey to white.

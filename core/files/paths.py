@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def relative(workspace: Path, path: str) -> str:
-    """The same path without the workspace's own, since small models mangle long ones when they copy them."""
+    """Takes the workspace's own path off a path, since small models mangle long ones when they copy them."""
     if not f"{path}/".startswith(f"{workspace}/"):
         return path
     rest = path.removeprefix(str(workspace)).lstrip("/")

@@ -92,7 +92,10 @@ def _annotation(item: Any) -> str:
 
 
 def _field(widget: Any) -> str:
-    """A field takes what it doesn't say itself from its parents, as each button of a group does."""
+    """Describes a form's field and its value.
+
+    A field takes what it doesn't say itself from its parents, as each button of a group does.
+    """
     line = [widget]
     while len(line) < _DEEPEST_FIELD and (parent := _get(line[-1], "/Parent")):
         line.append(parent)

@@ -7,7 +7,7 @@ from core.workers.pool import Workers
 
 
 async def text_of(workers: Workers, account: str, file: Path, name: str, limit: int) -> str:
-    """The first `limit` characters of a text file, PDF or office file, and a marker if there are more.
+    """Returns the first `limit` characters of a text file or document, and a marker if there are more.
 
     Links are followed, so `file` must not be in a workspace. A `ToolError` calls it by `name`.
     """
@@ -15,5 +15,8 @@ async def text_of(workers: Workers, account: str, file: Path, name: str, limit: 
 
 
 async def picture_of(workers: Workers, account: str, source: Path | bytes) -> images.Picture:
-    """Raises `ToolError`. Links are followed, so a path must not be in a workspace."""
+    """Prepares a picture in a worker, or raises `ToolError`.
+
+    Links are followed, so a path must not be in a workspace.
+    """
     return await workers.run(account, images.prepare, source)

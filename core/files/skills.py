@@ -97,7 +97,10 @@ def _parse(text: str, folder_name: str) -> tuple[str, str, bool]:
 
 
 def _value(written: str) -> str:
-    """Only quotes and blocks are read as YAML, since people write colons, brackets and `#` as plain text."""
+    """Reads one value of a skill's header.
+
+    Only quotes and blocks are read as YAML, since people write colons, brackets and `#` as plain text.
+    """
     import yaml
 
     if written.lstrip().startswith(("'", '"', "|", ">")):

@@ -11,7 +11,7 @@ _SSH_HOSTS = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
 
 
 def is_name(name: str, nested: bool) -> bool:
-    """Only GitLab nests its groups."""
+    """Whether this can be a repository's name. Only GitLab nests its groups."""
     parts = name.split("/")
     fits = len(parts) >= 2 if nested else len(parts) == 2
     return fits and "-" not in parts and all(map(_NAME.fullmatch, parts))

@@ -60,11 +60,11 @@ class Forge(ABC):
         return (found[1], int(found[2])) if found and is_name(found[1], self._NESTED) else None
 
     def git_url(self, repo: str) -> str:
-        """Fetch and push here whatever the remote's own address is, since a token is no use over SSH."""
+        """Returns the HTTP address to fetch and push at, since a token is no use over the remote's SSH."""
         return f"{self.url}/{self._checked(repo)}.git"
 
     def git_config(self, repo: str) -> dict[str, str]:
-        """These settings hold the token, for `git_url` alone. Pass them in git's environment."""
+        """Returns git settings that hold the token, for `git_url` alone. Pass them in git's environment."""
         url, secret = self.git_url(repo), base64.b64encode(f"{self._GIT_USER}:{self._token}".encode())
         return {
             f"http.{url}.extraHeader": f"Authorization: Basic {secret.decode()}",
@@ -98,7 +98,10 @@ class Forge(ABC):
     async def open_pull(
         self, repo: str, *, branch: str, commit: str, base: str, title: str, body: str
     ) -> Pull:
-        """Opens one for the pushed commit, unless `find_pull` finds one. Overlong texts are cut."""
+        """Opens a pull request for the pushed commit, unless `find_pull` finds one.
+
+        Overlong texts are cut.
+        """
         async with self._lock(repo, branch):
             if found := await self.find_pull(repo, branch, commit):
                 return found
@@ -246,7 +249,7 @@ def _cut(text: str, limit: int) -> str:
 
 
 def _merged(pull: Pull, commit: str) -> bool:
-    """Raises unless the commit is merged, or can still be."""
+    """Whether the commit is merged. Raises if it is not, and no longer can be."""
     if pull.state == "closed":
         raise Refused("the pull request is closed")
     if pull.head != commit:

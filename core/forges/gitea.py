@@ -127,11 +127,17 @@ class Gitea(Forge):
         ]
 
     def _absolute(self, link: str) -> str:
-        """Gitea's own Actions give a path alone, which includes the site's sub-path."""
+        """Makes a link absolute.
+
+        Gitea's own Actions give a path alone, which includes the site's sub-path.
+        """
         return "/".join(self.url.split("/")[:3]) + link if link.startswith("/") else link
 
     async def _log(self, repo: str, check: Check) -> str:
-        """Only an owner may list runs, and Forgejo may have no such call. A public job's page has its log."""
+        """Reads a check's log, from the list of runs or else from its page.
+
+        Only an owner may list runs, and Forgejo may have no such call. A public job's page has its log.
+        """
         try:
             return await self._listed_log(repo, check)
         except (NoPermission, NotFound) as error:
@@ -143,7 +149,10 @@ class Gitea(Forge):
             raise
 
     async def _listed_log(self, repo: str, check: Check) -> str:
-        """A status names its job only by a page, so the job is looked for among the commit's runs."""
+        """Finds a check's job among the commit's runs, and reads its log.
+
+        A status names its job only by a page.
+        """
         actions, page = f"{self._at(repo)}/actions", _JOB.findall(check.url)
         for run in await self._api.pages(
             Numbered, f"{actions}/runs", _PAGE, "workflow_runs", head_sha=check.log
@@ -154,7 +163,10 @@ class Gitea(Forge):
         return ""
 
     async def _pulls(self, repo: str, branch: str) -> list[Pull]:
-        """The look-up by base and head returns only the oldest, and the list can't be narrowed to a head."""
+        """Lists all open pull requests and those closed lately.
+
+        The look-up by base and head returns only the oldest, and the list can't be narrowed to a head.
+        """
         path = f"{self._at(repo)}/pulls"
         found = await self._api.pages(PullRequest, path, _PAGE, state="open")
         found += await self._api.get(list[PullRequest], path, state="closed", sort="recentupdate", limit=50)
@@ -172,7 +184,10 @@ class Gitea(Forge):
         return standing(await self._reviews(repo, number))
 
     async def _writers(self, repo: str, people: Iterable[str]) -> set[str]:
-        """Only an administrator may ask about others, and the answer leaves out what a team gives."""
+        """Returns those of the people who may write.
+
+        Only an administrator may ask about others, and the answer leaves out what a team gives.
+        """
         names, writers = set(filter(None, people)), set()
         with suppress(NoPermission):
             for name in names:
@@ -183,7 +198,10 @@ class Gitea(Forge):
         return writers | await self._evident_writers(repo, names - writers) if names - writers else writers
 
     async def _evident_writers(self, repo: str, names: set[str]) -> set[str]:
-        """Assignees are the writers, and the members of teams that only read. In doubt, the answer is no."""
+        """Returns those who can be seen to be writers, without an administrator's rights.
+
+        Assignees are the writers, and the members of teams that only read. In doubt, the answer is no.
+        """
         names &= {each.login for each in await self._api.get(list[User], f"{self._at(repo)}/assignees")}
         try:
             teams = await self._api.pages(_Team, f"{self._at(repo)}/teams", _PAGE) if names else []
@@ -233,7 +251,7 @@ class Gitea(Forge):
             raise
 
     async def _commit(self, repo: str, ref: str) -> str:
-        """Gitea lists every ref that starts with the name."""
+        """Returns the commit of exactly this ref, since Gitea lists every ref that starts with the name."""
         answer = await self._api.ask("GET", f"{self._at(repo)}/git/{quote(ref)}")
         found = answer.read(list[_Ref]) if answer.body.startswith(b"[") else [answer.read(_Ref)]
         for each in found:
@@ -249,6 +267,9 @@ class Gitea(Forge):
 
 
 def _pull(found: PullRequest) -> Pull:
-    """Once the branch is deleted, only the label has its name. A draft is never called mergeable."""
+    """Converts Gitea's pull request.
+
+    Once the branch is deleted, only the label has its name. A draft is never called mergeable.
+    """
     branch = found.head.label or found.head.ref
     return found.pull(branch, "yes" if found.mergeable else "blocked" if found.draft else "conflicts")

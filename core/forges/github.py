@@ -175,7 +175,10 @@ class GitHub(Forge):
         return standing(await self._reviews(repo, number))
 
     async def _writers(self, repo: str, people: Iterable[str]) -> set[str]:
-        """A comment's `author_association` won't do, as members and collaborators may only be readers."""
+        """Asks which of the people may write.
+
+        A comment's `author_association` won't do, as members and collaborators may only be readers.
+        """
         writers = set()
         for name in filter(None, people):
             with suppress(NotFound, NoPermission):

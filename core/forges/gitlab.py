@@ -197,7 +197,10 @@ class GitLab(Forge):
         return user.username
 
     async def repository(self, repo: str) -> Repository:
-        """With `merge`, the project's own setting says whether there is a merge commit."""
+        """Reads the project's settings and the token's rights.
+
+        With `merge`, the project's own setting says whether there is a merge commit.
+        """
         found = await self._api.get(_Project, self._at(repo))
         if found.default_branch is None:
             raise NoPermission("the project has no code that the token may read")
@@ -259,7 +262,10 @@ class GitLab(Forge):
         return writers
 
     async def _comments(self, repo: str, number: int) -> list[Comment]:
-        """Internal notes are left out, since a chat may have readers whom they are hidden from."""
+        """Returns the notes that people wrote.
+
+        Internal ones are left out, since a chat may have readers whom they are hidden from.
+        """
         found = await self._api.pages(_Discussion, f"{self._request(repo, number)}/discussions", _PAGE)
         return [
             note.comment(each.id)
@@ -293,5 +299,5 @@ class GitLab(Forge):
 
 
 def _inert(text: str) -> str:
-    """GitLab would run a line such as `/merge` as a command, with the token's rights."""
+    """Escapes quick actions, since GitLab would run a line such as `/merge` with the token's rights."""
     return _QUICK_ACTION.sub(r"\1\\", text.replace("\r", ""))

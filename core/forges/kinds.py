@@ -15,7 +15,7 @@ _KINDS: dict[Kind, type[Forge]] = {"gitea": Gitea, "github": GitHub, "gitlab": G
 
 
 def connect(kind: Kind, url: str, token: str, client: httpx.AsyncClient, clock: Clock) -> Forge:
-    """The address is the one that people browse. Nothing is sent yet."""
+    """Makes a forge's client, and sends nothing yet. The address is the one that people browse."""
     return _KINDS[kind](url, token, client, clock)
 
 

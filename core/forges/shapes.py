@@ -71,7 +71,7 @@ class Written(BaseModel):
 
     @property
     def author(self) -> str:
-        """A deleted account has no name."""
+        """Returns the author's name, which a deleted account lacks."""
         return self.user.login if self.user else ""
 
 

@@ -29,7 +29,10 @@ class Repository:
         return next((found[each] for each in self.templates if each in found), None)
 
     def is_workflow(self, path: str) -> bool:
-        """A parent counts too, because a link in its place would swap the whole folder."""
+        """Whether changing this path could change a workflow.
+
+        A parent counts too, because a link in its place would swap the whole folder.
+        """
         changed = f"{path.casefold()}/"
         places = [f"{each.casefold()}/" for each in self.workflows]
         return any(changed.startswith(place) or place.startswith(changed) for place in places)

@@ -19,7 +19,7 @@ class TaskBranch:
 
     @classmethod
     def of(cls, tx: Tx, main: Conversation) -> "TaskBranch | None":
-        """Returns None outside a task, and until its branch has been measured."""
+        """Returns a task's branch, or None outside a task and until its branch has been measured."""
         card = tx.task_cards.find(main.task) if main.task else None
         return cls(tx.tasks[card.task], card) if card and card.work.against else None
 

@@ -21,7 +21,10 @@ _FOR_MODEL = {
 
 
 async def carry(workspace: Workspace, *, settle: bool = False) -> list[News]:
-    """A failure only puts it off. With `settle` it raises, since an unconfined command may be next."""
+    """Carries commits between a workspace's repositories, and returns the news.
+
+    A failure only puts it off. With `settle` it raises, since an unconfined command may be next.
+    """
     try:
         return await workspace.call(operations.carry, settle)
     except ToolError as error:

@@ -69,7 +69,10 @@ class Copy:
         return await self.succeeds("merge-base", "--is-ancestor", ancestor, commit)
 
     async def prepare(self, object_format: str) -> None:
-        """Makes it if it is missing, and takes away the locks that a kill has left. Hold `lock` for this."""
+        """Makes the copy if it is missing, and takes away the locks that a kill has left.
+
+        Hold `lock` for this.
+        """
         if await asyncio.to_thread(self._unlock):
             return
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -21,7 +21,7 @@ _KINDS = {"+": "add", "-": "cut"}
 
 
 def render_page(patch: str, title: str, note: str, language: str) -> bytes:
-    """The `note` follows the last file."""
+    """Renders a patch as one HTML page. The `note` follows the last file."""
     from pygments.formatters import HtmlFormatter
 
     coloured = len(patch) <= _MOST_COLOURED_CHARACTERS

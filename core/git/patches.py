@@ -15,7 +15,7 @@ class FilePatch:
 
 
 def split_patch(patch: str) -> list[FilePatch]:
-    """The patch has no renames, so each heading names the same file twice."""
+    """Splits a patch by file. It has no renames, so each heading names the same file twice."""
     shown = _INVISIBLE.sub(
         lambda odd: f"<U+{ord(odd[0]):04X}>", patch.replace("\r\n", "\n").removesuffix("\r")
     )

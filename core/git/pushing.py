@@ -39,7 +39,10 @@ async def push_branch(
     is_workflow: Callable[[str], bool],
     remember: Callable[[Pushes], Awaitable[None]],
 ) -> None:
-    """Replaces only commits that Sidegate pushed itself, which `remember` stores first."""
+    """Pushes a task's branch.
+
+    It replaces only commits that Sidegate pushed itself, which `remember` stores first.
+    """
     found, copy = await remote.fetch([base, branch]), remote.copy
     if branch in (base, found.default):
         raise GitError(f"{branch} changes only by a merge.")
@@ -88,7 +91,10 @@ def _may_be_workflow(path: str) -> bool:
 async def _check(
     copy: Copy, commit: str, base: str, tip: str, is_workflow: Callable[[str], bool], allowed: str
 ) -> None:
-    """A workflow file passes if the base or the remote's branch has that version of it."""
+    """Raises if a commit brings large files, or workflow changes that nobody has allowed.
+
+    A workflow file passes if the base or the remote's branch has that version of it.
+    """
     try:
         fork = await copy("merge-base", base, commit)
     except GitError:

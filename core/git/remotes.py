@@ -92,7 +92,10 @@ class Remote:
         return commit
 
     async def push(self, branch: str, commit: str, expected: str) -> None:
-        """Fails unless the branch is still at `expected`, or, with none, is still missing."""
+        """Pushes a commit to a branch.
+
+        This fails unless the branch is still at `expected`, or, with none, is still missing.
+        """
         ref = BRANCHES + branch
         await self.copy("push", "--quiet", f"--force-with-lease={ref}:{expected}", REMOTE, f"{commit}:{ref}")
         async with self.copy.lock:
@@ -130,7 +133,10 @@ class Remotes:
         return self.workspaces.open_with(WorkspaceId(path), ())
 
     async def of(self, path: Path, name: str = "") -> Remote | None:
-        """With no name it is `origin`, or else the only one. This asks nothing of the remote."""
+        """Returns a repository's remote, if it has one that may be used.
+
+        With no name it is `origin`, or else the only one. This asks nothing of the remote.
+        """
         repository = self.repository(path)
         if not (self.is_named(path) and (address := await repository.call(exchange.address, name))):
             return None

@@ -35,7 +35,7 @@ async def run(
     stdin: str | IO[bytes] = "",
     stdout: IO[bytes] | None = None,
 ) -> str:
-    """Returns the output, unless that goes to a file. Cancelling this ends git."""
+    """Runs git and returns the output, unless that goes to a file. Cancelling this ends git."""
     with TemporaryFile() as given, TemporaryFile() as output:
         if isinstance(stdin, str):
             os.pwrite(given.fileno(), os.fsencode(stdin), 0)

@@ -20,7 +20,7 @@ class SnapshotStore:
     """Only one `take` or `keep_only` may run at a time. Each method raises `ToolError`."""
 
     def __init__(self, workspaces: Workspaces, source: str, workspace: WorkspaceId) -> None:
-        """`source` names the store under the host's state folder."""
+        """Opens the store that `source` names under the host's state folder."""
         self.workspace = workspace
         self.grown = 0
         """About this many bytes have been added since the store was last packed."""

@@ -49,7 +49,10 @@ async def fetch_in_time(remotes: Remotes, clock: Clock, repository: Workspace, r
 
 
 async def choose(remotes: Remotes, clock: Clock, repository: Workspace, wanted: Wanted) -> Start:
-    """Raises `ToolError` if what was named is nowhere. No other commit stands in for it."""
+    """Chooses the commit at which a task starts.
+
+    Raises `ToolError` if what was named is nowhere. No other commit stands in for it.
+    """
     try:
         fetched = await fetch_in_time(remotes, clock, repository, wanted.ref)
     except ToolError as error:

@@ -17,7 +17,7 @@ _COMMIT = ("commit", "--quiet", "--allow-empty", "--message", "chore: save the w
 
 
 async def create(folder: Workspace, repository: Path, branch: str, start: str) -> None:
-    """A branch that is not there yet begins at the commit `start`."""
+    """Makes a task's worktree. A branch that is not there yet begins at the commit `start`."""
     await folder.call(tasks.create, repository, branch, start)
 
 
@@ -64,7 +64,7 @@ async def save(folder: Workspace, repository: Path, author: Author) -> None:
 
 
 async def keep_commits(folder: Workspace, repository: Path, branch: str) -> str:
-    """Returns the branch of the operator's repository that has the task's last commit."""
+    """Keeps a task's commits in the operator's repository, and returns the branch that has the last."""
     return await folder.call(tasks.keep_commits, repository, branch, not await folder.problem())
 
 

@@ -57,7 +57,7 @@ def is_fake(address: str) -> bool:
 
 
 def is_public_name(host: str) -> bool:
-    """This goes by the name alone, for when only a proxy or a tunnel can resolve it."""
+    """Whether a host's name alone looks public, for when only a proxy or a tunnel can resolve it."""
     first, _, top = host.rpartition(".")
     return bool(first) and top[:1].isalpha() and top not in _LOCAL_DOMAINS and ":" not in host
 
@@ -69,14 +69,20 @@ def is_loopback(host: str) -> bool:
 
 
 def looks_private(host: str) -> bool:
-    """This needs no look-up, and so can't tell where a public name leads."""
+    """Whether a host's name or address looks private.
+
+    This needs no look-up, and so can't tell where a public name leads.
+    """
     with suppress(ValueError):
         return not is_public(host)
     return not is_public_name(host)
 
 
 def may_look_up(network: Network, target: Endpoint) -> bool:
-    """A name that can't be allowed is not looked up, since the look-up itself could carry data out."""
+    """Whether the target's name may be resolved.
+
+    One that can't be allowed is not, since the look-up itself could carry data out.
+    """
     return network.public or _is_among((*network.hosts, *network.public_hosts), target)
 
 

@@ -43,7 +43,10 @@ class Belongings:
         self._homes: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
 
     def for_call(self, call: m.Call) -> m.Call:
-        """Only shelves that exist are mounted, so that conversations with no files share their runners."""
+        """Adds the mounts of a call's shelves.
+
+        Only shelves that exist are mounted, so that conversations with no files share their runners.
+        """
         policy = self._traced(call.policy)
         found = [each for each in policy.shelves if under(self._state, each).is_dir()]
         mounts = [Mount(each, Path(f"{UPLOADS}-{number}"), True) for number, each in enumerate(found)]
@@ -52,7 +55,10 @@ class Belongings:
 
     @contextmanager
     def for_start(self, start: m.Start) -> Iterator[m.Start]:
-        """The command must end within, if it is an outside agent."""
+        """Yields the request with its uploads, masks and lent files in place.
+
+        The command must end within, if it is an outside agent.
+        """
         with ExitStack() as held:
             shelf = Shelf(self._state, start.policy.workspace)
             if start.command.where == "sandbox":
@@ -79,7 +85,10 @@ class Belongings:
             yield replace(start, policy=policy)
 
     def _with_uploads(self, policy: Policy, start: m.Start) -> Policy:
-        """`uploads/` is covered only while there is something to show, and nothing to hide."""
+        """Gives a command its conversation's uploads.
+
+        `uploads/` is covered only while there is something to show, and nothing to hide.
+        """
         filled = [each for each in policy.shelves if _holds_files(under(self._state, each))]
         # Files may come while an outside agent runs.
         if not (shelf := next(iter(policy.shelves if start.command.program else filled), "")):

@@ -39,7 +39,10 @@ def pack(value: object) -> bytes:
 
 
 def unpack(data: bytes, most_json: int | None = None) -> Any:
-    """Returns plain values, for `checked`. JSON has a limit of its own, since it is slow to parse."""
+    """Parses a message into plain values, for `checked`.
+
+    JSON has a limit of its own, since it is slow to parse.
+    """
     stream = io.BytesIO(data)
     length = int.from_bytes(stream.read(_LENGTH_BYTES))
     if most_json is not None and length > most_json:

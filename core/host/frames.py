@@ -43,7 +43,7 @@ class Link:
         self._sending = threading.Lock()
 
     def send(self, message: bytes) -> None:
-        """A failure is not raised, since `receive` reports the end of the other side."""
+        """Sends a message. A failure is not raised, since `receive` reports the end of the other side."""
         with self._sending, suppress(OSError):
             for frame in frames_of(0, message):
                 self.socket.sendall(frame)

@@ -33,7 +33,7 @@ def real_path(path: Path) -> Path:
 
 
 def read_small(path: Path) -> bytes | None:
-    """Return None unless this is a regular file of a size that configuration has."""
+    """Reads a regular file of a size that configuration has, and returns None for anything else."""
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             return None
@@ -82,7 +82,10 @@ def acknowledged_checkout(tree: Path) -> GitCheckout | None:
 
 @lru_cache(maxsize=256)
 def parse_config(content: bytes) -> tuple[ConfigEntry, ...] | None:
-    """Git itself parses the text, so that no trick of syntax reads differently here. None means it can't."""
+    """Parses a configuration with git itself, so that no trick of syntax reads differently.
+
+    None means it can't.
+    """
     if not content:
         return ()
     if not (git := shutil.which("git")):
@@ -107,7 +110,10 @@ def operator_config_files() -> list[Path]:
 
 
 def with_includes(files: list[Path]) -> list[Path]:
-    """Conditions are ignored, because a command can make one true by changing the branch."""
+    """Returns the files and all that they include.
+
+    Conditions are ignored, because a command can make one true by changing the branch.
+    """
     found = list(files)
     for file in found:
         for key, value in config_entries(file):
@@ -146,7 +152,7 @@ def git_controls(checkout: GitCheckout) -> GitControls:
 
 
 def control_paths(checkout: GitCheckout) -> list[Path]:
-    """Return them all, resolved, with each folder before what it holds."""
+    """Returns the resolved paths that control what git runs, with each folder before what it holds."""
     return sorted({real_path(path) for paths in git_controls(checkout) for path in paths} - {checkout.tree})
 
 

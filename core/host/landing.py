@@ -43,7 +43,7 @@ def current_branch(here: Here) -> str:
 
 @operation(outside=True, seconds=120)
 def measure(here: Here, branch: str, base: str, remote: str) -> Measure:
-    """Compares with the remote's branch as last fetched, or else with the operator's own."""
+    """Compares a branch with its base: the remote's as last fetched, or else the operator's own."""
     git = git_at(here.root)
     if not (remote and _commit(git, ref := f"refs/remotes/{remote}/{base}")):
         ref = BRANCHES + base
@@ -65,7 +65,7 @@ def patch(here: Here, branch: str, base: str) -> Patch:
 
 @operation(outside=True)
 def messages(here: Here, head: str, base: str) -> list[str]:
-    """Returns those of the task's own commits, oldest first."""
+    """Returns the messages of the task's own commits, oldest first."""
     listing = ("--no-merges", "--reverse", f"--max-count={_MOST_MESSAGES}", "--no-commit-header")
     found = git_at(here.root)("rev-list", *listing, "--format=%B%x00", head, f"^{base}").split("\0")
     return [os.fsencode(each.strip()[:4000]).decode(errors="replace") for each in found if each.strip()]
@@ -73,7 +73,7 @@ def messages(here: Here, head: str, base: str) -> list[str]:
 
 @operation(outside=True, seconds=600)
 def merge(here: Here, commit: str, base: str, message: str, author: Author) -> None:
-    """Moves the operator's branch forward. Git refuses to touch a file that they have changed."""
+    """Merges a commit into the operator's branch. Git refuses to touch a file that they have changed."""
     git, ref = git_at(here.root), BRANCHES + base
     if git.succeeds("merge-base", "--is-ancestor", commit, old := git("rev-parse", "--verify", ref)):
         return
@@ -100,7 +100,7 @@ def merge(here: Here, commit: str, base: str, message: str, author: Author) -> N
 
 @operation(outside=True)
 def delete_branch(here: Here, branch: str, commit: str) -> bool:
-    """Deletes it only if it is still at that commit. Returns whether it is gone."""
+    """Deletes a branch only if it is still at that commit. Returns whether it is gone."""
     git, ref = git_at(here.root), BRANCHES + branch
     if not _is_in_use(here, ref):
         git("update-ref", "-d", ref, commit, check=False)
@@ -117,7 +117,7 @@ def _is_in_use(here: Here, ref: str) -> bool:
 
 
 def _no_drivers(git: Git) -> dict[str, str]:
-    """A merge driver's program may lie among the files that commands can change."""
+    """Returns settings that disable merge drivers, since commands may have changed their programs."""
     return {
         key: "false" for _, key, _ in git.config() if key.startswith("merge.") and key.endswith(".driver")
     }
@@ -128,7 +128,7 @@ def _commit(git: Git, ref: str) -> str:
 
 
 def _fork(git: Git, base: str, head: str) -> str:
-    """With no history in common, everything is new."""
+    """Returns the merge base, or the empty tree if there is no history in common."""
     return git("merge-base", base, head, check=False) or git("hash-object", "-t", "tree", os.devnull)
 
 

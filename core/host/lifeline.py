@@ -13,7 +13,10 @@ _NICENESS = 5
 
 
 def end_with(lifeline: int) -> None:
-    """The kernel sends SIGIO to this process group when the pipe closes, however its holder ended."""
+    """Has this process group end when the pipe closes, however its holder ended.
+
+    The kernel sends it SIGIO.
+    """
     # Linux ends a process on SIGIO, even in the middle of native code. Other systems ignore it.
     ending = signal.SIG_DFL if sys.platform == "linux" else lambda *_: os.killpg(0, signal.SIGKILL)
     signal.signal(signal.SIGIO, ending)

@@ -76,7 +76,10 @@ def _say(facts: dict[str, Any]) -> None:
 
 
 def _identity(file: Path) -> str:
-    """A state folder has one for life, by which the gateway tells it from an empty one in its place."""
+    """Returns the state folder's identity, which is made at first use.
+
+    It lasts for life, so the gateway can tell the folder from an empty one in its place.
+    """
     if not file.exists():
         with open(draft := file.with_suffix(".new"), "w") as opened:
             print(os.urandom(16).hex(), file=opened, flush=True)

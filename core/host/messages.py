@@ -32,7 +32,10 @@ class Message:
 
 
 def decode(data: bytes, most_json: int | None = None) -> Message:
-    """Raises `Malformed`. A kind that only a later version knows is a bare `Message`."""
+    """Decodes a message, or raises `Malformed`.
+
+    A kind that only a later version knows is a bare `Message`.
+    """
     name, fields = checked(tuple[str, Any], unpack(data, most_json))
     message: Message = checked(_KINDS[name], fields) if name in _KINDS else Message()
     return message

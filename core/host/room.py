@@ -39,7 +39,10 @@ class Survey:
 
 @operation(outside=True, seconds=2 * _SECONDS)
 def survey(here: Here, roots: Sequence[Path], homes: str) -> Survey:
-    """A root that is relative lies under the state folder, and stands for each folder in it."""
+    """Finds what takes the most room on the disk.
+
+    A root that is relative lies under the state folder, and stands for each folder in it.
+    """
     assert here.state
     end = time.monotonic() + _SECONDS
     totals: dict[tuple[Path, Path], int] = {}

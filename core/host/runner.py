@@ -22,7 +22,10 @@ def serve(channel: int, held: int) -> None:
 
 
 def serve_forked(descriptors: Sequence[int]) -> None:
-    """A runner with no sandbox is a fork. It says its process id, and is then sent its variables."""
+    """Serves as a runner with no sandbox, which is a fork.
+
+    It says its process id, and is then sent its variables.
+    """
     channel, held, errors = descriptors
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)

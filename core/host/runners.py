@@ -99,7 +99,7 @@ class _Confined:
 
 class _Runner:
     def __init__(self, start: Callable[[int, int], _Fork | _Confined]) -> None:
-        """`start` is given the runner's ends of its channel and its lifeline."""
+        """Starts a runner. `start` is given the runner's ends of its channel and its lifeline."""
         self.idle_since = 0.0
         ours, theirs = socket.socketpair()
         watched, held = os.pipe()
@@ -116,7 +116,10 @@ class _Runner:
 
     @property
     def alive(self) -> bool:
-        """An idle runner says nothing, so there is something to read only once it has gone."""
+        """Whether the runner still runs.
+
+        An idle one says nothing, so there is something to read only once it has gone.
+        """
         return not (self._lifeline.closed or _is_readable(self.link.socket.fileno(), 0))
 
     def interrupt(self) -> None:
@@ -124,7 +127,10 @@ class _Runner:
         self.link.hang_up()
 
     def close(self) -> str:
-        """Returns its last words. Only a change to a file that is under way gets time to finish."""
+        """Ends the runner, and returns its last words.
+
+        Only a change to a file that is under way gets time to finish.
+        """
         self.interrupt()
         self.link.close()
         return self._process.end().decode(errors="replace").strip()
@@ -145,7 +151,10 @@ class Runners:
     def call(
         self, call: Call, on_cancel: Callable[[Callable[[], None] | None], None], tries: int = 3
     ) -> bytes:
-        """Returns the reply, unread. `on_cancel` is given what ends the operation, and None after it."""
+        """Runs an operation in a runner, and returns the reply unread.
+
+        `on_cancel` is given what ends the operation, and None after it.
+        """
         operation, policy = operations.find(call.operation), call.policy
         self._planner.prepare(policy)
         here = Here(

@@ -19,7 +19,7 @@ class Transcript:
         self.length += len(text)
 
     def read(self, position: int = 0) -> tuple[str, int]:
-        """The text since `position`, and the position to ask for next."""
+        """Returns the text since `position`, and the position to ask for next."""
         tail_start = self.length - len(self._tail)
         dropped = tail_start - max(position, len(self._head))
         gap = f"\n[… {dropped:,} characters dropped …]\n" if dropped > 0 else ""

@@ -93,7 +93,10 @@ def _look_up(
 
 
 def _score(key: int, piece: Piece, terms: Sequence[_Term]) -> float:
-    """A longer piece is likelier to say something than a short reply beside it."""
+    """Scores a piece by the terms in and near it.
+
+    A longer piece is likelier to say something than a short reply beside it.
+    """
     near = topic = 0.0
     conversation = conversation_of(key)
     for term in terms:

@@ -40,7 +40,10 @@ class Scope:
         return note.audience in self.reads and not too_wide and self.admits(note.workspaces)
 
     def changeable(self, tx: Tx, actor: Actor) -> list[Note]:
-        """A note about a workspace is for an owner to change, and for whoever saved it."""
+        """Returns the notes that this person may change.
+
+        A note about a workspace is for an owner to change, and for whoever saved it.
+        """
 
         def may_change(note: Note) -> bool:
             if not note.workspace:
@@ -68,7 +71,10 @@ def of_place(tx: Tx, key: str, account: str) -> Scope:
 
 
 def of_conversation(tx: Tx, lineage: Sequence[Conversation], account: str) -> Scope:
-    """A side chat or subagent only reads, and only what its own place and its ancestors' all may."""
+    """Returns the notes that a conversation may be told and change.
+
+    A side chat or subagent only reads, and only what its own place and its ancestors' all may.
+    """
     if any(each.kind == "research" for each in lineage):
         return Scope()
     scopes = [of_place(tx, key, account) for key in {each.place for each in lineage}]

@@ -96,7 +96,7 @@ class HistorySearch:
                 await self._file.discard()
 
     async def find(self, query: str, audiences: Collection[str], in_view: InView | None = None) -> Found:
-        """Pass the result through `hits` before showing it."""
+        """Searches the index. Pass the result through `hits` before showing it."""
         view, terms = in_view or InView(), words.query_forms(query)
 
         def look(index: SearchIndex) -> tuple[IndexProgress, list[ranking.Passage]]:
@@ -114,7 +114,10 @@ class HistorySearch:
         return Found(passages, complete)
 
     async def _index_page(self) -> bool:
-        """Returns whether that was all. A page is stored with its progress, so a kill loses nothing."""
+        """Indexes the next page of the log, and returns whether that was all.
+
+        A page is stored with its progress, so a kill loses nothing.
+        """
         async with self._indexing:
             while True:
                 progress = await self._file.use(SearchIndex.progress)
@@ -125,7 +128,7 @@ class HistorySearch:
 
 
 def hits(tx: Tx, found: Found, audiences: Collection[str]) -> list[Recollection]:
-    """The database has the last word: this keeps what still stands there, and is for these audiences."""
+    """Keeps what still stands in the database and is for these audiences, since that has the last word."""
     kept = []
     for passage in found.passages:
         if not (conversation := tx.conversations.find(passage.conversation)):
@@ -143,7 +146,10 @@ def hits(tx: Tx, found: Found, audiences: Collection[str]) -> list[Recollection]
 
 
 def _next_page(done: IndexProgress, tx: Tx) -> _Page | None:
-    """Returns None if the index is ahead of the database, as after a backup has been restored."""
+    """Reads the next page to index.
+
+    Returns None if the index is ahead of the database, as after a backup has been restored.
+    """
     end, erasure = tx.log.last_position(), tx.log.last_erasure()
     if done.position > end or done.erasure > erasure:
         return None
@@ -156,7 +162,10 @@ def _next_page(done: IndexProgress, tx: Tx) -> _Page | None:
 
 
 def _store_page(before: IndexProgress, page: _Page, index: SearchIndex) -> bool:
-    """Returns False if the page doesn't follow on what the index holds, since that was made afresh."""
+    """Adds a page to the index.
+
+    Returns False if it doesn't follow on what the index holds, since that was made afresh.
+    """
     if index.progress() != before:
         return False
     if size := sum(len(spoken.body.encode()) for spoken, _ in page.spoken):

@@ -24,7 +24,7 @@ _SHORTEST = 3
 
 
 def of(word: str) -> set[str]:
-    """The word is in lower case, and still has its accents."""
+    """Returns the stems of a word that is in lower case, and still has its accents."""
     script = unicodedata.name(word[0], "").partition(" ")[0]
     if script not in _LANGUAGES or any(each in "0123456789+#" for each in word):
         return set()
@@ -33,7 +33,7 @@ def of(word: str) -> set[str]:
 
 @cache
 def _stemmers(script: str) -> list[Callable[[str], str]]:
-    """They keep no cache, so threads can share them."""
+    """Returns the stemmers for a script's languages. They keep no cache, so threads can share them."""
     from Stemmer import Stemmer
 
     return [Stemmer(language, 0).stemWord for language in _LANGUAGES[script]]

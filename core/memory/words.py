@@ -31,7 +31,10 @@ _STEM_MARK = "##"
 
 
 def terms(text: str) -> list[str]:
-    """Unspaced text gives each character and each pair, so that a word is found inside a sentence."""
+    """Splits a text into terms.
+
+    Unspaced text gives each character and each pair, so that a word is found inside a sentence.
+    """
     found = []
     for run, word in _TERM.findall(_unaccented(text).casefold()):
         if word:
@@ -56,7 +59,10 @@ def query_forms(query: str) -> list[tuple[str, ...]]:
 
 
 def query_terms(query: str) -> list[str]:
-    """Common words count only when there are no others. Of too many terms, the longest are kept."""
+    """Picks a query's terms.
+
+    Common words count only when there are no others. Of too many terms, the longest are kept.
+    """
     every = terms(query[:_QUERY_CHARACTERS])
     telling = [each for each in every if each not in _COMMON] or every
     return sorted(telling, key=len, reverse=True)[:_QUERY_TERMS]
@@ -68,7 +74,7 @@ def pieces(text: str) -> list[str]:
 
 
 def _words(text: str) -> Iterator[str]:
-    """These keep their accents, which stemmers go by."""
+    """Yields a text's words with their accents, which stemmers go by."""
     found = _TERM.findall(unicodedata.normalize("NFKC", text).replace("İ", "i").lower())
     return (word for _, word in found if 0 < len(word) <= _TERM_CHARACTERS)
 

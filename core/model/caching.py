@@ -8,10 +8,10 @@ _IN_HISTORY = 3
 
 
 def marked(request: Request) -> list[int]:
-    """The messages at which this request and the two before it end.
+    """Returns the messages to mark for the cache: those at which this request and the two before it end.
 
-    The server looks back only 20 blocks from a marker, and one step can add more. The oldest marker serves
-    a fork whose parent's latest request is still being read.
+    The server looks back only 20 blocks from a marker, and one step can add more. The oldest marker serves a
+    fork whose parent's latest request is still being read.
     """
     messages = request.messages
     if len(messages) == 1 and not request.tools:

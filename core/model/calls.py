@@ -35,7 +35,7 @@ class _Partial:
 
 
 def storable(value: Any) -> Any:
-    """A provider's own field, with any broken Unicode mended."""
+    """Returns a provider's own field, with any broken Unicode mended."""
     return json.loads(valid(json.dumps(value, ensure_ascii=False)))
 
 
@@ -46,7 +46,7 @@ class Calls:
         self._at: dict[int | None, _Partial] = {}
 
     def add(self, fragment: dict[str, Any]) -> int:
-        """Returns how many characters the fragment brought."""
+        """Adds a streamed fragment to its call, and returns how many characters it brought."""
         function = fragment.get("function") or {}
         id_, name = str(fragment.get("id") or ""), str(function.get("name") or "")
         piece = function.get("arguments") or ""

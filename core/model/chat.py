@@ -84,13 +84,19 @@ def _call(call: Call) -> dict[str, Any]:
 
 
 def _pictures(results: list[Message]) -> bytes:
-    """Only user messages may hold images, and nothing may come between one step's results."""
+    """Encodes the images of a step's results as one user message.
+
+    Only user messages may hold images, and nothing may come between one step's results.
+    """
     parts = [part for each in results for part in _parts(f"From tool call {each.call_id}:", each.images)]
     return to_json({"role": "user", "content": parts})
 
 
 def _content(text: str, images: Sequence[Image], quirks: Quirks) -> str | list[dict[str, Any]]:
-    """Only a part can carry a marker, and a message must keep its shape when the marker moves on."""
+    """Returns a message's content, as text or as parts.
+
+    Only a part can carry a marker, and a message must keep its shape when the marker moves on.
+    """
     return _parts(text, images) if images or quirks.marks_cache else text
 
 
@@ -153,7 +159,10 @@ class ChatStream(Stream):
 
 
 def _merged(details: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """OpenRouter streams each block of reasoning in pieces, and checks its signature against the whole."""
+    """Joins the pieces of each block of reasoning.
+
+    OpenRouter streams each block of reasoning in pieces, and checks its signature against the whole.
+    """
     blocks: list[dict[str, Any]] = []
     pieces: list[list[str]] = []
     for detail in details:

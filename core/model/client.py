@@ -90,7 +90,10 @@ class ModelClient:
         return self._windows.advice(model)
 
     async def list_models(self, url: str, key: str, api: Api | None = None) -> list[str]:
-        """The ids that a server offers. Tries once, as someone is waiting to hear whether it works."""
+        """Returns the ids that a server offers.
+
+        It tries once, as someone is waiting to hear whether it works.
+        """
         model = Model(name=web.address(url), url=url, id="", key=key, api=api)
         api = servers.api_of(model)
         try:
@@ -245,6 +248,9 @@ def _error(failure: Failure, model: Model, tools: Sequence[ToolSpec] = ()) -> Mo
 
 
 def _called_before(request: Request) -> list[ToolSpec]:
-    """A model that has lost its tools may still write calls like those in its history, as plain JSON."""
+    """Returns bare specs of the tools that the history has called.
+
+    A model that has lost its tools may still write calls like those in its history, as plain JSON.
+    """
     names = {call.name for message in request.messages for call in message.calls}
     return [ToolSpec(name, "", {}) for name in names]

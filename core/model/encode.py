@@ -32,7 +32,7 @@ def to_json(value: object) -> bytes:
 
 
 def author(model: Model, api: Api) -> str:
-    """A reply's `provider`. Signed reasoning belongs to one model, in one protocol, on one server."""
+    """Returns a reply's `provider`. Signed reasoning belongs to one model, in one protocol, on one server."""
     return f"{api} {model.id} {web.address(model.url)}"
 
 
@@ -43,7 +43,7 @@ def head(
     translate: Callable[[ToolSpec], dict[str, Any]],
     flag: str = "",
 ) -> bytes:
-    """The start of a request's object, up to its history. The field `flag` is set on every tool."""
+    """Encodes the start of a request's object, up to its history. The field `flag` is set on every tool."""
     if not request.tools:  # Servers refuse these on their own.
         fields.pop("tool_choice", None)
         fields.pop("parallel_tool_calls", None)
@@ -79,7 +79,7 @@ def ownership(request: Request, quirks: Quirks) -> list[bool]:
 
 
 def encode_history(request: Request, quirks: Quirks, translate: Translate) -> Iterator[tuple[Message, bytes]]:
-    """Each message, with its JSON objects joined by commas. There may be none."""
+    """Yields each message with its JSON objects, joined by commas. There may be none."""
     model = request.model
     as_prose = not request.tools and (quirks.marks_cache or quirks.api == "messages")
     dialect = f"{quirks.api} {model.url} {quirks.reasoning} {quirks.marks_cache} {model.vision} {as_prose}"
@@ -104,7 +104,7 @@ def encode_history(request: Request, quirks: Quirks, translate: Translate) -> It
 
 
 def in_order(message: Message, own: bool) -> Iterator[str | Call | dict[str, Any]]:
-    """A reply's text and calls, with the provider's own blocks where the model wrote them."""
+    """Yields a reply's text and calls, with the provider's own blocks where the model wrote them."""
     end: dict[str, Any] = {"text": len(message.text), "calls": len(message.calls)}
     text = calls = 0
     for place in (*(message.opaque.get("blocks", ()) if own else ()), end):
@@ -148,15 +148,19 @@ def _acceptable(message: Message, model: Model) -> Message:
 
 
 def _well_formed(call: Call) -> Call:
-    """Servers that check past calls would refuse every later request for one that is broken."""
+    """Mends a past call's name and arguments.
+
+    Servers that check past calls would refuse every later request for one that is broken.
+    """
     name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64]
     return replace(call, name=name, arguments=call.arguments if is_object(call.arguments) else "{}")
 
 
 def _prose(message: Message, made: dict[str, Call]) -> Message:
-    """Claude's servers may refuse calls and results in a request that defines no tools.
+    """Retells a call or a result as plain text.
 
-    A call is told with its result, because a model would imitate it if it stood among its own words.
+    Claude's servers may refuse them in a request that defines no tools. A call is told with its result,
+    because a model would imitate it if it stood among its own words.
     """
     if message.role != "tool":
         return Message(role="assistant", text=message.text.strip())

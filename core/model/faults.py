@@ -75,7 +75,7 @@ def from_response(status: int, body: str, wait: float = 0) -> Failure:
 
 
 def from_event(error: Any) -> Failure:
-    """An error that came inside a 200. Unless it says otherwise, it is the server's."""
+    """Classifies an error that came inside a 200. Unless it says otherwise, it is the server's."""
     code = str(error.get("code")) if isinstance(error, dict) else ""
     said = str(error)
     if re.fullmatch("[45][0-9][0-9]", code):
@@ -94,13 +94,16 @@ def _failure(status: int, body: str, detail: str, wait: float = 0) -> Failure:
 
 
 def _named_wait(body: str) -> float:
-    """OpenAI writes "try again in 1m3.5s" in its message, and Gemini has a field `retryDelay`."""
+    """Returns the seconds that an error asks to wait.
+
+    OpenAI writes "try again in 1m3.5s" in its message, and Gemini has a field `retryDelay`.
+    """
     spans = (re.findall(r"([\d.]+) ?(ms|[hms])", each.lower()) for each in _WAIT.findall(body[:8000]))
     return max((sum(float(number) * _SECONDS[unit] for number, unit in span) for span in spans), default=0)
 
 
 def rejected_tool(failure: Failure, tools: Sequence[ToolSpec]) -> str | None:
-    """The tool whose definition a complaint is about, by its name or by its place in the request."""
+    """Names the tool whose definition a complaint is about, by its name or by its place in the request."""
     if failure.status not in (400, 422, 500) or not tools or EAGER in failure.detail:
         return None
     complaint = failure.detail[:4000]
@@ -134,7 +137,10 @@ def _classify(status: int, body: str) -> Fault:
 
 
 def _words(error: Any) -> str:
-    """The message inside any of the usual wrappings. A relay may hold its upstream's whole answer as text."""
+    """Returns the message inside any of the usual wrappings.
+
+    A relay may hold its upstream's whole answer as text.
+    """
     for _ in range(_WRAPPINGS):
         match error:
             case {"error": dict() as inner} | [dict() as inner]:

@@ -42,7 +42,10 @@ class _Unfit(Exception):
 
 
 def fit_tools(model: Model, specs: Sequence[ToolSpec]) -> FittedTools:
-    """Earlier tools are kept before later ones. Each tool is examined once, so every step may call this."""
+    """Mends or leaves out tools, so that they fit the provider and the window.
+
+    Earlier tools are kept before later ones. Each tool is examined once, so every step may call this.
+    """
     family = _family(model)
     capped = family == "openai" or servers.vendor(model.url) in ("deepseek", "groq")
     cap = 128 if capped else 512 if family == "gemini" else None
@@ -75,7 +78,7 @@ def _family(model: Model) -> Family:
 
 
 def _fit(spec: ToolSpec, family: Family) -> tuple[ToolSpec | None, ToolChange | None, int]:
-    """The mended tool, if it needed and allowed mending, what there is to say about it, and its size."""
+    """Returns the mended tool if it needed and allowed that, what to say about it, and its size."""
     mender = _Mender(spec.parameters, family)
     try:
         if not _NAME.fullmatch(spec.name):
@@ -121,7 +124,7 @@ class _Mender:
         return dict(self._node(schema, 0))
 
     def _arguments(self, schema: Mapping[str, Any], depth: int) -> tuple[dict[str, Any], list[str]]:
-        """Every argument that some branch takes, and those that all branches need."""
+        """Returns every argument that some branch takes, and those that all branches need."""
         self._visits += 1
         if depth > _MAX_DEPTH or self._visits > 1000:
             raise _Unfit("its schema is nested too deeply")

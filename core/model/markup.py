@@ -58,7 +58,10 @@ class Reading:
 
 
 def read(content: str, tools: Sequence[ToolSpec]) -> Reading:
-    """Markup in code, in a quotation or named in a sentence stays text."""
+    """Takes the thoughts and calls out of a reply's text.
+
+    Markup in code, in a quotation or named in a sentence stays text.
+    """
     return _Reader(content, tools).read()
 
 
@@ -146,7 +149,7 @@ class _Reader:
         return end
 
     def _take_channel(self, header: re.Match[str]) -> int:
-        """OpenAI's open models write thoughts, calls and answers as messages on named channels."""
+        """Takes in a message on a named channel, which is how OpenAI's open models write."""
         closer = _HARMONY_END.search(self._content, header.end())
         end = closer.start() if closer else len(self._content)
         body = self._content[header.end() : end]

@@ -20,7 +20,7 @@ _LONGEST_LITERAL = 20_000
 
 
 def respelt(word: str, known: Iterable[str]) -> str:
-    """The one known word that differs only in case and separators, or else `word` itself."""
+    """Returns the one known word that differs only in case and separators, or else `word` itself."""
     wanted = _folded(word)
     alike = [each for each in known if _folded(each) == wanted]
     return alike[0] if len(alike) == 1 else word
@@ -34,7 +34,10 @@ def tool_name(name: str, known: list[str]) -> str:
 
 
 def strict_json(arguments: str) -> str:
-    """The arguments as a JSON object, or unchanged. Nothing is ever closed, so a cut call stays broken."""
+    """Returns the arguments as a JSON object, or unchanged.
+
+    Nothing is ever closed, so a cut call stays broken.
+    """
     if is_object(arguments):
         return arguments
     with suppress(ValueError):

@@ -76,7 +76,10 @@ def _fields(request: Request, quirks: Quirks) -> dict[str, Any]:
 
 
 def _may_think(request: Request, quirks: Quirks) -> bool:
-    """A run of tool calls that began without this model's signed thinking has to end without it."""
+    """Whether the request may turn thinking on.
+
+    A run of tool calls that began without this model's signed thinking has to end without it.
+    """
     opened_with_thinking = True
     for message, own in zip(reversed(request.messages), reversed(ownership(request, quirks)), strict=True):
         if message.role == "assistant":
@@ -89,7 +92,7 @@ def _may_think(request: Request, quirks: Quirks) -> bool:
 
 
 def _options(model: Model) -> dict[str, Any]:
-    """The options under this protocol's names, since people write them for Chat Completions."""
+    """Returns the options under this protocol's names, since people write them for Chat Completions."""
     fields: dict[str, Any] = {}
     nested: dict[str, dict[str, Any]] = {"output_config": {}, "tool_choice": {}}
     for key, value in model.options.items():
@@ -210,7 +213,10 @@ class MessagesStream(Stream):
                 self.size += len(signature)
 
     def _take_usage(self, holder: dict[str, Any]) -> None:
-        """Counts come at the start and again at the end, and `input_tokens` leaves out the cache's share."""
+        """Takes in token counts.
+
+        They come at the start and again at the end, and `input_tokens` leaves out the cache's share.
+        """
         self._counts |= {key: count(n) for key, n in (holder.get("usage") or {}).items() if n is not None}
         cached = self._counts.get("cache_read_input_tokens", 0)
         written = self._counts.get("cache_creation_input_tokens", 0)

@@ -48,7 +48,7 @@ class Notations:
         self._schemas = {tool.name: tool.parameters for tool in tools}
 
     def at(self, text: str, opener: re.Match[str]) -> tuple[list[tuple[str, str]], int]:
-        """The names and arguments of the calls that `opener` begins, if any, and where they end."""
+        """Returns the names and arguments of the calls that `opener` begins, if any, and where they end."""
         is_part_of_call = opener[0].endswith(("=", '"')) or "invoke" in opener[0]
         start = opener.start() if is_part_of_call else opener.end()
         for notation in (self._tagged, self._glm, _named_json, _json, _gemma, _python):
@@ -58,9 +58,10 @@ class Notations:
         return [], start
 
     def bare(self, text: str) -> list[tuple[str, str]] | None:
-        """Llama's calls have no opener. They count only if they are the whole reply, and name real tools.
+        """Reads calls that have no opener, as Llama writes them.
 
-        None means that the reply is such a call, but a broken one.
+        They count only if they are the whole reply, and name real tools. None means that the reply is such a
+        call, but a broken one.
         """
         if (start := _BARE_START.match(text)) and start["name"] in self._schemas:
             try:
@@ -76,7 +77,7 @@ class Notations:
         return []
 
     def _tagged(self, text: str, at: int) -> _Found:
-        """Qwen Coder, MiniMax and DeepSeek write a tag for the function and one for each argument."""
+        """Reads a call in tags, as Qwen Coder, MiniMax and DeepSeek write it."""
         return self._with_parameters(text, _expect(_FUNCTION, text, at), _PARAMETER, _FUNCTION_END)
 
     def _glm(self, text: str, at: int) -> _Found:
@@ -96,7 +97,10 @@ class Notations:
         return [(name, arguments)], _expect(closer, text, at).end()
 
     def _takes_text(self, tool: str, argument: str) -> bool:
-        """These notations don't quote text, so only the schema tells the file name 12 from the number."""
+        """Whether a tool's argument is text.
+
+        These notations don't quote text, so only the schema tells the file name 12 from the number.
+        """
         shape = (self._schemas.get(tool, {}).get("properties") or {}).get(argument) or {"type": "string"}
         return any("string" in each.get("type", ()) for each in (shape, *shape.get("anyOf", ())))
 
@@ -114,7 +118,7 @@ def _named_json(text: str, at: int) -> _Found:
 
 
 def _json(text: str, at: int) -> _Found:
-    """Hermes, Qwen and many others write objects that hold a name and arguments, alone or in a list."""
+    """Reads JSON objects with a name and arguments, alone or in a list, as Hermes, Qwen and others write."""
     calls: list[_Call] = []
     gap: re.Match[str] | None = _expect(_BEFORE_JSON, text, at)
     while gap:
@@ -131,7 +135,7 @@ def _json(text: str, at: int) -> _Found:
 
 
 def _gemma(text: str, at: int) -> _Found:
-    """Gemma writes JSON with bare keys, and a token in place of each quotation mark."""
+    """Reads Gemma's call, which is JSON with bare keys and a token in place of each quotation mark."""
     call = _expect(_GEMMA, text, at)
     pieces = call["arguments"].split('<|"|>')
     pieces[::2] = [re.sub(r"(?<=[{,])\s*+([\w-]+):", r'"\1":', piece) for piece in pieces[::2]]
@@ -140,7 +144,7 @@ def _gemma(text: str, at: int) -> _Found:
 
 
 def _python(text: str, at: int) -> _Found:
-    """Llama and LFM write calls as Python does. They are parsed, and never evaluated."""
+    """Reads calls in Python's form, as Llama and LFM write them. They are parsed, and never evaluated."""
     source = _expect(_PYTHON, text, at)
     tree = ast.parse(source[1], mode="eval").body
     calls: list[_Call] = []

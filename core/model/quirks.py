@@ -58,7 +58,7 @@ class Quirks:
         )
 
     def corrected(self, failure: Failure, model: Model) -> Self:
-        """Unchanged, unless the complaint is about something that can be sent another way."""
+        """Returns quirks that avoid a server's complaint, or the same ones if no other way helps."""
         complaint = failure.detail[:4000]
         if _BAD_SIGNATURE.search(complaint):
             return replace(self, drops_signed=True)
@@ -88,7 +88,10 @@ class Quirks:
         return self
 
     def _for_messages(self, complaint: str) -> Self:
-        """Anthropic's OpenAI-compatible route ignores the options that this protocol refuses."""
+        """Corrects the quirks for a complaint in Anthropic's Messages protocol.
+
+        Its OpenAI-compatible route ignores the options that this protocol refuses.
+        """
         if most := re.search(r"max_tokens: \d+ > (\d{1,9})", complaint):
             return replace(self, longest=int(most[1]))
         if EAGER in complaint:

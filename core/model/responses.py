@@ -26,7 +26,7 @@ def encode(request: Request, quirks: Quirks) -> bytes:
 
 
 def _options(model: Model) -> dict[str, Any]:
-    """The options under this protocol's names, since people write them for Chat Completions."""
+    """Returns the options under this protocol's names, since people write them for Chat Completions."""
     fields: dict[str, Any] = {}
     nested: dict[str, dict[str, Any]] = {"reasoning": {}, "text": {}}
     for key, value in model.options.items():

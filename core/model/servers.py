@@ -46,7 +46,7 @@ _ROUTE = re.compile(f"(?:{'|'.join(_ROUTES.values())})$")
 
 
 def api_of(model: Model) -> Api:
-    """The protocol that the operator chose, or else the one that the address calls for."""
+    """Returns the protocol that the operator chose, or else the one that the address calls for."""
     if model.api:
         return model.api
     owner, path = vendor(model.url), _split(model.url)[1]
@@ -78,9 +78,10 @@ def is_claude(model: Model) -> bool:
 
 
 def default_timeout(model: Model, api: Api) -> float:
-    """A local server says nothing while it loads a model, reads a long prompt or writes a tool call.
+    """Returns the seconds for which a server may be silent.
 
-    Some hosted models say nothing while they think. Claude pings meanwhile, but only in its own protocol.
+    A local server says nothing while it loads a model, reads a long prompt or writes a tool call. Some hosted
+    models say nothing while they think. Claude pings meanwhile, but only in its own protocol.
     """
     thinks_silently = (
         api == "responses"
@@ -93,7 +94,7 @@ def default_timeout(model: Model, api: Api) -> float:
 
 
 def deployment(url: str) -> str | None:
-    """The deployment that an Azure address names. Azure's Responses route takes it as the model."""
+    """Returns the deployment that an Azure address names. Azure's Responses route takes it as the model."""
     found = re.match("/openai/deployments/([^/]+)", _split(url)[1])
     return found[1] if found and vendor(url) == "azure" else None
 
@@ -135,7 +136,7 @@ def _under(base: str, api: Api, route: str) -> httpx.URL:
 
 
 def _split(url: str) -> tuple[str, str]:
-    """The host and the path. A bad address has neither, and is reported when it is used."""
+    """Returns the host and the path. A bad address has neither, and is reported when it is used."""
     try:
         parts = urlsplit(url.strip())
     except ValueError:

@@ -22,7 +22,7 @@ class SpeechError(Exception):
 
 class Hears(Protocol):
     async def transcribe(self, path: Path) -> str:
-        """Raises `SpeechError`."""
+        """Returns the words of a recording, or raises `SpeechError`."""
 
 
 def load_recording(path: Path, limit: int) -> bytes:
@@ -40,7 +40,10 @@ def load_recording(path: Path, limit: int) -> bytes:
 
 class Transcriber:
     def __init__(self, http: httpx.AsyncClient, url: str, model: str, key: str) -> None:
-        """`url` is the base that `/audio/transcriptions` follows, or DeepSeek's, which takes no model."""
+        """Chooses the route for transcriptions.
+
+        `url` is the base that `/audio/transcriptions` follows, or DeepSeek's, which takes no model.
+        """
         self._http = http
         self._key = key
         base = url.rstrip("/").removesuffix("/audio/transcriptions")

@@ -62,7 +62,10 @@ class Stream(ABC):
             raise Failure("garbled", f"an event of more than {MAX_EVENT:,} bytes")
 
     def reply(self, provider: str, request_size: int, model: str = "") -> Reply:
-        """Call once, when no more bytes will come."""
+        """Returns the whole reply, or raises if it is broken or empty.
+
+        Call once, when no more bytes will come.
+        """
         self._flush()
         cut = _CUTS.get(self.finish)
         if not self.finish and (self._calls.broken_off or not self.done):
@@ -169,7 +172,7 @@ def _json(data: bytes | bytearray) -> dict[str, Any] | None:
 
 
 def count(value: object) -> int:
-    """A number of tokens as a server gave it, or 0 if it is none."""
+    """Returns a number of tokens as a server gave it, or 0 if it is none."""
     return int(value) if isinstance(value, int | float) and 0 < value < 1e9 else 0
 
 

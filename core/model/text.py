@@ -8,7 +8,7 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def valid(text: str) -> str:
-    """Text that any database and platform will take: no NUL, and no half of a surrogate pair."""
+    """Returns text that any database and platform will take: no NUL, and no half of a surrogate pair."""
     if not _UNSTORABLE.search(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "")

@@ -164,10 +164,10 @@ OnText = Callable[[str | None], None]
 
 class Completer(Protocol):
     async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
-        """A whole reply, with text or calls unless it was cut; or a `ModelError`."""
+        """Returns a whole reply, with text or calls unless it was cut, or raises `ModelError`."""
 
     async def window(self, model: Model) -> int | None:
-        """The window that a local server really gives the model, if it says. It never raises."""
+        """Returns the window that a local server really gives the model, if it says. It never raises."""
 
     def window_advice(self, model: Model) -> WindowAdvice | None:
-        """This is known once `window` has given a number."""
+        """Says how to enlarge the model's window, which is known once `window` has given a number."""

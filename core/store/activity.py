@@ -45,7 +45,7 @@ class RecentWork:
         self._db = db
 
     def under_way(self) -> set[int]:
-        """Returns those with a turn, an active goal, a running job or an open question."""
+        """Returns the conversations with a turn, an active goal, a running job or an open question."""
         return {number for (number,) in self._db.execute(_UNDER_WAY)}
 
     def since(self, moment: float, accounts: Collection[str], limit: int) -> list[int]:

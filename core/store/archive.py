@@ -53,7 +53,7 @@ def explained(path: Path) -> Iterator[None]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
-    """A connection that can't write, to a database of a known format."""
+    """Opens a connection that can't write, to a database of a known format."""
     address = f"{path.absolute().as_uri()}?mode=ro"
     with explained(path), closing(sqlite3.connect(address, uri=True, isolation_level=None)) as db:
         schema.version(db, path)
@@ -73,7 +73,10 @@ def check(path: Path) -> None:
 
 
 def _false_alarm(db: sqlite3.Connection, verdict: str) -> bool:
-    """SQLite 3.40 sees NULLs in a sound `WITHOUT ROWID` table whose key reorders its columns."""
+    """Whether a verdict of `quick_check` is wrong.
+
+    SQLite 3.40 sees NULLs in a sound `WITHOUT ROWID` table whose key reorders its columns.
+    """
     if not (named := re.fullmatch(r"NULL value in (\w+)\.(\w+)", verdict)):
         return False
     table, column = named.groups()

@@ -23,7 +23,7 @@ class AsideTable(Table[Aside]):
     record = Aside
 
     def in_topic(self, conversation: int, account: str, topic: int, limit: int) -> list[Aside]:
-        """Returns the newest first."""
+        """Returns the research answers in an account's topic, the newest first."""
         where = "conversation = ? AND account = ? AND topic = ? ORDER BY id DESC LIMIT ?"
         return self._all(where, conversation, account, topic, limit)
 

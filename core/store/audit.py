@@ -92,7 +92,7 @@ class AuditTable(Table[AuditEntry]):
         self.add(entry)
 
     def before(self, number: int, most: int) -> list[AuditEntry]:
-        """Returns the newest first. With 0, it begins at the newest of all."""
+        """Returns the entries before a number, the newest first. With 0, it begins at the newest of all."""
         return self._all("id < ? ORDER BY id DESC LIMIT ?", number or 2**62, most)
 
     def after(self, number: int, most: int) -> list[AuditEntry]:

@@ -71,7 +71,7 @@ class CheckpointTable(Table[Checkpoint]):
         self._db.execute(insert, (conversation, workspace))
 
     def first_warning(self, conversation: int, workspace: str) -> bool:
-        """Returns True only the first time."""
+        """Notes a warning about this workspace, and returns True only for the conversation's first."""
         update = (
             "UPDATE checkpoint_users SET warned = 1 WHERE conversation = ? AND workspace = ? AND NOT warned"
         )

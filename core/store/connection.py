@@ -59,7 +59,10 @@ class Connection(sqlite3.Connection):
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """An exception takes back what was written within. Only earlier writes call for a savepoint."""
+        """Takes back what was written within, if an exception is raised.
+
+        Only earlier writes call for a savepoint.
+        """
         if nested := self.in_transaction:
             self.execute("SAVEPOINT attempt")
         try:

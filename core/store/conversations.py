@@ -116,11 +116,11 @@ class ConversationTable(RememberingTable[Conversation]):
     findable = "kind != 'erased'"
 
     def remove(self, key: int | str) -> None:
-        """It is unreachable at once, and the store erases its log in steps."""
+        """Makes a conversation unreachable at once. The store then erases its log in steps."""
         erasure.begin(self._db, int(key))
 
     def in_turn(self, conversation_id: int, number: int) -> tuple[Conversation, Turn]:
-        """Raises `TurnOver` unless that turn is the one that the conversation is in."""
+        """Returns the conversation and its turn, or raises `TurnOver` unless it is in that turn."""
         conversation = self.find(conversation_id)
         if not (conversation and conversation.turn and conversation.turn.number == number):
             raise TurnOver
@@ -147,7 +147,10 @@ class ConversationTable(RememberingTable[Conversation]):
         return frozenset(name for names in held for name in names if name)
 
     def is_used(self, number: int) -> bool:
-        """Side chats, research and `/run` leave things even in a conversation that has had no turn."""
+        """Whether anything is stored for a conversation.
+
+        Side chats, research and `/run` leave things even in a conversation that has had no turn.
+        """
         tables = ("events", "inputs", "asides", "deferred_work")
         rows = [f"SELECT 1 FROM {table} WHERE conversation = :id" for table in tables]
         query = " UNION ALL ".join([*rows, "SELECT 1 FROM conversations WHERE parent = :id"])
@@ -159,13 +162,13 @@ class ConversationTable(RememberingTable[Conversation]):
         self.change(number, earlier_workspaces=tuple(sorted(held)))
 
     def in_place(self, place: str, kind: Kind, limit: int = -1) -> list[Conversation]:
-        """Returns the most recently active first."""
+        """Returns a place's conversations of one kind, the most recently active first."""
         return self._all(
             "place = ? AND kind = ? ORDER BY active_at DESC, id DESC LIMIT ?", place, kind, limit
         )
 
     def of_task(self, task: int) -> list[Conversation]:
-        """Returns the most recently active first."""
+        """Returns a task's main conversations, the most recently active first."""
         return self._all("task = ? AND kind = 'main' ORDER BY active_at DESC, id DESC", task)
 
     def agent_sessions(self, agent: str) -> set[str]:

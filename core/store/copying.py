@@ -9,7 +9,10 @@ from core.store.archive import explained
 
 
 def copy_folder(folder: Path, target: Path) -> None:
-    """Each file named `*.db` is copied as of its last commit, so its journal is not needed."""
+    """Copies a folder.
+
+    Each file named `*.db` is copied as of its last commit, so its journal is not needed.
+    """
     shutil.copytree(folder, target, ignore=shutil.ignore_patterns("*.db-*"), copy_function=_copy_file)
 
 

@@ -36,7 +36,7 @@ class DataFolder:
         self._db = db
 
     def last(self) -> Location | None:
-        """Formats 1 and 2 did not record this."""
+        """Returns where the data folder lay at the last start. Formats 1 and 2 did not record this."""
         row = self._db.execute("SELECT folder, workspaces FROM data_folder").fetchone()
         return Location(*map(Path, row)) if row else None
 

@@ -83,7 +83,7 @@ class Store:
     async def open(
         cls, path: Path, clock: Clock, on_wait: Callable[[str], None] = lambda _: None
     ) -> AsyncIterator["Store"]:
-        """On a full disk this waits for room, and tells `on_wait` why."""
+        """Locks and opens the database. On a full disk this waits for room, and tells `on_wait` why."""
         with ExitStack() as lock:
 
             def connect() -> Connection:
@@ -101,7 +101,10 @@ class Store:
                     await asyncio.gather(store.serving, return_exceptions=True)
 
     def run(self, work: Callable[[Tx], T]) -> asyncio.Future[T]:
-        """The future is done once the work is on disk. Work may be rerun, so effects go in `Tx.after`."""
+        """Queues work for a transaction.
+
+        The future is done once the work is on disk. Work may be rerun, so effects go in `Tx.after`.
+        """
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._queue.append((work, done))
         self._arrived.set()
@@ -183,7 +186,10 @@ class Store:
                 await self._attempt([self._queue.popleft() for _ in range(size)])
 
     async def _attempt(self, batch: list[_Work]) -> None:
-        """An empty batch only takes erasing a step further."""
+        """Commits a batch of work, or recovers from its failure.
+
+        An empty batch only takes erasing a step further.
+        """
         self._committing = True
         try:
             with database_faults():
@@ -229,7 +235,10 @@ class Store:
                 tx.after(reached.set)
 
     def _within_room(self, work: Callable[[Tx], T]) -> T:
-        """New pages need room twice, in the WAL and then in the database. With less, they fill the disk."""
+        """Runs work, and refuses it if its new pages would fill the disk.
+
+        They need room twice, in the WAL and then in the database.
+        """
         before, changes = self._size or self._measure(), self._db.total_changes
         result = work(self._tx)
         after = before if self._db.total_changes == changes else self._measure()
@@ -242,7 +251,10 @@ class Store:
         return result
 
     def _erase_some(self) -> None:
-        """A short log goes in the very commit that erases its conversation."""
+        """Takes erasing one step further.
+
+        A short log goes in the very commit that erases its conversation.
+        """
         begun, self._erasing = self._erasing, erasure.unfinished(self._db)
         if not self._erasing or self._singly or self.clock.now() < self._erase_at:
             return
@@ -265,7 +277,10 @@ class Store:
             self._erase_at = self.clock.now() + _RETRY_SECONDS
 
     async def _empty_wal(self) -> bool:
-        """This fails while a backup is reading, or if the database has no room to grow."""
+        """Empties the WAL, and returns whether that worked.
+
+        This fails while a backup is reading, or if the database has no room to grow.
+        """
         try:
             ((busy, *_),) = await self._thread.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
         except sqlite3.OperationalError:
@@ -273,7 +288,10 @@ class Store:
         return not busy
 
     async def _recover(self, batch: list[_Work], cause: sqlite3.Error) -> None:
-        """Work fails only if it alone outgrew a large, empty WAL. In any doubt, it waits."""
+        """Queues a batch again after a failed commit, piece by piece if the disk was full.
+
+        Work fails only if it alone outgrew a large, empty WAL. In any doubt, it waits.
+        """
         full = cause.sqlite_errorcode == sqlite3.SQLITE_FULL
         written = self._wal_size()
         emptied = full and await self._empty_wal()

@@ -37,7 +37,10 @@ def begin(db: sqlite3.Connection, conversation: int) -> None:
 
 
 def unfinished(db: Connection) -> bool:
-    """Each commit asks this. Tombstones come and go by plain `execute`, so `db` then forgets the answer."""
+    """Whether any erasure is unfinished.
+
+    Each commit asks this. Tombstones come and go by plain `execute`, so `db` then forgets the answer.
+    """
     answers = db.known("tombstones").answers
     if () not in answers:
         answers[()] = db.execute(f"{_TOMBSTONES} LIMIT 1").fetchall()

@@ -31,7 +31,10 @@ class Told:
 
     @property
     def persons_words(self) -> str:
-        """This leaves out whatever a model could have written, down to the name of a quoted file."""
+        """Returns the person's own words.
+
+        This leaves out whatever a model could have written, down to the name of a quoted file.
+        """
         start, end = self.typed
         if not self.by_person:
             return ""

@@ -47,7 +47,10 @@ class Log:
         self._notes = NoteTable(db)
 
     def append(self, conversation: int, turn: int, event: Event, account: str = "") -> int:
-        """Returns the event's position. Turn 0 is for events that `undo` must not take as a turn's input."""
+        """Adds an event, and returns its position.
+
+        Turn 0 is for events that `undo` must not take as a turn's input.
+        """
         body = _EVENT.dump_json(event, exclude={"images"}).decode()
         position = self._db.write(
             "events",
@@ -135,7 +138,10 @@ class Log:
         return self._db.execute(query, (conversation, *positions)).fetchall()
 
     def spoken(self, after: int, until: int) -> tuple[list[Spoken], int]:
-        """Reads across all main conversations. It stops early at long texts, so it also says where."""
+        """Returns what was said in all main conversations.
+
+        It stops early at long texts, so it also says where.
+        """
         query = """
             SELECT position, conversation, place, iif(account = '', creator, account),
                 coalesce(at, active_at), body

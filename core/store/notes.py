@@ -35,12 +35,15 @@ class Note:
 
     @property
     def workspace(self) -> str:
-        """This names the workspace that it is about, if any."""
+        """Returns the name of the workspace that it is about, if any."""
         return self.audience.removeprefix(_WORKSPACE) if self.audience.startswith(_WORKSPACE) else ""
 
     @property
     def source(self) -> str:
-        """The model reads this before the text, so that a user's words never pass for an owner's."""
+        """Says what a note is about and who wrote it.
+
+        The model reads this before the text, so that a user's words never pass for an owner's.
+        """
         parts = [f"about the workspace {_quoted(self.workspace)}"] if self.workspace else []
         if self.author and not self.author.owner:
             parts.append(

@@ -50,7 +50,7 @@ class AccountTable(RememberingTable[Account]):
     record = Account
 
     def of_person(self, person: str) -> list[Account]:
-        """The one that last wrote in private comes first."""
+        """Returns a person's accounts. The one that last wrote in private comes first."""
         return self._all("person = ? ORDER BY wrote_at DESC", person)
 
     def timezone(self, account: str) -> str:
@@ -137,7 +137,7 @@ class Spending:
         return Spent(*self._db.execute(query, (day,)).fetchone())
 
     def raise_cap(self, day: str, account: str) -> None:
-        """What it has spent so far is added to its cap, so it has a whole allowance again."""
+        """Adds what the account has spent so far to its cap, so that it has a whole allowance again."""
         query = "UPDATE spending SET raised_tokens = tokens, raised_cost = cost WHERE day = ? AND account = ?"
         self._db.execute(query, (day, account))
 

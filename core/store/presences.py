@@ -20,7 +20,10 @@ class PresenceTable(Table[Presence]):
     record = Presence
 
     def readers(self, place: KnownPlace, since: float) -> list[Presence]:
-        """Returns the oldest first. Whoever is anywhere in a chat can read all but its secluded threads."""
+        """Returns the recent presences of those who can read a place, the oldest first.
+
+        Whoever is anywhere in a chat can read all but its secluded threads.
+        """
         if place.private or place.secluded:
             return self._all("place = ? AND at >= ? ORDER BY at", place.key, since)
         in_chat = "SELECT key FROM places WHERE platform = ? AND chat = ?"

@@ -21,6 +21,9 @@ class CommandPromptTable(Table[CommandPrompt]):
         return self._one("command = ? AND number = ?", command, number)
 
     def id_of(self, command: str, number: int) -> int:
-        """All prompts for the same thing share a row, so the table stays small."""
+        """Returns a prompt's id, and adds it if need be.
+
+        All prompts for the same thing share a row, so the table stays small.
+        """
         known = self.of(command, number)
         return known.id if known else self.add(CommandPrompt(command, number))

@@ -81,7 +81,11 @@ class Question:
         return len(self.answers)
 
     def may_be_decided_by(self, account: str, *, owner: bool) -> bool:
-        """A host is also for the turn's own person to allow, who could as well have given the address."""
+        """Whether this person may settle the question.
+
+        Approvals are for owners, but a host is also for the turn's own person to allow, who could as well
+        have given the address.
+        """
         return owner or not self.approval or (self.approval.need == "host" and account == self.actor.account)
 
 

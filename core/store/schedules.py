@@ -70,7 +70,10 @@ class ScheduleTable(Table[Schedule]):
     def first_due(
         self, now: float, platforms: Sequence[str], busy: Sequence[str], held: Sequence[str]
     ) -> Schedule | None:
-        """Leaves out the `busy` accounts' prompts, all of the `held` ones', and other platforms'."""
+        """Returns the schedule that has been due longest.
+
+        It leaves out the `busy` accounts' prompts, all of the `held` ones', and other platforms'.
+        """
         return self._one(
             f"state = 'active' AND due <= ? AND run IS NULL AND account NOT IN ({slots(held)}) "
             f"AND (kind = 'text' OR account NOT IN ({slots(busy)})) "
@@ -111,7 +114,10 @@ class ScheduleRunTable(Table[ScheduleRun]):
     record = ScheduleRun
 
     def disposable(self, schedule: int) -> list[ScheduleRun]:
-        """Returns the newest first. A note goes with its conversation, so one that holds any stays."""
+        """Returns a schedule's runs that may be erased, the newest first.
+
+        A note goes with its conversation, so one that holds any stays.
+        """
         return self._all(
             "schedule = ? AND NOT joined AND NOT EXISTS "
             "(SELECT 1 FROM notes WHERE notes.conversation = schedule_runs.conversation AND NOT removed) "

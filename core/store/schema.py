@@ -18,7 +18,7 @@ _REPORT_SECONDS = 2
 
 
 def version(db: sqlite3.Connection, path: Path, newest: int = len(MIGRATIONS)) -> int:
-    """Returns 0 for an empty database, and refuses one that is not ours or is too new."""
+    """Returns the database's format, or 0 if it is empty. It refuses one that is not ours or is too new."""
     found: int = db.execute("PRAGMA user_version").fetchone()[0]
     ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
     if not ours and db.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -32,7 +32,7 @@ def version(db: sqlite3.Connection, path: Path, newest: int = len(MIGRATIONS)) -
 
 
 def migrate(db: sqlite3.Connection, path: Path, migrations: Sequence[Path] = MIGRATIONS) -> None:
-    """Each step is applied whole or not at all."""
+    """Applies the missing migrations, each whole or not at all."""
     current = version(db, path, len(migrations))
     for number, step in enumerate(migrations[current:], current + 1):
         files = sorted(step.glob("*.sql")) if step.is_dir() else [step]
@@ -49,9 +49,10 @@ def migrate(db: sqlite3.Connection, path: Path, migrations: Sequence[Path] = MIG
 
 @contextmanager
 def _scratch_on_disk(db: sqlite3.Connection, folder: Path) -> Iterator[None]:
-    """SQLite keeps a copy of each page that a statement rewrites, which could be more than fits in memory.
+    """Has SQLite keep its temporary copies in a nameless file in the data folder.
 
-    The copies hold people's messages, so their nameless file lies in the data folder.
+    It copies each page that a statement rewrites, which could be more than fits in memory, and the pages hold
+    people's messages.
     """
     (usual,) = db.execute("PRAGMA temp_store").fetchone()
     quoted = str(folder).replace("'", "''")

@@ -30,7 +30,7 @@ class SearchFile:
         self._index: SearchIndex | None = None
 
     async def use(self, work: Callable[[SearchIndex], T]) -> T:
-        """After damage, the work runs again on an empty index."""
+        """Runs work on the index, on its thread. After damage, the work runs again on an empty index."""
         return await self._on_thread(lambda: self._mending(work))
 
     async def discard(self) -> None:

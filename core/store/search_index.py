@@ -112,7 +112,10 @@ class SearchIndex:
         self.db.execute("UPDATE progress SET unscrubbed = 1")
 
     def scrub(self) -> None:
-        """FTS5 only marks terms as deleted, until all its segments are merged into one."""
+        """Takes removed terms out of the file.
+
+        FTS5 only marks terms as deleted, until all its segments are merged into one.
+        """
         if self.db.execute("SELECT unscrubbed FROM progress").fetchone()[0]:
             with self.db:
                 self.db.execute("INSERT INTO terms (terms) VALUES ('optimize')")
@@ -155,7 +158,10 @@ class SearchIndex:
 
 
 def _format() -> int:
-    """Removing a piece takes the very terms that it was added with, and these versions bear on those."""
+    """Returns the number of the index's format.
+
+    Removing a piece takes the very terms that it was added with, and these versions bear on those.
+    """
     from importlib.metadata import version
 
     return zlib.crc32(f"2 {unicodedata.unidata_version} {version('pystemmer')}".encode()) >> 1

@@ -49,7 +49,7 @@ class Table(Generic[R]):
         return record
 
     def add(self, record: R, *, replace: bool = False) -> int:
-        """An `id` of 0 is replaced by a new one, which is returned."""
+        """Stores a record. An `id` of 0 is replaced by a new one, which is returned."""
         values = [self._encode(name, getattr(record, name)) for name in self._columns]
         verb = "REPLACE" if replace else "INSERT"
         return self._write(f"{verb} {self._insert}", values).lastrowid or 0
@@ -69,7 +69,10 @@ class Table(Generic[R]):
         return found[0] if found else None
 
     def _all(self, where: str, *values: object) -> list[R]:
-        """Most of a turn's queries find nothing. Such a one is not put again until the table changes."""
+        """Returns the records that match.
+
+        Most of a turn's queries find nothing, and such a one is not put again until the table changes.
+        """
         answers, query = self._db.known(self.name).answers, (where, *values)
         if (found := answers.get(query)) is None:
             found = [self._decode(row) for row in self._db.execute(self._select + where, values)]

@@ -115,7 +115,7 @@ class TaskCard:
 
     @property
     def stage(self) -> Stage:
-        """Work that is committed after a merge begins again."""
+        """Returns how far the task's work has come. Work that is committed after a merge begins again."""
         if self.pull and self.pull.state != "merged":
             return self.pull.state
         return "merged" if self.merged and self.merged == self.work.head else "working"

@@ -119,7 +119,7 @@ class Tx:
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """An exception takes back all that was done within, effects included."""
+        """Takes back all that was done within, effects included, if an exception is raised."""
         effects = len(self.effects)
         try:
             with self._db.attempt(), database_faults():

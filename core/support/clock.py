@@ -37,7 +37,7 @@ NEVER = cast(Moment, float("inf"))
 
 
 def local_time(moment: float, timezone: str | None) -> datetime:
-    """With no zone named, this uses the machine's."""
+    """Returns a moment as a time in the zone, or with none named in the machine's."""
     return (
         datetime.fromtimestamp(moment, ZoneInfo(timezone))
         if timezone
@@ -56,11 +56,14 @@ class Clock:
     """
 
     def now(self) -> Moment:
-        """This begins at the wall clock's time and never steps, so the two part when that is set."""
+        """Returns the monotonic time.
+
+        It begins at the wall clock's and never steps, so the two part when that is set.
+        """
         return cast(Moment, _START + time.monotonic())
 
     def wall(self) -> float:
-        """This means the same after a restart, but may step either way at any moment."""
+        """Returns the wall clock's time, which means the same after a restart, but may step either way."""
         return time.time()
 
     def offset(self, wall: float) -> float:

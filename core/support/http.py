@@ -20,7 +20,10 @@ FAILURES = (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OSError)
 
 class _Cookies(httpx.Cookies):
     def extract_cookies(self, response: httpx.Response) -> None:
-        """httpx would copy each response's headers into an email message, only to find no cookie there."""
+        """Extracts cookies only if any are set.
+
+        httpx would copy each response's headers into an email message, only to find no cookie there.
+        """
         if "set-cookie" in response.headers:
             super().extract_cookies(response)
 
@@ -53,7 +56,10 @@ def client(proxy: str | None = None) -> httpx.AsyncClient:
 
 
 def proxy_for(chosen: str | None, url: httpx.URL) -> str | None:
-    """The operator's choice comes before the environment's. Raises `httpx.ProxyError` if it is unusable."""
+    """Returns the proxy for an address, if any.
+
+    The operator's choice comes before the environment's. Raises `httpx.ProxyError` if it is unusable.
+    """
     if url.host in _LOOPBACK:  # A proxy would take this address for its own machine.
         return None
     if chosen:

@@ -15,7 +15,10 @@ _SCHEMES = {
 
 
 def normalised(proxy: str) -> str:
-    """Raises a `ValueError` that does not repeat the address, which may hold a password."""
+    """Returns a proxy's address in its usual form.
+
+    Its `ValueError` does not repeat the address, which may hold a password.
+    """
     try:
         parts = urlsplit(proxy)
         scheme, port = _SCHEMES.get(parts.scheme), parts.port

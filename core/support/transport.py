@@ -66,7 +66,10 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         return self._sessions[server]
 
     def _open(self, proxy: str | None, *, secure: bool) -> aiohttp.ClientSession:
-        """A model on this machine needs no certificates, so they are loaded only for a server that does."""
+        """Opens a session for one proxy, or for none.
+
+        A model on this machine needs no certificates, so they are loaded only for a server that does.
+        """
         pooling = self._pooling | {"ssl": self._tls()} if secure or proxy else self._pooling
         session = partial(aiohttp.ClientSession, cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False)
         if proxy and proxy.startswith("socks"):
@@ -89,7 +92,10 @@ class _Body(httpx.AsyncByteStream):
 
 @contextmanager
 def _as_httpx_errors(*, proxied: bool = False) -> Iterator[None]:
-    """aiohttp's own texts are mostly left out, since they may quote a query, a header or a password."""
+    """Turns aiohttp's errors into httpx's.
+
+    Their own texts are mostly left out, since they may quote a query, a header or a password.
+    """
     # A proxy of the wrong kind hangs up, stays silent or talks nonsense, just as a broken server does.
     route = " (through the proxy)" if proxied else ""
     try:

@@ -58,7 +58,10 @@ def _told(patch: Patch) -> str:
 
 
 def _standing(branch: TaskBranch, *, strangers: bool) -> str:
-    """Only an agent that can change nothing reads the comments of people with no write access."""
+    """Describes the task's card for the model.
+
+    Only an agent that can change nothing reads the comments of people with no write access.
+    """
     card, work = branch.card, branch.card.work
     facts: dict[str, object] = {"branch": branch.task.branch, "base": work.base, "stage": card.stage}
     facts |= {"commits": work.commits, "behind": work.behind, "uncommitted_files": work.uncommitted}

@@ -79,7 +79,10 @@ class _FileTools:
         return Output(f"The image {_name(call, context)}.{part}", (picture.image,))
 
     def _in_order(self, call: File, context: Context) -> asyncio.Lock:
-        """A call follows this person's earlier ones on the file. Others' may be far back in line."""
+        """Returns the lock that keeps this person's calls on a file in order.
+
+        Others' may be far back in line.
+        """
         file = context.workspace.path / _name(call, context)
         return self._locks.setdefault((context.account, file), asyncio.Lock())
 

@@ -77,7 +77,10 @@ class _Notes:
         conversation: Conversation,
         turn: Turn,
     ) -> Note:
-        """A replacement has the old note's reach, unless the call says otherwise."""
+        """Builds the note that a call asks for.
+
+        A replacement has the old note's reach, unless the call says otherwise.
+        """
         private = tx.places[conversation.place].private
         note = Note(
             audience=allowed.writes,
@@ -95,7 +98,10 @@ class _Notes:
 
 
 def _says_as_much(note: Note, new: Note) -> bool:
-    """An owner who repeats a user's note adds their own word to it."""
+    """Whether a note makes the new one needless.
+
+    An owner who repeats a user's note adds their own word to it.
+    """
     return note.text == new.text and not (note.author and new.author and new.author.owner > note.author.owner)
 
 

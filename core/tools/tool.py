@@ -116,7 +116,10 @@ def tool(
 
 @cache
 def _parameters(arguments: type[BaseModel]) -> dict[str, Any]:
-    """Generating a schema is slow, so tools share it. Nobody may change the result."""
+    """Returns the JSON schema of a tool's arguments.
+
+    Generating one is slow, so tools share it, and nobody may change it.
+    """
     schema = arguments.model_json_schema()
     return _lean(schema, schema.get("$defs", {}))
 

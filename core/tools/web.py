@@ -83,7 +83,10 @@ def _echoes(asked: str, found: str) -> bool:
 
 
 async def _results(search: Search, query: str) -> str | ToolError:
-    """A failure is returned, so that it doesn't cost the other queries their results."""
+    """Runs one search, and lists its hits.
+
+    A failure is returned, so that it doesn't cost the other queries their results.
+    """
     try:
         async with asyncio.timeout(SEARCH_SECONDS):
             hits = await search(query)

@@ -11,7 +11,10 @@ from core.support.errors import ToolError
 
 
 async def resolve(url: httpx.URL, allowed_hosts: Collection[str], *, fake_ip: bool = False) -> list[str]:
-    """The addresses to connect to. Connecting by name would ask DNS again, and might get another answer."""
+    """Returns the addresses to connect to, and refuses private ones that are not allowed.
+
+    Connecting by name would ask DNS again, and might get another answer.
+    """
     try:
         found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
     except OSError:
@@ -34,7 +37,7 @@ async def resolve(url: httpx.URL, allowed_hosts: Collection[str], *, fake_ip: bo
 
 
 def _listed(url: httpx.URL, hosts: Collection[str]) -> bool:
-    """An entry is a host, or a host and a port."""
+    """Whether the address is among the entries, each of which is a host, or a host and a port."""
     port = url.port or (443 if url.scheme == "https" else 80)
     host = url.host.rstrip(".")
     bracketed = f"[{host}]" if ":" in host else host

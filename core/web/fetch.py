@@ -22,7 +22,10 @@ _HEADERS = {
 
 
 async def fetch(url: httpx.URL, allowed_hosts: Collection[str], *, fake_ip: bool, only_host: bool) -> Page:
-    """With `only_host` no redirect leaves the host, since an open one would pass the address's data on."""
+    """Fetches a page, and follows its redirects.
+
+    With `only_host` no redirect leaves the host, since an open one would pass the address's data on.
+    """
     try:
         async with asyncio.timeout(SECONDS):
             for _ in range(MAX_REDIRECTS + 1):
@@ -43,7 +46,7 @@ async def fetch(url: httpx.URL, allowed_hosts: Collection[str], *, fake_ip: bool
 
 
 async def _visit(url: httpx.URL, allowed_hosts: Collection[str], *, fake_ip: bool) -> Page | httpx.URL:
-    """The page, or where it redirects to."""
+    """Makes one request, and returns the page or where it redirects to."""
     links.check(url)
     addresses = await resolve(url, allowed_hosts, fake_ip=fake_ip)
     # A bare transport has no proxy, cookies or redirects, and its connection serves no other host.

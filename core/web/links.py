@@ -21,7 +21,7 @@ _CLOSING = ".,;:!?'*_)]}|\\"
 
 
 def parse(address: str) -> httpx.URL:
-    """A fragment is dropped, since it is never sent."""
+    """Parses and checks an address. A fragment is dropped, since it is never sent."""
     address = address.strip().strip("<>\"'")
     try:
         url = httpx.URL(address if "://" in address else f"https://{address}").copy_with(fragment=None)
@@ -37,12 +37,15 @@ def check(url: httpx.URL) -> None:
 
 
 def host_of(url: httpx.URL) -> str:
-    """It is in ASCII, so that it can't pass for another. Of subdomains, only `www` counts as the same."""
+    """Returns an address's host in ASCII, so that it can't pass for another.
+
+    Of subdomains, only `www` counts as the same.
+    """
     return url.netloc.decode().lower().removeprefix("www.")
 
 
 def key_of(url: httpx.URL) -> str:
-    """Spellings that differ only in scheme, escapes or a closing slash have the same key."""
+    """Returns a key that is the same for spellings that differ only in scheme, escapes or a closing slash."""
     path, _, query = url.raw_path.decode().partition("?")
     return f"{host_of(url)}{unquote(path).rstrip('/')}?{unquote(query)}".removesuffix("?")
 
@@ -60,7 +63,10 @@ def find(text: str, *, bare: bool = False) -> dict[str, str]:
 
 
 def _readings(written: str) -> Iterator[str]:
-    """Punctuation or Chinese text right after an address may or may not be part of it."""
+    """Yields each way in which a written address may end.
+
+    Punctuation or Chinese text right after one may or may not be part of it.
+    """
     yield written
     depth = 0
     for index, character in enumerate(written):

@@ -14,7 +14,7 @@ _TEXTUAL = ("json", "xml", "javascript", "yaml", "toml", "csv", "octet-stream", 
 
 
 def readable(page: Page, limit: int) -> str:
-    """The first `limit` characters, and a marker if there are more."""
+    """Returns the first `limit` characters of a page's text, and a marker if there are more."""
     from w3lib.encoding import html_to_unicode
 
     body = _decompressed(page)

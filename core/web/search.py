@@ -30,7 +30,7 @@ class Hit:
 
 class Search(Protocol):
     async def __call__(self, query: str, /) -> list[Hit]:
-        """Raises a `ToolError` that names the back end, its address and the cause."""
+        """Searches the web, or raises a `ToolError` that names the back end, its address and the cause."""
 
 
 def searxng(http: httpx.AsyncClient, url: str) -> Search:
@@ -74,7 +74,7 @@ def tavily(http: httpx.AsyncClient, key: str, url: str = "https://api.tavily.com
 
 
 def deepseek(http: httpx.AsyncClient, url: str, key: str) -> Search:
-    """`url` is the model's."""
+    """Returns a search through DeepSeek's API, where `url` is the model's."""
     endpoint = url.rstrip("/").removesuffix("/v1") + "/v1/tools/search"
     api = _Api(http, "DeepSeek", endpoint, key, web.bearer(key))
 

@@ -124,7 +124,7 @@ class Workers:
                 await self._stop(worker)
 
     def _take(self) -> WorkerProcess:
-        """The worker that was used last, so that the others go idle."""
+        """Takes the idle worker that was used last, so that the others stay idle, or else starts one."""
         if self._closed:
             raise ToolError("Sidegate is shutting down. Try again once it is back.")
         while self._idle:

@@ -58,7 +58,10 @@ class WorkerProcess:
         return self._process.poll() is None
 
     async def ask(self, request: bytes) -> bytes:
-        """Raises `ConnectionError` if the process dies first, or answers with too much."""
+        """Sends a request, and returns the reply.
+
+        Raises `ConnectionError` if the process dies first, or answers with too much.
+        """
         loop = asyncio.get_running_loop()
         async with self._talking:
             await loop.sock_sendall(self._channel, len(request).to_bytes(LENGTH_BYTES) + request)

@@ -25,7 +25,10 @@ def serve(channel: int, held: int, memory: int) -> None:
 
 
 def _answer(request: bytes) -> bytes:
-    """The gateway is trusted, but a worker parses anyone's files. So only the request is a pickle."""
+    """Runs one request, and packs its outcome.
+
+    The gateway is trusted, but a worker parses anyone's files. So only the request is a pickle.
+    """
     try:
         function, arguments = pickle.loads(request)
         return pack(("returned", function(*arguments)))

@@ -50,7 +50,7 @@ def loading_command(python: str) -> list[str]:
 
 @cache
 def package(root: Path = _ROOT) -> Package:
-    """The same source always gives the same bytes. This blocks."""
+    """Packs the host's code for another machine. The same source always gives the same bytes. This blocks."""
     import zipfile
 
     files = [each for each in (root / "core/host").rglob("*") if "__pycache__" not in each.parts]
@@ -70,7 +70,10 @@ async def arrive(
     heartbeat: float,
     masked: bool,
 ) -> Facts:
-    """The code travels only to a machine that lacks this version. Raises `Malformed` and `Unusable`."""
+    """Starts a host on a far machine, and returns its facts.
+
+    The code travels only to a machine that lacks this version. Raises `Malformed` and `Unusable`.
+    """
     order = {
         "state": str(state),
         "digest": code.digest,

@@ -32,7 +32,10 @@ class Channel:
     def __init__(
         self, number: int, writer: asyncio.StreamWriter, on_message: Callable[[m.Message], None], largest: int
     ) -> None:
-        """`on_message` must not wait. It raises `Malformed` to have the connection dropped."""
+        """Opens a channel.
+
+        `on_message` must not wait. It raises `Malformed` to have the connection dropped.
+        """
         self.closed = asyncio.Event()
         """The host has ended the channel, or has gone."""
         self._number, self._writer, self._on_message, self._largest = number, writer, on_message, largest
@@ -44,7 +47,7 @@ class Channel:
             self._write(frame)
 
     async def send(self, message: m.Message) -> None:
-        """Other channels' frames get in between those of a long message."""
+        """Sends a message in frames, so that other channels' can get in between those of a long one."""
         for frame in frames.frames_of(self._number, message.encode()):
             self._write(frame)
             with suppress(ConnectionError):
@@ -126,7 +129,10 @@ class Connection:
         return channel
 
     async def ask(self, request: m.Message, seconds: float, largest: int = 2**20) -> m.Message:
-        """If this is cancelled or raises `TimeoutError`, the host has first been given time to stop."""
+        """Sends a request, and returns its one reply.
+
+        If this is cancelled or raises `TimeoutError`, the host has first been given time to stop.
+        """
         replies: list[m.Message] = []
 
         def take(message: m.Message) -> None:
@@ -158,7 +164,7 @@ class Connection:
         )
 
     async def close(self) -> None:
-        """Commands with a lease go on."""
+        """Ends the connection and its host. Commands with a lease go on."""
         assert self._host.stdin and self._host.stdout
         self._host.stdin.close()
         try:
@@ -217,7 +223,10 @@ class Connection:
         self._beating = asyncio.create_task(self._beat(far.heartbeat))
 
     async def _beat(self, seconds: float) -> None:
-        """It counts beats and not time, so that a pause of the gateway's own doesn't condemn the link."""
+        """Pings the host, and drops the link if it stays silent.
+
+        It counts beats and not time, so that a pause of the gateway's own doesn't condemn the link.
+        """
         assert self._host.stdin
         while self._missed < _MISSED_BEATS:
             self._missed += 1

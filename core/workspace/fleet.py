@@ -29,7 +29,10 @@ class Fleet(Workspaces):
         names: Callable[[], Collection[str]],
         route: Callable[[str, str], Route],
     ) -> None:
-        """`route` takes a machine's name and the gateway's identity."""
+        """Joins this machine's workspaces with the others'.
+
+        `route` takes a machine's name and the gateway's identity.
+        """
         super().__init__(machine, options, listed)
         self.names = names
         """This gives the other machines that are in the settings now."""
@@ -45,7 +48,7 @@ class Fleet(Workspaces):
         return self._far[name]
 
     def open(self, binding: Binding, *, patient: bool = False) -> Workspace:
-        """A `patient` one waits for a machine that is out of reach."""
+        """Opens a workspace on its machine. A `patient` one waits for a machine that is out of reach."""
         name = binding.id.machine
         return self.on(name).open(binding, patient=patient) if name else super().open(binding)
 
@@ -77,7 +80,7 @@ class Fleet(Workspaces):
         return self.machine
 
     def leave(self) -> None:
-        """From now on, cancelled work no longer kills the commands that the next gateway can rejoin."""
+        """Stops cancelled work from killing the commands that the next gateway can rejoin."""
         for each in (self, *self._far.values()):
             each.machine.leave()
 

@@ -35,7 +35,10 @@ _MOST_WATCHES = 256
 
 class Machine:
     def __init__(self, route: Callable[[], Route], identity: str = "") -> None:
-        """`identity` is from the `facts` that an earlier gateway had of a far machine."""
+        """Prepares a machine, and connects only at first use.
+
+        `identity` is from the `facts` that an earlier gateway had of a far machine.
+        """
         self.facts: Facts | None = None
         """A far machine said this when it was last reached."""
         self.lost = False
@@ -52,7 +55,10 @@ class Machine:
 
     @cached_property
     def _first_route(self) -> Route:
-        """This serves for what never changes. Each host gets a new route, with the variables of its time."""
+        """Returns a route for what never changes.
+
+        Each host gets a new one, with the variables of its time.
+        """
         return self._route()
 
     @property
@@ -76,7 +82,7 @@ class Machine:
     async def call(
         self, account: str, policy: Policy, operation: Operation[..., R], arguments: Mapping[str, object]
     ) -> R:
-        """Each person has a few operations at once, and waits for nobody else's."""
+        """Runs an operation. Each person has a few at once, and waits for nobody else's."""
         share = self._shares.setdefault(account, asyncio.Semaphore(AT_ONCE_FOR_ONE)) if account else None
         async with share or nullcontext():
             request = m.Call(policy, operation.name, arguments)
@@ -133,7 +139,7 @@ class Machine:
         return known.get(path, "unknown") if channel and not channel.closed.is_set() else "unknown"
 
     def leave(self) -> None:
-        """From now on, cancelled work no longer kills the commands that the next gateway can rejoin."""
+        """Stops cancelled work from killing the commands that the next gateway can rejoin."""
         self._reach.leaving = True
 
     async def close(self) -> None:
@@ -169,7 +175,10 @@ class Machine:
         task.add_done_callback(self._releases.discard)
 
     async def _connect(self) -> Connection:
-        """The attempt has a task of its own, so that one caller's cancelling doesn't fail the others."""
+        """Returns the connection, and opens one if need be.
+
+        The attempt has a task of its own, so that one caller's cancelling doesn't fail the others.
+        """
         if not (self._closed or self.lost or self.connected):
             if not self._connecting or self._connecting.done():
                 self._connecting = self._reach.tasks.start(self._open())

@@ -66,7 +66,10 @@ class HostedProcess:
         reach.tasks.start(self._follow()).add_done_callback(self._finish)
 
     async def begun(self) -> bool:
-        """Returns False if there is no such command, and raises what kept it from starting."""
+        """Waits until the command has started.
+
+        Returns False if there is no such command, and raises what kept it from starting.
+        """
         await self._answered.wait()
         if not self._started and self._stdio:
             self._stdio.close()
@@ -92,7 +95,7 @@ class HostedProcess:
             await self.kill()
 
     async def _outcome_meanwhile(self) -> int | None:
-        """A command may have ended in time while its machine was out of reach."""
+        """Returns the exit code of a command that ended while its machine was out of reach, if it did."""
         if not self._is_far or self._heard.is_set():
             return None
         await self._heard.wait()

@@ -74,7 +74,7 @@ class Process(Protocol):
         """Changes where it may connect from now on."""
 
     def on_refused(self, listener: Callable[[str, bool], None]) -> None:
-        """The listener gets each refused `host:port`, past ones too, and whether it is a private one."""
+        """Adds a listener for each refused `host:port`, past ones too, and whether it is private."""
 
     async def stdio(self, line_bytes: int) -> Streams:
         """Returns a program's standard output, which takes lines so long, and its input. Call it once."""
@@ -94,23 +94,26 @@ class Workspace(Protocol):
 
     @property
     def path(self) -> Path:
-        """This is the folder as its machine names it. Only `id` tells one workspace from another."""
+        """Returns the folder as its machine names it. Only `id` tells one workspace from another."""
 
     @property
     def network(self) -> Network:
-        """Its commands reach this much without asking."""
+        """Returns what its commands may reach without asking."""
 
     async def problem(self) -> str | None:
         """Says why no sandbox works on its machine. Commands then run bare, and so need approval."""
 
     async def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        """Takes one round trip. Cancelling this ends the operation."""
+        """Runs an operation, in one round trip. Cancelling this ends the operation."""
 
     async def start(self, key: str, command: Command) -> Process:
-        """The same key gives the same process, if the command has a lease."""
+        """Starts a command. The same key gives the same process, if the command has a lease."""
 
     async def attach(self, key: str) -> Process | None:
-        """Waits until the machine is in reach. None means that no such command has a record there."""
+        """Rejoins a command, once the machine is in reach.
+
+        None means that no such command has a record there.
+        """
 
     async def watch(self, paths: Sequence[str]) -> None:
         """Has changes to these files announced, in place of those that were watched before."""

@@ -44,7 +44,10 @@ def own_ripgrep() -> str:
 
 
 def child_process(state: Path, scope: str, *, sandbox: bool, secrets: Sequence[str] = ()) -> Route:
-    """The operator's variables travel in a frame, since a bare command can read a host's first ones."""
+    """Returns the route to a host that is a child process.
+
+    The operator's variables travel in a frame, since a bare command can read a host's first ones.
+    """
     own = {name: os.environ[name] for name in _FOR_PYTHON if name in os.environ}
     return Route(
         [sys.executable, "-I", "-S", "-Xutf8", "-c", _START, str(Path(__file__).resolve().parents[2])],

@@ -47,7 +47,7 @@ class StreamCarrier:
         stream.inbox.put_nowait(message.data)
 
     def end_all(self) -> None:
-        """What has arrived is still delivered."""
+        """Ends every stream. What has arrived is still delivered."""
         while self._streams:
             self._streams.popitem()[1].inbox.put_nowait(b"")
 

@@ -76,7 +76,10 @@ class Workspaces:
     def __init__(
         self, machine: Machine, options: SandboxOptions, listed: Callable[[], Mapping[Path, WorkspaceOptions]]
     ) -> None:
-        """`listed` gives the options of each named workspace by its resolved path, as they are now."""
+        """Prepares one machine's workspaces.
+
+        `listed` gives the options of each named workspace by its resolved path, as they are now.
+        """
         self.machine = machine
         self.scope = "trial"
         """This names the database whose conversations these are, since `sidegate chat` has its own."""
@@ -222,7 +225,10 @@ class HostedWorkspace:
         )
 
     async def start(self, key: str, command: Command) -> Process:
-        """Subagents share the main conversation's ports, so that one can test another's server."""
+        """Starts a command.
+
+        Subagents share the main conversation's ports, so that one can test another's server.
+        """
         # An outside agent's own ports take orders, so nothing shares them.
         if self._binding.main and not command.program:
             command = replace(command, loopback=f"{self._binding.main} {self.path!a}")

@@ -48,9 +48,10 @@ class Gateway:
         clock: Clock | None = None,
         desk: bool = False,
     ) -> None:
-        """`hidden` is kept from the sandbox. `on_claim` gets the code for a first owner, and a start link.
+        """Prepares a gateway, which `run` starts.
 
-        With `desk`, terminals can attach.
+        `hidden` is kept from the sandbox. `on_claim` gets the code for a first owner, and a start link. With
+        `desk`, terminals can attach.
         """
         self.assembly: Assembly | None = None
         self.redact = Redactor(settings.secrets())
@@ -135,7 +136,7 @@ class Gateway:
 
 
 def _recover(app: Assembly, claim_code: str, tx: Tx) -> bool:
-    """Returns whether the bot has no owner, so that the code can claim it."""
+    """Recovers stored work. Returns whether the bot has no owner, so that the code can claim it."""
 
     def snapshots(workspace: Path) -> Path:
         return data / app.parts.checkpoints.store_of(workspace)
@@ -187,7 +188,10 @@ async def _until_over(work: Sequence[asyncio.Future[Any]], store: Store, stop: a
 
 
 async def _stop(app: Assembly, platforms: Sequence[asyncio.Task[None]]) -> None:
-    """Platforms go last, since the outbox needs them. What they accept meanwhile waits for the next start."""
+    """Stops all work, and notes a clean stop.
+
+    Platforms go last, since the outbox needs them. What they accept meanwhile waits for the next start.
+    """
     app.base.workspaces.leave()
     await asyncio.gather(app.base.tasks.close(), app.parts.engine.tasks.close(), app.parts.outbox.close())
     await asyncio.gather(app.base.workers.close(), app.base.workspaces.close())

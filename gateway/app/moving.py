@@ -20,7 +20,10 @@ KeptFor = Callable[[Path], Path]
 
 
 def follow(tx: Tx, data: Path, kept: Sequence[KeptFor]) -> None:
-    """The files are mended before the commit, so a crash between the two only repeats the work."""
+    """Rewrites stored paths if the data folder has moved.
+
+    The files are mended before the commit, so a crash between the two only repeats the work.
+    """
     here = Location(real_path(data), real_path(data / "workspaces"))
     if (last := tx.data_folder.last()) == here:
         return
@@ -44,7 +47,7 @@ def set_aside_strays(tx: Tx, folders: Sequence[Path]) -> None:
 
 
 def drop_lost_checkpoints(tx: Tx, snapshots: KeptFor) -> None:
-    """A backup has the checkpoints' rows, but not the snapshots that they name."""
+    """Drops the checkpoints whose snapshots are gone, as after a backup, which has only their rows."""
     for workspace in tx.checkpoints.used_workspaces():
         if not (WorkspaceId(Path(workspace)).machine or os.path.exists(snapshots(Path(workspace)))):
             tx.checkpoints.drop_all(workspace)
@@ -91,7 +94,7 @@ def _replace(file: Path, text: str) -> None:
 
 @contextmanager
 def _or_warning(workspace: Path) -> Iterator[None]:
-    """One workspace's trouble must not keep the gateway from starting."""
+    """Logs an `OSError`, since one workspace's trouble must not keep the gateway from starting."""
     try:
         yield
     except OSError as error:

@@ -13,7 +13,7 @@ from gateway.settings import Settings
 
 
 async def builtin_specs(settings: Settings) -> list[ToolSpec]:
-    """This puts a gateway together on a scratch database, and never runs it."""
+    """Returns the specs of the built-in tools, from a gateway on a scratch database that is never run."""
     with tempfile.TemporaryDirectory() as name:
         async with Store.open(Path(name, "db"), Clock()) as store, http.client() as client:
             parts = Assembly(Base(settings, [], store, Clock(), client, Path(name), ())).parts

@@ -48,7 +48,10 @@ async def run(app: Assembly) -> None:
 
 
 def _prune(app: Assembly, tx: Tx) -> list[int]:
-    """Returns the conversations that may have expired. Each gets its own commit, which stays small."""
+    """Forgets old event keys and codes, and returns the conversations that may have expired.
+
+    Each of those gets its own commit, which stays small.
+    """
     tx.accepted.forget_before(tx.now - _REDELIVERY_SECONDS)
     tx.codes.forget_expired(tx.now)
     cutoff = _cutoff(app, tx)

@@ -85,7 +85,10 @@ class Watchdog:
 
 
 def _deferred(tx: Tx) -> list[str]:
-    """Work that keeps failing is put off by an hour at a time, so it is not among the overdue."""
+    """Names the kinds of deferred work that are late or keep failing.
+
+    Work that keeps failing is put off by an hour at a time, so it is not among the overdue.
+    """
     if not tx.deferred.next_after(-math.inf):  # The store remembers this, so idling takes no query.
         return []
     overdue = tx.now - _DEFERRED_SECONDS

@@ -92,7 +92,7 @@ class OnButton:
         return _declare(method, self)
 
     def values(self, button: str) -> list[int | str] | None:
-        """Returns None if the id is another button's."""
+        """Returns the values in a button's id, or None if the id is another button's."""
         if not (found := re.fullmatch(self._pattern, button)):
             return None
         return [
@@ -114,7 +114,10 @@ class Hooks:
         self._methods: defaultdict[object, list[Callable[..., Any]]] = defaultdict(list)
 
     def __getitem__(self, hook: Hook[P, R]) -> list[Callable[P, R]]:
-        """The list grows as features are added, so a part may take it before they exist."""
+        """Returns the hook's methods.
+
+        The list grows as features are added, so a part may take it before they exist.
+        """
         return self._methods[hook]
 
     def add(self, features: Iterable[object]) -> None:
@@ -123,12 +126,15 @@ class Hooks:
 
 
 def tag_of(name: str) -> str:
-    """Any name or opaque id fits in a button this way."""
+    """Returns a short hash of a name or an opaque id, so that any of them fits in a button."""
     return hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def on_due(kind: WorkKind[Any]) -> Callable[[M], M]:
-    """`DeferredRunner` says which forms the method may take."""
+    """Declares the method that does this kind of deferred work.
+
+    `DeferredRunner` says which forms the method may take.
+    """
     return lambda method: _declare(method, kind)
 
 

@@ -46,7 +46,10 @@ class TypedCommand:
 
     @property
     def declared(self) -> Command:
-        """A name that nobody has declared may be a skill's, which is given words like a message."""
+        """Returns the command's declaration.
+
+        A name that nobody has declared may be a skill's, which is given words like a message.
+        """
         return COMMANDS.get(self.name) or Command(self.name, prose=True)
 
 

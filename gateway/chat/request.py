@@ -105,7 +105,10 @@ class ChatRequest:
         return not self.readers.refusal(self.tx, self.viewer, conversation)
 
     def may_see(self, place: str, workspaces: Collection[str]) -> bool:
-        """This is for something of a shared place's or the person's own that outlives its conversation."""
+        """Whether the person may see something that outlives its conversation.
+
+        That is a shared place's, or their own.
+        """
         return self.readers.may_see(self.tx, self.viewer, place, workspaces, self.account.id)
 
     def read(self, conversation: Conversation) -> Conversation:
@@ -115,7 +118,10 @@ class ChatRequest:
         return conversation
 
     def refusal(self, notice: Notice) -> Refusal:
-        """In a shared place, an owner can grant a missing workspace with one press."""
+        """Turns a notice into a refusal.
+
+        In a shared place, an owner can grant a missing workspace with one press.
+        """
         refusal = Refusal(f"notice.{notice.kind}", **notice.details)
         if notice.kind in ("workspace_barred", "history_barred") and not self.place.private:
             button = f"grant:{tag_of(str(notice.details['name']))}:{tag_of(self.account.id)}"
@@ -152,18 +158,18 @@ class ChatRequest:
         )
 
     def say(self, key: str, /, **values: object) -> None:
-        """Everyone in the place sees this."""
+        """Posts a text that everyone in the place sees."""
         self.post(self.text(key, **values))
 
     def tell(self, key: str, /, **values: object) -> None:
-        """This person alone sees this, where the platform can do that."""
+        """Shows a text to this person alone, where the platform can do that."""
         if isinstance(self.act, Pressed):
             self.toast = self.plain(key, **values)
         elif self.pace.worth_saying(key):
             self.post(self.text(key, **values), personal=True)
 
     def tell_once(self, key: str, /, **values: object) -> None:
-        """A flood of messages must not be answered with a flood."""
+        """Tells the person, unless they have just been told, so that a flood is not answered with a flood."""
         if self.pace.is_news(key):
             self.tell(key, **values)
 
@@ -179,7 +185,7 @@ class ChatRequests:
     settings: Settings
 
     def of(self, tx: Tx, act: Act) -> ChatRequest | None:
-        """Returns None for a stranger, and stores nothing."""
+        """Makes the request for an act. For a stranger it returns None, and stores nothing."""
         account = self.access.sender(tx, act)
         if not (role := self.access.role_where_seen(account, act)):
             return None
@@ -192,7 +198,10 @@ class ChatRequests:
 
 
 def language_for(tx: Tx, access: Access, account: Account, act: Act) -> str:
-    """Without words to go by, the language that the person has been writing in wins over their app's."""
+    """Picks the language to answer in.
+
+    Without words to go by, the language that the person has been writing in wins over their app's.
+    """
     written = written_in(act) or tx.written_languages.latest(account.id, act.place.key)
     by_locale = act.sender.locale and ("zh" if act.sender.locale.lower().startswith("zh") else "en")
     return access.language(account, written or by_locale or account.heard_language)
@@ -203,7 +212,10 @@ def written_in(act: Act) -> str | None:
 
 
 def _prose(act: Act) -> str:
-    """A command's name and keywords say nothing of the language; nor does one word such as `ok`."""
+    """Returns the words that show the person's language.
+
+    A command's name and keywords say nothing of the language; nor does one word such as `ok`.
+    """
     command = command_in(act)
     words = command.argument if command else act.text if isinstance(act, Said) else ""
     keywords = " " not in words.strip() or (command and not command.declared.prose)

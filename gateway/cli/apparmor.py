@@ -19,7 +19,10 @@ _IN_CONTAINER = {
 
 
 def sandbox_fix(problem: str, *, here: bool = True) -> str:
-    """`problem` is the text of `Sandbox.problem`, which quotes bubblewrap on this machine or another."""
+    """Returns advice on making the sandbox work.
+
+    `problem` is the text of `Sandbox.problem`, which quotes bubblewrap on this machine or another.
+    """
     if here and "bwrap:" in problem and (mark := next(filter(os.path.exists, _IN_CONTAINER), None)):
         return _IN_CONTAINER[mark]
     return _CURE if any(sign in problem for sign in _SIGNS) else _OTHERWISE

@@ -42,7 +42,10 @@ def confirm(question: str, *, default: bool) -> bool:
 
 
 def choose(question: str, options: Sequence[str], *, default: str = "", others: bool = False) -> str:
-    """The answer is a number, a name or a part of one. With `others`, it may be an unlisted name."""
+    """Asks until one option is picked.
+
+    The answer is a number, a name or a part of one. With `others`, it may be an unlisted name.
+    """
     shown = options[:_LISTED]
     while True:
         for number, option in enumerate(shown, 1):

@@ -62,7 +62,10 @@ class Attachment:
         self._prompting.set()
 
     async def accept(self, events: Sequence[Act]) -> None:
-        """A line that a restart cuts off is sent again, and its key keeps it from counting twice."""
+        """Passes what was typed on to the gateway.
+
+        A line that a restart cuts off is sent again, and its key keeps it from counting twice.
+        """
         if not (self._watching or self._terminal.interactive):
             await self._call(self._watch())
             self._watching = True
@@ -83,7 +86,10 @@ class Attachment:
             await self._call(wire.Settle(turns=False))
 
     def _watch(self) -> wire.Watch:
-        """A script's output has only what came since it began."""
+        """Makes the request to watch the gateway's messages.
+
+        A script's output has only what came since it began.
+        """
         person = self._terminal.interactive
         return wire.Watch(since=0 if person else self._began, inbox=person, again=self._watching)
 

@@ -38,7 +38,10 @@ def backup(file: Path | None) -> None:
 
 
 def _write(target: Path, databases: list[Path], data: Path) -> list[str]:
-    """The file is written aside and then renamed, so that a file of that name is always a whole backup."""
+    """Writes the backup, and returns a note on each file that was not saved whole.
+
+    The file is written aside and then renamed, so that a file of that name is always a whole backup.
+    """
     with tempfile.TemporaryDirectory(prefix=".sidegate-backup-", dir=target.parent) as scratch:
         snapshots, draft = Path(scratch, "databases"), Path(scratch, "backup")
         snapshots.mkdir()

@@ -48,7 +48,7 @@ class _Entry(NamedTuple):
 
 
 def pack(out: IO[bytes], snapshots: Path, data: Path, progress: OnProgress) -> list[str]:
-    """Returns a note on each file that could not be saved whole."""
+    """Writes the backup's archive, and returns a note on each file that could not be saved whole."""
     notes: list[str] = []
     statuses = (entry.status for entry in _entries(snapshots, data, []))
     total = sum(min(status.st_size, status.st_blocks * 512) // max(1, status.st_nlink) for status in statuses)
@@ -116,7 +116,7 @@ class _Packer:
         self._first_names: dict[tuple[int, int, int], str] = {}
 
     def add(self, entry: _Entry) -> str | None:
-        """Returns what went wrong, if the entry was not saved whole."""
+        """Adds an entry to the archive, and returns what went wrong if it was not saved whole."""
         name, folder, status = entry
         member = tarfile.TarInfo(str(name))
         member.mode, member.mtime = status.st_mode & 0o777, int(status.st_mtime)
@@ -145,7 +145,10 @@ class _Packer:
 
 
 def _identity(status: os.stat_result) -> tuple[int, int, int]:
-    """The time tells a file from an earlier one whose inode it has taken over."""
+    """Returns what identifies a file.
+
+    The time tells a file from an earlier one whose inode it has taken over.
+    """
     return status.st_dev, status.st_ino, status.st_ctime_ns
 
 
@@ -287,7 +290,7 @@ def _noting_refusal(member: tarfile.TarInfo, notes: list[str]) -> Iterator[None]
 
 
 def _make_folder(folder: Path) -> None:
-    """`Path.mkdir` makes missing parents by recursion, which a deep path would exhaust."""
+    """Makes a folder and its parents in a loop, since a deep path would exhaust `Path.mkdir`'s recursion."""
     if not folder.is_dir():
         for missing in reversed([folder, *takewhile(lambda parent: not parent.is_dir(), folder.parents)]):
             missing.mkdir(0o700)

@@ -86,7 +86,10 @@ def _require_clean() -> None:
 
 
 def _merge(commit: str, name: str) -> None:
-    """A true merge would overwrite an ignored file, such as `.env`, that the task has committed."""
+    """Merges the task's commit, unless it adds a file that exists here.
+
+    Git itself would overwrite an ignored file, such as `.env`, that the task has committed.
+    """
     top = _git("rev-parse", "--show-toplevel")
     added = _git("-C", top, "diff", "--name-only", "-z", "--no-renames", "--diff-filter=A", "HEAD", commit)
     for path in filter(None, added.split("\0")):
@@ -124,7 +127,7 @@ def _holds(commit: str, ancestor: str) -> bool:
 
 
 def _asks(*arguments: str) -> str:
-    """Returns nothing if git says no."""
+    """Runs git and returns its output, or nothing if it fails."""
     try:
         return _git(*arguments)
     except CommandError:
@@ -139,5 +142,5 @@ def _git(*arguments: str) -> str:
 
 
 def _printable(text: str) -> str:
-    """The names of an agent's files must not steer the terminal."""
+    """Escapes control characters, since the names of an agent's files must not steer the terminal."""
     return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)

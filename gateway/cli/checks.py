@@ -45,7 +45,7 @@ def _ripgrep() -> list[Finding]:
 
 
 async def mcp_server(settings: Settings, name: str, offered: dict[str, list[ToolSpec]]) -> list[Finding]:
-    """The server's tools are added to `offered`, so that the models can be tried with them."""
+    """Checks an MCP server, and adds its tools to `offered`, so that the models can be tried with them."""
     from core.tools.mcp import McpError, probe
     from gateway.parts.backends import mcp_servers
 
@@ -63,7 +63,7 @@ async def mcp_server(settings: Settings, name: str, offered: dict[str, list[Tool
 
 
 def data(folder: Path) -> list[Finding]:
-    """This check creates and changes nothing."""
+    """Checks the data folder and its databases, without creating or changing anything."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         detail = f"{nearest} is not a folder that this user can write in"

@@ -26,7 +26,7 @@ class Joined:
 async def joined(
     data_dir: Path, account: str, answer: Callable[[wire.Call], Awaitable[wire.Result]]
 ) -> AsyncIterator[Joined]:
-    """Raises `ConnectionError` if no gateway is there."""
+    """Connects to the running gateway and greets it. Raises `ConnectionError` if none is there."""
     try:
         with address.short(address.socket_in(data_dir)) as path:
             link = wire.Link(*await asyncio.open_unix_connection(path, limit=address.LINE_BYTES))

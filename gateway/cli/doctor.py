@@ -20,7 +20,7 @@ _MODEL = ("model", "deepseek", "proxy")
 
 
 def doctor() -> bool:
-    """Return whether nothing failed."""
+    """Runs and shows every check, and returns whether nothing failed."""
     problems: Sequence[Problem] = ()
     try:
         settings = load()
@@ -77,5 +77,8 @@ def _plan(settings: Settings) -> Iterator[tuple[str, tuple[str, ...], Check]]:
 
 
 def _unsettled(needs: tuple[str, ...], problems: Sequence[Problem]) -> bool:
-    """A default stands in for a wrong setting, and a check on that could send a key to the wrong server."""
+    """Whether a setting that a check needs is wrong.
+
+    A default stands in for a wrong setting, and a check on that could send a key to the wrong server.
+    """
     return bool(needs) and any(not each.setting or each.setting.startswith(needs) for each in problems)

@@ -42,7 +42,10 @@ async def check_forge(settings: Settings, name: str) -> list[Finding]:
 
 
 def forge_step(settings: Settings) -> None:
-    """A forge at an address that is set already gets the new token."""
+    """Offers to add a forge, and tries its token.
+
+    A forge at an address that is set already gets the new token.
+    """
     print("\nPull requests\nWith a forge, a task opens its pull request, follows it and merges it.")
     if is_overridden(("forges",)):
         return None

@@ -22,7 +22,10 @@ _NAME = "box"
 
 
 async def check_machine(settings: Settings, name: str) -> list[Finding]:
-    """A container is made for the check alone, so that a running gateway's is never touched."""
+    """Checks a machine's equipment and folders.
+
+    A container is made for the check alone, so that a running gateway's is never touched.
+    """
     subject, is_container = f"Machine {name}", bool(settings.machines[name].container)
     identity = f"trial-{secrets.token_hex(4)}" if is_container else "trial"
     try:
@@ -66,7 +69,7 @@ async def _folders(settings: Settings, far: FarWorkspaces) -> list[Finding]:
 
 
 def container_step(settings: Settings) -> None:
-    """Where bubblewrap can't work here, it may in a container. Nothing is saved unless one answers."""
+    """Offers to set up a container, since bubblewrap may work there. Nothing is saved unless one answers."""
     if settings.machines or not (engine := installed_engine()) or is_overridden(("machines",)):
         return None
     if not confirm(f"{engine} is installed. Set up a container for your projects?", default=False):

@@ -39,7 +39,7 @@ class ModelTrial:
     """One trial of one model. No tool that the model calls is run."""
 
     def __init__(self, settings: Settings, model: Model, mcp: Mapping[str, Sequence[ToolSpec]]) -> None:
-        """`mcp` holds each MCP server's tools."""
+        """Prepares a trial of one model. `mcp` holds each MCP server's tools."""
         self.fault: Fault | None = None
         """After `run`, this says why the model did not answer."""
         self._settings = settings
@@ -139,7 +139,10 @@ class ModelTrial:
         return [Finding(subject, "ok", f"the server gives it {real:,} tokens{used}")]
 
     def _changes(self, changes: Sequence[ToolChange]) -> Iterator[Finding]:
-        """Tools that were changed for the same reason share a line, since there may be hundreds."""
+        """Reports the tools that were mended or left out.
+
+        Those with the same reason share a line, since there may be hundreds.
+        """
         groups: dict[tuple[bool, str], list[str]] = {}
         for change in changes:
             groups.setdefault((change.kind == "mended", change.reason), []).append(change.tool)

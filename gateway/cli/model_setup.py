@@ -54,7 +54,7 @@ def model_step(settings: Settings) -> None:
 
 
 def _try(settings: Settings) -> tuple[bool, Fault | None]:
-    """Return whether the operator takes the default model, and why it failed if it did."""
+    """Tries the default model. Returns whether the operator takes it, and why it failed if it did."""
     model = settings.named_models()[settings.model]
     trial = ModelTrial(settings, model, {})
     findings = report.run(f"Model {model.id}", trial.run, settings)
@@ -63,7 +63,7 @@ def _try(settings: Settings) -> tuple[bool, Fault | None]:
 
 
 def _choose_model(settings: Settings) -> Settings | None:
-    """Return the settings with another default model, or None to start over."""
+    """Asks for a server, key and model. Returns the settings with that default, or None to start over."""
     providers = {provider.name: provider for provider in (*PROVIDERS, _ELSEWHERE)}
     provider = providers[choose("Which server", list(providers), default=PROVIDERS[0].name)]
     question = "Its address" if provider.url else "Its address, such as http://127.0.0.1:8000/v1"
@@ -97,7 +97,11 @@ def _ask_key(on_enter: str) -> SecretStr | None:
 
 
 def _choose_name(provider: Provider, server: Settings) -> Settings | None:
-    """The list only helps to pick a name: some servers show it to anyone, and others refuse a good key."""
+    """Asks for the model's name.
+
+    The server's list only helps to pick one, since some servers show it to anyone, and others refuse a good
+    key.
+    """
     found = asyncio.run(_listing(server, as_given=bool(provider.keys_at)))
     if isinstance(found, ModelError):
         report.show([Finding("List of models", "warning", described(found))], Redactor(server.secrets()))

@@ -18,7 +18,10 @@ _MARKS = {"ok": ("ok", "green"), "warning": ("warning", "yellow"), "failed": ("F
 
 
 def run(subject: str, check: Check, settings: Settings) -> Sequence[Finding]:
-    """A check that breaks is a failure like any other, so that the next still runs."""
+    """Runs a check and shows its findings.
+
+    A check that breaks is a failure like any other, so that the next still runs.
+    """
     redact = Redactor(settings.secrets())
     logs.configure(logging.NullHandler(), "CRITICAL", "text", redact)  # Logs would repeat the findings.
 
@@ -37,7 +40,7 @@ def run(subject: str, check: Check, settings: Settings) -> Sequence[Finding]:
 
 def show(findings: Iterable[Finding], redact: Callable[[str], str] = str) -> None:
     def plain(text: str) -> str:
-        """Servers' words must not steer the terminal."""
+        """Makes one printable line with no secrets, since servers' words must not steer the terminal."""
         return "".join(filter(str.isprintable, " ".join(redact(text).split())))
 
     console = Console(soft_wrap=True)

@@ -44,7 +44,10 @@ def chat(settings: Settings) -> None:
 
 
 def _allow_many_sockets() -> None:
-    """Each running turn holds a socket, so the usual limit of 1,024 would give out before CPU or memory."""
+    """Raises the limit on open files.
+
+    Each running turn holds a socket, so the usual limit of 1,024 would give out before CPU or memory.
+    """
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))

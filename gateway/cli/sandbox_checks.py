@@ -102,7 +102,10 @@ async def _run(command: str, workspace: Workspace) -> tuple[int, list[str]]:
 
 
 def _secrets_under(top: Path, hidden: Sequence[Path]) -> list[Path]:
-    """The search goes level by level, since credentials lie near the top and the folder may be huge."""
+    """Finds a few files under a folder that look like credentials.
+
+    The search goes level by level, since credentials lie near the top and the folder may be huge.
+    """
     if is_secret(top):
         return [] if top in hidden else [top]
     found: list[Path] = []

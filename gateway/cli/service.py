@@ -97,7 +97,10 @@ def service(*, for_user: bool) -> None:
 
 
 def _carried() -> dict[str, str]:
-    """Every user can read a unit, so a proxy's address with a login in it stays out."""
+    """Returns the variables to copy into the service's unit.
+
+    Every user can read a unit, so a proxy's address with a login in it stays out.
+    """
     names = [*_CARRIED, *(name for name in _PROXIES if "@" not in os.environ.get(name, ""))]
     return {name: os.environ[name] for name in names if os.environ.get(name)}
 

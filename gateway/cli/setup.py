@@ -28,7 +28,7 @@ _MODEL_TOO = "Side chats, research and pure chat need a model of Sidegate's own.
 
 
 def setup() -> bool:
-    """Return whether to start now."""
+    """Runs the steps of setup, and returns whether to start now."""
     settings = _present()
     print(f"Each step is tried, then saved in {sources.config_file()}. Ctrl-C leaves.")
     try:
@@ -90,7 +90,7 @@ def _agents_step(settings: Settings) -> Settings:
 
 
 def _sandbox_step(settings: Settings) -> None:
-    """It may fail, since the gateway also runs without a sandbox."""
+    """Checks the sandbox, and offers a container if that fails. The gateway also runs without one."""
     print("\nThe sandbox")
     if report.failed(report.run("Sandbox", partial(checks.sandbox, settings), settings)):
         print("Until that is put right, each command needs approval. `sidegate doctor` tries it again.")
@@ -108,7 +108,7 @@ class _Dialogue:
 
 
 def _platform_step(platform: PlatformSpec[Any], settings: Settings) -> bool:
-    """Return whether the platform has a token afterwards."""
+    """Sets up one platform's bot, and returns whether the platform has a token afterwards."""
     print(f"\n{platform.title}")
     if is_overridden((platform.token,)):
         return True

@@ -13,7 +13,10 @@ _STOPPING = (signal.SIGINT, signal.SIGTERM)
 
 @contextmanager
 def handling(on_stop: Callable[[], None], on_hangup: Callable[[], None] | None) -> Iterator[None]:
-    """After a signal to stop, an alarm ends the process if nothing else has. All is stored by then."""
+    """Calls back on signals while the block runs.
+
+    After a signal to stop, an alarm ends the process if nothing else has. All is stored by then.
+    """
     loop, armed = asyncio.get_running_loop(), threading.Lock()
     callbacks: dict[int, Callable[[], None]] = dict.fromkeys(_STOPPING, on_stop)
     if on_hangup:
@@ -29,7 +32,10 @@ def handling(on_stop: Callable[[], None], on_hangup: Callable[[], None] | None) 
             loop.call_soon_threadsafe(callbacks[number])
 
     def listen() -> None:
-        """Python runs no handler while the main thread is inside a library, but it does write here."""
+        """Sets the alarm from a thread that reads the signals' wake-up socket.
+
+        Python runs no handler while the main thread is inside a library, but it does write there.
+        """
         with heard:
             while numbers := heard.recv(1):
                 set_alarm(numbers[0])

@@ -9,7 +9,7 @@ _MODEL = "base"
 
 
 def speech_step(settings: Settings) -> None:
-    """Only this step downloads a model. The gateway never does."""
+    """Offers to download a Whisper model for voice notes. The gateway itself never downloads one."""
     if not whisper.problem(settings.speech_whisper) if settings.speech_whisper else settings.speech_url:
         return
     print("\nVoice notes")

@@ -18,7 +18,7 @@ To talk to the agent in this terminal, with no token, run `sidegate chat`."""
 
 
 def start(command: str | None) -> None:
-    """`command` is `setup`, `chat`, or None for the gateway."""
+    """Runs `setup`, `chat` or, for None, the gateway. With no settings yet, it first offers setup."""
     set_up = command == "setup" or _wants_setup(command)
     if set_up:
         from gateway.cli.setup import setup

@@ -17,7 +17,7 @@ from gateway.people.policy import RightsPolicy
 
 
 def keep_aside(tx: Tx, conversation: int, turn: Turn, answer: str) -> Button:
-    """Returns the button that sends it on."""
+    """Stores an answer apart from every log, and returns the button that sends it on."""
     aside = Aside(
         conversation=conversation,
         account=turn.actor.account,
@@ -35,7 +35,10 @@ class SendToMain:
 
     @OnButton("main", int)
     def send_to_main(self, request: ChatRequest, number: int) -> None:
-        """This is the one way for a side chat's or a research answer to enter a main conversation."""
+        """Passes a side chat's or a research answer to its main conversation.
+
+        There is no other way in for one.
+        """
         tx = request.tx
         aside = tx.asides.find(number)
         if not aside or (source := tx.conversations[aside.conversation]).place != request.place.key:

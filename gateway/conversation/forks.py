@@ -122,7 +122,10 @@ class Forks:
 
 
 def _way_on(request: ChatRequest, side: Conversation) -> Button | None:
-    """Words under an answer may be meant for the agent that gave it, which alone can act on them."""
+    """Returns a button that passes the words on to the main conversation, if they hang from an answer.
+
+    They may be meant for the agent that gave it, which alone can act on them.
+    """
     said = request.act
     has_words = isinstance(said, Said) and said.text and len(request.messages) == 1 and not request.command
     if not (has_words and places.hangs_from_answer(request.tx, said)):

@@ -28,7 +28,10 @@ class Submitter:
     def submit(
         self, request: ChatRequest, conversation: Conversation, typed: str, *, queued: bool = False
     ) -> None:
-        """The words answer the question that holds it up, wait for its turn to end, or go straight in."""
+        """Hands words to a conversation.
+
+        They answer the question that holds it up, wait for its turn to end, or go straight in.
+        """
         tx, turn = request.tx, conversation.turn
         takers = () if queued or content.forwards(request) else self.hooks[takes_words]
         if any(take(request, conversation, typed) for take in takers):
@@ -44,7 +47,7 @@ class Submitter:
         self.engine.inputs.send(tx, given)
 
     def _acknowledge(self, request: ChatRequest, conversation: Conversation, turn: Turn) -> None:
-        """The receipt is removed when the turn ends."""
+        """Posts a receipt for words that steer a running turn. It is removed when the turn ends."""
         reasons = (explain(request, conversation) for explain in self.hooks[explains_wait])
         request.post(
             next(filter(None, reasons), request.text("talk.steered")),

@@ -72,7 +72,7 @@ def schedule_close(tx: Tx, work: WorktreeWork) -> None:
 
 
 def stop_setup(request: ChatRequest, conversation: Conversation) -> bool:
-    """Stops the person's own, or for an owner anyone's, and returns whether there was one."""
+    """Stops the task's setup, if it is the person's own or they are an owner, and returns whether it did."""
     for work in SETUP.pending(request.tx):
         if work.task == conversation.task and (request.actor.owner or work.actor.account in request.person()):
             SETUP.schedule(request.tx, work.task, replace(work, stopped=True), conversation=conversation.id)

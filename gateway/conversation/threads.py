@@ -22,7 +22,10 @@ class ThreadOpener:
     async def open(
         self, place: Place, title: str, key: str, message: str, *, attempts: int
     ) -> Place | PlatformError:
-        """Returns the thread, or why there is none. `attempts` counts the runs that a crash cut short."""
+        """Opens a thread and returns it, or why there is none.
+
+        `attempts` counts the runs that a crash cut short.
+        """
         adapter = self.platforms.connected(place.platform)
         if attempts and not adapter.capabilities.idempotent:  # Another try might make a second thread.
             return Unavailable("Sidegate was restarted meanwhile")
@@ -59,7 +62,7 @@ class ThreadOpener:
 
 
 def moved_to(conversation: int, given: Input) -> Input:
-    """In a thread, the answer can't reply to what was written outside it."""
+    """Readdresses an input to a thread's conversation, where the answer can't reply to what lies outside."""
     return replace(given, conversation=conversation, origin=replace(given.origin, message="", interaction=""))
 
 

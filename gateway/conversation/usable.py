@@ -14,19 +14,25 @@ def check(policy: RightsPolicy, request: ChatRequest, conversation: Conversation
 
 
 def check_workspace(policy: RightsPolicy, request: ChatRequest, conversation: Conversation) -> None:
-    """An owner may still read a conversation whose workspace is gone, but nobody can work in it."""
+    """Refuses a person who may not work in the conversation's workspace.
+
+    An owner may still read a conversation whose workspace is gone, but nobody can work in it.
+    """
     if notice := policy.workspaces.refusal(request.tx, request.read(conversation), request.actor):
         raise request.refusal(notice)
 
 
 def check_agent_allowed(policy: RightsPolicy, request: ChatRequest, conversation: Conversation) -> None:
-    """Words that are refused here stay out of the log, where the agent would read them in another's turn."""
+    """Refuses a person who may not address the conversation's agent.
+
+    Their words then stay out of the log, where the agent would read them in another's turn.
+    """
     if notice := policy.agents.refusal(request.tx, conversation, request.actor):
         raise Refusal(f"notice.{notice.kind}", **notice.details)
 
 
 def check_own_history(policy: RightsPolicy, conversation: Conversation) -> None:
-    """Sidegate can neither rewind nor summarise a history that an agent keeps for itself."""
+    """Refuses if the agent keeps its own history, which Sidegate can neither rewind nor summarise."""
     if not policy.abilities(conversation).shares_history:
         raise Refusal("notice.agent_cannot", agent=policy.agents.chosen(conversation))
 

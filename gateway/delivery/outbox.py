@@ -123,7 +123,10 @@ class Outbox:
         return bool(platform and not platform.adapter.capabilities.buttons)
 
     def _add_once(self, tx: Tx, payload: Payload, slot: str, about: About) -> str:
-        """A sent file can't be changed, so each text has a slot of its own. This returns that slot."""
+        """Adds a file's message, unless its slot has one already, and returns that slot.
+
+        A sent file can't be changed, so each text has a slot of its own.
+        """
         row = tx.outbox.in_slot(chat_of(payload.place), slot) if slot else None
         if not (PAYLOAD.validate_json(row.payload).message if row else tx.messages.find(slot)):
             self.add(tx, payload, slot, about)
@@ -169,7 +172,10 @@ class Outbox:
         return True
 
     def hand_on(self, tx: Tx, place: Place, slot: str, heir: str) -> None:
-        """A cut-off send that can't be found again stays on the screen, so the heir owns up to it."""
+        """Moves a slot's unconfirmed send to `heir`, whose message is then marked as a possible repeat.
+
+        A cut-off send that can't be found again stays on the screen.
+        """
         platform = self._platforms.get(place.platform)
         if platform and not (
             platform.adapter.capabilities.idempotent or self._in_flight(chat_of(place), slot)
@@ -219,7 +225,7 @@ class Outbox:
             sender.budget.spend()
 
     async def recorded(self, place: Place, message: str) -> None:
-        """A reply can arrive before the id of the message that it answers is stored. This waits for that.
+        """Waits for the chat's write in flight, since a reply can arrive before its message's id is stored.
 
         The whole platform's intake waits too: so only briefly, and not twice for one slow write.
         """
@@ -236,7 +242,10 @@ class Outbox:
             self._slow.add(chat)
 
     def recover(self, tx: Tx) -> None:
-        """After a crash, one row of each chat may have been sent already. No other can have been."""
+        """Wakes each chat's sender at the start, and after a crash marks its first row as perhaps sent.
+
+        No other row can have been sent.
+        """
         crashed = not tx.outbox.take_clean_stop()
         for row in tx.outbox.heads():
             if crashed:
@@ -282,7 +291,10 @@ class Outbox:
             self._reporting = False
 
     def _own_up(self, tx: Tx, payload: Payload, error: Rejected) -> None:
-        """The handlers tell of a lost answer or card, and this of the rest, such as a command's reply."""
+        """Tells the chat of a rejected message, such as a command's reply.
+
+        Handlers tell of answers and cards.
+        """
         if (lost := payload.message) and not (lost.quiet or payload.report):
             self.post(
                 tx,

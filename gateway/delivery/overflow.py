@@ -48,7 +48,10 @@ def split(
 
 
 def _with_footer(text: str, footer: str) -> str:
-    """A code block that the text leaves open is closed, or it would swallow the footer."""
+    """Appends the footer.
+
+    A code block that the text leaves open is closed, or it would swallow the footer.
+    """
     if not footer:
         return text
     mended = mend(text := text.rstrip())

@@ -37,7 +37,10 @@ class Budget:
         return moment
 
     async def wait(self) -> None:
-        """Callers are served in order. Each must spend before its next `await`."""
+        """Waits until a write fits the rates.
+
+        Callers are served in order. Each must spend before its next `await`.
+        """
         async with self._line:
             while (seconds := self.free_at() - self._clock.now()) > 0:
                 await self._clock.sleep(seconds)

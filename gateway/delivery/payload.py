@@ -49,7 +49,7 @@ class Payload:
 
     @property
     def file(self) -> Path | None:
-        """The path is relative to the spool."""
+        """Returns the path of the message's file, relative to the spool."""
         return self.message.file if self.message else None
 
 

@@ -25,7 +25,7 @@ class Platform:
 
 class Platforms(dict[str, Platform]):
     def connected(self, name: str) -> Adapter:
-        """Raises a `PlatformError` unless the platform's adapter can be used now."""
+        """Returns the platform's adapter, or raises a `PlatformError` if that can't be used now."""
         if name not in self:
             raise Forbidden(f"{name} is not set up")
         if not self[name].reached.is_set():

@@ -150,7 +150,10 @@ class ChatSender:
             self.slot_in_flight, self.row_in_flight = "", 0
 
     async def _wait_briefly(self, row: OutboxRow, upload: asyncio.Task[None]) -> None:
-        """An upload that is left to itself is marked first, since a crash would put it in doubt too."""
+        """Waits a little for an upload, and then lets it go on in the background.
+
+        It is marked first as perhaps sent, since a crash would put it in doubt too.
+        """
         began, stalls = self._clock.now(), self._stalls
         if stalls.at_fault_since(row) is None:
             with suppress(TimeoutError):
@@ -199,7 +202,10 @@ class ChatSender:
         return Outgoing(body=self._adapter.split("…")[0], key=key, quiet=True)
 
     async def _next(self) -> _Write | None:
-        """A row that goes out of turn is marked first, so that a crash puts it in doubt and no other."""
+        """Takes the next row to write.
+
+        A row that goes out of turn is marked first, so that a crash puts it in doubt and no other.
+        """
 
         def in_turn(tx: Tx) -> _Write | Literal["out of turn"] | None:
             if not (row := self._choose(tx)):
@@ -278,7 +284,7 @@ class ChatSender:
     async def _write(
         self, row: OutboxRow, payload: Payload, existing: str, earlier: UnconfirmedSend | None
     ) -> str:
-        """Returns the id of a new message."""
+        """Sends, edits or deletes as the row says, and returns the message's id if it is a new one."""
         place, message = payload.place, payload.message
         if payload.action == "close_thread":
             await self._adapter.close_thread(place)
@@ -363,7 +369,7 @@ def _has_file(payload: Payload) -> bool:
 
 
 def _size(file: Path) -> int:
-    """A file that is missing is for the adapter to refuse."""
+    """Returns a file's size, or 0 if it is missing, which is for the adapter to refuse."""
     try:
         return file.stat().st_size
     except OSError:

@@ -59,7 +59,7 @@ def _append(file: Path, piece: bytearray) -> None:
 
 @asynccontextmanager
 async def file_of(spool: Path, payload: Payload) -> AsyncIterator[Path | None]:
-    """A payload's document is a file only while it is being sent."""
+    """Yields the payload's file. A payload's document is a file only while it is being sent."""
     if not payload.document:
         yield spool / payload.file if payload.file else None
         return

@@ -49,7 +49,7 @@ class Stalls:
         return stall.since if stall and stall.retry_at is not None else None
 
     def failed(self, row: OutboxRow, began: Moment, now: Moment) -> bool:
-        """Returns whether it is set aside, so that the chat's next write may follow at once."""
+        """Notes a failed write. Returns whether its row is set aside, so that the next may follow at once."""
         stall = self._rows.setdefault(row.id, _Stall(began, self._arrivals))
         passed, stall.arrivals = stall.arrivals < self._arrivals, self._arrivals
         stall.failures += 1
@@ -103,7 +103,7 @@ class Stalls:
 
 
 def _ends_something(row: OutboxRow) -> bool:
-    """The end of a thread or of an erasure must not pass what its thread has waiting."""
+    """Whether a row ends a thread or an erasure, and so must not pass what its thread has waiting."""
     if not row.bulk:
         return False
     payload = PAYLOAD.validate_json(row.payload)

@@ -18,7 +18,10 @@ _TYPED = re.compile(r"\s*[!！]\s*(\d{1,4})[\s.。]*")
 
 
 def offer(tx: Tx, place: Place, slot: str, rows: Rows, language: str, *, anew: bool) -> str:
-    """Returns the Markdown that lists the choices. `anew` says that the slot has no message yet."""
+    """Stores the choices, and returns the Markdown that lists them.
+
+    `anew` says that the slot has no message yet.
+    """
     before = None if anew else tx.choices.find(slot)
     known = dict.fromkeys([*(before.buttons if before else ()), *(each.id for row in rows for each in row)])
     tx.choices.add(
@@ -30,7 +33,7 @@ def offer(tx: Tx, place: Place, slot: str, rows: Rows, language: str, *, anew: b
 
 
 def _apart(label: str) -> str:
-    """A label that begins with a digit would run into its number."""
+    """Escapes a label, and quotes it if it begins with a digit, which would run into its number."""
     return escape(f"“{label}”" if label[:1].isdecimal() else label)
 
 
@@ -57,14 +60,20 @@ def typed(text: str) -> int | None:
 
 
 def button(tx: Tx, place: Place, message: str, number: int) -> str | None:
-    """Any part of a long message stands for the whole."""
+    """Returns the id of the button that a typed number stands for.
+
+    Any part of a long message stands for the whole.
+    """
     slot, _, _ = tx.messages.slot_of(chat_of(place), message).partition("/")
     offered = tx.choices.find(slot)
     return offered.buttons[number - 1] if offered and 0 < number <= len(offered.buttons) else None
 
 
 def in_markdown(markdown: str, prefix: str) -> str:
-    """The bot's texts put commands in code spans. People's words are escaped or fenced, so they are safe."""
+    """Respells the commands in a bot's text with the platform's prefix.
+
+    Those are in code spans. People's words are escaped or fenced, so they stay as they are.
+    """
     if prefix == "/":
         return markdown
     fence, command = r"^(`{3,})[^`\n]*$.*?^\1$", rf"(?<![\\`])`/(?=(?:{_names()})[ `])"

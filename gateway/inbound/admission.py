@@ -27,7 +27,7 @@ class Admission:
     direct: DirectMessages
 
     def stranger(self, tx: Tx, act: Act) -> str:
-        """A stranger can redeem a code in private, and nothing else. Returns the toast for a press."""
+        """Handles a stranger, who can only redeem a code in private. Returns the toast for a press."""
         gate = self.access
         account = gate.account(tx, account_of(act))
         language = language_for(tx, gate, account, act)
@@ -55,7 +55,10 @@ class Admission:
         return ""
 
     def _ask_owners(self, tx: Tx, account: Account, act: Act) -> None:
-        """The owners hear once of each person, and never of one whom they have revoked."""
+        """Asks the owners whether to let a stranger in.
+
+        They hear once of each person, and never of one whom they have revoked.
+        """
         owners = self.access.owners(tx)
         if account.asked_in or account.granted or not owners:
             return
@@ -90,7 +93,7 @@ class Admission:
 
 
 def _code_in(act: Said | Invoked) -> str:
-    """A code is given with `/start`, or pasted alone."""
+    """Returns the code that was given in private, with `/start` or pasted alone."""
     if not act.place.private:
         return ""
     if isinstance(act, Said) and not parse(act.text):

@@ -93,7 +93,7 @@ class Attachments:
     settings: Settings
 
     async def receive(self, said: Said, *, skip: bool) -> list[Received]:
-        """A file that fails costs only itself."""
+        """Fetches a message's files, side by side. A file that fails costs only itself."""
         known = await self.members.needed_by(partial(self._plan, said))
         known.retry_if_unsure()
         plan = await self.store.run(lambda tx: self._plan(said, tx, known))
@@ -105,7 +105,7 @@ class Attachments:
         return await asyncio.gather(*(self._receive(said, each, plan) for each in plan.files))
 
     def _plan(self, said: Said, tx: Tx, known: Memberships) -> _Plan | None:
-        """Nothing is fetched for a message that won't be taken."""
+        """Plans the fetching of a message's files, or returns None if the message won't be taken."""
         request = self.requests.of(tx, said)
         if not (request and (places.addresses_us(tx, said) or request.command) and request.pace.is_kept()):
             return None
@@ -217,7 +217,10 @@ class Attachments:
         return received
 
     async def _shelve(self, attachment: Attachment, file: Path, plan: _Plan) -> str:
-        """Returns what the agent is told. That is noted beside the file, so a second run makes no copy."""
+        """Puts a file on its shelf, and returns what the agent is told.
+
+        That is noted beside the file, so a second run makes no copy.
+        """
         if not (note := file.with_name("shelved")).exists():
             data, shelf = await asyncio.to_thread(file.read_bytes), self.workspaces.shelf(plan.shelf)
             kept = await plan.workspace.call(uploads.keep, attachment.name, data, shelf)

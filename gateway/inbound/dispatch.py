@@ -71,7 +71,7 @@ class Dispatcher:
             self._route(request, text.strip())
 
     def _route(self, request: ChatRequest, text: str) -> None:
-        """Only what a message replies to can send it anywhere but to the place's current conversation."""
+        """Sends plain words to the question or research that they reply to, or else to `Talk`."""
         if not content.forwards(request) and (number := request.replies_to("question")):
             self.inbox.answer_typed(request, number, text)
         elif request.replies_to("research"):
@@ -80,7 +80,10 @@ class Dispatcher:
             self.talk.message(request, text)
 
     def _late_tail(self, request: ChatRequest, tail: Said, command: TypedCommand) -> None:
-        """The command at the head of the paste has run, and must not run again on the tail alone."""
+        """Gives a paste's late tail to its side chat, or else refuses it.
+
+        The command at the head of the paste has run, and must not run again on the tail alone.
+        """
         if command.name == "side":
             self.side.take_tail(request, tail.tail_of, command.argument)
         elif tail.addressed or command.name in self.table.commands:  # Any other may be for another bot.
@@ -92,14 +95,20 @@ def is_for_us(tx: Tx, said: Said) -> bool:
 
 
 def mark_if_aside(request: ChatRequest) -> None:
-    """Marks it before it can be held or refused, so that no reply can quote it into a main conversation."""
+    """Marks a message that is not for a main conversation, so that no reply can quote it into one.
+
+    This comes before it can be held or refused.
+    """
     replies_aside = request.quote_is_about.kind in ("side", "research", "question")
     if request.command or forks.is_thread(request) or replies_aside:
         request.mark(ASIDE)
 
 
 def guarded(request: ChatRequest, work: Callable[[ChatRequest], None]) -> None:
-    """Whatever goes wrong, the person hears of it, and nobody else is held up."""
+    """Runs a request's work, and takes it back if it is refused or fails.
+
+    The person hears of it, and nobody else is held up.
+    """
     recipient = 0
     try:
         with request.tx.attempt():

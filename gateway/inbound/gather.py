@@ -26,7 +26,10 @@ class Gatherer:
 
     @on_due(held.GATHER)
     async def release(self, queue: str, attempts: int) -> Finish:
-        """If more of the queue's first message comes meanwhile, this work is replaced and begins again."""
+        """Joins the pieces of the queue's first message, fetches its files and dispatches it.
+
+        If more of it comes meanwhile, this work is replaced and begins again.
+        """
         if not (bundle := held.first_bundle(await self.store.run(lambda tx: held.in_queue(tx, queue)))):
             return None
         whole = held.merge(bundle)

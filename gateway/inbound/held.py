@@ -76,7 +76,7 @@ def revise(tx: Tx, edit: Said) -> bool:
 
 
 def drop(spool_dir: Path, request: ChatRequest) -> int:
-    """After `/stop`, a message that was still being fetched must not begin a turn. This counts them."""
+    """Drops and counts the person's held messages, so that none begins a turn after `/stop`."""
     tx, queue = request.tx, _queue_of(request.act)
     if not (waiting := in_queue(tx, queue)):
         return 0
@@ -88,7 +88,10 @@ def drop(spool_dir: Path, request: ChatRequest) -> int:
 
 
 def rejoin(tx: Tx, said: Said) -> Said:
-    """A tail that comes after its head was handled goes where the head went, not to the main conversation."""
+    """Readdresses a tail that comes after its head was handled, so that it goes where the head went.
+
+    It would otherwise fall on the main conversation.
+    """
     if not (head := _late_head(tx, said)):
         return said
     tx.paste_heads.remove(_queue_of(said))
@@ -132,7 +135,7 @@ def merge(bundle: Sequence[Said]) -> Said:
 
 
 def remember_head(tx: Tx, whole: Said, sent_at: float) -> None:
-    """Only where it went is kept, and none of its words."""
+    """Remembers where an unfinished paste went, for its tail. None of its words are kept."""
     command = parse(whole.text)
     quote = whole.quote and replace(whole.quote, text="", attachments=())
     head = replace(
@@ -163,7 +166,10 @@ def is_unfinished(said: Said) -> bool:
 
 
 def _continues(last: Said, following: Said) -> bool:
-    """A paste may be cut before a line that starts like a command, so only a bare command counts as one."""
+    """Whether a message goes on from the last one.
+
+    A paste may be cut before a line that starts like a command, so only a bare command counts as one.
+    """
     if last.forwards or following.forwards:
         return _goes_with_forward(last, following)
     if last.album:
@@ -173,7 +179,10 @@ def _continues(last: Said, following: Said) -> bool:
 
 
 def _goes_with_forward(last: Said, following: Said) -> bool:
-    """A comment and each forward come separately. A command that takes no quote stands alone."""
+    """Whether two messages belong to one forwarding.
+
+    A comment and each forward come separately. A command that takes no quote stands alone.
+    """
     commands = filter(None, (parse(last.text), parse(following.text)))
     return (
         bool(last.forwards or last.may_continue)
@@ -184,5 +193,5 @@ def _goes_with_forward(last: Said, following: Said) -> bool:
 
 
 def _queue_of(act: Act) -> str:
-    """Each person has one queue of held messages in each place."""
+    """Names the queue of held messages that each person has in each place."""
     return f"{act.place.key} {account_of(act)}"

@@ -60,7 +60,10 @@ class AdapterHost:
         return self._platform.adapter
 
     async def run(self) -> None:
-        """Returns when the adapter has no more to give. Raises `Misconfigured`."""
+        """Runs the adapter until it has no more to give, and restarts it after a failure.
+
+        Raises `Misconfigured`.
+        """
         while True:
             try:
                 return await self._adapter.run(self)
@@ -146,7 +149,7 @@ class AdapterHost:
         await self._store.until("*", quiet)
 
     def _confirm_roles(self, events: Sequence[Inbound]) -> list[asyncio.Task[bool]]:
-        """The questions begin at once, so that one person's wait doesn't add to another's."""
+        """Confirms all the senders' roles at once, so that one person's wait doesn't add to another's."""
         if not self._access.goes_by_roles:
             return []
         acts = (each for each in events if not isinstance(each, ThreadDeleted))
@@ -158,7 +161,10 @@ class AdapterHost:
             request.post(request.text("refusal.no_room"), personal=True)
 
     async def _warn_if_stalled(self, events: Sequence[Inbound]) -> None:
-        """This one message is sent without being stored, since it says that nothing can be."""
+        """Tells the senders if the store is stalled.
+
+        This one message is sent without being stored, since it says that nothing can be.
+        """
         await self._clock.sleep(_STALL_SECONDS)
         while not self._store.problem:
             await self._clock.sleep(_STALL_SECONDS)

@@ -74,7 +74,10 @@ class Router:
             self.toasts.answer(request)
 
     def _hand_over(self, tx: Tx, said: Said, take: Callable[[ChatRequest], None]) -> None:
-        """Nothing of the message goes further, wherever it was sent and whatever else it says."""
+        """Gives a message to `take` alone.
+
+        Nothing of it goes further, wherever it was sent and whatever else it says.
+        """
         request = self.requests.of(tx, replace(said, text=""))
         if request and tx.accepted.first_time(f"{said.place.platform}:{said.key}", tx.now):
             self._note_presence(request)

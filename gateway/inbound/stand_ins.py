@@ -15,14 +15,17 @@ _BLANKS = r"[\s\u200b-\u200f\u2060\ufeff]*"
 
 
 def meant(tx: Tx, event: Inbound, can: Capabilities) -> Inbound | None:
-    """Returns None for a reaction that chooses nothing."""
+    """Turns typed stand-ins into commands and presses. Returns None for a reaction that chooses nothing."""
     if isinstance(event, Said) and can.command_prefix != "/":
         event = _with_slashes(event, can.command_prefix)
     return event if can.buttons or isinstance(event, ThreadDeleted) else _as_press(tx, event)
 
 
 def _with_slashes(said: Said, prefix: str) -> Said:
-    """Quoted commands are respelled too, so that they are kept out of a main conversation."""
+    """Respells a platform's command prefix as a slash.
+
+    Quoted commands are respelled too, so that they are kept out of a main conversation.
+    """
     start = re.compile(rf"\A{_BLANKS}(?:{re.escape(prefix)}|{re.escape(_WIDE.get(prefix, prefix))})")
 
     def respelled(text: str) -> str:
@@ -41,7 +44,10 @@ def _with_slashes(said: Said, prefix: str) -> Said:
 
 
 def _as_press(tx: Tx, act: Act) -> Act | None:
-    """A choice counts as a reply or reaction to its message, or typed under the only open card."""
+    """Turns a choice into a press.
+
+    It counts as a reply or reaction to its message, or typed under the only open card.
+    """
     if isinstance(act, Pressed) and not act.button:
         button = act.chosen and text_only.button(tx, act.place, act.message, act.chosen[0] + 1)
         return replace(act, button=button, chosen=None) if button else None

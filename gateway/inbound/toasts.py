@@ -18,7 +18,7 @@ class Toasts:
     tasks: Tasks
 
     def answer(self, request: ChatRequest) -> None:
-        """Where there are no buttons, it is a message."""
+        """Shows a request's toast. Where there are no buttons, it is a message."""
         if not (platform := self.platforms.get(request.place.platform)):
             return
         can = platform.adapter.capabilities

@@ -51,7 +51,10 @@ class Unvetted(Exception):
 
 
 def vetted(work: Callable[[ChatRequest], None], request: ChatRequest) -> None:
-    """Even a refusal may only be for want of the answer, so `Unvetted` takes its place too."""
+    """Runs the work, and raises `Unvetted` if it asked about a membership that is not known yet.
+
+    Even a refusal may only be for want of that answer, so it is replaced too.
+    """
     omissions = tuple(request.omissions)
     try:
         work(request)
@@ -82,7 +85,7 @@ class Vetting:
         return partial(self._run, line, await self.members.needed_by(partial(self._rehearse, line)))
 
     def _rehearse(self, line: Line, tx: Tx, known: Memberships) -> None:
-        """Runs them only to learn what they ask."""
+        """Runs the waiting requests and takes them back, only to learn which memberships they ask about."""
         for each in line.waiting:
             with suppress(_TakeBack), tx.attempt():
                 if request := self._restored(tx, each, known):

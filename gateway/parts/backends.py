@@ -30,7 +30,10 @@ def search_for(settings: Settings, http: httpx.AsyncClient) -> search.Search:
 
 
 async def _search_keyless(chosen: str | None, query: str) -> list[search.Hit]:
-    """ddgs has its own HTTP client, which would not understand every spelling in the environment."""
+    """Searches with ddgs, through the right proxy.
+
+    ddgs has its own HTTP client, which would not understand every spelling in the environment.
+    """
     try:
         proxy = proxy_for(chosen, _ANY_SEARCH_ENGINE)
     except httpx.ProxyError as error:
@@ -66,6 +69,6 @@ def mcp_servers(settings: Settings) -> list[McpServer]:
 
 
 def _variables() -> dict[str, str]:
-    """The environment comes before `.env`, as it does for settings."""
+    """Returns the variables of the environment and `.env`. The environment wins, as it does for settings."""
     saved = dotenv_values(sources.files()[0], encoding="utf-8-sig", interpolate=False)
     return {name: value for name, value in saved.items() if value} | dict(os.environ)

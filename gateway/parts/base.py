@@ -37,7 +37,10 @@ class Base:
         spool: Path,
         hidden: Sequence[Path],
     ) -> None:
-        """`/reload` changes `settings` in place, so a part reads each setting when it needs it."""
+        """Builds the parts below the engine.
+
+        `/reload` changes `settings` in place, so a part reads each setting when it needs it.
+        """
         self.settings, self.store, self.clock, self.http, self.spool = settings, store, clock, http, spool
         self.hidden = hidden
         self.redact = Redactor(settings.secrets())
@@ -61,7 +64,7 @@ class Base:
         self.mcp = McpServers(mcp_servers(settings), clock, self.workers)
 
     def reload(self) -> None:
-        """The old secrets stay masked, since some are in use until a restart."""
+        """Takes in changed settings. The old secrets stay masked, since some are in use until a restart."""
         self.redact.add(self.settings.secrets())
         self.access.reload()
         self.policy.reload()

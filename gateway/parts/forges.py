@@ -17,7 +17,10 @@ class Forges:
         self._clients: dict[tuple[str, str, str], Forge] = {}
 
     def locate(self, remote: str) -> "tuple[Forge, str] | None":
-        """A client lasts as long as its settings do, since it remembers the forge's rate limit."""
+        """Returns the forge and repository of a remote, if its forge is set up.
+
+        A client lasts as long as its settings do, since it remembers the forge's rate limit.
+        """
         from core.forges import kinds
 
         entries = self._settings.forges.values()

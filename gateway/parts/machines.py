@@ -21,7 +21,10 @@ def installed_engine() -> Literal["podman", "docker"] | None:
 
 
 def route_to(settings: Settings, name: str, identity: str) -> Route:
-    """Gateways that share an account or an engine have different identities, and so share nothing."""
+    """Returns the route to a machine.
+
+    Gateways that share an account or an engine have different identities, and so share nothing.
+    """
     if not (entry := settings.machines.get(name)):
         return _nowhere(name)
     if entry.ssh:
@@ -47,7 +50,7 @@ def containers_of(settings: Settings, name: str, identity: str) -> Containers:
 
 
 def _nowhere(name: str) -> Route:
-    """A task or a checkpoint can outlast its machine's entry."""
+    """Returns a route that always refuses, since a task or a checkpoint can outlast its machine's entry."""
 
     async def refuse() -> None:
         raise Unusable(f"The settings no longer have [machines.{name}]. Put it back.")

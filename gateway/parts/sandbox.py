@@ -39,7 +39,10 @@ def build_workspaces(
     scope: str,
     listed: Callable[[], Mapping[Path, WorkspaceOptions]],
 ) -> Fleet:
-    """`hidden` names the settings files. No process starts until a workspace is used."""
+    """Builds the workspaces from the settings.
+
+    `hidden` names the settings files. No process starts until a workspace is used.
+    """
     options = SandboxOptions(
         shown=[path.absolute() for path in (*settings.sandbox_paths, *filter(None, [settings.skills_dir]))],
         hidden=[path.absolute() for path in (settings.data_dir, *hidden)],
@@ -61,7 +64,7 @@ def build_workspaces(
 
 @asynccontextmanager
 async def trial_workspaces(settings: Settings) -> AsyncIterator[Fleet]:
-    """Its homes last only as long as it does, so that a check leaves nothing in the data folder."""
+    """Yields workspaces with a temporary state folder, so that a check leaves nothing in the data folder."""
     with tempfile.TemporaryDirectory(prefix="sidegate-", ignore_cleanup_errors=True) as state:
         workspaces = build_workspaces(
             settings, files(), Path(state), "trial", partial(workspace_options, settings)

@@ -28,7 +28,10 @@ def builtin_tools(
     workers: Workers,
     http: httpx.AsyncClient,
 ) -> list[Tool]:
-    """Their order is always the same, which providers' caches depend on."""
+    """Returns the tools that belong to no room.
+
+    Their order is always the same, which providers' caches depend on.
+    """
     return [
         *file_tools(workers),
         *search_tools(),

@@ -33,7 +33,7 @@ def split_account(account: str) -> tuple[str, str]:
 
 
 def named(account: Account) -> str:
-    """An account that has never written has only its id."""
+    """Returns an account's name and id, or only the id of one that has never written."""
     return account.id if account.name == account.id else f"{account.name} ({account.id})"
 
 
@@ -44,7 +44,7 @@ def one_each(accounts: Iterable[Account], preferred: Collection[str] = ()) -> li
 
 
 def room_name(place: Place) -> str:
-    """A grant to the members of the place's chat is stored under this name."""
+    """Returns the name under which a grant to the members of the place's chat is stored."""
     return f"{_ROOM}{place.platform}:{place.chat}"
 
 
@@ -121,7 +121,10 @@ class Access:
         return "user" if account.granted or names & self._users else None
 
     def role_where_seen(self, account: Account, act: Act) -> Role | None:
-        """In a server only its own roles count. A private chat shows none, so there the confirmed ones do."""
+        """Returns the account's role in the place of this act.
+
+        In a server only its own roles count. A private chat shows none, so there the confirmed ones do.
+        """
         if self.in_doubt(account, act.place):
             return None
         if not act.place.private:
@@ -137,7 +140,10 @@ class Access:
         return bool(self._rooms_held(account) - {room_name(place)})
 
     def _rooms_held(self, account: Account) -> frozenset[str]:
-        """An owner has every workspace, and so owes nothing to a room."""
+        """Returns the account's rooms that have a grant.
+
+        An owner has every workspace, and so owes nothing to a room.
+        """
         if not account.rooms or self.role(account) != "user":
             return frozenset()
         return frozenset(account.rooms) if self._rooms is None else self._rooms.intersection(account.rooms)
@@ -219,7 +225,7 @@ class Access:
         return sorted(name for name in self._owners | self._users if ":role:" in name)
 
     def account(self, tx: Tx, account: str) -> Account:
-        """This also knows an account that has never written."""
+        """Returns the stored account, or a blank one if it has never written."""
         return tx.accounts.find(account) or Account(id=account, person=account, name=account)
 
     def names(self, tx: Tx, account: str) -> set[str]:
@@ -240,7 +246,7 @@ class Access:
         return bool(self._owners or self.owners(tx))
 
     def is_fixed(self, account: str) -> bool:
-        """Only the settings can take its rights away."""
+        """Whether the settings name it as an owner, so that only they can take its rights away."""
         return account in self._owners
 
     def person(self, tx: Tx, account: str) -> list[Account]:

@@ -29,7 +29,10 @@ class AgentRights:
         return conversation.agent or ("" if self._settings.has_model else next(iter(self._settings.agents)))
 
     def refusal(self, tx: Tx, conversation: Conversation, actor: Actor) -> Notice | None:
-        """Pure chat is no way around this, since the agent is told afterwards what was said."""
+        """Says why this person may not address the conversation's agent.
+
+        Pure chat is no way around this, since the agent is told afterwards what was said.
+        """
         name, runs = self.chosen(conversation), bool(self.current(conversation))
         if not (runs or self._settings.has_model):
             return Notice("no_model")

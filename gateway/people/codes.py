@@ -25,7 +25,7 @@ def issue(tx: Tx, code: str, purpose: Purpose, issuer: str, seconds: float) -> N
 
 
 def redeem(tx: Tx, typed: str, *purposes: Purpose) -> Code | None:
-    """Redeeming a code uses it up."""
+    """Uses a code up and returns it, or returns None if it is not good for these purposes now."""
     code = tx.codes.find(_digest(typed))
     if not code or code.purpose not in purposes or code.expires_at <= tx.now:
         return None

@@ -28,7 +28,7 @@ class Memberships:
     failures: list[PlatformError] = field(default_factory=list)
 
     def has(self, place: Place, account: str) -> bool:
-        """What is not known counts as no, and is noted for asking."""
+        """Whether the account is in the place. What is not known counts as no, and is noted for asking."""
         if (place, account) not in self.answers:
             self.unasked.add((place, account))
         return self.answers.get((place, account), False)

@@ -68,7 +68,10 @@ class RightsPolicy:
         return role == "owner" if actor.owner else bool(role)
 
     def rights(self, tx: Tx, conversation: Conversation, actor: Actor) -> Rights:
-        """The default model stands in for one that is not for this person. Nothing does for a workspace."""
+        """Works out what this person may use in the conversation.
+
+        The default model stands in for one that is not for this person. Nothing does for a workspace.
+        """
         allowed = self.models(actor)
         first = conversation.model if conversation.model in allowed else self._settings.model
         order = dict.fromkeys([first, *(name for name in self._settings.fallback_models if name in allowed)])
@@ -141,7 +144,10 @@ class RightsPolicy:
 
 
 def _sharers(tx: Tx, main: Conversation, *, alone: bool) -> str:
-    """A thread may have fewer readers than its chat, unless Sidegate opened it there for a task."""
+    """Names whose home the conversation's commands have, unless the workspace is theirs alone.
+
+    A thread may have fewer readers than its chat, unless Sidegate opened it there for a task.
+    """
     known = tx.places[main.place]
     if known.private:
         return "" if alone else main.creator

@@ -59,12 +59,15 @@ class Readers:
         )
 
     def viewer(self, tx: Tx, account: str, place: Place, memberships: Memberships) -> Viewer:
-        """This is for someone who has not just spoken."""
+        """Makes a viewer of someone who has not just spoken."""
         known = self.access.account(tx, account)
         return Viewer(Actor(account, known.name, self.access.role(known) == "owner"), place, memberships)
 
     def _is_in(self, tx: Tx, viewer: Viewer, source: KnownPlace, whose: str, shown_from: str) -> bool:
-        """Only what would leave its chat needs the platform's word, so a plain turn asks nothing."""
+        """Whether the viewer counts as being in the source's place.
+
+        Only what would leave its chat needs the platform's word, so a plain turn asks nothing.
+        """
         here = viewer.place
         if (source.platform, source.chat) == (here.platform, here.chat):
             return not source.secluded or here.key in (source.key, shown_from)

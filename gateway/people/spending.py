@@ -127,5 +127,5 @@ def _caps_of(
 
 
 def money(amount: float) -> str:
-    """A day's use of a cheap model can be under a cent."""
+    """Formats a cost, with four decimals if it is small, since a day's use can be under a cent."""
     return f"{amount:.4f}" if 0 < amount < 0.1 else f"{amount:,.2f}"

@@ -16,7 +16,10 @@ from gateway.settings.folders import id_of
 
 
 def stands_for_owner(access: Access, tx: Tx, actor: Actor) -> bool:
-    """A turn that a forge began has no owner's rights, but must still reach an owner's task."""
+    """Whether a forge began this turn for an owner.
+
+    It has no owner's rights, but must still reach an owner's task.
+    """
     return actor.for_forge and access.role(access.account(tx, actor.account)) == "owner"
 
 
@@ -42,7 +45,7 @@ class WorkspaceRights:
         tx.after(partial(setattr, self, "added_folders", folders))
 
     def usable_by(self, tx: Tx, actor: Actor) -> list[str]:
-        """Returns the names of those that this person may use."""
+        """Returns the names of the workspaces that this person may use."""
         if actor.owner or stands_for_owner(self._access, tx, actor):
             return list(self.folders(tx))
         names = self._access.names(tx, actor.account)
@@ -60,7 +63,10 @@ class WorkspaceRights:
         return sorted(set(workspaces).difference(self.usable_by(tx, actor)))
 
     def folder_of(self, tx: Tx, conversation: Conversation) -> Path:
-        """For a task, this is the repository and not its worktree."""
+        """Returns the folder of the conversation's workspace.
+
+        For a task, this is the repository and not its worktree.
+        """
         name = conversation.workspace
         return self.folders(tx)[name] if name else self.homes / conversation.home
 
@@ -70,7 +76,10 @@ class WorkspaceRights:
         return self.homes / "tasks" / task.name
 
     def refusal(self, tx: Tx, conversation: Conversation, actor: Actor) -> Notice | None:
-        """Working in it takes its workspace, and every other whose contents its history holds."""
+        """Says why this person may not work in the conversation.
+
+        That takes its workspace, and every other whose contents its history holds.
+        """
         name = conversation.workspace
         if name and name not in self.usable_by(tx, actor):
             details = {"name": name, "person": actor.name}

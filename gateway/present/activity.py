@@ -55,7 +55,10 @@ class Activity:
             self.outputs.clear()
 
     def markdown(self, heading: str, writing: str = "") -> str:
-        """Text that the model is `writing` takes the place of its last remark, once it fills a line."""
+        """Returns the progress message in full.
+
+        Text that the model is `writing` takes the place of its last remark, once it fills a line.
+        """
         words = writing if len(writing) > _LINE_CHARACTERS or not self.remark else self.remark
         remark = mend(tail(self.redact(words.strip()), _REMARK_CHARACTERS))
         calls = [*self.calls.values()][:_CALLS] or filter(None, [self.last_call])
@@ -63,7 +66,10 @@ class Activity:
         return "\n\n".join(filter(None, (heading, self._plan(), remark, steps, self._output())))
 
     def outline(self, heading: str) -> str:
-        """This has no output, arguments, plan or remark, since any of those may quote the workspace."""
+        """Returns the progress message in outline.
+
+        It has no output, arguments, plan or remark, since any of those may quote the workspace.
+        """
         tally = self._tally() if self.todos else ""
         tool = f"⚙ {self.last_tool}" if self.last_tool else ""
         return "\n\n".join(filter(None, (heading, escape(tally), escape(tool))))
@@ -72,7 +78,7 @@ class Activity:
         return f"✓ {sum(todo.status == 'completed' for todo in self.todos)}/{len(self.todos)}"
 
     def _plan(self) -> str:
-        """A long plan shows the stretch around its first open item."""
+        """Formats the plan. A long one shows the stretch around its first open item."""
         todos = self.todos
         first_open = next((n for n, todo in enumerate(todos) if todo.status != "completed"), len(todos))
         start = max(0, min(first_open - 2, len(todos) - _TODOS))
@@ -101,7 +107,7 @@ class Activity:
 
 
 def duration(language: str, seconds: float) -> str:
-    """It grows coarser with time, so that a long turn costs few edits."""
+    """Puts a duration into words. It grows coarser with time, so that a long turn costs few edits."""
     minutes = int(seconds // 60)
     if minutes >= 60:
         return texts.plain(language, "progress.hours", hours=minutes // 60, minutes=minutes % 60 // 10 * 10)

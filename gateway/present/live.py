@@ -74,7 +74,7 @@ class LiveTurn:
         self._drawn = ""
 
     def slot(self, step: int) -> str:
-        """A step's preview and its finished text share this slot."""
+        """Returns the slot that a step's preview and its finished text share."""
         return f"{self.look.text.slot}:{step}"
 
     def requesting(self, step: int) -> OnText | None:
@@ -106,7 +106,10 @@ class LiveTurn:
             speaker.changed()
 
     def awaiting(self, approval: int, *, waits: bool) -> None:
-        """The card shows by itself, so this only corrects a progress message that is there or on its way."""
+        """Notes whether the turn waits for an approval.
+
+        The card shows by itself, so this only corrects a progress message that is there or on its way.
+        """
         if speaker := self.speaker():
             (speaker._approvals.add if waits else speaker._approvals.discard)(approval)
             if speaker.has_progress:
@@ -128,7 +131,10 @@ class LiveTurn:
         self.activity.outputs.append(output)
 
     def changed(self) -> None:
-        """The redraw is never put off, or a run of quick steps would show nothing."""
+        """Plans a redraw of the progress message.
+
+        One that is planned is never put off, or a run of quick steps would show nothing.
+        """
         if self.look.style.progress != "none" and "change" not in self._alarms:
             rest = self._drawn_at + self.look.style.redraw_seconds - self._clock.now()
             if not self.has_progress:
@@ -136,14 +142,14 @@ class LiveTurn:
             self._plan("change", max(_PROGRESS_AFTER, rest), self._show_progress)
 
     def rest(self) -> None:
-        """The step's text is whole, or will never be."""
+        """Stops previewing the step's text, which is whole or will never be."""
         self._cancel("text")
         self._pieces, self._streaming = [], False
         self._outbox.drop_preview(self._draft.place, self._draft.slot)
         self._outbox.drop_preview(self._text.place, self._text.slot)
 
     def end(self) -> None:
-        """Nothing is shown after this, though text may stream in until the turn's task is cancelled."""
+        """Stops showing anything, though text may stream in until the turn's task is cancelled."""
         self._over = True
         self.delayed(None)
         self._cancel("change")
@@ -208,7 +214,7 @@ class LiveTurn:
         return self._render(mend(tail(text, _SHOWN_CHARACTERS[self.look.style.text])))
 
     def _render_progress(self) -> Part | None:
-        """An edit that would change nothing is spared."""
+        """Renders the progress message, or returns None if an edit would change nothing."""
         markdown: str = self.look.waiting
         full = self.look.style.progress == "full"
         if self._approvals:

@@ -48,5 +48,5 @@ def reply_to(tx: Tx, conversation: Conversation, turn: Turn) -> str:
 
 
 def receipts(conversation: Conversation, turn: Turn) -> str:
-    """The slots of a turn's receipts for steering messages begin with this."""
+    """Returns the prefix of the slots of a turn's receipts for steering messages."""
     return f"receipt:{conversation.id}:{turn.number}:"

@@ -147,7 +147,10 @@ class Presenter:
             self._clear(tx, conversation, conversation.turn, answered=False)
 
     def _begin(self, tx: Tx, conversation: Conversation, turn: Turn, style: LiveStyle) -> LiveTurn:
-        """After a restart, the turn takes up its time, its plan and its progress message."""
+        """Starts showing a turn live.
+
+        After a restart, the turn takes up its time, its plan and its progress message.
+        """
         look = self._look(tx, conversation, turn, style)
         activity = Activity(self.redact, self.clock.now() - max(0, tx.now - conversation.active_at))
         render = partial(self._render, look.text.place.platform)
@@ -172,7 +175,10 @@ class Presenter:
         return replace(look, choices=listed, progress=replace(shown, buttons=())) if listed else look
 
     def _remark(self, tx: Tx, live: LiveTurn, text: str, slot: str) -> None:
-        """If the remark has streamed into a message, that becomes the progress message."""
+        """Shows a remark in the progress message.
+
+        If it has streamed into a message, that becomes the progress message.
+        """
         live.activity.remark, progress = text, live.look.progress
         if tx.messages.find(slot) and not live.has_progress:
             tx.messages.change(slot, slot=progress.slot)
@@ -191,7 +197,10 @@ class Presenter:
     def _post_last(
         self, tx: Tx, conversation: Conversation, turn: Turn, answer: FinalAnswer, about: About, slot: str
     ) -> None:
-        """The end of a long turn must ring its person's phone, which no edit does, nor a group's chatter."""
+        """Posts a turn's last message.
+
+        The end of a long turn must ring its person's phone, which no edit does, nor a group's chatter.
+        """
         post = partial(self._post, tx, conversation, turn)
         live, goal = self.progress(tx, conversation, turn), conversation.goal
         goes_on = goal and goal.state == "active" and about
@@ -209,7 +218,10 @@ class Presenter:
         return post(FinalAnswer(done), about, "", mention=mention)
 
     def _is_short(self, place: Place, answer: FinalAnswer) -> bool:
-        """A mention before a code block or a heading would spoil it, so the text must begin with a word."""
+        """Whether a mention can go in front of the answer, in one message.
+
+        A mention before a code block or a heading would spoil it, so the text must begin with a word.
+        """
         if len(answer.text + answer.footer) > _MENTION_CHARACTERS or not answer.text[0].isalpha():
             return False
         parts = self.platforms[place.platform].adapter.split(f"{answer.text}\n\n{answer.footer}")
@@ -291,7 +303,10 @@ def _mention(place: Place, turn: Turn) -> Sender | None:
 
 
 def _last_words(conversation: Conversation, turn: Turn, notice: Notice) -> str:
-    """A retryable notice suggests `/retry`, which after research or `/compact` would rerun the wrong turn."""
+    """Returns the text for the notice that ends a turn.
+
+    A retryable notice suggests `/retry`, which after research or `/compact` would rerun the wrong turn.
+    """
     language, key = turn.origin.language, f"notice.{notice.kind}"
     if notice.retryable and turn.only_compacts:
         return texts.text(language, "notice.compact_failed", cause=notice.details.get("detail", notice.kind))

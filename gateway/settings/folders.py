@@ -13,5 +13,5 @@ def id_of(settings: Settings, entry: WorkspaceEntry) -> WorkspaceId:
 
 
 def resolved(settings: Settings, entry: WorkspaceEntry, path: Path) -> Path:
-    """This machine's links say nothing of another's."""
+    """Resolves a path's links, unless it is on another machine, of whose links this one knows nothing."""
     return path if settings.is_over_ssh(entry) else Path(os.path.realpath(path))

@@ -55,7 +55,10 @@ class SettingsError(Exception):
 
 
 def load(*, running: bool = True) -> Settings:
-    """Keys and listed folders need not be there unless a gateway will be `running` on the settings."""
+    """Reads and checks the settings, or raises `SettingsError` with every problem.
+
+    Keys and listed folders need not be there unless a gateway will be `running` on the settings.
+    """
     found = sources.read()
     problems = [Problem("", f"{source.name}: {fault}.") for source in found for fault in source.faults]
     values: dict[str, Any] = reduce(_merge, (source.values for source in reversed(found)), {})
@@ -79,7 +82,10 @@ def _merge(under: Any, over: Any) -> Any:
 
 
 def _validate(values: dict[str, Any], found: Sequence[SettingsSource], problems: list[Problem]) -> Settings:
-    """Set aside what is wrong and try again, since settings are compared only once each is valid."""
+    """Builds the settings from the valid values, and adds the rest to `problems`.
+
+    It sets aside what is wrong and tries again, since settings are compared only once each is valid.
+    """
     set_aside: set[str] = set()
     while values:  # Each round sets at least one value aside.
         try:
@@ -111,7 +117,10 @@ def _needing(missing: set[str], values: dict[str, Any]) -> list[str]:
 
 
 def _follows_from(problems: Iterable[Problem], setting: str) -> bool:
-    """A model setting that was set aside would also show up as a missing key, name or price."""
+    """Whether a fault in this setting only follows from an earlier problem.
+
+    A model setting that was set aside would also show up as a missing key, name or price.
+    """
     return setting.startswith(("model_key", "fallback_", "daily_cost_")) and any(
         problem.setting.startswith(("model", "deepseek")) or not problem.setting for problem in problems
     )

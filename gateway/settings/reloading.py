@@ -37,7 +37,7 @@ class Reloaded:
     """With any of these, nothing has changed."""
 
     def record(self, tx: Tx, by: Actor | None) -> None:
-        """Only names go into the audit, since a value may be a secret."""
+        """Notes the changed settings in the audit, by name only, since a value may be a secret."""
         for name in self.applied:
             tx.audit.note(by, "setting_changed", name)
 

@@ -23,7 +23,10 @@ def save_entry(setting: str, name: str, entry: Mapping[str, object]) -> None:
 
 
 def save(changes: Mapping[str, object]) -> None:
-    """None removes a setting. The file is replaced whole or not at all, and only its owner can read it."""
+    """Writes changes to `config.toml`, where None removes a setting.
+
+    The file is replaced whole or not at all, and only its owner can read it.
+    """
     file = config_file().resolve()  # The file may be a link into a folder of dotfiles.
     before = file.read_text(encoding="utf-8-sig") if file.exists() else ""
     document = tomlkit.parse(before)

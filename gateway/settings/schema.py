@@ -49,7 +49,10 @@ class Settings(
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        """`load` reads the other sources one by one, so that it can say where a wrong value came from."""
+        """Takes only the given values.
+
+        `load` reads the other sources one by one, so that it can say where a wrong value came from.
+        """
         return (init_settings,)
 
     @model_validator(mode="after")
@@ -103,7 +106,10 @@ class Settings(
 
     @property
     def has_model(self) -> bool:
-        """An outside agent is enough to run on, if no model has been set up at all."""
+        """Whether Sidegate has a model of its own to ask.
+
+        An outside agent is enough to run on, if no model has been set up at all.
+        """
         return bool(not self.agents or self.model_key or self.models or self.model_url != DEEPSEEK.url)
 
     def secrets(self) -> list[str]:

@@ -40,7 +40,7 @@ def config_file() -> Path:
 
 
 def files() -> list[Path]:
-    """Settings are read from these paths, whether or not the files exist."""
+    """Returns the paths that settings are read from, whether or not the files exist."""
     return [Path(".env").absolute(), config_file()]
 
 
@@ -83,7 +83,10 @@ def _dotenv(path: Path, text: str) -> SettingsSource:
 
 
 def _broken_lines(text: str) -> Iterator[str]:
-    """The library skips broken lines, which would leave a setting silently unset."""
+    """Names each broken line of Sidegate's in `.env`.
+
+    The library skips broken lines, which would leave a setting silently unset.
+    """
     for line in parse_stream(io.StringIO(text)):
         written, number = line.original
         broken = line.error or (line.key and (line.value is None or not _NAME.fullmatch(line.key)))

@@ -46,7 +46,7 @@ def _letters(text: str) -> str:
 
 
 def from_json(value: Any) -> Any:
-    """An environment variable holds a table as JSON, and may hold a list that way too."""
+    """Parses a text as JSON, since that is how a variable holds a table, and may hold a list."""
     if not isinstance(value, str):
         return value
     try:
@@ -77,7 +77,10 @@ def _proxy(secret: SecretStr) -> SecretStr:
 
 
 def _account(value: object) -> str:
-    """Only the platform's name is ours to read. The id is opaque, and its platform spells it."""
+    """Checks an account's name, and returns its canonical spelling.
+
+    Only the platform's name is ours to read. The id is opaque, and its platform spells it.
+    """
     text = re.sub(r"\s*[:：]\s*", ":", str(value))
     if text.startswith("@"):
         raise ValueError(NOT_AN_ID)

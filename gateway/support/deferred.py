@@ -47,7 +47,7 @@ class WorkKind(Generic[D]):
     def schedule(
         self, tx: Tx, subject: object, detail: D, *, delay: float = 0, conversation: int | None = None
     ) -> None:
-        """This takes the place of any work of this kind on the same subject."""
+        """Stores work for later, in place of any of this kind on the same subject."""
         stored = self.codec.dump_json(detail).decode()
         work = DeferredWork(kind=self.name, subject=str(subject), due=tx.now + delay, detail=stored)
         tx.deferred.add(replace(work, conversation=conversation), replace=True)
@@ -82,7 +82,10 @@ class DeferredRunner:
         await self._store.repeat(_TOPIC, self._start_due)
 
     def _catch_up(self, tx: Tx) -> None:
-        """The wall clock may have been set back while nothing ran to follow it."""
+        """Brings forward work that is due too far ahead.
+
+        The wall clock may have been set back while nothing ran to follow it.
+        """
         for kind, _ in self.handlers.values():
             for work in () if kind.timed else tx.deferred.of_kind(kind.name):
                 latest = tx.now + (SLOW_RETRY_SECONDS if work.attempts > _QUICK_ATTEMPTS else _RETRY_SECONDS)
@@ -101,7 +104,7 @@ class DeferredRunner:
         return following.due if following else None
 
     def _follow_clock(self, tx: Tx) -> None:
-        """If the wall clock was set back, what was about to run still is."""
+        """Moves the work that was about to run if the wall clock was set back, so that it still is."""
         offset = self._store.clock.offset(tx.now)
         if (step := offset - self._clock_offset) < -1:
             before = tx.now - step

@@ -34,7 +34,10 @@ def where(tx: Tx, conversation: Conversation) -> Place:
 
 
 def chat_of(place: Place) -> str:
-    """Message ids and rate limits belong to a chat with all its threads."""
+    """Returns the key of a place's chat.
+
+    Message ids and rate limits belong to a chat with all its threads.
+    """
     return f"{place.platform}:{place.chat}"
 
 
@@ -51,9 +54,10 @@ def mark(tx: Tx, place: Place, messages: Iterable[str], about: About) -> None:
 
 
 def addresses_us(tx: Tx, said: Said) -> bool:
-    """In a side chat's thread, every message addresses the bot.
+    """Whether a message is meant for the bot.
 
-    So does one in a task's thread or in a thread under an answer, unless it mentions only other people.
+    In a side chat's thread, every one is. So is one in a task's thread or in a thread under an answer, unless
+    it mentions only other people.
     """
     if said.addressed:
         return True

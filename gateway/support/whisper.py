@@ -53,7 +53,7 @@ class Whisper:
 
 
 def hear(model: str, audio: bytes) -> str:
-    """This runs in a worker. Silence is skipped, because Whisper makes up words for it."""
+    """Transcribes a recording, in a worker. Silence is skipped, because Whisper makes up words for it."""
     from faster_whisper import WhisperModel, decode_audio
 
     try:

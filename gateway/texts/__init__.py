@@ -32,7 +32,7 @@ def text(language: str, key: str, /, **values: object) -> Markdown:
 
 
 def plain(language: str, key: str, /, **values: object) -> str:
-    """Buttons, labels and toasts have no formatting, so they take this."""
+    """Returns a text without formatting, for buttons, labels and toasts."""
     return catalogue(language)[key].format_map(values).replace("`", "")
 
 
@@ -45,13 +45,13 @@ def block_quote(words: str) -> Markdown:
 
 
 def shorten(words: str, limit: int) -> str:
-    """Returns one line."""
+    """Returns the words as one line of at most `limit` characters."""
     line = " ".join(words[: limit * 4].split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
 def language_of(words: str) -> str | None:
-    """Goes by the script, and returns None if there are no words to go by."""
+    """Tells the language by the script, and returns None if there are no words to go by."""
     sample = words[:400]
     if any(map(_is_chinese, sample.splitlines())) and not _KANA_OR_HANGUL.search(sample):
         return "zh"
@@ -59,5 +59,8 @@ def language_of(words: str) -> str | None:
 
 
 def _is_chinese(line: str) -> bool:
-    """Chinese often holds English terms, and an English question may be about a Chinese word."""
+    """Whether a line is mostly Chinese.
+
+    Chinese often holds English terms, and an English question may be about a Chinese word.
+    """
     return len(_HAN.findall(line)) >= max(1, len(_OTHER_WORD.findall(line)))

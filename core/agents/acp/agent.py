@@ -103,7 +103,10 @@ class AcpAgent:
     async def _attempt(
         self, turn: TurnHandle, requests: AgentRequests, news: list[str] | None
     ) -> tuple[str, TurnMirror, str]:
-        """`news` is None unless an earlier process was cut off in this turn."""
+        """Runs the turn once in an agent's process.
+
+        `news` is None unless an earlier process was cut off in this turn.
+        """
         await turn.check_caps()
         state = await turn.state()
         name = state.rights.agent
@@ -142,7 +145,10 @@ class AcpAgent:
             return mirror, str(await PromptRun(turn, process, mirror, requests, pause, heard).run(blocks))
 
     async def _open(self, turn: TurnHandle, process: AgentProcess) -> tuple[AgentSession, bool]:
-        """Returns the session, in the right mode, and whether the agent has met this conversation before."""
+        """Opens the session in the right mode.
+
+        Returns it, and whether the agent has met this conversation before.
+        """
         launch, old = process.launch, (await turn.state()).conversation.session or AgentSession()
         # Each workspace has its own store of sessions, and so have users.
         earlier = old.id if (old.workspace, old.owner) == (str(launch.workspace), launch.owner) else ""
@@ -206,14 +212,17 @@ class AcpAgent:
         return prompts.blocks(messages, images=images), entries[-1].position if entries else session.heard
 
     def _allowed(self, entries: Sequence[Entry], agent: str, tx: Tx) -> list[Entry]:
-        """A refused turn leaves its message in the log, as when rights were lost while it waited."""
+        """Leaves out the messages of those who may not address this agent.
+
+        A refused turn leaves its message in the log, as when rights were lost while it waited.
+        """
         accounts = {each.account for each in entries if each.account}
         barred = {each for each in accounts if not self.may_address(tx, each, agent)}
         return [each for each in entries if not (isinstance(each.event, Told) and each.account in barred)]
 
 
 def _without_secrets(option: AgentOption, redact: Redactor) -> AgentOption:
-    """A masked value could not be chosen, so it is not offered."""
+    """Masks the secrets in an option. A masked value could not be chosen, so it is not offered."""
     values = tuple(each for each in option.values if redact(each) == each)
     return AgentOption(redact(option.id), redact(option.current), values)
 

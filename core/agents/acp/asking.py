@@ -49,7 +49,7 @@ class AgentRequests:
     """These approvals were given to a process that was ended before it heard of them."""
 
     async def await_forms(self) -> None:
-        """An agent that was resumed before its form is answered would only ask again."""
+        """Waits for the open forms, since an agent that was resumed sooner would only ask again."""
         for question in await self.turn.calls.awaited():
             if not question.approval:
                 await self.turn.calls.ask(self.turn.calls.ref(question.call), question.items, None)
@@ -79,7 +79,10 @@ class AgentRequests:
         return news
 
     async def permit(self, request: wire.PermissionRequest, call: ToolCall, process: AgentProcess) -> Json:
-        """An agent's own "always" is never chosen, since Sidegate could neither show nor revoke it."""
+        """Answers an agent's request for permission, with a card if it needs one.
+
+        An agent's own "always" is never chosen, since Sidegate could neither show nor revoke it.
+        """
         state = await self.turn.state()
         allowed, sandboxed = True, process.sandboxed
         is_bounded = sandboxed and not process.launch.program.always_ask
@@ -146,7 +149,10 @@ class AgentRequests:
         return tool_result(result.text, failed=bool(result.failed))
 
     async def _approve(self, approval: Approval, purpose: str) -> bool:
-        """The approval is used up on disk before the agent hears of it, so no crash lets it count twice."""
+        """Gets an approval, and returns whether it was given.
+
+        It is used up on disk before the agent hears of it, so no crash lets it count twice.
+        """
         call = self._new_call()
         if granted := next((each for each in self._granted if each.approval == approval), None):
             self._granted.remove(granted)
@@ -185,7 +191,10 @@ class AgentRequests:
 
 
 def _approval(call: ToolCall, workspace: str, redact: Callable[[str], str], *, sandboxed: bool) -> Approval:
-    """A request counts as a command only if the card for one would show all that it asks."""
+    """Turns an agent's request into an approval.
+
+    It counts as a command only if the card for one would show all that it asks.
+    """
     given = call.raw_input if isinstance(call.raw_input, dict) else {}
     folder = redact(str(given.get("cwd") or given.get("workdir") or workspace))
     command = given.get("command") if given else call.title
@@ -197,7 +206,7 @@ def _approval(call: ToolCall, workspace: str, redact: Callable[[str], str], *, s
 
 
 def _bounded(text: str) -> str:
-    """The digest keeps two requests apart that differ only in what is left out."""
+    """Clips a long text and adds its digest, which keeps apart two that differ only in what is left out."""
     if len(text) <= _SHOWN_CHARACTERS:
         return text
     return f"{clip(text, _SHOWN_CHARACTERS)}\n[SHA-256 {hashlib.sha256(text.encode()).hexdigest()}]"

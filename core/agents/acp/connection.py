@@ -47,7 +47,10 @@ class AgentConnection:
         on_notification: Callable[[str, Json], Awaitable[None]],
         on_request: Callable[[str, Json], Awaitable[Json | None]],
     ) -> None:
-        """`on_request` returns None for a method that it doesn't have."""
+        """Starts reading the agent's messages.
+
+        `on_request` returns None for a method that it doesn't have.
+        """
         self.failure: Exception | None = None
         self.received = 0
         """This counts the bytes since its user last set it to 0."""
@@ -60,7 +63,7 @@ class AgentConnection:
         self._tasks.start(self._guarded(self._read))
 
     async def request(self, method: str, params: Json) -> Json:
-        """Every notification that was sent before the result has been handled when this returns."""
+        """Sends a request, and returns its result once every earlier notification has been handled."""
         if self.failure:
             raise self.failure
         number = next(self._ids)
@@ -81,7 +84,7 @@ class AgentConnection:
         self._send({"method": method, "params": params})
 
     def fail(self, failure: Exception) -> None:
-        """Every request raises the first failure, from now on."""
+        """Fails the connection, so that every request raises the first failure from now on."""
         self.failure = self.failure or failure
         for waiting in self._awaited.values():
             if not waiting.done():
@@ -149,7 +152,10 @@ class AgentConnection:
             task.add_done_callback(self._serving.pop)
 
     async def _withdraw(self, number: object) -> None:
-        """Reading waits for this, so that the card is closed before the turn can end."""
+        """Cancels a request that the agent has taken back.
+
+        Reading waits for this, so that the card is closed before the turn can end.
+        """
         for task, request in list(self._serving.items()):
             if request.id == number and task.cancel(_WITHDRAWN):
                 await asyncio.wait([task])

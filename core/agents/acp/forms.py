@@ -42,7 +42,10 @@ def response(form: Elicitation, question: Question, redact: _Redact) -> Json:
 
 
 def _fields(form: Elicitation) -> list[tuple[str, FormField]]:
-    """An empty form asks for a yes or a no. A card takes typed answers without Claude's extra field."""
+    """Returns the fields of a form to ask about.
+
+    An empty form asks for a yes or a no. A card takes typed answers without Claude's extra field.
+    """
     given = form.requested_schema.properties or _CONFIRMATION
     spare = {f"{name}_custom" for name in given} - set(form.requested_schema.required or ())
     return [(name, field) for name, field in given.items() if name not in spare][:MAX_ITEMS]
@@ -72,7 +75,7 @@ def _choices(field: FormField, redact: _Redact) -> dict[Option, Any]:
 
 
 def _value(field: FormField, answer: Answer, redact: _Redact) -> Any:
-    """Returns None for an answer that the field can't hold."""
+    """Converts an answer to the field's type, or returns None if the field can't hold it."""
     chosen = [value for option, value in _choices(field, redact).items() if option.label in answer.selected]
     if field.type in ("number", "integer"):
         try:

@@ -50,7 +50,7 @@ class TurnMirror:
         limit: int,
         send: Send,
     ) -> None:
-        """`limit` bounds each call's input and its output, in characters."""
+        """Begins to mirror one turn. `limit` bounds each call's input and its output, in characters."""
         self.out: dict[str, str] = {}
         """This has the log's id for each call that has no result yet, by the agent's id."""
         self._turn, self._state, self._progress = turn, state, state.progress
@@ -83,7 +83,10 @@ class TurnMirror:
                 await self._turn.log.plan([Todo(self._clean(e.content), _status(e.status)) for e in entries])
 
     async def note(self, news: ToolCall, *, begun: bool = False) -> ToolCall:
-        """Returns all that is known of the call. Its input comes in parts, so it is logged once begun."""
+        """Takes in news of a call, and returns all that is known of it.
+
+        Its input comes in parts, so it is logged once begun.
+        """
         key = news.tool_call_id
         if key in self._ended and not (begun or news.status in ("pending", "in_progress")):
             return news
@@ -119,7 +122,10 @@ class TurnMirror:
         return True
 
     def _write(self, text: str, message: str | None) -> None:
-        """Two messages can follow each other with no call between them, as after steering."""
+        """Adds streamed text, with a blank line before a new message.
+
+        Two messages can follow each other with no call between them, as after steering.
+        """
         is_next = bool(self._pieces) and message != self._message
         is_next = is_next and not self._pieces[-1].endswith("\n\n")
         piece, self._message = "\n\n" * is_next + text, message
@@ -131,7 +137,7 @@ class TurnMirror:
             self._on_text(piece)
 
     def _print(self, key: str, piece: str) -> None:
-        """Codex sends a command's output only this way."""
+        """Adds a piece of a command's output, which Codex sends only this way."""
         if key not in self._printed:
             printed = self._printed[key] = Transcript()
             self._progress.printing(lambda: printed.read()[0])
@@ -170,7 +176,7 @@ class TurnMirror:
 
 
 def _has_command(call: ToolCall) -> bool:
-    """An agent may leave a command pending for as long as it runs."""
+    """Whether the call's input holds a command. An agent may leave one pending for as long as it runs."""
     return isinstance(call.raw_input, dict) and "command" in call.raw_input
 
 

@@ -108,7 +108,10 @@ class AgentPool:
         return min([now + SPARE_AFTER_SECONDS, *(turn.spare_at() for turn, _ in turns)])
 
     def _end(self, key: Hashable) -> None:
-        """The slot stays taken until the process is gone, so that no two ever share a session."""
+        """Closes the key's process.
+
+        The slot stays taken until the process is gone, so that no two ever share a session.
+        """
         slot = self._slots[key]
         slot.leaving = True
         if slot.idle:

@@ -96,7 +96,7 @@ class AgentProcess:
         return bool(self._connection and not self._connection.failure)
 
     async def start(self) -> None:
-        """The caller must `close` it, also if this fails."""
+        """Starts the process and greets it. The caller must `close` it, also if this fails."""
         self._process = await self._spawn()
         self._connection = AgentConnection(await self._process.stdio(LINE_BYTES), self._notified, self._asked)
         hello = wire.Initialized.model_validate(await self._request("initialize", _HELLO))
@@ -131,7 +131,10 @@ class AgentProcess:
         self.options[category] = AgentOption(option.id, value, option.values)
 
     async def set_mode(self, mode: str) -> None:
-        """An agent that won't take the mode must not run, since its default may be never to ask."""
+        """Sets the agent's mode, or raises.
+
+        An agent that won't take the mode must not run, since its default may be never to ask.
+        """
         try:
             if mode:
                 await self.choose("mode", mode)

@@ -50,11 +50,14 @@ class AgentProgram:
     """It is told this at the start of a session in the sandbox."""
 
     def find(self) -> Path | None:
-        """Looks on this machine."""
+        """Returns the program's path on this machine, if it is installed."""
         return find_program(self.command)
 
     def for_host(self, *, owner: bool, wary: bool, session: str) -> Program:
-        """A folder that no preset describes can't be taken apart, and is given whole."""
+        """Describes the program, and what it is lent, for the host.
+
+        A folder that no preset describes can't be taken apart, and is given whole.
+        """
         if owner and wary and self.masked is None and not (self.wary_env or self.wary_meta):
             raise ToolError(
                 "Users can change this workspace, and could have left it commands to run in an owner's turn. "

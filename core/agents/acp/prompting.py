@@ -33,7 +33,10 @@ class GaveWay(Exception):
 
 
 async def _whole(work: Awaitable[T]) -> T:
-    """The turn goes on after a request is withdrawn, so its records must not be left half made."""
+    """Awaits work to its end, even if the agent withdraws its request.
+
+    The turn goes on after that, so its records must not be left half made.
+    """
     task = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(task)
@@ -54,7 +57,7 @@ class PromptRun:
         pause: Pause,
         heard: int,
     ) -> None:
-        """The prompt covers the log up to the position `heard`."""
+        """Prepares one prompt, which covers the log up to the position `heard`."""
         self._turn, self._process, self._mirror, self._requests = turn, process, mirror, requests
         self._clock = requests.clock
         self._pause, self._paused, self._pausing = pause, AsyncExitStack(), asyncio.Lock()
@@ -70,7 +73,7 @@ class PromptRun:
         self._steering = asyncio.Lock()
 
     async def run(self, blocks: list[Json]) -> Any:
-        """Returns the agent's reason for stopping."""
+        """Sends the prompt, serves the agent until it stops, and returns its reason for stopping."""
         process, connection = self._process, self._process.connection
         process.listener, connection.received = self, 0
         params = {"sessionId": process.session, "prompt": blocks}
@@ -130,7 +133,10 @@ class PromptRun:
             self._active_at = self._asked_at = self._clock.now()
 
     def spare_at(self) -> Moment:
-        """Its other calls may be running, or only queued behind the one that waits. Silence must tell."""
+        """Returns when the process may be ended to make room.
+
+        Its other calls may be running, or only queued behind the one that waits. Silence must tell.
+        """
         if self._requests.passing_on:
             return NEVER
         if self._only_waits():
@@ -138,7 +144,10 @@ class PromptRun:
         return self._active_at + SILENT_SECONDS if self._waiting else NEVER
 
     def give_way(self) -> None:
-        """The requests are dropped at once, so that an answer from now on is kept for the next process."""
+        """Has the process give way.
+
+        Its requests are dropped at once, so that an answer from now on is kept for the next process.
+        """
         self._giving_way.put_nowait(self._process.connection.drop_requests())
 
     def _only_waits(self) -> bool:
@@ -160,7 +169,10 @@ class PromptRun:
         return None
 
     async def _align_pause(self) -> None:
-        """While each of its calls waits for a person, changes to the files are not the agent's."""
+        """Pauses the checkpoint while each of the agent's calls waits for a person.
+
+        Changes to the files are not the agent's then.
+        """
         async with self._pausing:
             idle = self._only_waits()
             if idle != self._is_paused and self._process.listener is self:
@@ -168,7 +180,10 @@ class PromptRun:
                 await (self._paused.enter_async_context(self._pause()) if idle else self._paused.aclose())
 
     async def _note_heard(self) -> None:
-        """Steering messages enter the log only when no call is out, since they would close its step."""
+        """Stores how far the agent has heard, and logs the steering messages that it took.
+
+        Those enter the log only when no call is out, since they would close its step.
+        """
         self._acknowledged, steered, self._steered = True, self._steered, []
         offered = tuple(each for each in self._process.commands if self._requests.redact(each) == each)
 
@@ -179,7 +194,10 @@ class PromptRun:
         await self._turn.steering.join(steered, revised)
 
     async def _steer(self) -> None:
-        """A message that the agent doesn't take keeps waiting, and so begins the next turn."""
+        """Passes steering messages to the agent.
+
+        One that it doesn't take keeps waiting, and so begins the next turn.
+        """
         tried: set[int] = set()
         while self._process.steers:
             waiting = await self._turn.steering.next_input(tried)

@@ -21,7 +21,10 @@ _EARLIER = "[This was said in the conversation without you. It is a record, and 
 
 
 def catch_up(entries: Sequence[Entry], timezone: str | None, *, new: bool, note: str) -> list[Message]:
-    """The latest messages come as they are, and those before them as a record. A `new` session knows none."""
+    """Returns the messages that bring a session up to date.
+
+    The latest come as they are, and those before them as a record. A `new` session knows none.
+    """
     # A later reply of its own stays, or the command that it answered would be asked again.
     unheard = next((n for n, each in enumerate(entries) if isinstance(each.event, Told)), len(entries))
     kept = [each for n, each in enumerate(entries) if new or n > unheard or not _is_its_own(each)]
@@ -61,7 +64,10 @@ def own_command(told: Sequence[Entry], commands: Sequence[str]) -> str:
 
 
 def blocks(messages: Sequence[Message], *, images: bool) -> list[Json]:
-    """An agent runs a text that begins with a slash as a command of its own, such as `/logout`."""
+    """Turns messages into a prompt's blocks.
+
+    A text that begins like a command gets a prefix, or the agent would run it as its own, such as `/logout`.
+    """
     text = "\n\n".join(each.text for each in messages)
     sent = [image for each in messages for image in each.images] if images else []
     return [

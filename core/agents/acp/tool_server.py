@@ -41,7 +41,7 @@ class ToolServer:
         self._starting = asyncio.Lock()
 
     async def admit(self, process: AgentProcess) -> Json:
-        """Returns the entry for the process's `mcpServers`."""
+        """Gives a process access to the server, and returns the entry for its `mcpServers`."""
         authorization = f"Bearer {secrets.token_urlsafe(32)}"
         self._processes[authorization] = process
         async with self._starting:

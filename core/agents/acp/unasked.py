@@ -32,7 +32,10 @@ CACHES = {
 
 
 def needs_no_approval(call: ToolCall, tools: Collection[str] | None) -> bool:
-    """The sandbox bounds these whatever they do. It doesn't bound an MCP server, or a change of mode."""
+    """Whether a call is of a kind that the sandbox bounds, and that the person may make.
+
+    The sandbox doesn't bound an MCP server, or a change of mode.
+    """
     given = call.raw_input if isinstance(call.raw_input, dict) else {}
     if call.kind not in _LIKE or "server" in given:
         return False
@@ -42,7 +45,10 @@ def needs_no_approval(call: ToolCall, tools: Collection[str] | None) -> bool:
 
 
 async def network_of(program: AgentProgram, workspace: Workspace, *, owner: bool) -> Network:
-    """Its model's hosts come on top of the workspace's. A private one counts only if it is listed."""
+    """Returns what an outside agent may reach.
+
+    Its model's hosts come on top of the workspace's. A private one counts only if it is listed.
+    """
     hosts = [*program.model_hosts, *model_hosts.in_variables(dict(program.env))]
     if owner and program.state:
         settings, logins = (
@@ -55,7 +61,10 @@ async def network_of(program: AgentProgram, workspace: Workspace, *, owner: bool
 
 
 def shared_caches(workspaces: Workspaces, binding: Binding) -> list[Mount]:
-    """In a task it uses the caches that `setup` has filled, in the home of the same people and rank."""
+    """Returns the mount of a task's caches for an outside agent.
+
+    `setup` has filled them, in the home of the same people and rank.
+    """
     if not (binding.program and binding.origin):
         return []
     home = workspaces.policy(replace(binding, program="")).home

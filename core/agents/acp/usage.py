@@ -17,7 +17,10 @@ def reported(result: Json) -> Usage | None:
 
 
 def _standard(counts: Json) -> Usage:
-    """Agents differ on whether input includes the cache, and output the thinking, so their total decides."""
+    """Reads the token counts in the protocol's standard form.
+
+    Agents differ on whether input includes the cache, and output the thinking, so their total decides.
+    """
     fresh, cached, written, output, thought, total = (
         count(counts.get(f"{name}Tokens"))
         for name in ("input", "cachedRead", "cachedWrite", "output", "thought", "total")

@@ -90,7 +90,10 @@ class CallRunner:
 
 
 def _needs_checkpoint(tool: Tool | None, profile: Profile, step: Sequence[Call]) -> bool:
-    """A quick call waits for the checkpoint with its step, or a read would overtake an earlier write."""
+    """Whether a call must wait for a checkpoint.
+
+    A quick call waits with its step, or a read would overtake an earlier write.
+    """
     if tool and tool.timeout and not tool.changes_files:
         return any(profile.tools[each.name].changes_files for each in step if each.name in profile.tools)
     return bool(tool and tool.changes_files)

@@ -21,7 +21,10 @@ _NEWEST_SHARE = 2.5
 
 
 def due(history: History, measured: int, window: int) -> bool:
-    """`measured` is the request's size as best known. When tools fill the window, a summary is no help."""
+    """Whether the history should be summarised now.
+
+    `measured` is the request's size as best known. When tools fill the window, a summary is no help.
+    """
     return measured > window * 0.8 and history.tokens > window * 0.3
 
 
@@ -31,7 +34,7 @@ def near(history: History, measured: int, window: int) -> bool:
 
 
 async def compact(history: History, window: int, keep: int, ask: Ask) -> Compacted | None:
-    """Keeps the newest whole groups that fit in `keep` tokens, or returns None if that is all."""
+    """Summarises all but the newest whole groups that fit in `keep` tokens. Returns None if those are all."""
     cut = _cut(history, keep)
     if not any(history.positions[:cut]):
         return None

@@ -40,7 +40,7 @@ class BuiltinAgent:
         return await self._requests(turn).compact_on_request()
 
     def release(self, conversation: int) -> None:
-        """It keeps nothing running between turns."""
+        """Does nothing, since it keeps nothing running between turns."""
 
     def _requests(self, turn: TurnHandle) -> ModelRequests:
         return ModelRequests(

@@ -12,7 +12,10 @@ from core.store.transaction import Tx
 
 
 async def bring_up_to_date(turn: TurnHandle, state: TurnState, history: History, *, news: bool) -> bool:
-    """Returns whether the log grew. Without `news`, this only takes away what may no longer be seen."""
+    """Logs the changes to the notes that the agent is told, and returns whether the log grew.
+
+    Without `news`, this only takes away what may no longer be seen.
+    """
     event = await turn.log.read(partial(_due, state, history, news))
     if event:
         await turn.log.record(event)
@@ -20,7 +23,10 @@ async def bring_up_to_date(turn: TurnHandle, state: TurnState, history: History,
 
 
 async def tell_outside_agent(turn: TurnHandle, state: TurnState, *, new: bool) -> bool:
-    """Returns whether the log grew. A `new` session is told all. An old one can only be told what to drop."""
+    """Logs the notes that an outside agent is told, and returns whether the log grew.
+
+    A `new` session is told all. An old one can only be told what to drop.
+    """
     history = await turn.log.history(state)
 
     def due(tx: Tx) -> Noted | None:

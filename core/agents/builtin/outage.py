@@ -32,7 +32,7 @@ class Outage:
         self.failed[name] = (now + seconds if error.passing else NEVER), error
 
     def end(self) -> None:
-        """A reply has come, so the next failure has the whole patience again."""
+        """Forgets the failures once a reply has come, so that the next has the whole patience again."""
         self._since = None
         self._failures.clear()
 

@@ -28,7 +28,10 @@ class Profiles:
     config: Config
 
     def of(self, lineage: Sequence[Conversation], rights: Rights) -> Profile:
-        """`lineage` is a conversation and its ancestors, whose limits bind it too."""
+        """Works out which tools a turn may call, and which its requests list.
+
+        `lineage` is a conversation and its ancestors, whose limits bind it too.
+        """
         own = lineage[0]
         pure = own.kind != "research" and any(each.pure for each in lineage)
         tools = [] if pure else [tool for tool in self.tools() if _may_know(tool, rights)]

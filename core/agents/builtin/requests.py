@@ -59,7 +59,10 @@ class ModelRequests:
         return replace(model, vision=False) if model.name in self._blind else model
 
     async def ask(self, state: TurnState) -> Reply | None:
-        """Returns None after changing something so that the next try may work."""
+        """Asks the model for one step.
+
+        Returns None after changing something so that the next try may work.
+        """
         history, model = await self._history(state), await self._measured(state)
         unseen = history.tokens - (history.tokens if self._counted is None else self._counted)
         size = max(history.tokens, state.conversation.context + unseen)
@@ -135,7 +138,10 @@ class ModelRequests:
             await self.turn.log.record(notice=notice)
 
     async def _complete(self, state: TurnState, request: Request, on_text: OnText | None = None) -> Reply:
-        """A provider bills for a request that it has read, though no reply comes to say how much."""
+        """Makes one request, and charges an estimate if it is cut off.
+
+        A provider bills for a request that it has read, though no reply comes to say how much.
+        """
         try:
             reply = await self.completer.complete(request, on_text)
         except (asyncio.CancelledError, ModelError) as error:
@@ -203,7 +209,10 @@ class ModelRequests:
         return True
 
     async def _summarise(self, state: TurnState, request: Request) -> Reply:
-        """A summary is written piece by piece. Beginning anew would only run into the same rate limit."""
+        """Asks for one piece of a summary, and waits out a rate limit.
+
+        Beginning anew would only run into the same limit.
+        """
         while True:
             await self.turn.check_caps()
             try:
@@ -220,7 +229,10 @@ class ModelRequests:
                 return reply
 
     async def _compact(self, state: TurnState, history: History, squeeze: int = 1) -> bool:
-        """`squeeze` is for when the window has proved smaller than the settings say, or a person asks."""
+        """Summarises the older history, and returns whether there was any.
+
+        `squeeze` is for when the window has proved smaller than the settings say, or a person asks.
+        """
         model, conversation = await self._measured(state), state.conversation
         room = model.window if squeeze == 1 else min(model.window, history.tokens) * 2 // squeeze
 

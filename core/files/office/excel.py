@@ -18,7 +18,10 @@ _CODES = {"&&": "&", "&P": "(page)", "&N": "(pages)", "&D": "(date)", "&A": "(sh
 
 
 def reveal(package: Package) -> list[Sheet]:
-    """Raises `ValueError` for a workbook that is too large."""
+    """Unhides a workbook's sheets and rows, and returns notes on each sheet.
+
+    Raises `ValueError` if it is too large.
+    """
     parts, sheets, room = package.targets(package.main), [], _MOST_CELLS
     for entry in package.tree(package.main).iterfind("{*}sheets/{*}sheet"):
         sheet = Sheet(entry.get("name"), hidden=entry.attrib.pop("state", "visible") != "visible")

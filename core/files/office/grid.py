@@ -31,7 +31,7 @@ def letters(column: int) -> str:
 
 
 def render(markdown: str, sheets: list[Sheet]) -> str:
-    """Raises `ValueError` if a sheet's table is missing."""
+    """Lays out each sheet's table with its notes. Raises `ValueError` if a sheet's table is missing."""
     tables = [block.strip("\n").split("\n") for block in markdown.split("\n\n") if block.startswith("|")]
     lines = []
     for sheet in sheets:

@@ -11,7 +11,7 @@ _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 
 
 def reveal_text(package: Package) -> list[str]:
-    """Returns the lines that follow the text."""
+    """Writes comments and tracked changes into the text, and returns the lines that follow it."""
     content = package.tree("content.xml")
     for note in list(content.iter(f"{_OFFICE}annotation")):
         _replace(note, f" ({_comment(note)})")
@@ -34,7 +34,7 @@ def reveal_text(package: Package) -> list[str]:
 
 
 def reveal_slides(package: Package) -> list[str]:
-    """Returns the lines that follow the text."""
+    """Labels the slides, their comments and their notes, and returns the lines that follow the text."""
     content = package.tree("content.xml")
     hidden = _styles(content, "visibility", "hidden")
     for number, page in enumerate(content.iterfind(".//{*}presentation/{*}page"), 1):
@@ -71,7 +71,7 @@ def reveal_sheets(package: Package) -> list[Sheet]:
 
 
 def _unhide(lines: list[Element], kind: str, hidden: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Returns the first and last number that each row or column stands for."""
+    """Unhides rows or columns, and returns the first and last number that each stands for."""
     spans, last = [], 0
     for line in lines:
         first, last = last + 1, last + int(line.get(f"{_TABLE}number-{kind}-repeated", 1))
@@ -101,7 +101,7 @@ def _note_cells(row: Element, number: int, sheet: Sheet) -> None:
 
 
 def _styles(content: Element, name: str, value: str) -> set[str]:
-    """The names of the styles that give a property this value."""
+    """Returns the names of the styles that give a property this value."""
     return {
         attribute(style, "name")
         for style in content.iterfind("{*}automatic-styles/{*}style")

@@ -34,7 +34,7 @@ class Package:
                     self.parts[each.filename] = part.read(each.file_size)
 
     def tree(self, name: str) -> Element:
-        """Changes to it are saved."""
+        """Returns a part as parsed XML. Changes to it are saved."""
         if name not in self._trees:
             self._parsed += len(self.parts[name])
             if self._parsed > _LARGEST_TREE:
@@ -43,7 +43,10 @@ class Package:
         return self._trees[name]
 
     def targets(self, name: str, kind: str = "") -> dict[str, str]:
-        """The parts and addresses that a part refers to, by id. `kind` is the last word of their type."""
+        """Returns the parts and addresses that a part refers to, by id.
+
+        `kind` is the last word of their type.
+        """
         folder, file = posixpath.split(name)
         if (listing := posixpath.join(folder, "_rels", f"{file}.rels")) not in self.parts:
             return {}
@@ -77,12 +80,12 @@ class Package:
 
 
 def attribute(element: Element, name: str) -> str:
-    """An attribute in any namespace, since each format has several editions of them."""
+    """Returns an attribute in any namespace, since each format has several editions of them."""
     return next((str(value) for key, value in element.items() if key.rpartition("}")[2] == name), "")
 
 
 def reference(element: Element) -> str:
-    """The id under which `Package.targets` has what the element refers to."""
+    """Returns the id under which `Package.targets` has what the element refers to."""
     return next((str(value) for key, value in element.items() if key.endswith("relationships}id")), "")
 
 
@@ -94,7 +97,7 @@ def child(parent: Element, name: str, text: str | None = None, **attributes: str
 
 
 def words(element: Element) -> str:
-    """The text of Office Open XML on one line, without the copies that are kept for older programs."""
+    """Returns an element's text on one line, without the copies that Office keeps for older programs."""
     pieces = (
         each.text or "" if etree.QName(each).localname in ("t", "text") else " "
         for each in element.iter("{*}t", "{*}text", "{*}p", "{*}br", "{*}tab")

@@ -60,7 +60,7 @@ def _whole(data: bytes, kind: str) -> str:
 
 
 def _warning(data: bytes, kind: str) -> str:
-    """It stands first, where a reader of only the first page sees it."""
+    """Says what the text may leave out. It stands first, where a reader of only the first page sees it."""
     if kind not in _AT_RISK:
         return "[Left out: any pictures]\n"
     parts, better = _AT_RISK[kind]

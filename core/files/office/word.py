@@ -8,7 +8,7 @@ _CHANGES = {"ins": "inserted", "del": "deleted", "moveTo": "moved here", "moveFr
 
 
 def reveal(package: Package) -> list[str]:
-    """Returns the lines that follow the text."""
+    """Writes comments and tracked changes into the text, and returns the lines that follow it."""
     main = package.main
     comments = {
         attribute(each, "id"): comment(attribute(each, "author"), words(each))

@@ -26,7 +26,7 @@ class DiskWatch:
 
     @contextmanager
     def limiting(self) -> Iterator[None]:
-        """What starts within can make no file that is larger than the room, however fast it writes."""
+        """Limits the size of files to the room left, for whatever starts within, however fast it writes."""
         before = resource.getrlimit(resource.RLIMIT_FSIZE)
         most = max(self._left, 0) + 2 * _ALLOWANCE
         if before[0] == resource.RLIM_INFINITY or most < before[0]:
@@ -40,7 +40,10 @@ class DiskWatch:
         return min(longest, max(_SHORTEST_PAUSE, abs(self._left) / _BYTES_A_SECOND))
 
     def is_filling(self) -> bool:
-        """Only what the command has written itself counts, so that a server outlasts another's flood."""
+        """Whether the command is using up the spared room.
+
+        Only what it has written itself counts, so that a server outlasts another's flood.
+        """
         before, self._left = self._left, self._measure()
         if self._left >= 0:
             self._taken = 0
@@ -56,7 +59,10 @@ class DiskWatch:
         return not self._began_low and self._measure() < 0
 
     def _measure(self) -> int:
-        """Commands stop well short of what is spared, which leaves some room for everyone's files."""
+        """Returns the bytes that commands may still take.
+
+        They stop well short of what is spared, which leaves some room for everyone's files.
+        """
         left = []
         for folder in self._folders:
             with suppress(OSError):
@@ -67,7 +73,10 @@ class DiskWatch:
 
 
 def _written(counters: bytes) -> int:
-    """`posix_fallocate` takes each block by writing one byte, which a file system in memory counts as one."""
+    """Estimates the bytes written from a process's counters.
+
+    `posix_fallocate` takes each block by writing one byte, which a file system in memory counts as one.
+    """
     characters, calls, stored = (*map(int, _WRITTEN.findall(counters)), 0, 0, 0)[:3]
     return max(characters, stored, (2 * calls - characters) * _BLOCK)
 

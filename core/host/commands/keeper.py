@@ -40,7 +40,10 @@ _decoder = codecs.getincrementaldecoder("utf-8")
 
 
 def keep(descriptors: Sequence[int]) -> None:
-    """The descriptors are the host's connection, the record's socket, and the loopback's if it has one."""
+    """Runs a keeper.
+
+    The descriptors are the host's connection, the record's socket, and the loopback's if it has one.
+    """
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
     link, listener = Link(socket.socket(fileno=descriptors[0])), socket.socket(fileno=descriptors[1])
@@ -149,7 +152,10 @@ class _Keeper:
                     self._stop("it ran out of temporary space")
 
     def _watch_disk(self) -> None:
-        """This has a thread of its own, since measuring a home can take long."""
+        """Stops the command if it fills the disk.
+
+        This has a thread of its own, since measuring a home can take long.
+        """
         while not self._ended.wait(self._disk.pause(_SAMPLE_SECONDS)):
             if self._disk.is_filling():
                 self._stop(FULL)

@@ -18,7 +18,10 @@ class Loopback:
 
     @classmethod
     def make(cls, bwrap: str) -> "Loopback | None":
-        """Bubblewrap makes it, since a security module may let no other program make namespaces."""
+        """Makes a network with only a loopback.
+
+        Bubblewrap does it, since a security module may let no other program make namespaces.
+        """
         options = ("--unshare-user", "--unshare-net", "--ro-bind", "/", "/")
         pipe, command = subprocess.PIPE, [bwrap, *options, "/bin/sh", "-c", "echo $$; read _"]
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env={}) as maker:
@@ -28,13 +31,16 @@ class Loopback:
             return cls(*(os.open(f"/proc/{int(line)}/ns/{name}", os.O_RDONLY) for name in ("user", "net")))
 
     def enter(self) -> None:
-        """Only a process with one thread can do this."""
+        """Moves this process into the loopback's namespaces. Only a process with one thread can do this."""
         for descriptor in (self.user, self.network):
             if _LIBC.setns(descriptor, 0):
                 raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
     def new_socket(self) -> socket.socket:
-        """A socket belongs to the network in which it was made, whoever holds it afterwards."""
+        """Makes a socket on the loopback, in a child process.
+
+        A socket belongs to the network in which it was made, whoever holds it afterwards.
+        """
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:

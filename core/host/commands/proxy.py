@@ -31,7 +31,10 @@ class Proxy:
         new_socket: Callable[[], socket.socket],
         on_refused: Callable[[str, str], None],
     ) -> None:
-        """`new_socket` makes one on the command's loopback. `on_refused` gets the host and the reason."""
+        """Prepares a proxy that allows nothing yet.
+
+        `new_socket` makes a socket on the command's loopback. `on_refused` gets the host and the reason.
+        """
         self._upstreams, self._new_socket, self._on_refused = upstreams, new_socket, on_refused
         self._network = Network()
         self._open: dict[socket.socket, tuple[Endpoint, Sequence[str]]] = {}

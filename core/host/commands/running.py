@@ -128,7 +128,7 @@ class SandboxedRun:
             self.proxy = receive_socket(ours) if loopback else None
 
     def first_process(self) -> int | None:
-        """Bubblewrap reports this before it lets that process go on."""
+        """Returns the id of the sandbox's first process, which bubblewrap reports before that goes on."""
         found = _CHILD.search(os.pread(self._info, 200, 0))
         return int(found[1]) if found and self._child.returncode is None else None
 

@@ -49,7 +49,10 @@ class Commands:
         self._joining, self._recording = threading.Lock(), threading.Lock()
 
     def start(self, request: m.Start) -> Link | None:
-        """A key that has a record gives that command, and starts nothing."""
+        """Starts a command under a keeper, and returns a link to that.
+
+        A key that has a record gives that command, and starts nothing.
+        """
         record = self._record(request.key) if request.command.lease else None
         if record and record.exists():
             return self.attach(request.key)
@@ -103,7 +106,10 @@ class Commands:
         return self._folder / key
 
     def _make_record(self, record: Path, listener: socket.socket, loopback: str) -> bool:
-        """The socket listens before there is a keeper, so a refused connection always means it has gone."""
+        """Makes a command's record and its socket, unless there is one.
+
+        The socket listens before there is a keeper, so a refused connection always means it has gone.
+        """
         with self._recording:
             try:
                 record.mkdir(mode=0o700, parents=True)
@@ -116,7 +122,10 @@ class Commands:
         return True
 
     def _address(self, record: Path) -> str:
-        """A socket's path is limited to about 100 bytes, so it is given from the working folder."""
+        """Changes to the records' folder, and returns a socket's path from there.
+
+        Such a path is limited to about 100 bytes.
+        """
         os.chdir(self._folder)
         return f"{record.name}/{SOCKET}"
 
@@ -179,7 +188,10 @@ class Commands:
         )
 
     def _loopback(self, name: str) -> Loopback | None:
-        """Returns the caller's own copy. A job from before a restart lends the one that it runs in."""
+        """Returns the caller's own copy of the named loopback.
+
+        A job from before a restart lends the one that it runs in.
+        """
         with self._joining:
             if not name:
                 return self._make_loopback()
@@ -201,7 +213,10 @@ class Commands:
         return None
 
     def _make_loopback(self) -> Loopback | None:
-        """A security module may let bubblewrap make namespaces, and still let nothing enter them."""
+        """Makes a loopback, if it can be entered.
+
+        A security module may let bubblewrap make namespaces, and still let nothing enter them.
+        """
         if self._can_enter is False or not (made := Loopback.make(self._bubblewrap.program)):
             return None
         self._can_enter = self._can_enter or not self._bubblewrap.trial("--share-net", prepare=made.enter)

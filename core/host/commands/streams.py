@@ -52,7 +52,7 @@ class Stream:
         self._inbox.put(message.data) if isinstance(message, m.Data) else self._window.release()
 
     def carry(self, connection: socket.socket) -> None:
-        """Returns once both directions have ended."""
+        """Relays a connection both ways, until both directions have ended."""
         self._connection = connection
         with connection:
             writer = in_thread(self._write, connection)

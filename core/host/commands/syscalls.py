@@ -15,7 +15,7 @@ _ALLOW, _FAIL = 0x7FFF0000, 0x50000
 
 
 def seccomp_filter() -> bytes:
-    """This is empty on a machine that can't have one."""
+    """Returns the filter for a sandbox's system calls, which is empty on a machine that can't have one."""
     known = _ARCHITECTURES.get(os.uname().machine)
     if not (known and os.path.exists("/proc/sys/kernel/seccomp")):
         return b""

@@ -43,7 +43,10 @@ class Upstream:
         return [f"Proxy-Authorization: Basic {encoded}"] if self.url.username else []
 
     def open(self, target: Endpoint, *, tunnel: bool) -> socket.socket:
-        """It is given the name, since its rules go by names, and it may be alone in resolving them."""
+        """Connects to the target through the machine's own proxy.
+
+        That is given the name, since its rules go by names, and it may be alone in resolving them.
+        """
         if self.url.scheme not in _PORTS:
             raise ValueError("the machine's own proxy is neither http:// nor socks5://")
         address = self.url.hostname, self.url.port or _PORTS[self.url.scheme]

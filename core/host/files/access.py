@@ -37,7 +37,7 @@ def has_own_uploads(workspace: Path) -> bool:
 
 
 def resolve(reach: Reach, path: str) -> Path:
-    """Where the path really leads, which need not exist."""
+    """Returns where a path really leads, which need not exist. One that leads out of reach is refused."""
     if len(path) > _PATH_LIMIT:
         raise ToolError(f"The path is over {_PATH_LIMIT} characters long. Use a shorter one.")
     if path.startswith(("http://", "https://")):
@@ -73,7 +73,10 @@ def _root(reach: Reach) -> Path:
 
 
 def _uploaded(reach: Reach, path: Path) -> Path | None:
-    """A name on a shelf wins over the project's. A new one goes where a command would put it."""
+    """Maps a path under `uploads/` to its shelf.
+
+    A name on a shelf wins over the project's. A new one goes where a command would put it.
+    """
     root, folders = _root(reach), shelves(reach)
     if not (folders and root / "uploads" in path.parents):
         return None
@@ -102,7 +105,7 @@ def open_inside(reach: Reach, path: str) -> BinaryIO:
 
 
 def load(reach: Reach, path: str, limit: int) -> bytes:
-    """The whole of a file that has at most `limit` bytes."""
+    """Reads the whole of a file that has at most `limit` bytes."""
     with open_inside(reach, path) as file, explained(path):
         size = os.fstat(file.fileno()).st_size
         if size > limit:
@@ -153,7 +156,10 @@ def _resolve_file(reach: Reach, path: str) -> Path:
 
 
 def refuse_git_control(workspace: Path, real: Path, path: str) -> None:
-    """File tools need no approval even where there is no sandbox, so they must not plant a hook."""
+    """Refuses a write that could change what git runs.
+
+    File tools need no approval even where there is no sandbox, so they must not plant a hook.
+    """
     if controls_git(workspace, real):
         raise ToolError(
             f"{path} is part of git's own files, configuration or hooks, which file tools can't change. "

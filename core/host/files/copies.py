@@ -47,7 +47,10 @@ def take(here: Here, pattern: str) -> list[CopiedFile]:
 
 @operation()
 def put(here: Here, files: list[CopiedFile]) -> None:
-    """A file that is there stays as it is, since a reopened task may have changed its copy."""
+    """Writes the copied files.
+
+    One that is there stays as it is, since a reopened task may have changed its copy.
+    """
     for file in files:
         if not os.path.lexists(here.root / file.path):
             access.store(here.root, file.path, file.content)

@@ -64,7 +64,10 @@ def edit(here: Here, path: str, old_string: str, new_string: str, replace_all: b
 
 @contextmanager
 def _alone(workspace: Path) -> Iterator[None]:
-    """Links give a file several names, so two runners might otherwise change it at once."""
+    """Locks the workspace.
+
+    Links give a file several names, so two runners might otherwise change it at once.
+    """
     with explained("the workspace"):
         folder = os.open(workspace, os.O_RDONLY | os.O_DIRECTORY)
     try:
@@ -76,7 +79,7 @@ def _alone(workspace: Path) -> Iterator[None]:
 
 
 def _form_to_keep(here: Here, path: str, encoding: str | None) -> Form:
-    """Refuses a write that would destroy what the model has not seen."""
+    """Returns a file's form. It refuses a write that would destroy what the model has not seen."""
     real, data = resolve(here, path), b""
     if os.path.isfile(real):
         named = os.path.basename(path)
@@ -104,7 +107,10 @@ def _form_to_keep(here: Here, path: str, encoding: str | None) -> Form:
 
 
 def _editable(here: Here, path: str) -> tuple[str, Form]:
-    """The encoding must be certain, since the new text would otherwise put a second one in the file."""
+    """Returns a file's text and form, or refuses to edit it.
+
+    The encoding must be certain, since the new text would otherwise put a second one in the file.
+    """
     data = load(here, path, _EDIT_BYTES)
     if is_document(data):
         raise ToolError(f"{path} is a document or an archive, not plain text. Change it with a program.")

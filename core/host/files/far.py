@@ -28,7 +28,10 @@ def lacking(here: Here, shelf: str, marks: Sequence[str]) -> list[str]:
 
 @operation(outside=True, seconds=600)
 def receive(here: Here, shelf: str, name: str, mark: str, data: bytes) -> None:
-    """The file is written where no command reaches, and then takes the place of whatever has its name."""
+    """Puts a file from the gateway on a shelf, and notes its receipt.
+
+    It is written where no command reaches, and then takes the place of whatever has its name.
+    """
     assert here.state
     folder, receipts = under(here.state, shelf), _receipts(here, shelf)
     with access.explained("uploads"), uninterrupted():
@@ -41,6 +44,9 @@ def receive(here: Here, shelf: str, name: str, mark: str, data: bytes) -> None:
 
 
 def _receipts(here: Here, shelf: str) -> Path:
-    """They lie beside the conversation's outside agents' homes, and so are erased with it."""
+    """Returns the folder of a shelf's receipts.
+
+    They lie beside the conversation's outside agents' homes, and so are erased with it.
+    """
     assert here.state
     return under(here.state, f"sandbox/agents/{shelf.partition('/')[2]}/received")

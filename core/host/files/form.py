@@ -14,7 +14,7 @@ class Form:
     newline: str = "\n"
 
     def encode(self, text: str) -> bytes:
-        """The line ends are left as they are given."""
+        """Encodes text in the file's form, and leaves its line ends as they are given."""
         text = self.mark + text.removeprefix(self.mark)
         try:
             return text.encode(errors="replace").decode().encode(self.encoding)
@@ -31,7 +31,10 @@ class Form:
 
 
 def opened(data: bytes, encoding: str | None = None, *, whole: bool = True) -> tuple[str, Form]:
-    """Returns the text without its mark. Raises `UnicodeError` if the bytes are not such text."""
+    """Decodes a file, and returns its text without the mark, and its form.
+
+    Raises `UnicodeError` if the bytes are not such text.
+    """
     try:
         "".encode(name := codecs.lookup(encoding or declared_encoding(data)).name)
     except (LookupError, ValueError):

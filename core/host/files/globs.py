@@ -7,7 +7,10 @@ _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def translate(pattern: str) -> str:
-    """A regular expression for whole relative paths. Without a slash, the pattern holds at any depth."""
+    """Turns a glob into a regular expression for whole relative paths.
+
+    Without a slash, it holds at any depth.
+    """
     parts = [] if "/" in pattern else [_WILDCARDS["**/"]]
     depth = 0
     for token in _TOKEN.findall(pattern.removeprefix("./")):

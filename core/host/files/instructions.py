@@ -33,7 +33,10 @@ def text_of(root: Path, path: str, limit: int) -> str:
 
 class Instructions:
     def __init__(self, root: Path, watch: Callable[[str], None]) -> None:
-        """`watch` is given each file that is looked for, before it is read."""
+        """Prepares to read a workspace's instructions.
+
+        `watch` is given each file that is looked for, before it is read.
+        """
         self.problems: list[str] = []
         self._root, self._watch = root, watch
         self._room = _BYTES

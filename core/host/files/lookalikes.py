@@ -56,7 +56,7 @@ def _either(letter: str) -> str:
 
 
 def _letters(text: str) -> list[str]:
-    """Accents and invisible characters stay with the letter before them."""
+    """Splits a text into letters. Accents and invisible characters stay with the letter before them."""
     letters: list[str] = []
     for each in text:
         if letters and (each in _INVISIBLE or unicodedata.combining(each)):

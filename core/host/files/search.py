@@ -80,7 +80,10 @@ class _Search:
         """The last report had this many results."""
 
     def report(self, options: list[str], parse: _Parser, seconds: float) -> str:
-        """A search that runs out of time still gives what it has found."""
+        """Runs a search, and returns its bounded results.
+
+        One that runs out of time still gives what it has found.
+        """
 
         def interrupt(*_: object) -> None:
             raise _OutOfTime
@@ -123,7 +126,10 @@ class _Search:
             found[:] = own if len(own) > _RESULTS else [*own, *(e for e in found if self._order(e)[0])]
 
     def _everywhere(self, options: Sequence[str], parse: _Parser) -> Generator[_Result, None, None]:
-        """The shelves lie over the project's `uploads/`, so a name on one hides that name below it."""
+        """Searches the shelves and then the workspace.
+
+        The shelves lie over the project's `uploads/`, so a name on one hides that name below it.
+        """
         parts = [(each, ".", "uploads/") for each in self._shelves]
         if not self._shelves or self._start.exists():
             parts.append((self._area, f"./{self._inner}".removesuffix("/"), self._label))
@@ -137,7 +143,10 @@ class _Search:
                         yield path, rest
 
     def _ignoring(self) -> list[str]:
-        """Whoever asks for an ignored folder wants all of it. Rules from above the workspace never hold."""
+        """Returns ripgrep's options for ignore rules.
+
+        Whoever asks for an ignored folder wants all of it. Rules from above the workspace never hold.
+        """
         if not (self._inner and self._is_folder):
             return ["--no-ignore-parent"]
         with closing(self._run(["--files", "--no-ignore-parent"], self._area, ".", _names)) as listed:
@@ -203,7 +212,7 @@ def _names(output: IO[bytes]) -> Iterator[_Result]:
 
 
 def _matches(output: IO[bytes]) -> Iterator[_Result]:
-    """A line may be of any length, so only the part around its match is kept."""
+    """Parses ripgrep's matches. A line may be of any length, so only the part around its match is kept."""
     head = b""
     while piece := output.readline(_PIECE):
         name, found, rest = (head + piece).partition(b"\0")

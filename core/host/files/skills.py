@@ -48,7 +48,10 @@ def stamp(path: str) -> Stamp:
 
 
 def sources(workspace: Path) -> list[str]:
-    """Where none of these exists, there is nothing to survey."""
+    """Returns the paths of a workspace's instructions and skills.
+
+    Where none of these exists, there is nothing to survey.
+    """
     return [f"{workspace}/{name}" for name in (*FILES, *FOLDERS)]
 
 
@@ -62,7 +65,10 @@ def survey(here: Here) -> Survey:
 
 
 def survey_shared(folder: Path) -> Survey:
-    """The operator's folder of skills is on the gateway's machine, where a worker calls this."""
+    """Surveys the operator's folder of skills.
+
+    That is on the gateway's machine, where a worker calls this.
+    """
     began, stamps = time.time_ns(), {str(folder): stamp(str(folder))}
     return Survey(list(_skills(folder, folder, stamps)), _if_settled(stamps, began))
 
@@ -73,18 +79,24 @@ def load(here: Here, folder: Path) -> str:
 
 
 def load_shared(folder: Path) -> str:
-    """The operator's own links may lead anywhere."""
+    """Reads a shared skill's file. The operator's own links may lead anywhere."""
     return text_of(Path(os.path.realpath(folder / "SKILL.md")).parent, str(folder / "SKILL.md"), _SKILL_BYTES)
 
 
 def _if_settled(stamps: dict[str, Stamp], began: int) -> dict[str, Stamp] | None:
-    """A file that has just changed could change again within the same tick of the file system's clock."""
+    """Returns the stamps, or None if they are too many or too fresh to trust.
+
+    A file that has just changed could change again within the same tick of the file system's clock.
+    """
     settled = all(abs(began - each[0]) > _SETTLED_NS for each in stamps.values() if each)
     return stamps if settled and len(stamps) <= _WATCHED else None
 
 
 def _skills(root: Path, label: Path, stamps: dict[str, Stamp]) -> Iterator[SkillFile | str]:
-    """Every file that is looked for goes into `stamps`."""
+    """Yields each skill in a folder, or what is wrong with it.
+
+    Every file that is looked for goes into `stamps`.
+    """
     try:
         folders = list(_folders(root, label, stamps, _DEPTH))
     except (FileNotFoundError, NotADirectoryError):
@@ -103,7 +115,7 @@ def _skills(root: Path, label: Path, stamps: dict[str, Stamp]) -> Iterator[Skill
 
 
 def _folders(root: Path, label: Path, stamps: dict[str, Stamp], depth: int) -> Iterator[Path]:
-    """A folder that is no skill may group some."""
+    """Yields the folders that are skills. A folder that is no skill may group some."""
     for name in sorted(os.listdir(label if label.is_absolute() else resolve(root, str(label)))):
         folder = f"{root / label}/{name}"
         file = f"{folder}/SKILL.md"
@@ -117,7 +129,7 @@ def _folders(root: Path, label: Path, stamps: dict[str, Stamp], depth: int) -> I
 
 
 def _leads_nowhere(file: str) -> bool:
-    """In the sandbox, that is how a link out of the workspace looks."""
+    """Whether the file's folder is missing, which is how a link out of the workspace looks in the sandbox."""
     return not os.path.exists(os.path.dirname(file))
 
 

@@ -29,13 +29,16 @@ def is_picture(start: bytes) -> bool:
 
 
 def declared_encoding(start: bytes) -> str:
-    """A file is UTF-8 unless its byte-order mark says otherwise. The library's guesses are not taken."""
+    """Returns UTF-8, unless a byte-order mark says otherwise. The library's guesses are not taken."""
     named = json.detect_encoding(start[:4])
     return named if named in ("utf-16", "utf-32") else "utf-8-sig"
 
 
 def line_end(text: str) -> str:
-    """Beside line feeds, a lone CR ends no line, as in a progress bar."""
+    """Returns the character that ends a text's lines.
+
+    Beside line feeds, a lone CR ends no line, as in a progress bar.
+    """
     return "\r" if "\r" in text[: SNIFF_BYTES - 1] and "\n" not in text[:SNIFF_BYTES] else "\n"
 
 
@@ -59,7 +62,7 @@ def page(
 
 
 def page_of(pieces: Iterator[str], path: str, line: int, column: int, limit: int | None) -> str:
-    """Numbered lines from a line and a column on, and how to get what follows them."""
+    """Returns numbered lines from a line and a column on, and how to get what follows them."""
     rows = _numbered(pieces, path, line, column, limit)
     return "\n".join(rows).encode(errors="replace").decode() or "[The file is empty.]"
 
@@ -75,7 +78,7 @@ def decoding(name: str, encoding: str | None, advice: str) -> Iterator[None]:
 
 
 def pieces_of(file: BinaryIO, encoding: str | None) -> Iterator[str]:
-    """The text by lines. A long line comes in several pieces, so that it is never in memory whole."""
+    """Yields the text by lines. A long line comes in several pieces, so that it is never in memory whole."""
     file.seek(0)
     encoding = encoding or declared_encoding(file.read(4))
     file.seek(0)
@@ -92,7 +95,10 @@ def pieces_of(file: BinaryIO, encoding: str | None) -> Iterator[str]:
 
 
 def _lines(pieces: Iterator[str], first: int, column: int) -> Iterator[tuple[int, str]]:
-    """Each line's number and text, starting at `column` in line `first`. It may be cut past a page's size."""
+    """Yields each line's number and text, from `column` in line `first`.
+
+    A line may be cut past a page's size.
+    """
     number, skip, line, unfinished = 1, column - 1, "", False
     for piece in pieces:
         unfinished = not piece.endswith("\n")

@@ -81,7 +81,10 @@ def keep(here: Here, name: str, data: bytes, shelf: str = "") -> Kept:
 
 @operation(outside=True, seconds=300)
 def move(here: Here, source: str, target: str) -> None:
-    """Each file keeps the name that the agent was told, so an older one of that name steps aside."""
+    """Moves one shelf's files to another.
+
+    Each keeps the name that the agent was told, so an older one of that name steps aside.
+    """
     assert here.state
     if not (old := under(here.state, source)).is_dir():
         return
@@ -131,7 +134,7 @@ def _is_tracked(file: Path) -> bool:
 
 
 def _copy(file: Path, folder: Path) -> bool:
-    """Returns False for whatever is not a plain file."""
+    """Copies a plain file into a folder, and returns False for anything else."""
     try:
         descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
@@ -171,7 +174,7 @@ def _unused(name: tuple[str, str], folders: Sequence[Path]) -> str:
 
 
 def _safe_name(name: str) -> tuple[str, str]:
-    """The stem and suffix need no quoting in a shell, and look like no option, hidden file or git file."""
+    """Returns a stem and suffix that need no quoting, and look like no option, hidden file or git file."""
     last = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1])
     plain = "".join(c if c in ".-" or unicodedata.category(c)[0] in "LMN" else " " for c in last)
     stem, suffix = "_".join(plain.split()), ""

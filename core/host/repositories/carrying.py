@@ -87,7 +87,10 @@ class Carrying:
         self._record.brought = [*self._record.brought, *new][-_REMEMBERED_COMMITS:]
 
     def _is_unsafe(self, path: str, entry: str) -> bool:
-        """A gitlink would make the operator's git enter a repository that a command has made."""
+        """Whether an entry must stay out of the operator's index.
+
+        A gitlink would make the operator's git enter a repository that a command has made.
+        """
         file = self._seat.desk.tree / path
         if not file.is_relative_to(self._seat.place):
             return True
@@ -95,7 +98,10 @@ class Carrying:
         return is_new and os.path.lexists(file / ".git") and file not in self._covered
 
     def _carry_branch(self, ref: str, new: str, *, barred: bool) -> str:
-        """Returns the branch that now has the commit."""
+        """Carries a branch's move over, or sets its commit aside.
+
+        Returns the branch that now has the commit.
+        """
         old, git = self._desk.refs.get(ref, ""), self._git
         if not new:
             is_untouched = old == self._record.refs[ref] and ref in self._record.made
@@ -144,7 +150,10 @@ class Carrying:
         return self._git.succeeds("merge-base", "--is-ancestor", ancestor, commit)
 
     def _shadows(self, ref: str) -> bool:
-        """A tag named `main`, or a branch named `origin/main`, would change what those names mean."""
+        """Whether a new ref would shadow another.
+
+        A tag named `main`, or a branch named `origin/main`, would change what those names mean.
+        """
         name = ref.split("/", 2)[2]
         return name == "HEAD" or any(
             f"{kind}{name}" in self._desk.refs for kind in (BRANCHES, TAGS, "refs/remotes/", "refs/", "")
@@ -175,7 +184,10 @@ class Carrying:
         self.news += [News("held_back", ref) for ref in refused[:1]]
 
     def _carry_head(self, head: str, *, barred: bool) -> bool:
-        """Returns whether both now stand on the same commit, so that what is staged means the same."""
+        """Carries a move of HEAD over, if it may.
+
+        Returns whether both now stand on the same commit, so that what is staged means the same.
+        """
         own, desk, git = self._own, self._desk, self._git
         if head == desk.head:
             return True
@@ -194,7 +206,10 @@ class Carrying:
         return True
 
     def _stage(self, staged: Entries, base: Entries) -> None:
-        """A path that the operator has staged meanwhile stays as they have it."""
+        """Stages these entries in the operator's index.
+
+        A path that the operator has staged meanwhile stays as they have it.
+        """
         now = self._desk.entries
         free = {
             path: entry
@@ -214,7 +229,10 @@ class Carrying:
 
 
 def carry_remotes(seat: Seat, record: Record, changeable: Collection[Path]) -> list[News]:
-    """An owner's new remote is added, so that `git push` finds it outside. None is ever changed."""
+    """Adds an owner's new remotes to the operator's repository, so that `git push` finds them outside.
+
+    None is ever changed.
+    """
     if not seat.person.owner or os.path.islink(seat.own / "config"):
         return []
     news, git = [], desk_git(seat.desk)

@@ -35,7 +35,10 @@ def places(shelf: Shelf, survey: Survey) -> list[Path]:
 
 
 def desk_at(shelf: Shelf, place: Path, person: Person, survey: Survey) -> GitCheckout | None:
-    """Only an owner gets the repository around a subfolder, whose history shows the other folders too."""
+    """Returns the operator's checkout for a place.
+
+    Only an owner gets the repository around a subfolder, whose history shows the other folders too.
+    """
     marker = place / ".git"
     if marker.is_dir() and not is_git_folder(marker):
         above = _around(place) if survey.above and person.owner and place == shelf.root else None
@@ -44,7 +47,10 @@ def desk_at(shelf: Shelf, place: Path, person: Person, survey: Survey) -> GitChe
 
 
 def before_command(shelf: Shelf, person: Person) -> Survey:
-    """While no command is at work, whatever repository is new is the operator's."""
+    """Surveys the workspace's repositories before a command.
+
+    While no command is at work, whatever repository is new is the operator's.
+    """
     survey, root, marker = surveyed(shelf), shelf.root, shelf.root / ".git"
     if marker.is_symlink():
         raise ToolError(f"{marker} is a link, which the sandbox can't protect. Make it a folder.")
@@ -79,7 +85,7 @@ def after_commands(shelf: Shelf) -> None:
 
 
 def clear_strays(shelf: Shelf, survey: Survey) -> list[Path]:
-    """Returns all that it found."""
+    """Makes harmless the repositories that commands have made, and returns all that it found."""
     found = strays.search(shelf.root, covered := places(shelf, survey))
     changed = strays.make_harmless(shelf.root, found, covered, survey.since)
     if survey.person:

@@ -53,7 +53,7 @@ def _masked(policy: Policy) -> list[str]:
 
 
 def git_folders(state: Path, policy: Policy) -> GitFolders:
-    """Returns the operator's, which may hold tokens and keys. This starts no search."""
+    """Returns the operator's git folders, which may hold tokens and keys. This starts no search."""
     shelf = Shelf(state, root := policy.workspace)
     inner = [
         found for each in checkouts.places(shelf, checkouts.surveyed(shelf)) if (found := checkout_at(each))
@@ -76,7 +76,10 @@ def has_nothing_to_carry(state: Path, policy: Policy) -> bool:
 
 
 def synced(seat: Seat, places: list[Path], policy: Policy) -> Glance:
-    """A failure holds no command up. The commits stay in their own repository, and are carried later."""
+    """Syncs a seat, and only reports a failure, so that no command is held up.
+
+    The commits stay in their own repository, and are carried later.
+    """
     try:
         return sync(seat, places, policy.changeable)
     except GitMissing:
@@ -121,7 +124,10 @@ def _pins(seat: Seat, glance: Glance, places: list[Path]) -> dict[Path, Path | A
 
 
 def _hold_place(seat: Seat, path: Path, *, is_gitlink: bool) -> None:
-    """Nothing can be mounted on a missing path, which a command could then fill."""
+    """Makes an empty file or folder at a missing path.
+
+    Nothing can be mounted on a missing path, which a command could then fill.
+    """
     is_folder = is_gitlink or path in map(real_path, git_controls(seat.desk).hook_folders)
     with suppress(OSError):
         (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)

@@ -82,7 +82,7 @@ def pack(here: Here, key: str, commit: str, known: Sequence[str]) -> int:
 
 @operation(outside=True, largest=2 * PART_BYTES)
 def read(here: Here, key: str, offset: int) -> bytes:
-    """The pack is removed with its last part."""
+    """Returns one part of a pack, which is removed with its last part."""
     with open(parcel := _parcel(here, key), "rb") as file:
         if offset + PART_BYTES >= os.fstat(file.fileno()).st_size:
             parcel.unlink()
@@ -138,7 +138,7 @@ def _lines(words: Sequence[str]) -> str:
 
 
 def _parcel(here: Here, key: str) -> Path:
-    """This also clears away what a kill has left."""
+    """Returns the path of a pack, and clears away what a kill has left."""
     assert here.state and key.isalnum()
     (folder := here.state / "sandbox/packs").mkdir(mode=0o700, parents=True, exist_ok=True)
     for each in folder.iterdir():

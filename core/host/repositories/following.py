@@ -17,7 +17,10 @@ _STAGED = "/sandbox/staged"
 
 
 def begin(seat: Seat) -> None:
-    """Makes it anew. What was there is kept in it, and the folder stays, since a job may have it mounted."""
+    """Makes a seat's repository anew.
+
+    What was there is kept in it, and the folder stays, since a job may have it mounted.
+    """
     objects = desk_git(seat.desk)("rev-parse", "--show-object-format")
     old = f"set-aside-{time.time_ns()}"
     seat.git().script(f"""
@@ -38,7 +41,10 @@ def _borrowing(seat: Seat) -> str:
 
 
 def follow(seat: Seat, record: Record, own: Position, desk: Position, *, rules: bool) -> bool:
-    """Returns whether anything was written. A stopped rebase or merge keeps its HEAD and its index."""
+    """Brings a seat's repository in line with the operator's, and returns whether anything was written.
+
+    A stopped rebase or merge keeps its HEAD and its index.
+    """
     with TemporaryDirectory(dir=seat.folder) as folder:
         staged, lines = Path(folder), _ref_lines(record, own, desk)
         if not own.busy or (own.stopped and own.stopped == record.stopped and not desk.stopped):
@@ -58,7 +64,10 @@ def follow(seat: Seat, record: Record, own: Position, desk: Position, *, rules: 
 
 
 def _ref_lines(record: Record, own: Position, desk: Position) -> list[str]:
-    """Each names the old value, so that a commit made meanwhile is not lost. Its own remotes stay."""
+    """Returns the commands that update a seat's refs.
+
+    Each names the old value, so that a commit made meanwhile is not lost. Its own remotes stay.
+    """
     fetched = changes(record.refs, desk.refs)
     wanted = {
         ref: new
@@ -96,7 +105,10 @@ def _checkout_lines(seat: Seat, staged: Path, own: Position, desk: Position) -> 
 
 
 def _setting_lines(old: Settings, new: Settings) -> list[str]:
-    """Only what the operator has changed is written, so the person's own settings last."""
+    """Returns the commands that update a seat's settings.
+
+    Only what the operator has changed is written, so the person's own settings last.
+    """
     changed = [key for key in {**old, **new} if old.get(key) != new.get(key)]
     lines = [f"git config --unset-all {quote(key)} || :" for key in changed if old]
     text = os.fsdecode(config_text((key, value) for key in changed for value in new.get(key, ())))

@@ -86,7 +86,7 @@ class Git:
         return [(scope, key, value if has_value else "true") for scope, (key, has_value, value) in pairs]
 
     def without_filters(self, spared: Sequence[str] = ()) -> "Git":
-        """A filter's program may lie among the files that commands can change."""
+        """Returns a git with its filters off, since commands may have changed their programs."""
         names = {found[1] for _, key, _ in self.config() if (found := _FILTER.fullmatch(key))}
         off = {"clean": "", "smudge": "", "process": "", "required": "false"}
         names -= {f"filter.{name}" for name in spared}
@@ -97,7 +97,7 @@ class Git:
 
 
 def desk_git(checkout: GitCheckout) -> Git:
-    """This has the operator's rights, so it is only for a git folder that no command can write."""
+    """Returns a git with the operator's rights, which is only for a git folder that no command can write."""
     _program()
     variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     return Git(
@@ -106,7 +106,10 @@ def desk_git(checkout: GitCheckout) -> Git:
 
 
 def confined_git(mounts: Sequence[str | Path], variables: Mapping[str, str]) -> Git:
-    """Whatever a repository makes this git run sees only the system's programs and these mounts."""
+    """Returns a sandboxed git.
+
+    Whatever a repository makes it run sees only the system's programs and these mounts.
+    """
     if not (bubblewrap := shutil.which("bwrap")):
         raise GitError("bubblewrap is not installed.")
     program = real_path(Path(_program()))

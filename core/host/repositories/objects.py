@@ -15,7 +15,10 @@ _LARGE_FILE = re.compile(r"^\./(\w\w)/(\w\w)/(\1\2[0-9a-f]{60})$", re.MULTILINE 
 
 
 def bring(seat: Seat, wanted: Collection[str], known: Collection[str]) -> None:
-    """Raises `GitError` unless the operator's repository then has them, and all that they name."""
+    """Copies objects from a seat to the operator's repository.
+
+    Raises `GitError` unless that then has them, and all that they name.
+    """
     if not wanted:
         return
     desk, tips = desk_git(seat.desk), "".join(f"{each}\n" for each in wanted)
@@ -35,7 +38,10 @@ def bring(seat: Seat, wanted: Collection[str], known: Collection[str]) -> None:
 
 
 def _bring_large_files(seat: Seat) -> None:
-    """Git LFS keeps contents apart from git's objects, under their hashes."""
+    """Copies a seat's LFS files whose hashes are right.
+
+    Git LFS keeps contents apart from git's objects, under their hashes.
+    """
     own, store = seat.git(), seat.desk.common_folder / "lfs/objects"
     for first, second, name in _LARGE_FILE.findall(own.script('cd "$GIT_DIR/lfs/objects"; find . -type f')):
         if not (target := store / first / second / name).exists():

@@ -59,7 +59,10 @@ class Position:
 
 
 def read_position(git: Git) -> Position:
-    """The output may be a command's own work, so only what has the right form is taken."""
+    """Reads a repository's HEAD, refs and index.
+
+    The output may be a command's own work, so only what has the right form is taken.
+    """
     refs, _, staged = git.script(_READ).partition("\0")
     stopped, head, *lines = (*refs.split("\n"), "")
     if not _HEAD.fullmatch(head):
@@ -83,12 +86,15 @@ def _entries(raw: str) -> Entries:
 
 
 def changes(old: dict[str, str], new: dict[str, str]) -> dict[str, str]:
-    """What is gone has an empty value."""
+    """Returns the entries that differ, with an empty value for each that is gone."""
     return {key: new.get(key, "") for key, _ in sorted(old.items() ^ new.items())}
 
 
 def stamp_of(*folders: Path) -> str:
-    """This differs once git has changed what is carried. Git replaces files, and so marks folders."""
+    """Returns a digest that differs once git has changed what is carried.
+
+    Git replaces files, and so marks folders.
+    """
     marks = []
     for folder in dict.fromkeys(folders):
         paths = [f"{folder}/{name}" for name in _WATCHED]

@@ -14,7 +14,10 @@ _PARTING_TRIES, _PAUSE_SECONDS = 20, 0.01
 
 @contextmanager
 def at_work(shelf: Shelf) -> Iterator[None]:
-    """A command counts from before its mounts are planned, however slowly its sandbox starts."""
+    """Holds the lock that says a command is at work.
+
+    It counts from before its mounts are planned, however slowly its sandbox starts.
+    """
     shelf.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open(shelf.folder / "at-work", "wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
@@ -22,7 +25,10 @@ def at_work(shelf: Shelf) -> Iterator[None]:
 
 
 def is_in_use(shelf: Shelf) -> bool:
-    """The lock is let go a moment after a command's end is told, and a job from before a restart has none."""
+    """Whether any command is at work in the workspace.
+
+    The lock is let go a moment after a command's end is told, and a job from before a restart has none.
+    """
     if not shelf.folder.exists():
         return False
     with open(shelf.folder / "at-work", "wb") as lock:
@@ -37,7 +43,7 @@ def is_in_use(shelf: Shelf) -> bool:
 
 
 def _is_mounted(shelf: Shelf) -> bool:
-    """A sandbox's first process is `sh`."""
+    """Whether a running sandbox has the shelf mounted. A sandbox's first process is `sh`."""
     name = f"/{shelf.folder.name}/".encode()
     for process in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
         with suppress(OSError):

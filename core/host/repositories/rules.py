@@ -70,13 +70,19 @@ def settings_for(seat: Seat) -> tuple[Settings, Path]:
 
 
 def _copied_remotes(seat: Seat, settings: Settings) -> list[str]:
-    """In a task, `git fetch` reads the branches that the gateway has fetched, and so needs no network."""
+    """Names the remotes that a seat gets local copies of.
+
+    In a task, `git fetch` reads the branches that the gateway has fetched, and so needs no network.
+    """
     names = (found[1] for key in settings if (found := re.fullmatch(r"remote\.(\w[\w.-]*)\.url", key)))
     return list(names) if seat.shelf.is_task and seat.place == seat.shelf.root else []
 
 
 def stage_remotes(seat: Seat, settings: Settings, refs: Mapping[str, str], staged: Path) -> None:
-    """Each is a bare repository of refs alone, which borrows the operator's objects."""
+    """Stages the copies of a task's remotes.
+
+    Each is a bare repository of refs alone, which borrows the operator's objects.
+    """
     for name in _copied_remotes(seat, settings):
         folder, prefix = staged / _COPIES / name, f"refs/remotes/{name}/"
         branches = {ref.removeprefix(prefix): each for ref, each in refs.items() if ref.startswith(prefix)}
@@ -124,7 +130,10 @@ def stage_files(seat: Seat, hooks: Path, staged: Path) -> None:
 
 
 def _stage_hooks(seat: Seat, hooks: Path, staged: Path) -> None:
-    """A hook among the project's files is linked to, since it may look for its neighbours."""
+    """Stages the operator's hooks.
+
+    One among the project's files is linked to, since it may look for its neighbours.
+    """
     project = seat.desk.common_folder.parent
     for hook in hooks.iterdir() if hooks.is_dir() else ():
         real = real_path(hook)

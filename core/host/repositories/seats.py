@@ -84,7 +84,7 @@ class Shelf:
 
     @property
     def folder(self) -> Path:
-        """The name stays the same when the data folder moves."""
+        """Returns the shelf's folder, whose name stays the same when the data folder moves."""
         homes = self.homes
         name = self.root.relative_to(homes) if self.root.is_relative_to(homes) else self.root
         return homes / _KEPT / _digest(str(name))
@@ -95,7 +95,10 @@ class Shelf:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The work is not cut short either, since that would leave git's locks in the operator's folder."""
+        """Locks the shelf, and keeps the work from being cut short.
+
+        That would leave git's locks in the operator's folder.
+        """
         (folder := self.folder).mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(folder / "lock", "wb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -126,7 +129,7 @@ class Shelf:
         return Seat(self, place, desk, person, self.folder / key / name, _INSIDE / key)
 
     def seats_of(self, place: Path, desk: GitCheckout, person: Person) -> list["Seat"]:
-        """Returns those that exist of this person's, and of their outside agents'."""
+        """Returns the seats that exist of this person's, and of their outside agents'."""
         plain = self.seat(place, desk, person)
         records = (
             load(file, Record, None) for file in plain.folder.parent.glob(f"{plain.folder.name}-*/record")
@@ -137,7 +140,7 @@ class Shelf:
         return [each for each in (*masked, plain) if each.own.exists()]
 
     def seats(self, place: Path, desk: GitCheckout) -> list["Seat"]:
-        """Returns that of everyone who has run a command there."""
+        """Returns the seat of everyone who has run a command there."""
         files = sorted(self.folder.glob(f"{_digest(str(place.relative_to(self.root)))}/*/record"))
         records = (load(file, Record, None) for file in files)
         return [self.seat(place, desk, record.person) for record in records if record]

@@ -44,7 +44,7 @@ def branch_commit(here: Here, name: str) -> str:
 
 @operation(outside=True)
 def ignored(here: Here, paths: list[str]) -> list[str]:
-    """Returns those that git ignores, and so that no commit would take along."""
+    """Returns the paths that git ignores, and so that no commit would take along."""
     asked = "".join(f"./{each}\0" for each in paths)
     found = _git(here)("check-ignore", "-z", "--stdin", stdin=asked, check=False)
     return [each.removeprefix("./") for each in found.split("\0") if each]

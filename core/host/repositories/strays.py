@@ -86,5 +86,8 @@ def _remedies(root: Path, folder: Path) -> Iterator[str]:
 
 
 def _leads_out(root: Path, target: Path | None) -> bool:
-    """What lies inside is looked at too. The sandbox's own folders don't exist for the operator."""
+    """Whether a path may lead out of the workspace.
+
+    What lies inside is looked at too. The sandbox's own folders don't exist for the operator.
+    """
     return not target or not any(map(real_path(target).is_relative_to, (root, Path("/sandbox/git"))))

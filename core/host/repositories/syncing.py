@@ -15,7 +15,10 @@ from core.host.repositories.seats import Glance, News, Record, Seat, load, save
 
 
 def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) -> Glance:
-    """The shelf must be locked. With nothing new, this starts no process."""
+    """Brings a seat's repository and the operator's into agreement.
+
+    The shelf must be locked. With nothing new, this starts no process.
+    """
     seat.own.mkdir(mode=0o700, parents=True, exist_ok=True)
     glance = load(seat.folder / "glance", Glance, Glance())
     if glance.stamps == _stamps(seat):
@@ -67,7 +70,7 @@ def _stamps(seat: Seat) -> list[str]:
 
 
 def _own_position(seat: Seat, record: Record) -> Position | None:
-    """Returns None if there is none yet, or if a command has removed or ruined it."""
+    """Reads a seat's position, or returns None if it has no repository yet or a command has ruined it."""
     lenders = read_small(seat.own / "objects/info/alternates") or b""
     if not (record.head and os.fsencode(seat.inside) in lenders):
         return None
@@ -79,7 +82,7 @@ def _own_position(seat: Seat, record: Record) -> Position | None:
 
 
 def _found_repository(seat: Seat) -> bool:
-    """After a command's `git init`, the workspace gets a clean repository, to which its commits go."""
+    """Gives the workspace a clean repository after a command's `git init`, and returns whether it did."""
     if not is_git_folder(seat.own):
         return False
     objects = seat.git()("rev-parse", "--show-object-format")

@@ -71,7 +71,10 @@ def create(here: Here, repository: Path, branch: str, start: str) -> None:
 
 
 def _check_out(origin: GitCheckout, folder: Path, *what: str) -> None:
-    """Hooks don't run, and nothing is downloaded, since the commit may be anyone's work."""
+    """Adds a worktree, and its submodules.
+
+    Hooks don't run, and nothing is downloaded, since the commit may be anyone's work.
+    """
     desk_git(origin)("worktree", "add", "--quiet", "--lock", "--no-checkout", folder, *what)
     checkout = acknowledged_checkout(folder)
     assert checkout
@@ -91,14 +94,20 @@ def _check_out(origin: GitCheckout, folder: Path, *what: str) -> None:
 
 
 def _submodule(origin: GitCheckout, path: str) -> GitCheckout | None:
-    """One whose git folder lies among the files may be a command's work."""
+    """Returns a submodule's checkout if it can be trusted.
+
+    One whose git folder lies among the files may be a command's work.
+    """
     inner = acknowledged_checkout(origin.tree / path)
     return inner if inner and inner.git_folder.is_relative_to(origin.git_folder / "modules") else None
 
 
 @operation(outside=True, seconds=600, largest=2**24, given=who)
 def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
-    """Carries everyone's commits over first, and takes away the locks that a kill has left."""
+    """Reports a task's uncommitted and ignored work.
+
+    It first carries everyone's commits over, and takes away the locks that a kill has left.
+    """
     shelf, person, policy = asked_by(here)
     if not (desk := _desk(here, repository)):
         return TaskState()
@@ -184,7 +193,10 @@ def remove(here: Here, repository: Path) -> None:
 
 
 def _remove(here: Here, repository: Path) -> None:
-    """The folder goes in one step, or a second run would save a half-deleted one as the task's work."""
+    """Removes a task's worktree and its records.
+
+    The folder goes in one step, or a second run would save a half-deleted one as the task's work.
+    """
     assert here.state
     folder, trash = here.root, here.root.with_name(f"{here.root.name}.removed")
     _remove_tree(trash)
@@ -216,7 +228,7 @@ def worktree_records(repository: Path) -> list[Path]:
 
 
 def _remove_tree(folder: Path) -> None:
-    """`shutil.rmtree` would overflow its stack in a deep tree."""
+    """Removes a folder with `rm`, since `shutil.rmtree` would overflow its stack in a deep tree."""
     if os.path.lexists(folder):
         script = 'rm -rf -- "$0" || { chmod -R u+rwX -- "$0"; rm -rf -- "$0"; }'
         subprocess.run(["sh", "-c", script, folder], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

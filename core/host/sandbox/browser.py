@@ -43,7 +43,10 @@ cp -- "$scratch/page.png" "$file" && echo "Saved $file. Show it with send_file."
 
 
 def mounts(store: Path, changeable: Sequence[Path]) -> dict[Path, list[str]]:
-    """Nothing is taken from the `changeable` folders, since a command could have put it there."""
+    """Returns the mounts that give commands a browser.
+
+    Nothing is taken from the `changeable` folders, since a command could have put it there.
+    """
     found = {PROGRAMS: ["--ro-bind", str(_programs(store))]}
     playwright = os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or os.path.expanduser("~/.cache/ms-playwright")
     patterns = [f"{glob.escape(playwright)}/chromium*/*/{name}" for name in ("*headless?shell", "chrome")]

@@ -12,7 +12,10 @@ _SHORTEST_SECRET = 8
 
 
 def search_path() -> list[str]:
-    """A relative entry is left out, because it would lead into the workspace."""
+    """Returns the entries of `PATH` and the system's.
+
+    A relative one is left out, because it would lead into the workspace.
+    """
     return list(
         dict.fromkeys(entry for entry in (*os.get_exec_path(), *_SYSTEM_PATH) if os.path.isabs(entry))
     )
@@ -31,13 +34,16 @@ def minimal_environment(*, proxies: bool) -> dict[str, str]:
 
 
 def with_variables(environment: dict[str, str], variables: Mapping[str, str]) -> dict[str, str]:
-    """A workspace's variable may build on one that is already there, as in `bin:$PATH`."""
+    """Adds a workspace's variables, which may build on those that are there already, as in `bin:$PATH`."""
     added = {name: Template(text).safe_substitute(environment) for name, text in variables.items()}
     return environment | added
 
 
 def with_direct_loopback(environment: dict[str, str]) -> dict[str, str]:
-    """A job's ports and Sidegate's tools are on the command's own loopback, which no proxy leads to."""
+    """Adds the loopback to `no_proxy`.
+
+    A job's ports and Sidegate's tools are on the command's own loopback, which no proxy leads to.
+    """
     named = environment.get("no_proxy") or environment.get("NO_PROXY")
     direct = ",".join(filter(None, (named, "localhost,127.0.0.1,::1")))
     return {**environment, "no_proxy": direct, "NO_PROXY": direct}

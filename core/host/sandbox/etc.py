@@ -33,7 +33,7 @@ def harmless_parts() -> tuple[str, ...]:
 
 @cache
 def passwd_with_home(home: Path) -> bytes:
-    """Java and ssh look for the home folder here, and ignore the variable."""
+    """Returns an `/etc/passwd` with this home, since Java and ssh look there and ignore the variable."""
     name = "sandbox"
     with suppress(KeyError):
         name = pwd.getpwuid(os.getuid()).pw_name
@@ -42,7 +42,10 @@ def passwd_with_home(home: Path) -> bytes:
 
 
 def staged_etc(store: Path, own_files: Mapping[str, bytes], *, whole: bool = True) -> Path:
-    """A copy never changes, since commands may be using it. A change to its sources makes a new one."""
+    """Returns a copy of the harmless parts of `/etc`.
+
+    A copy never changes, since commands may be using it. A change to its sources makes a new one.
+    """
     stamps = {}
     for part in harmless_parts() if whole else _for_operations():
         with suppress(OSError):

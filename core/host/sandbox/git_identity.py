@@ -42,7 +42,10 @@ def git_files(policy: Policy, changeable: Sequence[Path]) -> dict[str, bytes]:
 
 
 def identity_of(author: Author) -> dict[str, str]:
-    """A person who has chosen no address gets one that can never be delivered to."""
+    """Returns git's settings for an author's name and address.
+
+    A person who has chosen no address gets one that can never be delivered to.
+    """
     if not author.account:
         return {}
     name = " ".join(re.sub(r"[<>\0]", " ", author.name).split()).strip(".,:;\"'\\ ")
@@ -82,7 +85,10 @@ def _written(entry: git_layout.ConfigEntry) -> bytes:
 
 @lru_cache(maxsize=64)
 def _operator_settings(workspace: Path, *_version: object) -> tuple[tuple[str, str], ...]:
-    """Git is asked in the workspace, so that an identity under `includeIf` is the one that applies there."""
+    """Reads the operator's global git settings that are carried.
+
+    Git is asked in the workspace, so that an identity under `includeIf` is the one that applies there.
+    """
     if not (git := shutil.which("git")):
         return ()
     variables = {k: v for k, v in os.environ.items() if k in ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")}

@@ -44,7 +44,10 @@ class SandboxHome:
         return "".join(lines)
 
     def exceeds(self, limit: int) -> bool:
-        """Between measurements, all that the disk has lost is assumed to have come here."""
+        """Whether the home takes more room than the limit.
+
+        Between measurements, all that the disk has lost is assumed to have come here.
+        """
         note, free, now = self.folder / "measured", shutil.disk_usage(self.folder).free, time.time()
         with suppress(OSError, ValueError):
             used, free_then, began, due = map(float, note.read_text().split())
@@ -80,7 +83,10 @@ class SandboxHome:
 
 
 def empty_folder(folder: Path) -> None:
-    """This runs confined if it can, so that no link can lead it elsewhere. Go's caches are read-only."""
+    """Empties a folder, even of read-only files such as Go's caches.
+
+    This runs confined if it can, so that no link can lead it elsewhere.
+    """
     script = ["/bin/sh", "-c", 'chmod -R u+rwX "$0"; find "$0" -mindepth 1 -delete; true', str(folder)]
     confined = ["--unshare-all", "--ro-bind", "/", "/", "--bind", str(folder), str(folder)]
     bwrap = shutil.which("bwrap")
@@ -91,7 +97,10 @@ def empty_folder(folder: Path) -> None:
 
 
 def _make_readable(folder: str) -> None:
-    """A command could have taken the permission away in order to hide what the folder holds."""
+    """Makes a folder readable again.
+
+    A command could have taken the permission away in order to hide what the folder holds.
+    """
     with suppress(OSError):
         held = f"/proc/self/fd/{(descriptor := os.open(folder, os.O_PATH | os.O_DIRECTORY))}"
         try:

@@ -27,5 +27,5 @@ def links_on(path: Path, roots: Sequence[Path]) -> Iterator[Path]:
 
 
 def is_steerable(path: Path, changeable: Sequence[Path]) -> bool:
-    """A link in a folder that commands can change may have been pointed anywhere."""
+    """Whether the path leads through a link that commands can change, and so may have pointed anywhere."""
     return any(links_on(path, changeable))

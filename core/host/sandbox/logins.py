@@ -49,7 +49,10 @@ class Login:
         self._agreed: bytes | None = None
 
     def begin(self) -> None:
-        """A copy that a crash left may hold the only token that still works."""
+        """Makes the first exchange of a login.
+
+        A copy that a crash left may hold the only token that still works.
+        """
         left, changed = self._copy()
         if (theirs := self._theirs()) is None:
             self._give(None)
@@ -58,7 +61,10 @@ class Login:
         self.exchange()
 
     def exchange(self) -> None:
-        """The desk wins if both have changed. The agent can neither delete the login nor garble it."""
+        """Copies a changed login from the desk to the agent, or back.
+
+        The desk wins if both have changed. The agent can neither delete the login nor garble it.
+        """
         if (theirs := self._theirs()) != self._agreed:
             self._give(theirs)
             self._agreed = theirs

@@ -31,14 +31,20 @@ _PROVIDERS = {
 
 
 def in_variables(variables: dict[str, str]) -> list[str]:
-    """A key such as `GROQ_API_KEY` names its provider, and a base address names its host."""
+    """Returns the models' hosts that variables imply.
+
+    A key such as `GROQ_API_KEY` names its provider, and a base address names its host.
+    """
     hosts = [host for name in variables for host in _PROVIDERS.get(name.lower().removesuffix("_api_key"), ())]
     return [*hosts, *(host for each in variables.items() for host in _addresses("=".join(each)))]
 
 
 @operation(outside=True)
 def in_files(here: Here, settings: list[Path], logins: list[Path]) -> list[str]:
-    """The agent can change its login, so that only chooses among the providers that are known here."""
+    """Returns the models' hosts that an agent's settings and logins imply.
+
+    The agent can change its login, so that only chooses among the providers that are known here.
+    """
     hosts = [host for file in settings for host in _addresses(_text(file))]
     for file in logins:
         with suppress(ValueError, TypeError):

@@ -100,7 +100,7 @@ class Planner:
     def for_operations(
         self, policy: Policy, runtime: Sequence[Path], own: Mapping[Path, Path], unseen: GitFolders | None
     ) -> Plan:
-        """An operation sees the workspace and the mounts, and else only the programs that it needs."""
+        """Plans an operation's sandbox: the workspace, the mounts, and only the programs that it needs."""
         tools = None if _is_git_in_system() else self._current_toolchains(_anyones(policy))
         writable = (policy.workspace,) if os.path.isdir(policy.workspace) else ()
         marker, checkout = policy.workspace / ".git", acknowledged_checkout(policy.workspace)
@@ -175,7 +175,10 @@ def _anyones(policy: Policy) -> _Paths:
 def _built_view(
     writable: _Paths, readable: _Paths, hidden: _Paths, granted: _Paths, tools: Toolchains | None, _: object
 ) -> tuple[SandboxView, str]:
-    """Building a view is slow, so it is kept until something that it was built from has changed."""
+    """Builds a view and its `PATH`.
+
+    That is slow, so it is kept until something that it was built from has changed.
+    """
     if tools:
         readable = (*readable, *tools.shown)
         hidden = (*hidden, *(tools.secret - set(map(real_path, granted))))

@@ -34,7 +34,10 @@ def find_program(name: str) -> Path | None:
 
 
 def installation_of(command: Command) -> Installation:
-    """A program from npm also needs the packages beside it, and Node."""
+    """Returns what a command needs to run its program.
+
+    A program from npm also needs the packages beside it, and Node.
+    """
     if not (program := command.program):
         return Installation(command.text)
     if not (file := find_program(command.text)):

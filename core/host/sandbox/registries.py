@@ -62,7 +62,10 @@ class Carried:
 
 
 def without_secrets(text: str) -> str:
-    """An address that has lost its token fails, and so can't fall back on a public registry unnoticed."""
+    """Takes logins, queries and tokens out of addresses.
+
+    An address that has lost its token fails, and so can't fall back on a public registry unnoticed.
+    """
     return _TOKEN.sub("TOKEN-LEFT-OUT", _QUERY.sub("", _LOGIN.sub("", text)))
 
 
@@ -72,7 +75,10 @@ class Registries:
         self._known: tuple[_Settings, Path, Carried] | None = None
 
     def current(self) -> Carried:
-        """The settings are read again only when one of their files has changed."""
+        """Returns the registries' settings for a sandbox.
+
+        They are read again only when one of their files has changed.
+        """
         if (known := self._known) and known[0].is_current():
             with suppress(FileNotFoundError):
                 os.utime(known[1])  # An unused copy is tidied away.
@@ -126,7 +132,10 @@ class _Settings:
                 yield Path(path).read_text("utf-8", "replace")
 
     def _bundle(self, path: str) -> str:
-        """Returns where its certificates are in the sandbox. A key in the same file stays behind."""
+        """Stages a file's certificates, and returns where they are in the sandbox.
+
+        A key in the same file stays behind.
+        """
         if not (found := _CERTIFICATE.findall("".join(self._texts(path)))):
             return ""
         name = f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}.pem"

@@ -26,7 +26,10 @@ _ROWS = {
 
 
 def copy(program: Program, workspace: Path, home: Path) -> None:
-    """Whatever the home has already is left alone, since the session has gone on there."""
+    """Copies an outside agent's sessions of this workspace into its home.
+
+    Whatever the home has already is left alone, since the session has gone on there.
+    """
     for folder in program.lent if program.session else ():
         desk, inner = folder.expanduser(), folder.relative_to("~")
         found = [file for pattern in program.sessions for file in desk.glob(pattern) if file.is_file()]
@@ -41,7 +44,10 @@ def copy(program: Program, workspace: Path, home: Path) -> None:
 
 
 def _is_wanted(log: Path, program: Program, workspace: Path) -> bool:
-    """Claude Code and Codex name a log for its session, and give the folder in one of its first records."""
+    """Whether a log is of the wanted session in this workspace.
+
+    Claude Code and Codex name a log for its session, and give the folder in one of its first records.
+    """
     if program.session != "*" and not log.stem.endswith(program.session):
         return False
     with log.open("rb") as lines:
@@ -54,7 +60,10 @@ def _is_wanted(log: Path, program: Program, workspace: Path) -> bool:
 
 
 def _extract(database: Path, scratch: Path, program: Program, workspace: Path) -> Path:
-    """OpenCode keeps every project in one database. A table that is not known to be harmless stays empty."""
+    """Copies this workspace's sessions out of OpenCode's database, which holds every project.
+
+    A table that is not known to be harmless stays empty.
+    """
     try:
         with closing(sqlite3.connect((part := scratch / "part").as_uri(), uri=True)) as db, db:
             db.execute("ATTACH ? AS desk", (f"{database.as_uri()}?mode=ro",))

@@ -51,7 +51,10 @@ _SECRET_NAME = re.compile(
 
 
 def is_secret(path: Path) -> bool:
-    """A program may have any name, as `git-credential` does. Other files are judged by name and start."""
+    """Whether a path looks like a credential.
+
+    A program may have any name, as `git-credential` does. Other files are judged by name and start.
+    """
     named = bool(_SECRET_NAME.fullmatch(path.name))
     if not os.path.isfile(path):
         return named and path.name.startswith(".")
@@ -69,7 +72,10 @@ def list_folder(folder: Path) -> list[Path]:
 
 class Toolchains:
     def __init__(self, path: Sequence[str], changeable: Sequence[Path]) -> None:
-        """Nothing is taken from the `changeable` folders, since a command could have put it there."""
+        """Finds the toolchains that the `PATH` leads to.
+
+        Nothing is taken from the `changeable` folders, since a command could have put it there.
+        """
         self.shown: set[Path] = set()
         self.secret: set[Path] = set()
         self.variables = {name: os.environ[name] for name in _VERSION_VARIABLES if name in os.environ}
@@ -127,7 +133,7 @@ class Toolchains:
                     self._follow(Path(entry), real)
 
     def _follow(self, link: Path, folder: Path) -> None:
-        """Installers such as pipx and uv put only a link on the PATH."""
+        """Shows what a link leads to, since installers such as pipx and uv put only that on the PATH."""
         target = Path(os.path.normpath(folder / os.readlink(link)))
         if os.path.realpath(link).startswith(_SYSTEM) and str(target).startswith((*_SYSTEM, "/etc/")):
             return

@@ -23,7 +23,7 @@ class SandboxView:
     """The innermost rule decides, so that folders may nest in any way. Making a view blocks."""
 
     def __init__(self, writable: Sequence[Path], readable: Iterable[Path], hidden: Iterable[Path]) -> None:
-        """The writable paths are already resolved."""
+        """Works out what a sandbox shows. The writable paths are already resolved."""
         wanted = list(SYSTEM_FOLDERS)
         for path in map(Path.absolute, readable):
             # A command could turn what lies in a writable folder into a link to anywhere.
@@ -54,12 +54,15 @@ class SandboxView:
         }
 
     def shows(self, path: Path) -> bool:
-        """A folder counts as shown if something directly inside it is."""
+        """Whether the sandbox shows a path. A folder counts as shown if something directly inside it is."""
         named = self._exposes(path) or any(path.is_relative_to(shown) for shown in self._shown)
         return (named and self._exposes(real_path(path))) or any(path == each.parent for each in self._shown)
 
     def arguments(self, lasting: _Mounts, staged_etc: Path, extra: _Mounts) -> list[str]:
-        """The view's own mounts overrule the `lasting` ones, and the `extra` ones overrule all."""
+        """Returns bubblewrap's arguments for the mounts.
+
+        The view's own mounts overrule the `lasting` ones, and the `extra` ones overrule all.
+        """
         mounts = dict(lasting)
         sealed = [Path("/"), Path("/dev")]
         # Bubblewrap must not make mount points in the lasting /tmp, where a command could have put links.

@@ -67,7 +67,7 @@ def adopt(store: Store, loan: Loan, old: str, new: str) -> None:
 
 
 def _may_filter(store: Store, repository: Repository, entries: dict[str, list[str]]) -> bool:
-    """A filter or an encoding can change a file's bytes and keep its size."""
+    """Whether a filter or an encoding is named, which can change a file's bytes and keep its size."""
     files = [store.workspace / path for path in entries if path.endswith(".gitattributes")]
     rules = b"".join(read_small(each) or b"" for each in (*files, repository.file("info/attributes")) if each)
     return b"filter" in rules or b"encoding" in rules

@@ -128,7 +128,10 @@ def _only_noted(
 
 @operation(seconds=120)
 def totals(here: Here, steps: Sequence[Step]) -> DiffTotals:
-    """An answer waits for this, so the usual case of one checkpoint takes a shorter way."""
+    """Counts the changed files and lines.
+
+    An answer waits for this, so the usual case of one checkpoint takes a shorter way.
+    """
     changes = file_changes(store := Store(here), steps)
     trees = (steps[0].old_tree, steps[0].new_tree) if len(steps) == 1 else _trees(store, changes)
     return _totals(store, changes, *trees)

@@ -40,7 +40,7 @@ class Found:
 
 
 def holds_dependencies(folder: str) -> bool:
-    """A package manager or a compiler can fill such a folder again."""
+    """Whether a folder is one that a package manager or a compiler can fill again."""
     marks = (f"{folder}/{name}" for name in _DEPENDENCY_MARKS)
     return os.path.basename(folder) in _DEPENDENCIES or any(map(os.path.lexists, marks))
 
@@ -52,7 +52,7 @@ def among_dependencies(store: Store, path: str) -> bool:
 
 
 def ignored(store: Store, paths: Iterable[str]) -> set[str]:
-    """Returns those that an ignore rule matches now, and that the repository doesn't track."""
+    """Returns the paths that an ignore rule matches now, and that the repository doesn't track."""
     # Git refuses to judge a path that leads through a link.
     is_direct = cache(
         lambda folder: os.path.realpath(store.workspace / folder) == str(store.workspace / folder)
@@ -83,7 +83,10 @@ def find(store: Store, here: Here, notes: Notes, most: int) -> Found:
 
 
 def _changed(store: Store, hidden: tuple[str, ...], most: int) -> list[str]:
-    """Git lists a nested repository as one folder, until the index has an entry inside it."""
+    """Lists the changed and new files, those in nested repositories too.
+
+    Git lists a nested repository as one folder, until the index has an entry inside it.
+    """
     entered: set[str] = set()
     for _ in range(_MAX_NESTING):
         listings = (
@@ -121,7 +124,10 @@ def _small_ignored(
 
 
 def _files_in(store: Store, top: str, hidden: tuple[str, ...]) -> set[str] | None:
-    """Gives up early, with None, so that a huge folder costs no more than a small one."""
+    """Lists the files below a folder.
+
+    It gives up early, with None, so that a huge folder costs no more than a small one.
+    """
     files, folders = set(), [top]
     for folder in folders:
         with suppress(OSError), os.scandir(f"{store.workspace}/{folder}") as entries:

@@ -34,9 +34,10 @@ def keep(here: Here, part: str, paths: Sequence[str]) -> list[str]:
 
 @operation(seconds=1200, largest=2**24)
 def put_back(here: Here, part: str, replaceable: bool, precious: Sequence[str]) -> list[str]:
-    """Returns the names that the files have now. Doing this again changes nothing.
+    """Copies kept files back, and returns the names that they have now.
 
-    Another file of the same name stays, unless it is `replaceable` and not among the `precious` paths.
+    Doing this again changes nothing. Another file of the same name stays, unless it is `replaceable` and not
+    among the `precious` paths.
     """
     kept, names = here.mounted(KEPT) / part, []
     spared = {here.root / path for path in precious}
@@ -53,14 +54,17 @@ def put_back(here: Here, part: str, replaceable: bool, precious: Sequence[str]) 
 
 @operation(seconds=120, largest=2**10)
 def fingerprint(here: Here, paths: Sequence[str]) -> int:
-    """This changes when one of these files does, or one in these folders."""
+    """Returns a number that changes when one of these files does, or one in these folders."""
     files = sorted(file for path in paths for file in _files(here.root / path, whole=True))
     stamps = [(str(file), (status := file.lstat()).st_size, status.st_mtime_ns) for file in files]
     return zlib.crc32(ascii((sorted(paths), stamps)).encode())
 
 
 def _files(top: Path, *, whole: bool) -> Iterator[Path]:
-    """Unless it is `whole`, folders of dependencies are left out. Links are never followed."""
+    """Yields the files and links at or below a path.
+
+    Unless it is `whole`, folders of dependencies are left out. Links are never followed.
+    """
     waiting = [top] if real_path(top.parent) == top.parent else []
     for path in waiting:
         with suppress(FileNotFoundError, NotADirectoryError):
@@ -72,7 +76,7 @@ def _files(top: Path, *, whole: bool) -> Iterator[Path]:
 
 
 def _reachable(root: Path, path: Path) -> Path:
-    """A folder whose name a file or a link has taken gets another."""
+    """Returns where a path can be written. A folder whose name a file or a link has taken gets another."""
     for name in path.parts[:-1]:
         root /= name
         while root.is_symlink() or (root.exists() and not root.is_dir()):

@@ -48,7 +48,7 @@ def decoded(data: bytes) -> Notes:
 
 
 def notes_of(store: Store, trees: Iterable[str]) -> dict[str, Notes]:
-    """A snapshot from before format 3 has none."""
+    """Returns each snapshot's notes. One from before format 3 has none."""
     names = {tree: f"{tree}:{NOTES}" for tree in trees}
     found, parsed = store.contents(list(names.values())), cache(decoded)
     return {tree: parsed(found[name]) for tree, name in names.items() if name in found}

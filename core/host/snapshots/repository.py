@@ -19,7 +19,10 @@ class Repository:
         return found if found and os.path.isfile(found) else None
 
     def tracked_though_ignored(self) -> set[str]:
-        """The answer is kept until the repository's index changes."""
+        """Returns the ignored files that the repository tracks.
+
+        The answer is kept until the repository's index changes.
+        """
         if not (self._checkout and (index := self.file("index"))):
             return set()
         status, kept = index.stat(), self._store.folder / "tracked"

@@ -44,7 +44,10 @@ _MOST_MOVES = 10
 
 @operation(seconds=1200, largest=2**24)
 def restore(here: Here, steps: Sequence[Step], logs: dict[str, list[Move]], resumed: bool) -> Outcomes:
-    """Doing this again after a kill finishes the work. Only if `resumed` is what was done already named."""
+    """Takes back the steps' changes to files, and returns each file's outcome.
+
+    Doing this again after a kill finishes the work. Only if `resumed` is what was done already named.
+    """
     changes = file_changes(store := Store(here), steps)
     left: Outcomes = dict.fromkeys(_merged(store, steps, logs, changes), "merged")
     left |= dict.fromkeys(_only_copies(store, changes), "only_copy")
@@ -122,7 +125,10 @@ def _may_seem_new(store: Store, path: str, change: FileChange) -> bool:
 
 
 def _apply(store: Store, changes: Mapping[str, FileChange], resumed: bool) -> Outcomes:
-    """New files go first, since one may be in the way of an old folder."""
+    """Puts each file back to its old version.
+
+    New files go first, since one may be in the way of an old folder.
+    """
     outcomes: Outcomes = {}
     blobs = {version.blob for each in changes.values() for version in (each.old, each.new)}
     sizes = store.sizes(list(blobs)) | {ABSENT.blob: 0}
@@ -184,7 +190,10 @@ def _restore_file(
 
 
 def _version(file: Path) -> FileVersion:
-    """Whatever git would not track, such as a pipe or a file behind a link, is absent."""
+    """Returns a file's present version.
+
+    Whatever git would not track, such as a pipe or a file behind a link, is absent.
+    """
     try:
         status = file.lstat()
         if real_path(file.parent) != file.parent:
@@ -204,7 +213,7 @@ def _version(file: Path) -> FileVersion:
 
 
 def _remove(workspace: Path, file: Path) -> None:
-    """The folders that this leaves empty go too, as they do in git."""
+    """Removes a file, and the folders that this leaves empty, as git does."""
     file.unlink()
     with suppress(OSError):
         for empty in file.parents[: len(file.relative_to(workspace).parts) - 1]:
@@ -217,12 +226,15 @@ def _make_folders(workspace: Path, path: str, notes: Notes) -> None:
 
 
 def _draft_of(file: Path) -> Path:
-    """The name is fixed, so that a second run finds what a killed one left."""
+    """Returns the path of a file's draft.
+
+    The name is fixed, so that a second run finds what a killed one left.
+    """
     return file.with_name(DRAFT + hashlib.sha256(os.fsencode(file.name)).hexdigest()[:16])
 
 
 def _replace(file: Path, mode: str, permissions: int, data: bytes) -> None:
-    """Unlike the file tools, this replaces a link and never follows it."""
+    """Replaces a file in one step. Unlike the file tools, this replaces a link and never follows it."""
     draft = _draft_of(file)
     try:
         if mode == LINK:
@@ -241,7 +253,10 @@ def _replace(file: Path, mode: str, permissions: int, data: bytes) -> None:
 
 
 def _permissions(change: FileChange, current: FileVersion) -> int:
-    """Unless the turn changed them, they stay as they are now, so that a private file stays private."""
+    """Returns the permissions for a restored file.
+
+    Unless the turn changed them, they stay as they are now, so that a private file stays private.
+    """
     if change.old.permissions != change.new.permissions or not current.permissions:
         return change.old.permissions or usual_permissions(change.old.mode)
     if change.old.mode == current.mode:

@@ -89,7 +89,10 @@ class Store:
         check: bool = True,
         limit: int = 64_000_000,
     ) -> Output:
-        """Output past the limit ends git, and is cut. `tree` is a working tree around the workspace."""
+        """Runs git on the store.
+
+        Output past the limit ends git, and is cut. `tree` is a working tree around the workspace.
+        """
         folder = self.workspace if in_workspace or tree else self.folder
         variables = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": str(self.folder), "LC_ALL": "C"}
         variables |= {} if arguments[0] == "init" else {"GIT_WORK_TREE": str(tree or folder)}
@@ -145,7 +148,7 @@ class Store:
 
 
 def _quoted(path: Path) -> str:
-    """Git would split a bare path at its colons."""
+    """Quotes a path, which git would otherwise split at its colons."""
     return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
@@ -158,7 +161,10 @@ def lines(items: Sequence[str]) -> bytes:
 
 
 def _scratch(folder: Path) -> int:
-    """With files for its input and its errors, git can't come to wait on a pipe that nobody serves."""
+    """Opens a nameless file.
+
+    With files for its input and its errors, git can't come to wait on a pipe that nobody serves.
+    """
     if hasattr(os, "memfd_create"):
         return os.memfd_create("git")
     with TemporaryFile(dir=folder) as file:

@@ -57,7 +57,10 @@ def surroundings(policy: Policy) -> bytes:
 
 
 def _ignore_rules(policy: Policy) -> bytes:
-    """Git finds a workspace's own rules, but not the operator's or those of the repository around it."""
+    """Returns the ignore rules from outside the workspace.
+
+    Git finds a workspace's own rules, but not the operator's or those of the repository around it.
+    """
     rules = operator_settings(policy.workspace, (policy.workspace, *policy.changeable))[1].splitlines()
     folders = [policy.workspace, *policy.workspace.parents]
     for depth, folder in enumerate(folders):
@@ -72,7 +75,10 @@ def _ignore_rules(policy: Policy) -> bytes:
 
 @operation(seconds=300, given=surroundings)
 def take(here: Here, known: str, most_files: int, most_bytes: int, marks: dict[str, list[str]]) -> Snapshot:
-    """`known` is the tree that the last call returned, if that ended well. A missing workspace has none."""
+    """Takes a snapshot.
+
+    `known` is the tree that the last call returned, if that ended well. A missing workspace has none.
+    """
     store = Store(here)
     try:
         if not here.root.is_dir():
@@ -122,7 +128,10 @@ def keep_only(here: Here, pairs: Sequence[tuple[str, str]], whole: Sequence[str]
 
 @operation(outside=True)
 def size(here: Here) -> int:
-    """Every store is measured at each start, so this needs no sandbox of its own. It reads no file."""
+    """Returns the bytes that a store takes.
+
+    Every store is measured at each start, so this needs no sandbox of its own. It reads no file.
+    """
     walk = os.walk(here.mounted(STORE) / "objects")
     return 512 * sum(os.lstat(f"{folder}/{name}").st_blocks for folder, _, names in walk for name in names)
 
@@ -133,7 +142,7 @@ def has_workspace(here: Here) -> bool:
 
 
 def _prepare(store: Store) -> None:
-    """This also mends what a kill has left."""
+    """Makes the store's repository, and mends what a kill has left."""
     (store.folder / "info").mkdir(exist_ok=True)
     for lock in store.folder.glob("*.lock"):
         lock.unlink(missing_ok=True)
@@ -148,7 +157,10 @@ def _loan(here: Here) -> Loan | None:
 
 
 def _begin(store: Store, loan: Loan | None) -> None:
-    """The notes and the index describe the same files, so neither is of use without the other."""
+    """Begins the notes and the index afresh.
+
+    They describe the same files, so neither is of use without the other.
+    """
     untouched = not any((store.folder / name).exists() for name in ("index", "last"))
     (store.folder / "index").unlink(missing_ok=True)
     store.write("notes", Notes().encoded())
@@ -236,7 +248,10 @@ def _sorted_out(
 
 
 def _statuses(store: Store, paths: Sequence[str]) -> dict[str, os.stat_result | None]:
-    """Whatever git would not track is left out. A file that can't be looked at has None."""
+    """Returns each path's status.
+
+    Whatever git would not track is left out. A file that can't be looked at has None.
+    """
     root, is_direct = str(store.workspace), cache(lambda folder: os.path.realpath(folder) == folder)
     statuses: dict[str, os.stat_result | None] = {}
     for path in paths:
@@ -276,6 +291,9 @@ def _is_extra(note: Note) -> bool:
 
 
 def _applies_at_any_depth(rule: bytes) -> bool:
-    """A rule for everything is left out, or a repository of dotfiles would hide each workspace below it."""
+    """Whether an ignore rule holds in subfolders too.
+
+    A rule for everything is left out, or a repository of dotfiles would hide each workspace below it.
+    """
     name = rule.strip().removeprefix(b"**/").rstrip(b"/")
     return b"/" not in name and bool(name.strip(b"*"))

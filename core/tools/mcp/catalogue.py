@@ -40,7 +40,7 @@ class McpCatalogue:
 
 
 async def list_tools(client: "Client", clock: Clock) -> list["types.Tool"]:
-    """The tools are sorted, so that a server which shuffles them does not spoil the providers' caches."""
+    """Lists a server's tools, sorted, so that shuffling them doesn't spoil the providers' caches."""
     tools: dict[str, types.Tool] = {}
     cursor = None
     cursors: set[str | None] = set()
@@ -97,7 +97,10 @@ def is_read_only(server: McpServer, name: str, spec: ToolSpec) -> bool:
 
 
 def _add_instructions(server: McpServer, specs: dict[str, ToolSpec], instructions: str) -> None:
-    """They ride on one tool, so only those who have the server get them. Side chats have a read-only one."""
+    """Adds a server's instructions to one tool's description, so only those who have the server get them.
+
+    It is a read-only one if there is any, since side chats have those.
+    """
     read_only = [name for name, spec in specs.items() if is_read_only(server, name, spec)]
     for name in (read_only or list(specs))[:1]:
         note = f"The server {server.name} says of all its tools:\n{instructions}"
@@ -110,7 +113,7 @@ def _is_wanted(server: McpServer, tool: str) -> bool:
 
 
 def _matches(server: McpServer, tool: str, patterns: Iterable[str]) -> bool:
-    """A pattern may be for the server's own name of the tool, or for the one that the agent sees."""
+    """Whether a pattern matches the server's own name of the tool, or the one that the agent sees."""
     own, offered = tool.lower(), _offered_name(server.name, tool).lower()
     return any(
         fnmatchcase(own, pattern) or (pattern.startswith("mcp__") and fnmatchcase(offered, pattern))
@@ -131,7 +134,10 @@ def _some(names: Sequence[str]) -> str:
 
 
 def _offered_name(server: str, tool: str) -> str:
-    """The name depends on no other tool, so it stays the same when others come and go."""
+    """Returns a tool's name as the agent sees it.
+
+    That depends on no other tool, so it stays the same when others come and go.
+    """
     wanted = f"mcp__{server}__{tool}"
     valid = re.sub(r"[^A-Za-z0-9_-]", "_", wanted)
     if valid == wanted and len(valid) <= _NAME_CHARACTERS and "__" not in f"{server}_":

@@ -32,7 +32,10 @@ class _Clues(asyncio.Protocol):
 
 
 async def login_for(server: McpServer, on_secrets: Callable[[list[str]], None]) -> "Login | None":
-    """A server that is given an `Authorization` header is never signed in to."""
+    """Returns a server's OAuth login, if it can have one.
+
+    A server that is given an `Authorization` header is never signed in to.
+    """
     if (
         server.fault
         or not (server.url and server.logins)
@@ -47,7 +50,7 @@ async def login_for(server: McpServer, on_secrets: Callable[[list[str]], None]) 
 
 @asynccontextmanager
 async def connect(server: McpServer, clock: Clock, login: "Login | None" = None) -> AsyncIterator["Client"]:
-    """Any failure, also one inside the block, comes out as `McpError`."""
+    """Connects to a server. Any failure, also one inside the block, comes out as `McpError`."""
     if server.fault:
         raise McpError(server.fault)
     await asyncio.to_thread(importlib.import_module, "core.tools.mcp.mending")  # This takes most of a second.

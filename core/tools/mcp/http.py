@@ -16,7 +16,10 @@ from core.tools.mcp.server import McpServer
 def sdk_client(
     server: McpServer, on_status: Callable[[str], None], auth: httpx2.Auth | None
 ) -> httpx2.AsyncClient:
-    """`on_status` gets the HTTP status of each failed call, and an empty text for each other one."""
+    """Builds the HTTP client for the SDK.
+
+    `on_status` gets the HTTP status of each failed call, and an empty text for each other one.
+    """
 
     async def note(response: httpx2.Response) -> None:
         if response.request.method == "POST":
@@ -32,7 +35,10 @@ def sdk_client(
 
 
 def oauth_client(server: McpServer) -> httpx2.AsyncClient:
-    """It has none of the server's headers, since the server chooses where its requests go."""
+    """Builds the HTTP client for signing in.
+
+    It has none of the server's headers, since the server chooses where its requests go.
+    """
     return httpx2.AsyncClient(transport=_Bridge(web.transport(server.proxy)))
 
 

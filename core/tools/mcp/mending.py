@@ -23,7 +23,10 @@ async def mend(message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]
 
 
 def _tool(tool: dict[str, Any]) -> dict[str, Any]:
-    """Only what the agent is offered is kept, so nothing else in the entry can spoil it."""
+    """Mends one tool of a listing.
+
+    Only what the agent is offered is kept, so nothing else in the entry can spoil it.
+    """
     kept = {"name": tool["name"], "description": str(tool.get("description") or tool.get("title") or "")}
     if isinstance(schema := tool.get("inputSchema") or {}, dict):
         schema = {key: value for key, value in schema.items() if value is not None}
@@ -42,7 +45,10 @@ def _tool(tool: dict[str, Any]) -> dict[str, Any]:
 
 
 def _result(result: dict[str, Any]) -> dict[str, Any]:
-    """Structured content becomes text here, because older versions of the protocol take only an object."""
+    """Mends a call's result.
+
+    Structured content becomes text here, because older versions of the protocol take only an object.
+    """
     content = result.get("content") or []
     blocks = [_block(each) for each in (content if isinstance(content, list) else [content])]
     structured = result.get("structuredContent")
@@ -52,7 +58,10 @@ def _result(result: dict[str, Any]) -> dict[str, Any]:
 
 
 def _says(text: object, structured: object) -> bool:
-    """Many servers send the same value both ways. SDKs wrap a plain one as `result`."""
+    """Whether a text only repeats the structured content.
+
+    Many servers send the same value both ways. SDKs wrap a plain one as `result`.
+    """
     if not isinstance(text, str):
         return False
     try:
@@ -63,7 +72,7 @@ def _says(text: object, structured: object) -> bool:
 
 
 def _block(block: object) -> dict[str, Any]:
-    """A block of no known kind is passed on as its JSON."""
+    """Mends a block of content. One of no known kind is passed on as its JSON."""
     if isinstance(block, dict) and "type" in block:
         kept = {key: value for key, value in block.items() if key not in ("annotations", "_meta")}
         try:

@@ -40,7 +40,10 @@ class Login:
         return self._auth
 
     async def link(self, refusal: BaseException | None) -> str:
-        """The server's `refusal` may say where to sign in, and for which scopes."""
+        """Begins a sign-in, and returns its address.
+
+        The server's `refusal` may say where to sign in, and for which scopes.
+        """
         challenge: Challenge | None = getattr(refusal, "challenge", None)
         try:
             return (await self._auth.start_authorization(challenge, session_id=_USER)).url
@@ -48,7 +51,10 @@ class Login:
             raise McpError(self._server.redact(str(error))) from None
 
     async def finish(self, address: str) -> bool:
-        """Returns False if the address is for no sign-in to this server that is under way."""
+        """Finishes a sign-in.
+
+        Returns False if the address is for no sign-in to this server that is under way.
+        """
         try:
             await self._auth.finish_authorization(address, session_id=_USER)
         except OAuthError as error:

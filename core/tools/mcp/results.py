@@ -51,7 +51,10 @@ async def output_of(result: "types.CallToolResult", context: Context, workers: W
 
 
 def parts_of(result: "types.CallToolResult") -> list[str | Binary]:
-    """Structured content is among the text blocks, where `mending` put it."""
+    """Returns a result's texts and files.
+
+    Structured content is among the text blocks, where `mending` put it.
+    """
     return [_part(block) for block in result.content]
 
 

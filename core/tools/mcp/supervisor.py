@@ -44,7 +44,7 @@ class McpServers:
         self.use(servers)
 
     def use(self, servers: Sequence[McpServer]) -> None:
-        """A server whose entry is unchanged stays connected."""
+        """Takes in the servers to run. One whose entry is unchanged stays connected."""
         self._supervisors = [
             next((each for each in self._supervisors if each.server == server), None)
             or _Supervisor(server, self._clock, self._workers, lambda secrets: self.on_secrets(secrets))
@@ -69,7 +69,7 @@ class McpServers:
                     each.stopping = True
 
     def tools(self) -> Sequence[Tool]:
-        """A dead server's tools stay, so that the providers' prefix caches do too."""
+        """Returns every server's tools. A dead server's stay, so that the providers' prefix caches do too."""
         return [tool for each in self._supervisors for tool in each.tools]
 
     def problems(self) -> Mapping[str, str]:
@@ -87,7 +87,7 @@ class McpServers:
         raise McpError("it is no longer in the settings")
 
     async def finish_sign_in(self, address: str) -> str | None:
-        """Returns the server's name, or None if the address ends no sign-in that is under way."""
+        """Finishes the sign-in that an address ends, and returns its server's name, if there is one."""
         for each in self._supervisors:
             if (login := await each.prepared()) and await login.finish(address):
                 each.signed_in()
@@ -151,7 +151,10 @@ class _Supervisor:
             backoff = min(2 * backoff, _LONGEST_BACKOFF)
 
     async def _watch(self, client: "Client") -> None:
-        """The protocol has no ping. Listing the tools shows that the server lives, and what has changed."""
+        """Lists the tools now and then, which shows that the server lives and what has changed.
+
+        The protocol has no ping.
+        """
         self._client = client
         try:
             while True:

@@ -12,7 +12,10 @@ _BARE = re.compile(r"\A(\w+ )?\$([A-Z_][A-Z0-9_]*)\Z")
 
 
 def filled_in(server: McpServer, variables: Mapping[str, str]) -> McpServer:
-    """A server that names an unset variable gets a `fault`, and is never contacted."""
+    """Fills the variables into a server's entry.
+
+    One that names an unset variable gets a `fault`, and is never contacted.
+    """
     missing: set[str] = set()
     secrets: set[str] = set()
 

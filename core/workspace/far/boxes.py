@@ -47,7 +47,10 @@ class Boxes(ABC):
     masks_proc = False
 
     def __init__(self, program: Sequence[str], scope: str, machine: str, secrets: Sequence[str]) -> None:
-        """No two gateways that share an engine may have the same `scope`, or one would sweep the other's."""
+        """Prepares one machine's boxes.
+
+        No two gateways that share an engine may have the same `scope`, or one would sweep the other's.
+        """
         self._program, self._scope = program, scope
         self._owner = short_hash(scope, machine)
         self._environment = operator_environment(secrets)
@@ -56,7 +59,7 @@ class Boxes(ABC):
         return f"sidegate-{short_hash(self._owner, key)}"
 
     def route(self, key: str) -> Route:
-        """Each connection first finds the box, or starts or makes it."""
+        """Returns the route into a box. Each connection first finds the box, or starts or makes it."""
         name = self.name(key)
         return Route(
             [*self._program, *self._entering(name)],
@@ -66,11 +69,11 @@ class Boxes(ABC):
         )
 
     async def state(self, key: str) -> BoxState:
-        """Asks the engine, and makes nothing."""
+        """Asks the engine for a box's state, and makes nothing."""
         return await self._state(self.name(key))
 
     async def remove(self, key: str) -> None:
-        """Ends its jobs and erases its files. Close its `Machine` first, which would make it again."""
+        """Removes a box, with its jobs and files. Close its `Machine` first, which would make it again."""
         await self._remove(self.name(key))
 
     async def sweep(self, wanted: Callable[[], Iterable[str]]) -> list[str]:

@@ -71,7 +71,10 @@ class Containers(Boxes):
         return ["exec", "--interactive", *keys, name, *loading_command(self._options.python)]
 
     async def _ensure(self, name: str) -> None:
-        """A container from other options is replaced, which ends its jobs and keeps its volume."""
+        """Has the container running.
+
+        One from other options is replaced, which ends its jobs and keeps its volume.
+        """
         current = f"label={_MADE_FROM}={self._made_from}"
         if name in await self._listed(current, "status=running"):
             return

@@ -115,7 +115,10 @@ class Pods(Boxes):
         return ["exec", "--stdin", f"--container={_CONTAINER}", name, "--", *python]
 
     async def _ensure(self, name: str) -> None:
-        """A pod whose node is silent is never replaced by force, since its jobs may still be running."""
+        """Makes the pod if need be, and waits until it runs.
+
+        One whose node is silent is never replaced by force, since its jobs may still be running.
+        """
         loop, pause = asyncio.get_running_loop(), 0.5
         deadline = loop.time() + _START_SECONDS
         while not _is_running(pod := await self._get(name)):

@@ -24,7 +24,10 @@ class Report:
 
 
 async def report_on(machine: Machine, seconds: float) -> Report:
-    """Connects if need be, which makes a box that is missing. The attempt goes on after `seconds`."""
+    """Reports on a machine.
+
+    It connects if need be, which makes a box that is missing. The attempt goes on after `seconds`.
+    """
     try:
         async with asyncio.timeout(seconds):
             problem = await machine.problem()

@@ -33,7 +33,7 @@ class ShelfCopies:
         self._sent.clear()
 
     async def send(self, shelves: Sequence[str]) -> None:
-        """With nothing new, this asks nothing of the machine."""
+        """Copies the shelves' new files to the machine. With nothing new, this asks nothing of it."""
         if self._near.shelved:
             await self._near.shelved(shelves)
         for name in shelves:
@@ -69,6 +69,6 @@ def _marks(folder: Path) -> dict[str, str]:
 
 
 def _read(path: Path) -> bytes:
-    """Commands can write a shelf, so no link is followed."""
+    """Reads a file without following a link, since commands can write a shelf."""
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         return file.read() or b""

@@ -58,7 +58,7 @@ class FarWorkspaces(Workspaces):
         return self.open_with(WorkspaceId.on(self.name, Path("/")), ())
 
     def policy(self, binding: Binding) -> Policy:
-        """No folder of the gateway's machine is named in it."""
+        """Returns a binding's policy on this machine, which names no folder of the gateway's."""
         assert self.machine.facts
         listed = {path: each for path, each in self._listed().items() if self._holds(path)}
         return replace(
@@ -80,7 +80,10 @@ class FarWorkspaces(Workspaces):
         return facts.state / path.relative_to(IN_STATE) if facts and path.is_relative_to(IN_STATE) else path
 
     async def reach(self) -> None:
-        """Tries once, and raises `Unreachable`. A machine that has lost its state is begun afresh."""
+        """Tries once to reach the machine, and raises `Unreachable`.
+
+        One that has lost its state is begun afresh.
+        """
         if self.machine.connected and self.report.reach == "ready":
             return None
         await self._around.prepare()
@@ -146,7 +149,10 @@ class FarWorkspace:
         return await self._hosted.problem()
 
     async def call(self, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        """An argument that is the id of a workspace on this machine arrives as its folder."""
+        """Runs an operation there.
+
+        An argument that is the id of a workspace on this machine arrives as its folder.
+        """
         await self._reach()
         given: Any = [self._far.there(each) if isinstance(each, Path) else each for each in args]
         return await self._hosted.call(operation, *given, **kwargs)

@@ -63,7 +63,7 @@ def offer(request: ChatRequest, undone: list[Checkpoint]) -> Rows:
 
 
 def before_retrying(request: ChatRequest, undone: list[Checkpoint], inputs: Sequence[Input]) -> None:
-    """The turn runs again once its files are back, or it would make each change twice."""
+    """Schedules a restore and then the retry, since a turn that ran at once would make each change twice."""
     order = RestoreOrder(undone[0].conversation, undone[0].id, undone[-1].id, request.act, then=tuple(inputs))
     RESTORE.schedule(request.tx, order.conversation, order, conversation=order.conversation)
 

@@ -97,7 +97,10 @@ class RunCommand:
 
     @on_due(RUN)
     async def run(self, order: RunOrder, earlier_attempts: int) -> Finish:
-        """The result is posted here and not by the runner, since a stop cancels the stored work."""
+        """Runs the command and posts its result.
+
+        The runner can't post it, since a stop cancels the stored work.
+        """
         output, file = "", None
         try:
             if earlier_attempts:
@@ -113,7 +116,7 @@ class RunCommand:
         return None
 
     def _workspace(self, request: ChatRequest, conversation: Conversation) -> Workspace:
-        """Refuses what the agent could not do for this person either."""
+        """Returns the workspace to run in, and refuses what the agent could not do for this person either."""
         mine = self.engine.policy.rights(request.tx, conversation, request.actor)
         if mine.tools is not None and "bash" not in mine.tools:
             raise Refusal("run.no_rights")
@@ -192,7 +195,7 @@ class RunCommand:
 
 
 def stop_runs(request: ChatRequest, conversation: Conversation, subject: str = "") -> bool:
-    """Stops the person's own, or for an owner anyone's, and returns whether there were any."""
+    """Stops the person's `/run` commands, or for an owner anyone's. Returns whether there were any."""
     meant = [
         each
         for each in RUN.pending(request.tx)

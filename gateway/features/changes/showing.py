@@ -125,7 +125,7 @@ class Diffs:
         DIFF.schedule(request.tx, f"{request.place.key} {request.act.key}", order, conversation=main.id)
 
     def _branch(self, order: DiffOrder, tx: Tx) -> TaskBranch | None:
-        """In a task, all of the changes are what a merge would bring."""
+        """Returns the task's branch if all changes are asked for: those are what a merge would bring."""
         main, request = tx.conversations.find(order.conversation), self.requests.of(tx, order.act)
         if not (order.every_turn and main and request and (branch := TaskBranch.of(tx, main))):
             return None

@@ -43,7 +43,10 @@ class Absence:
 
     @hooks.on_undeliverable
     def missed(self, tx: Tx, row: OutboxRow, payload: Payload, _: PlatformError) -> bool:
-        """A card is only forgotten, since its question has a ping and is shown to the next terminal."""
+        """Keeps a message that no terminal took, and passes it on to the person's chat.
+
+        A card is only forgotten, since its question has a ping and is shown to the next terminal.
+        """
         if payload.place.platform != DESK or not (message := payload.message):
             return False
         if payload.card:
@@ -92,7 +95,7 @@ class Absence:
 
     @on_due(KEPT)
     def expire(self, tx: Tx, _: Payload) -> None:
-        """The work is removed once it is due, and the message with it."""
+        """Does nothing, since the stored work is removed once it is due, and the kept message with it."""
 
     @hooks.on_forget
     def forget(self, tx: Tx, account: str) -> None:

@@ -55,7 +55,7 @@ class DeskAdapter:
     capabilities = Capabilities(drafts=True, upload_limit=2**31, download_limit=0)
 
     async def run(self, host: Host) -> None:
-        """Terminals come and go, and each feeds the host by itself."""
+        """Does nothing, since terminals come and go, and each feeds the host by itself."""
 
     def split(self, markdown: str) -> list[Part]:
         return [Part(markdown)]
@@ -89,7 +89,7 @@ class DeskAdapter:
         raise Unsupported("the terminal has no threads")
 
     async def close_thread(self, place: Place) -> None:
-        """The terminal has no threads to close."""
+        """Does nothing, since the terminal has no threads to close."""
 
     async def open_dm(self, user: str) -> Place:
         raise Unsupported("the desk has no accounts of its own")

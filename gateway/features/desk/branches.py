@@ -32,7 +32,10 @@ class Branches:
     owner: Account
 
     async def listed(self) -> tuple[OpenTask, ...]:
-        """This tells only what the operator's own `git branch` does, and the numbers."""
+        """Lists the open tasks that have a branch.
+
+        This tells only what the operator's own `git branch` does, and the numbers.
+        """
 
         def look(tx: Tx) -> tuple[OpenTask, ...]:
             return tuple(
@@ -50,7 +53,10 @@ class Branches:
         return await self.base.store.read(look)
 
     async def advance(self, number: int, commit: str) -> None:
-        """Git itself refuses to overwrite what is not committed. It runs confined, as any command there."""
+        """Fast-forwards a task's branch to the operator's commit.
+
+        Git itself refuses to overwrite what is not committed. It runs confined, as any command there.
+        """
 
         def look(tx: Tx) -> tuple[Task, Binding]:
             task, actor = _idle(tx, number), Actor(self.owner.id, self.owner.name, True)

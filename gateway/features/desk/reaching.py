@@ -36,7 +36,10 @@ class Reaching:
 
     @OnButton(BUTTON, int)
     def pressed(self, request: ChatRequest, number: int) -> None:
-        """With no words, it shows how the conversation ends so far."""
+        """Sends words from the desk to a conversation.
+
+        With no words, it shows how the conversation ends so far.
+        """
         assert isinstance(request.act, Pressed)
         tx, typed = request.tx, (request.act.text or "").strip()
         if request.place.platform != DESK or not request.actor.owner:
@@ -83,7 +86,10 @@ class Reaching:
         return False
 
     def release(self, account: str) -> None:
-        """A desk with no terminal needs no copies, since each answer is in its own place."""
+        """Stops copying answers to the account's desk.
+
+        A desk with no terminal needs no copies, since each answer is in its own place.
+        """
         for viewers in self.awaited.values():
             viewers.pop(account, None)
 

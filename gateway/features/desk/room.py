@@ -36,14 +36,20 @@ class Desk:
     reaching: Reaching
 
     def add_platform(self) -> Platform:
-        """The desk counts as connected with no terminal too, so that nothing sent to it is held up."""
+        """Adds the desk as a platform.
+
+        It counts as connected with no terminal too, so that nothing sent to it is held up.
+        """
         platform = self.base.platforms[DESK] = Platform(self.adapter, self.base.clock)
         platform.problem = ""
         platform.reached.set()
         return platform
 
     async def serve(self, host: Host) -> None:
-        """The database's lock is held, so a socket that is there already is a dead gateway's."""
+        """Listens for terminals on the desk's socket.
+
+        The database's lock is held, so a socket that is there already is a dead gateway's.
+        """
 
         def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             from gateway.features.desk.visit import Visit
@@ -78,7 +84,10 @@ class Desk:
                 tx.after(partial(show, place))
 
     async def show_questions(self, place: Place, only: int = 0) -> None:
-        """Shows the newest that wait for the desk's owner. Their pings still go out, in case nobody looks."""
+        """Shows the newest questions that wait for the desk's owner.
+
+        Their pings still go out, in case nobody looks.
+        """
         access, readers, account = self.base.access, self.base.readers, place.chat
 
         def waiting(tx: Tx, known: Memberships) -> list[Question]:

@@ -116,7 +116,10 @@ class Visit:
         return Result(text=self._account, commands=tuple(self.host.commands))
 
     def _choose(self, wanted: str, tx: Tx) -> str:
-        """The operator is the first owner that the settings list, or else the only one that there is."""
+        """Returns the owner whom the terminal acts as.
+
+        Unless it names one, that is the first that the settings list, or else the only one that there is.
+        """
         owners = {each.id: each for each in self.base.access.owners(tx)}
         if not owners:
             raise Refused("The bot has no owner yet. Claim it with the code that the gateway has printed.")
@@ -133,7 +136,7 @@ class Visit:
         return account
 
     async def _enter(self, act: Act, owner: Account) -> str:
-        """Returns what only this terminal is told."""
+        """Hands what was typed to the gateway, and returns what only this terminal is told."""
         sender = replace(act.sender, id=owner.id, name=owner.name)
         act = replace(act, place=self._place, sender=sender)
         self.adapter.typed_at[self._place] = self.base.clock.now()
@@ -163,7 +166,10 @@ class Visit:
             self.adapter.toasts.pop(act.key, None)
 
     def _is_busy(self, tx: Tx, *, turns: bool) -> bool:
-        """Only the desk's own work counts, so that a script never waits for someone else's."""
+        """Whether the desk has work or messages under way.
+
+        Only its own count, so that a script never waits for someone else's.
+        """
         place = self._place
 
         def is_ours(number: int | None) -> bool:

@@ -45,7 +45,7 @@ class Disk:
 
     @OnButton("disk", TAG, int)
     def pressed(self, request: ChatRequest, tag: str, asked_at: int) -> None:
-        """A first press has no time, and only asks."""
+        """Schedules the deletion that an owner pressed for. A first press carries no time, and only asks."""
         if not request.actor.owner:
             raise Refusal("refusal.owners_only")
         if not request.place.private or (asked_at and not 0 <= request.tx.now - asked_at <= _OFFER_SECONDS):
@@ -117,7 +117,7 @@ def _described(hoard: room.Hoard) -> dict[str, str]:
 
 
 def _name(name: str) -> str:
-    """File names need not be UTF-8."""
+    """Makes a file's name fit to show, since it need not be UTF-8."""
     return name.encode(errors="replace").decode()
 
 

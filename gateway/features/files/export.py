@@ -89,7 +89,7 @@ class Export:
         return finish
 
     async def _pages(self, order: ExportOrder, limit: int) -> AsyncIterator[bytes]:
-        """This ends early if the conversation is erased meanwhile."""
+        """Yields the export page by page, and ends early if the conversation is erased meanwhile."""
         position = size = 0
         decisions = deque(await self.store.read(lambda tx: tx.audit.of_conversation(order.conversation)))
         while True:
@@ -119,7 +119,10 @@ def _page(number: int, position: int, tx: Tx) -> tuple[Conversation | None, list
 
 
 def _sections(entries: list[Entry], decisions: deque[AuditEntry], order: ExportOrder) -> Iterator[str]:
-    """Takes each decision as its time comes. With no entries left, it takes the rest."""
+    """Yields the entries' sections, with each decision at its time.
+
+    With no entries left, it yields the remaining decisions.
+    """
     for entry in entries:
         while decisions and _precedes(decisions[0], entry):
             yield _decision(decisions.popleft(), order)
@@ -129,13 +132,16 @@ def _sections(entries: list[Entry], decisions: deque[AuditEntry], order: ExportO
 
 
 def _precedes(decision: AuditEntry, entry: Entry) -> bool:
-    """Within one instant, a call's result follows its approval."""
+    """Whether the decision comes before the entry.
+
+    Within one instant, a call's result follows its approval.
+    """
     at = entry.at or 0
     return decision.at < at or (decision.at == at and isinstance(entry.event, Returned))
 
 
 def _time(at: float | None, order: ExportOrder) -> str:
-    """Events from format 1 have none."""
+    """Formats a time for a heading. Events from format 1 have none."""
     return "" if at is None else f" · {local_time(at, order.timezone).isoformat(' ', 'seconds')}"
 
 

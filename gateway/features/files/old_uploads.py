@@ -45,9 +45,10 @@ class OldUploads:
         self._scheduled = ""
 
     async def shelved(self, shelves: Sequence[str]) -> None:
-        """Work waits for the move, or it would miss its own files and find those of a side chat.
+        """Waits until the old uploads have moved, and then for the shelves.
 
-        So it is refused in a workspace whose files can't move, and in no other.
+        Otherwise work would miss its own files and find those of a side chat. So it is refused in a workspace
+        whose files can't move, and in no other.
         """
         if self._left is None or self._left:
             await self._move(int(shelves[0].partition("-")[0]))
@@ -90,7 +91,10 @@ class OldUploads:
         return self.engine.policy.rights(tx, conversation, Actor("", "", owner=True)).workspace
 
     def _sort(self, tx: Tx) -> tuple[_Names, str]:
-        """Also returns the schedules' words, since their runs find a file only in the workspace."""
+        """Returns the old uploads' names by workspace and shelf, and the schedules' words.
+
+        A schedule's run finds a file only in the workspace.
+        """
         names: _Names = {}
         for each in chain.from_iterable(ADOPT.pending(tx)):
             if not (folder := self._folder(each.conversation, tx)):

@@ -47,7 +47,10 @@ class Uploads:
         self._lock = asyncio.Lock()
 
     def deliver(self, request: ChatRequest) -> None:
-        """Follows a request that has been handled. A task also gets the files that its first words name."""
+        """Orders a handled request's files moved to its conversation.
+
+        A task also gets the files that its first words name.
+        """
         tx, sent = request.tx, tuple(dict.fromkeys(request.shelves))
         if request.set_aside:
             return
@@ -105,7 +108,7 @@ class Uploads:
             self._awaited.add(shelf)
 
     async def _carry_out(self) -> None:
-        """Orders run as they were given, since one may move on what another brought."""
+        """Runs the stored orders in the order given, since one may move on what another brought."""
         done = None
         while order := await self._store.run(partial(self._next, done)):
             done = order[0]

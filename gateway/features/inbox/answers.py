@@ -55,7 +55,7 @@ class Inbox:
 
     @OnButton("questions", int)
     def page(self, request: ChatRequest, start: int) -> None:
-        """Whoever presses gets a page of their own questions."""
+        """Shows whoever presses a page of their own questions."""
         listing = QuestionList(
             account=request.account.id,
             place=request.place.key,
@@ -110,7 +110,7 @@ class Inbox:
         self.answer_with_remark(request, number, tag, step=0)
 
     def answer_with_remark(self, request: ChatRequest, number: int, tag: str, *, step: int) -> None:
-        """The answer is what this person last wrote about that step of the question."""
+        """Answers with what this person last wrote about that step of the question."""
         question = self._answerable(request, number)
         own = (each.custom for each in question.remarks if each.by.account == request.account.id)
         if step != question.step or not (words := next((each for each in own if tag_of(each) == tag), "")):
@@ -141,7 +141,10 @@ class Inbox:
 
     @OnButton("q", int, int, "[0-9]{1,2}|menu|done|type|skip", throttled=False)
     def pressed(self, request: ChatRequest, number: int, step: int, action: str) -> None:
-        """`action` is an option's position, or the name of one of the card's other controls."""
+        """Handles a press on a question's card.
+
+        `action` is an option's position, or the name of one of the card's other controls.
+        """
         assert isinstance(request.act, Pressed)
         question = self._answerable(request, number)
         if step != question.step or (question.approval and not action.isdecimal()):
@@ -172,7 +175,7 @@ class Inbox:
 
     @hooks.on_revoke
     def withdraw_from(self, tx: Tx, account: str) -> None:
-        """An account that is no longer allowed leaves no questions in the inboxes of others."""
+        """Withdraws a revoked account's questions, so that none stays in others' inboxes."""
         for question in tx.questions.opened_by(account):
             self.questions.close(tx, question, "withdrawn")
 
@@ -180,7 +183,10 @@ class Inbox:
     def add_waiting_button(
         self, tx: Tx, conversation: Conversation, turn: Turn, answer: FinalAnswer
     ) -> FinalAnswer:
-        """The button counts the questions in other places, and those behind this place's conversation."""
+        """Adds a button to an answer if other questions wait for the person.
+
+        It counts those in other places, and those behind this place's conversation.
+        """
 
         def whereabouts(each: Conversation) -> tuple[str, int]:
             return each.place, tx.conversations.lineage(each)[-1].id
@@ -214,7 +220,10 @@ class Inbox:
             self._answer(request, question, chosen)
 
     def _type(self, request: ChatRequest, question: Question, words: str) -> None:
-        """Text that only names options selects them. To an approval, any text is a refusal."""
+        """Answers with typed words.
+
+        Text that only names options selects them. To an approval, any text is a refusal.
+        """
         request.recipient = question.conversation
         named = set() if question.approval else named_options(question.items[question.step], words)
         self._answer(request, question, named.union(question.toggled), custom="" if named else words)
@@ -230,7 +239,10 @@ class Inbox:
         return question.asked in _asked_as(self.access, request.tx, request.actor)
 
     def _answerable(self, request: ChatRequest, number: int) -> Question:
-        """Someone else's question and one that doesn't exist get the same refusal."""
+        """Returns the question if this person may answer it now, and else refuses.
+
+        Someone else's question and one that doesn't exist get the same refusal.
+        """
         question = request.tx.questions.find(number)
         if not question or not (
             self._is_asked(request, question)

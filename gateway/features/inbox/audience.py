@@ -24,7 +24,10 @@ class Addressees:
     policy: RightsPolicy
 
     def find(self, name: str, tx: Tx, conversation: Conversation, asker: Actor) -> Actor:
-        """The error names only those who can be asked, so it doesn't tell who else is allowed."""
+        """Returns the person whom a name means.
+
+        The error names only those who can be asked, so it doesn't tell who else is allowed.
+        """
         people, meant = self._askable(tx, conversation, asker), _normal(name)
         found = [each for each in people if _normal(each.account) == meant]
         found = found or [each for each in people if _normal(each.name) == meant]
@@ -68,7 +71,10 @@ def asked_as(access: Access, tx: Tx, account: str, *, owner: bool) -> list[str]:
 
 
 def may_show(readers: Readers, tx: Tx, viewer: Viewer, question: Question) -> bool:
-    """An approval is put to the owners wherever it arises, and shows them no more than what they approve."""
+    """Whether the question may be shown to this viewer.
+
+    An approval is put to the owners wherever it arises, and shows them no more than what they approve.
+    """
     if question.asked == ANY_OWNER and viewer.actor.owner:
         return fits(source_of(tx, question), viewer.place)
     return readers.may_read(tx, viewer, question.conversation)

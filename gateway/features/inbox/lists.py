@@ -36,12 +36,12 @@ class QuestionLists:
         return tx.questions.open_for(self._asked_as(tx, account))
 
     def shown(self, tx: Tx, viewer: Viewer) -> list[Question]:
-        """Returns those that wait for the person and may be shown there."""
+        """Returns the questions that wait for the person and may be shown there."""
         mine = self.waiting(tx, viewer.actor.account)
         return [each for each in mine if audience.may_show(self.readers, tx, viewer, each)]
 
     def show(self, tx: Tx, viewer: Viewer, listing: QuestionList, ping: Ping | None = None) -> None:
-        """It takes the place of the account's earlier list there."""
+        """Posts a list of questions, in place of the account's earlier list there."""
         places.remember(tx, viewer.place)
         if earlier := tx.question_lists.of(listing.account, viewer.place.key):
             self._retract(tx, earlier)

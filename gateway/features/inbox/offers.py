@@ -34,7 +34,10 @@ class Offers:
 
     @hooks.takes_words
     def offer(self, request: ChatRequest, conversation: Conversation, typed: str) -> bool:
-        """Only the asked person's first message after the card is offered, and any that names an option."""
+        """Offers to take a message as the answer to the open card.
+
+        Only the asked person's first message after the card is offered, and any that names an option.
+        """
         if (written := self.cards.written_under.get(request.place.key)) is None or request.command:
             return False
         tx, me, words = request.tx, request.account.id, content.words(request, typed)

@@ -60,7 +60,10 @@ class Pings:
             return PING_DUE.schedule(tx, _subject(ping), ping, delay=quiet)
 
         def preference(account: str) -> tuple[bool, bool]:
-            """A platform that is down comes last, so that the ping needn't wait for it."""
+            """Ranks an account for pings.
+
+            A platform that is down comes last, so that the ping needn't wait for it.
+            """
             name, _ = split_account(account)
             return name not in self.platforms or bool(self.platforms[name].problem), name != notify.to
 
@@ -116,7 +119,7 @@ class Pings:
         return False
 
     def call_off(self, tx: Tx, account: str, questions: Sequence[Question]) -> None:
-        """The person has been told of these, so no ping need follow."""
+        """Cancels the pings for questions that the person has been told of."""
         accounts = [each.id for each in self.access.person(tx, account)]
         for question in questions:
             for subject in (_subject(Ping(question.id, each)) for each in accounts):

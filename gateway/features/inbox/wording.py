@@ -14,7 +14,10 @@ _RECALLED_CHARACTERS = 300
 
 
 def title(tx: Tx, question: Question, language: str, *, readable: bool) -> str:
-    """A title is someone's first words, so an owner who only approves for a conversation sees none."""
+    """Returns the titles of the question's conversation and its ancestors.
+
+    A title is someone's first words, so an owner who only approves for a conversation sees none.
+    """
     lineage = tx.conversations.lineage(tx.conversations[question.conversation])
     if not readable:
         return texts.plain(language, "overview.private")
@@ -48,7 +51,10 @@ def body(tx: Tx, policy: RightsPolicy, question: Question, language: str) -> lis
 
 
 def _request(question: Question, approval: Approval, workspace: str, language: str) -> list[str]:
-    """The purpose is one short, labelled line, so it can't pass for the command or push that out of view."""
+    """Returns the paragraphs of an approval's card.
+
+    The purpose is one short, labelled line, so it can't pass for the command or push that out of view.
+    """
     if approval.need == "host":
         key = "card.host_in_schedule" if approval.schedule else "card.host"
         name, host, schedule = question.actor.name, approval.host, approval.schedule
@@ -67,7 +73,10 @@ def _request(question: Question, approval: Approval, workspace: str, language: s
 
 
 def _workspace(tx: Tx, policy: RightsPolicy, question: Question, approval: Approval, language: str) -> str:
-    """A folder outside the conversation's workspace is given by its path, since the name would mislead."""
+    """Names the folder that an approval is for.
+
+    One outside the conversation's workspace is given by its path, since the name would mislead.
+    """
     conversation, folder = tx.conversations[question.conversation], Path(approval.folder)
     root = policy.rights(tx, conversation, question.actor).workspace
     if not folder.is_relative_to(root):
@@ -109,5 +118,5 @@ def _answer(question: Question, answer: Answer, language: str) -> str:
 
 
 def visible(command: str) -> str:
-    """An owner must see all that they approve, so what would be invisible or reorder text is spelt out."""
+    """Spells out what would be invisible or reorder text, since an owner must see all that they approve."""
     return "".join(c if c.isprintable() or c in "\n\t" else f"⟨U+{ord(c):04X}⟩" for c in command)

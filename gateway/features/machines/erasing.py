@@ -40,7 +40,10 @@ class FarErasing:
     engine: Engine
 
     async def identity(self) -> str:
-        """It is kept in the database, so that a restored backup finds its tasks on the other machines."""
+        """Returns the gateway's lasting identity.
+
+        It is kept in the database, so that a restored backup finds its tasks on the other machines.
+        """
 
         def find(tx: Tx) -> str:
             if not (known := tx.adapter_state.get("machines", "identity")):

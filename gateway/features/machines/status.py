@@ -18,7 +18,10 @@ class MachineStatus:
 
     @hooks.in_status
     def in_status(self, request: ChatRequest, conversation: Conversation) -> tuple[list[str], Rows]:
-        """An owner, in private, sees every machine. Anyone else sees the conversation's own."""
+        """Returns the lines on machines for `/status`.
+
+        An owner, in private, sees every machine. Anyone else sees the conversation's own.
+        """
         own = self.engine.machine_of(request.tx, conversation, request.actor)
         sees_all = request.actor.owner and request.place.private
         names = dict.fromkeys(filter(None, [own, *(self.engine.workspaces.names() if sees_all else ())]))

@@ -148,7 +148,10 @@ class SearchCommand:
         request.post("\n\n".join(parts), personal=True, buttons=buttons)
 
     def _passage(self, request: ChatRequest, hit: Recollection) -> str:
-        """A conversation can be reopened only in its own place, so the title of one elsewhere links there."""
+        """Formats one hit of a search.
+
+        A conversation can be reopened only in its own place, so the title of one elsewhere links there.
+        """
         place = places.where(request.tx, hit.conversation)
         platform = self.platforms.get(place.platform) if place != request.place else None
         title = texts.link(_title(request, hit), platform.adapter.link(place) if platform else None)
@@ -172,7 +175,7 @@ def _scope(request: ChatRequest) -> scope.Scope:
 
 
 def _notes_scope(request: ChatRequest) -> scope.Scope:
-    """Adds the notes that the place's conversation is told about its workspace."""
+    """Returns the person's scope, with the notes on the workspace of the place's conversation."""
     tx, own = request.tx, _scope(request)
     known = tx.places[request.place.key]
     if not (conversation := tx.conversations.find((tx.places.find(known.side_of) or known).conversation)):

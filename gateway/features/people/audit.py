@@ -49,7 +49,10 @@ class Audit:
 
     @hooks.on_forget
     def forget(self, tx: Tx, account: str) -> None:
-        """The entries stay, so that nobody can hide having acted. The words of their private work go."""
+        """Erases the words of an account's private work.
+
+        Its entries stay, so that nobody can hide having acted.
+        """
         tx.audit.erase_details(account)
 
     @Command("audit", "export", group="people", position=8, owners_only=True, private_only=True)
@@ -107,7 +110,7 @@ class Audit:
         last = 0
 
         async def rows() -> AsyncIterator[bytes]:
-            """Ends at the platform's limit, and the next file goes on from there."""
+            """Yields CSV lines up to the platform's limit. The next file goes on from there."""
             nonlocal last
             yield (head := _line(_COLUMNS))
             size = len(head)
@@ -162,7 +165,7 @@ class Audit:
 
 
 def _with_name(tx: Tx, text: str) -> str:
-    """An account's id gains its name. Any other text stays as it is."""
+    """Adds the name to an account's id, and leaves any other text as it is."""
     account = tx.accounts.find(text)
     return named(account) if account else text
 
@@ -187,7 +190,10 @@ def _withheld(request: ChatRequest, entry: AuditEntry) -> str:
 
 
 def _line(cells: tuple[str, ...]) -> bytes:
-    """A spreadsheet would run a cell that begins like a formula, so such a cell gets an apostrophe."""
+    """Encodes one CSV row.
+
+    A spreadsheet would run a cell that begins like a formula, so such a cell gets an apostrophe.
+    """
     line = io.StringIO()
     csv.writer(line).writerow(f"'{each}" if each.startswith(_FORMULA_STARTS) else each for each in cells)
     return line.getvalue().encode()

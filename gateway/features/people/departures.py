@@ -34,7 +34,7 @@ class Departures:
             end(tx, account)
 
     def _end_work(self, tx: Tx, account: str) -> None:
-        """What it has running stops, and what it has waiting is dropped."""
+        """Ends the turns, jobs and waiting messages that the account's rights no longer cover."""
 
         def uncovered(actor: Actor, conversation: Conversation) -> bool:
             return actor.account == account and not self.policy.still_covers(tx, conversation, actor)

@@ -59,7 +59,7 @@ class Linking:
 
 
 def separate(tx: Tx, account: Account) -> list[Account]:
-    """Returns the accounts that it was linked with."""
+    """Unlinks all of the person's accounts, and returns the others."""
     accounts = tx.accounts.of_person(account.person)
     for each in accounts:
         notify = each.notify if each.notify.to == "off" else replace(each.notify, to="auto")

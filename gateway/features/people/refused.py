@@ -50,7 +50,10 @@ class RefusedMessages:
 
     @hooks.on_undeliverable
     def handle(self, tx: Tx, row: OutboxRow, payload: Payload, error: PlatformError) -> bool:
-        """Returns whether the message goes on to its person's private chat."""
+        """Deals with a message that a platform refused.
+
+        Returns whether it goes on to its person's private chat.
+        """
         known, card = tx.places.find(payload.place.key), tx.cards.find(payload.card)
         if isinstance(error, Gone) and known and known.task_thread:
             self.closing.thread_gone(tx, payload.place)

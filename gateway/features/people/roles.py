@@ -37,7 +37,7 @@ class RoleChecks:
     """The last request for each of these accounts and servers has failed, or is under way."""
 
     async def confirm(self, account: str, shown_in: str) -> bool:
-        """Does what `Access.confirm` promises."""
+        """Asks the platform for the account's stale roles, as `Access.confirm` promises."""
         clock = self.engine.clock
         self.engine.store.wake(ROLES_IN_USE)
         stale = await self.engine.store.read(lambda tx: self.access.stale_servers(tx, account))
@@ -78,14 +78,20 @@ class RoleChecks:
         return bool(self.access.rooms(tx)) or self.access.goes_by_roles or None
 
     def _working(self, tx: Tx) -> list[str]:
-        """A turn that waits for a person does nothing, and may wait for days."""
+        """Returns the accounts whose work under way rests on roles.
+
+        A turn that waits for a person is left out, since it does nothing and may wait for days.
+        """
         busy = (each for each in tx.conversations.at_work() if not self.engine.questions.blocked(tx, each))
         turns = (each.turn for each in busy)
         accounts = {work.actor.account for work in (*turns, *tx.jobs.running()) if work}
         return [each for each in accounts if self.access.rests_on_roles(self.access.account(tx, each))]
 
     async def _ask(self, account: str, server: str) -> None:
-        """A failure takes no role away, so it ends nobody's work."""
+        """Asks the platform for one server's roles or a room's membership, and stores the answer.
+
+        A failure takes no role away, so it ends nobody's work.
+        """
         (platform, user), clock = split_account(account), self.engine.clock
         try:
             if platform in self.platforms and not self.platforms[platform].reached.is_set():
@@ -106,7 +112,10 @@ class RoleChecks:
             del self._asking[account, server]
 
     async def _is_member(self, room: Place, user: str) -> bool:
-        """A room that is gone, or that the bot was put out of, has no members."""
+        """Whether the user is in the room.
+
+        A room that is gone, or that the bot was put out of, has no members.
+        """
         try:
             return await self.platforms.connected(room.platform).is_member(room, user)
         except (RetryAfter, Unavailable):

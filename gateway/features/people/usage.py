@@ -90,7 +90,10 @@ class UsageCommand:
             self.direct.send(tx, account, news, limit=", ".join(own))
 
     def _meant(self, tx: Tx, typed: str) -> Account:
-        """A whole id wins over a name, which anyone can choose."""
+        """Finds the one person whom an id or a name means.
+
+        A whole id wins over a name, which anyone can choose.
+        """
         everyone, names = self.access.everyone(tx), {word(typed), word(typed).removeprefix("@")}
         found = [each for each in everyone if word(each.id) in names] or [
             each for each in everyone if names & {word(split_account(each.id)[1]), word(each.name)}
@@ -113,7 +116,10 @@ class UsageCommand:
 
     @OnButton("raise_cap", TAG)
     def raise_cap(self, request: ChatRequest, tag: str) -> None:
-        """It works only while the cap is reached, so a second press, or a second owner's, adds nothing."""
+        """Raises a person's cap for today.
+
+        It works only while the cap is reached, so a second press, or a second owner's, adds nothing.
+        """
         tx = request.tx
         if not request.actor.owner:
             raise Refusal("refusal.owners_only")
@@ -157,6 +163,9 @@ def _raise_button(language: str, account: Account) -> Button:
 
 
 def _amount(request: ChatRequest, spent: Spent) -> texts.Markdown:
-    """Without prices the cost is unknown, not nothing."""
+    """Puts spending into words, with its cost only if there is one.
+
+    Without prices the cost is unknown, not nothing.
+    """
     key = "spending.priced" if spent.cost else "spending.unpriced"
     return request.text(key, tokens=f"{spent.tokens:,}", cost=money(spent.cost))

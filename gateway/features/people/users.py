@@ -66,7 +66,10 @@ class People:
         self._let_in(request, self.access.account(request.tx, self._account_id(request, typed)))
 
     def _account_id(self, request: ChatRequest, typed: str) -> str:
-        """Its platform checks the id, as in the settings. One that begins with `@` is of this platform."""
+        """Returns the account's id that was typed, or refuses.
+
+        Its platform checks it, as in the settings. One that begins with `@` is of this platform.
+        """
         refusal = Refusal(
             "people.not_an_id",
             typed=texts.shorten(typed, 64),
@@ -169,7 +172,10 @@ class People:
         request.tell("people.welcome_owner" if self._claim(request, code) else "help.start")
 
     def _claim(self, request: ChatRequest, typed: str) -> bool:
-        """Someone who is a user already may still be the one to claim the bot."""
+        """Redeems the code for a first owner, and returns whether it worked.
+
+        Someone who is a user already may still be the one to claim the bot.
+        """
         unowned = typed and request.place.private and not self.access.has_owner(request.tx)
         if not (unowned and self.access.guesses.allows(request.account.id, request.tx.now, request.act.key)):
             return False
@@ -180,5 +186,8 @@ class People:
 
 
 def _label(account: Account) -> str:
-    """Names repeat, and a phone cuts a long label, so a short name leaves room for the id."""
+    """Labels an account's button.
+
+    Names repeat, and a phone cuts a long label, so a short name leaves room for the id.
+    """
     return account.id if account.name == account.id else f"{texts.shorten(account.name, 10)} {account.id}"

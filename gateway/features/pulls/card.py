@@ -20,7 +20,10 @@ TAG_LENGTH = 16
 
 
 def conversation_of(tx: Tx, task: int) -> Conversation | None:
-    """After `/new` in its thread, a task goes on in the place's current conversation."""
+    """Returns a task's conversation.
+
+    After `/new` in its thread, a task goes on in the place's current conversation.
+    """
     found = tx.conversations.of_task(task)
     current = (each for each in found if tx.places[each.place].conversation == each.id)
     return next(current, found[-1] if found else None)
@@ -71,7 +74,10 @@ class Cards:
     outbox: Outbox
 
     def draw(self, tx: Tx, number: int, *, move: bool = False) -> None:
-        """New commits move it to the end of the thread once the turn is over, where the next tap is."""
+        """Posts or updates a task's card.
+
+        New commits move it to the end of the thread once the turn is over, where the next tap is.
+        """
         card, conversation = tx.task_cards.find(number), conversation_of(tx, number)
         if not (card and conversation):
             return
@@ -90,7 +96,10 @@ class Cards:
             self.post(tx, number, texts.text(card.language, key, **values), buttons=buttons)
 
     def post(self, tx: Tx, number: int, text: str, *, quotable: bool = False, **options: Any) -> None:
-        """A reply to it goes to the task. It takes the text along only if that is `quotable`."""
+        """Posts a text in the task's place.
+
+        A reply to it goes to the task, and takes the text along only if that is `quotable`.
+        """
         if (card := tx.task_cards.find(number)) and (conversation := conversation_of(tx, number)):
             envelope = Payload(place=places.where(tx, conversation), language=card.language)
             about = About("main" if quotable else "aside", conversation.id)

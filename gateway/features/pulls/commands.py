@@ -114,7 +114,10 @@ class PullCommands:
     def _pressed_in(
         self, request: ChatRequest, number: int, *, asked_in_private: bool = False
     ) -> tuple[Conversation, TaskCard]:
-        """An owner may also answer what they were asked in private, which shows them nothing more."""
+        """Returns the conversation and card of a pressed task, or refuses.
+
+        An owner may also answer what they were asked in private, which shows them nothing more.
+        """
         tx = request.tx
         conversation, card = conversation_of(tx, number), tx.task_cards.find(number)
         is_answer = asked_in_private and request.actor.owner and request.place.private
@@ -127,7 +130,7 @@ class PullCommands:
         return conversation, card
 
     def _check_may_change(self, request: ChatRequest, conversation: Conversation) -> None:
-        """These steps do what a command could, so they are for those who may run one."""
+        """Refuses a person who may not run commands there, since these steps do what a command could."""
         tools = self.policy.rights(request.tx, conversation, request.actor).tools
         if tools is not None and "bash" not in tools:
             raise Refusal("changes.no_rights")

@@ -32,7 +32,10 @@ class SandboxFetches:
 
     @hooks.on_command_start
     def started(self, binding: Binding, command: Command, process: Process) -> None:
-        """Sidegate doesn't start an outside agent's commands, so it fetches as each of its turns begins."""
+        """Keeps the remote fetched while an outside agent runs.
+
+        Sidegate doesn't start an outside agent's commands, so it fetches as each of its turns begins.
+        """
         if binding.origin and binding.main and command.program:
             self.engine.tasks.start(self._while_running(binding, process))
 
@@ -54,7 +57,7 @@ class SandboxFetches:
             await self._fetch(binding)
 
     async def _fetch(self, binding: Binding) -> None:
-        """If the remote is out of reach, git finds what was fetched last."""
+        """Fetches the workspace's remote, and only logs a failure. Git then finds what was fetched last."""
         assert binding.origin
         try:
             async with asyncio.timeout(_SECONDS):

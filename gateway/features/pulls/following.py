@@ -58,7 +58,7 @@ class Scene:
 
     @property
     def branch(self) -> str:
-        """This is its name on the remote."""
+        """Returns the name of the task's branch on the remote."""
         return self.task.upstream or self.task.branch
 
     def on_forge(self) -> "tuple[Remote, Forge]":
@@ -138,7 +138,7 @@ class Follower:
                 await self.engine.store.run(lambda tx: self.cards.draw(tx, number))
 
     async def store(self, scene: Scene, work: Callable[[Tx], object]) -> None:
-        """The task may have been erased meanwhile. Then the work is dropped."""
+        """Stores work and refreshes the scene's card, unless the task has been erased meanwhile."""
 
         def run(tx: Tx) -> TaskCard:
             if not (tx.task_cards.find(scene.task.id) and conversation_of(tx, scene.task.id)):
@@ -149,7 +149,10 @@ class Follower:
         scene.card = await self.engine.store.run(run)
 
     async def measure(self, scene: Scene, *, thorough: bool) -> None:
-        """A `thorough` look first carries everyone's commits over, and counts what is not committed."""
+        """Compares the task's branch with its base, for the card.
+
+        A `thorough` look first carries everyone's commits over, and counts what is not committed.
+        """
         task, old, path = scene.task, scene.card.work, Path(scene.task.repository)
         repository, uncommitted = self.remotes.repository(path), old.uncommitted
         if thorough and not await self.engine.store.run(lambda tx: is_at_work(tx, task.id)):
@@ -206,7 +209,10 @@ class Follower:
         return partial(_poll_later, number, self.settings.forge_poll, wait)
 
     async def _follow(self, scene: Scene) -> None:
-        """Reads the forge first, so that nothing is pushed to a pull request that has ended."""
+        """Takes in the pull request's state, and pushes new commits.
+
+        The forge is read first, so that nothing is pushed to a pull request that has ended.
+        """
         (remote, forge), card = scene.on_forge(), scene.card
         assert card.pull
         pull = await forge.pull(remote.repo, card.pull.number)
@@ -252,7 +258,7 @@ class Follower:
 
 
 def ensure_card(tx: Tx, task: Task, language: str) -> None:
-    """A task of format 2 gets its card when it is next used."""
+    """Adds the task's card if it has none, as a task of format 2 doesn't."""
     if not tx.task_cards.find(task.id):
         tx.task_cards.add(TaskCard(task=task.id, language=language))
 
@@ -265,7 +271,10 @@ def _scene(number: int, tx: Tx) -> Scene | None:
 
 
 def _poll_later(number: int, soonest: float, wait: float, tx: Tx) -> None:
-    """The longer nothing has happened, the less often it asks."""
+    """Schedules the next poll of an open pull request.
+
+    The longer nothing has happened, the less often it asks.
+    """
     if (scene := _scene(number, tx)) and scene.card.stage == "open":
         usual = (tx.now - scene.card.following.changed_at) / 10
         POLL.schedule(tx, number, number, delay=max(wait, soonest, min(usual, soonest * _SLOWEST)))
@@ -284,7 +293,10 @@ def _pushed(number: int, tx: Tx) -> None:
 
 
 def _checks(checks: list[types.Check], before: Checks) -> Checks:
-    """Where there have been checks, a commit that has none is still waiting for them."""
+    """Sums up a commit's checks.
+
+    Where there have been checks, a commit that has none is still waiting for them.
+    """
     outcome = types.outcome(checks)
     if outcome is None:
         return "none" if before == "none" else "pending"
@@ -298,7 +310,10 @@ def _review(reviews: list[types.Review]) -> tuple[Review, tuple[str, ...]]:
 
 
 async def _remark(remote: Remote, comment: types.Comment) -> Remark:
-    """Where the forge gives no lines, they are read from the commit."""
+    """Turns a forge's comment into a bounded remark.
+
+    Where the forge gives no lines, they are read from the commit.
+    """
     lines = comment.hunk.splitlines()
     if not lines and comment.line and comment.commit.isalnum():
         with suppress(ToolError):

@@ -130,7 +130,7 @@ class News:
             self.rights.direct.send(tx, owner, "pulls.workflows", buttons, **values(language))
 
     def note(self, tx: Tx, conversation: Conversation, text: str) -> None:
-        """The agent reads it in its next turn."""
+        """Leaves a note that the agent reads in its next turn."""
         self.engine.inputs.send(tx, replace(self._input(tx, conversation, text), mode="note"))
 
     @hooks.on_turn_end
@@ -153,7 +153,7 @@ class News:
 
     @hooks.on_question_change
     def answered(self, tx: Tx, question: Question) -> None:
-        """Any answer but "leave it" gives the agent its rounds again."""
+        """Gives an agent that gave up its rounds again, on any answer but "leave it"."""
         if question.call.startswith(_GAVE_UP) and question.state == "answered":
             answer, task = question.answers[0], tx.conversations[question.conversation].task
             if task and (answer.custom or answer.selected == (question.items[0].options[0].label,)):
@@ -203,7 +203,10 @@ class News:
     def _remarked(
         self, tx: Tx, card: TaskCard, conversation: Conversation, remarks: Sequence[Remark]
     ) -> None:
-        """A stranger's words reach the agent only if a person replies to them in the chat."""
+        """Shows new review comments in the chat, and passes the writers' ones to the agent.
+
+        A stranger's words reach the agent only if a person replies to them in the chat.
+        """
         assert card.pull
         _follow(tx, card.task, seen=(*card.following.seen, *(each.id for each in remarks)))
         shown = sorted(remarks, key=lambda each: not each.writer)[:_MOST_SHOWN]
@@ -254,7 +257,7 @@ class News:
         )
 
     def _wake(self, tx: Tx, conversation: Conversation, text: str) -> None:
-        """It has a turn of its own, since joining another would give it that turn's rights."""
+        """Queues news for a turn of its own, since joining another would give it that turn's rights."""
         assert conversation.task
         waiting = (*tx.task_cards[conversation.task].following.waiting, self.redact(text))
         _follow(tx, conversation.task, waiting=waiting[-_MOST_SHOWN:])

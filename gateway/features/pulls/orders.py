@@ -54,7 +54,7 @@ ORDER = WorkKind("task_order", Order)
 
 
 def give(tx: Tx, order: Order, delay: float = 0) -> None:
-    """A second tap takes the place of the first."""
+    """Schedules an order for a task. A second tap takes the place of the first."""
     ORDER.schedule(tx, f"{order.task} {order.action}", order, delay=delay)
 
 
@@ -93,7 +93,7 @@ class Orders:
         return None
 
     async def delete_own_branch(self, task: Task, _: WorktreeWork) -> None:
-        """This follows the removal of its worktree. A branch that has moved on since the merge stays."""
+        """Deletes a merged task's local branch once its worktree is gone. One that has moved on stays."""
         card = await self.engine.store.run(lambda tx: tx.task_cards.find(task.id))
         if card and card.deleting and card.merged:
             repository = self.remotes.repository(Path(task.repository))
@@ -101,7 +101,7 @@ class Orders:
                 await repository.call(landing.delete_branch, task.branch, card.merged)
 
     def _tell(self, order: Order, key: str, tx: Tx, **values: Any) -> None:
-        """An owner who was asked in private hears there too."""
+        """Tells the task's place how an order went. An owner who was asked in private hears there too."""
         self.cards.say(tx, order.task, key, **values)
         self._tell_asker(order, key, tx, **values)
         LOOK.schedule(tx, order.task, order.task)
@@ -193,7 +193,10 @@ class Orders:
         await self.follower.store(scene, merged)
 
     async def _update(self, scene: Scene, order: Order) -> None:
-        """Merges, and never rebases, so that no pushed commit and no review is lost."""
+        """Merges the base and the remote's commits into the task's branch.
+
+        It never rebases, so that no pushed commit and no review is lost.
+        """
         remote, card, store = scene.remote, scene.card, partial(self.follower.store, scene)
         refs = []
         if remote:
@@ -216,7 +219,10 @@ class Orders:
         await store(updated)
 
     async def _run(self, order: Order, line: str) -> str | None:
-        """Runs it in the sandbox, as the person who asked. Returns the output if the agent must take over."""
+        """Runs a line in the sandbox, as the person who asked.
+
+        Returns the output if the agent must take over.
+        """
 
         def open_workspace(tx: Tx) -> Workspace | None:
             request, conversation = self.requests.of(tx, order.act), conversation_of(tx, order.task)
@@ -248,7 +254,10 @@ class Orders:
         self.engine.inputs.send(tx, given)
 
     async def _delete(self, scene: Scene, order: Order) -> None:
-        """The remote's branch goes first, and the operator's own once the task has closed."""
+        """Deletes a merged branch on the remote, and closes the task.
+
+        The local branch goes once that is done.
+        """
         card = scene.card
         if can_delete(card) and card.pull and scene.remote and scene.remote.forge:
             remote, forge = scene.on_forge()

@@ -22,7 +22,10 @@ class MergeRights:
     direct: DirectMessages
 
     def has(self, tx: Tx, account: str, conversation: Conversation) -> bool:
-        """A person's own default workspace has no remote, and they can commit in it anyway."""
+        """Whether the account may merge this conversation's work.
+
+        A person's own default workspace has no remote, and they can commit in it anyway.
+        """
         role = self.access.role(self.access.account(tx, account))
         if role and not conversation.workspace:
             return role == "owner" or tx.places[conversation.place].private
@@ -33,7 +36,10 @@ class MergeRights:
         return one_each(self.access.owners(tx))
 
     def ask_owners(self, tx: Tx, card: TaskCard, conversation: Conversation, name: str) -> None:
-        """Asks once for each commit. An owner may be barred from the task, so none of its words are shown."""
+        """Asks the owners to merge, once for each commit.
+
+        An owner may be barred from the task, so none of its words are shown.
+        """
         if card.asked == card.work.head:
             return
         tx.task_cards.change(card.task, asked=card.work.head)

@@ -15,7 +15,7 @@ _TEMPLATE_CHARACTERS = 20_000
 
 
 def without_mentions(text: str) -> str:
-    """Code is left as it is, since no forge finds a mention there."""
+    """Defuses the mentions in a text. Code is left as it is, since no forge finds a mention there."""
     return _CODE_OR_MENTION.sub(lambda found: "@\u2060" if found[1] else found[0], text)
 
 

@@ -118,7 +118,10 @@ def _after(earlier: str, topic: ResearchTopic, told: Told) -> Told:
 
 
 def _quote(request: ChatRequest, topic: ResearchTopic, *, replayed: bool) -> Quote | None:
-    """An answer from an older topic, or someone else's, goes along. The latest is in the replay already."""
+    """Returns the quote that goes with a research question.
+
+    An answer from an older topic, or someone else's, goes along. The latest is in the replay already.
+    """
     if not (answered_by := request.replies_to("research")):
         return content.quotable(request)
     return None if replayed and answered_by == topic.latest else request.quote

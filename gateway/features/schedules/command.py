@@ -77,7 +77,7 @@ class SchedulesCommand:
         return request.post(_entry(request, schedule, schedule.text), personal=True, buttons=buttons)
 
     def _run_now(self, request: ChatRequest, schedule: Schedule) -> None:
-        """This run is an extra one, and the schedule's times stay as they are."""
+        """Starts an extra run at once, and leaves the schedule's times as they are."""
         if schedule.run:
             raise Refusal("schedule.still_running")
         self.scheduler.fire(request.tx, request.tx.schedules[schedule.id])
@@ -97,7 +97,10 @@ def _readable(request: ChatRequest, schedule: Schedule) -> bool:
 
 
 def _as_shown(request: ChatRequest, schedule: Schedule) -> Schedule | None:
-    """One that the person may no longer read is left out. Their own stays, without its words, to be ended."""
+    """Returns the schedule as this person may see it.
+
+    One that the person may no longer read is left out. Their own stays, without its words, to be ended.
+    """
     if _readable(request, schedule):
         return schedule
     own = schedule.account in request.person()
@@ -105,7 +108,10 @@ def _as_shown(request: ChatRequest, schedule: Schedule) -> Schedule | None:
 
 
 def _allowed(request: ChatRequest, schedule: Schedule) -> tuple[str, ...]:
-    """A run spends its creator's rights and caps, so an owner can only put an end to someone else's."""
+    """Returns the actions that this person may take on a schedule.
+
+    A run spends its creator's rights and caps, so an owner can only put an end to someone else's.
+    """
     own = schedule.account in request.person()
     if own and _readable(request, schedule):
         return "pause", "resume", "run", "delete"

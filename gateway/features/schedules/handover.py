@@ -33,7 +33,10 @@ class Handover:
 
     @on_due(OFFER)
     async def offer(self, number: int, _: int) -> Finish:
-        """Only an owner who is in its place is shown what it says. The others hear that it is paused."""
+        """Offers the owners a schedule whose creator has lost access.
+
+        Only an owner who is in its place is shown what it says. The others hear that it is paused.
+        """
 
         def look(tx: Tx) -> tuple[list[Account], Place | None]:
             schedule = tx.schedules.find(number)
@@ -124,5 +127,8 @@ def buttons(language: str, schedule: Schedule) -> Rows:
 
 
 def _fingerprint(schedule: Schedule) -> str:
-    """Only the card carries this, so nobody takes over what they have not been shown."""
+    """Returns a tag of the schedule's place, account, time and text.
+
+    Only the card carries this, so nobody takes over what they have not been shown.
+    """
     return tag_of(f"{schedule.place} {schedule.account} {schedule.due} {schedule.text}")

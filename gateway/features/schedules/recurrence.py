@@ -33,7 +33,10 @@ def in_words(language: str, cron: str) -> Markdown:
 
 
 def _days(language: str, cron: str, rule: CronSim) -> str | None:
-    """Returns None for a rare shape, such as some months only, or a month's second Monday."""
+    """Puts a rule's days into words.
+
+    Returns None for a rare shape, such as some months only, or a month's second Monday.
+    """
     _, _, day, month, weekday = cron.split()
     comma = texts.plain(language, "schedule.comma")
     if month != "*":
@@ -52,7 +55,7 @@ def _days(language: str, cron: str, rule: CronSim) -> str | None:
 
 
 def _interval(language: str, minutes: list[int]) -> str | None:
-    """Returns None unless these minutes of the day are evenly spaced."""
+    """Puts evenly spaced minutes of the day into words, and returns None for any others."""
     gap, *other_gaps = {later - earlier for earlier, later in pairwise(minutes)}
     if other_gaps:
         return None

@@ -65,7 +65,10 @@ class CloneRefresher:
         return self.engine.workspace(tx, conversation, prompt.actor)
 
     async def _fast_forward(self, workspace: Workspace, fetched: Fetched) -> None:
-        """Git refuses whatever would touch uncommitted work or drop a commit."""
+        """Fast-forwards the workspace to what was fetched.
+
+        Git refuses whatever would touch uncommitted work or drop a commit.
+        """
         merge = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", fetched.commit]
         is_on_it = f'test "$(git branch --show-current)" = {quote(fetched.branch)}'
         elsewhere = f"echo {quote(f'It is not on {fetched.branch}.')}; exit 1"

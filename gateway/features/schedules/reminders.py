@@ -67,7 +67,10 @@ class Reminders:
 
 
 def _snooze(request: ChatRequest, schedule: Schedule, minutes: int) -> str:
-    """Returns the new time in words. A schedule that repeats keeps its times, and a copy of it fires once."""
+    """Puts a reminder off, and returns the new time in words.
+
+    A schedule that repeats keeps its times, and a copy of it fires once.
+    """
     tx, due = request.tx, request.tx.now + minutes * 60
     if scope.is_full(tx, request.person()):
         raise Refusal("schedule.too_many", limit=scope.MAX_PER_PERSON)

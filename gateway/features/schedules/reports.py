@@ -14,7 +14,10 @@ _CHARACTERS = 4000
 
 
 def pass_on(tx: Tx, schedule: Schedule, actor: Actor, text: str, run: Conversation | None = None) -> None:
-    """It begins no turn. Only a schedule's latest message waits, so a frequent one can't fill the context."""
+    """Notes a schedule's message in the place's conversation, and begins no turn.
+
+    Only a schedule's latest message waits, so a frequent one can't fill the context.
+    """
     place = places.place_of(tx.places[run.place if run else schedule.place])
     current = places.current(tx, place, schedule.account)
     if current.kind != "main" or current.pure or (run and run.id == current.id):

@@ -60,7 +60,10 @@ class Runs:
 
     @hooks.hides_turn
     def is_hidden(self, tx: Tx, conversation: Conversation, turn: Turn) -> bool:
-        """This is asked at every step, so it doesn't read the log."""
+        """Whether the turn is part of a scheduled run that no person has joined.
+
+        This is asked at every step, so it doesn't read the log.
+        """
         if conversation.kind == "subagent":
             conversation = tx.conversations.lineage(conversation)[-1]
         run = None if turn.by_person else tx.schedule_runs.find(conversation.id)
@@ -99,7 +102,10 @@ class Runs:
         return False
 
     def follow(self, tx: Tx, schedule: Schedule) -> bool:
-        """Returns whether its run goes on. That ends only with its jobs, its subagents and its goal."""
+        """Concludes a schedule's run once it is over, and returns whether it goes on.
+
+        It ends only with its jobs, its subagents and its goal.
+        """
         run = tx.schedule_runs[schedule.run]
         is_refreshing = self.refresher.is_refreshing(tx, run.conversation)
         if not (is_refreshing or self.engine.at_work(tx, tx.conversations[run.conversation])):
@@ -113,7 +119,10 @@ class Runs:
         return True
 
     def _failed(self, tx: Tx, schedule: Schedule, conversation: Conversation, notice: Notice) -> None:
-        """The usual words for a passing fault suggest `/retry`, which would rerun the chat's own turn."""
+        """Records a failed run, and tells its place.
+
+        The usual words for a passing fault suggest `/retry`, which would rerun the chat's own turn.
+        """
         language = schedule.language
         cause = texts.text(language, f"notice.{notice.kind}", **notice.details)
         if notice.retryable:
@@ -143,7 +152,7 @@ class Runs:
         self._erase_old(tx, schedule)
 
     def _erase_old(self, tx: Tx, schedule: Schedule) -> None:
-        """Keeps the latest run, and the last few that can be replied to."""
+        """Erases a schedule's runs, except the latest and the last few that can be replied to."""
         runs = tx.schedule_runs.disposable(schedule.id)
         kept = {*runs[:1], *[each for each in runs if each.spoke][:RUNS_KEPT]}
         for run in runs:

@@ -56,7 +56,7 @@ class Scheduler:
             self.runs.begin(tx, schedule, actor, late)
 
     def delete(self, tx: Tx, schedule: Schedule, *, sparing: int = 0) -> None:
-        """Its run stops too, unless that is the conversation to spare."""
+        """Deletes a schedule. Its run stops too, unless that is the conversation to spare."""
         tx.schedules.remove(schedule.id)
         if schedule.run and schedule.run != sparing:
             self.engine.stop(tx, schedule.run, by=self._actor(tx, schedule))
@@ -68,7 +68,10 @@ class Scheduler:
 
     @hooks.on_revoke
     def pause_all(self, tx: Tx, account: str) -> None:
-        """The account has lost its access. Its schedules wait for its return, or for an owner."""
+        """Pauses the schedules of an account that has lost its access.
+
+        They wait for its return, or for an owner.
+        """
         for schedule in tx.schedules.of([account]):
             if schedule.run:
                 self.engine.stop(tx, schedule.run, dropping=account)
@@ -77,7 +80,10 @@ class Scheduler:
                 OFFER.schedule(tx, schedule.id, schedule.id)
 
     def _tick(self, tx: Tx) -> float | None:
-        """Returns when to look again. All that it reads is indexed, so idle schedules cost nothing."""
+        """Fires what is due, and returns when to look again.
+
+        All that it reads is indexed, so idle schedules cost nothing.
+        """
         running = [each for each in tx.schedules.running() if self.runs.follow(tx, each)]
         begun = Counter(each.account for each in running if abs(tx.now - each.ran_at) < _HEAD_START_SECONDS)
         tx.reminders.forget_before(tx.now - _KEPT_SECONDS)
@@ -97,7 +103,7 @@ class Scheduler:
         return min(filter(None, moments), default=None)
 
     def _step(self, tx: Tx, begun: Counter[str], held: list[str]) -> bool:
-        """Does one thing, and returns whether there was any to do."""
+        """Fires, corrects or removes one schedule, and returns whether any needed that."""
         busy = [account for account, count in begun.items() if count >= RUNS_AT_ONCE]
         if schedule := self._first_due(tx, busy, held):
             self._fire_due(tx, schedule)
@@ -113,7 +119,10 @@ class Scheduler:
         return True
 
     def _first_due(self, tx: Tx, busy: list[str], held: list[str]) -> Schedule | None:
-        """Adds to `held` the accounts whose schedules stay due until their roles have been confirmed."""
+        """Returns the first due schedule that may fire.
+
+        Accounts whose roles must be confirmed first are added to `held`, and their schedules stay due.
+        """
         while schedule := tx.schedules.first_due(tx.now, list(self.platforms), busy, held):
             if not self.access.stale_servers(tx, schedule.account):
                 return schedule
@@ -129,7 +138,7 @@ class Scheduler:
         self.engine.tasks.start(confirm())
 
     def _fire_due(self, tx: Tx, schedule: Schedule) -> None:
-        """All the times that it has missed become this one."""
+        """Fires a due schedule and sets its next time. All the times that it has missed become this one."""
         try:
             with tx.attempt():
                 if schedule.cron:
@@ -151,7 +160,10 @@ class Scheduler:
             OFFER.schedule(tx, schedule.id, schedule.id)
 
     def _actor(self, tx: Tx, schedule: Schedule) -> Actor | None:
-        """An owner's role in one server must not count in another, where they were no owner."""
+        """Returns the actor that a schedule runs as, or None if its creator has lost access.
+
+        An owner's role in one server must not count in another, where they were no owner.
+        """
         account = self.access.account(tx, schedule.account)
         if not self.access.role(account):
             return None

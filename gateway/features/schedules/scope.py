@@ -10,7 +10,10 @@ _FINISHED_SHOWN = 3
 
 
 def visible(tx: Tx, place: str, person: Sequence[str]) -> list[Schedule]:
-    """A private chat has all of the person's own. A shared place has those that were made there."""
+    """Returns the schedules that show in a place.
+
+    A private chat has all of the person's own. A shared place has those that were made there.
+    """
     return tx.schedules.of(person) if tx.places[place].private else tx.schedules.shared_in(place)
 
 
@@ -26,7 +29,7 @@ def find(tx: Tx, place: str, person: Sequence[str], number: int | None) -> Sched
 
 
 def workspaces(schedule: Schedule) -> set[str]:
-    """Returns those of which its text may tell."""
+    """Returns the workspaces of which a schedule's text may tell."""
     return {schedule.inherited.workspace, *schedule.inherited.earlier_workspaces} - {""}
 
 

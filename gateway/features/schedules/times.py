@@ -45,7 +45,7 @@ def check_cron(cron: str, now: float) -> None:
 
 
 def parse_time(at: str, zone: str) -> float:
-    """A time without an offset is in the zone."""
+    """Parses an ISO time into a timestamp. A time without an offset is in the zone."""
     try:
         time = datetime.fromisoformat(at.upper())
         moment = time.replace(tzinfo=time.tzinfo or _tzinfo(zone)).timestamp()
@@ -69,11 +69,17 @@ def for_model(moment: float, zone: str) -> str:
 
 
 def _due_times(cron: str, zone: str, after: float) -> Iterator[float]:
-    """In the hour that daylight saving repeats, cronsim may begin with times that have passed."""
+    """Yields a rule's times after a moment.
+
+    In the hour that daylight saving repeats, cronsim may begin with times that have passed.
+    """
     moments = (each.timestamp() for each in CronSim(cron, datetime.fromtimestamp(after, _tzinfo(zone))))
     return (moment for moment in moments if moment > after)
 
 
 def _tzinfo(zone: str) -> ZoneInfo | None:
-    """A time with no zone follows the machine's daylight saving, which a fixed offset would not."""
+    """Returns the zone, or None for the machine's.
+
+    A time with no zone follows the machine's daylight saving, which a fixed offset would not.
+    """
     return ZoneInfo(zone) if zone else None

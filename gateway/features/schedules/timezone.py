@@ -53,7 +53,10 @@ def zone_named(typed: str) -> str | None:
 
 
 def move_schedules(request: ChatRequest, zone: str) -> None:
-    """Repeating schedules keep their time of day. Others keep their moment, which may be "in an hour"."""
+    """Moves the person's schedules to a new zone.
+
+    Repeating schedules keep their time of day. Others keep their moment, which may be "in an hour".
+    """
     tx = request.tx
     moved = [each for each in tx.schedules.of(request.person()) if each.zone != zone and not each.keeps_zone]
     for each in moved:
@@ -66,7 +69,10 @@ def move_schedules(request: ChatRequest, zone: str) -> None:
 
 @cache
 def _zones() -> dict[str, str]:
-    """Listing the zones walks a folder, so it is done once."""
+    """Maps the names of zones and cities, and their aliases, to zones.
+
+    Listing them walks a folder, so it is done once.
+    """
     zones = sorted(available_timezones() - {"localtime", "Factory"}, reverse=True)
     cities = {zone.rpartition("/")[2].casefold(): zone for zone in zones if not zone.startswith("Etc/")}
     aliases = {alias: zone for zone, names in _ALIASES.items() for alias in names}

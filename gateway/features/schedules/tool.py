@@ -73,7 +73,10 @@ class ScheduleTool:
         )
 
     def _add(self, tx: Tx, arguments: _Arguments, context: Context) -> str:
-        """Adding the same twice makes one schedule, so the call can be repeated after a crash."""
+        """Adds a schedule.
+
+        Adding the same twice makes one schedule, so the call can be repeated after a crash.
+        """
         conversation, turn = context.current(tx)
         if runs.unattended(tx, conversation, turn):
             raise ToolError("a scheduled run can't add schedules. The user can, in a reply to your answer.")
@@ -101,7 +104,10 @@ class ScheduleTool:
         return "\n".join(map(_described, shown)) or "There are no schedules."
 
     def _as_shown(self, tx: Tx, schedule: Schedule, conversation: Conversation, turn: Turn) -> Schedule:
-        """A tool can't ask who is in a chat, so the words of another shared chat's schedule stay there."""
+        """Returns the schedule, with its words withheld if they don't belong in this conversation.
+
+        A tool can't ask who is in a chat, so the words of another shared chat's schedule stay there.
+        """
         workspaces = scope.workspaces(schedule)
         if tx.places[conversation.place].private:
             fits = not self.policy.workspaces.withheld(tx, workspaces, turn.actor)

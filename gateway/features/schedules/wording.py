@@ -27,7 +27,10 @@ _ACTIONS = {
 
 
 def envelope(tx: Tx, schedule: Schedule) -> Payload:
-    """If the schedule's place refuses the message, it goes to the person's private chat."""
+    """Addresses a message to the schedule's place.
+
+    If that refuses it, it goes to the person's private chat.
+    """
     place = places.place_of(tx.places[schedule.place])
     return Payload(place=place, language=schedule.language, recipient=schedule.account)
 

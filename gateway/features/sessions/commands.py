@@ -124,7 +124,7 @@ class Conversations:
     def _rewind(
         self, request: ChatRequest, conversation: Conversation
     ) -> tuple[list[Told], list[Checkpoint]]:
-        """Returns what the turn was told, and what it changed."""
+        """Takes back the last turn, and returns what it was told and what it changed."""
         self.talk.check(request, conversation)
         usable.check_own_history(self.talk.policy, conversation)
         usable.check_rank(self.engine, request, conversation)

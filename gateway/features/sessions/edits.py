@@ -12,7 +12,10 @@ from gateway.support import places
 
 
 def take(inputs: Inputs, request: ChatRequest, edit: Said) -> None:
-    """A waiting message is replaced. The agent is told of a change to its last turn, and of no older one."""
+    """Takes in a person's edit of their message.
+
+    A waiting message is replaced. The agent is told of a change to its last turn, and of no older one.
+    """
     tx, command = request.tx, request.command
     typed = command.argument if command else edit.text.strip()
     if not (conversation := _addressee(request, edit)) or not request.may_read(conversation):

@@ -45,7 +45,10 @@ class ModelCommands:
     def _agent_option(
         self, request: ChatRequest, what: str, argument: str, conversation: Conversation
     ) -> None:
-        """A mode can switch approvals off, and a model can cost anything, so only owners choose."""
+        """Shows or sets an outside agent's mode or model.
+
+        A mode can switch approvals off, and a model can cost anything, so only owners choose.
+        """
         session = conversation.session if self.policy.abilities(conversation).own_models else None
         if not request.actor.owner:
             raise Refusal("refusal.owners_only")

@@ -66,5 +66,8 @@ def _words(waiting: Input) -> str:
 
 
 def _tag(waiting: Input) -> str:
-    """The id of an input is used again once it has gone, so the id alone could name a later message."""
+    """Returns the tag that names a waiting input in a button.
+
+    The id of an input is used again once it has gone, so the id alone could name a later message.
+    """
     return tag_of(f"{waiting.id} {waiting.origin.message} {waiting.origin.interaction}")

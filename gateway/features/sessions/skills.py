@@ -45,7 +45,10 @@ class Skills:
             unknown.suggest(request, typed.name)
 
     def _run(self, request: ChatRequest, typed: str, words: str) -> bool:
-        """Returns whether there is such a skill. It goes by folder names, which needs no waiting."""
+        """Has the agent use the named skill, and returns whether there is one.
+
+        It goes by folder names, which needs no waiting.
+        """
         tx, conversation = request.tx, forks.nearest(request)
         workspace = self.engine.workspace(tx, conversation, request.actor)
         for name in dict.fromkeys((typed, word(typed), typed.replace("-", "_"))):

@@ -26,7 +26,7 @@ class Stop:
 
     @Command("stop", group="everyday", position=4, urgent=True, throttled=False)
     def command(self, request: ChatRequest, _: str) -> None:
-        """As a reply to a research question, this stops research alone."""
+        """Stops the conversation's work. As a reply to a research question, this stops research alone."""
         engine, tx = self.engine, request.tx
         conversation = self.talk.pointed_at(request)
         if request.replies_to("research"):
@@ -55,7 +55,7 @@ class Stop:
 
     @OnButton("halt", int, int, throttled=False)
     def button(self, request: ChatRequest, number: int, turn: int) -> None:
-        """The progress message's button stops its own turn, even one that has been put behind."""
+        """Stops the turn whose progress message was pressed, even one that has been put behind."""
         tx = request.tx
         conversation = tx.conversations.find(number)
         here = (
@@ -80,7 +80,10 @@ class Stop:
         return bool(count)
 
     def _stop_research(self, request: ChatRequest, beside: Conversation) -> bool:
-        """This stops the person's own. An owner can stop someone else's by replying to it."""
+        """Stops the person's own research, and returns whether there was any.
+
+        An owner can stop someone else's by replying to it.
+        """
         running = request.tx.conversations.children(beside.id, "research")
         meant = [
             each

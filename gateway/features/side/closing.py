@@ -28,7 +28,10 @@ class SideClosing:
 
     @Command("close", group="conversation", position=9)
     def close_command(self, request: ChatRequest, _: str) -> None:
-        """Closing can't be undone, so it falls on someone else's side chat only if that is pointed at."""
+        """Closes the side chat that is meant, or else lets a hook close something, such as a task.
+
+        Closing can't be undone, so it falls on someone else's side chat only if that is pointed at.
+        """
         tx = request.tx
         if (answered := forks.answer_replied_to(request)) and answered.task:
             side = None

@@ -112,7 +112,7 @@ class SideOpening:
         self.submitter.submit(request, side, argument)
 
     def take_tail(self, request: ChatRequest, head: str, words: str) -> None:
-        """The late rest of the `/side` message `head` goes to the side chat that took that message."""
+        """Sends the late rest of the `/side` message `head` to the side chat that took that message."""
         tx = request.tx
         if not (taken := tx.side_commands.find(_message_key(request.place, head))):
             raise Refusal("refusal.late_tail", name="side")

@@ -18,7 +18,10 @@ class Passing:
 
     @OnButton("pass", int, TAG)
     def pressed(self, request: ChatRequest, number: int, tag: str) -> None:
-        """Only its writer can pass it on. Nothing that the side chat said goes with it."""
+        """Passes a person's own message from a side chat to the main conversation.
+
+        Nothing that the side chat said goes with it.
+        """
         tx, side = request.tx, request.read(forks.pressed(request, number))
         if side.creator != request.account.id:
             raise Refusal("side.not_your_words")

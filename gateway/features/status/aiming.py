@@ -69,7 +69,10 @@ class Aiming:
 
     @OnButton("on", _COMMANDS, int, throttled=False)
     def pressed(self, request: ChatRequest, name: str, number: int) -> None:
-        """The command checks the person's rights, as it does when it replies to the task."""
+        """Runs a command on the task that was pressed.
+
+        The command checks the person's rights, as it does when it replies to the task.
+        """
         if name != "stop" and not request.pace.is_kept():
             raise Refusal("refusal.too_fast", limit=request.settings.max_messages_per_minute)
         request.aimed_at = _named(request, name, number)
@@ -77,7 +80,10 @@ class Aiming:
 
     @OnButton("on", _COMMANDS, int, TAG)
     def pressed_with_words(self, request: ChatRequest, name: str, number: int, tag: str) -> None:
-        """The words are found only by whoever wrote them, where they wrote them, and only once."""
+        """Runs a command with its kept words on the task that was pressed.
+
+        The words are found only by whoever wrote them, where they wrote them, and only once.
+        """
         subject = _subject(request, name, tag)
         if not (kept := request.tx.deferred.of(DROP_UNDECIDED.name, subject)):
             raise Refusal("refusal.stale")
@@ -103,7 +109,10 @@ class Aiming:
         return by_hand or opening or bool(self.engine.at_work(tx, conversation))
 
     def _has_idle_agent(self, request: ChatRequest) -> bool:
-        """`/stop` is never refused beside an outside agent, since it ends that agent's idle processes."""
+        """Whether the place's conversation has an outside agent, and no work.
+
+        `/stop` is never refused there, since it ends that agent's idle processes.
+        """
         tx = request.tx
         current = tx.conversations.find(tx.places[request.place.key].conversation)
         if not (current and current.session):
@@ -113,7 +122,7 @@ class Aiming:
     def _busier(
         self, request: ChatRequest, typed: TypedCommand, tasks: list[Conversation]
     ) -> list[Conversation]:
-        """Returns nothing if the current conversation is the one that is meant."""
+        """Returns the tasks that a command may mean, or nothing if it means the current conversation."""
         tx = request.tx
         current = tx.conversations.find(tx.places[request.place.key].conversation)
         since = current.active_at if current and current.turns else 0
@@ -128,7 +137,10 @@ class Aiming:
         return working or [each for each in tasks if each.turn or each.active_at >= since]
 
     def _aim(self, request: ChatRequest, typed: TypedCommand, run: _Run, tasks: list[Conversation]) -> None:
-        """Nothing is closed unasked, and nothing is done unasked to someone else's task."""
+        """Runs the command on the only task, or else asks which is meant.
+
+        Nothing is closed unasked, and nothing is done unasked to someone else's task.
+        """
         only, is_own = tasks[0], request.tx.tasks[tasks[0].task].creator in request.person()
         if len(tasks) > 1 or typed.name == "close" or not (is_own or typed.name in _LOOKING):
             return _offer(request, typed, tasks)
@@ -139,7 +151,7 @@ class Aiming:
 
 
 def _threadless_tasks(request: ChatRequest) -> list[Conversation]:
-    """Returns those of this place that the person may read, unless the command says what it is for."""
+    """Returns this place's open tasks that the person may read, unless the command says what it is for."""
     tx, place = request.tx, request.place
     points = request.quote_is_about and request.quote_is_about != ASIDE
     current = tx.conversations.find(tx.places[place.key].conversation)
@@ -170,7 +182,10 @@ def _offer(request: ChatRequest, typed: TypedCommand, tasks: Sequence[Conversati
 
 
 def _named(request: ChatRequest, name: str, number: int) -> int:
-    """Only a diff can be had from another place. What the others ask next is answered in the task's own."""
+    """Returns the conversation's number if a button may name it here, and else refuses.
+
+    Only a diff can be had from another place. What the other commands ask next is answered in the task's own.
+    """
     conversation = request.tx.conversations.find(number)
     if not (conversation and conversation.kind == "main"):
         raise Refusal("refusal.stale")

@@ -140,7 +140,10 @@ def _may_revoke(request: ChatRequest, allowed: AllowedHost) -> bool:
 def _own_models_summary(
     request: ChatRequest, conversation: Conversation, rights: Rights, state: str
 ) -> texts.Markdown:
-    """Such an agent counts its own tokens, so none are shown."""
+    """Returns the status of an outside agent that has its own models.
+
+    It counts its own tokens, so none are shown.
+    """
     session = conversation.session or AgentSession()
     now = {name: each.current for name, each in session.options.items()}
     return request.text(

@@ -103,7 +103,7 @@ class WorkFinder:
         return sorted(shown, key=lambda each: each.state), elsewhere
 
     def find(self, number: int) -> WorkView | None:
-        """Returns None both for one that is not there and for one that the person may not know of here."""
+        """Returns a conversation's view, or None if it is missing or not for this person to know here."""
         conversation = self._tx.conversations.find(number)
         if not conversation or conversation.kind == "subagent":
             return None
@@ -121,7 +121,10 @@ class WorkFinder:
                 yield view
 
     def _left_open(self, listed: set[int | None]) -> Iterator[WorkView]:
-        """These hold a worktree and count against a limit, so they are listed however old they are."""
+        """Yields the open tasks that are not listed yet.
+
+        These hold a worktree and count against a limit, so they are listed however old they are.
+        """
         tx, here = self._tx, self._request.place
         numbers = tx.activity.in_open_tasks(here.platform, here.chat, self._person)
         if self._request.actor.owner:
@@ -181,7 +184,10 @@ class WorkFinder:
         )
 
     def _known(self, view: WorkView) -> bool:
-        """Without reading it, an owner may stop any work, and anyone their own."""
+        """Whether the person may know of this work here.
+
+        Without reading it, an owner may stop any work, and anyone their own.
+        """
         at_work = any(each.account in self._person for each in view.actors)
         return self._fits_here(view) and (view.readable or at_work or self._request.actor.owner)
 

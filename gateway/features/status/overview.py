@@ -66,7 +66,10 @@ class Overview:
 
     @OnButton("overview-show", int)
     def show(self, request: ChatRequest, number: int) -> None:
-        """The cards of the questions that wait for the person follow, so that they can answer here."""
+        """Shows one entry with its buttons.
+
+        The cards of the questions that wait for the person follow, so that they can answer here.
+        """
         view, buttons = self._find(request, number), []
         if view.readable and view.conversation.kind == "main":
             buttons.append(Button(f"overview-ask:{number}", request.plain("overview.ask"), wants_text=True))
@@ -112,7 +115,7 @@ class Overview:
         prompts.ask(request, "tasks", request.text("overview.what_to_ask", title=title), number)
 
     def _ask(self, request: ChatRequest, number: int, typed: str) -> None:
-        """The question goes to a side chat of that conversation, which runs here as a reply chain."""
+        """Puts a question to a side chat of that conversation, which runs here as a reply chain."""
         tx, view = request.tx, self._askable(request, number)
         chains = tx.conversations.in_place(request.place.key, "side")
         mine = (each for each in chains if each.reply_chain and each.creator == request.account.id)
@@ -152,7 +155,10 @@ class Overview:
 
 
 def _task_buttons(request: ChatRequest, view: WorkView) -> list[Button]:
-    """A task with a thread is landed and closed there, and its title leads to it."""
+    """Returns the buttons for an open task.
+
+    A task with a thread is landed and closed there, and its title leads to it.
+    """
     if not (view.readable and view.task and view.task.state == "open"):
         return []
     labels = {"diff": "button.diff"}

@@ -57,7 +57,7 @@ class SettingsCard:
 
     @OnButton("settings", "language|auto|en|zh|timezone|notify|link|unlink|git")
     def pressed(self, request: ChatRequest, what: str) -> None:
-        """Whoever presses changes their own settings."""
+        """Handles a button of `/settings`. Whoever presses changes their own settings."""
         if what in ("link", "unlink", "git") and not request.place.private:
             raise Refusal("refusal.private_only")
         match what:

@@ -30,7 +30,7 @@ class Carrier:
 
     def attach(self, settings: Settings) -> None:
         def is_operator(account: str) -> bool:
-            """The operator is the first owner that the settings list for a platform."""
+            """Whether the account is the first owner that the settings list for its platform."""
             platform = f"{account.partition(':')[0]}:"
             listed = (each for each in settings.owners if each.startswith(platform) and ":role:" not in each)
             return next(listed, account) == account
@@ -59,7 +59,7 @@ class Carrier:
             await self._carry(binding, settle=True)
 
     async def _follow_turns(self, binding: Binding) -> None:
-        """An outside agent's process outlasts its turns."""
+        """Carries commits over around each turn, since an outside agent's process outlasts its turns."""
         while True:
             await self._until_idle(binding)
             await self._carry(binding, settle=True)

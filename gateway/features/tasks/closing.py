@@ -48,7 +48,7 @@ class TaskClosing:
 
     @hooks.on_close
     def close_command(self, request: ChatRequest) -> bool:
-        """Returns whether there is a task here to close."""
+        """Begins to close the task here, and returns whether there is one."""
         tx = request.tx
         current = tx.conversations.find(tx.places[request.place.key].conversation)
         conversation = forks.answer_replied_to(request) or current
@@ -58,7 +58,7 @@ class TaskClosing:
         return True
 
     def close(self, request: ChatRequest, task: Task) -> None:
-        """It first looks for work that is not committed, and asks about that."""
+        """Begins to close a task. It first looks for work that is not committed, and asks about that."""
         self.check(request, task)
         tx, asked = request.tx, CloseRequest(task.id, request.act)
         CHECK_TASK.schedule(tx, task.id, asked, conversation=tx.conversations.of_task(task.id)[-1].id)
@@ -95,7 +95,10 @@ class TaskClosing:
 
     @OnButton("endtask", int, int, "save|discard[0-9a-f]{0,8}")
     def pressed(self, request: ChatRequest, number: int, turns: int, how: str) -> None:
-        """After a further turn the question no longer names all that would be lost."""
+        """Closes a task as its button says.
+
+        After a further turn it refuses, since the question no longer names all that would be lost.
+        """
         here = [each for each in request.tx.conversations.of_task(number) if each.place == request.place.key]
         if not here or turns != _turns(request.tx, number):
             raise Refusal("refusal.stale")
@@ -133,7 +136,10 @@ class TaskClosing:
 
     @hooks.on_thread_gone
     def thread_gone(self, tx: Tx, thread: Place) -> None:
-        """Nobody can be asked, so what is uncommitted is committed, and the chat hears where it is."""
+        """Closes the task of a deleted thread.
+
+        Nobody can be asked, so what is uncommitted is committed, and the chat hears where it is.
+        """
         for each in tx.conversations.in_place(thread.key, "main"):
             if task := tx.tasks.find(each.task):
                 creator = self.access.account(tx, task.creator)
@@ -167,7 +173,7 @@ def _ask(request: ChatRequest, task: Task, state: TaskState, seen: str, *, again
 
 
 def _jobs(tx: Tx, task: Task) -> list[str]:
-    """Returns the descriptions of those that run, the subagents' too."""
+    """Returns the descriptions of the task's running jobs, the subagents' too."""
     running = (
         (job, tx.conversations.lineage(tx.conversations[job.conversation])) for job in tx.jobs.running()
     )

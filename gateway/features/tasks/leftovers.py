@@ -73,7 +73,10 @@ class Leftovers:
     """They are kept in this folder, under the host's state folder."""
 
     async def keep(self, task: Task, work: WorktreeWork) -> None:
-        """Runs before the task's folder is removed. A task that is being erased keeps nothing."""
+        """Keeps a task's ignored and discarded files before its folder goes.
+
+        One that is being erased keeps nothing.
+        """
         store, folder = self.engine.store, self.worktrees.policy.workspaces.worktree(task)
         if not work.report_to:
             return await store.run(lambda tx: _expire(tx, _of(tx, task.id)))
@@ -109,7 +112,7 @@ class Leftovers:
             log.warning("The checkpoints of the task %s were not cut down: %s", task.name, error)
 
     async def put_back(self, task: Task, work: WorktreeWork) -> None:
-        """Runs once the task's folder is made again. What can't be put back stays kept."""
+        """Puts a task's kept files back once its folder is made again. What can't be put back stays kept."""
         store, folder = self.engine.store, self.worktrees.policy.workspaces.worktree(task)
         for kept in await store.read(lambda tx: _of(tx, task.id)):
             try:
@@ -175,7 +178,10 @@ class Leftovers:
         return None
 
     def _begin(self, task: Task, tx: Tx) -> Leftover:
-        """The record comes first, or a kill could leave copies that nothing would erase."""
+        """Records where a task's leftovers will be kept.
+
+        The record comes first, or a kill could leave copies that nothing would erase.
+        """
         _expire(tx, [each for each in _of(tx, task.id) if not each.told])
         source = f"{self.root}/{task.name}-{os.urandom(4).hex()}"
         kept = Leftover(task=task.id, creator=task.creator, source=source, until=tx.now + KEPT_SECONDS)
@@ -219,7 +225,7 @@ def _storable(paths: Sequence[str]) -> tuple[str, ...]:
 
 
 def _of(tx: Tx, task: int) -> list[Leftover]:
-    """The latest come first."""
+    """Returns a task's leftovers that have not expired, the latest first."""
     found = (each for each in EXPIRY.pending(tx) if each.task == task and each.until > tx.now)
     return sorted(found, key=lambda each: -each.until)
 

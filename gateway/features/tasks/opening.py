@@ -96,7 +96,7 @@ class TaskOpening:
         tx.inputs.add(content.as_input(request, conversation, typed, quote))
 
     def add(self, tx: Tx, order: TaskOrder) -> Conversation:
-        """Returns the task's conversation, to which the caller adds what is asked."""
+        """Adds a task, and returns its conversation, to which the caller adds what is asked."""
         source, account, wanted = order.source, order.actor.account, order.wanted
         if tx.tasks.open_by(account) >= MAX_OPEN:
             raise Refusal("task.too_many", limit=MAX_OPEN)

@@ -56,7 +56,11 @@ class TaskSetup:
     heard: Hooks
 
     def begin(self, tx: Tx, opening: WorktreeWork) -> None:
-        """It runs as whoever's turn comes first, so it has the home and the caches that their commands do."""
+        """Schedules a new task's setup, or opens the task if it needs none.
+
+        The setup runs as whoever's turn comes first, so it has the home and the caches that their commands
+        do.
+        """
         task, language = tx.tasks[opening.task], opening.origin.language
         conversations = tx.conversations.of_task(task.id)
         waiting = (given for each in conversations for given in tx.inputs.of(each.id) if given.mode != "note")
@@ -74,7 +78,10 @@ class TaskSetup:
 
     @on_due(SETUP)
     async def set_up(self, work: SetupWork, attempts: int) -> Finish:
-        """After a restart it runs again from its start."""
+        """Copies the listed files, and runs the setup's command.
+
+        After a restart it runs again from its start.
+        """
         task = await self.engine.store.read(lambda tx: tx.tasks[work.task])
         troubles = await self._copy(task, work)
         try:
@@ -117,7 +124,10 @@ class TaskSetup:
         return Trouble("ready.failed", {"code": code}, output) if code else None
 
     def _at(self, work: SetupWork, tx: Tx) -> Workspace | None:
-        """Returns None once the setup is stopped, its task erased, or its person's rights gone."""
+        """Returns the workspace to set up.
+
+        That is None once the setup is stopped, its task erased, or its person's rights gone.
+        """
         for conversation in tx.conversations.of_task(work.task)[:1]:
             is_wanted = not work.stopped and work in SETUP.pending(tx)
             if is_wanted and self.policy.still_covers(tx, conversation, work.actor):

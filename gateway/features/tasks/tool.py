@@ -111,7 +111,10 @@ class TasksTool:
         ]
 
     def _may_read(self, tx: Tx, here: Conversation, turn: Turn, task: Conversation) -> bool:
-        """A tool can't ask who is in a chat, so it stays in its own. What it shows joins this history."""
+        """Whether this turn may read the task's conversation.
+
+        A tool can't ask who is in a chat, so it stays in its own. What it shows joins this history.
+        """
         place, theirs = places.where(tx, here), places.where(tx, task)
         if places.chat_of(place) != places.chat_of(theirs):
             return False

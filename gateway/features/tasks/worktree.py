@@ -63,7 +63,10 @@ class TaskWorktrees:
         return await worktrees.state(workspace, Path(task.repository))
 
     async def _creators(self, task: Task) -> Binding:
-        """What is left in a task is the work of whoever began it, and is committed with their rights."""
+        """Returns the binding of the task's creator.
+
+        What is left in a task is the work of whoever began it, and is committed with their rights.
+        """
 
         def look(tx: Tx) -> Binding:
             account, where = (
@@ -76,7 +79,7 @@ class TaskWorktrees:
         return await self.engine.store.run(look)
 
     async def _is_there(self, task: Task) -> bool:
-        """Opening it as a person would make a folder that is missing."""
+        """Whether the task's worktree exists. Opening it as a person would make a folder that is missing."""
         return task.has_worktree and await self._own(self.policy.workspaces.worktree(task)).call(exists)
 
     def _own(self, folder: Path) -> Workspace:

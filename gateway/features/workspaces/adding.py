@@ -82,7 +82,10 @@ class WorkspaceAdding:
         self._store(request, self._unused_name(request.tx, folder.name), folder, str(folder))
 
     def remove(self, request: ChatRequest, typed: str) -> None:
-        """Its files stay, since they may be the only copy of someone's work."""
+        """Removes an added workspace, with its grants and notes.
+
+        Its files stay, since they may be the only copy of someone's work.
+        """
         if not (name := pick(typed, (each.name for each in request.tx.added_workspaces.every()))):
             raise Refusal("workspace.not_added")
         request.tx.added_workspaces.remove(name)

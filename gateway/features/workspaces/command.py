@@ -46,7 +46,10 @@ class WorkspaceCommand:
             self._move(request, conversation, name, name if name in listed else "")
 
     def _move(self, request: ChatRequest, conversation: Conversation, name: str, workspace: str) -> None:
-        """The history keeps what it has read, so someone who may not read that begins afresh."""
+        """Moves a conversation to another workspace.
+
+        The history keeps what it has read, so someone who may not read that begins afresh.
+        """
         tx = request.tx
         usable.check_rank(self.engine, request, conversation)
         if conversation.turn:
@@ -63,7 +66,10 @@ class WorkspaceCommand:
         request.say("workspace.set", name=name)
 
     def _manage(self, request: ChatRequest, argument: str) -> bool:
-        """Returns whether the argument is one of the owners' actions, and not a workspace's name."""
+        """Runs an owner's action if the argument is one, and not a workspace's name.
+
+        Returns whether it was.
+        """
         actions = {
             "add": self.adding.add,
             "remove": self.adding.remove,

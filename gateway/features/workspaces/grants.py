@@ -31,7 +31,10 @@ class WorkspaceGrants:
     platforms: Platforms
 
     def grant(self, request: ChatRequest, typed: str) -> None:
-        """A grant is for one account, so a name that linked accounts share is not enough."""
+        """Grants a workspace to people or a group.
+
+        A grant is for one account, so a name that linked accounts share is not enough.
+        """
         if len(typed.split()) < 2:
             return self._show(request, typed)
         name, whom = self._workspace(request, typed)
@@ -75,7 +78,10 @@ class WorkspaceGrants:
         raise Refusal("refusal.stale")
 
     def _show(self, request: ChatRequest, typed: str) -> None:
-        """The list names people and workspaces, so a shared place gets only the ways to grant."""
+        """Lists the grants.
+
+        The list names people and workspaces, so a shared place gets only the ways to grant.
+        """
         only = self._workspace(request, typed)[0] if typed.strip() else ""
         stored = request.tx.workspace_grants.every() if request.place.private else []
         lines, rows = [], []
@@ -116,7 +122,10 @@ class WorkspaceGrants:
         request.say("grants.from_all" if group == ALL_USERS else "grants.from_room", name=name)
 
     def _revoke_people(self, request: ChatRequest, name: str, people: Sequence[Account]) -> None:
-        """The reply says of each person whether another grant still lets them in."""
+        """Takes a workspace back from people.
+
+        The reply says of each person whether another grant still lets them in.
+        """
         tx, lines = request.tx, []
         for account in people:
             self._take_back(
@@ -133,7 +142,10 @@ class WorkspaceGrants:
         request.post("\n".join(lines))
 
     def _take_back(self, request: ChatRequest, name: str, grantees: Sequence[str]) -> bool:
-        """Returns whether any of them had it. The jobs of all who lose it end."""
+        """Takes the grants back, and returns whether there were any.
+
+        The jobs of all who lose the workspace end.
+        """
         tx = request.tx
         held = [each for each in grantees if name in tx.workspace_grants.of(each)]
         for each in held:

@@ -39,7 +39,10 @@ class HostCards:
     platforms: Platforms
 
     def open(self, tx: Tx, place: str, asker: str, language: str) -> int:
-        """With no place, each owner gets it in private, on the account that they wrote from last."""
+        """Opens a card for hosts, and returns its id.
+
+        With no place, each owner gets it in private, on the account that they wrote from last.
+        """
         card = tx.host_cards.add(
             HostCard(place=place, asker=asker, copies=((place, language),) if place else ())
         )
@@ -60,7 +63,7 @@ class HostCards:
             return None
 
     def draw(self, tx: Tx, number: int | None) -> None:
-        """A card that has no host left is taken off the screen."""
+        """Posts or updates each copy of a card. One that has no host left is taken off the screen."""
         if not (card := tx.host_cards.find(number)):
             return
         hosts = tx.workspace_hosts.on(card.id)
@@ -86,7 +89,10 @@ class HostCards:
 
 
 def line(language: str, host: WorkspaceHost) -> texts.Markdown:
-    """The name is set as code, so that no platform makes a link of it and fetches a preview."""
+    """Returns a host's line.
+
+    The name is set as code, so that no platform makes a link of it and fetches a preview.
+    """
     key = "network.private_host" if host.private else "network.host"
     return texts.text(language, key, host=texts.Markdown(host.host))
 
@@ -106,7 +112,10 @@ def _text(language: str, card: HostCard, hosts: Sequence[WorkspaceHost]) -> str:
 
 
 def _buttons(language: str, card: HostCard, hosts: Sequence[WorkspaceHost]) -> Rows:
-    """A press names the last host on its card, so it never allows one that was added unseen."""
+    """Returns a card's buttons.
+
+    A press names the last host on its card, so it never allows one that was added unseen.
+    """
     rows: Rows = tuple(revoke_button(language, each) for each in hosts if each.state == "allowed")
     if all(each.state != "asked" for each in hosts):
         return rows

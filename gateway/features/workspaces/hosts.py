@@ -43,7 +43,10 @@ class WorkspaceHosts:
     cards: HostCards
 
     def refused(self, command: Followed, host: str, private: bool, tx: Tx) -> None:
-        """A host is on one card, and joins its workspace's open one, whoever was refused it."""
+        """Asks an owner about a host that the proxy refused.
+
+        A host is on one card, and joins its workspace's open one, whoever was refused it.
+        """
         binding, access = command.binding, self.cards.access
         if not (conversation := tx.conversations.find(binding.main)):
             return
@@ -118,7 +121,7 @@ class WorkspaceHosts:
 
     @hooks.on_forget
     def forget(self, tx: Tx, account: str) -> None:
-        """The hosts of a person's own workspace tell of their work, and so go with it."""
+        """Removes the hosts of a person's own workspace, since they tell of their work."""
         for host in tx.workspace_hosts.of(_own_key(account)):
             self._remove(tx, host)
 
@@ -126,7 +129,10 @@ class WorkspaceHosts:
         return self.reach.key(self.reach.binding(request.tx, conversation, request.actor))
 
     def _label(self, tx: Tx, key: str) -> str:
-        """A default workspace goes by its folder's name, as in `/status`."""
+        """Returns the name to show for a workspace.
+
+        A default workspace goes by its folder's name, as in `/status`.
+        """
         names = {
             self.reach.key_of(folder): name for name, folder in self.policy.workspaces.folders(tx).items()
         }
@@ -135,7 +141,10 @@ class WorkspaceHosts:
     def _ask(
         self, tx: Tx, host: WorkspaceHost, place: str, actor: Actor, language: str
     ) -> WorkspaceHost | None:
-        """Returns None if the open card is full. The host is then asked about at a later refusal."""
+        """Puts a host on a card.
+
+        Returns None if the open card is full. The host is then asked about at a later refusal.
+        """
         card = None
         for each in tx.workspace_hosts.of(host.workspace):
             # A host's name may tell of the work, so it joins no card that others than owners can read.
@@ -162,7 +171,10 @@ class WorkspaceHosts:
     def _settle(
         self, request: ChatRequest, hosts: Sequence[WorkspaceHost], state: Literal["allowed", "declined"]
     ) -> None:
-        """Each agent that was refused is told once. Only an allowed host wakes it."""
+        """Allows or declines hosts.
+
+        Each agent that was refused is told once. Only an allowed host wakes it.
+        """
         tx = request.tx
         waiters: dict[int, HostWaiter] = {}
         names: dict[int, list[str]] = {}
@@ -193,7 +205,10 @@ def _record(request: ChatRequest, action: Action, host: WorkspaceHost) -> None:
 
 
 def _needs_asking_again(tx: Tx, host: WorkspaceHost, private: bool) -> bool:
-    """A name that was allowed as a public one may turn out to lead to a private address."""
+    """Whether an earlier outcome for a host no longer holds.
+
+    A name that was allowed as a public one may turn out to lead to a private address.
+    """
     if host.state == "allowed":
         return private and not host.private
     return tx.now - host.since > _QUIET_SECONDS[host.state]

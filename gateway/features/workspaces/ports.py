@@ -163,7 +163,7 @@ async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
 
 
 def _listener(port: int) -> socket.socket:
-    """Any free port stands in for one that can't be had."""
+    """Listens on the port, or on any free one if that can't be had."""
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError:

@@ -170,7 +170,10 @@ class AgentSettings(Section):
     )
 
     def is_over_ssh(self, workspace: WorkspaceEntry) -> bool:
-        """Its paths then mean nothing on this machine. A container's workspaces are folders of this one."""
+        """Whether the workspace is reached over SSH.
+
+        Its paths then mean nothing on this machine. A container's workspaces are folders of this one.
+        """
         return bool((entry := self.machines.get(workspace.machine or "")) and entry.ssh)
 
     def machine_conflicts(self) -> Iterator[tuple[str, str]]:
