@@ -201,7 +201,7 @@ class Store:
             self._size = None
             if fault.lasting:
                 raise fault.cause from None
-            await self._recover(batch, fault.cause)
+            await self._retry_failed_commit(batch, fault.cause)
         else:
             self._singly, self._wal_was_empty = max(0, self._singly - 1), False
             if self._tx.scrubbing and (batch or self.clock.now() >= self._erase_at):
@@ -287,7 +287,7 @@ class Store:
             return False
         return not busy
 
-    async def _recover(self, batch: list[_Work], cause: sqlite3.Error) -> None:
+    async def _retry_failed_commit(self, batch: list[_Work], cause: sqlite3.Error) -> None:
         """Queues a batch again after a failed commit, piece by piece if the disk was full.
 
         Work fails only if it alone outgrew a large, empty WAL. In any doubt, it waits.

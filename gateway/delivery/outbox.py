@@ -171,7 +171,7 @@ class Outbox:
         self.add(tx, Payload(place=place, action="remove"), slot)
         return True
 
-    def hand_on(self, tx: Tx, place: Place, slot: str, heir: str) -> None:
+    def move_unconfirmed_send(self, tx: Tx, place: Place, slot: str, heir: str) -> None:
         """Moves a slot's unconfirmed send to `heir`, whose message is then marked as a possible repeat.
 
         A cut-off send that can't be found again stays on the screen.

@@ -103,10 +103,12 @@ class Presenter:
             return
         # A model may have said all that it had to say beside its last call.
         text = reply.text if reply.text.strip() or reply.calls else live.activity.remark
-        hand_on = partial(self.outbox.hand_on, tx, live.look.text.place, slot, live.slot(turn.steps + 1))
+        mark_next = partial(
+            self.outbox.move_unconfirmed_send, tx, live.look.text.place, slot, live.slot(turn.steps + 1)
+        )
         if not text.strip():
             if reply.calls:
-                hand_on()
+                mark_next()
             self.outbox.retract(tx, live.look.text.place, slot)
         elif not reply.calls:
             self._answer(tx, conversation, turn, FinalAnswer(text), slot)
@@ -116,7 +118,7 @@ class Presenter:
             live.activity.remark = ""
             self._post(tx, conversation, turn, FinalAnswer(reply.text), about, slot)
         else:
-            hand_on()
+            mark_next()
             self._remark(tx, live, reply.text, slot)
 
     def noticed(self, tx: Tx, conversation: Conversation, language: str, notice: Notice) -> None:
