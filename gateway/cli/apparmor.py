@@ -23,6 +23,7 @@ def sandbox_fix(problem: str, *, here: bool = True) -> str:
 
     `problem` is the text of `Sandbox.problem`, which quotes bubblewrap on this machine or another.
     """
+    cure = _CURE if any(sign in problem for sign in _SIGNS) else ""
     if here and "bwrap:" in problem and (mark := next(filter(os.path.exists, _IN_CONTAINER), None)):
-        return _IN_CONTAINER[mark]
-    return _CURE if any(sign in problem for sign in _SIGNS) else _OTHERWISE
+        return _IN_CONTAINER[mark] + (cure and f". If that is not enough, then outside the container: {cure}")
+    return cure or _OTHERWISE

@@ -11,6 +11,7 @@ import pytest
 
 from adapters import contract
 from adapters.contract import Attachment, Button, Menu, MenuCommand, Outgoing, Place, Pressed, Said
+from adapters.terminal.adapter import Host as TerminalHost
 from adapters.terminal.adapter import TerminalAdapter
 from tests.fakes.clock import ManualClock
 from tests.fakes.discord import FakeDiscord
@@ -167,7 +168,11 @@ async def send(rig, markdown, place=None, **fields):
 
 
 def parameters(function, typed):
-    found = inspect.signature(function).parameters.values()
+    """The terminal asks less of its host than the contract offers, which mypy checks."""
+    given = inspect.signature(function).parameters.values()
+    found = [
+        each.replace(annotation=contract.Host) if each.annotation is TerminalHost else each for each in given
+    ]
     return [each if typed else each.replace(annotation=each.empty) for each in found]
 
 

@@ -2,9 +2,10 @@
 
 import pytest
 
+from tests.fakes.model import Say, call
 from tests.gateway.inbox.asking import asked, press
 from tests.gateway.people.accounts import code_in, link
-from tests.rig import OTHER, OWNER, STRANGER, USER
+from tests.rig import OTHER, OWNER, STRANGER, USER, script
 
 
 @pytest.fixture(autouse=True)
@@ -48,8 +49,10 @@ async def test_each_account_keeps_its_role_and_workspace(rig):
     await link(rig, OWNER, USER)
     there = USER, rig.guild.dm(USER)
     assert (await rig.reply("/invite", *there)).text == "Only an owner can do this. Ask one to do it for you."
-    assert "Workspace: guild-102" in (await rig.reply("/status", *there)).text
-    assert "Workspace: chat-101" in (await rig.reply("/status")).text
+    rig.model.script = script(save_it=Say(calls=[call("write", file_path="saved", content="")]))
+    await rig.ask("save it", *there)
+    await rig.ask("save it")
+    assert {each.parent.name for each in rig.data.glob("workspaces/*/saved")} == {"guild-102", "chat-101"}
 
 
 async def test_ping_settings_are_joined_and_none_points_at_an_account_that_has_left(rig):
