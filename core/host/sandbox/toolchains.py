@@ -21,7 +21,8 @@ _LIBRARIES = ("lib", "lib64", "libexec", "include")
 # The key is a path that marks a kind of installation, and the value names its further parts.
 _PARTS = {
     "pyvenv.cfg": ("pyvenv.cfg", "share"),
-    "shims": ("bin", "shims", "versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d"),
+    # The hooks in pyenv.d are left out. They rewrite the read-only shims, and so fail every `pip install`.
+    "shims": ("bin", "shims", "versions", "version", "installs", "plugins", "rbenv.d"),
     "conda-meta": ("bin", "conda-meta", "envs", "share", "ssl", "x86_64-conda-linux-gnu"),
     "pkg/tool": ("pkg", "src", "api", "misc", "go.env", "VERSION"),
     "lib/modules": ("conf", "jmods", "release"),
