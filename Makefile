@@ -12,8 +12,9 @@ run: .venv/has-run
 chat: .venv/has-run
 	@$(BIN)/sidegate chat
 
-# These start real gateways as processes, mount disks, or tell long stories.
-SLOW := tests/stories tests/chaos tests/gateway/delivery/test_small_disk.py tests/gateway/cli/test_released_folder.py
+# These start gateways or outside agents as processes, mount disks, or tell long stories with real git.
+SLOW := tests/stories tests/chaos tests/agents tests/gateway/pulls tests/gateway/tasks \
+	tests/gateway/delivery/test_small_disk.py tests/gateway/cli/test_released_folder.py
 test: .venv/has-test
 	$(BIN)/pytest -q -n auto --dist worksteal $(addprefix --ignore=,$(SLOW))
 
