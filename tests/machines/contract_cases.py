@@ -26,6 +26,11 @@ SERVER = """python3 -c 'import http.server as h
 s = h.HTTPServer(("127.0.0.1", 0), h.SimpleHTTPRequestHandler); print(s.server_port); s.serve_forever()'"""
 
 
+@pytest.fixture(autouse=True)
+def host_start():
+    """Hosts start as a gateway starts them, since these cases kill the process."""
+
+
 @pytest.fixture(params=WAYS)
 async def gateway(request, monkeypatch):
     monkeypatch.setenv("SIDEGATE_TELEGRAM_TOKEN", SECRET)
