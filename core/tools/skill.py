@@ -17,14 +17,17 @@ class Load(BaseModel):
     name: str
 
 
+def request_for(name: str) -> str:
+    """Returns the words with which a person asks for a skill. They unlock one that only people may run."""
+    return f"Use the skill {name}."
+
+
 def skill_tool(shared: Path | None, workers: Workers, store: Store | None = None) -> Tool:
     async def was_asked_for(skill: Skill, context: Context) -> bool:
         """Whether a person ran it in this turn. Its command puts these words in their message."""
         told = await store.read(lambda tx: tx.log.last_turn(context.conversation)) if store else []
         said = [each.event.persons_words for each in told if isinstance(each.event, Told)]
-        return any(
-            f"Use the skill {name}." in each for name in (skill.name, skill.folder.name) for each in said
-        )
+        return any(request_for(name) in each for name in (skill.name, skill.folder.name) for each in said)
 
     async def load(arguments: Load, context: Context) -> str:
         catalogue = await catalogue_of(workers, context.account, context.workspace, shared)

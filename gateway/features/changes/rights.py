@@ -6,13 +6,14 @@ from dataclasses import replace
 from core.store.checkpoints import Checkpoint
 from core.store.conversations import Conversation
 from gateway.chat.request import ChatRequest, Refusal
+from gateway.conversation.picking import pressed_for
 from gateway.people.policy import RightsPolicy
 
 
 def pressed_in(request: ChatRequest, number: int) -> Conversation:
     """Returns the main conversation that a button names, which must be of the place of the press."""
-    conversation = request.tx.conversations.find(number)
-    if not conversation or conversation.kind != "main" or conversation.place != request.place.key:
+    conversation = pressed_for(request, number)
+    if conversation.kind != "main":
         raise Refusal("refusal.stale")
     return conversation
 

@@ -8,6 +8,7 @@ from adapters.markdown import escape
 from core.engine.engine import Engine
 from core.files.catalogue import catalogue_of, has_skill
 from core.store.transaction import Tx
+from core.tools.skill import request_for
 from core.workers.pool import Workers
 from core.workspace.protocols import Workspace
 from gateway.chat import unknown
@@ -53,7 +54,7 @@ class Skills:
         workspace = self.engine.workspace(tx, conversation, request.actor)
         for name in dict.fromkeys((typed, word(typed), typed.replace("-", "_"))):
             if has_skill(workspace, self.shared, name):
-                self.talk.say(request, self.talk.meant(request), f"Use the skill {name}. {words}".strip())
+                self.talk.say(request, self.talk.meant(request), f"{request_for(name)} {words}".strip())
                 return True
         return False
 
