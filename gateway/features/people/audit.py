@@ -21,7 +21,7 @@ from gateway.chat.request import ChatRequest, ChatRequests, Refusal
 from gateway.conversation import hooks
 from gateway.delivery import spool
 from gateway.delivery.platforms import Platforms
-from gateway.people.access import named
+from gateway.people.access import named, room_place
 from gateway.people.members import Members, Memberships
 from gateway.support.deferred import Finish, WorkKind
 
@@ -77,9 +77,7 @@ class Audit:
 
     def _paragraph(self, request: ChatRequest, entry: AuditEntry) -> str:
         zone = request.account.notify.timezone or request.settings.timezone
-        subject, detail = (
-            self.redact(_with_name(request.tx, each)) for each in (entry.subject, entry.detail)
-        )
+        subject, detail = (self.redact(_with_name(request, each)) for each in (entry.subject, entry.detail))
         line = request.text(
             "audit.line",
             time=f"{local_time(entry.at, zone):%Y-%m-%d %H:%M}",
@@ -164,9 +162,11 @@ class Audit:
             request.post(request.text("export.no_room", cause=error.strerror))
 
 
-def _with_name(tx: Tx, text: str) -> str:
-    """Adds the name to an account's id, and leaves any other text as it is."""
-    account = tx.accounts.find(text)
+def _with_name(request: ChatRequest, text: str) -> str:
+    """Puts an account's id or a room's grant into words, and leaves any other text as it is."""
+    if room := room_place(text):
+        return request.plain("grants.members", chat=f"{room.platform}:{room.chat}")
+    account = request.tx.accounts.find(text)
     return named(account) if account else text
 
 

@@ -10,12 +10,13 @@ from core.store.people import Account, Spent
 from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat.declare import TAG, Command, OnButton, tag_of
+from gateway.chat.naming import AccountNames
 from gateway.chat.parse import word
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.conversation import hooks
 from gateway.conversation.direct import DirectMessages
 from gateway.delivery.outbox import Rows
-from gateway.people.access import Access, named, one_each, split_account
+from gateway.people.access import Access, named, one_each
 from gateway.people.policy import RightsPolicy
 from gateway.people.spending import Cap, money
 
@@ -77,7 +78,8 @@ class UsageCommand:
             raise Refusal("refusal.owners_only" if word(verb) == "cap" else "caps.bare")
         if word(verb) != "cap" or len(rest) < 2:
             raise Refusal("caps.how")
-        tokens, account = _tokens(rest[-1]), self._meant(tx, " ".join(rest[:-1]))
+        tokens = _tokens(rest[-1])
+        account = AccountNames(self.access.everyone(tx)).one_person(" ".join(rest[:-1]))[0]
         self.policy.spending.set_cap(tx, account.id, tokens)
         detail = "default" if tokens is None else f"{tokens:,}" if tokens else "off"
         tx.audit.note(request.actor, "cap_set", account.id, detail)
@@ -88,19 +90,6 @@ class UsageCommand:
         request.post(request.text(key, name=account.name, limit=", ".join(own)), personal=True)
         if account.person != request.account.person:
             self.direct.send(tx, account, news, limit=", ".join(own))
-
-    def _meant(self, tx: Tx, typed: str) -> Account:
-        """Finds the one person whom an id or a name means.
-
-        A whole id wins over a name, which anyone can choose.
-        """
-        everyone, names = self.access.everyone(tx), {word(typed), word(typed).removeprefix("@")}
-        found = [each for each in everyone if word(each.id) in names] or [
-            each for each in everyone if names & {word(split_account(each.id)[1]), word(each.name)}
-        ]
-        if len({each.person for each in found}) != 1:
-            raise Refusal("workspace.which_person")
-        return found[0]
 
     @hooks.on_cap_reached
     def tell_owners(self, tx: Tx, account_id: str, cap: Cap) -> None:

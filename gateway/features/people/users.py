@@ -9,6 +9,7 @@ from adapters.contract import Button, Sender
 from core.store.people import Account
 from gateway import texts
 from gateway.chat.declare import TAG, Command, OnButton, tag_of
+from gateway.chat.naming import AccountNames
 from gateway.chat.parse import pick, word
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.conversation.direct import DirectMessages
@@ -153,14 +154,8 @@ class People:
         if role := pick(name, gate.allowed_roles()):
             raise Refusal("people.role_fixed", role=role)
         everyone = gate.everyone(request.tx)
-        found = [each for each in everyone if typed.strip() in (each.id, tag_of(each.id))]
-        found = found or [each for each in everyone if word(each.id) == name]
-        found = found or [
-            each
-            for each in everyone
-            if word(typed) == word(split_account(each.id)[1])
-            or (":" not in name and name in (split_account(each.id)[1], word(each.name)))
-        ]
+        tagged = [each for each in everyone if tag_of(each.id) == typed.strip()]
+        found = tagged or AccountNames(everyone).matching(typed)
         if not found:
             raise Refusal("people.unknown", account=texts.shorten(name, 64))
         if len(found) > 1:

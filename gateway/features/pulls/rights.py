@@ -6,12 +6,12 @@ from core.store.conversations import Conversation
 from core.store.people import Account
 from core.store.task_cards import MergeRight, TaskCard
 from core.store.transaction import Tx
-from gateway.chat.parse import word
+from gateway.chat.naming import AccountNames
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.conversation import hooks
 from gateway.conversation.direct import DirectMessages
 from gateway.features.pulls.card import merge_button, pull_link, size
-from gateway.people.access import Access, one_each, split_account
+from gateway.people.access import Access, one_each
 from gateway.people.policy import RightsPolicy
 
 
@@ -58,18 +58,12 @@ class MergeRights:
             )
 
     def change(self, request: ChatRequest, workspace: str, person: str, *, allow: bool) -> None:
-        tx, meant = request.tx, word(person).removeprefix("@")
+        tx = request.tx
         if not request.actor.owner:
             raise Refusal("refusal.owners_only")
         if not workspace:
             raise Refusal("pulls.which_workspace")
-        found = [
-            each
-            for each in self.access.everyone(tx)
-            if meant in map(word, (each.id, split_account(each.id)[1], each.name))
-        ]
-        if len({each.person for each in found}) != 1:
-            raise Refusal("workspace.which_person")
+        found = AccountNames(self.access.everyone(tx)).one_person(person)
         if allow and len(found) > 1:
             raise Refusal("people.ambiguous", accounts=", ".join(each.id for each in found))
         if allow:

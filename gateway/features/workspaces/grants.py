@@ -11,10 +11,11 @@ from core.store.people import Account
 from core.store.tasks import WorkspaceGrant
 from gateway import texts
 from gateway.chat.declare import TAG, OnButton, tag_of
+from gateway.chat.naming import AccountNames
 from gateway.chat.parse import pick, word
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.delivery.platforms import Platforms
-from gateway.people.access import ALL_USERS, Access, named, room_name, room_place, split_account
+from gateway.people.access import ALL_USERS, Access, named, room_name, room_place
 from gateway.people.policy import RightsPolicy
 
 _MOST_NAMED = 50
@@ -170,14 +171,7 @@ class WorkspaceGrants:
 
     def _people(self, request: ChatRequest, typed: str) -> list[list[Account]]:
         """Returns the matching accounts of each person. A name may hold spaces, so commas divide first."""
-        known: dict[str, list[Account]] = {}
-        for each in self.access.everyone(request.tx):
-            for name in {word(name) for name in (each.id, split_account(each.id)[1], each.name)}:
-                known.setdefault(name, []).append(each)
-
-        def matching(name: str) -> list[Account]:
-            return known.get(word(name).removeprefix("@")) or known.get(word(name), [])
-
+        matching = AccountNames(self.access.everyone(request.tx)).matching
         parts = [typed] if matching(typed) else re.split("[,，、]", typed)
         names = [name for part in parts for name in ([part] if matching(part) else part.split())]
         if not 0 < len(names) <= _MOST_NAMED:
