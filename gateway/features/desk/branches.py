@@ -1,28 +1,20 @@
 """The gateway's half of `sidegate checkout`: names the tasks, and takes the operator's commits in."""
 
-import asyncio
-import secrets
 from dataclasses import dataclass
 from pathlib import Path
-from shlex import join, quote
 
 from adapters.desk.wire import OpenTask, Refused
 from core.engine.engine import Engine
 from core.git import worktrees
-from core.git.carrying import carry
-from core.host.policy import Command
+from core.git.forwarding import fast_forward
 from core.store.conversations import Actor, Input, Origin
 from core.store.events import Told
 from core.store.people import Account
 from core.store.tasks import Task
 from core.store.transaction import Tx
 from core.support.errors import ToolError
-from core.workspace.protocols import Workspace
 from core.workspace.workspaces import Binding
 from gateway.parts.base import Base
-
-_SECONDS = 600
-_INERT = ("git", "-c", "core.hooksPath=/dev/null", "-c", "merge.autoStash=false")
 
 
 @dataclass(frozen=True)
@@ -53,10 +45,7 @@ class Branches:
         return await self.base.store.read(look)
 
     async def advance(self, number: int, commit: str) -> None:
-        """Fast-forwards a task's branch to the operator's commit.
-
-        Git itself refuses to overwrite what is not committed. It runs confined, as any command there.
-        """
+        """Fast-forwards a task's branch to the operator's commit."""
 
         def look(tx: Tx) -> tuple[Task, Binding]:
             task, actor = _idle(tx, number), Actor(self.owner.id, self.owner.name, True)
@@ -71,10 +60,9 @@ class Branches:
         try:
             if stopped := (await worktrees.state(workspace, repository)).stopped:
                 raise Refused(f"A {stopped} has stopped half-way in the task. Have it finished or aborted.")
-            await _fast_forward(workspace, task.branch, commit)
-            await carry(workspace, settle=True)
+            await fast_forward(workspace, self.engine.clock, task.branch, commit)
         except ToolError as error:
-            raise Refused(str(error)) from None
+            raise Refused(f"In the task's folder: {error}") from None
 
         def tell_agent(tx: Tx) -> None:
             told = Told(f"[The operator has added commits to your branch, which is now at {commit[:12]}.]")
@@ -94,22 +82,3 @@ def _idle(tx: Tx, number: int) -> Task:
         if each.kind in ("main", "subagent") and tx.conversations.lineage(each)[-1].id in own:
             raise Refused("The task is at work. Let its turn end, or stop it.")
     return task
-
-
-async def _fast_forward(workspace: Workspace, branch: str, commit: str) -> None:
-    merge = join([*_INERT, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", commit])
-    script = f"""
-        if [ "$(git branch --show-current)" = {quote(branch)} ]; then {merge}
-        else echo The task has left {quote(branch)}. Have it switch back.; exit 1; fi
-    """
-    command = Command(script, where="bare") if await workspace.problem() else Command(script)
-    process = await workspace.start(f"desk-{secrets.token_hex(8)}", command)
-    try:
-        async with asyncio.timeout(_SECONDS):
-            code = await process.wait()
-    except TimeoutError:
-        raise Refused(f"git took over {_SECONDS} s in the task, and was ended.") from None
-    finally:
-        await process.kill()
-    if code:
-        raise Refused(f"In the task's folder: {process.output.read()[0].strip()[-1000:]}")

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from shlex import join, quote
 
 from core.engine.checkpoints import BY_HAND, Checkpoints
 from core.engine.engine import Engine
-from core.git.carrying import carry
-from core.git.remotes import Fetched, Remotes
+from core.git.forwarding import fast_forward
+from core.git.remotes import Remotes
 from core.git.starts import fetch_in_time
-from core.host.errors import GitError, ToolError
-from core.host.policy import Command
+from core.host.errors import ToolError
 from core.store.conversations import Conversation, Input
 from core.store.events import Told
 from core.store.transaction import Tx
@@ -22,7 +20,6 @@ from gateway.support.deferred import Finish, WorkKind
 
 REFRESH = WorkKind("refresh_clone", Input)
 """The run's prompt waits in this work."""
-_SECONDS = 300
 _STALE = "[This clone could not be brought up to date, so its code may be old. Say so in your answer: {}]"
 
 
@@ -48,7 +45,8 @@ class CloneRefresher:
         try:
             workspace = await self.engine.store.read(partial(self._workspace, prompt))
             if workspace and (fetched := await fetch_in_time(self.remotes, self.engine.clock, workspace, "")):
-                await self._fast_forward(workspace, fetched)
+                async with self.checkpoints.changing(workspace.id.path, BY_HAND):
+                    await fast_forward(workspace, self.engine.clock, fetched.branch, fetched.commit)
         except ToolError as error:
             note = _STALE.format(texts.shorten(str(error), 400))
             prompt = replace(prompt, told=Told(f"{note}\n{prompt.told.text}", timezone=prompt.told.timezone))
@@ -63,20 +61,3 @@ class CloneRefresher:
         if not conversation or self.policy.refusal(tx, prompt.actor, conversation):
             return None
         return self.engine.workspace(tx, conversation, prompt.actor)
-
-    async def _fast_forward(self, workspace: Workspace, fetched: Fetched) -> None:
-        """Fast-forwards the workspace to what was fetched.
-
-        Git refuses whatever would touch uncommitted work or drop a commit.
-        """
-        merge = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", fetched.commit]
-        is_on_it = f'test "$(git branch --show-current)" = {quote(fetched.branch)}'
-        elsewhere = f"echo {quote(f'It is not on {fetched.branch}.')}; exit 1"
-        line = f"if {is_on_it}; then git -c core.hooksPath=/dev/null {join(merge)}; else {elsewhere}; fi"
-        command = Command(line, where="bare" if await workspace.problem() else "sandbox")
-        async with self.checkpoints.changing(workspace.id.path, BY_HAND):
-            process = await workspace.start("refresh", command)
-            code = await process.wait_or_kill(self.engine.clock, _SECONDS)
-        if code != 0:
-            raise GitError(process.output.read()[0].strip() or "git took too long.")
-        await carry(workspace)
