@@ -12,7 +12,8 @@ from gateway import texts
 from gateway.chat.declare import TAG, Command, OnButton, declared, on_due, tag_of
 from gateway.chat.parse import TypedCommand, command_in
 from gateway.chat.request import ChatRequest, Refusal
-from gateway.conversation import forks
+from gateway.conversation import forks, hooks
+from gateway.delivery.outbox import Rows
 from gateway.features.changes.running import RUN
 from gateway.support.deferred import WorkKind
 
@@ -92,6 +93,13 @@ class Aiming:
         typed, aimed_at = command_in(undecided.act), _named(request, name, number)
         again = replace(request, act=undecided.act, messages=[*undecided.messages], aimed_at=aimed_at)
         self._method(name)(again, typed.argument if typed else "")
+
+    @hooks.in_status
+    def in_status(self, request: ChatRequest, _: Conversation) -> tuple[list[str], Rows]:
+        """Names the tasks that are at work in this chat, whose own conversation may well be idle."""
+        working = [each for each in _threadless_tasks(request) if self._is_at_work(request.tx, each)]
+        titles = (each.title or request.plain("label.untitled") for each in working[:_MOST_CHOICES])
+        return [request.text("aim.at_work", title=title) for title in titles], ()
 
     @on_due(DROP_UNDECIDED)
     def drop(self, tx: Tx, _: Undecided) -> None:
