@@ -67,6 +67,9 @@ class Rights:
     open_to_users: bool = False
     """`Binding` says what these two mean."""
 
+    def has_any(self, *tools: str) -> bool:
+        return self.tools is None or not self.tools.isdisjoint(tools)
+
     def binding(self, actor: Actor, lineage: Sequence[Conversation]) -> Binding:
         return Binding(
             WorkspaceId(self.workspace),

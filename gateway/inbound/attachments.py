@@ -124,7 +124,7 @@ class Attachments:
             wanted(request),
             rights,
             self.workspaces.open(binding),
-            can_read=not toolless and (rights.tools is None or "read" in rights.tools),
+            can_read=not toolless and rights.has_any("read"),
             can_see=rights.models[0].vision or self.policy.abilities(conversation).own_models,
             has_folder=not self.policy.task_refusal(tx, conversation),
             shelf=f"arriving-{_name(said.key)}",

@@ -30,6 +30,6 @@ def permitted(
     earlier = () if conversation.task else ("", *policy.workspaces.usable_by(tx, actor))
     for name in (conversation.workspace, *earlier):
         rights = policy.rights(tx, replace(conversation, workspace=name), actor)
-        if str(rights.workspace) == workspace and (rights.tools is None or rights.tools.intersection(tools)):
+        if str(rights.workspace) == workspace and rights.has_any(*tools):
             return [each for each in found if each.workspace == workspace]
     raise Refusal("changes.no_rights")

@@ -117,8 +117,7 @@ class RunCommand:
 
     def _workspace(self, request: ChatRequest, conversation: Conversation) -> Workspace:
         """Returns the workspace to run in, and refuses what the agent could not do for this person either."""
-        mine = self.engine.policy.rights(request.tx, conversation, request.actor)
-        if mine.tools is not None and "bash" not in mine.tools:
+        if not self.engine.policy.rights(request.tx, conversation, request.actor).has_any("bash"):
             raise Refusal("run.no_rights")
         if conversation.pure:
             raise Refusal("run.pure")

@@ -129,8 +129,7 @@ class Diffs:
         main, request = tx.conversations.find(order.conversation), self.requests.of(tx, order.act)
         if not (order.every_turn and main and request and (branch := TaskBranch.of(tx, main))):
             return None
-        tools = self.policy.rights(tx, main, request.actor).tools
-        if not (tools is None or tools.intersection(_READING_TOOLS)):
+        if not self.policy.rights(tx, main, request.actor).has_any(*_READING_TOOLS):
             raise Refusal("changes.no_rights")
         return branch
 

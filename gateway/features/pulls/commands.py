@@ -131,8 +131,7 @@ class PullCommands:
 
     def _check_may_change(self, request: ChatRequest, conversation: Conversation) -> None:
         """Refuses a person who may not run commands there, since these steps do what a command could."""
-        tools = self.policy.rights(request.tx, conversation, request.actor).tools
-        if tools is not None and "bash" not in tools:
+        if not self.policy.rights(request.tx, conversation, request.actor).has_any("bash"):
             raise Refusal("changes.no_rights")
         usable.check_rank(self.engine, request, conversation)
 
