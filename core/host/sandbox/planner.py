@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -39,6 +39,9 @@ class Cover:
 
     mounts: Mapping[Path, list[str]]
     pinned: Sequence[Path | Anchor]
+    variables: Mapping[str, str] = field(default_factory=dict)
+    programs: Sequence[Path] = ()
+    """These folders come first on the `PATH`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,11 +92,13 @@ class Planner:
         view, path_variable = self._view(policy, (*writable, *installation.state), readable, tools)
         environment = minimal_environment(proxies=False) | (tools.variables if tools else {})
         environment |= {"HOME": str(HOME), "PATH": f"{path_variable}{os.pathsep}{browser.PROGRAMS}"}
+        environment = with_variables({**environment, **cover.variables}, policy.env)
+        environment["PATH"] = os.pathsep.join([*map(str, cover.programs), environment["PATH"]])
         home, mounts = self.home(policy), {**browser.mounts(self._own / "bin", changeable), **cover.mounts}
         return Plan(
             self._options(policy, view, git_files(policy, changeable), mounts),
             [*cover.pinned, *(each / ".git" for each in writable[1:]), *installation.read_only],
-            with_variables(environment, policy.env),
+            environment,
             home.linking(view.paths) if home else "",
         )
 
