@@ -12,6 +12,7 @@ from core.engine.engine import Engine
 from core.engine.ports import Notice, Rights
 from core.engine.turn_parts import TurnCalls, TurnLog, TurnPart, TurnState, TurnSteering
 from core.model.types import Model, Reply, Usage
+from core.store.checkpoints import NO_CLAIM, Claim
 from core.store.conversations import Conversation, Turn
 from core.store.events import Replied
 from core.store.transaction import Tx
@@ -75,10 +76,10 @@ class TurnHandle(TurnPart):
         self._may_have_changes = True
 
     @asynccontextmanager
-    async def changing(self, state: TurnState) -> AsyncIterator[Pause]:
+    async def changing(self, state: TurnState, claim: Claim = NO_CLAIM) -> AsyncIterator[Pause]:
         """Takes a checkpoint around what may change the workspace, so it can be shown and taken back."""
         workspace, self._may_have_changes = state.rights.workspace, True
-        async with self._checkpoints.changing(workspace, author_of(state.lineage[-1])) as pause:
+        async with self._checkpoints.changing(workspace, author_of(state.lineage[-1]), claim) as pause:
             if self._checkpoints.folder(workspace).problem:
                 await self._work(
                     lambda tx, conversation, turn: self._checkpoints.warn_once(
@@ -86,6 +87,10 @@ class TurnHandle(TurnPart):
                     )
                 )
             yield pause
+
+    def claim(self, state: TurnState, claim: Claim) -> None:
+        """Notes which files a call writes, within `changing`."""
+        self._checkpoints.claim(state.rights.workspace, author_of(state.lineage[-1]), claim)
 
     def charge(self, state: TurnState, model: Model, usage: Usage) -> asyncio.Future[None]:
         """Charges for tokens. This alone also works after the turn has ended, and without being awaited."""

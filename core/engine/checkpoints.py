@@ -21,7 +21,7 @@ from core.git.snapshots import SnapshotStore
 from core.host.errors import GitMissing, ToolError
 from core.host.snapshots.diffs import DiffTotals
 from core.host.snapshots.finding import FolderTooLarge
-from core.store.checkpoints import Checkpoint, Source
+from core.store.checkpoints import NO_CLAIM, Checkpoint, Claim, Source
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
 from core.support.clock import LONG_AGO, Moment
@@ -60,6 +60,11 @@ class TrackedFolder:
     """The latest snapshot followed a step of this author's, and nobody has been at work since."""
     problem: Notice | None = None
     retry_at: Moment = LONG_AGO
+    claims: dict[Author, Claim] = field(default_factory=dict)
+    unlooked: set[Author] = field(default_factory=set)
+    """These have been at work since the bulky folders were last looked into."""
+    closely: bool = False
+    """The next snapshot looks into them."""
 
     @property
     def name(self) -> str:
@@ -90,12 +95,18 @@ class Checkpoints:
         return f"{self.root}/{hashlib.sha256(str(workspace).encode()).hexdigest()[:32]}"
 
     @asynccontextmanager
-    async def changing(self, workspace: Path, author: Author) -> AsyncIterator[Pause]:
+    async def changing(
+        self, workspace: Path, author: Author, claim: Claim = NO_CLAIM
+    ) -> AsyncIterator[Pause]:
         """Records what changes in the workspace meanwhile as the author's.
 
         A failed snapshot holds nothing up.
         """
         folder = self.folder(workspace)
+
+        async def begin() -> None:
+            await self._align(folder, claims={author: claim})
+            self.claim(workspace, author, claim)
 
         @asynccontextmanager
         async def pause() -> AsyncIterator[None]:
@@ -104,14 +115,26 @@ class Checkpoints:
                 yield
             finally:
                 folder.calls[author] += 1
-            await self._align(folder)
+            await begin()
 
+        if author not in folder.unlooked:
+            await self._look_closely(folder)
+            folder.closely = True
+            folder.unlooked.add(author)
         folder.calls[author] += 1
         try:
-            await self._align(folder)
+            await begin()
             yield pause
         finally:
+            if not author.turn:  # No turn's end will follow.
+                folder.closely = True
+                folder.unlooked.discard(author)
             self._leave(folder, author)
+
+    def claim(self, workspace: Path, author: Author, claim: Claim) -> None:
+        """Notes what a call writes that is within `changing`."""
+        claims = self.folder(workspace).claims
+        claims[author] = claims.get(author, claim) | claim
 
     async def catch_up(self, workspace: Path) -> None:
         """Records what jobs have changed until now, as before the folder is removed."""
@@ -146,6 +169,8 @@ class Checkpoints:
 
     async def count(self, conversation: int, turn: int) -> None:
         """Work out `totals` for the turn's answer."""
+        for folder in self._unlooked(conversation):
+            await self._look_closely(folder)
         found = await self.settled(lambda tx: tx.checkpoints.of_turn(conversation, turn), ending=conversation)
         if found := [each for each in found if each.turn == turn]:
             try:
@@ -164,6 +189,8 @@ class Checkpoints:
                 if (each.conversation, each.source) == (conversation, "own"):
                     await self._align(self.folder(each.workspace))
 
+        for folder in self._unlooked(conversation):
+            self._engine.tasks.start(self._look_closely(folder))
         if self._watched_jobs:
             self._engine.tasks.start(realign())
 
@@ -175,6 +202,10 @@ class Checkpoints:
             for each in left:
                 if each.source == "own" and tx.now - each.opened_at > _TRUSTED_SECONDS:
                     tx.checkpoints.change(each.id, source="shared")
+            for conversation, name, turn in tx.checkpoints.unlooked():
+                if (main := tx.conversations.find(conversation)) and main.turn and main.turn.number == turn:
+                    self.folder(name).unlooked.add(author_of(main))
+                    self.folder(name).snapshots.is_bulky = True
             return {each.workspace for each in left}
 
         for name in await self._engine.store.run(distrust):
@@ -183,12 +214,35 @@ class Checkpoints:
             else:
                 await self._align(folder, again=True)
 
+    def _unlooked(self, conversation: int) -> list[TrackedFolder]:
+        folders = self._folders.values()
+        return [each for each in folders if any(one.conversation == conversation for one in each.unlooked)]
+
+    async def _look_closely(self, folder: TrackedFolder) -> None:
+        """Records what has changed in bulky folders as the work of those at work since the last look."""
+        idle, folder.unlooked = Counter(folder.unlooked - folder.calls.keys()), set(folder.calls)
+        if idle and folder.snapshots.is_bulky:
+            folder.calls += idle
+            try:
+                await self._align(folder)
+            finally:
+                folder.calls -= idle
+                folder.closely = True
+            await self._align(folder, again=True)
+
     def _leave(self, folder: TrackedFolder, author: Author) -> None:
         folder.calls -= Counter([author])
         if author not in folder.calls:
             self._engine.tasks.start(self._align(folder))
 
-    async def _align(self, folder: TrackedFolder, *, again: bool = False, ending: int = 0) -> None:
+    async def _align(
+        self,
+        folder: TrackedFolder,
+        *,
+        again: bool = False,
+        ending: int = 0,
+        claims: dict[Author, Claim] | None = None,
+    ) -> None:
         """Have one open checkpoint for each who is at work. With `again`, begin new ones in any case."""
         store, now = self._engine.store, self._engine.clock.now
         async with folder.lock:
@@ -207,7 +261,7 @@ class Checkpoints:
                 await self._snapshot(folder)
             alone = len(opened) == 1 and not wanted
             folder.last_author = Author(opened[0].conversation, opened[0].turn) if alone else None
-            await store.run(partial(self._turn_over, folder, wanted))
+            await store.run(partial(self._turn_over, folder, wanted, claims or {}))
 
     async def _snapshot(self, folder: TrackedFolder) -> None:
         folder.tree, folder.taken_at = "", LONG_AGO
@@ -229,15 +283,17 @@ class Checkpoints:
 
     async def _take(self, folder: TrackedFolder) -> str:
         """Takes a snapshot. Another machine is waited for, or a cut link would cost a turn its way back."""
+        take = partial(folder.snapshots.take, create=bool(folder.calls), closely=folder.closely)
+        folder.closely = False
         for _ in range(_CUTS_BORNE if folder.machine else 0):
             try:
                 await self._engine.workspaces.on(folder.machine).wait()
-                return await folder.snapshots.take(create=bool(folder.calls))
+                return await take()
             except Unusable:
                 raise
             except Unreachable as error:
                 log.info("A checkpoint of %s is taken again: %s", folder.name, error)
-        return await folder.snapshots.take(create=bool(folder.calls))
+        return await take()
 
     def _at_work(self, tx: Tx, folder: TrackedFolder, ending: int) -> dict[Author, Source]:
         """Returns who may be changing the folder now, and how surely.
@@ -263,10 +319,17 @@ class Checkpoints:
             for main in mains.values()
         }
 
-    def _turn_over(self, folder: TrackedFolder, wanted: dict[Author, Source], tx: Tx) -> None:
+    def _turn_over(
+        self, folder: TrackedFolder, wanted: dict[Author, Source], claims: dict[Author, Claim], tx: Tx
+    ) -> None:
         for each in tx.checkpoints.open_in(folder.name):
-            _close(tx, each, folder.tree)
+            claim = folder.claims.get(Author(each.conversation, each.turn), each.claim)
+            _close(tx, replace(each, claim=claim), folder.tree)
+        for author in folder.claims.keys() - wanted.keys():
+            tx.after(partial(folder.claims.pop, author, None))
         for author in _note_users(folder.name, list(wanted), tx):
+            if folder.snapshots.is_bulky and author.turn:
+                tx.checkpoints.note_unlooked(author.conversation, folder.name, author.turn)
             if folder.tree:
                 checkpoint = Checkpoint(
                     conversation=author.conversation,
@@ -276,6 +339,7 @@ class Checkpoints:
                     source=wanted[author],
                     old_tree=folder.tree,
                     opened_at=tx.now,
+                    claim=claims.get(author, NO_CLAIM),
                 )
                 tx.checkpoints.add(checkpoint)
         for job in tx.jobs.running() if wanted else ():
@@ -315,17 +379,19 @@ def _note_users(workspace: str, authors: list[Author], tx: Tx) -> list[Author]:
 def _close(tx: Tx, checkpoint: Checkpoint, tree: str) -> None:
     """Closes a checkpoint at this tree.
 
-    One that found no change goes, and one that carries on from the last is joined to it.
+    One that found no change goes, and one that carries on from the last is joined to it. A command's claim
+    must not cover what was saved while another ran, so those stay apart.
     """
     tx.checkpoints.remove(checkpoint.id)
     if tree in ("", checkpoint.old_tree):
-        return
+        return None
     closed = replace(checkpoint, new_tree=tree)
     if closed.source == "background":
         closed = replace(closed, turn=author_of(tx.conversations[closed.conversation]).turn)
     last = tx.checkpoints.latest_in(closed.workspace)
     kind = attrgetter("conversation", "turn", "source", "undone")
     if last and last.new_tree == closed.old_tree and kind(last) == kind(closed):
-        tx.checkpoints.change(last.id, new_tree=tree)
-    else:
-        tx.checkpoints.add(closed)
+        claim = last.claim | closed.claim
+        if claim.complete or last.claim == closed.claim:
+            return tx.checkpoints.change(last.id, new_tree=tree, claim=claim)
+    tx.checkpoints.add(closed)

@@ -24,21 +24,24 @@ class SnapshotStore:
         self.workspace = workspace
         self.grown = 0
         """About this many bytes have been added since the store was last packed."""
+        self.is_bulky = False
+        """The workspace has folders whose changes only a close look finds."""
         self._source, mounts = source, [Mount(source, STORE, writable=True)]
         self._inside = workspaces.open_with(workspace, mounts)
         self._creating = workspaces.open_with(workspace, mounts, create=True)
         self._outside = workspaces.open_with(workspace, ())
         self._tree = ""
 
-    async def take(self, *, create: bool = False) -> str:
+    async def take(self, *, create: bool = False, closely: bool = False) -> str:
         """Returns the tree of the workspace as it is now. With `create`, a missing one is made."""
         known, self._tree = self._tree, ""
         workspace = self._creating if create else self._inside
         marks = await self._outside.call(moves.marks)
-        snapshot = await workspace.call(taking.take, known, MAX_FILES, MAX_NEW_BYTES, marks)
+        snapshot = await workspace.call(taking.take, known, MAX_FILES, MAX_NEW_BYTES, marks, closely)
         if not re.fullmatch("[0-9a-f]{40}", snapshot.tree):
             raise GitError("The snapshot has no tree.")
         self._tree, self.grown = snapshot.tree, self.grown + snapshot.grown
+        self.is_bulky = snapshot.is_bulky
         return self._tree
 
     async def has_workspace(self) -> bool:
@@ -66,14 +69,17 @@ class SnapshotStore:
         return await self._inside.call(diffs.patch, _steps(checkpoints))
 
     async def restore(
-        self, checkpoints: Sequence[Checkpoint], *, resumed: bool = False
+        self, checkpoints: Sequence[Checkpoint], *, resumed: bool = False, doubtful_too: bool = False
     ) -> restoring.Outcomes:
         logs = await self._outside.call(moves.logs)
-        return await self._inside.call(restoring.restore, _steps(checkpoints), logs, resumed)
+        return await self._inside.call(restoring.restore, _steps(checkpoints), logs, resumed, doubtful_too)
 
     async def redo(self, checkpoints: Sequence[Checkpoint], *, resumed: bool = False) -> restoring.Outcomes:
         return await self._inside.call(restoring.redo, _steps(checkpoints), resumed)
 
 
 def _steps(checkpoints: Sequence[Checkpoint]) -> list[diffs.Step]:
-    return [diffs.Step(each.old_tree, each.new_tree, each.source == "own") for each in checkpoints]
+    return [
+        diffs.Step(each.old_tree, each.new_tree, each.source == "own", each.claim.paths)
+        for each in checkpoints
+    ]

@@ -9,6 +9,21 @@ Source = Literal["own", "shared", "background"]
 """The conversation worked alone, or beside another, or only a job of its was running between turns."""
 
 
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """The files that calls plainly write."""
+
+    paths: tuple[str, ...] = ()
+    complete: bool = False
+    """They write no others, and take next to no time."""
+
+    def __or__(self, other: "Claim") -> "Claim":
+        return Claim(tuple(sorted({*self.paths, *other.paths})), self.complete and other.complete)
+
+
+NO_CLAIM = Claim()
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Checkpoint:
     id: int = 0
@@ -25,6 +40,7 @@ class Checkpoint:
     """This is empty while the checkpoint is open."""
     opened_at: float
     undone: bool = False
+    claim: Claim = NO_CLAIM
 
 
 class CheckpointTable(Table[Checkpoint]):
@@ -69,6 +85,15 @@ class CheckpointTable(Table[Checkpoint]):
     def note_user(self, conversation: int, workspace: str) -> None:
         insert = "INSERT OR IGNORE INTO checkpoint_users (conversation, workspace) VALUES (?, ?)"
         self._db.execute(insert, (conversation, workspace))
+
+    def note_unlooked(self, conversation: int, workspace: str, turn: int) -> None:
+        """Notes that this turn may have changed bulky folders, so that a restart still looks at its end."""
+        update = "UPDATE checkpoint_users SET unlooked = ? WHERE conversation = ? AND workspace = ?"
+        self._db.execute(update, (turn, conversation, workspace))
+
+    def unlooked(self) -> list[tuple[int, str, int]]:
+        query = "SELECT conversation, workspace, unlooked FROM checkpoint_users WHERE unlooked"
+        return list(self._db.execute(query))
 
     def first_warning(self, conversation: int, workspace: str) -> bool:
         """Notes a warning about this workspace, and returns True only for the conversation's first."""

@@ -27,6 +27,8 @@ class WorktreeWork:
     began: Start | None = None
     """This is set once a new branch has been made."""
     discard: bool = False
+    thread_gone: bool = False
+    """The task's only conversation is an empty one, through which what it leaves can be reached."""
 
 
 WORKTREE = WorkKind("worktree", WorktreeWork)

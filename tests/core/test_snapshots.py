@@ -8,10 +8,12 @@ import pytest
 from core.git.patches import split_patch
 from core.git.snapshots import SnapshotStore
 from core.host.operations import Here
-from core.host.snapshots import restoring, taking
-from core.host.snapshots.store import SMALL_BYTES, STORE, Store
-from core.store.checkpoints import Checkpoint
+from core.host.snapshots import bulky, restoring, taking
+from core.host.snapshots.store import MAX_FILE_BYTES, STORE, Store
+from core.store.checkpoints import Checkpoint, Claim
 from core.workspace.protocols import WorkspaceId
+
+MANY = "echo many > .gitignore; mkdir -p many/d; echo a | tee many/{{1..600},d/e}; chmod 600 many/5"
 
 
 def sh(folder, script):
@@ -54,8 +56,9 @@ def changed(request, hosts):
             "workspace": "",
             "source": "own",
             "opened_at": 0,
+            "claim": Claim(("**",)),
         }
-        return store, [Checkpoint(old_tree=old, new_tree=await store.take(), **fields)]
+        return store, [Checkpoint(old_tree=old, new_tree=await store.take(closely=True), **fields)]
 
     return changed
 
@@ -80,6 +83,14 @@ async def changed_files(store, checkpoints):
         ("echo out > .gitignore; mkdir -p out/a; echo a > out/a/f", "rm -r out/a; echo b > out/g"),
         ("git init -q; mkdir node_modules; echo a > node_modules/f; git add .", "echo b > node_modules/f"),
         ("yes | head -c 6000000 > big", "echo small > big"),
+        ("yes | head -c 6000000 > .env", "rm .env"),
+        (MANY, "rm -r many"),
+        (MANY, "rm many/1*"),
+        (MANY, "echo b > many/7; rm many/8; echo c > many/new; chmod 600 many/9"),
+        (MANY, "mv many moved"),
+        (MANY, "rm .gitignore; echo b > many/7"),
+        ("echo many > .gitignore; mkdir many; echo a > many/7", MANY),
+        ("echo '*.o' > .gitignore; touch {1..600}.o", "echo b > 7.o; rm 8.o"),
         ("echo a > f", "rm f; mkdir f; echo b > f/g"),
         ("mkdir d; echo a > d/f", "rm -r d; echo b > d"),
         ("mkdir d ../out; echo a > d/f; echo b > ../out/f", "rm -r d; ln -s ../out d"),
@@ -98,6 +109,7 @@ async def test_restoring_brings_back_exactly_what_was_there(folder, changed, bef
     store, checkpoints = await changed(folder, script)
     assert (await store.patch(checkpoints)).totals == await store.totals(checkpoints)
     made = contents(folder)
+    await store.keep_only(checkpoints)
     assert set((await store.restore(checkpoints)).values()) <= {"restored", "removed"}
     assert (contents(folder), contents(folder.parent / "out")) == was
     await store.redo(checkpoints)
@@ -153,13 +165,15 @@ async def test_a_tracked_file_is_shown_though_a_rule_matches_it(folder, changed)
 
 
 async def test_what_was_too_large_to_keep_is_named_and_left(folder, changed):
-    sh(folder, f"printf 'many\\n*.db' > .gitignore; truncate -s {SMALL_BYTES + 1} a.db b.db")
-    sh(folder, "mkdir many; cd many; touch $(seq 501)")
-    store, checkpoints = await changed(folder, "rm .gitignore; echo small > a.db; mv b.db moved")
+    sh(folder, f"printf 'many\\n*.db' > .gitignore; truncate -s {MAX_FILE_BYTES + 1} a.db b.db")
+    sh(folder, f"mkdir many; cd many; seq {bulky.MOST_FILES + 1} | xargs touch")
+    store, checkpoints = await changed(
+        folder, "rm .gitignore; echo small > a.db; mv b.db c.db; mv many/1 moved; rm many/*??"
+    )
     outcomes = await store.restore(checkpoints)
-    assert [outcomes[name] for name in ("a.db", "b.db", "many/1")] == ["not_kept"] * 3
+    assert [outcomes[name] for name in ("a.db", "b.db", "many/")] == ["not_kept"] * 3
     assert (outcomes[".gitignore"], outcomes["moved"]) == ("restored", "only_copy")
-    assert all((folder / name).exists() for name in ("a.db", "moved", "many/1"))
+    assert all((folder / name).exists() for name in ("a.db", "c.db", "moved", "many/2"))
 
 
 @pytest.mark.parametrize(
@@ -215,7 +229,11 @@ async def test_checkpoints_of_format_2_show_and_restore(folder, hosts):
     store = SnapshotStore(hosts.workspaces, "store", WorkspaceId(folder))
     await store.keep_only(stored)
     assert "-a\n+b" in (await store.patch(stored)).text
-    assert await store.restore(stored) == {".gitignore": "restored", "f": "restored", "key": "not_kept"}
+    assert await store.restore(stored, doubtful_too=True) == {
+        ".gitignore": "restored",
+        "f": "restored",
+        "key": "not_kept",
+    }
     assert contents(folder)[folder / "f"] == (0o100600, b"a\n")
 
 

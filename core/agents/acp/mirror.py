@@ -10,11 +10,13 @@ from core.agents.acp.connection import AgentError
 from core.agents.acp.content import AgentFile, Send, in_words, part_of
 from core.agents.acp.programs import TOOL_SERVER
 from core.agents.acp.wire import Json, ToolCall
+from core.engine import claims
 from core.engine.agent import TurnHandle
 from core.engine.transcript import clip
 from core.engine.turn_parts import TurnState
 from core.host.transcript import Transcript
 from core.model.types import Call, Model, OnText, Reply
+from core.store.checkpoints import Claim
 from core.store.events import Returned
 from core.store.plans import Todo
 
@@ -37,6 +39,16 @@ def served_tool(call: ToolCall, served: Sequence[str]) -> str:
         return ""  # The model chooses the title of a command or an edit.
     forms = ("mcp__{0}__{1}", "{0}: {1}", "{0}_{1}", "{1} ({0} MCP Server)")
     return next((name for name in served for f in forms if call.title == f.format(TOOL_SERVER, name)), "")
+
+
+def _claim_of(call: ToolCall) -> Claim:
+    match call.kind, call.raw_input:
+        case "execute", {"command": str(command) | [*_, str(command)]}:
+            return claims.of_command(command)
+        case "edit", given:
+            named = given.get("file_path") if isinstance(given, dict) else None
+            return claims.of_files([str(named or ""), *(each.path for each in call.content or ())])
+    return Claim()
 
 
 class TurnMirror:
@@ -91,7 +103,8 @@ class TurnMirror:
         if key in self._ended and not (begun or news.status in ("pending", "in_progress")):
             return news
         self._ended.discard(key)
-        call = self._calls[key] = self._calls[key].updated(news) if key in self._calls else news
+        earlier = self._calls.get(key, news)
+        call = self._calls[key] = earlier.updated(news)
         if len(self._calls) + len(self._ended) > _MOST_CALLS:
             raise AgentError("flooding")
         if key not in self.out and (begun or call.status not in (None, "pending") or _has_command(call)):
@@ -99,6 +112,7 @@ class TurnMirror:
         if key in self.out and (delta := (news.meta or {}).get("terminal_output_delta")):
             self._print(key, wire.OutputDelta.model_validate(delta).data)
         if call.status in _ENDED:
+            self._turn.claim(self._state, _claim_of(earlier) | _claim_of(call))
             printed = self._printed.pop(key, Transcript()).read()[0]
             # Before its end, a command's content is only its description.
             output = printed or _output(news if call.kind == "execute" else call)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from core.agents.builtin.executor import execute
 from core.agents.builtin.profile import Profile, Profiles
+from core.engine import claims
 from core.engine.agent import TurnHandle
 from core.engine.ports import CallRef
 from core.engine.turn_parts import TurnState
@@ -69,7 +70,7 @@ class CallRunner:
         ):
             return Returned(call.id, outcome, failed=True)
         async with (
-            turn.changing(state)
+            turn.changing(state, claims.of_call(call.name, call.arguments))
             if _needs_checkpoint(tool, profile, step)
             else nullcontext(nullcontext) as pause
         ):

@@ -6,12 +6,14 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from itertools import pairwise
 from pathlib import Path
 
 from core.host.errors import GitError
 from core.host.operations import Here, operation
 from core.host.snapshots.finding import ignored
-from core.host.snapshots.notes import NO_NOTE, UNSEEN, Notes, notes_of
+from core.host.snapshots.notes import EMPTY_TREE, NO_NOTE, UNSEEN, Notes, notes_of
 from core.host.snapshots.store import ABSENT, NOT_KEPT, NOTES, PLACEHOLDER, FileVersion, Store, blob_id, lines
 
 MAX_PATCH_BYTES = 1_000_000
@@ -27,6 +29,8 @@ class Step:
     old_tree: str
     new_tree: str
     own: bool
+    claimed: Sequence[str] = ()
+    """Its calls plainly wrote these paths, which may be patterns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,8 @@ class FileChange:
     """These are the notes of the snapshot that has the old version."""
     private: bool = False
     """It is or was ignored, so it may hold secrets, and is only named."""
+    claimed: bool = True
+    """What it holds now was plainly written by a call, so it is not what a person saved meanwhile."""
 
     @property
     def kept(self) -> bool:
@@ -69,7 +75,8 @@ def file_changes(store: Store, steps: Sequence[Step]) -> dict[str, FileChange]:
     for path, step in _step_changes(store, steps):
         if earlier := changes.get(path):
             alone = step.alone and earlier.alone and earlier.new == step.old
-            step = FileChange(earlier.old, step.new, alone, earlier.before, earlier.private or step.private)
+            private, claimed = earlier.private or step.private, earlier.claimed and step.claimed
+            step = FileChange(earlier.old, step.new, alone, earlier.before, private, claimed)
         changes[path] = step
     hidden = ignored(store, changes) | {path for path, each in changes.items() if each.private}
     # An ignored file's content is as secret under a new name.
@@ -82,6 +89,35 @@ def file_changes(store: Store, steps: Sequence[Step]) -> dict[str, FileChange]:
 
 
 def _step_changes(store: Store, steps: Sequence[Step]) -> Iterator[tuple[str, FileChange]]:
+    for step, (changes, before, after) in zip(steps, _compared(store, steps, {}), strict=False):
+        if before and before.bulky != after.bulky:
+            _add_bulky(store, Step(before.bulky, after.bulky, step.own), changes, before, after)
+        patterns = [each.removeprefix(f"{store.workspace}/") for each in step.claimed]
+        for path, change in changes.items():
+            is_written = change.new != ABSENT and change.new.content != change.old.content
+            yield path, replace(change, claimed=not is_written or any(_fits(path, each) for each in patterns))
+
+
+def _fits(path: str, pattern: str) -> bool:
+    return pattern in (path, "**") or (path.count("/") == pattern.count("/") and fnmatchcase(path, pattern))
+
+
+def _add_bulky(store: Store, step: Step, changes: dict[str, FileChange], before: Notes, after: Notes) -> None:
+    """Adds the changes in bulky folders. A file that has passed from one tree to the other is in both."""
+    for path, change in next(_compared(store, [step], {EMPTY_TREE: Notes()}))[0].items():
+        if before.misses(path) or after.misses(path):
+            continue
+        change = replace(change, private=True)
+        if other := changes.pop(path, None):
+            change = replace(change, new=other.new) if other.old == ABSENT else replace(change, old=other.old)
+        if change.old != change.new:
+            changes[path] = change
+
+
+def _compared(
+    store: Store, steps: Sequence[Step], known: dict[str, Notes]
+) -> Iterator[tuple[dict[str, FileChange], Notes | None, Notes]]:
+    """Yields each step's changes, with the notes from before and after it."""
     pairs = lines([f"{each.old_tree} {each.new_tree}" for each in steps])
     raw = store.git("diff-tree", "--stdin", "-r", "-z", "--no-renames", stdin=pairs)
     if raw.errors or raw.cut:  # Git goes on after a missing tree, as when only the database was restored.
@@ -92,27 +128,30 @@ def _step_changes(store: Store, steps: Sequence[Step]) -> Iterator[tuple[str, Fi
             listings.append({})
         elif path != NOTES:
             listings[-1][path] = FileVersion(old_mode, old_blob), FileVersion(new_mode, new_blob)
-    notes = notes_of(store, {tree for each in steps for tree in (each.old_tree, each.new_tree)})
+    notes = known | notes_of(store, {tree for each in steps for tree in (each.old_tree, each.new_tree)})
     for step, listed in zip(steps, listings, strict=False):
         before, after = notes.get(step.old_tree), notes.get(step.new_tree, Notes())
         if before:
             listed |= _only_noted(store, step, before, after, set(listed))
+        changes = {}
         for path, (old, new) in listed.items():
             was, now = (each.files.get(path, NO_NOTE) for each in (before or Notes(), after))
             if before or not now.ignored:  # A snapshot with no notes has no ignored files either.
                 versions = (before or after).version(path, old), after.version(path, new)
-                yield path, FileChange(*versions, step.own, before, was.ignored or now.ignored)
+                changes[path] = FileChange(*versions, step.own, before, was.ignored or now.ignored)
+        yield changes, before, after
 
 
 def _only_noted(
     store: Store, step: Step, before: Notes, after: Notes, listed: set[str]
 ) -> dict[str, tuple[FileVersion, FileVersion]]:
     """Returns the changes that git can't see: to permissions, and to that of which no copy is kept."""
-    found, unsure = {}, set()
+    outgrown = (each for each, is_kept in after.folders.items() if before.folders.get(each) and not is_kept)
+    found, unsure = dict.fromkeys(filter(None, outgrown), (NOT_KEPT, NOT_KEPT)), set()
     for path in {path for path, _ in before.files.items() ^ after.files.items()} - listed - {""}:
         was, now = (each.files.get(path, NO_NOTE) for each in (before, after))
         if path.endswith("/"):
-            if UNSEEN in (was, now):
+            if UNSEEN in (was, now) and not (before.folders.get(path) or after.folders.get(path)):
                 found[path] = (NOT_KEPT, ABSENT) if was == UNSEEN else (ABSENT, NOT_KEPT)
         elif was.stamp or now.stamp:
             found[path] = NOT_KEPT, NOT_KEPT
@@ -130,10 +169,11 @@ def _only_noted(
 def totals(here: Here, steps: Sequence[Step]) -> DiffTotals:
     """Counts the changed files and lines.
 
-    An answer waits for this, so the usual case of one checkpoint takes a shorter way.
+    An answer waits for this, so the usual case of checkpoints with no gap takes a shorter way.
     """
     changes = file_changes(store := Store(here), steps)
-    trees = (steps[0].old_tree, steps[0].new_tree) if len(steps) == 1 else _trees(store, changes)
+    has_gap = any(one.new_tree != other.old_tree for one, other in pairwise(steps))
+    trees = _trees(store, changes) if has_gap else (steps[0].old_tree, steps[-1].new_tree)
     return _totals(store, changes, *trees)
 
 

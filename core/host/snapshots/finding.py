@@ -35,8 +35,9 @@ class FolderTooLarge(GitError):
 class Found:
     paths: list[str]
     ignored: set[str]
-    unseen: set[str]
-    """These folders have too many ignored files."""
+    unseen: dict[str, set[str]]
+    """These folders have too many ignored files. Each has what git lists in it, which may be itself."""
+    hidden: tuple[str, ...] = ()
 
 
 def holds_dependencies(folder: str) -> bool:
@@ -79,7 +80,7 @@ def find(store: Store, here: Here, notes: Notes, most: int) -> Found:
     room = _MOST_IGNORED - sum(note.ignored for note in notes.files.values())
     small, unseen = _small_ignored(store, listed, hidden, room)
     every = {path for path in (*paths, *small) if not os.path.basename(path).startswith((DRAFT, NOTES))}
-    return Found(sorted(every), still | (small - tracked), unseen)
+    return Found(sorted(every), still | (small - tracked), unseen, hidden)
 
 
 def _changed(store: Store, hidden: tuple[str, ...], most: int) -> list[str]:
@@ -105,25 +106,27 @@ def _changed(store: Store, hidden: tuple[str, ...], most: int) -> list[str]:
 
 def _small_ignored(
     store: Store, listed: list[str], hidden: tuple[str, ...], room: int
-) -> tuple[set[str], set[str]]:
+) -> tuple[set[str], dict[str, set[str]]]:
     """Returns the files to keep, and the folders that have too many. Those nearest the top come first."""
     groups: dict[str, set[str]] = defaultdict(set)
     for path in listed:
         groups[path[: path.rfind("/") + 1]].add(path)
     small: set[str] = set()
-    unseen = set()
+    unseen = {}
     for folder in sorted(groups, key=lambda folder: (folder.count("/"), folder)):
         if folder.startswith(_UPLOADS) or among_dependencies(store, folder):
             continue
-        files = _files_in(store, folder, hidden) if folder in groups[folder] else groups[folder]
+        files = (
+            files_in(store, folder, hidden, MOST_IN_A_FOLDER) if folder in groups[folder] else groups[folder]
+        )
         if files is None or len(files) > min(MOST_IN_A_FOLDER, room - len(small)):
-            unseen.add(folder)
+            unseen[folder] = groups[folder]
         else:
             small |= files
     return small, unseen
 
 
-def _files_in(store: Store, top: str, hidden: tuple[str, ...]) -> set[str] | None:
+def files_in(store: Store, top: str, hidden: tuple[str, ...], most: int) -> set[str] | None:
     """Lists the files below a folder.
 
     It gives up early, with None, so that a huge folder costs no more than a small one.
@@ -139,6 +142,6 @@ def _files_in(store: Store, top: str, hidden: tuple[str, ...]) -> set[str] | Non
                         files.add(folder + entry.name)
                 elif not holds_dependencies(entry.path):
                     folders.append(f"{folder}{entry.name}/")
-                if len(files) + len(folders) > MOST_IN_A_FOLDER:
+                if len(files) + len(folders) > most:
                     return None
     return files

@@ -43,12 +43,19 @@ _MOST_MOVES = 10
 
 
 @operation(seconds=1200, largest=2**24)
-def restore(here: Here, steps: Sequence[Step], logs: dict[str, list[Move]], resumed: bool) -> Outcomes:
+def restore(
+    here: Here, steps: Sequence[Step], logs: dict[str, list[Move]], resumed: bool, doubtful_too: bool
+) -> Outcomes:
     """Takes back the steps' changes to files, and returns each file's outcome.
 
     Doing this again after a kill finishes the work. Only if `resumed` is what was done already named.
+    A file that may hold someone else's work is taken only with `doubtful_too`.
     """
     changes = file_changes(store := Store(here), steps)
+    moved = {each.old.blob for each in changes.values() if each.new == ABSENT}
+    for path, each in changes.items():
+        is_sure = each.alone and (each.claimed or (each.old == ABSENT and each.new.blob in moved))
+        changes[path] = replace(each, alone=is_sure or doubtful_too)
     left: Outcomes = dict.fromkeys(_merged(store, steps, logs, changes), "merged")
     left |= dict.fromkeys(_only_copies(store, changes), "only_copy")
     rules = {path: changes[path] for path in changes.keys() - left if Path(path).name == ".gitignore"}
@@ -66,9 +73,9 @@ def redo(here: Here, steps: Sequence[Step], resumed: bool) -> Outcomes:
     changes = file_changes(store := Store(here), steps)
     after = notes_of(store, [steps[-1].new_tree]).get(steps[-1].new_tree)
     turned = {
-        path: replace(each, old=each.new, new=each.old, before=after)
+        path: replace(each, old=each.new, new=each.old, before=after, alone=True)
         for path, each in changes.items()
-        if each.kept and each.alone
+        if each.kept
     }
     return _apply(store, turned, resumed)
 
@@ -119,9 +126,7 @@ def _only_copies(store: Store, changes: Mapping[str, FileChange]) -> Iterator[st
 def _may_seem_new(store: Store, path: str, change: FileChange) -> bool:
     if change.old != ABSENT or not change.before:
         return change.old == ABSENT
-    folders = (path[: end + 1] for end in range(len(path)) if path[end] == "/")
-    unseen = any(change.before.files.get(each) == UNSEEN for each in (folders if "/" in path else [""]))
-    return unseen or among_dependencies(store, path)
+    return change.before.misses(path) or among_dependencies(store, path)
 
 
 def _apply(store: Store, changes: Mapping[str, FileChange], resumed: bool) -> Outcomes:

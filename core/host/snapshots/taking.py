@@ -15,13 +15,12 @@ from core.host.git_layout import checkout_at, read_small
 from core.host.operations import Here, operation
 from core.host.policy import Policy
 from core.host.sandbox.git_identity import operator_settings
-from core.host.snapshots import borrowing
+from core.host.snapshots import borrowing, bulky
 from core.host.snapshots.borrowing import Loan
 from core.host.snapshots.finding import ALWAYS_IGNORED, FolderTooLarge, Found, find
-from core.host.snapshots.notes import NO_NOTE, UNSEEN, Note, Notes, decoded, usual_permissions
+from core.host.snapshots.notes import NO_NOTE, UNSEEN, Note, Notes, decoded, unusual_permissions
 from core.host.snapshots.store import (
     ABSENT,
-    EXECUTABLE,
     MAX_FILE_BYTES,
     NOT_KEPT,
     NOT_KEPT_TEXT,
@@ -49,6 +48,8 @@ class Snapshot:
     tree: str
     grown: int = 0
     """The store has grown by about so many bytes."""
+    is_bulky: bool = False
+    """Some folders are kept, but looked into only when that is asked for."""
 
 
 def surroundings(policy: Policy) -> bytes:
@@ -74,10 +75,18 @@ def _ignore_rules(policy: Policy) -> bytes:
 
 
 @operation(seconds=300, given=surroundings)
-def take(here: Here, known: str, most_files: int, most_bytes: int, marks: dict[str, list[str]]) -> Snapshot:
+def take(
+    here: Here,
+    known: str,
+    most_files: int,
+    most_bytes: int,
+    marks: dict[str, list[str]],
+    closely: bool = False,
+) -> Snapshot:
     """Takes a snapshot.
 
     `known` is the tree that the last call returned, if that ended well. A missing workspace has none.
+    Bulky folders are looked into only with `closely`.
     """
     store = Store(here)
     try:
@@ -91,12 +100,13 @@ def take(here: Here, known: str, most_files: int, most_bytes: int, marks: dict[s
         if is_first:
             _begin(store, loan)
         notes = decoded((store.folder / "notes").read_bytes())
-        if (
-            grown := _record(store, notes, find(store, here, notes, most_files), most_bytes)
-        ) is None and known:
-            return Snapshot(known)
+        grown = _record(store, notes, found := find(store, here, notes, most_files), most_bytes)
+        more, is_bulky = bulky.look(store, notes, found, closely=closely), any(notes.folders.values())
+        if grown is None and more is None and known:
+            return Snapshot(known, is_bulky=is_bulky)
         # Packing the first snapshot would only hold up the second.
-        return Snapshot(_write_tree(store, replace(notes, marks=marks), loan), 0 if is_first else grown or 0)
+        grown = 0 if is_first else (grown or 0) + (more or 0)
+        return Snapshot(_write_tree(store, replace(notes, marks=marks), loan), grown, is_bulky)
     except GitError:
         (store.folder / "index").unlink(missing_ok=True)  # It may be damaged, and is only a cache.
         raise
@@ -107,10 +117,13 @@ def keep_only(here: Here, pairs: Sequence[tuple[str, str]], whole: Sequence[str]
     """Erases every object but those of the `whole` trees, and those in which a pair of trees differs."""
     store, loan = Store(here), _loan(here)
     if not here.root.is_dir():
-        for name in ("index", "notes", "last", "tracked"):
+        for name in ("index", "notes", "last", "tracked", bulky.INDEX):
             (store.folder / name).unlink(missing_ok=True)
     _prepare(store)
     (store.folder / "packed-refs").unlink(missing_ok=True)
+    trees = bulky.trees_of(store, [*{tree for pair in pairs for tree in pair}, *whole])
+    pairs = [*pairs, *{(trees[old], trees[new]) for old, new in pairs if trees[old] != trees[new]}]
+    whole = [*whole, *{trees[tree] for tree in whole}]
     wanted = {NOT_KEPT.blob, *whole, *store.differing(pairs)}
     wanted |= {f"{tree}:{NOTES}" for pair in pairs for tree in pair}
     for tree in whole:
@@ -232,9 +245,12 @@ def _sorted_out(
         if not status:
             others[path], notes[path] = NOT_KEPT, Note(ignored=path in found.ignored, stamp=1)
             continue
-        note, is_link = Note(status.st_size, _unusual(status), path in found.ignored), _is_link(status)
+        note, is_link = (
+            Note(status.st_size, unusual_permissions(status), path in found.ignored),
+            _is_link(status),
+        )
         lost = replace(note, stamp=status.st_mtime_ns or 1)
-        largest = min(room, SMALL_BYTES if note.ignored else MAX_FILE_BYTES) if _is_extra(note) else note.size
+        largest = min(room, MAX_FILE_BYTES) if _is_extra(note) else note.size
         # A copy that began with no change to the file would look like one.
         fits = note.size <= largest and path not in restless and unkept.get(path) != lost
         if fits and (is_link or os.access(f"{store.workspace}/{path}", os.R_OK)):
@@ -243,7 +259,7 @@ def _sorted_out(
             others[path], note = NOT_KEPT, lost
         if _is_extra(note) or note.permissions or note.stamp:
             notes[path] = note
-    _note_folders(store, notes, found.paths)
+    Notes(notes).note_folders(store.workspace, found.paths)
     return sizes, others
 
 
@@ -265,21 +281,6 @@ def _statuses(store: Store, paths: Sequence[str]) -> dict[str, os.stat_result | 
             if (_is_link(status) or stat.S_ISREG(status.st_mode)) and is_direct(os.path.dirname(file)):
                 statuses[path] = status
     return statuses
-
-
-def _note_folders(store: Store, notes: dict[str, Note], paths: Sequence[str]) -> None:
-    direct = {os.path.dirname(path) for path in paths}
-    for folder in {str(each) for name in direct for each in (Path(name), *Path(name).parents)} - {"."}:
-        notes.pop(f"{folder}/", None)
-        with suppress(OSError):
-            status = os.lstat(store.workspace / folder)
-            if stat.S_ISDIR(status.st_mode) and (permissions := _unusual(status)):
-                notes[f"{folder}/"] = Note(permissions=permissions)
-
-
-def _unusual(status: os.stat_result) -> int:
-    usual = usual_permissions(EXECUTABLE if status.st_mode & stat.S_IXUSR else PLAIN)
-    return 0 if _is_link(status) or status.st_mode & 0o777 == usual else status.st_mode & 0o777
 
 
 def _is_link(status: os.stat_result) -> bool:

@@ -1,7 +1,7 @@
 """Restoring files after `/undo` and before `/retry`, and taking that back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from gateway.people.policy import RightsPolicy
 from gateway.support.deferred import Finish, WorkKind
 
 _NAMED = 10
+_HELD_SECONDS = 7 * 24 * 3600
 _LINES: Mapping[RestoreOutcome, str] = {
     "restored": "restore.restored",
     "removed": "restore.removed",
@@ -50,9 +51,15 @@ class RestoreOrder:
     """An earlier restoring of them is taken back instead."""
     then: tuple[Input, ...] = ()
     """These begin a turn afterwards."""
+    doubtful_too: bool = False
+    """The person has seen which files may hold someone else's work, and wants those restored as well."""
+    turns: int = 0
+    """A retry was held when the conversation had had so many turns."""
 
 
 RESTORE = WorkKind("restore", RestoreOrder)
+HELD_RETRY = WorkKind("held_retry", RestoreOrder, timed=True)
+"""This retry waits to hear what becomes of the doubtful files, since it could change them twice."""
 
 
 def offer(request: ChatRequest, undone: list[Checkpoint]) -> Rows:
@@ -89,7 +96,36 @@ class Restoring:
     def undo_pressed(self, request: ChatRequest, number: int, first: int, last: int) -> None:
         self._order(request, RestoreOrder(number, first, last, request.act, redo=True))
 
+    @OnButton("doubtful", int, int, int, "restore|leave")
+    def doubtful_pressed(self, request: ChatRequest, number: int, first: int, last: int, how: str) -> None:
+        tx, order = request.tx, RestoreOrder(number, first, last, request.act, doubtful_too=True)
+        self._check(request, order)
+        asked = number, first, tx.conversations[number].turns
+        held = [
+            each for each in HELD_RETRY.pending(tx) if (each.conversation, each.first, each.turns) == asked
+        ]
+        if held:
+            HELD_RETRY.cancel(tx, number)
+        if how == "restore":
+            RESTORE.schedule(
+                tx, number, replace(order, then=held[0].then if held else ()), conversation=number
+            )
+        elif not held:
+            raise Refusal("refusal.stale")
+        else:
+            request.say("rewind.retrying")
+            for each in held[0].then:
+                self.engine.inputs.send(tx, each)
+
+    @on_due(HELD_RETRY)
+    def lapse(self, tx: Tx, order: RestoreOrder) -> None:
+        """Lets a retry go that nobody has decided on."""
+
     def _order(self, request: ChatRequest, order: RestoreOrder) -> None:
+        self._check(request, order)
+        RESTORE.schedule(request.tx, order.conversation, order, conversation=order.conversation)
+
+    def _check(self, request: ChatRequest, order: RestoreOrder) -> None:
         conversation = rights.pressed_in(request, order.conversation)
         usable.check(self.policy, request, conversation)
         if not self._chosen(order, request.tx):
@@ -98,7 +134,6 @@ class Restoring:
         if conversation.turn:
             raise Refusal("refusal.busy")
         check_none_under_way(request.tx, conversation.id)
-        RESTORE.schedule(request.tx, conversation.id, order, conversation=conversation.id)
 
     @on_due(RESTORE)
     async def carry_out(self, order: RestoreOrder, attempts: int) -> Finish:
@@ -111,7 +146,8 @@ class Restoring:
                 if not await snapshots.has_workspace():
                     raise Refusal("restore.gone")
                 async with self.checkpoints.changing(workspace, Author(order.conversation, 0)):
-                    apply = snapshots.redo if order.redo else snapshots.restore
+                    restore = partial(snapshots.restore, doubtful_too=order.doubtful_too)
+                    apply = snapshots.redo if order.redo else restore
                     outcomes = await apply(found, resumed=attempts > 0)
         except Refusal as refusal:
             failure = refusal
@@ -126,8 +162,14 @@ class Restoring:
                 failure.key == "restore.failed" if failure else {"restored", "removed"} & {*outcomes.values()}
             )
             buttons = _way_back(request, order) if acted else ()
-            request.post(text, about=About("aside", order.conversation), buttons=buttons)
-            for each in order.then:
+            is_unsure, number = "shared" in outcomes.values(), order.conversation
+            if is_unsure and order.then:
+                held = replace(order, turns=tx.conversations[number].turns)
+                HELD_RETRY.schedule(tx, number, held, delay=_HELD_SECONDS, conversation=number)
+                text += f"\n\n{request.text('restore.retry_waits')}"
+            buttons = (*_choices(request, order), *buttons) if is_unsure else buttons
+            request.post(text, about=About("aside", number), buttons=buttons)
+            for each in () if is_unsure else order.then:
                 self.engine.inputs.send(tx, each)
 
         return report
@@ -139,6 +181,13 @@ class Restoring:
         undone = [each for each in found if each.undone and order.first <= each.id <= order.last]
         changing = [each.name for each in self.tools if each.changes_files]
         return rights.permitted(self.policy, request, undone, changing)
+
+
+def _choices(request: ChatRequest, order: RestoreOrder) -> Rows:
+    name = f"doubtful:{order.conversation}:{order.first}:{order.last}"
+    too = Button(f"{name}:restore", request.plain("button.restore_doubtful"))
+    leave = Button(f"{name}:leave", request.plain("button.leave_doubtful"))
+    return ((too,), (leave,)) if order.then else ((too,),)
 
 
 def _way_back(request: ChatRequest, order: RestoreOrder) -> Rows:

@@ -138,7 +138,8 @@ class TaskClosing:
     def thread_gone(self, tx: Tx, thread: Place) -> None:
         """Closes the task of a deleted thread.
 
-        Nobody can be asked, so what is uncommitted is committed, and the chat hears where it is.
+        Nobody can be asked, so what is uncommitted is committed, and the chat hears where it is. An empty
+        conversation in that chat takes the task over, so that a reply can open it again.
         """
         for each in tx.conversations.in_place(thread.key, "main"):
             if task := tx.tasks.find(each.task):
@@ -147,7 +148,13 @@ class TaskClosing:
                 self._close_sides(tx, each.id, origin.language)
                 self.engine.erase(tx, each)
                 chat = places.remember(tx, thread.root).key
-                task_states.schedule_close(tx, WorktreeWork(task=task.id, origin=origin, report_to=chat))
+                if not tx.conversations.of_task(task.id):
+                    heir = places.begin_behind(tx, thread.root, task.creator, task.name)
+                    tx.conversations.change(
+                        heir.id, task=task.id, home=each.home, workspace=each.workspace, agent=each.agent
+                    )
+                work = WorktreeWork(task=task.id, origin=origin, report_to=chat, thread_gone=True)
+                task_states.schedule_close(tx, work)
 
     def _close_sides(self, tx: Tx, conversation: int, language: str) -> None:
         for side in tx.conversations.children(conversation, "side"):

@@ -99,11 +99,15 @@ class Leftovers:
 
     async def removed(self, task: Task, work: WorktreeWork) -> None:
         def tell(tx: Tx) -> None:
-            for kept in _of(tx, task.id):
-                if not kept.told and (names := (*kept.discarded, *kept.ignored)):
-                    _record(tx, replace(kept, told=True))
-                    key = "leftovers.kept" if tx.conversations.of_task(task.id) else "leftovers.on_disk"
-                    self._post(tx, work, key, (), names=named(names), folder=kept.source)
+            found = [each for each in _of(tx, task.id) if each.discarded or each.ignored]
+            if untold := [each for each in found if work.thread_gone or not each.told]:
+                names = [name for each in untold for name in (*each.discarded, *each.ignored)]
+                key = "leftovers.thread_gone" if work.thread_gone else "leftovers.kept"
+                self._post(tx, work, key, (), names=named(names))
+            for each in untold:
+                _record(tx, replace(each, told=True))
+            for heir in tx.conversations.of_task(task.id) if work.thread_gone and not found else ():
+                self.engine.erase(tx, heir)
 
         await self.engine.store.run(tell)
         try:

@@ -202,6 +202,10 @@ class TaskWorktrees:
         tx.tasks.change(task.id, state="closed", branch=task.branch, has_worktree=False)
         for hear in self.heard[task_states.on_task_close]:
             hear(tx, tx.tasks[task.id])
+        if work.thread_gone:
+            if has_branch:
+                self._report(tx, work, "task.thread_gone", branch=task.branch)
+            return tx.scrub()
         self._report(tx, work, "task.closed_on_branch" if has_branch else "task.closed", branch=task.branch)
         known = tx.places[conversations[0].place]
         if known.task_thread and known.conversation in [each.id for each in conversations]:

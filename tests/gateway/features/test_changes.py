@@ -11,6 +11,7 @@ from tests.core.engine.driving import (
     Latch,
     bash,
     calling,
+    crash,
     is_subagent,
     need_sandbox,
     reboot,
@@ -103,7 +104,7 @@ async def test_restoring_leaves_what_someone_changed_later_and_says_so(rig):
     assert (await rig.reply("/diff all")).text.startswith("1 file, +1 −1")
 
 
-async def test_a_file_saved_while_a_command_ran_comes_back_when_restoring_is_undone(rig):
+async def test_a_file_saved_while_a_command_ran_is_taken_only_when_that_is_asked_for(rig):
     await need_sandbox()
     latch = Latch(folder := rig.workspace())
     await rig.start()
@@ -113,8 +114,12 @@ async def test_a_file_saved_while_a_command_ran_comes_back_when_restoring_is_und
     (folder / "desk").write_text("mine\n")
     await latch.release()
     await rig.settle()
-    assert await restore(rig) == "**Restored by removing:** desk, made"
+    removed, left = (await restore(rig)).split("\n\n")
+    assert removed == "**Restored by removing:** made" and left.endswith("someone else's:** desk")
+    assert (folder / "desk").exists()
+    await press(rig, OWNER, rig.chat.seen[-1], "Restore those too")
     report = rig.chat.seen[-1]
+    assert report.text == "**Restored by removing:** desk"
     await rig.start()
     await press(rig, OWNER, report, "Undo this")
     assert rig.chat.seen[-1].text == "**Restored:** desk, made"
@@ -130,6 +135,45 @@ async def test_retrying_makes_an_edit_once(rig):
     await rig.ask("/retry")
     assert rig.chat.seen[-1].text == "again\n\n1 file, +1 −0"
     assert file.read_text() == "a\nb\n"
+
+
+@pytest.mark.parametrize(("choice", "lines"), [("Restore those", "a\nb\n"), ("Leave", "a\nb\nb\n")])
+async def test_a_retry_waits_to_hear_about_files_that_may_be_a_persons(rig, choice, lines):
+    await need_sandbox()
+    (file := rig.workspace() / "list").write_text("a\n")
+    await rig.start()
+    await turn(rig, command := bash("name=list; echo b >> $name"))
+    question = (await rig.ask("/retry"))[-1]
+    assert "once you have chosen" in question.text and file.read_text() == "a\nb\n"
+    await rig.start()
+    rig.model.script = steps(command, "again")
+    await press(rig, OWNER, question, choice)
+    assert rig.chat.seen[-1].text.startswith("again") and file.read_text() == lines
+
+
+@pytest.mark.parametrize("killed", [False, True])
+async def test_a_bulky_folder_is_looked_into_around_a_turn_and_comes_back(rig, killed):
+    await need_sandbox()
+    (folder := rig.workspace() / "results").mkdir()
+    (folder.parent / ".gitignore").write_text("results\n")
+    for number in range(600):
+        (folder / str(number)).write_text("first")
+    await rig.start()
+    await turn(rig, bash("true"))
+    (folder / "7").write_text("by hand")
+    gate = Gate("done")
+    rig.model.script = lambda request: gate(request) if "exit code" in request.last else bash("rm results/7")
+    await rig.ask("/new")
+    await say(rig, "go")
+    await gate.reached.wait()
+    await until(rig, lambda tx: not tx.checkpoints.all_open())
+    assert await rig.read(lambda tx: tx.checkpoints.in_workspace(str(folder.parent))) == []
+    if killed:
+        await crash(rig)
+    gate.open()
+    await rig.settle()
+    assert await restore(rig) == "**Restored:** results/7"
+    assert (folder / "7").read_text() == "by hand"
 
 
 async def test_a_diff_too_large_to_colour_comes_plain(rig, monkeypatch):
@@ -194,7 +238,7 @@ async def test_what_changes_while_two_are_at_work_is_not_restored(rig):
     await latch.release()
     await rig.settle()
     await rig.ask("/sessions 1")
-    assert "may be someone else's" in await restore(rig)
+    assert "or someone else's" in await restore(rig)
     assert (rig.workspace() / "b").exists()
 
 

@@ -22,9 +22,12 @@ PRESSES = [
     ("restore:99:1:99", "group", STALE),
     ("unrestore:1:1:99", "private", STALE, "that way already", STALE),
     ("unrestore:2:1:99", "group", "that way already", NO_RIGHTS, NO_RIGHTS),
+    ("doubtful:1:1:99:restore", "private", STALE, "Restored", STALE),
+    ("doubtful:2:1:99:restore", "group", "Restored", NO_RIGHTS, NO_RIGHTS),
+    ("doubtful:2:1:99:leave", "group", STALE, NO_RIGHTS, NO_RIGHTS),
     (f"stoprun:1:{'0' * 16}", "private", STALE, "has ended", STALE),
 ]
-ROUTES = {"diff", "restore", "stoprun", "unrestore"}
+ROUTES = {"diff", "doubtful", "restore", "stoprun", "unrestore"}
 
 
 @pytest.fixture

@@ -69,9 +69,13 @@ ROUTES = [
         (each, "", "")
         for each in (f"raise_cap:{TAG}", f"adopt:1:{TAG}:take", "unallow:1", "forget:1", "rerun:1:1")
     ),
-    *((each, "", "") for each in ("unrestore:1:1:1", "bringback:1", f"signin:{TAG}")),
+    *(
+        (each, "", "")
+        for each in ("unrestore:1:1:1", "doubtful:1:1:1:restore", "bringback:1", f"signin:{TAG}")
+    ),
     *((each, "", "") for each in ("host_card:decline:1:1", "host_revoke:1", "unpublish:1")),
     *((each, "", "") for each in ("/audit", "/audit export", "audit:0", "audit-export")),
+    (f"machine_gone:{TAG}", "", ""),
     ("on:diff:1", "change", "change"),
     *((each, "", "") for each in ("/settings", "settings:git", f"on:side:1:{TAG}", f"offered:1:0:{TAG}")),
     *((each, "", "") for each in (f"pass:2:{TAG}", "desk-to:1")),

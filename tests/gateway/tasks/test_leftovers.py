@@ -36,6 +36,22 @@ async def test_ignored_results_come_back_with_the_task(rig, task):
     assert (folder / "out/result").read_text() == "made" and kept(rig) == []
 
 
+@pytest.mark.parametrize("closed", [False, True])
+async def test_a_reply_gets_back_what_a_deleted_threads_task_left(rig, group, task, closed):
+    thread, folder = task
+    if closed:
+        await rig.ask("/close", OWNER, thread)
+    await rig.chat.delete_thread(thread, announced=True)
+    notice = await rig.chat.shown(group, "Reply to this message")
+    await rig.settle()
+    assert not folder.exists()
+    await rig.ask("go on", USER, group, reply_to=notice)
+    assert not folder.exists()
+    assert "out/result" in screen(await rig.ask("go on", OWNER, group, reply_to=notice))
+    assert (folder / "out/result").read_text() == "made"
+    assert "fix the login" not in rig.model.requests[-1].text
+
+
 @pytest.mark.parametrize("end", ["week", "forget"])
 async def test_leftovers_are_erased(rig, task, end):
     await rig.ask("/close", OWNER, task[0])
