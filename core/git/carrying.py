@@ -14,7 +14,9 @@ _FOR_MODEL = {
     "aside": "{subject} can't be changed that way here, and was put back. Your commits are on {branch}.",
     "held_back": "Your change to {subject} in git was taken back, as it can't be carried over safely.",
     "remote": "The remote {subject} is known outside the sandbox too.",
-    "stray": "The hooks and settings of {subject} that run programs were renamed to *.set-aside.",
+    "stray": "{subject} is a repository of unknown origin, so the operator's git leaves it out.",
+    "set_aside": "{subject}/.git was renamed to .git.set-aside, or the operator's git would have entered it.",
+    "removed": "{subject}/.git was busy, and has now been removed too.",
     "rebuilt": "The repository was damaged, and has been made again from the operator's.",
     "failed": "Your commits have not reached the operator's repository yet: {subject}",
 }

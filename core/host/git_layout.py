@@ -1,6 +1,7 @@
 """Where git finds its configuration and hooks, which decide what it runs. All of this blocks."""
 
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -15,6 +16,8 @@ ConfigEntry = tuple[str, str | None]
 CONFIG_NAMES = ("config", "config.worktree")
 LOCKED = Path("/sandbox/locked")
 """Where the operator's git folders are hidden, this holds a link to each path that they name."""
+LEFT_OUT = b"# Sidegate keeps git out of this repository, which a command could have written. "
+"""Such a line, which ends in a workspace's key, stands above each pattern that it adds to `info/exclude`."""
 _LARGEST_BYTES = 1_000_000
 _MOST_INCLUDES = 100
 
@@ -50,6 +53,12 @@ def named_path(file: Path, prefix: bytes = b"") -> Path | None:
     if not content or not content.startswith(prefix):
         return None
     return file.parent / os.fsdecode(content.removeprefix(prefix).rstrip(b"\r\n").partition(b"\0")[0])
+
+
+def excluded(checkout: GitCheckout) -> bytes:
+    """Returns the operator's own rules in `info/exclude`."""
+    rules = read_small(checkout.common_folder / "info/exclude") or b""
+    return re.sub(re.escape(LEFT_OUT) + rb".*\n.*\n", b"", rules)
 
 
 def is_git_folder(folder: Path) -> bool:

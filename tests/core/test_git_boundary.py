@@ -56,7 +56,7 @@ async def test_git_outside_enters_no_repository_that_a_running_job_has_made(desk
     await process.wait()
     await job.kill()
     said = process.output.read()[0]
-    assert not desk.alarm.exists() and said.count("End it first") == 2 and said.endswith("?? ./\nsrc/\n")
+    assert not desk.alarm.exists() and said.count("did not enter") == 2 and said.endswith("?? ./\nsrc/\n")
 
 
 async def test_git_outside_wants_no_editor(desk, app):
@@ -72,14 +72,6 @@ async def test_a_folder_with_no_repository_is_left_as_it_was(desk):
     await job.kill()
     await desk.carry()
     assert not list(desk.workspace.iterdir())
-
-
-async def test_only_a_command_that_changed_git_needs_a_second_call(desk, app):
-    await desk.output("true")
-    await desk.output("true")
-    for line, carried in (("echo two > file", True), ("git commit -qam two", False)):
-        process = await desk.start(line)
-        assert (await process.wait(), process.carried) == (0, carried)
 
 
 async def test_masked_files_that_git_tracks_do_not_look_deleted(desk, app):

@@ -4,10 +4,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from core.host.policy import Command, Policy, Program
+from core.host.policy import Author, Command, Policy, Program
 from core.host.repositories import checkouts
 from core.host.repositories.presence import at_work, make_mount_point
-from core.host.repositories.seats import Shelf
+from core.host.repositories.seats import Person, Shelf
 from core.host.sandbox.bubblewrap import Anchor
 from core.host.sandbox.planner import Planner
 from tests.hosts import sandbox_problem
@@ -24,12 +24,11 @@ def test_a_command_that_starts_while_the_last_is_cleared_up_keeps_them(tmp_path,
 
     with ExitStack() as first:
         start(first)
-        checkouts.save(shelf.folder / "survey", checkouts.Survey(since=1))
+        checkouts.save(shelf.folder / "survey", checkouts.Survey(since=1, person=Person(Author(), True)))
     with ExitStack() as second, monkeypatch.context() as patch:
-        patch.setattr(checkouts, "clear_strays", lambda *_: start(second))
+        patch.setattr(checkouts.nested, "listed", lambda *_: start(second))
         checkouts.after_commands(shelf)
         assert sorted(each.name for each in workspace.iterdir()) == names
-        checkouts.save(shelf.folder / "survey", checkouts.Survey(since=1))
     checkouts.after_commands(shelf)
     assert not any(workspace.iterdir())
 

@@ -21,7 +21,7 @@ from core.host.repositories.positions import (
 )
 from core.host.repositories.seats import News, Record, Seat
 
-_REMEMBERED_COMMITS = 2000
+REMEMBERED_COMMITS = 2000
 _WHY = ("-m", "Sidegate: made by the agent")
 _REMOTE = re.compile(r"remote\.(\w[\w.-]*)\.url", re.ASCII)
 _ADDRESS = re.compile(r"(https?://|ssh://(\w[\w.-]*@)?|\w[\w.-]*@)\w[\w.-]*[:/][\w.~/:-]*", re.ASCII)
@@ -84,7 +84,7 @@ class Carrying:
         known = {*self._desk.refs.values(), self._desk.commit} - {""}
         request = "".join([*(f"{each}\n" for each in tips), *(f"^{each}\n" for each in known)])
         new = self._git("rev-list", "--reverse", "--stdin", stdin=request).split() if tips else []
-        self._record.brought = [*self._record.brought, *new][-_REMEMBERED_COMMITS:]
+        self._record.brought = [*self._record.brought, *new][-REMEMBERED_COMMITS:]
 
     def _is_unsafe(self, path: str, entry: str) -> bool:
         """Whether an entry must stay out of the operator's index.

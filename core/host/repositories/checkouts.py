@@ -1,28 +1,46 @@
-"""Which of the repositories in a workspace are the operator's. The shelf must be locked."""
+"""Which of the repositories in a workspace are the operator's. The shelf must be locked.
 
+A repository that appears while no command is at work is theirs, and mounts cover it from then on. Any other
+is adopted, or else stays as it is behind the gate, and out of the operator's index.
+"""
+
+import os
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from core.host import git_layout
 from core.host.errors import GitError, ToolError
 from core.host.git_layout import GitCheckout, acknowledged_checkout, is_git_folder, real_path
-from core.host.repositories import strays
+from core.host.policy import Author
+from core.host.repositories import adopting, gate, nested
 from core.host.repositories.git import desk_git
-from core.host.repositories.presence import is_in_use, make_mount_point, remove_mount_points
+from core.host.repositories.presence import has_users, is_in_use, make_mount_point, remove_mount_points
 from core.host.repositories.seats import News, Person, Shelf, load, save
+
+_NOBODY = Person(Author(account="nobody"), owner=False)
+"""This seat keeps an adopted repository's settings, if more than one person could have written them."""
+_REASON = "another person's command could have written it. Clone it afresh, or end that person's jobs."
 
 
 @dataclass(slots=True)
 class Survey:
     nested: list[str] = field(default_factory=list)
-    """These folders have repositories of the operator's."""
+    """These folders have repositories that no command can write."""
+    adopted: list[str] = field(default_factory=list)
+    """Of those, commands began these."""
     made: list[str] = field(default_factory=list)
     """These have ones that appeared while commands ran, which Sidegate's own git never enters."""
+    strays: list[str] = field(default_factory=list)
+    """Of those, these will not be adopted."""
     above: bool = False
     """The workspace is a subfolder that the repository around it tracks."""
     since: int = 0
     """Commands have been at work since this time of the file system's, if it isn't 0."""
     person: Person | None = None
+    is_shared: bool = False
+    """More than one person's commands have been at work since then."""
 
 
 def surveyed(shelf: Shelf) -> Survey:
@@ -30,8 +48,8 @@ def surveyed(shelf: Shelf) -> Survey:
 
 
 def places(shelf: Shelf, survey: Survey) -> list[Path]:
-    nested = (shelf.root / name for name in survey.nested)
-    return [shelf.root, *(each for each in nested if real_path(each) == each and (each / ".git").exists())]
+    inner = (shelf.root / name for name in survey.nested)
+    return [shelf.root, *(each for each in inner if real_path(each) == each and (each / ".git").exists())]
 
 
 def desk_at(shelf: Shelf, place: Path, person: Person, survey: Survey) -> GitCheckout | None:
@@ -47,55 +65,201 @@ def desk_at(shelf: Shelf, place: Path, person: Person, survey: Survey) -> GitChe
 
 
 def before_command(shelf: Shelf, person: Person) -> Survey:
-    """Surveys the workspace's repositories before a command.
-
-    While no command is at work, whatever repository is new is the operator's.
-    """
-    survey, root, marker = surveyed(shelf), shelf.root, shelf.root / ".git"
+    """Surveys the workspace's repositories before the first command, and sets the gates before each."""
+    survey, marker = surveyed(shelf), shelf.root / ".git"
     if marker.is_symlink():
         raise ToolError(f"{marker} is a link, which the sandbox can't protect. Make it a folder.")
     make_mount_point(shelf, ".git")
+    owners = gate.folder_for(shelf, owner=True)
+    if not person.owner:
+        gate.note_end(owners, gate.AT_WORK)
+    elif gate.ended(owners) == gate.AT_WORK and not has_users(shelf):
+        gate.note_end(owners, _now(shelf))
     if survey.since and survey.person == person:
         return survey
     if survey.since:
-        clear_strays(shelf, survey)
+        survey.is_shared = True
     else:
-        (started := shelf.folder / "started").touch()
-        found = _nested(shelf, strays.search(root, places(shelf, survey)))
-        is_own_folder = root.is_relative_to(shelf.homes)
-        new = [name for name in found if name not in survey.made]
-        new = [name for name in new if not is_own_folder or (root / name / ".git").is_file()]
-        kept = [str(each.relative_to(root)) for each in places(shelf, survey)[1:]]
-        survey.nested, survey.made = sorted({*kept, *new}), sorted(set(found) - set(new))
-        survey.above = not is_own_folder and not is_git_folder(marker) and _is_tracked_above(root)
-        survey.since = started.stat().st_ctime_ns
+        gate.note_end(shelf.folder, gate.AT_WORK)
+        _find_the_operators(shelf, survey)
+        survey.since, survey.is_shared = _now(shelf), False
+    _set_owners_gate(shelf, survey)
     survey.person = person
     save(shelf.folder / "survey", survey)
     return survey
 
 
-def after_commands(shelf: Shelf) -> None:
-    if (survey := surveyed(shelf)).since:
-        is_quiet = not is_in_use(shelf)
-        survey.made = _nested(shelf, clear_strays(shelf, survey))
-        survey.since = 0 if is_quiet else survey.since
-        save(shelf.folder / "survey", survey)
-        if is_quiet:
-            remove_mount_points(shelf)
+def after_commands(shelf: Shelf, changeable: Collection[Path] = ()) -> None:
+    """Deals with the repositories that have appeared, or that an ignore rule no longer hides."""
+    if not (survey := surveyed(shelf)).person:
+        return
+    is_quiet = not is_in_use(shelf)
+    if not survey.since:
+        _find_the_operators(shelf, survey)
+    news, made = list[News](), list[str]()
+    for place in (covered := places(shelf, survey)):  # It grows by those that are adopted.
+        desk, loose = _desk(shelf, place, survey), []
+        earlier = (shelf.root / name for name in survey.made)
+        inner = (
+            each for each in earlier if _holder(each, covered) == place and nested.holds_repository(each)
+        )
+        for folder in sorted({*nested.listed(shelf, place, desk), *inner}):
+            name = str(folder.relative_to(shelf.root))
+            if folder in covered or _holder(folder, covered) != place:
+                continue
+            if _is_linked(folder, covered):
+                survey.nested += [name] * is_quiet
+            elif is_quiet and _adopt(shelf, survey, folder, changeable):
+                covered.append(folder)
+            else:
+                loose.append(folder)
+        if desk:
+            nested.exclude(desk, shelf, loose)
+        # Git ignores no folder that it tracks, and a `.gitignore` can overrule the exclusion.
+        entered = nested.listed(shelf, place, desk) if desk and loose else []
+        for folder in loose:
+            name = str(folder.relative_to(shelf.root))
+            if folder in entered:
+                nested.set_aside(folder / ".git", shelf.root)
+                news.append(News("set_aside", name))
+                continue
+            made.append(name)
+            is_waiting = adopting.is_made_in_a_sandbox(folder) and (
+                not is_quiet or adopting.has_stopped(folder)
+            )
+            if not is_waiting and name not in survey.strays:
+                survey.strays.append(name)
+                news.append(News("stray", name))
+        if desk and entered:
+            nested.exclude(desk, shelf, [each for each in loose if each not in entered])
+    # With no repository to be found first, git takes a folder that is laid out like one for its repository.
+    head = shelf.root / "HEAD"
+    if (
+        is_git_folder(shelf.root)
+        and not nested.holds_repository(shelf.root)
+        and _is_doubtful(shelf, survey, head)
+    ):
+        nested.set_aside(head, shelf.root)
+    survey.made, survey.strays = made, [name for name in survey.strays if name in made]
+    shelf.tell(news, survey.person)
+    if is_quiet and survey.since:
+        with open(shelf.folder / "spans", "a") as spans:
+            spans.write(f"{survey.since} {(now := _now(shelf))}\n")
+        gate.note_end(shelf.folder, now)
+        if gate.ended(owners := gate.folder_for(shelf, owner=True)) == gate.AT_WORK:
+            gate.note_end(owners, now)
+        survey.since = 0
+    save(shelf.folder / "survey", survey)
+    if is_quiet:
+        remove_mount_points(shelf)
 
 
-def clear_strays(shelf: Shelf, survey: Survey) -> list[Path]:
-    """Makes harmless the repositories that commands have made, and returns all that it found."""
-    found = strays.search(shelf.root, covered := places(shelf, survey))
-    changed = strays.make_harmless(shelf.root, found, covered, survey.since)
-    if survey.person:
-        shelf.tell([News("stray", str(each.relative_to(shelf.root))) for each in changed], survey.person)
-    return found
+def drop_emptied(shelf: Shelf, person: Person) -> None:
+    """Finishes a command's removal of an adopted repository, which the mount on its `.git` has held up."""
+    survey = surveyed(shelf)
+    is_own_folder = shelf.root.is_relative_to(shelf.homes) and not shelf.is_task
+    for place in places(shelf, survey)[:0:-1]:
+        name, marker = str(place.relative_to(shelf.root)), place / ".git"
+        own = shelf.seat(place, GitCheckout(place, marker, marker), person).own
+        may_go = name in survey.adopted or (is_own_folder and marker.is_dir())
+        if may_go and own.is_dir() and not os.listdir(own) and (own.parent / "record").exists():
+            survey.nested.remove(name)
+            survey.adopted = [each for each in survey.adopted if each != name]
+            save(shelf.folder / "survey", survey)
+            _set_owners_gate(shelf, survey)
+            adopting.retire(shelf, marker)
+            adopting.retire(shelf, own.parent.parent)
+            with suppress(OSError):
+                place.rmdir()
+            shelf.tell([News("removed", name)], person)
 
 
-def _nested(shelf: Shelf, found: list[Path]) -> list[str]:
-    markers = (each for each in found if each.name == ".git" and each.exists())
-    return [str(each.parent.relative_to(shelf.root)) for each in markers]
+def _set_owners_gate(shelf: Shelf, survey: Survey) -> None:
+    if gate.ended(owners := gate.folder_for(shelf, owner=True)):
+        known = {}
+        for place in places(shelf, survey):
+            desk = _desk(shelf, place, survey)
+            known[place] = GitCheckout(desk.tree if desk else place, place / ".git", place / ".git")
+        gate.install(owners, gate.INSIDE, shelf.root, known, _REASON)
+
+
+def _find_the_operators(shelf: Shelf, survey: Survey) -> None:
+    """Takes in the repositories that the operator has made, or vouches for. No command may be at work."""
+    root, is_own_folder = shelf.root, shelf.root.is_relative_to(shelf.homes)
+    survey.above = not is_own_folder and not nested.holds_repository(root) and _is_tracked_above(root)
+    covered = places(shelf, survey)
+    covered += [each for each in _vouched_for(root) if each not in covered and nested.holds_repository(each)]
+    for place in covered:  # It grows by those that are found.
+        desk = _desk(shelf, place, survey)
+        listed = nested.listed(shelf, place, desk)
+        for folder in (*listed, *nested.ignored(shelf, place, desk)):
+            marker = folder / ".git"
+            if folder in covered or str(folder.relative_to(root)) in survey.made:
+                continue
+            # Restoring a backup renews the times of all that is in the data folder.
+            is_likely = not is_own_folder or (folder in listed and not shelf.is_task)
+            is_theirs = is_likely and not _is_doubtful(shelf, survey, marker, marker / "config")
+            if is_theirs or _is_linked(folder, covered):
+                covered.append(folder)
+    survey.nested = sorted(str(each.relative_to(root)) for each in covered[1:])
+    survey.adopted = [name for name in survey.adopted if name in survey.nested]
+    survey.made = [name for name in survey.made if name not in survey.nested]
+
+
+def _adopt(shelf: Shelf, survey: Survey, folder: Path, changeable: Collection[Path]) -> bool:
+    name = str(folder.relative_to(shelf.root))
+    if name in survey.strays or not adopting.is_made_in_a_sandbox(folder) or adopting.has_stopped(folder):
+        return False
+    is_alone = not survey.is_shared and 0 < survey.since <= gate.born(folder / ".git")
+    maker = survey.person if survey.person and is_alone else _NOBODY
+    if not adopting.adopt(shelf, folder, maker, (*changeable, shelf.state, shelf.root)):
+        return False
+    survey.nested.append(name)
+    survey.adopted.append(name)
+    save(shelf.folder / "survey", survey)
+    return True
+
+
+def _is_doubtful(shelf: Shelf, survey: Survey, *paths: Path) -> bool:
+    """Whether any of the paths last changed while a command was at work."""
+    times = [os.lstat(each).st_ctime_ns for each in paths if os.path.lexists(each)]
+    spans = [(survey.since, gate.AT_WORK)] if survey.since else []
+    with suppress(FileNotFoundError):
+        words = list(map(int, (shelf.folder / "spans").read_text().split()))
+        spans += zip(words[::2], words[1::2], strict=False)
+    return any(start <= time < end for start, end in spans for time in times)
+
+
+def _is_linked(folder: Path, covered: Collection[Path]) -> bool:
+    """Whether it is a submodule or worktree whose git folder lies in one of the operator's."""
+    marker = folder / ".git"
+    if marker.is_symlink() or not (marker.is_file() and (checkout := acknowledged_checkout(folder))):
+        return False
+    desks = filter(None, map(acknowledged_checkout, covered))
+    return any(desk.common_folder in checkout.git_folder.parents for desk in desks)
+
+
+def _vouched_for(root: Path) -> list[Path]:
+    files = git_layout.operator_config_files()
+    entries = (entry for file in files for entry in git_layout.config_entries(file))
+    named = {Path(value) for key, value in entries if key == "safe.directory" and value}
+    return sorted(each for each in named if root in each.parents)
+
+
+def _holder(folder: Path, covered: Collection[Path]) -> Path | None:
+    return next((each for each in folder.parents if each in covered), None)
+
+
+def _desk(shelf: Shelf, place: Path, survey: Survey) -> GitCheckout | None:
+    """Returns the checkout that the operator's own git finds at a place."""
+    if nested.holds_repository(place):
+        return acknowledged_checkout(place)
+    return _around(place) if survey.above else None
+
+
+def _now(shelf: Shelf) -> int:
+    (file := shelf.folder / "started").touch()
+    return file.stat().st_ctime_ns
 
 
 def _around(folder: Path) -> GitCheckout | None:

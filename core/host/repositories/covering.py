@@ -9,7 +9,7 @@ from pathlib import Path
 from core.host.errors import GitError, GitMissing
 from core.host.git_layout import checkout_at, control_paths, git_controls, real_path
 from core.host.policy import EMPTY, Policy
-from core.host.repositories import checkouts
+from core.host.repositories import checkouts, gate
 from core.host.repositories.presence import make_mount_point
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Glance, News, Person, Seat, Shelf, load
@@ -26,7 +26,9 @@ def cover(state: Path, policy: Policy) -> Cover:
     mounts: dict[Path, list[str]] = {}
     pins: dict[Path, Path | Anchor] = {}
     with shelf.locked():
+        checkouts.drop_emptied(shelf, person)
         survey = checkouts.before_command(shelf, person)
+        mounts[gate.INSIDE] = ["--ro-bind", str(gate.folder_for(shelf, owner=person.owner))]
         for name in policy.anchored:
             make_mount_point(shelf, name)
         places = checkouts.places(shelf, survey)
@@ -44,7 +46,8 @@ def cover(state: Path, policy: Policy) -> Cover:
                 glance = synced(seat, places, policy)
                 mounts |= _mounts(seat, glance)
                 pins |= _pins(seat, glance, places)
-    return Cover(mounts, _anchored(policy, pins))
+    variables = {"GIT_TEMPLATE_DIR": str(gate.INSIDE / "template")}
+    return Cover(mounts, _anchored(policy, pins), variables, [gate.INSIDE / "programs"] * person.owner)
 
 
 def _masked(policy: Policy) -> list[str]:

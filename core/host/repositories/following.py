@@ -54,7 +54,7 @@ def follow(seat: Seat, record: Record, own: Position, desk: Position, *, rules: 
             settings, hooks = settings_for(seat)
             stage_files(seat, hooks, staged)
             stage_remotes(seat, settings, desk.refs, staged)
-            lines = [*_setting_lines(record.settings, settings), *lines]
+            lines = [*_setting_lines(record, settings), *lines]
         if not (lines or rules):
             return False
         copying = f'cp -RP --preserve=mode,timestamps --remove-destination {_STAGED}/. "$GIT_DIR"'
@@ -104,12 +104,13 @@ def _checkout_lines(seat: Seat, staged: Path, own: Position, desk: Position) -> 
     return lines
 
 
-def _setting_lines(old: Settings, new: Settings) -> list[str]:
+def _setting_lines(record: Record, new: Settings) -> list[str]:
     """Returns the commands that update a seat's settings.
 
     Only what the operator has changed is written, so the person's own settings last.
     """
+    old = record.settings
     changed = [key for key in {**old, **new} if old.get(key) != new.get(key)]
-    lines = [f"git config --unset-all {quote(key)} || :" for key in changed if old]
+    lines = [f"git config --unset-all {quote(key)} || :" for key in changed if record.head]
     text = os.fsdecode(config_text((key, value) for key in changed for value in new.get(key, ())))
     return [*lines, f'printf %s {quote(text)} >> "$GIT_DIR/config"'] if text else lines

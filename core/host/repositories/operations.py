@@ -23,20 +23,22 @@ def asked_by(here: Here) -> tuple[Shelf, Person, Policy]:
 
 
 @operation(outside=True, seconds=600, given=who)
-def carry(here: Here, settle: bool = False) -> list[News]:
+def carry(here: Here, settle: bool = False, take: bool = True) -> list[News]:
     """Brings this person's repositories and the operator's into agreement, and returns what to tell.
 
-    With `settle` it also searches the files for repositories that commands have made.
+    With `settle` it also deals with the repositories that commands have made. Without `take`, the news is
+    left for the next call.
     """
     shelf, person, policy = asked_by(here)
     if not (shelf.folder.exists() and here.root.is_dir()):
         return []
     with shelf.locked():
+        checkouts.drop_emptied(shelf, person)
         survey = checkouts.surveyed(shelf)
         for place in (places := checkouts.places(shelf, survey)):
             desk = checkouts.desk_at(shelf, place, person, survey)
             for seat in shelf.seats_of(place, desk, person) if desk else ():
                 synced(seat, places, policy)
         if settle:
-            checkouts.after_commands(shelf)
-        return shelf.take_news(person)
+            checkouts.after_commands(shelf, policy.changeable)
+        return shelf.take_news(person, leave=not take)

@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from core.host.repositories.seats import Shelf
@@ -13,14 +13,15 @@ _PARTING_TRIES, _PAUSE_SECONDS = 20, 0.01
 
 
 @contextmanager
-def at_work(shelf: Shelf) -> Iterator[None]:
+def at_work(shelf: Shelf, *, owner: bool = True) -> Iterator[None]:
     """Holds the lock that says a command is at work.
 
     It counts from before its mounts are planned, however slowly its sandbox starts.
     """
     shelf.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with open(shelf.folder / "at-work", "wb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH)
+    with ExitStack() as held:
+        for name in ("at-work",) if owner else ("at-work", "users-at-work"):
+            fcntl.flock(held.enter_context(open(shelf.folder / name, "wb")), fcntl.LOCK_SH)
         yield
 
 
@@ -31,24 +32,30 @@ def is_in_use(shelf: Shelf) -> bool:
     """
     if not shelf.folder.exists():
         return False
-    with open(shelf.folder / "at-work", "wb") as lock:
-        for _ in range(_PARTING_TRIES):
+    return _is_held(shelf.folder / "at-work", _PARTING_TRIES) or _is_mounted(f"/{shelf.folder.name}/")
+
+
+def has_users(shelf: Shelf) -> bool:
+    """Whether the command of someone who is no owner is at work there."""
+    return _is_held(shelf.folder / "users-at-work", 2) or _is_mounted(f"/{shelf.folder.name}/users ")
+
+
+def _is_held(file: Path, tries: int) -> bool:
+    with open(file, "wb") as lock:
+        for number in range(tries):
+            time.sleep(_PAUSE_SECONDS if number else 0)
             with suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            time.sleep(_PAUSE_SECONDS)
-        else:
-            return True
-    return _is_mounted(shelf)
+                return False
+    return True
 
 
-def _is_mounted(shelf: Shelf) -> bool:
-    """Whether a running sandbox has the shelf mounted. A sandbox's first process is `sh`."""
-    name = f"/{shelf.folder.name}/".encode()
+def _is_mounted(name: str) -> bool:
+    """Whether a running sandbox has such a path mounted. A command's first process is `sh -c`."""
     for process in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
         with suppress(OSError):
-            is_first = Path(f"/proc/{process}/comm").read_bytes() == b"sh\n"
-            if is_first and name in Path(f"/proc/{process}/mountinfo").read_bytes():
+            is_first = Path(f"/proc/{process}/cmdline").read_bytes().startswith(b"/bin/sh\0-c\0")
+            if is_first and name.encode() in Path(f"/proc/{process}/mountinfo").read_bytes():
                 return True
     return False
 

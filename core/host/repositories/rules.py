@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from core.host.git_layout import git_controls, read_small, real_path
+from core.host.git_layout import excluded, git_controls, read_small, real_path
 from core.host.repositories.git import desk_git
 from core.host.repositories.seats import Seat
 from core.host.sandbox.git_identity import ENCRYPTING, operator_settings
@@ -113,7 +113,7 @@ def stage_files(seat: Seat, hooks: Path, staged: Path) -> None:
     for file in map(real_path, git_controls(desk).includes):
         if file.is_relative_to(desk.tree) and not read_small(file):
             personal += os.fsencode(f"\n/{file.relative_to(desk.tree)}")
-    (staged / "info/exclude").write_bytes(b"%b\n%b" % (personal, read_small(common / "info/exclude") or b""))
+    (staged / "info/exclude").write_bytes(b"%b\n%b" % (personal, excluded(desk)))
     for folder, name in (
         (common, "info/attributes"),
         (common, "shallow"),

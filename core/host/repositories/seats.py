@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -29,7 +30,7 @@ _INSIDE = Path("/sandbox/git")
 class News:
     """Something that did not arrive as the agent left it, or that a person should know has arrived."""
 
-    kind: Literal["aside", "held_back", "remote", "stray", "rebuilt", "failed"]
+    kind: Literal["aside", "held_back", "remote", "stray", "set_aside", "removed", "rebuilt", "failed"]
     subject: str = ""
     branch: str = ""
 
@@ -71,18 +72,18 @@ class Glance:
     gitlinks: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Shelf:
     """All that is kept for one workspace."""
 
     state: Path
     root: Path
 
-    @property
+    @cached_property
     def homes(self) -> Path:
         return real_path(self.state / "workspaces")
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         """Returns the shelf's folder, whose name stays the same when the data folder moves."""
         homes = self.homes
@@ -118,9 +119,10 @@ class Shelf:
     def has_news(self, person: Person) -> bool:
         return (self.folder / f"news-{_name_of(person)}").exists()
 
-    def take_news(self, person: Person) -> list[News]:
+    def take_news(self, person: Person, *, leave: bool = False) -> list[News]:
         news: list[News] = load(file := self.folder / f"news-{_name_of(person)}", list[News], [])
-        file.unlink(missing_ok=True)
+        if not leave:
+            file.unlink(missing_ok=True)
         return news
 
     def seat(self, place: Path, desk: GitCheckout, person: Person) -> "Seat":

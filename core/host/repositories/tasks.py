@@ -15,7 +15,7 @@ from pathlib import Path
 from core.host.errors import GitError, GitMissing
 from core.host.git_layout import GitCheckout, acknowledged_checkout, git_controls, is_git_folder, real_path
 from core.host.operations import Here, operation
-from core.host.repositories import checkouts
+from core.host.repositories import checkouts, nested
 from core.host.repositories.git import Git, desk_git
 from core.host.repositories.objects import bring
 from core.host.repositories.operations import asked_by, who
@@ -135,8 +135,8 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
                 obstacle = f"A {stopped or 'merge'} has stopped half-way. Have it finished or aborted."
             elif prefix and any(each.startswith(prefix) for each in uncommitted):
                 obstacle = f"The submodule {prefix} has changes, which must be committed there."
-        checkouts.after_commands(shelf)
-        for name in checkouts.surveyed(shelf).made:
+        checkouts.after_commands(shelf, policy.changeable)
+        for name in (*(survey := checkouts.surveyed(shelf)).made, *survey.adopted):
             if not any(f"{name}/".startswith(each) for each in ignored if each.endswith("/")):
                 obstacle = obstacle or f"{name} is a repository of its own, which a commit can't hold."
                 uncommitted += [] if f"{name}/" in uncommitted else [f"{name}/"]
@@ -211,6 +211,7 @@ def _remove(here: Here, repository: Path) -> None:
                 record.parent.parent.rmdir()
     with suppress(GitMissing):
         if origin := acknowledged_checkout(repository):
+            nested.exclude(origin, Shelf(here.state, folder), [])
             desk_git(origin)("update-ref", "-d", _BASE + folder.name, check=False)
 
 

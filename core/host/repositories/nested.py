@@ -1,0 +1,94 @@
+"""Lists the repositories among a workspace's files, and keeps the operator's git out of doubtful ones."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from shlex import join
+
+from core.host.dependencies import ALWAYS_IGNORED, holds_dependencies
+from core.host.errors import GitMissing
+from core.host.git_layout import LEFT_OUT, GitCheckout, is_git_folder, read_small, real_path
+from core.host.repositories.git import Git, confined_git, desk_git
+from core.host.repositories.seats import Shelf
+
+_MOST_ENTRIES, _MOST_IN_A_FOLDER = 3000, 300
+
+
+def listed(shelf: Shelf, place: Path, desk: GitCheckout | None) -> list[Path]:
+    """Returns the folders with a repository among those that `git add -A` would look at."""
+    folders: set[str] = set()
+    for path in _listing(shelf, place, desk, "--others"):
+        _add_parents(folders, path)
+    for line in _listing(shelf, place, desk, "--stage"):
+        _add_parents(folders, line.partition("\t")[2] + "/" * line.startswith("160000"))
+    tree = desk.tree if desk else place
+    found = (tree / each for each in sorted(folders) if os.path.lexists(f"{tree}/{each}/.git"))
+    return [each for each in found if place in each.parents and holds_repository(each)]
+
+
+def ignored(shelf: Shelf, place: Path, desk: GitCheckout | None) -> Iterator[Path]:
+    """Yields the repositories near the top of ignored folders. A huge one costs no more than a small one."""
+    tree, left = desk.tree if desk else place, _MOST_ENTRIES
+    names = _listing(shelf, place, desk, "--others", "--ignored", "--directory")
+    folders = [tree / each for each in names if each.endswith("/")]
+    for folder in folders:
+        if folder != place and holds_repository(folder):
+            yield folder
+        elif left > 0 and not holds_dependencies(str(folder)):
+            with suppress(OSError), os.scandir(folder) as entries:
+                left -= len(first := list(islice(entries, _MOST_IN_A_FOLDER)))
+                folders += [Path(each) for each in first if each.is_dir(follow_symlinks=False)]
+
+
+def holds_repository(folder: Path) -> bool:
+    marker = folder / ".git"
+    is_begun = os.path.islink(marker) or os.path.isfile(marker) or os.path.lexists(marker / "HEAD")
+    return is_begun and real_path(folder) == folder
+
+
+def exclude(desk: GitCheckout, shelf: Shelf, folders: Collection[Path]) -> None:
+    """Has the operator's git ignore these folders, in place of those that the workspace named before."""
+    file, heading = desk.common_folder / "info/exclude", LEFT_OUT + shelf.folder.name.encode()
+    if (old := read_small(file)) is None and file.exists():
+        return
+    new = re.sub(re.escape(heading) + rb"\n.*\n", b"", old := old or b"")
+    for name in (str(each.relative_to(desk.tree)) for each in sorted(folders)):
+        pattern = re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[]", r"\\\g<0>", name))
+        new += b"\n" * (new[-1:] not in b"\n") + b"%b\n/%b/\n" % (heading, os.fsencode(pattern))
+    if new != old:
+        file.parent.mkdir(exist_ok=True)
+        (draft := real_path(file).with_name("exclude.new")).write_bytes(new)
+        draft.replace(real_path(file))
+
+
+def set_aside(marker: Path, root: Path) -> None:
+    """Renames what makes a folder a repository. It is done in a sandbox, since a job could swap in a link."""
+    opening = join(["chmod", "u+w", str(marker.parent)])
+    moving = join(["mv", "-T", "--backup=numbered", str(marker), f"{marker}.set-aside"])
+    confined_git(["--bind", root, root], {}).script(f"{opening}; {moving}")
+
+
+def _add_parents(folders: set[str], path: str) -> None:
+    while (path := path.rpartition("/")[0]) and path not in folders:
+        folders.add(path)
+
+
+def _listing(shelf: Shelf, place: Path, desk: GitCheckout | None, *options: str) -> list[str]:
+    try:
+        git = desk_git(desk) if desk else _with_no_repository(shelf, place)
+    except GitMissing:
+        return []
+    rules = [] if desk else [f"--exclude={name}/" for name in ALWAYS_IGNORED]
+    within = [f":(literal){place.relative_to(desk.tree)}"] if desk and desk.tree != place else []
+    return git("ls-files", "-z", "--exclude-standard", *rules, *options, "--", *within).split("\0")[:-1]
+
+
+def _with_no_repository(shelf: Shelf, place: Path) -> Git:
+    if not is_git_folder(empty := shelf.folder / "empty"):
+        for name in ("objects", "refs"):
+            (empty / name).mkdir(parents=True, exist_ok=True)
+        (empty / "HEAD").write_text("ref: refs/heads/main\n")
+    return desk_git(GitCheckout(place, empty, empty))
