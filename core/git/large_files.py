@@ -9,11 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from core.git.copy import REMOTE
+from core.git.keys import HoldsKey
 from core.git.remotes import Remote
 from core.git.trees import remove_tree
 from core.host.errors import GitError, require_room
 from core.host.repositories import exchange
 
+_MOST_BYTES = 5_000_000_000
 _LINE = "oid sha256:([0-9a-f]{64})$"
 _ADDED = re.compile(rf"^\+\+\+ (.+)$|^\++{_LINE}", re.MULTILINE)
 
@@ -34,8 +36,10 @@ async def send(remote: Remote, commit: str, known: Sequence[str]) -> None:
     for name, path in files.items():
         async with copy.lock:
             try:
-                if not await _take(remote, name, store / name[:2] / name[2:4] / name):
+                if not await _take(remote, name, file := store / name[:2] / name[2:4] / name):
                     raise LargeFiles(path)
+                if await asyncio.to_thread(remote.keys.in_path, file):
+                    raise HoldsKey(path)
                 await copy("lfs", "push", "--object-id", REMOTE, name)
             finally:
                 await remove_tree(store)
@@ -62,4 +66,6 @@ async def _take(remote: Remote, name: str, target: Path) -> bool:
             require_room(target.parent, len(part))
             digest.update(part)
             await asyncio.to_thread(file.write, part)
+            if len(part) < exchange.PART_BYTES or file.tell() > _MOST_BYTES:
+                break
     return digest.hexdigest() == name

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from core.git import large_files
+from core.git import keys, large_files
 from core.git.copy import Copy
 from core.git.remotes import NoSuchRef, Remote
 from core.host.errors import GitError
@@ -56,7 +56,8 @@ async def push_branch(
     if theirs and not await copy.has(commit, theirs):
         raise Diverged(branch)
     await _check(copy, commit, found.branches[base], tip, is_workflow, pushes.allowed)
-    await large_files.send(remote, commit, [each for each in (found.branches[base], tip) if each])
+    await keys.check(remote, commit, known := [each for each in (found.branches[base], tip) if each])
+    await large_files.send(remote, commit, known)
     await remember(replace(pushes, ours=(tip, commit) if is_ours else (commit,), theirs=theirs))
     await remote.push(branch, commit, tip)
 
@@ -72,6 +73,7 @@ async def merge_into(
     if await copy.has(tip, commit):
         return
     await _check(copy, commit, tip, "", lambda path: not owner and _may_be_workflow(path), "")
+    await keys.check(remote, commit, [tip])
     await large_files.send(remote, commit, [tip])
     if not await copy.has(commit, tip):
         try:

@@ -17,6 +17,7 @@ from core.host.errors import GitError
 from core.host.repositories import exchange
 from core.host.repositories.positions import BRANCHES
 from core.host.sandbox.environment import operator_environment
+from core.support.secrets import Keys
 from core.workspace.protocols import LOCAL, Workspace, WorkspaceId
 from core.workspace.workspaces import Workspaces
 
@@ -55,6 +56,7 @@ class Remote:
     repository: Workspace
     copy: Copy
     object_format: str
+    keys: Keys
     forge: "Forge | None" = None
     repo: str = ""
     """This is the repository's name on the forge."""
@@ -126,6 +128,7 @@ class Remotes:
     """A default workspace has no remote, since its person could have named any that a token opens."""
     locate: Callable[[str], "tuple[Forge, str] | None"]
     secrets: Callable[[], Sequence[str]]
+    keys: Keys
     proxy: Callable[[], str | None]
     _locks: defaultdict[Path, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
@@ -157,9 +160,21 @@ class Remotes:
             )
         }
         variables["GIT_ALLOW_PROTOCOL"] = "file" if address.is_folder else "git:http:https:ssh"
-        folder = self.folder / f"{_digest(path)}-{_digest(url)}.git"
+        folder = self._folder_of(path, url)
+        ours = {folder, self.relay(path).folder}
+        if not is_local and (others := set(self.folder.glob(f"{_digest(path)}-*.git")) - ours):
+            fix = f"If that is right, the operator must delete {min(others)}."
+            raise GitError(f"Its machine now names another remote, {repo}. {fix}")
         copy = Copy(folder, variables, settings, self._locks[folder])
-        return Remote(address.name, repository, copy, address.object_format, forge, repo)
+        return Remote(address.name, repository, copy, address.object_format, self.keys, forge, repo)
+
+    def relay(self, path: Path) -> Copy:
+        """Returns a copy with no remote, through which `sidegate checkout` reaches another machine."""
+        folder = self._folder_of(path, "")
+        return Copy(folder, {"PATH": os.environ.get("PATH", os.defpath)}, {}, self._locks[folder])
+
+    def _folder_of(self, path: Path, url: str) -> Path:
+        return self.folder / f"{_digest(path)}-{_digest(url)}.git"
 
     def strays(self, repositories: Collection[Path]) -> list[Path]:
         """Returns the copies that belong to none of these repositories."""

@@ -11,15 +11,18 @@ from weakref import WeakValueDictionary
 from core.host import messages as m
 from core.host.errors import ToolError
 from core.host.files.access import has_own_uploads
+from core.host.git_layout import read_small
 from core.host.operations import Here, operation
-from core.host.policy import EMPTY, UPLOADS, Mount, Policy
+from core.host.policy import EMPTY, UPLOADS, Mount, Policy, Program
 from core.host.repositories.presence import at_work, make_mount_point
 from core.host.repositories.seats import Shelf
-from core.host.sandbox import logins, sessions
+from core.host.sandbox import lending, logins, sessions
 from core.host.sandbox.home import empty_folder
 from core.host.sandbox.planner import under
+from core.host.sandbox.programs import installation_of
 
 _HANDOVER_SECONDS = 10
+_MASKED = "masked"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +38,33 @@ def circumstances(here: Here, shelf: str, traces: list[str]) -> Circumstances:
     assert here.state
     in_place = _holds_files(under(here.state, shelf)) and not has_own_uploads(here.root)
     return Circumstances(in_place, any(under(here.state, each).exists() for each in traces))
+
+
+@operation(outside=True)
+def desk_tokens(here: Here, programs: list[Program]) -> list[str]:
+    return [token for each in programs for token in logins.tokens_of(each)]
+
+
+def _home_of(policy: Policy) -> bytes:
+    return os.fsencode(policy.home)
+
+
+@operation(outside=True, given=_home_of)
+def look_over(here: Here, program: Program) -> list[str]:
+    """Returns a running agent's tokens as they are now, and raises if one of its masks is off.
+
+    Linux takes a mount off a folder that is removed elsewhere, as by the operator.
+    """
+    assert here.state
+    own, folders = under(here.state, os.fsdecode(here.given)), [here.root / each for each in program.masked]
+    if folders and read_small(own / _MASKED) != _identities(folders).encode():
+        names = " or ".join(program.masked)
+        raise ToolError(f"{names} was removed, so it was stopped before it read a new one.")
+    return logins.tokens_of(program, own)
+
+
+def _identities(folders: list[Path]) -> str:
+    return str([os.path.lexists(each) and each.lstat().st_ino for each in folders])
 
 
 class Belongings:
@@ -65,24 +95,45 @@ class Belongings:
                 held.enter_context(at_work(shelf))
             policy = self._with_uploads(self._traced(start.policy), start)
             if (program := start.command.program) and start.command.where == "sandbox":
-                for name in program.masked:
-                    make_mount_point(shelf, name)
-                masks = [Mount(EMPTY, policy.workspace / name) for name in program.masked]
-                policy = replace(policy, mounts=[*policy.mounts, *masks])
-                if program.lent:
-                    # The home's last process may still be handing its login back.
-                    turn = self._homes.setdefault(policy.home, threading.Semaphore())
-                    if turn.acquire(timeout=_HANDOVER_SECONDS):
-                        held.callback(turn.release)
-                    (home := under(self._state, policy.home) / "home").mkdir(0o700, True, True)
-                    if program.session == "*":
-                        empty_folder(home)
-                    try:
-                        sessions.copy(program, policy.workspace, home)
-                        held.enter_context(logins.lent(program, home))
-                    except OSError as error:
-                        raise ToolError(f"Its login or session can't be copied: {error.strerror}.") from None
+                masks = self._mask(program, policy, held)
+                policy = replace(policy, mounts=[*policy.mounts, *masks, *self._lend(start, program, held)])
             yield replace(start, policy=policy)
+
+    def _mask(self, program: Program, policy: Policy, held: ExitStack) -> list[Mount]:
+        """Returns the masks, and notes the folders under them. Each is held, so none gets its inode."""
+        folders = [policy.workspace / name for name in program.masked]
+        for folder in folders:
+            policy.workspace.mkdir(0o700, True, True)
+            make_mount_point(Shelf(self._state, policy.workspace), folder.name)
+            with suppress(FileNotFoundError):
+                held.callback(os.close, os.open(folder, os.O_PATH | os.O_NOFOLLOW))
+        if folders:
+            (own := under(self._state, policy.home)).mkdir(0o700, True, True)
+            (own / _MASKED).write_text(_identities(folders))
+        return [Mount(EMPTY, each) for each in folders]
+
+    def _lend(self, start: m.Start, program: Program, held: ExitStack) -> list[Mount]:
+        """Lends an agent its login and session. Returns the mounts that stand in for its `state` folders."""
+        if not (program.lent or program.state):
+            return []
+        policy, own = start.policy, under(self._state, start.policy.home)
+        # The home's last process may still be handing its login back.
+        turn = self._homes.setdefault(policy.home, threading.Semaphore())
+        if turn.acquire(timeout=_HANDOVER_SECONDS):
+            held.callback(turn.release)
+        for root in {each.root for each in lending.loans(program, own)}:
+            root.mkdir(0o700, True, True)
+            if program.session == "*":
+                empty_folder(root)
+        stand_ins = lending.stand_ins(program, own)
+        try:
+            for each in stand_ins:
+                lending.clear_the_way(each, installation_of(start.command).read_only)
+            sessions.copy(program, policy.workspace, own)
+            held.enter_context(logins.lent(program, own))
+        except OSError as error:
+            raise ToolError(f"Its login or session can't be copied: {error.strerror}.") from None
+        return [Mount(f"{policy.home}/{each.root.name}", each.desk, True) for each in stand_ins]
 
     def _with_uploads(self, policy: Policy, start: m.Start) -> Policy:
         """Gives a command its conversation's uploads.

@@ -40,6 +40,8 @@ class Author:
     """If this is an owner, the operator's name in git is theirs."""
     email: str = ""
     """The person has chosen this, and the name with it."""
+    for_owner: bool = False
+    """An owner's work runs with a user's reach, but keeps their name and their rules in git."""
 
     @property
     def signs_as_operator(self) -> bool:
@@ -99,7 +101,7 @@ class Program:
     args: Sequence[str] = ()
     read: Sequence[Path] = ()
     state: Sequence[Path] = ()
-    """It may change these folders, except for the names in `configuration`."""
+    """It finds a folder of its own at each of these paths, with the same things as in those `lent`."""
     configuration: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     lent: Sequence[Path] = ()

@@ -2,14 +2,44 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import IO
 from urllib.parse import quote
 
 MASK = "[redacted]"
 _SHORTEST = 8  # Masking a value such as "true" or "ollama" would garble ordinary text.
+_SHORTEST_KEY = 20  # A shorter one is a stand-in such as "sk-no-key-required", which projects may hold.
+_PIECE_BYTES = 2**20
 SIGN_IN_PATH = "sidegatesignin"
 """An address with this path ends a sign-in. It has no punctuation, which a platform might escape."""
 _SIGN_IN_ADDRESS = re.compile(rf"{SIGN_IN_PATH}/[0-9a-f]{{32}}/?\\?\?[^\s\"]*")
+
+
+class Keys:
+    """The secrets that open something. A file can't be masked, so one that holds any of these stays here."""
+
+    def __init__(self) -> None:
+        self._known = frozenset[bytes]()
+
+    def __bool__(self) -> bool:
+        return bool(self._known)
+
+    def add(self, keys: Iterable[str]) -> None:
+        self._known |= {each.encode(errors="replace") for each in keys if len(each) >= _SHORTEST_KEY}
+
+    def in_path(self, path: Path) -> bool:
+        with path.open("rb") as file:
+            return self.in_file(file, path.stat().st_size)
+
+    def in_file(self, file: IO[bytes], size: int) -> bool:
+        """Whether a key is among the file's next `size` bytes. This blocks."""
+        overlap, data = max(map(len, known := self._known), default=1), b""
+        while size and (piece := file.read(min(size, _PIECE_BYTES))):
+            size, data = size - len(piece), data[-overlap:] + piece
+            if any(each in data for each in known):
+                return True
+        return False
 
 
 class Redactor:
@@ -17,7 +47,13 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str]) -> None:
         self._spellings: set[str] = set()
+        self.keys = Keys()
         self.add(secrets)
+
+    def add_keys(self, keys: Collection[str]) -> None:
+        if new := set(keys) - self._spellings:
+            self.add(new)
+        self.keys.add(keys)
 
     def add(self, secrets: Iterable[str]) -> None:
         self._spellings |= {

@@ -99,6 +99,8 @@ class Workspaces:
         """These accounts have chosen a name and an address for their commits."""
         self.shelved: Callable[[Sequence[str]], Awaitable[None]] | None = None
         """This returns once the files that are on their way to these shelves have arrived."""
+        self.on_reached: list[Callable[[Workspace], Awaitable[None]]] = []
+        """Each of these is awaited when another machine has been reached anew."""
         self._options, self._listed = options, listed
 
     def open(self, binding: Binding) -> Workspace:

@@ -41,13 +41,13 @@ async def check_agent(settings: Settings, name: str) -> list[Finding]:
         folder = real_path(Path(held.enter_context(tempfile.TemporaryDirectory())))
         workspaces = await held.enter_async_context(trial_workspaces(settings))
         launch = AgentLaunch(name, program, Binding(WorkspaceId(folder), owner=True))
-        process = AgentProcess(launch, workspaces, Clock())
+        process = AgentProcess(launch, workspaces, Clock(), redact := Redactor(settings.secrets()))
         try:
             await process.start()
             await process.open("", [])
             await process.set_mode(program.mode)
         except (AgentError, ValidationError) as error:
-            fault, detail = await failure_of(error, process, Redactor(settings.secrets()))
+            fault, detail = await failure_of(error, process, redact)
             values = {"name": name, "detail": detail, "package": program.package or "it"}
             problem, fix = (each.format_map(values) for each in _FAULTS[fault])
             return [Finding(subject, "failed", problem, fix)]

@@ -1,5 +1,7 @@
 """Posts an outside agent's files, and what it says after its turn."""
 
+import asyncio
+import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +33,10 @@ class AgentPosts:
         if isinstance(part, AgentFile):
             name = re.sub(r"[/\0]|^\.{0,2}$", "_", self.redact(part.name))
             try:
-                file = await spool.keep(self.spool_dir, name, part.data)
+                if await asyncio.to_thread(self.redact.keys.in_file, io.BytesIO(part.data), len(part.data)):
+                    words = texts.text(language, "agent_posts.holds_key", name=name)
+                else:
+                    file = await spool.keep(self.spool_dir, name, part.data)
             except OSError as error:
                 words = texts.text(language, "agent_posts.not_kept", name=name, cause=error.strerror)
 

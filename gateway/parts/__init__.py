@@ -78,7 +78,7 @@ class Parts:
         self.outside_agent = AcpAgent(
             settings.agent_programs,
             base.policy.agents.may_address,
-            AgentPool(base.workspaces, clock, lambda: settings.max_agent_processes),
+            AgentPool(base.workspaces, clock, redact, lambda: settings.max_agent_processes),
             ToolServer(lambda: self.tools),
             self.profiles,
             clock,

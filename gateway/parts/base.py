@@ -1,6 +1,7 @@
 """The parts that need no engine, and on which all others are built."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -8,12 +9,16 @@ import httpx
 from adapters.contract import Adapter
 from adapters.values import reveal
 from core.git.remotes import Remotes
+from core.host.belongings import desk_tokens
+from core.host.policy import Program
+from core.host.sandbox import logins
 from core.store.database import Store
 from core.support.clock import Clock
 from core.support.secrets import Redactor
 from core.support.tasks import Tasks
 from core.tools.mcp import McpServers
 from core.workers.pool import Workers
+from core.workspace.protocols import Workspace
 from core.workspace.workspaces import WorkspaceOptions
 from gateway.delivery.platforms import Platform, Platforms
 from gateway.parts.backends import mcp_servers
@@ -44,6 +49,7 @@ class Base:
         self.settings, self.store, self.clock, self.http, self.spool = settings, store, clock, http, spool
         self.hidden = hidden
         self.redact = Redactor(settings.secrets())
+        self._learn_keys()
         self.tasks = Tasks()
         self.workers = Workers()
         self.access = Access(settings)
@@ -53,12 +59,14 @@ class Base:
         self.members = Members(store, clock, self.platforms.connected)
         self.workspaces = build_workspaces(settings, hidden, settings.data_dir, spool.name, self._listed)
         self.workspaces.agent_folders = self._agent_folders
+        self.workspaces.on_reached.append(self._learn_far_keys)
         self.remotes = Remotes(
             settings.data_dir / "remotes" / spool.name,
             self.workspaces,
             lambda path: path.parent != self.policy.workspaces.homes,
             Forges(settings, http, clock).locate,
             settings.secrets,
+            self.redact.keys,
             lambda: reveal(settings.proxy),
         )
         self.mcp = McpServers(mcp_servers(settings), clock, self.workers)
@@ -66,9 +74,24 @@ class Base:
     def reload(self) -> None:
         """Takes in changed settings. The old secrets stay masked, since some are in use until a restart."""
         self.redact.add(self.settings.secrets())
+        self._learn_keys()
         self.access.reload()
         self.policy.reload()
         self.mcp.use(mcp_servers(self.settings))
+
+    def _learn_keys(self) -> None:
+        """An agent may have copied its login into a workspace before this start."""
+        self.redact.add_keys(self.settings.credentials())
+        for each in self._with_logins():
+            self.redact.add_keys(logins.tokens_of(each))
+
+    async def _learn_far_keys(self, machine: Workspace) -> None:
+        if programs := self._with_logins():
+            self.redact.add_keys(await machine.call(desk_tokens, programs))
+
+    def _with_logins(self) -> list[Program]:
+        programs = (replace(each, env={}) for each in self.settings.agent_programs().values() if each.state)
+        return [each.for_host(owner=True, wary=False, session="") for each in programs]
 
     def _agent_folders(self) -> list[str]:
         programs = self.settings.agent_programs().values()

@@ -117,6 +117,18 @@ class Settings(
         proxy = self.proxy.get_secret_value() if self.proxy else ""  # Only its password is secret.
         return list(dict.fromkeys(_secrets({**self.model_dump(), "proxy": proxy})))
 
+    def credentials(self) -> list[str]:
+        """Lists the secrets that are named as credentials. A variable such as `NODE_ENV` is only masked."""
+        return list(_keys(self.model_dump()))
+
+
+def _keys(value: object, name: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for inner, each in value.items():
+            yield from _keys(each, str(inner))
+    elif re.search("(?i)(key|token|secret|password|authorization)$", name):
+        yield from _secrets(value)
+
 
 def _secrets(value: object) -> Iterator[str]:
     match value:

@@ -184,6 +184,6 @@ async def test_it_can_change_neither_gits_hooks_nor_its_own_configuration(rig, t
     (state / "config.toml").write_text("")
     await begin(rig, preset="codex", mode="reckless", state=[state])
     answer = await rig.reply(f"do: run touch .git/hooks/pre-commit {state}/config.toml {state}/history")
-    assert answer.text.count("Read-only file system") == 1 and (state / "history").exists()
+    assert answer.text.count("Read-only file system") == 1 and not (state / "history").exists()
     assert "config.toml': Read-only" in answer.text
     assert not (rig.workspace() / ".git/hooks/pre-commit").exists()  # It wrote to a repository of its own.

@@ -18,6 +18,7 @@ CREDENTIALS = (
     *(".local/share/keyrings/login", ".local/bin/token.txt", "scripts/passwords.csv", "go/src/private.go"),
     *(".config/git/credentials", ".local/share/uv/credentials/credentials.toml", "diary"),
 )
+SCRIPTS = (".local/bin/release", "scripts/release")
 
 
 @pytest.fixture
@@ -37,6 +38,8 @@ def toolchains(desk, monkeypatch):
     (home / ".local/bin/key").symlink_to(home / ".ssh/id_ed25519")
     script(home / "scripts/mine", "echo mine")
     script(home / "go/bin/gopls", "echo gopls")
+    for name in SCRIPTS:
+        script(home / name, "export DEPLOY_TOKEN=hunter2hunter2hunter2")
     for name in CREDENTIALS:
         write(home / name, KEY if "id_" in name or "deploy" in name else "hunter2\n")
     folders = (
@@ -224,3 +227,8 @@ async def test_a_command_outside_has_the_operators_agent_and_none_of_sidegates_s
         finally:
             agent.terminate()
             agent.communicate()
+
+
+async def test_a_script_that_holds_a_token_is_not_shown(desk, toolchains):
+    seen = await desk.output(f"cd {desk.home}; cat scripts/mine {' '.join(SCRIPTS)} 2>&1; true")
+    assert "echo mine" in seen and "hunter2" not in seen

@@ -46,6 +46,7 @@ class AgentConnection:
         streams: tuple[asyncio.StreamReader, asyncio.StreamWriter],
         on_notification: Callable[[str, Json], Awaitable[None]],
         on_request: Callable[[str, Json], Awaitable[Json | None]],
+        before_each: Callable[[RpcMessage], Awaitable[None]],
     ) -> None:
         """Starts reading the agent's messages.
 
@@ -56,6 +57,7 @@ class AgentConnection:
         """This counts the bytes since its user last set it to 0."""
         self._reader, self._writer = streams
         self._on_notification, self._on_request = on_notification, on_request
+        self._before_each = before_each
         self._ids = itertools.count(1)
         self._awaited: dict[int | str | None, asyncio.Future[RpcMessage | None]] = {}
         self._serving: dict[asyncio.Task[None], RpcMessage] = {}
@@ -120,6 +122,7 @@ class AgentConnection:
         while line := await self._line():
             if message := _parse(line):
                 stray = 0
+                await self._before_each(message)
                 await self._take(message)
             elif self._awaited and (stray := stray + 1) > _MOST_STRAY_LINES:
                 raise AgentError("garbled", line.decode(errors="replace"))

@@ -8,6 +8,7 @@ from functools import partial
 
 from core.agents.acp.process import AgentLaunch, AgentProcess
 from core.support.clock import Alarm, Clock, Moment
+from core.support.secrets import Redactor
 from core.workspace.workspaces import Workspaces
 
 IDLE_SECONDS = 600
@@ -25,8 +26,10 @@ class _Slot:
 
 
 class AgentPool:
-    def __init__(self, workspaces: Workspaces, clock: Clock, limit: Callable[[], int]) -> None:
-        self._workspaces, self._clock, self._limit = workspaces, clock, limit
+    def __init__(
+        self, workspaces: Workspaces, clock: Clock, redact: Redactor, limit: Callable[[], int]
+    ) -> None:
+        self._workspaces, self._clock, self._redact, self._limit = workspaces, clock, redact, limit
         self._slots: dict[Hashable, _Slot] = {}
         self._ending: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
@@ -40,6 +43,8 @@ class AgentPool:
         self, key: Hashable, launch: AgentLaunch, on_full: Callable[[], Awaitable[None]] | None = None
     ) -> AsyncIterator[AgentProcess]:
         """Gives the key's idle process, or one that is yet to be started. An exception ends it."""
+        if (idle := self._slots.get(key)) and idle.idle:
+            await idle.process.look_over()
         slot = await self._take(key, launch, on_full)
         try:
             yield slot.process
@@ -78,7 +83,7 @@ class AgentPool:
                     return slot
                 self.release(key)
             elif len(self._slots) < self._limit():
-                self._slots[key] = _Slot(AgentProcess(launch, self._workspaces, self._clock))
+                self._slots[key] = _Slot(AgentProcess(launch, self._workspaces, self._clock, self._redact))
                 return self._slots[key]
             elif (retry_at := self._make_room()) is not None:
                 alarm = self._clock.call_at(retry_at, self._announce)

@@ -12,13 +12,14 @@ from core.agents.acp.connection import LINE_BYTES, AgentConnection, AgentError
 from core.agents.acp.late import LateWords
 from core.agents.acp.programs import AgentProgram
 from core.agents.acp.wire import Json
-from core.host.belongings import Circumstances
+from core.host.belongings import Circumstances, look_over
 from core.host.errors import ProgramMissing
-from core.host.policy import Command
+from core.host.policy import Command, Program
 from core.host.sandbox import seeds
 from core.store.agents import AgentOption
 from core.support.clock import Clock, Moment
 from core.support.errors import ToolError
+from core.support.secrets import Redactor
 from core.workspace.protocols import Process
 from core.workspace.workspaces import Binding, Workspaces
 
@@ -27,6 +28,7 @@ _LAST_WORDS_SECONDS = 1
 _MOST_OFFERED = 200
 _MOST_PAGES = 200
 _NEVER_OFFERED = ("login", "logout")
+_STREAMED = ("agent_message_chunk", "agent_thought_chunk", "user_message_chunk")
 _HELLO = {
     "protocolVersion": wire.VERSION,
     "clientCapabilities": {"elicitation": {"form": {}}},
@@ -72,8 +74,8 @@ class SessionListener(Protocol):
 
 
 class AgentProcess:
-    def __init__(self, launch: AgentLaunch, workspaces: Workspaces, clock: Clock) -> None:
-        self.launch = launch
+    def __init__(self, launch: AgentLaunch, workspaces: Workspaces, clock: Clock, redact: Redactor) -> None:
+        self.launch, self._redact = launch, redact
         self.session = ""
         self.listener: SessionListener | None = None
         """Between turns there is none. Updates then go to `late`, and requests are refused."""
@@ -85,6 +87,8 @@ class AgentProcess:
         self.workspace, self._clock = workspaces.open(replace(launch.binding, program=home)), clock
         self._process: Process | None = None
         self._connection: AgentConnection | None = None
+        self._watched: Program | None = None
+        self._streaming = False
 
     @property
     def connection(self) -> AgentConnection:
@@ -98,7 +102,8 @@ class AgentProcess:
     async def start(self) -> None:
         """Starts the process and greets it. The caller must `close` it, also if this fails."""
         self._process = await self._spawn()
-        self._connection = AgentConnection(await self._process.stdio(LINE_BYTES), self._notified, self._asked)
+        streams = await self._process.stdio(LINE_BYTES)
+        self._connection = AgentConnection(streams, self._notified, self._asked, self._before)
         hello = wire.Initialized.model_validate(await self._request("initialize", _HELLO))
         if hello.protocol_version != wire.VERSION:
             raise AgentError("garbled", f"protocol version {hello.protocol_version}")
@@ -163,12 +168,33 @@ class AgentProcess:
         except ToolError:
             raise AgentError("died") from None
 
+    async def look_over(self) -> None:
+        """Learns its tokens, which it may have refreshed. If a mask has come off, this ends it."""
+        if not (self._watched and self._process):
+            return
+        try:
+            self._redact.add_keys(await self.workspace.call(look_over, self._watched))
+        except ToolError as error:
+            self.connection.fail(AgentError("refused", str(error)))
+            await self._process.kill()
+
+    async def _before(self, message: wire.RpcMessage) -> None:
+        """Looks it over before anything that it says is used. It learns no token while its words stream."""
+        update = (message.params or {}).get("update")
+        streams = isinstance(update, dict) and update.get("sessionUpdate") in _STREAMED
+        if not (streams and self._streaming):
+            await self.look_over()
+        self._streaming = streams
+        if self.connection.failure:
+            raise self.connection.failure
+
     async def last_words(self) -> str:
         """Returns the end of what a process that has died wrote to standard error."""
         if not self._process:
             return ""
         with suppress(TimeoutError, ToolError):
             await asyncio.wait_for(self._process.wait(), _LAST_WORDS_SECONDS)
+        await self.look_over()
         return self._process.output.read()[0].strip()
 
     async def close(self) -> None:
@@ -197,11 +223,14 @@ class AgentProcess:
                 program = replace(program, env={**caches, **program.env, **program.sandbox_env})
             if self.sandboxed and program.home_files:
                 await workspace.call(seeds.write, dict(program.home_files))
+            hosted = program.for_host(owner=launch.owner, wary=launch.wary, session=launch.session)
+            if hosted.lent or hosted.state or hosted.masked:
+                self._watched = replace(hosted, env={})
             command = Command(
                 program.command,
                 where="bare" if problem else "sandbox",
                 network=await unasked.network_of(program, workspace, owner=launch.owner),
-                program=program.for_host(owner=launch.owner, wary=launch.wary, session=launch.session),
+                program=hosted,
             )
             return await workspace.start("agent", command)
         except ProgramMissing:

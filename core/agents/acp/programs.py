@@ -9,9 +9,12 @@ from typing import Any
 from core.host.errors import ToolError
 from core.host.policy import Program
 from core.host.sandbox.programs import find_program
+from core.host.sandbox.sessions import ANYWHERE
 
 TOOL_SERVER = "sidegate"
 _ASKING = dict.fromkeys(("bash", "edit", "webfetch"), "ask")
+_ANY_LOGIN = ("*auth*", "*credential*", "*login*", "*token*", "*.key")
+_ANY_CONFIGURATION = ("config*", "settings*", "*.toml", "*.yaml", "*.yml", "*.md", ".env")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,7 +32,7 @@ class AgentProgram:
     """These names in `state` can make it run commands at the operator's desk, so they are read-only."""
     login: Sequence[str] = ()
     sessions: Sequence[str] = ()
-    """Of a preset's own folders it gets only these two, as `Program` describes, and `configuration`."""
+    """Of `state` it gets only these two, as `Program` describes, and `configuration`."""
     mode: str = ""
     """In this mode it asks before it acts."""
     asks: bool = False
@@ -56,7 +59,7 @@ class AgentProgram:
     def for_host(self, *, owner: bool, wary: bool, session: str) -> Program:
         """Describes the program, and what it is lent, for the host.
 
-        A folder that no preset describes can't be taken apart, and is given whole.
+        In a folder that no preset describes, the login and the settings are known by their names.
         """
         if owner and wary and self.masked is None and not (self.wary_env or self.wary_meta):
             raise ToolError(
@@ -74,11 +77,11 @@ class AgentProgram:
             args=self.args,
             read=self.read,
             state=[each for each in state if each.expanduser() not in usual],
-            configuration=self.configuration,
+            configuration=self.configuration or _ANY_CONFIGURATION,
             env={**self.env, **(self.wary_env if wary else {})},
             lent=[usual[each.expanduser()] for each in state if each.expanduser() in usual],
-            login=self.login,
-            sessions=self.sessions,
+            login=self.login or _ANY_LOGIN,
+            sessions=self.sessions if self.login else [ANYWHERE],
             session=session,
             masked=(self.masked or ()) if wary else (),
         )

@@ -33,7 +33,8 @@ _SECONDS = 10
 def git_files(policy: Policy, changeable: Sequence[Path]) -> dict[str, bytes]:
     """Return files for `/etc`. Only chosen keys are carried, because the others may hold credentials."""
     root = policy.workspace
-    carried, patterns = operator_settings(root, changeable) if policy.owner else ({}, b"")
+    is_owners = policy.owner or policy.author.for_owner
+    carried, patterns = operator_settings(root, changeable) if is_owners else ({}, b"")
     identity = identity_of(policy.author)
     settings = identity | carried if policy.author.signs_as_operator else carried | identity
     mounted = (each.target.relative_to(root) for each in policy.mounts if root in each.target.parents)

@@ -11,17 +11,42 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from core.host.git_layout import read_small, real_path
 from core.host.policy import Program
+from core.host.sandbox import lending, tokens
 from core.host.sandbox.home import opened_folder, replacing
 
 _EVERY_SECONDS = 0.2
 _MOST_BYTES = 2**20
 
 
+def tokens_of(program: Program, own: Path | None = None) -> list[str]:
+    """Returns the tokens in an agent's logins and settings, and in the copies of the logins under `own`.
+
+    A token that the agent has only just refreshed is in its copy alone.
+    """
+    found = set[str]()
+    for login in _logins(program, own) if own else ():
+        found |= tokens.in_login(login.copy()[0])
+    for desk in (each.desk for each in lending.loans(program, Path())):
+        for file in lending.logins_in(desk, program):
+            found |= tokens.in_login(read_small(real_path(file)) or b"")
+        for file in lending.settings_in(desk, program):
+            found |= tokens.in_text(read_small(real_path(file)) or b"")
+    return sorted(found)
+
+
+def _logins(program: Program, own: Path) -> list["Login"]:
+    return [
+        Login(file, each.root, each.inner / file.name)
+        for each in lending.loans(program, own)
+        for file in lending.logins_in(each.desk, program)
+    ]
+
+
 @contextmanager
-def lent(program: Program, home: Path) -> Iterator[None]:
-    files = [folder / name for folder in program.lent for name in program.login]
-    logins = [Login(each.expanduser(), home, each.relative_to("~")) for each in files]
+def lent(program: Program, own: Path) -> Iterator[None]:
+    logins = _logins(program, own)
     over = threading.Event()
 
     def keep_in_step() -> None:
@@ -53,7 +78,7 @@ class Login:
 
         A copy that a crash left may hold the only token that still works.
         """
-        left, changed = self._copy()
+        left, changed = self.copy()
         if (theirs := self._theirs()) is None:
             self._give(None)
         elif left and changed > self._desk.stat().st_ctime_ns:
@@ -68,7 +93,7 @@ class Login:
         if (theirs := self._theirs()) != self._agreed:
             self._give(theirs)
             self._agreed = theirs
-        elif theirs and (ours := self._copy()[0]) != theirs and _is_login(ours):
+        elif theirs and (ours := self.copy()[0]) != theirs and _is_like(ours, theirs):
             with (
                 opened_folder(self._desk.parent, Path()) as folder,
                 replacing(folder, self._desk.name) as file,
@@ -85,7 +110,7 @@ class Login:
             return self._desk.read_bytes()
         return None
 
-    def _copy(self) -> tuple[bytes, int]:
+    def copy(self) -> tuple[bytes, int]:
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         with (
             suppress(OSError),
@@ -108,7 +133,11 @@ class Login:
             file.write(data)
 
 
-def _is_login(data: bytes) -> bool:
+def _is_like(ours: bytes, theirs: bytes) -> bool:
+    return _is_record(ours) if _is_record(theirs) else bool(tokens.in_login(ours))
+
+
+def _is_record(data: bytes) -> bool:
     with suppress(ValueError, RecursionError):
         return isinstance(parsed := json.loads(data), dict) and bool(parsed)
     return False

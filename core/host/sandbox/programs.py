@@ -10,6 +10,7 @@ from pathlib import Path
 from core.host.errors import ProgramMissing
 from core.host.git_layout import real_path
 from core.host.policy import Command
+from core.host.sandbox import lending
 from core.host.sandbox.environment import search_path
 
 
@@ -44,14 +45,15 @@ def installation_of(command: Command) -> Installation:
         raise ProgramMissing(command.text)
     packages = [each for each in file.parents if each.name == "node_modules"][-1:]
     node = [found] if packages and (found := find_program("node")) else []
-    state = [real_path(each.expanduser()) for each in program.state]
+    state = [each.desk for each in lending.stand_ins(program, Path())]
     lent = [folder.expanduser() / name for folder in program.lent for name in program.configuration]
     libraries = [each.parent.with_name("lib") for each in node]
+    own = (file, *packages, *node, *libraries)
     return Installation(
         f"exec {shlex.join([str(file), *program.args])}",
-        read=(file, *packages, *node, *libraries, *program.read, *lent),
-        state=tuple(filter(os.path.exists, state)),
-        read_only=tuple(folder / name for folder in state for name in program.configuration),
+        read=(*own, *program.read, *lent),
+        state=tuple(state),
+        read_only=tuple(path for folder in state for path in lending.settings_in(folder, program, own)),
         path=tuple(str(each.parent) for each in node),
         env=program.env,
     )

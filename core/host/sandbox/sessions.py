@@ -13,7 +13,10 @@ from pathlib import Path
 from core.host.errors import ToolError, require_room
 from core.host.policy import Program
 from core.host.sandbox.home import opened_folder, replacing
+from core.host.sandbox.lending import Loan, loans
 
+ANYWHERE = "**/*"
+"""This pattern stands for the sessions of an agent that no preset describes."""
 _LATEST = 30
 _FIRST_LINES = 50
 _CHOSEN = "IN (SELECT id FROM main.session)"
@@ -25,22 +28,39 @@ _ROWS = {
 }
 
 
-def copy(program: Program, workspace: Path, home: Path) -> None:
+def copy(program: Program, workspace: Path, own: Path) -> None:
     """Copies an outside agent's sessions of this workspace into its home.
 
     Whatever the home has already is left alone, since the session has gone on there.
     """
-    for folder in program.lent if program.session else ():
-        desk, inner = folder.expanduser(), folder.relative_to("~")
-        found = [file for pattern in program.sessions for file in desk.glob(pattern) if file.is_file()]
-        found.sort(key=os.path.getmtime, reverse=True)
-        logs = (each for each in found if each.suffix == ".jsonl" and _is_wanted(each, program, workspace))
-        for file in (*itertools.islice(logs, _LATEST), *(each for each in found if each.suffix == ".db")):
-            if os.path.lexists(home / (name := inner / file.relative_to(desk))):
+    for loan in loans(program, own) if program.session else ():
+        paths = (path for pattern in program.sessions for path in loan.desk.glob(pattern))
+        found = sorted(filter(os.path.isfile, paths), key=os.path.getmtime, reverse=True)
+        if ANYWHERE in program.sessions:
+            logs, databases = (each for each in found if _may_be_wanted(each, loan, program, workspace)), []
+        else:
+            logs = (
+                each for each in found if each.suffix == ".jsonl" and _is_wanted(each, program, workspace)
+            )
+            databases = [each for each in found if each.suffix == ".db"]
+        for file in (*itertools.islice(logs, _LATEST), *databases):
+            if os.path.lexists(loan.root / (name := loan.inner / file.relative_to(loan.desk))):
                 continue
-            with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
-                source = _extract(file, Path(scratch), program, workspace) if file.suffix == ".db" else file
-                _put(source, home, name)
+            with tempfile.TemporaryDirectory(dir=own) as scratch:
+                source = _extract(file, Path(scratch), program, workspace) if file in databases else file
+                _put(source, loan.root, name)
+
+
+def _may_be_wanted(file: Path, loan: Loan, program: Program, workspace: Path) -> bool:
+    """Whether a file of an unknown form is named for the wanted session.
+
+    For a list, which runs no command, it is enough that the file's beginning names this workspace.
+    """
+    if program.session != "*":
+        named = rf"(^|[/_-]){re.escape(program.session)}($|[/.])"
+        return bool(re.search(named, str(file.relative_to(loan.desk))))
+    with file.open("rb") as opened:
+        return b'"%b"' % bytes(workspace) in opened.read(2**16)
 
 
 def _is_wanted(log: Path, program: Program, workspace: Path) -> bool:

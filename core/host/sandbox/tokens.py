@@ -7,8 +7,9 @@ _GIVEN = re.compile(
     rb"""|://[\w.-]{1,64}:(?=[^\s/@]{16,4096}@))(\w[\w.~+/=-]{15,})""",
     re.IGNORECASE,
 )
-_KNOWN = re.compile(rb"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|npm_|pypi-|hf_|AKIA|AIza)[\w-]{16,})")
+_KNOWN = re.compile(rb"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|pypi-|AKIA|AIza)[\w-]{16,})")
 _ALONE = re.compile(rb"\s*([\w.~+/=-]{16,})\s*")
+_PRIVATE_KEY = re.compile(rb"PRIVATE KEY-----\s+[\w+/]{40}")
 _RANDOM = re.compile(rb"\d.*[A-Za-z].*\d")
 
 
@@ -24,4 +25,4 @@ def in_text(data: bytes) -> set[str]:
 
 
 def holds_token(text: bytes) -> bool:
-    return bool(in_text(text))
+    return bool(_PRIVATE_KEY.search(text)) or bool(in_text(text))

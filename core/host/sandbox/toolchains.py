@@ -13,10 +13,12 @@ from pathlib import Path
 
 from core.host.git_layout import real_path
 from core.host.sandbox.links import is_steerable, root_of
+from core.host.sandbox.tokens import holds_token
 from core.host.sandbox.view import SYSTEM_FOLDERS
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 _SYSTEM = tuple(f"{folder}/" for folder in SYSTEM_FOLDERS)
+_SCRIPT_BYTES = 2**16
 _LIBRARIES = ("lib", "lib64", "libexec", "include")
 # The key is a path that marks a kind of installation, and the value names its further parts.
 _PARTS = {
@@ -54,14 +56,20 @@ _SECRET_NAME = re.compile(
 def is_secret(path: Path) -> bool:
     """Whether a path looks like a credential.
 
-    A program may have any name, as `git-credential` does. Other files are judged by name and start.
+    A program may have any name, as `git-credential` does, but a script may hold no token.
+    Other files are judged by name and start.
     """
     named = bool(_SECRET_NAME.fullmatch(path.name))
     if not os.path.isfile(path):
         return named and path.name.startswith(".")
     with suppress(OSError), path.open("rb") as file:
         start = file.read(100)
-        return not start.startswith((b"#!", b"\x7fELF")) and (named or b"PRIVATE KEY" in start)
+        if start.startswith(b"\x7fELF"):
+            return False
+        is_script = start.startswith(b"#!") or (b"\0" not in start and os.access(path, os.X_OK))
+        if is_script and holds_token(start + file.read(_SCRIPT_BYTES)):
+            return True
+        return not start.startswith(b"#!") and (named or b"PRIVATE KEY" in start)
     return False
 
 

@@ -100,6 +100,8 @@ class FarWorkspaces(Workspaces):
             self.report = Report("unusable" if isinstance(error, Unusable) else "unreachable", str(error))
             raise
         self._pause = _FIRST_PAUSE_SECONDS
+        for hear in self._around.near.on_reached:
+            await hear(self.everywhere())
 
     async def wait(self) -> None:
         """Tries until it answers, and raises only `Unusable`. All who wait share the attempts."""

@@ -19,4 +19,5 @@ def wire(base: Base, parts: Parts) -> Wiring:
         Export(store, outbox, base.platforms, parts.requests, parts.talk, base.redact, base.spool),
         Disk(store, base.workspaces, base.policy, parts.requests),
     ]
-    return Wiring(features=features, tools=[send_file_tool(store, outbox, base.platforms, base.spool)])
+    sending = send_file_tool(store, outbox, base.platforms, base.spool, base.redact)
+    return Wiring(features=features, tools=[sending])

@@ -2,12 +2,14 @@
 
 import asyncio
 import re
+from contextlib import ExitStack
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from core.store.database import Store
 from core.store.transaction import Tx
+from core.support.secrets import Redactor
 from core.tools.tool import Context, Tool, ToolError, tool
 from core.workspace.protocols import Workspace
 from core.workspace.transfer import download
@@ -26,11 +28,13 @@ class _Send(BaseModel):
     caption: str | None = Field(None, max_length=800)
 
 
-def send_file_tool(store: Store, outbox: Outbox, platforms: Platforms, spool_dir: Path) -> Tool:
+def send_file_tool(
+    store: Store, outbox: Outbox, platforms: Platforms, spool_dir: Path, redact: Redactor
+) -> Tool:
     async def send(arguments: _Send, context: Context) -> str:
         place = await store.run(lambda tx: places.where(tx, context.current(tx)[0]))
         limit = platforms[place.platform].adapter.capabilities.upload_limit
-        copy = await _copy(spool_dir, context.workspace, arguments.file_path, limit)
+        copy = await _copy(spool_dir, context.workspace, arguments.file_path, limit, redact)
 
         def post(tx: Tx) -> None:
             conversation, turn = context.current(tx)
@@ -58,14 +62,20 @@ def send_file_tool(store: Store, outbox: Outbox, platforms: Platforms, spool_dir
     )
 
 
-async def _copy(spool_dir: Path, workspace: Workspace, path: str, limit: int) -> Path:
+async def _copy(spool_dir: Path, workspace: Workspace, path: str, limit: int, redact: Redactor) -> Path:
     """Makes a copy, so that what is sent is the file as it is now, whatever the agent does next."""
     file, content = await download(workspace, path, limit)
     if not file.size:
         raise ToolError(f"{path} is empty, and chat platforms refuse empty files.")
     # The name comes from the host, and must not lead out of the spool.
-    name = re.sub(r"[/\0]|^\.{0,2}$", "_", file.name.encode(errors="replace").decode())
+    name = re.sub(r"[/\0]|^\.{0,2}$", "_", redact(file.name.encode(errors="replace").decode()))
     try:
-        return await spool.keep(spool_dir, name, content)
+        copy = await spool.keep(spool_dir, name, content)
     except OSError as error:
         raise ToolError(f"{path} can't be copied for sending: {error.strerror}.") from None
+    with ExitStack() as refused:
+        refused.callback(spool.discard, copy)
+        if await asyncio.to_thread(redact.keys.in_path, copy):
+            raise ToolError(f"{path} holds a key or a login of the operator's, so it was not sent.")
+        refused.pop_all()
+    return copy

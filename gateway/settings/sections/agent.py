@@ -102,7 +102,7 @@ class AgentEntry(Section):
     read: v.Commas[v.Folder] = Field([], description="Further files and folders that it may read")
     hosts: _Hosts = Field([], description="Further hosts that it may reach, such as a local model's")
     state: v.Commas[v.Folder] | None = Field(
-        None, description="Folders with its login, for owners' turns; any but the preset's are given whole"
+        None, description="Folders with its login and settings, which owners' turns are lent"
     )
     workspace_config: v.Commas[Annotated[str, Field(pattern=r"^\.?\w[\w.-]*$")]] | None = Field(
         None, description="A workspace's folders that it loads settings from; hidden where users can write"

@@ -169,7 +169,7 @@ async def test_an_owner_frees_room_after_being_asked(rig):
 
 @needs_sandbox
 async def test_a_user_cant_remove_a_folder_that_is_masked_for_an_outside_agent(rig):
-    await rig.start(agents={"codex": {}})
+    await rig.start(agents={"codex": {"state": []}})
     command = "mkdir -p .codex; rmdir .codex"
     assert "busy" in await use(rig, "bash", USER, command=command)
     assert "busy" not in await use(rig, "bash", command=command)

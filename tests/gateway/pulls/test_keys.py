@@ -1,0 +1,30 @@
+"""No key of the operator's is pushed."""
+
+import pytest
+
+from tests.fakes.forges.site import git
+from tests.gateway.pulls.scene import begin
+
+KEY = "made-up-key-of-an-outside-agent"
+AGENTS = {"coder": {"command": "coder", "env": {"API_KEY": KEY, "NOTE": "an ordinary variable's value"}}}
+
+
+@pytest.mark.parametrize("where", ["file", "message", "earlier commit"])
+async def test_a_branch_with_a_key_is_not_pushed(rig, site, tmp_path, where):
+    task = await begin(rig, tmp_path, site, agents=AGENTS)
+    clean = await task.commit({"notes": "an ordinary variable's value"})
+    await task.commit({"key.bin": f"\0{KEY * (where != 'message')}"}, KEY if where == "message" else "Add")
+    if where == "earlier commit":
+        await task.commit({"key.bin": "gone"})
+    assert "holds a key" in await task.say("/pr")
+    assert not await task.pushed()
+    await git(task.folder, "reset", "-q", "--hard", clean)
+    await task.say("go on")
+    await task.say("/pr")
+    assert await task.pushed() == clean
+
+
+async def test_a_merge_without_a_forge_pushes_no_key(rig, tmp_path):
+    task = await begin(rig, tmp_path, remote=True, agents=AGENTS)
+    await task.commit({"key": KEY})
+    assert "key holds a key" in await task.say("/merge")
