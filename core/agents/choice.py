@@ -24,4 +24,7 @@ class AgentChoice:
         self.outside.release(conversation)
 
     async def _chosen(self, turn: TurnHandle) -> Agent:
-        return self.outside if self.has_outside() and (await turn.rights()).agent else self.builtin
+        if not (self.has_outside() and (await turn.rights()).agent):
+            return self.builtin
+        await turn.log.stored()  # An outside agent runs its tools without us.
+        return self.outside

@@ -219,7 +219,7 @@ class Histories:
         history, _ = self._kept.pop(conversation.id, (None, 0))
         warm = history is not None
         while True:
-            start, entries = await self._store.read(partial(self._page, conversation, history))
+            start, entries = await self._store.read(partial(self._page, conversation, history), ahead=True)
             if warm and any(isinstance(entry.event, Undone) for entry in entries):
                 history, warm = None, False
                 continue

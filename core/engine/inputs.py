@@ -1,7 +1,7 @@
 """How an input reaches an agent: it begins a turn, joins the running one, or waits for its own."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from core.engine.ports import Policy
@@ -15,6 +15,8 @@ class Inputs:
     policy: Policy
     on_begun: Callable[[int, Turn], None]
     """This is called with a conversation and its new turn, once that is on disk."""
+    on_beginning: list[Callable[[Tx, int, Turn], None]] = field(default_factory=list)
+    """Each of these hears sooner of a turn that `send` begins: in the same transaction."""
 
     def send(self, tx: Tx, given: Input) -> None:
         """Begins a turn in this same transaction. A note, or an input for a busy conversation, waits."""
@@ -23,7 +25,9 @@ class Inputs:
             tx.inputs.add(given)
             tx.signal(f"input:{conversation.id}")
         else:
-            self._begin(tx, conversation, given)
+            turn = self._begin(tx, conversation, given)
+            for hear in self.on_beginning:
+                hear(tx, conversation.id, turn)
 
     def wake(self, tx: Tx, conversation: int, text: str, actor: Actor, origin: Origin) -> None:
         """Tell an agent of something that it was waiting for."""
@@ -50,7 +54,7 @@ class Inputs:
             self._begin(tx, idle, following)
         return bool(following)
 
-    def _begin(self, tx: Tx, conversation: Conversation, given: Input) -> None:
+    def _begin(self, tx: Tx, conversation: Conversation, given: Input) -> Turn:
         turn = Turn(
             number=conversation.turns + 1,
             actor=given.actor,
@@ -65,6 +69,7 @@ class Inputs:
         if not turn.only_compacts:
             tx.log.append(conversation.id, turn.number, given.told, given.actor.account)
         tx.after(partial(self.on_begun, conversation.id, turn))
+        return turn
 
 
 def move_to_log(tx: Tx, waiting: Input, turn: int) -> None:

@@ -29,13 +29,17 @@ class TurnRunner:
         self._agent = agent
         self._checkpoints = checkpoints
         self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._ahead: dict[tuple[int, int], asyncio.Task[None]] = {}
+        """These began before their turns were on disk. The keys are conversations and turns' numbers."""
         self._suspects = 0
+        engine.inputs.on_beginning.append(self._offer_head_start)
 
     async def run(self) -> None:
         while True:
             change = await self._engine.turn_queue.get()
             if change.turn:
-                task = self._engine.tasks.start(
+                begun = self._ahead.pop((change.conversation, change.turn.number), None)
+                task = begun or self._engine.tasks.start(
                     self._carry_out(change.conversation, change.turn, change.resumed)
                 )
                 self._tasks[change.conversation] = task
@@ -44,6 +48,22 @@ class TurnRunner:
                 self._agent.release(change.conversation)
                 if running := self._tasks.pop(change.conversation, None):
                     running.cancel()
+
+    def _offer_head_start(self, tx: Tx, conversation: int, turn: Turn) -> None:
+        """Lets a person's turn ask the model while its message is still on the way to the disk.
+
+        A first turn waits, since a rollback would give its conversation's number to another.
+        """
+
+        def start() -> asyncio.Task[None]:
+            key = conversation, turn.number
+            self._ahead[key] = self._engine.tasks.start(self._carry_out(conversation, turn, resumed=False))
+            tx.on_rollback(partial(self._ahead.pop, key))
+            tx.on_rollback(partial(self._engine.histories.forget, conversation))
+            return self._ahead[key]
+
+        if turn.by_person and turn.number > 1 and conversation not in self._tasks:
+            self._engine.store.head_start(start)
 
     async def _carry_out(self, conversation: int, turn: Turn, resumed: bool) -> None:
         """Runs a turn, which ends in an answer or in a notice that says why not, whatever happens."""

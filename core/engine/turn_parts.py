@@ -36,14 +36,17 @@ class TurnState:
 
 
 class TurnPart:
-    """Acts for one turn. Each change is one transaction, and raises `TurnOver` after the turn."""
+    """Acts for one turn. Each change is one transaction, and raises `TurnOver` after the turn.
+
+    Until a turn first waits for anything, it may have a head start: see `TurnLog.stored`.
+    """
 
     def __init__(self, engine: Engine, conversation: int, number: int) -> None:
         self._engine, self._id, self._number = engine, conversation, number
 
     async def _work(self, work: Callable[[Tx, Conversation, Turn], T]) -> T:
         return await self._engine.store.run(
-            lambda tx: work(tx, *tx.conversations.in_turn(self._id, self._number))
+            lambda tx: work(tx, *tx.conversations.in_turn(self._id, self._number)), ahead=True
         )
 
 
@@ -53,7 +56,11 @@ class TurnLog(TurnPart):
 
     async def read(self, work: Callable[[Tx], T]) -> T:
         """Look at the store, without changing anything. This needs no transaction of its own."""
-        return await self._engine.store.read(work)
+        return await self._engine.store.read(work, ahead=True)
+
+    async def stored(self) -> None:
+        """Waits until the turn's beginning is on disk. Only asking a model may come before that."""
+        await self._engine.store.read(lambda _: None)
 
     async def record(self, *events: Event, notice: Notice | None = None, **fields: object) -> None:
         """Add to the log, tell the person of any `notice`, and set the conversation's `fields`."""

@@ -7,7 +7,7 @@ and drops everything.
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,6 +30,17 @@ class Connection(sqlite3.Connection):
         super().__init__(*arguments, **options)
         self._known: defaultdict[str, Known] = defaultdict(Known)
         self._changes = 0
+        self._unsaved = 0
+        """So many of the innermost attempts have written nothing yet, and so have no savepoint."""
+
+    def execute(self, statement: str, values: Any = (), /) -> sqlite3.Cursor:
+        if self._unsaved and not statement.startswith("SELECT"):
+            self._save()
+        return super().execute(statement, values)
+
+    def executemany(self, statement: str, rows: Iterable[Any], /) -> sqlite3.Cursor:
+        self._save()
+        return super().executemany(statement, rows)
 
     def known(self, table: str) -> Known:
         if self.total_changes != self._changes:
@@ -61,19 +72,26 @@ class Connection(sqlite3.Connection):
     def attempt(self) -> Iterator[None]:
         """Takes back what was written within, if an exception is raised.
 
-        Only earlier writes call for a savepoint.
+        It takes a savepoint only if it writes, and after earlier writes.
         """
-        if nested := self.in_transaction:
-            self.execute("SAVEPOINT attempt")
+        nested = self.in_transaction
+        self._unsaved += nested
         try:
             yield
         except Exception:
-            if nested:
+            if not nested:
+                self.rollback()
+            elif not self._unsaved:
                 self.forget()
                 self.execute("ROLLBACK TO attempt")
-                self.execute("RELEASE attempt")
-            else:
-                self.rollback()
             raise
-        if nested:
-            self.execute("RELEASE attempt")
+        finally:
+            if self._unsaved:
+                self._unsaved -= 1
+            elif nested and self.in_transaction:  # A fault may have ended the transaction.
+                self.execute("RELEASE attempt")
+
+    def _save(self) -> None:
+        while self._unsaved:
+            super().execute("SAVEPOINT attempt")
+            self._unsaved -= 1

@@ -3,6 +3,9 @@
 A piece of work is a plain function, so nothing can come between its reads and its writes. It runs on the
 event loop, against SQLite's page cache; only the commit, which waits for the disk, runs on aiosqlite's
 thread. All work that arrives during one commit shares the next.
+
+A task may get a head start on a commit: it takes its first step before the commit begins, and its work
+joins the open transaction. That is how a model's request leaves without waiting for the disk.
 """
 
 import asyncio
@@ -71,6 +74,12 @@ class Store:
         """The database had this many bytes after the last piece of work."""
         self._queue: deque[_Work] = deque()
         self._committing = False
+        self._ahead: set[asyncio.Task[None]] = set()
+        """These tasks have a head start on the next commit."""
+        self._fault: DatabaseFault | None = None
+        """One of them has met this, so the transaction must be taken back."""
+        self._failed = False
+        """The last commit failed."""
         self._arrived = asyncio.Event()
         self._watchers: dict[str, set[asyncio.Event]] = {}
         self._counting: dict[asyncio.Event, int] = {}
@@ -100,17 +109,30 @@ class Store:
                     store.serving.cancel()
                     await asyncio.gather(store.serving, return_exceptions=True)
 
-    def run(self, work: Callable[[Tx], T]) -> asyncio.Future[T]:
+    def run(self, work: Callable[[Tx], T], *, ahead: bool = False) -> asyncio.Future[T]:
         """Queues work for a transaction.
 
         The future is done once the work is on disk. Work may be rerun, so effects go in `Tx.after`.
+        With `ahead`, a task that has a head start gets its result at once, and so before that.
         """
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._queue.append((work, done))
-        self._arrived.set()
+        if ahead and asyncio.current_task() in self._ahead:
+            self._join(work, done)
+        else:
+            self._queue.append((work, done))
+            self._arrived.set()
         return done
 
-    async def read(self, work: Callable[[Tx], T]) -> T:
+    def head_start(self, start: Callable[[], asyncio.Task[None]]) -> None:
+        """Starts a task ahead of the commit of the calling work, and cancels it if that is taken back.
+
+        Nothing is started if other work waits, which the task would pass, or if the last commit failed.
+        """
+        if not (self._queue or self._failed):
+            self._ahead.add(task := start())
+            self._tx.on_rollback(task.cancel)
+
+    async def read(self, work: Callable[[Tx], T], *, ahead: bool = False) -> T:
         """Runs work that changes nothing: at once, if no other work is ahead of it."""
         if not (self._queue or self._committing):
             self._tx.now, changes = self.clock.wall(), self._db.total_changes
@@ -118,13 +140,14 @@ class Store:
                 with suppress(sqlite3.Error):  # `run` handles each kind of error.
                     result = work(self._tx)
                     if not self._db.in_transaction:
+                        self._conclude()
                         return result
             finally:
                 # Only `run` commits what it wrote after all. A fault may have ended that transaction already.
                 if self._db.in_transaction or self._db.total_changes != changes:
                     self._db.rollback()
                     self._tx.taken_back()
-        return await self.run(work)
+        return await self.run(work, ahead=ahead)
 
     async def until(
         self, topic: str, check: Callable[[Tx], T | None], deadline: Moment | None = None
@@ -198,7 +221,8 @@ class Store:
             with suppress(sqlite3.Error):
                 self._db.rollback()
             self._tx.taken_back()
-            self._size = None
+            self._ahead.clear()
+            self._size, self._failed = None, True
             if fault.lasting:
                 raise fault.cause from None
             await self._retry_failed_commit(batch, fault.cause)
@@ -224,15 +248,39 @@ class Store:
                 tx.after(partial(_settle, done, done.set_exception, error))
         if self._db.total_changes != changes or not batch:
             self._erase_some()
+        if self._ahead:
+            await self._let_ahead()
         if self._db.total_changes == changes:
             self._db.commit()
             return
         await self._thread.commit()
+        self._failed = False
         self._report("")
         tx.signal("*")
         for reached, count in self._counting.items():
             if self._db.total_changes >= count:
                 tx.after(reached.set)
+
+    async def _let_ahead(self) -> None:
+        """Lets the tasks that have a head start run until each first has to wait."""
+        await asyncio.sleep(0)
+        self._ahead.clear()
+        fault, self._fault = self._fault, None
+        if fault:
+            raise fault
+
+    def _join(self, work: Callable[[Tx], T], done: asyncio.Future[T]) -> None:
+        """Runs work in the open transaction. After a fault, its task waits here until it is cancelled."""
+        try:
+            with database_faults(), self._tx.attempt():
+                result = self._within_room(work)
+        except DatabaseFault as fault:
+            self._fault = fault
+            self._ahead.clear()
+        except Exception as error:
+            done.set_exception(error)
+        else:
+            done.set_result(result)
 
     def _within_room(self, work: Callable[[Tx], T]) -> T:
         """Runs work, and refuses it if its new pages would fill the disk.
@@ -320,6 +368,7 @@ class Store:
         return wal.stat().st_size if wal.exists() else 0
 
     def _conclude(self) -> None:
+        self._tx.undoings.clear()
         for effect in self._tx.effects:
             try:
                 effect()

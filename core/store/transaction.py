@@ -49,6 +49,7 @@ class Tx:
         self._wake = wake
         self.now = 0.0
         self.effects: list[Callable[[], object]] = []
+        self.undoings: list[Callable[[], object]] = []
         self.scrubbing = False
 
         self.places = places.PlaceTable(db)
@@ -105,6 +106,10 @@ class Tx:
         """Do this once the work is on disk, and never if it fails."""
         self.effects.append(effect)
 
+    def on_rollback(self, undo: Callable[[], object]) -> None:
+        """Do this if the work is taken back, to undo what it could not leave until `after`."""
+        self.undoings.append(undo)
+
     def signal(self, topic: str) -> None:
         """Wake whoever waits for the topic in `Store.until`, once the work is on disk."""
         self.after(partial(self._wake, topic))
@@ -113,19 +118,21 @@ class Tx:
         """Leave no trace of deleted rows in the database's files."""
         self.scrubbing = True
 
-    def taken_back(self, kept_effects: int = 0) -> None:
+    def taken_back(self, kept_effects: int = 0, kept_undoings: int = 0) -> None:
         """Drop what work that is rolled back has left in memory."""
         del self.effects[kept_effects:]
+        while len(self.undoings) > kept_undoings:
+            self.undoings.pop()()
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """Takes back all that was done within, effects included, if an exception is raised."""
-        effects = len(self.effects)
+        kept = len(self.effects), len(self.undoings)
         try:
             with self._db.attempt(), database_faults():
                 yield
         except Exception:
-            self.taken_back(effects)
+            self.taken_back(*kept)
             raise
 
 

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from adapters.contract import Part
@@ -59,6 +60,8 @@ class LiveTurn:
         self._streaming = False
         self._drawn, self._drawn_at = "", LONG_AGO
         self._alarms: dict[_Subject, Alarm] = {}
+        self._held: dict[_Subject, Callable[[], None]] | None = {}
+        """Until the turn is on disk, whatever falls due waits here."""
         self._over = False
         self._text = self._draft = look.text
         self.restyle(look)
@@ -66,6 +69,12 @@ class LiveTurn:
     @property
     def seconds(self) -> float:
         return self._clock.now() - self.activity.began
+
+    def release(self) -> None:
+        """Lets the turn be shown, now that it is on disk."""
+        held, self._held = self._held or {}, None
+        for action in held.values():
+            action()
 
     def restyle(self, look: Look) -> None:
         self.rest()
@@ -198,9 +207,18 @@ class LiveTurn:
     def _plan(self, subject: _Subject, seconds: float, action: Callable[[], None]) -> None:
         self._cancel(subject)
         if not self._over:
-            self._alarms[subject] = self._clock.call_at(self._clock.now() + seconds, action)
+            ring = partial(self._ring, subject, action)
+            self._alarms[subject] = self._clock.call_at(self._clock.now() + seconds, ring)
+
+    def _ring(self, subject: _Subject, action: Callable[[], None]) -> None:
+        if self._held is None:
+            action()
+        else:
+            self._held[subject] = action
 
     def _cancel(self, subject: _Subject) -> None:
+        if self._held:
+            self._held.pop(subject, None)
         if alarm := self._alarms.pop(subject, None):
             alarm.cancel()
 

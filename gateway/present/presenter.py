@@ -75,6 +75,8 @@ class Presenter:
         style, live = self._style(tx, conversation, turn), self._live.get(conversation.id)
         if not live:
             live = self._live[conversation.id] = self._begin(tx, conversation, turn, style)
+            tx.after(live.release)
+            tx.on_rollback(partial(self._drop, conversation.id, live))
         elif (live.look.style, live.look.text.label) != (
             style,
             looks.label(tx, conversation, live.look.language),
@@ -169,6 +171,10 @@ class Presenter:
             tx.unconfirmed_sends.change(slot, slot=(stale := f"stale:{cut_off.send_key}"))
             self.outbox.retract(tx, look.progress.place, stale)
         return live
+
+    def _drop(self, conversation: int, live: LiveTurn) -> None:
+        self._live.pop(conversation, None)
+        live.end()
 
     def _look(self, tx: Tx, conversation: Conversation, turn: Turn, style: LiveStyle) -> Look:
         look = looks.look_for(tx, conversation, turn, style)
