@@ -22,6 +22,7 @@ MARK = "sidegate-host "
 """A login script may print first, so the gateway looks for this."""
 OLDEST_PYTHON = (3, 11)
 _PROGRAMS = ("bash", "git", "rg", "bwrap")
+_INSTALLERS = ("apt-get", "apk", "dnf")
 
 
 class _Input(io.RawIOBase):
@@ -48,6 +49,7 @@ def main(order: dict[str, Any]) -> None:
         "system": sys.platform,
         "python": sys.version_info[:3],
         "missing": [name for name in _PROGRAMS if not shutil.which(name)],
+        "installer": next(filter(shutil.which, _INSTALLERS), ""),
         "state": str(state),
     }
     if sys.version_info < OLDEST_PYTHON:

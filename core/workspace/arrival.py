@@ -32,6 +32,8 @@ class Facts:
     identity: str = ""
     installed: bool = False
     """This version of the host was there already."""
+    installer: str = ""
+    """This is its package manager."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +89,8 @@ async def arrive(
     if facts.python < loader.OLDEST_PYTHON:
         has, needs = (".".join(map(str, each[:2])) for each in (facts.python, loader.OLDEST_PYTHON))
         raise Unusable(f"The machine has Python {has}. Install {needs} or later, and name it in `python`.")
-    if not (facts.state.is_absolute() and re.fullmatch("[0-9a-f]{32}", facts.identity)):
+    is_path = facts.state.is_absolute() and str(facts.state).isprintable()
+    if not (is_path and re.fullmatch("[0-9a-f]{32}", facts.identity)):
         raise Malformed("its greeting makes no sense")
     if not facts.installed:
         writer.write(code.archive)

@@ -12,8 +12,9 @@ from dataclasses import replace
 from core.host import frames
 from core.host import messages as m
 from core.host.codec import Malformed
+from core.host.errors import ToolError
 from core.workspace.arrival import Facts, arrive
-from core.workspace.errors import Unusable, last_words
+from core.workspace.errors import Unusable, last_words, printable
 from core.workspace.protocols import Unreachable
 from core.workspace.routes import Far, Route
 
@@ -23,7 +24,9 @@ _START_SECONDS = 60
 _PARTING_SECONDS = 4
 _JSON_BYTES = 2**24
 _ERROR_BYTES = 2000
+_UNREAD_BYTES = 2**26
 _MISSED_BEATS = 4
+_BEATS_BETWEEN_LOOKS = 3
 _PING = frames.closing_frame(0)
 """A host answers this in kind, since no channel has that number."""
 
@@ -38,11 +41,13 @@ class Channel:
         """
         self.closed = asyncio.Event()
         """The host has ended the channel, or has gone."""
+        self.only_watches = False
         self._number, self._writer, self._on_message, self._largest = number, writer, on_message, largest
         self._pieces = bytearray()
         self._open = True
 
     def post(self, message: m.Message) -> None:
+        self.only_watches = isinstance(message, m.Watch)
         for frame in frames.frames_of(self._number, message.encode()):
             self._write(frame)
 
@@ -80,6 +85,7 @@ class Connection:
         self._missed = 0
         self._advice: str | None = None
         self._beating: asyncio.Task[None] | None = None
+        self._renewing: asyncio.Task[None] | None = None
         self._numbers = itertools.count(1)
         self._channels: dict[int, Channel] = {}
         self._complaints = b""
@@ -102,6 +108,8 @@ class Connection:
             async with asyncio.timeout(_START_SECONDS):
                 await connection._arrived.wait()
             setup = replace(route.setup, state=connection.facts.state) if connection.facts else route.setup
+            if route.far and connection.facts and (objection := route.far.objection(connection.facts, setup)):
+                raise Unusable(objection)
             ready = await connection.ask(setup, _START_SECONDS)
             if not isinstance(ready, m.Ready):
                 raise Unreachable(
@@ -112,16 +120,17 @@ class Connection:
             if isinstance(error, TimeoutError):
                 raise Unreachable(f"The workspace's host gave no answer within {_START_SECONDS} s.") from None
             raise
-        connection.problem = ready.problem and ready.problem[:500]
+        connection.problem = ready.problem and printable(ready.problem[:500])
         return connection
 
     @property
     def alive(self) -> bool:
-        return not self._reading.done()
+        return not (self._reading.done() or self._reading.cancelling())
 
     def channel(self, on_message: Callable[[m.Message], None], largest: int = 2**20) -> Channel:
         assert self._host.stdin
-        channel = Channel(number := next(self._numbers), self._host.stdin, on_message, largest)
+        take = (lambda message: on_message(_tamed(message))) if self._route.far else on_message
+        channel = Channel(number := next(self._numbers), self._host.stdin, take, largest)
         if self.alive:
             self._channels[number] = channel
         else:
@@ -178,10 +187,10 @@ class Connection:
             self._kill()
             self._reading.cancel()
             self._listening.cancel()
-        await asyncio.wait(filter(None, [self._reading, self._listening, self._beating]))
+        await asyncio.wait(filter(None, [self._reading, self._listening, self._beating, self._renewing]))
 
     async def _read(self) -> None:
-        assert self._host.stdout
+        assert self._host.stdout and self._host.stdin
         read = self._host.stdout.readexactly
         try:
             if self._route.far:
@@ -193,6 +202,8 @@ class Connection:
                     raise Malformed("a frame is too large")
                 piece = await read(length)
                 self._missed = 0
+                if self._route.far and self._host.stdin.transport.get_write_buffer_size() > _UNREAD_BYTES:
+                    raise Malformed("it reads nothing that it is sent")
                 if (channel := self._channels.get(number)) and kind == frames.CLOSE:
                     self._channels.pop(number).closed.set()
                 elif channel:
@@ -209,8 +220,8 @@ class Connection:
                 self._advice = self._route.far.advice(self._complaints.decode(errors="replace"))
         finally:
             self._arrived.set()
-            if self._beating:
-                self._beating.cancel()
+            for task in filter(None, [self._beating, self._renewing]):
+                task.cancel()
             while self._channels:
                 self._channels.popitem()[1].closed.set()
 
@@ -221,6 +232,21 @@ class Connection:
             self._host.stdout, self._host.stdin, code, state, heartbeat=far.heartbeat, masked=far.masked
         )
         self._beating = asyncio.create_task(self._beat(far.heartbeat))
+        self._renewing = asyncio.create_task(self._renew(far))
+
+    async def _renew(self, far: Far) -> None:
+        """Ends the connection once it is stale and nothing runs over it. The next request opens another."""
+
+        def is_idle() -> bool:
+            return all(each.only_watches for each in self._channels.values())
+
+        while far.is_stale:
+            await asyncio.sleep(far.heartbeat * _BEATS_BETWEEN_LOOKS)
+            with suppress(Unreachable):
+                if is_idle() and await far.is_stale() and is_idle():
+                    self._kill()
+                    self._reading.cancel()
+                    return
 
     async def _beat(self, seconds: float) -> None:
         """Pings the host, and drops the link if it stays silent.
@@ -249,6 +275,20 @@ class Connection:
                     os.killpg(self._host.pid, signal.SIGKILL)
                 else:
                     self._host.kill()
+
+
+def _tamed(message: m.Message) -> m.Message:
+    """Makes a far host's failure a plain one. It may name none of the gateway's own errors, nor crash it."""
+    if not isinstance(message, m.Failed):
+        return message
+    if not message.error:
+        log.error("A machine's host failed: %a", message.text[-4000:])
+        return m.Failed("The machine's host failed. Sidegate's log has the cause.")
+    kinds: list[type[ToolError]] = [ToolError]
+    for kind in kinds:
+        kinds += [each for each in kind.__subclasses__() if each.__module__.startswith("core.host.")]
+    is_its_own = any(each.__name__ == message.error for each in kinds)
+    return m.Failed(printable(message.text[:10_000]), message.error if is_its_own else ToolError.__name__)
 
 
 async def run_engine(

@@ -14,4 +14,9 @@ class MachineLost(CommandLost):
 def last_words(output: bytes) -> str:
     """Returns the last line of what a program or a far machine printed, fit to be shown."""
     line = "".join(output.decode(errors="replace").strip().splitlines()[-1:])
-    return "".join(filter(str.isprintable, line[:400])).rstrip(".")
+    return printable(line[:400]).rstrip(".")
+
+
+def printable(text: str) -> str:
+    """Drops what could steer a terminal, or could not be stored."""
+    return "".join(each for each in text if each.isprintable() or each in "\n\t")

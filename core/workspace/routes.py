@@ -8,7 +8,7 @@ from pathlib import Path
 
 from core.host.messages import Setup
 from core.host.sandbox.environment import minimal_environment, operator_environment, proxy_variables
-from core.workspace.arrival import Package, package
+from core.workspace.arrival import Facts, Package, package
 
 _START = "import sys; sys.path.append(sys.argv[1]); from core.host.server import main; main()"
 _FOR_PYTHON = ("LD_LIBRARY_PATH",)
@@ -22,6 +22,10 @@ class Far:
     """This runs before each connection, and may raise `Unreachable`."""
     advice: Callable[[str], str | None] = lambda _: None
     """Given what a command printed as it failed to connect, this names what the operator must do."""
+    objection: Callable[[Facts, Setup], str | None] = lambda *_: None
+    """This names what the operator must do before a machine that has answered may be used."""
+    is_stale: Callable[[], Awaitable[bool]] | None = None
+    """Whether a new connection would lead elsewhere. An idle one is then ended."""
     masked: bool = False
     """No new `/proc` can be mounted there."""
     heartbeat: float = 10

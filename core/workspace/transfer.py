@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from core.host.files.uploads import FilePart, Kept, read_part
+from core.host.files.uploads import PART_BYTES, FilePart, Kept, read_part
 from core.host.policy import UPLOADS
 from core.support.errors import ToolError
 from core.workspace.protocols import Workspace
@@ -18,7 +18,7 @@ async def download(workspace: Workspace, path: str, limit: int) -> tuple[FilePar
         part, done = first, 0
         while done < first.size:
             part = await workspace.call(read_part, path, done) if done else first
-            if part.inode != first.inode or not part.data:
+            if part.inode != first.inode or len(part.data) < min(PART_BYTES, first.size - done):
                 raise ToolError(f"{path} changed while it was being copied. Try again.")
             yield part.data[: first.size - done]
             done += len(part.data)

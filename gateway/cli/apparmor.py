@@ -13,8 +13,9 @@ _CURE = (
 _OTHERWISE = "Install bubblewrap and allow user namespaces, or set sandbox to false and approve each command"
 _IN_CONTAINER = {
     "/run/.containerenv": "Start Sidegate's container with: --security-opt 'unmask=/proc/*'",
-    "/.dockerenv": "Start Sidegate's container with: --security-opt seccomp=unconfined"
-    " --security-opt apparmor=unconfined --security-opt systempaths=unconfined",
+    "/.dockerenv": "Start Sidegate's container with: --security-opt apparmor=unconfined"
+    " --security-opt systempaths=unconfined --security-opt seccomp=core/workspace/far/seccomp.json"
+    " (a file in Sidegate's source)",
 }
 
 

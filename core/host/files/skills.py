@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from core.host.codec import Malformed
 from core.host.errors import ToolError
 from core.host.files.access import resolve
 from core.host.files.instructions import FILES, Instructions, text_of
@@ -20,6 +21,7 @@ _SKILLS = 100
 _WATCHED = 1000
 _SETTLED_NS = 50_000_000
 _SKILL_BYTES = 45_000
+_INSTRUCTIONS_CHARACTERS = 200_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,16 @@ class Survey:
     """These hold for as long as the rest does. With None, stamps can't tell."""
     instructions: str = ""
     instructions_file: str = ""
+
+    def __post_init__(self) -> None:
+        """Refuses more than a survey can find, since a far host's would be in every request to the model."""
+        if (
+            len(self.found) > 10 * _SKILLS
+            or len(self.stamps or ()) > _WATCHED
+            or len(self.instructions) > _INSTRUCTIONS_CHARACTERS
+            or self.instructions_file not in ("", *FILES)
+        ):
+            raise Malformed("it has too many skills or instructions")
 
 
 def stamp(path: str) -> Stamp:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from core.support.errors import ToolError
+from core.workspace.arrival import Facts
 from core.workspace.errors import MachineLost, Unusable
 from core.workspace.machine import Machine
 
@@ -41,6 +42,8 @@ async def report_on(machine: Machine, seconds: float) -> Report:
 
 
 def report_of(machine: Machine, problem: str | None) -> Report:
-    absent = machine.facts.missing if machine.facts else ()
-    missing = tuple(package for program, package in _PACKAGES.items() if program in absent)
-    return Report("ready", missing=missing, no_sandbox=problem)
+    return Report("ready", missing=lacking(machine.facts) if machine.facts else (), no_sandbox=problem)
+
+
+def lacking(facts: Facts) -> Sequence[str]:
+    return tuple(package for program, package in _PACKAGES.items() if program in facts.missing)
