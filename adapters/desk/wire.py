@@ -58,8 +58,16 @@ class ListTasks:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Locate:
+    """The result's text names a repository on the gateway's machine that has the task's branch."""
+
+    kind: Literal["locate"] = "locate"
+    task: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Advance:
-    """Moves a task's branch and files on to a commit that its repository has."""
+    """Moves a task's branch and files on to a commit that the located repository has."""
 
     kind: Literal["advance"] = "advance"
     task: int
@@ -106,7 +114,7 @@ class Result:
     tasks: tuple[OpenTask, ...] = ()
 
 
-Call = Hello | Watch | Enter | Settle | ListTasks | Advance | Put | Remove | Draft
+Call = Hello | Watch | Enter | Settle | ListTasks | Locate | Advance | Put | Remove | Draft
 _LINE: TypeAdapter[tuple[int, Call | Result]] = TypeAdapter(
     tuple[int, Annotated[Call | Result, Field(discriminator="kind")]]
 )

@@ -31,7 +31,8 @@ def checkout(wanted: str, account: str) -> None:
         f"desk/{task.name}",
         *(f"refs/sidegate/{each}/{task.name}" for each in ("task", "agreed")),
     )
-    _git(*_FETCH, "--", task.repository, f"+refs/heads/{task.branch}:{mirror}")
+    repository = _call(data_dir, account, wire.Locate(task=task.id)).text
+    _git(*_FETCH, "--", repository, f"+refs/heads/{task.branch}:{mirror}")
     theirs, mine = _git("rev-parse", mirror), _asks("rev-parse", "--verify", f"refs/heads/{branch}")
     if not _asks("merge-base", "HEAD", theirs):
         _git("update-ref", "-d", mirror)
@@ -48,9 +49,7 @@ def checkout(wanted: str, account: str) -> None:
         _require_clean()
         _merge(theirs, task.branch)
     if (mine := _git("rev-parse", "HEAD")) != theirs:
-        _git(
-            "-C", task.repository, *_FETCH, "--", _git("rev-parse", "--show-toplevel"), f"refs/heads/{branch}"
-        )
+        _git("-C", repository, *_FETCH, "--", _git("rev-parse", "--show-toplevel"), f"refs/heads/{branch}")
         _call(data_dir, account, wire.Advance(task=task.id, commit=mine), f"Your commits stay on {branch}.")
         count = _git("rev-list", "--count", f"{theirs}..{mine}")
         print(f"The task has taken {count} commit{'s' * (count != '1')} of yours.")

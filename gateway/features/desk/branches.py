@@ -7,12 +7,15 @@ from adapters.desk.wire import OpenTask, Refused
 from core.engine.engine import Engine
 from core.git import worktrees
 from core.git.forwarding import fast_forward
+from core.host.repositories.positions import BRANCHES
+from core.host.repositories.starts import branch_commit
 from core.store.conversations import Actor, Input, Origin
 from core.store.events import Told
 from core.store.people import Account
 from core.store.tasks import Task
 from core.store.transaction import Tx
 from core.support.errors import ToolError
+from core.workspace.protocols import WorkspaceId
 from core.workspace.workspaces import Binding
 from gateway.parts.base import Base
 
@@ -44,6 +47,23 @@ class Branches:
 
         return await self.base.store.read(look)
 
+    async def locate(self, number: int) -> str:
+        """Returns a repository here that has the task's branch. From another machine it is fetched first."""
+        if not (task := await self.base.store.read(lambda tx: tx.tasks.find(number))):
+            raise Refused("The task is gone.")
+        if not WorkspaceId(path := Path(task.repository)).machine:
+            return task.repository
+        repository, relay = self.base.remotes.repository(path), self.base.remotes.relay(path)
+        try:
+            commit = await repository.call(branch_commit, task.branch)
+            async with relay.lock:
+                await relay.prepare("sha256" if len(commit) == 64 else "sha1")
+                await relay.take(repository, commit)
+                await relay("update-ref", BRANCHES + task.branch, commit)
+        except (ToolError, OSError) as error:
+            raise Refused(f"The task could not be fetched from {repository.id.machine}: {error}") from None
+        return str(relay.folder)
+
     async def advance(self, number: int, commit: str) -> None:
         """Fast-forwards a task's branch to the operator's commit."""
 
@@ -60,6 +80,9 @@ class Branches:
         try:
             if stopped := (await worktrees.state(workspace, repository)).stopped:
                 raise Refused(f"A {stopped} has stopped half-way in the task. Have it finished or aborted.")
+            if workspace.id.machine:
+                remotes = self.base.remotes
+                await remotes.relay(repository).give(remotes.repository(repository), {"HEAD": commit})
             await fast_forward(workspace, self.engine.clock, task.branch, commit)
         except ToolError as error:
             raise Refused(f"In the task's folder: {error}") from None

@@ -101,6 +101,8 @@ class Visit:
                 await store.until("*", lambda tx: not self._is_busy(tx, turns=call.turns) or None)
             case wire.ListTasks():
                 return Result(tasks=await Branches(self.base, self.engine, owner).listed())
+            case wire.Locate():
+                return Result(text=await Branches(self.base, self.engine, owner).locate(call.task))
             case wire.Advance():
                 await Branches(self.base, self.engine, owner).advance(call.task, call.commit)
             case _:
