@@ -55,10 +55,9 @@ class CheckpointSweeper:
 
     async def _run_on(self, machine: str, seen: Callable[[str], None]) -> None:
         def own(tx: Tx) -> dict[str, int] | None:
-            every = tx.checkpoints.due_sweeps()
-            for name in every:
+            for name in tx.checkpoints.due_sweeps():
                 tx.after(partial(seen, _machine(name)))
-            return {name: each for name, each in every.items() if _machine(name) == machine} or None
+            return sweeps_due(machine, tx) or None
 
         for name in await self.store.read(lambda tx: tx.checkpoints.used_workspaces()):
             seen(_machine(name))
@@ -111,6 +110,15 @@ class CheckpointSweeper:
                 break
             count = min(count, len(kept)) // 2
         return False
+
+
+def sweeps_due(machine: str, tx: Tx) -> dict[str, int]:
+    return {name: each for name, each in tx.checkpoints.due_sweeps().items() if _machine(name) == machine}
+
+
+def are_swept(due: dict[str, int], tx: Tx) -> bool | None:
+    """Whether none of these workspaces awaits a sweep any more, for `Store.until`."""
+    return due.keys().isdisjoint(tx.checkpoints.due_sweeps()) or None
 
 
 def _machine(workspace: str) -> str:

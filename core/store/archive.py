@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -82,6 +83,23 @@ def _false_alarm(db: sqlite3.Connection, verdict: str) -> bool:
     table, column = named.groups()
     # SQLite would answer `IS NULL` from the column's declaration, without reading a row.
     return not db.execute(f"SELECT 1 FROM [{table}] WHERE quote([{column}]) = 'NULL'").fetchone()
+
+
+class FarTask(NamedTuple):
+    name: str
+    repository: str
+    base: str
+
+
+def far_tasks(path: Path) -> tuple[str, list[FarTask]]:
+    """Returns the identity by which other machines know the gateway, and its tasks with a folder there."""
+    with reading(path) as db:
+        if schema.version(db, path) < 3:
+            return "", []
+        named = "SELECT max(value) FROM adapter_state WHERE platform = 'machines' AND name = 'identity'"
+        wanted = "state = 'open' AND has_worktree AND repository LIKE '//%'"
+        rows = db.execute(f"SELECT name, repository, base FROM tasks WHERE {wanted}").fetchall()
+        return db.execute(named).fetchone()[0] or "", [FarTask(*each) for each in rows]
 
 
 def snapshot(path: Path, target: Path, progress: Callable[[int, int], None]) -> None:

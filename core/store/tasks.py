@@ -47,6 +47,10 @@ class TaskTable(Table[Task]):
             f"creator IN ({slots(tuple(accounts))}) AND state = 'open' ORDER BY id DESC", *accounts
         )
 
+    def open_elsewhere(self) -> list[Task]:
+        """Returns the open tasks on other machines."""
+        return self._all("state = 'open' AND repository LIKE '//%' ORDER BY id")
+
     def unclosed_of(self, accounts: Collection[str]) -> list[Task]:
         return self._all(
             f"creator IN ({slots(tuple(accounts))}) AND state != 'closed' ORDER BY id", *accounts

@@ -43,6 +43,11 @@ class WorkspaceId:
     def on(cls, machine: str, path: Path) -> "WorkspaceId":
         return cls(Path(f"//{machine}", *path.parts[1:]) if machine else path)
 
+    @classmethod
+    def of_task(cls, machine: str, name: str) -> "WorkspaceId":
+        """Returns the id of a task's folder on another machine."""
+        return cls.on(machine, IN_STATE / "workspaces/tasks" / name)
+
     @property
     def machine(self) -> str:
         return self.path.parts[1] if self.path.root == "//" else LOCAL

@@ -12,8 +12,10 @@ from core.store.copying import copy_folder
 from core.store.errors import StoreError
 from gateway.cli import bundle
 from gateway.cli.errors import CommandError
+from gateway.cli.far_backup import fetch_tasks
 from gateway.cli.home import DATABASES, FOLDERS, PLATFORM_STATE, make_private, settings_or_refusal
 from gateway.cli.progress import Progress
+from gateway.settings import Settings
 
 # A log left beside a restored database would be played into it, and a search index would be of the old one.
 _BESIDE = [part + end for part in ("", "-search") for end in ("", "-wal", "-shm", "-journal")]
@@ -21,13 +23,13 @@ _DATA = (*(name + end for name in DATABASES for end in _BESIDE), *FOLDERS)
 
 
 def backup(file: Path | None) -> None:
-    data = settings_or_refusal(running=False).data_dir
+    data = (settings := settings_or_refusal(running=False)).data_dir
     databases = [data / name for name in DATABASES if (data / name).exists()]
     if not databases:
         raise CommandError(f"{data} holds no database. If the data is elsewhere, set SIDEGATE_DATA_DIR.")
     target = _target(file or Path(), data)
     try:
-        notes = _write(target, databases, data)
+        notes = _write(target, databases, settings)
     except StoreError as error:
         raise CommandError(f"No backup was written. {error}") from None
     except OSError as error:
@@ -37,23 +39,25 @@ def backup(file: Path | None) -> None:
     print(f"Wrote {target} ({target.stat().st_size:,} bytes). Settings and listed workspaces are not in it.")
 
 
-def _write(target: Path, databases: list[Path], data: Path) -> list[str]:
+def _write(target: Path, databases: list[Path], settings: Settings) -> list[str]:
     """Writes the backup, and returns a note on each file that was not saved whole.
 
     The file is written aside and then renamed, so that a file of that name is always a whole backup.
     """
+    data, notes = settings.data_dir, list[str]()
     with tempfile.TemporaryDirectory(prefix=".sidegate-backup-", dir=target.parent) as scratch:
         snapshots, draft = Path(scratch, "databases"), Path(scratch, "backup")
         snapshots.mkdir()
         for database in databases:
             with Progress(f"Copying {database.name}") as progress:
                 archive.snapshot(database, snapshots / database.name, progress)
+            notes += fetch_tasks(settings, snapshots / database.name, snapshots, _stamp())
         # Keys are copied last, so that they open every message after the database's place in the stream.
         if (data / PLATFORM_STATE).is_dir():
             copy_folder(data / PLATFORM_STATE, snapshots / PLATFORM_STATE)
         draft.touch(0o600)
         with draft.open("wb") as out, Progress("Packing") as progress:
-            notes = bundle.pack(out, snapshots, data, progress)
+            notes += bundle.pack(out, snapshots, data, progress)
             out.flush()
             os.fsync(out.fileno())
         draft.rename(target)

@@ -1,4 +1,4 @@
-"""The stories of `chats.py`, over real OpenSSH and in a real container."""
+"""The stories of `chats.py`, `kept.py` and `reach.py`, over real OpenSSH and in a real container."""
 
 import io
 import shutil
@@ -13,6 +13,8 @@ from tests.machines import servers
 from tests.machines.chats import *  # noqa: F403
 from tests.machines.chats import Far, make_shop
 from tests.machines.isolation import SCRATCH, USER, run
+from tests.machines.kept import *  # noqa: F403
+from tests.machines.reach import *  # noqa: F403
 from tests.machines.ways import isolated
 
 pytestmark = isolated

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +47,14 @@ class Far:
 
     def mend(self):
         self.switch.unlink()
+
+    def task_folder(self):
+        (pointer,) = {each.resolve() for each in self.states.glob("**/workspaces/tasks/*/.git")}
+        return pointer.parent
+
+    def hand_over(self, folder):
+        """Gives a folder to the account that works there."""
+        subprocess.run(["chown", "-R", f"--reference={self.shop}", folder], check=True)
 
     def holding(self, word):
         files = (each for each in self.states.rglob("*") if "uploads" in each.parts and each.is_file())

@@ -1,24 +1,27 @@
 """Other machines, behind a stand-in for `ssh` that runs the far command here with a home of its own."""
 
+import json
 import shutil
 import sys
 
 import pytest
 from pydantic import ValidationError
 
-from gateway.cli.machine_checks import check_machine
 from gateway.settings import Settings
 from tests.agents import outside
-from tests.fakes.forges import FakeGitHub
-from tests.fakes.forges import site as forges
-from tests.gateway.features.looking import press, screen
-from tests.gateway.test_network import ALLOW, site
+from tests.fakes.model import Say
+from tests.gateway.features.looking import screen
 from tests.hosts import end_commands, sandbox_problem
+from tests.machines import stand_in
 from tests.machines.chats import *  # noqa: F403
 from tests.machines.chats import Far, make_shop
-from tests.rig import OWNER
+from tests.machines.kept import *  # noqa: F403
+from tests.machines.kept import COMMIT
+from tests.machines.reach import *  # noqa: F403
+from tests.stories.test_desk import terminal
+from tests.stories.test_long_job import bash, git
 
-__all__ = ["site"]
+__all__ = ["terminal"]
 
 
 @pytest.fixture
@@ -31,46 +34,6 @@ async def far(rig, tmp_path, monkeypatch):
     yield await Far.begin(rig, monkeypatch, tmp_path, "ssh", real, entry, make_shop(tmp_path / "shop"), home)
     for state in home.glob(".local/state/sidegate-host/*"):
         end_commands(state)
-
-
-async def test_an_outside_agent_runs_there(rig, far):
-    await outside.begin(rig)
-    assert await rig.ask("hello")
-    session = await rig.read(lambda tx: tx.conversations[2].session)
-    assert session and session.id and session.workspace == f"//big{far.shop}", screen(rig.chat.seen)
-    assert list(far.states.glob("**/sandbox/agents/*/2/*-owners")) and not list(
-        rig.data.glob("sandbox/agents/*")
-    )
-
-
-async def test_an_allowed_host_is_not_allowed_for_the_same_folder_here(rig, far, site):
-    fetch = f"curl -s {site}"
-    await rig.start(workspaces={"shop": {"path": far.shop, "machine": "big"}, "twin": {"path": far.shop}})
-    assert "refused a connection" in await far.bash(fetch)
-    await press(rig, await outside.shown(rig, "private address"), ALLOW)
-    assert "hello from outside" in await far.bash(fetch)
-    await rig.ask("/workspace twin")
-    assert "refused a connection" in await far.bash(fetch)
-
-
-async def test_a_pull_request_is_opened_with_no_token_there(rig, far, tmp_path):
-    (tmp_path / "forge").mkdir()
-    async with FakeGitHub(tmp_path / "forge") as forge:
-        repo, clone = await forge.create("shop", {"a.txt": "one\n"}), tmp_path / "clone"
-        await forges.git(tmp_path, "clone", "-q", forge.remote(repo), clone, config=forge.login(forges.OWNER))
-        await rig.start(
-            forges={"home": {"kind": forge.kind, "url": forge.url, "token": forge.token}},
-            workspaces={"shop": {"path": clone, "machine": "big"}},
-        )
-        await rig.ask("/workspace shop", OWNER, group := rig.chat.group())
-        commit = "echo two > a.txt; git -c user.name=a -c user.email=a@example.org commit -qam Fix"
-        await far.bash(commit, OWNER, group, typed="/task fix")
-        said = screen(await rig.ask("/pr", OWNER, rig.chat.threads[-1]))
-        (folder,) = far.states.glob(".local/state/*/*/workspaces/tasks/*")
-        tip = await forge.tip(repo, f"sidegate/{folder.name}")
-        assert tip == await forges.git(folder, "rev-parse", "HEAD") and "#1" in said, said
-    files = (each for top in (far.states, clone) for each in top.rglob("*") if each.is_file())
-    assert not any(forge.token.encode() in each.read_bytes() for each in files)
 
 
 async def test_a_machine_that_lost_its_state_is_begun_afresh(rig, far):
@@ -93,12 +56,26 @@ async def test_an_unknown_host_key_ends_the_turn_with_the_next_step(rig, far):
     assert "run `ssh big` once" in screen(await rig.ask("hi")).replace("\\", "")
 
 
-async def test_doctor_names_a_folder_that_is_missing_or_a_link(far, tmp_path):
-    (tmp_path / "link").symlink_to(far.shop)
-    listed = {name: {"path": tmp_path / name, "machine": "big"} for name in ("shop", "link", "none")}
-    settings = Settings(machines=far.rig.gateway.assembly.base.settings.machines, workspaces=listed)
-    shop, link, none = (await check_machine(settings, "big"))[-3:]
-    assert "is a folder" in shop.detail and str(far.shop) in link.fix and "no folder" in none.detail
+async def test_checkout_takes_commits_both_ways(start, model, telegram, terminal, tmp_path):
+    if sandbox_problem():
+        pytest.skip("there is no sandbox")
+    git(tmp_path, "clone", "-q", shop := make_shop(tmp_path / "shop"), own := tmp_path / "own")
+    (gateway := await start(telegram)).env |= {
+        "PATH": stand_in.install(tmp_path / "far"),
+        "SIDEGATE_MACHINES": json.dumps({"big": stand_in.entry("big")}),
+        "SIDEGATE_WORKSPACES": json.dumps({"shop": {"path": str(shop), "machine": "big"}}),
+    }
+    await gateway.restart()
+    work = Say(calls=[bash(f"echo theirs > b.txt; {COMMIT} Theirs", "Work")])
+    model.script = lambda request: "Done." if request.messages[-1]["role"] == "tool" else work
+    assert await (desk := terminal(gateway, own)).run("attach", typed="/workspace shop\n/task add b\n") == 0
+    assert await desk.run("checkout") == 0, desk.err
+    assert (own / "b.txt").read_text() == "theirs\n"
+    (own / "b.txt").write_text("mine\n")
+    git(own, "commit", "-qam", "Mine")
+    assert await desk.run("checkout") == 0, desk.err
+    (folder,) = tmp_path.glob("far/big/.local/state/*/*/workspaces/tasks/*")
+    assert (folder / "b.txt").read_text() == "mine\n"
 
 
 @pytest.mark.parametrize(

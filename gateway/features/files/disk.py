@@ -1,4 +1,4 @@
-"""`/disk`: shows an owner what takes up the disk, and frees room."""
+"""`/disk`: shows an owner what takes up each machine's disk, and frees room."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -10,8 +10,9 @@ from core.host import room
 from core.store.database import Store
 from core.store.transaction import Tx
 from core.support.errors import ToolError
-from core.workspace.protocols import WorkspaceId
-from core.workspace.workspaces import HOMES, SHELVES, Workspaces
+from core.workspace.fleet import Fleet
+from core.workspace.protocols import LOCAL, WorkspaceId
+from core.workspace.workspaces import HOMES, SHELVES
 from gateway import texts
 from gateway.chat.declare import TAG, Command, OnButton, on_due, tag_of
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
@@ -19,6 +20,7 @@ from gateway.people.policy import RightsPolicy
 from gateway.support.deferred import Finish, WorkKind
 
 _OFFER_SECONDS = 600
+_LISTED = 5
 _HOMES_TAG = tag_of("homes")
 
 
@@ -27,6 +29,7 @@ class DiskOrder:
     act: Act
     step: Literal["show", "ask", "delete"] = "show"
     chosen: str = ""
+    machine: str = LOCAL
 
 
 DISK = WorkKind("disk", DiskOrder)
@@ -35,36 +38,38 @@ DISK = WorkKind("disk", DiskOrder)
 @dataclass(frozen=True)
 class Disk:
     store: Store
-    workspaces: Workspaces
+    workspaces: Fleet
     policy: RightsPolicy
     requests: ChatRequests
 
     @Command("disk", group="people", position=8, owners_only=True, private_only=True)
     def command(self, request: ChatRequest, _: str) -> None:
-        DISK.schedule(request.tx, request.act.key, DiskOrder(request.act))
+        for name in (LOCAL, *self.workspaces.names()):  # Each answers by itself, so none waits for another.
+            DISK.schedule(request.tx, f"{request.act.key} {name}", DiskOrder(request.act, machine=name))
 
-    @OnButton("disk", TAG, int)
+    @OnButton("disk", f"{TAG}|{TAG}{TAG}", int)
     def pressed(self, request: ChatRequest, tag: str, asked_at: int) -> None:
         """Schedules the deletion that an owner pressed for. A first press carries no time, and only asks."""
         if not request.actor.owner:
             raise Refusal("refusal.owners_only")
         if not request.place.private or (asked_at and not 0 <= request.tx.now - asked_at <= _OFFER_SECONDS):
             raise Refusal("refusal.stale")
-        DISK.schedule(
-            request.tx, request.act.key, DiskOrder(request.act, "delete" if asked_at else "ask", tag)
-        )
+        machines = {_suffix(name): name for name in (LOCAL, *self.workspaces.names())}
+        chosen, suffix = tag[: len(_HOMES_TAG)], tag[len(_HOMES_TAG) :]
+        if suffix not in machines:
+            raise Refusal("refusal.stale")
+        order = DiskOrder(request.act, "delete" if asked_at else "ask", chosen, machines[suffix])
+        DISK.schedule(request.tx, request.act.key, order)
 
     @on_due(DISK)
     async def carry_out(self, order: DiskOrder, _: int) -> Finish:
-        host, listed = self.workspaces.everywhere(), await self.store.run(self.policy.workspaces.folders)
-        roots = [
-            Path("workspaces"),
-            Path(SHELVES),
-            *(each for each in listed.values() if not WorkspaceId(each).machine),
-        ]
+        there = self.workspaces.on(order.machine) if order.machine else self.workspaces
+        host, listed = there.everywhere(), await self.store.run(self.policy.workspaces.folders)
+        named = (WorkspaceId(each) for each in listed.values() if WorkspaceId(each).machine == order.machine)
+        roots = [Path("workspaces"), Path(SHELVES), *(there.open_with(each, ()).path for each in named)]
         try:
             if order.step == "delete" and order.chosen == _HOMES_TAG:
-                await self.workspaces.empty_homes()
+                await there.empty_homes()
                 return partial(self._say, order, "disk.emptied", {})
             found = await host.call(room.survey, roots, HOMES)
             file = next((each for each in found.files if _tag(each) == order.chosen), None)
@@ -72,7 +77,7 @@ class Disk:
                 await host.call(room.delete, file)
                 return partial(self._say, order, "disk.deleted", _described(file))
         except ToolError as error:
-            return partial(self._say, order, "disk.failed", {"cause": str(error)})
+            return partial(self._say, order, "disk.failed", {"cause": texts.shorten(str(error), 300)})
         if order.step == "show":
             return partial(self._show, order, found)
         if file:
@@ -83,16 +88,20 @@ class Disk:
 
     def _say(self, order: DiskOrder, key: str, values: dict[str, str], tx: Tx) -> None:
         if request := self.requests.of(tx, order.act):
-            sure = Button(f"disk:{order.chosen}:{int(tx.now)}", request.plain("disk.confirm"))
+            sure = Button(
+                f"disk:{order.chosen}{_suffix(order.machine)}:{int(tx.now)}", request.plain("disk.confirm")
+            )
             buttons = ((sure,),) if key in ("disk.sure_file", "disk.sure_homes") else ()
-            request.post(request.text(key, **values), personal=True, buttons=buttons)
+            parts = [*_heading(request, order), request.text(key, **values)]
+            request.post("\n\n".join(parts), personal=True, buttons=buttons)
 
     def _show(self, order: DiskOrder, found: room.Survey, tx: Tx) -> None:
         if not ((request := self.requests.of(tx, order.act)) and request.actor.owner):
             return
-        parts: list[str] = [request.text("disk.free", free=_size(found.free), homes=_size(found.temporary))]
+        parts = _heading(request, order)
+        parts.append(request.text("disk.free", free=_size(found.free), homes=_size(found.temporary)))
         for key, hoards in (("disk.folders", found.folders), ("disk.files", found.files)):
-            if lines := [request.text("disk.line", **_described(each)) for each in hoards]:
+            if lines := [request.text("disk.line", **_described(each)) for each in hoards[:_LISTED]]:
                 parts.append("\n".join([request.text(key), *lines]))
         if not found.whole:
             parts.append(request.text("disk.partial"))
@@ -100,12 +109,22 @@ class Disk:
             _tag(each): request.plain(
                 "disk.delete", name=texts.shorten(_name(each.inner.name), 24), size=_size(each.size)
             )
-            for each in found.files
+            for each in found.files[:_LISTED]
         }
         if found.temporary:
             labels[_HOMES_TAG] = request.plain("disk.empty")
-        buttons = tuple((Button(f"disk:{tag}:0", label),) for tag, label in labels.items())
+        suffix = _suffix(order.machine)
+        buttons = tuple((Button(f"disk:{tag}{suffix}:0", label),) for tag, label in labels.items())
         request.post("\n\n".join(parts), personal=True, buttons=buttons)
+
+
+def _heading(request: ChatRequest, order: DiskOrder) -> list[str]:
+    return [request.text("disk.on", name=order.machine)] if order.machine else []
+
+
+def _suffix(machine: str) -> str:
+    """Returns what follows a button's tag, to name its machine."""
+    return tag_of(machine) if machine else ""
 
 
 def _tag(file: room.Hoard) -> str:

@@ -1,10 +1,13 @@
 """Erases on other machines what was erased here. The work is stored, and waits for its machine."""
 
+import json
 import logging
+import re
 import secrets
 from dataclasses import dataclass, replace
 from functools import partial
 
+from core.engine.checkpoint_sweeps import are_swept, sweeps_due
 from core.engine.engine import Engine
 from core.host import housekeeping
 from core.store.conversations import Conversation
@@ -20,7 +23,9 @@ from gateway.support.deferred import Finish, WorkKind
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 60
+_SWEEP_SECONDS = 600
 _DAY = 24 * 3600
+_NUMBERED = re.compile(r".*/[0-9]{1,18}(-[^/]*)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,17 +45,7 @@ class FarErasing:
     engine: Engine
 
     async def identity(self) -> str:
-        """Returns the gateway's lasting identity.
-
-        It is kept in the database, so that a restored backup finds its tasks on the other machines.
-        """
-
-        def find(tx: Tx) -> str:
-            if not (known := tx.adapter_state.get("machines", "identity")):
-                tx.adapter_state.set("machines", "identity", known := secrets.token_hex(6))
-            return known
-
-        return await self.engine.store.run(find)
+        return await self.engine.store.run(identity_of)
 
     @hooks.in_background
     async def run(self) -> None:
@@ -70,15 +65,17 @@ class FarErasing:
     @on_due(ERASE)
     async def erase(self, order: FarErasure, _: int) -> Finish:
         if order.machine not in self.engine.workspaces.names():
-            return partial(_put_off, order, _DAY) if order.account else None
+            return partial(_put_off, order, UNUSABLE_SECONDS) if order.account else None
         far = self.engine.workspaces.on(order.machine)
         try:
             if order.account:
                 await far.empty_homes(order.account)
-            kept = await far.kept_for_conversations()
+            kept = [each for each in await far.kept_for_conversations() if _NUMBERED.fullmatch(each)]
             if gone := await self.engine.store.run(partial(unowned, kept)):
                 await far.everywhere().call(housekeeping.erase, gone)
             await far.tidy()
+            if order.account:
+                await self._swept(order.machine)
         except ToolError as error:
             if not order.put_off:
                 log.warning("Erasing on %s waits: %s", order.machine, error)
@@ -87,9 +84,44 @@ class FarErasing:
             )
         return None
 
+    async def _swept(self, machine: str) -> None:
+        """Waits until the sweeper has erased the checkpoints there, for as long as the machine answers."""
+        store, clock = self.engine.store, self.engine.clock
+        due, end = await store.read(partial(sweeps_due, machine)), clock.now() + _SWEEP_SECONDS
+        while not await store.until("*", partial(are_swept, due), clock.now() + 5):
+            await self.engine.workspaces.on(machine).reach()
+            if clock.now() > end:
+                raise ToolError("Its checkpoints are still being swept.")
+
     def _order(self, tx: Tx, account: str = "") -> None:
-        for name in self.engine.workspaces.names():
+        for name in {*self.engine.workspaces.names(), *(known_machines(tx) if account else ())}:
             ERASE.schedule(tx, f"{name} {account}", FarErasure(name, account))
+
+
+def identity_of(tx: Tx) -> str:
+    """Returns the gateway's lasting identity.
+
+    It is kept in the database, so that a restored backup finds its tasks on the other machines.
+    """
+    if not (known := tx.adapter_state.get("machines", "identity")):
+        tx.adapter_state.set("machines", "identity", known := secrets.token_hex(6))
+    return known
+
+
+def known_machines(tx: Tx) -> dict[str, str]:
+    """Returns where each machine's state is. That is empty once the owners know that its entry has gone."""
+    known: dict[str, str] = json.loads(tx.adapter_state.get("machines", "known") or "{}")
+    return known
+
+
+def remember_machines(tx: Tx, known: dict[str, str]) -> None:
+    tx.adapter_state.set("machines", "known", json.dumps(known))
+
+
+def stop_erasing(tx: Tx, machine: str) -> None:
+    for each in ERASE.pending(tx):
+        if each.machine == machine:
+            ERASE.cancel(tx, f"{machine} {each.account}")
 
 
 def still_to_erase(tx: Tx, account: str) -> list[FarErasure]:

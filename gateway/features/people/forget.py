@@ -5,10 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from adapters.contract import Button, Place
+from core.engine.checkpoint_sweeps import are_swept, sweeps_due
 from core.engine.engine import Engine
 from core.store.database import Store
 from core.store.transaction import Tx
 from core.support.clock import Clock
+from core.workspace.protocols import LOCAL
 from core.workspace.workspaces import Workspaces
 from gateway import texts
 from gateway.chat.declare import Command, Hooks, OnButton, on_due
@@ -106,6 +108,7 @@ class Wiping:
             if order.account:
                 await self.workspaces.empty_homes(order.account)
             await self.store.until("*", partial(_nothing_in_transit, order))
+            await self.store.until("*", partial(are_swept, await self.store.read(partial(sweeps_due, LOCAL))))
             await self.store.until("*", partial(_machines_tried, order))
             await self.store.scrubbed()
             for wipe in self.hooks[on_wipe]:
