@@ -92,7 +92,7 @@ class Belongings:
         with ExitStack() as held:
             shelf = Shelf(self._state, start.policy.workspace)
             if start.command.where == "sandbox":
-                held.enter_context(at_work(shelf))
+                held.enter_context(at_work(shelf, owner=start.policy.owner))
             policy = self._with_uploads(self._traced(start.policy), start)
             if (program := start.command.program) and start.command.where == "sandbox":
                 masks = self._mask(program, policy, held)

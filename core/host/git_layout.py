@@ -18,6 +18,8 @@ LOCKED = Path("/sandbox/locked")
 """Where the operator's git folders are hidden, this holds a link to each path that they name."""
 LEFT_OUT = b"# Sidegate keeps git out of this repository, which a command could have written. "
 """Such a line, which ends in a workspace's key, stands above each pattern that it adds to `info/exclude`."""
+FOR_A_LINK = b"/./.\n"
+"""A `.git` file that ends so stands in for a symbolic link while commands run."""
 _LARGEST_BYTES = 1_000_000
 _MOST_INCLUDES = 100
 
@@ -61,6 +63,13 @@ def excluded(checkout: GitCheckout) -> bytes:
     return re.sub(re.escape(LEFT_OUT) + rb".*\n.*\n", b"", rules)
 
 
+def stood_in_for(marker: Path) -> str:
+    """Returns the target of the link that a `.git` file stands in for, if it does."""
+    content = read_small(marker) or b""
+    is_stand_in = content.startswith(b"gitdir: ") and content.endswith(FOR_A_LINK)
+    return os.fsdecode(content.removeprefix(b"gitdir: ").removesuffix(FOR_A_LINK)) if is_stand_in else ""
+
+
 def is_git_folder(folder: Path) -> bool:
     has = os.path.lexists
     return has(folder / "HEAD") and (has(folder / "objects") or has(folder / "commondir"))
@@ -82,7 +91,8 @@ def acknowledged_checkout(tree: Path) -> GitCheckout | None:
     folder, common = checkout.git_folder, checkout.common_folder
     if folder == common:
         named = dict(config_entries(folder / "config")).get("core.worktree")
-        mutual = folder == tree / ".git" or (named is not None and real_path(folder / named) == tree)
+        is_plain = os.path.isdir(tree / ".git") or bool(stood_in_for(tree / ".git"))
+        mutual = is_plain or (named is not None and real_path(folder / named) == tree)
     else:
         back = named_path(folder / "gitdir")
         mutual = folder.parent == common / "worktrees" and back is not None and real_path(back.parent) == tree

@@ -95,7 +95,10 @@ async def test_a_subfolder_commits_only_its_own_files_and_shows_users_no_history
     assert await desk.output("echo two > page; git add -A; git status -s", app / "web") == "M  page"
     await desk.output("git commit -qm page", app / "web")
     assert (git(app, "show", "--format=", "--name-only"), git(app, "status", "-s")) == ("web/page", "")
-    assert (await desk.run("git log", app / "web", **ANN))[0]
+    for line in ("git log", "git init"):
+        code, said = await desk.run(line, app / "web", **ANN)
+        assert code and "only owners have git here" in said
+    assert not (app / "web/.git").exists()
 
 
 async def test_a_signing_repository_takes_no_unsigned_commit(desk, app):

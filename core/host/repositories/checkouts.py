@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from core.host import git_layout
-from core.host.errors import GitError, ToolError
+from core.host.errors import GitError
 from core.host.git_layout import GitCheckout, acknowledged_checkout, is_git_folder, real_path
 from core.host.policy import Author
-from core.host.repositories import adopting, gate, nested
+from core.host.repositories import adopting, gate, links, nested
 from core.host.repositories.git import desk_git
 from core.host.repositories.presence import has_users, is_in_use, make_mount_point, remove_mount_points
 from core.host.repositories.seats import News, Person, Shelf, load, save
@@ -59,16 +59,16 @@ def desk_at(shelf: Shelf, place: Path, person: Person, survey: Survey) -> GitChe
     """
     marker = place / ".git"
     if marker.is_dir() and not is_git_folder(marker):
-        above = _around(place) if survey.above and person.owner and place == shelf.root else None
-        return above or GitCheckout(place, marker, marker)
+        if survey.above and place == shelf.root and (above := _around(place)):
+            return above if person.owner else None
+        return GitCheckout(place, marker, marker)
     return acknowledged_checkout(place)
 
 
 def before_command(shelf: Shelf, person: Person) -> Survey:
     """Surveys the workspace's repositories before the first command, and sets the gates before each."""
-    survey, marker = surveyed(shelf), shelf.root / ".git"
-    if marker.is_symlink():
-        raise ToolError(f"{marker} is a link, which the sandbox can't protect. Make it a folder.")
+    survey = surveyed(shelf)
+    links.replace_by_file(shelf.root, shelf.root)
     make_mount_point(shelf, ".git")
     owners = gate.folder_for(shelf, owner=True)
     if not person.owner:
@@ -83,7 +83,11 @@ def before_command(shelf: Shelf, person: Person) -> Survey:
         gate.note_end(shelf.folder, gate.AT_WORK)
         _find_the_operators(shelf, survey)
         survey.since, survey.is_shared = _now(shelf), False
+    for place in places(shelf, survey)[1:]:
+        links.replace_by_file(place, shelf.root)
     _set_owners_gate(shelf, survey)
+    if not person.owner:
+        gate.explain_subfolder(gate.folder_for(shelf, owner=False), shelf.root, is_subfolder=survey.above)
     survey.person = person
     save(shelf.folder / "survey", survey)
     return survey
@@ -113,8 +117,11 @@ def after_commands(shelf: Shelf, changeable: Collection[Path] = ()) -> None:
                 covered.append(folder)
             else:
                 loose.append(folder)
+        # An ignore rule can go at any time, as with a change of branch.
+        unseen = nested.ignored(shelf, place, desk) if desk else ()
+        hidden = {each for each in unseen if each not in covered and not _is_linked(each, covered)} - {*loose}
         if desk:
-            nested.exclude(desk, shelf, loose)
+            nested.exclude(desk, shelf, {*loose, *hidden})
         # Git ignores no folder that it tracks, and a `.gitignore` can overrule the exclusion.
         entered = nested.listed(shelf, place, desk) if desk and loose else []
         for folder in loose:
@@ -131,7 +138,7 @@ def after_commands(shelf: Shelf, changeable: Collection[Path] = ()) -> None:
                 survey.strays.append(name)
                 news.append(News("stray", name))
         if desk and entered:
-            nested.exclude(desk, shelf, [each for each in loose if each not in entered])
+            nested.exclude(desk, shelf, {*loose, *hidden} - {*entered})
     # With no repository to be found first, git takes a folder that is laid out like one for its repository.
     head = shelf.root / "HEAD"
     if (
@@ -152,6 +159,8 @@ def after_commands(shelf: Shelf, changeable: Collection[Path] = ()) -> None:
     save(shelf.folder / "survey", survey)
     if is_quiet:
         remove_mount_points(shelf)
+        for place in covered:
+            links.put_back(place)
 
 
 def drop_emptied(shelf: Shelf, person: Person) -> None:
@@ -233,7 +242,8 @@ def _is_doubtful(shelf: Shelf, survey: Survey, *paths: Path) -> bool:
 def _is_linked(folder: Path, covered: Collection[Path]) -> bool:
     """Whether it is a submodule or worktree whose git folder lies in one of the operator's."""
     marker = folder / ".git"
-    if marker.is_symlink() or not (marker.is_file() and (checkout := acknowledged_checkout(folder))):
+    is_plain_file = marker.is_file() and not (marker.is_symlink() or git_layout.stood_in_for(marker))
+    if not (is_plain_file and (checkout := acknowledged_checkout(folder))):
         return False
     desks = filter(None, map(acknowledged_checkout, covered))
     return any(desk.common_folder in checkout.git_folder.parents for desk in desks)

@@ -39,7 +39,8 @@ def cover(state: Path, policy: Policy) -> Cover:
             if found := desk or checkout_at(place):
                 inner = (found.git_folder, found.common_folder)
                 hidden = [each / ".git" for each in places]
-                pins |= {each: each for each in inner if not any(map(each.is_relative_to, hidden))}
+                exposed = (each for each in inner if not any(map(each.is_relative_to, hidden)))
+                pins = {each: each for each in exposed} | pins
             if desk:
                 masked = _masked(policy) if place == shelf.root else []
                 seat = shelf.seat(place, desk, replace(person, masked=masked))
@@ -47,7 +48,7 @@ def cover(state: Path, policy: Policy) -> Cover:
                 mounts |= _mounts(seat, glance)
                 pins |= _pins(seat, glance, places)
     variables = {"GIT_TEMPLATE_DIR": str(gate.INSIDE / "template")}
-    return Cover(mounts, _anchored(policy, pins), variables, [gate.INSIDE / "programs"] * person.owner)
+    return Cover(mounts, _anchored(policy, pins), variables, [gate.INSIDE / "programs"])
 
 
 def _masked(policy: Policy) -> list[str]:
@@ -110,9 +111,18 @@ def _pins(seat: Seat, glance: Glance, places: list[Path]) -> dict[Path, Path | A
         if not source.exists():
             source.write_text(f"gitdir: {seat.inside / 'own'}\n")
     pins: dict[Path, Path | Anchor] = {marker: Anchor(marker, source)}
+    # A git folder among the files may hold tokens and keys.
+    common, markers = seat.desk.common_folder, [each / ".git" for each in places]
+    if (
+        root in common.parents
+        and common == seat.desk.git_folder
+        and not any(map(common.is_relative_to, markers))
+    ):
+        (nothing := seat.folder / "nothing").mkdir(exist_ok=True)
+        pins[common] = Anchor(common, nothing)
     gitlinks = [path for name in glance.gitlinks if (path := seat.desk.tree / name) not in places]
     for path in (*map(Path, glance.locked), *gitlinks):
-        is_covered = any(path.is_relative_to(each / ".git") for each in places)
+        is_covered = any(map(path.is_relative_to, (common, *markers)))
         if path.is_relative_to(root) and not is_covered and real_path(path) == path:
             if not path.exists():
                 _hold_place(seat, path, is_gitlink=path in gitlinks)

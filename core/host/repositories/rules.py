@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from core.host.git_layout import excluded, git_controls, read_small, real_path
+from core.host.repositories import crypt, filters
 from core.host.repositories.git import desk_git
 from core.host.repositories.seats import Seat
-from core.host.sandbox.git_identity import ENCRYPTING, operator_settings
+from core.host.sandbox.git_identity import operator_settings
 
 Settings = dict[str, list[str]]
 
@@ -52,8 +53,8 @@ def settings_for(seat: Seat) -> tuple[Settings, Path]:
     for name in [key.removesuffix(".clean") for key in found if key.endswith(".clean")]:
         found[f"{name}.required"] = ["true"]
         found.setdefault(f"{name}.smudge", ["cat"])
-    if clean := found.get("filter.git-crypt.clean"):  # A file may have been checked out without the key.
-        found["filter.git-crypt.clean"] = [ENCRYPTING.format(clean[0])]
+    found |= filters.refusing(seat.desk)
+    found |= {key: [command] for key in found if (command := crypt.relayed(seat, key))}
     if any(found.get(key, [""])[0].lower() in ("true", "yes", "on", "1") for key in _SIGNING):
         found |= _UNSIGNED
     if seat.desk.tree != seat.place:
@@ -124,9 +125,6 @@ def stage_files(seat: Seat, hooks: Path, staged: Path) -> None:
     if desk.tree != seat.place:
         pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", str(seat.place.relative_to(desk.tree)))
         (staged / "info/sparse-checkout").write_text(f"/{pattern}/\n")
-    # The key opens only the files that the workspace shows decrypted anyway.
-    if (common / "git-crypt/keys").is_dir():
-        shutil.copytree(common / "git-crypt/keys", staged / "git-crypt/keys")
 
 
 def _stage_hooks(seat: Seat, hooks: Path, staged: Path) -> None:

@@ -44,7 +44,7 @@ class Person:
 
     @property
     def is_operator(self) -> bool:
-        return self.owner and self.author.operator
+        return (self.owner or self.author.for_owner) and self.author.operator
 
 
 @dataclass(slots=True)
@@ -167,10 +167,16 @@ class Seat:
     def own(self) -> Path:
         return self.folder / "own"
 
+    @property
+    def relay(self) -> Path:
+        """This folder has the way to git-crypt's key."""
+        return self.folder.with_name("crypt")
+
     def borrowed(self) -> dict[Path, Path]:
-        """Returns the operator's object stores, which are shown read-only, by where they are shown."""
+        """Returns the operator's object stores and the relay, both read-only, by where they are shown."""
         common = self.desk.common_folder
         stores = {self.inside / name: common / name for name in ("objects", "lfs/objects")}
+        stores[self.inside / self.relay.name] = self.relay
         lines = os.fsdecode(read_small(common / "objects/info/alternates") or b"").splitlines()
         stores |= {Path(line): Path(line) for line in lines if line.startswith("/")}
         return {target: source for target, source in stores.items() if source.is_dir()}

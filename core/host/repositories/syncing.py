@@ -7,7 +7,7 @@ from pathlib import Path
 
 from core.host.errors import GitError
 from core.host.git_layout import control_paths, is_git_folder, read_small
-from core.host.repositories import following
+from core.host.repositories import crypt, following
 from core.host.repositories.carrying import Carrying, carry_remotes
 from core.host.repositories.git import desk_git
 from core.host.repositories.positions import GITLINK, Entries, Position, read_position, stamp_of
@@ -20,6 +20,7 @@ def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) ->
     The shelf must be locked. With nothing new, this starts no process.
     """
     seat.own.mkdir(mode=0o700, parents=True, exist_ok=True)
+    crypt.serve(seat)
     glance = load(seat.folder / "glance", Glance, Glance())
     if glance.stamps == _stamps(seat):
         return glance

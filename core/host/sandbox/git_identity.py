@@ -12,13 +12,11 @@ from core.host import git_layout
 from core.host.policy import Author, Policy
 from core.host.sandbox.links import is_steerable
 
-ENCRYPTING = (
-    'f=$(mktemp); trap "rm $f" EXIT; cat >"$f"; '
-    'if head -c 9 "$f" | grep -aq GITCRYPT; then cat; else {}; fi <"$f"'
-)
-"""This filter gives a command only what git-crypt has not encrypted yet."""
 # While a git-crypt repository is locked, git would commit a new secret as it is.
-_LOCKED = ENCRYPTING.format("echo This file must be encrypted, and git-crypt is locked. >&2; exit 1")
+_LOCKED = (
+    'f=$(mktemp); trap "rm $f" EXIT; cat >"$f"; head -c 9 "$f" | grep -aq GITCRYPT && cat "$f"'
+    " || { echo This file must be encrypted, and git-crypt is locked. >&2; exit 1; }"
+)
 _BASE = (
     ("core.editor", "true"),
     ("core.excludesFile", "/etc/gitignore"),

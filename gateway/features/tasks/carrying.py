@@ -10,6 +10,7 @@ from core.engine.ports import Notice
 from core.git.carrying import carry
 from core.host.errors import ToolError
 from core.host.policy import Command
+from core.store.conversations import Conversation, Turn
 from core.store.transaction import Tx
 from core.workspace.protocols import Process
 from core.workspace.workspaces import Binding
@@ -42,6 +43,15 @@ class Carrier:
         if command.where == "sandbox" and binding.main:
             self.engine.tasks.start(self._follow(binding, process, is_agent=bool(command.program)))
 
+    @hooks.on_turn_end
+    def _ended(self, tx: Tx, conversation: Conversation, turn: Turn, _: Notice | None) -> bool:
+        """A file tool's change to an ignore rule can uncover a repository that a command has hidden."""
+        if turn.steps > 1 and tx.checkpoints.of_turn(conversation.id, turn.number):
+            rights = self.engine.policy.rights(tx, conversation, turn.actor)
+            binding = rights.binding(turn.actor, tx.conversations.lineage(conversation))
+            tx.after(lambda: self.engine.tasks.start(self._settle(binding)))
+        return False
+
     async def _follow(self, binding: Binding, process: Process, *, is_agent: bool) -> None:
         ended = self.engine.tasks.start(_end_of(process))
         turns = self.engine.tasks.start(self._follow_turns(binding)) if is_agent else None
@@ -50,6 +60,9 @@ class Carrier:
                 await self._carry(binding)
         if turns:
             turns.cancel()
+        await self._settle(binding)
+
+    async def _settle(self, binding: Binding) -> None:
         if binding not in self._waiting:
             self._waiting.add(binding)
             try:
