@@ -188,6 +188,10 @@ class Outgoing:
     """Sent under its own name, with the body (short, perhaps empty) as its caption."""
     photo: bool = False
     """The file is a picture, to be shown as one where the platform can."""
+    own_links: tuple[str, ...] = ()
+    """No model wrote these addresses, so they stay links even where previews can't be turned off."""
+    or_anew: bool = False
+    """An edit that would cost it its links may be refused, since it is then sent anew."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from adapters.contract import (
     PlatformError,
     Pressed,
     Rate,
+    Rejected,
 )
 from adapters.recent import Recent
 from adapters.slack import blocks, files, format, members
@@ -73,7 +74,10 @@ class SlackAdapter:
         if message_id.startswith(files.UNSHARED):
             raise Gone("Slack never said which message holds the file")
         channel, own_id = _locate(place, message_id)
-        content = blocks.content(message, place.thread if channel == place.chat else "")
+        thread = place.thread if channel == place.chat else ""
+        content = blocks.inert_content(message, thread, self._api.me.url)
+        if message.or_anew and content["blocks"] != blocks.content(message, thread)["blocks"]:
+            raise Rejected("Slack can't keep an edit's links from being previewed")
         if is_ephemeral(message_id):
             return await self._interactions.change(message_id, content | {"replace_original": True})
         await self._api.call("chat.update", channel=channel, ts=own_id, **content)
@@ -134,9 +138,9 @@ class SlackAdapter:
         return f"{address}?thread_ts={place.thread}&cid={place.chat}" if place.thread else address
 
     async def _post(self, place: Place, message: Outgoing) -> str:
-        content = blocks.content(message, place.thread)
         if message.file:
-            return await files.upload(self._api, message.file, place.chat, place.thread, content["blocks"])
+            caption = blocks.inert_content(message, place.thread, self._api.me.url)["blocks"]
+            return await files.upload(self._api, message.file, place.chat, place.thread, caption)
         # An answer to a reply shows in its thread and in the chat, which so has the whole conversation.
         replies = "" if place.thread else self._threads.of_answer(place, message)
         sent = await self._api.call(
@@ -145,7 +149,7 @@ class SlackAdapter:
             thread_ts=place.thread or replies,
             reply_broadcast=bool(replies),
             **blocks.NO_PREVIEWS,
-            **content,
+            **blocks.content(message, place.thread),
         )
         if place.thread and not sent["message"].get("thread_ts"):
             with suppress(PlatformError):  # Slack puts a message for a deleted thread into the chat.

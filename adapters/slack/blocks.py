@@ -7,6 +7,7 @@ from adapters.contract import Button, Outgoing
 from adapters.shortening import shortened
 from adapters.slack import format
 from adapters.slack.api import Json
+from adapters.slack.links import without_links
 
 LABEL = "label"
 THREAD_TITLE = "thread-title"
@@ -34,6 +35,15 @@ def content(message: Outgoing, thread: str) -> Json:
         elements = buttons[start : start + _BUTTONS_A_BLOCK]
         blocks.append({"type": "actions", "block_id": f"{start}/{thread}", "elements": elements})
     return {"blocks": blocks, "text": text or _BLANK, "parse": "none"}
+
+
+def inert_content(message: Outgoing, thread: str, team_url: str) -> Json:
+    """Returns the content for a method that has no `NO_PREVIEWS`. Links to the team's own messages stay."""
+
+    def is_ours(address: str) -> bool:
+        return address in message.own_links or bool(team_url and address.startswith(f"{team_url}archives/"))
+
+    return without_links(content(message, thread), is_ours)
 
 
 def thread_title(title: str) -> Json:

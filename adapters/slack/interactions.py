@@ -70,7 +70,8 @@ class SlackInteractions:
 
     async def whisper(self, place: Place, user: str, message: Outgoing) -> str:
         where = {"channel": place.chat, "thread_ts": place.thread, "user": user}
-        sent = await self._api.call("chat.postEphemeral", **where, **blocks.content(message, place.thread))
+        content = blocks.inert_content(message, place.thread, self._api.me.url)
+        sent = await self._api.call("chat.postEphemeral", **where, **content)
         return _EPHEMERAL + str(sent["message_ts"])
 
     async def change(self, message_id: str, change: Json) -> None:

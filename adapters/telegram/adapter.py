@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -223,7 +224,7 @@ class TelegramAdapter:
             draft_id=draft % _LARGEST_DRAFT_ID or _LARGEST_DRAFT_ID,
             can_stop=True,
         )
-        await write_text(self._api, as_draft, text, blank="")
+        await write_text(self._api, as_draft, _without_links(text), blank="")
 
     async def toast(self, press: Pressed, text: str) -> None:
         shown = shortened(text, 200) if text.strip() else None
@@ -292,3 +293,9 @@ class TelegramAdapter:
         except Moved as moved:
             await self._ids.moved(chat, moved.chat)
             return await act(moved.chat)
+
+
+def _without_links(text: FormattedText) -> FormattedText:
+    """A draft has no switch for previews, so a look-alike of the dot keeps each address from being one."""
+    entities = [each for each in text.entities or () if each.type not in ("url", "text_link")]
+    return FormattedText(re.sub(r"\.(?=\w)", "\N{ONE DOT LEADER}", text.text), entities or None)

@@ -39,7 +39,7 @@ async def catalogue_of(
                 own = await workspace.call(reading.survey)
                 await workspace.watch(list(own.stamps or nothing[0]))
             if shared:
-                common = await workers.run(account, reading.survey_shared, shared)
+                common = await workers.run(account, reading.survey_shared, shared, confined=False)
             found = own.found, common.found
             catalogue = await workers.run(account, skills.parsed, *found) if any(found) else Catalogue()
         except ToolError as error:
@@ -54,7 +54,7 @@ async def catalogue_of(
 
 async def body_of(workers: Workers, account: str, workspace: Workspace, skill: Skill) -> str:
     if skill.shared:
-        return skills.body(await workers.run(account, reading.load_shared, skill.folder))
+        return skills.body(await workers.run(account, reading.load_shared, skill.folder, confined=False))
     return skills.body(await workspace.call(reading.load, skill.folder))
 
 

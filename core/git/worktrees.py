@@ -35,8 +35,13 @@ async def state(folder: Workspace, repository: Path) -> TaskState:
     return await folder.call(tasks.state, repository, not await folder.problem())
 
 
-async def save(folder: Workspace, repository: Path, author: Author) -> None:
-    """Commits all, by the repository's rules. Raises `GitError` if some work would still be only there."""
+async def save(
+    folder: Workspace, repository: Path, author: Author, hooks_in: Workspace | None = None
+) -> None:
+    """Commits all, by the repository's rules. Raises `GitError` if some work would still be only there.
+
+    The commit and its hooks run in `hooks_in`, which is the same folder with less reach.
+    """
     before = await state(folder, repository)
     if before.obstacle:
         raise GitError(before.obstacle)
@@ -49,7 +54,7 @@ async def save(folder: Workspace, repository: Path, author: Author) -> None:
         command = Command(f"git add --all && {known if author.signs_as_operator else named}", where="bare")
     else:
         command = Command(f"git add --all && {join(['git', *_COMMIT])}", network=folder.network)
-    process = await folder.start("save", command)
+    process = await (hooks_in or folder).start("save", command)
     try:
         async with asyncio.timeout(_SECONDS):
             code = await process.wait()

@@ -104,6 +104,12 @@ class AuditTable(Table[AuditEntry]):
     def of_conversation(self, number: int) -> list[AuditEntry]:
         return self._all("subject = ? ORDER BY id", f"#{number}")
 
+    def erase_details_of(self, conversation: int) -> None:
+        self._write(
+            "UPDATE audit SET detail = '', private_to = '', erased = 1 WHERE subject = ? AND detail != ''",
+            [f"#{conversation}"],
+        )
+
     def erase_details(self, account: str) -> None:
         self._write(
             "UPDATE audit SET detail = '', private_to = '', erased = 1 WHERE private_to = ?", [account]

@@ -25,6 +25,8 @@ class Actor:
     owner: bool
     for_forge: bool = False
     """A check or a reviewer set it to work. It has the account's workspace and agent, and few tools."""
+    lowered: bool = False
+    """Sidegate began an owner's work where users can write. It has the workspace, and a user's rights."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -145,6 +147,13 @@ class ConversationTable(RememberingTable[Conversation]):
         """Returns the named workspaces whose contents it, or an ancestor that it draws on, may hold."""
         held = ((each.workspace, *each.earlier_workspaces) for each in self.lineage(conversation))
         return frozenset(name for names in held for name in names if name)
+
+    def having_worked_in(self, folder: str) -> list[Conversation]:
+        """Returns those that have changed files or run a command there, or had an outside agent's session."""
+        used = "id IN (SELECT conversation FROM checkpoint_users WHERE workspace = ?)"
+        return self._all(
+            f"kind != 'erased' AND ({used} OR json_extract(session, '$.workspace') = ?)", folder, folder
+        )
 
     def is_used(self, number: int) -> bool:
         """Whether anything is stored for a conversation.

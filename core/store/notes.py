@@ -73,6 +73,11 @@ class NoteTable(Table[Note]):
         texts = tuple((each.id, each.text) for each in notes)
         return replace(event, texts=texts, sources=tuple((each.id, each.source) for each in notes))
 
+    def tie_to(self, conversation: int, workspace: str) -> None:
+        """Keeps the notes that were made in a conversation to those who may use that workspace."""
+        for note in self._all("conversation = ?", conversation):
+            self.change(note.id, workspaces=tuple(sorted({workspace, *note.workspaces})))
+
     def forget(self, audience: str) -> None:
         self._delete("audience = ?", audience)
 

@@ -7,7 +7,7 @@ processes inherit the environment, with its secrets.
 import asyncio
 import pickle
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from functools import lru_cache
 from typing import Any, TypeVar, TypeVarTuple, cast, get_type_hints
@@ -35,7 +35,16 @@ Arguments = TypeVarTuple("Arguments")
 class Workers:
     """No process starts before the first call."""
 
-    def __init__(self, *, memory: int = MEMORY, idle_seconds: float = IDLE_SECONDS) -> None:
+    def __init__(
+        self,
+        launcher: Callable[[], Sequence[str]] = tuple,
+        *,
+        memory: int = MEMORY,
+        idle_seconds: float = IDLE_SECONDS,
+    ) -> None:
+        """`launcher` gives the words that put a worker in a sandbox, and may block."""
+        self._find_launcher = launcher
+        self._launcher: Sequence[str] | None = None
         self._memory = memory
         self._idle_seconds = idle_seconds
         self._room = asyncio.Semaphore(AT_ONCE)
@@ -53,17 +62,22 @@ class Workers:
         function: Callable[[*Arguments], T],
         *arguments: *Arguments,
         seconds: float = SECONDS,
+        confined: bool = True,
     ) -> T:
         """Call a module's function in a worker, which is killed if this is cancelled.
 
         Raises the function's `ToolError`, or one that names the limit that it ran into. The result
-        comes as JSON and bytes, and is checked against the function's annotation.
+        comes as JSON and bytes, and is checked against the function's annotation. Only a call that is not
+        `confined` can read the operator's files.
         """
+        if self._launcher is None:
+            self._launcher = await asyncio.to_thread(self._find_launcher)
+        launcher = self._launcher if confined else ()
         # Only a person's share joins the common queue, so people take turns however much each has asked for.
         async with self._shares.setdefault(account, asyncio.Semaphore(AT_ONCE_FOR_ONE)), self._admitted():
             self._deadlines.append(deadline := time.monotonic() + seconds)
             try:
-                outcome, value = await self._ask(pickle.dumps((function, arguments)), seconds)
+                outcome, value = await self._ask(pickle.dumps((function, arguments)), seconds, launcher)
             finally:
                 self._deadlines.remove(deadline)
         match outcome:
@@ -102,8 +116,8 @@ class Workers:
                 place.callback(asyncio.get_running_loop().call_later(SLOW_SECONDS, place.close).cancel)
                 yield
 
-    async def _ask(self, request: bytes, seconds: float) -> tuple[Outcome, object]:
-        worker = self._take()
+    async def _ask(self, request: bytes, seconds: float, launcher: Sequence[str]) -> tuple[Outcome, object]:
+        worker = self._take(launcher)
         outcome: Outcome | None = None
         try:
             async with asyncio.timeout(seconds):
@@ -123,18 +137,17 @@ class Workers:
             else:
                 await self._stop(worker)
 
-    def _take(self) -> WorkerProcess:
+    def _take(self, launcher: Sequence[str]) -> WorkerProcess:
         """Takes the idle worker that was used last, so that the others stay idle, or else starts one."""
         if self._closed:
             raise ToolError("Sidegate is shutting down. Try again once it is back.")
-        while self._idle:
-            worker, timer = self._idle.popitem()
-            timer.cancel()
+        for worker in [each for each in reversed(self._idle) if each.confined == bool(launcher)]:
+            self._idle.pop(worker).cancel()
             if worker.alive:
                 return worker
             self._retiring.start(self._stop(worker))
         try:
-            self._running.add(worker := WorkerProcess(self._memory))
+            self._running.add(worker := WorkerProcess(self._memory, launcher))
         except OSError as error:
             raise ToolError(f"No process could be started for this: {error.strerror}. Try again.") from None
         return worker

@@ -6,9 +6,10 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
+from core.host.sandbox.confinement import CODE, PYTHON
 from core.host.sandbox.environment import minimal_environment
 from core.workers.serve import LENGTH_BYTES
 
@@ -24,7 +25,8 @@ _START = (
 class WorkerProcess:
     """A new interpreter with a bare environment, since a fork would hold the gateway's secrets."""
 
-    def __init__(self, memory: int) -> None:
+    def __init__(self, memory: int, launcher: Sequence[str]) -> None:
+        self.confined = bool(launcher)
         self._channel, channel = socket.socketpair()
         self._channel.setblocking(False)
         self._talking = asyncio.Lock()
@@ -32,8 +34,14 @@ class WorkerProcess:
         self._lifeline = open(held, "wb", buffering=0)  # noqa: SIM115 - it stays open until `stop`
         theirs = (channel.detach(), lifeline)
         # The working folder is left out, unless it is on the path by name, as it may hold users' files.
-        search_path = (str(Path(__file__).parents[2]), *map(os.path.abspath, filter(None, sys.path)))
-        interpreter = (sys.executable, "-S", "-P", f"-Xutf8={sys.flags.utf8_mode}")
+        search_path = (str(CODE), *map(os.path.abspath, filter(None, sys.path)))
+        interpreter = (
+            *launcher,
+            str(PYTHON) if launcher else sys.executable,
+            "-S",
+            "-P",
+            f"-Xutf8={sys.flags.utf8_mode}",
+        )
         own = {name: os.environ[name] for name in _FOR_PYTHON if name in os.environ}
         try:
             self._process = subprocess.Popen(

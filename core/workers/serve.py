@@ -1,5 +1,6 @@
 """A worker's own side. It imports little, so that a worker starts quickly."""
 
+import os
 import pickle
 from typing import Literal
 
@@ -14,6 +15,8 @@ LENGTH_BYTES = 8
 
 def serve(channel: int, held: int, memory: int) -> None:
     """Answer one request after another, until the gateway closes the channel."""
+    if os.getpgrp() != os.getpid():  # In a sandbox, it has yet to lead a group for the lifeline to end.
+        os.setpgid(0, 0)
     lifeline.end_with(held)
     lifeline.hold_back(memory)
     with open(channel, "rb") as requests, open(channel, "wb", closefd=False) as replies:

@@ -70,6 +70,8 @@ class Binding:
     """These hold the conversation's uploads, and then its ancestors'."""
     open_to_users: bool = False
     """Someone who is no owner may change the workspace. This is set only for an outside agent."""
+    for_owner: bool = False
+    """This is an owner's commit, made with a user's reach."""
 
 
 class Workspaces:
@@ -122,6 +124,7 @@ class Workspaces:
         home = f"{homes_of(origin)}/{_home_name(binding.sharers)}{rank}"
         if binding.program:  # Its record of a conversation is then erased with that.
             home = f"{_AGENTS}/{self.scope}/{binding.main}/{_digest(binding.program)}-{rank}"
+        author = self.author(binding.account, binding.name, self.is_operator(binding.account))
         return Policy(
             workspace=binding.id.path,
             owner=binding.owner,
@@ -137,7 +140,7 @@ class Workspaces:
             mounts=[mount for mounts in self.mounts for mount in mounts(binding)],
             env=options.env,
             limits=self._options.limits,
-            author=self.author(binding.account, binding.name, self.is_operator(binding.account)),
+            author=replace(author, for_owner=binding.for_owner),
         )
 
     def author(self, account: str, name: str, operator: bool) -> Author:

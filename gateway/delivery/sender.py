@@ -294,7 +294,7 @@ class ChatSender:
             if existing:
                 await self._adapter.delete(place, existing)
         elif existing:
-            await self._adapter.edit(place, existing, message)
+            await self._adapter.edit(place, existing, replace(message, or_anew=bool(payload.recipient)))
         else:
             if earlier or (row.maybe_sent and not self._findable(payload.posted_at)):
                 mark = texts.plain(payload.language, "label.repeat")

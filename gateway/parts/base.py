@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -11,7 +12,7 @@ from adapters.values import reveal
 from core.git.remotes import Remotes
 from core.host.belongings import desk_tokens
 from core.host.policy import Program
-from core.host.sandbox import logins
+from core.host.sandbox import confinement, logins
 from core.store.database import Store
 from core.support.clock import Clock
 from core.support.secrets import Redactor
@@ -51,7 +52,9 @@ class Base:
         self.redact = Redactor(settings.secrets())
         self._learn_keys()
         self.tasks = Tasks()
-        self.workers = Workers()
+        self.workers = Workers(
+            partial(confinement.launcher, spool, [settings.data_dir, *hidden]) if settings.sandbox else tuple
+        )
         self.access = Access(settings)
         self.policy = RightsPolicy(settings, self.access)
         self.platforms = Platforms({adapter.name: Platform(adapter, clock) for adapter in adapters})

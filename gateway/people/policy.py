@@ -1,5 +1,6 @@
 """What each person may use and spend."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from core.engine.ports import Abilities, Notice, Rights
@@ -99,6 +100,19 @@ class RightsPolicy:
             open_to_users=bool(agent) and self._is_open_to_users(tx, main),
         )
 
+    def unasked(self, tx: Tx, main: Conversation | None, actor: Actor) -> Actor:
+        """Returns whose rights a setup, a closing commit or a scheduled run has.
+
+        Those run what lies in the workspace, so where a user can write they get no more than a user.
+        """
+        if not actor.owner or (main and not self._is_open_to_users(tx, main)):
+            return actor
+        if self._settings.users or any(
+            self._access.role(each) == "user" for each in self._access.everyone(tx)
+        ):
+            return replace(actor, owner=False, lowered=True)
+        return actor
+
     def _is_open_to_users(self, tx: Tx, main: Conversation) -> bool:
         if not (name := main.workspace):
             return not tx.places[main.place].private
@@ -140,7 +154,21 @@ class RightsPolicy:
         )
 
     def charge(self, tx: Tx, actor: Actor, model: Model, usage: Usage) -> list[Notice]:
-        return self.spending.charge(tx, actor, model, usage)
+        return self.spending.charge(tx, actor, model if model.url else self._priced(model.name), usage)
+
+    def _priced(self, agent: str) -> Model:
+        """Returns an outside agent's prices, for which the dearest model's stand in."""
+        dearest = max(self._models.values(), key=lambda each: each.output_price)
+        if not (entry := self._settings.agents.get(agent)) or entry.input_price is None:
+            return dearest
+        price, cached = entry.input_price, entry.cached_price
+        return replace(
+            dearest,
+            input_price=price,
+            cache_write_price=price,
+            cached_price=price if cached is None else cached,
+            output_price=price if entry.output_price is None else entry.output_price,
+        )
 
 
 def _sharers(tx: Tx, main: Conversation, *, alone: bool) -> str:

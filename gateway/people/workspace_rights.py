@@ -16,11 +16,11 @@ from gateway.settings.folders import id_of
 
 
 def stands_for_owner(access: Access, tx: Tx, actor: Actor) -> bool:
-    """Whether a forge began this turn for an owner.
+    """Whether a forge, or Sidegate itself, began this work for an owner.
 
     It has no owner's rights, but must still reach an owner's task.
     """
-    return actor.for_forge and access.role(access.account(tx, actor.account)) == "owner"
+    return (actor.for_forge or actor.lowered) and access.role(access.account(tx, actor.account)) == "owner"
 
 
 class WorkspaceRights:

@@ -44,7 +44,9 @@ class Whisper:
         if why := await asyncio.to_thread(problem, self.model):
             raise SpeechError(why)
         try:
-            text = await self.workers.run(_QUEUE, hear, str(self.model), audio, seconds=_SECONDS)
+            text = await self.workers.run(
+                _QUEUE, hear, str(self.model), audio, seconds=_SECONDS, confined=False
+            )
         except ToolError as error:
             raise SpeechError(str(error)) from None
         if not (text := valid(text).strip()):

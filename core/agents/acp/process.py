@@ -11,6 +11,7 @@ from core.agents.acp import unasked, wire
 from core.agents.acp.connection import LINE_BYTES, AgentConnection, AgentError
 from core.agents.acp.late import LateWords
 from core.agents.acp.programs import AgentProgram
+from core.agents.acp.usage import Estimate
 from core.agents.acp.wire import Json
 from core.host.belongings import Circumstances, look_over
 from core.host.errors import ProgramMissing
@@ -89,6 +90,7 @@ class AgentProcess:
         self._connection: AgentConnection | None = None
         self._watched: Program | None = None
         self._streaming = False
+        self.estimate = Estimate()
 
     @property
     def connection(self) -> AgentConnection:
@@ -181,6 +183,8 @@ class AgentProcess:
     async def _before(self, message: wire.RpcMessage) -> None:
         """Looks it over before anything that it says is used. It learns no token while its words stream."""
         update = (message.params or {}).get("update")
+        if isinstance(update, dict) and self.session:
+            self.estimate.heard(update)
         streams = isinstance(update, dict) and update.get("sessionUpdate") in _STREAMED
         if not (streams and self._streaming):
             await self.look_over()

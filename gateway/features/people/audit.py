@@ -11,6 +11,7 @@ from pathlib import Path
 from adapters.contract import Act, Button
 from adapters.markdown import fenced
 from core.store.audit import AuditEntry
+from core.store.conversations import Conversation
 from core.store.database import Store
 from core.store.transaction import Tx
 from core.support.clock import local_time
@@ -54,6 +55,11 @@ class Audit:
         Its entries stay, so that nobody can hide having acted.
         """
         tx.audit.erase_details(account)
+
+    @hooks.on_erase
+    def erase(self, tx: Tx, conversation: Conversation, _: Conversation | None) -> None:
+        """What was approved in a conversation goes with it."""
+        tx.audit.erase_details_of(conversation.id)
 
     @Command("audit", "export", group="people", position=8, owners_only=True, private_only=True)
     def command(self, request: ChatRequest, argument: str) -> None:

@@ -88,7 +88,10 @@ class Cards:
             shown = Shown(number=shown.number + 1, head=card.work.head)
         text, buttons = _text(task, card), _buttons(task, card)
         if (digest := tag_of(ascii((text, buttons)))) != shown.digest:
-            self.post(tx, number, text, slot=_slot(number, shown), buttons=buttons, quiet=True)
+            links = (card.pull.url,) if card.pull else ()
+            self.post(
+                tx, number, text, slot=_slot(number, shown), buttons=buttons, quiet=True, own_links=links
+            )
             tx.task_cards.change(number, shown=replace(shown, digest=digest))
 
     def say(self, tx: Tx, number: int, key: str, /, buttons: Rows = (), **values: object) -> None:

@@ -56,6 +56,7 @@ class Runs:
             task=schedule.text,
         )
         told, origin = Told(brief, timezone=schedule.zone), Origin(language=schedule.language)
+        actor = self.refresher.policy.unasked(tx, tx.conversations[number], actor)
         self.refresher.send(tx, Input(conversation=number, told=told, actor=actor, origin=origin))
 
     @hooks.hides_turn

@@ -59,7 +59,7 @@ class TaskSetup:
         """Schedules a new task's setup, or opens the task if it needs none.
 
         The setup runs as whoever's turn comes first, so it has the home and the caches that their commands
-        do.
+        do. Where users can write, it has only a user's.
         """
         task, language = tx.tasks[opening.task], opening.origin.language
         conversations = tx.conversations.of_task(task.id)
@@ -131,7 +131,9 @@ class TaskSetup:
         for conversation in tx.conversations.of_task(work.task)[:1]:
             is_wanted = not work.stopped and work in SETUP.pending(tx)
             if is_wanted and self.policy.still_covers(tx, conversation, work.actor):
-                return self.engine.workspace(tx, conversation, work.actor)
+                return self.engine.workspace(
+                    tx, conversation, self.policy.unasked(tx, conversation, work.actor)
+                )
         return None
 
     async def _end_once_unwanted(self, work: SetupWork, process: Process) -> None:

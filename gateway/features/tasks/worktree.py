@@ -14,6 +14,7 @@ from core.git.starts import Start
 from core.host.errors import GitError
 from core.host.repositories.starts import branch_commit
 from core.host.repositories.tasks import TaskState, commit_at, exists
+from core.store.conversations import Actor
 from core.store.places import NOTHING
 from core.store.tasks import Task
 from core.store.transaction import Tx
@@ -77,6 +78,13 @@ class TaskWorktrees:
             return Binding(where, Path(task.repository), account.id, owner, name=account.name)
 
         return await self.engine.store.run(look)
+
+    def _for_hooks(self, task: Task, creators: Binding, tx: Tx) -> Binding:
+        """Returns the binding of the closing commit, whose hooks may run what a user wrote."""
+        main = next(iter(tx.conversations.of_task(task.id)), None)
+        if self.policy.unasked(tx, main, Actor(creators.account, creators.name, creators.owner)).lowered:
+            return replace(creators, owner=False, for_owner=True, sharers="closing")
+        return creators
 
     async def _is_there(self, task: Task) -> bool:
         """Whether the task's worktree exists. Opening it as a person would make a folder that is missing."""
@@ -180,6 +188,9 @@ class TaskWorktrees:
                     workspace,
                     repository,
                     self.engine.workspaces.author(binding.account, binding.name, is_operator),
+                    self.engine.workspaces.open(
+                        await self.engine.store.run(partial(self._for_hooks, task, binding))
+                    ),
                 )
             branch = await worktrees.keep_commits(workspace, repository, branch)
             for hook in self.before_removal:

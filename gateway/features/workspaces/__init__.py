@@ -2,6 +2,7 @@
 
 from gateway.features.workspaces.adding import WorkspaceAdding
 from gateway.features.workspaces.command import WorkspaceCommand
+from gateway.features.workspaces.earlier import EarlierWorkspaces
 from gateway.features.workspaces.grants import WorkspaceGrants
 from gateway.features.workspaces.host_cards import HostCards
 from gateway.features.workspaces.hosts import WorkspaceHosts
@@ -28,4 +29,6 @@ def wire(base: Base, parts: Parts) -> Wiring:
         engine, policy, talk, adding, grants, hosts, SetupOptions(policy, talk, base.settings)
     )
     ports = JobPorts(engine, talk, parts.requests, base.tasks)
-    return Wiring(features=[command, adding, grants, reach, hosts, cards, ports])
+    return Wiring(
+        features=[command, adding, grants, reach, hosts, cards, ports, EarlierWorkspaces(policy.workspaces)]
+    )

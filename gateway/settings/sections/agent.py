@@ -114,6 +114,13 @@ class AgentEntry(Section):
         False, description="Ask an owner before its commands and edits in the sandbox too"
     )
     unsandboxed: bool = Field(False, description="Run owners' turns even where no sandbox works")
+    input_price: v.Amount | None = Field(
+        None, description="Money for a million input tokens; if unset, it has the dearest model's prices"
+    )
+    cached_price: v.Amount | None = Field(
+        None, description="The same for cached ones; its input price if unset"
+    )
+    output_price: v.Amount | None = Field(None, description="The same for output; its input price if unset")
 
     def preset_for(self, name: str) -> AgentProgram | None:
         return PRESETS.get((self.preset or name).lower())

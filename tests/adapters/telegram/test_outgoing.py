@@ -163,6 +163,14 @@ async def test_a_draft_and_its_stop_button(telegram, host, drafting, in_topic):
     assert (stop.command, stop.place, stop.sender.id) == ("stop", place, "101")
 
 
+async def test_a_draft_holds_no_address_that_could_be_previewed(telegram, drafting):
+    await drafting.preview(
+        telegram.dm(101), 1, split("[a](https://x.example/1) https://x.example y.example.")[0]
+    )
+    assert telegram.drafts[0].text == "a https://x\u2024example y\u2024example."
+    assert "x.example" not in str(telegram.called("sendMessageDraft"))
+
+
 async def test_typing_shows_where_drafts_cannot(telegram, drafting):
     topic, dm = telegram.topic(telegram.group()), telegram.dm(101)
     telegram.missing_methods.add("sendMessageDraft")

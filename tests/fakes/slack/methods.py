@@ -1,6 +1,7 @@
 """The Web API's methods. An argument that a method doesn't take is a violation."""
 
 import json
+import re
 import time
 
 from aiohttp import web
@@ -89,6 +90,7 @@ class SlackMethods(SlackServer):
 
     def api_chat_postEphemeral(self, channel, user, text, blocks, parse, thread_ts=""):
         self._writable(channel)
+        self._preview(text, blocks)
         kept = rules.stored(json.loads(blocks))
         seen = Seen(f"ephemeral:{self.moment()}", place_at(channel, thread_ts), "", only_for=int(user[1:]))
         self.seen.append(seen)
@@ -97,11 +99,23 @@ class SlackMethods(SlackServer):
         return {"message_ts": seen.id.removeprefix("ephemeral:")}
 
     def api_chat_update(self, channel, ts, text, blocks, parse):
+        self._preview(text, blocks)
         message, blocks = self._own(channel, ts), json.loads(blocks)
         need(len(text) <= 4000, "long text", "msg_too_long")
         message |= {"text": text, "blocks": rules.stored(blocks)}
         self.seen_as(ts).pings |= rules.pings(text, blocks)
         self.draw(self.seen_as(ts), message["blocks"], text)
+
+    def _preview(self, text, blocks):
+        """Notes the addresses that Slack may fetch, since these methods have no switch for that."""
+        live = [text, *(each["text"] for each in json.loads(blocks) if each["type"] == "markdown")]
+        self.previewed = (
+            *self.previewed,
+            *re.findall(r'"url": ?"([^"]+)', blocks),
+            *re.findall(r"https?://\S+", " ".join(live)),
+        )
+
+    previewed = ()
 
     def api_chat_delete(self, channel, ts):
         self._own(channel, ts)
@@ -123,6 +137,7 @@ class SlackMethods(SlackServer):
     def api_files_completeUploadExternal(self, files, channel_id, thread_ts="", blocks="[]"):
         self._writable(channel_id)
         need(all(each["type"] != "markdown" for each in json.loads(blocks)), "Markdown", "internal_error")
+        self._preview("", blocks)
         (file,) = [self.files[each["id"]] for each in json.loads(files)]
         need(len(file["data"]) == file["size"] and not file["shares"], "a file not whole, or shared twice")
         sent = self.add_bots(channel_id, thread_ts, "", json.loads(blocks), file=(file["name"], file["data"]))

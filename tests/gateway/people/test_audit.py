@@ -79,6 +79,14 @@ async def test_forgetting_erases_private_commands_from_the_disk_and_keeps_the_en
     assert not any(b"vanishing" in each.read_bytes() for each in rig.data.glob("sidegate.db*"))
 
 
+async def test_retention_erases_a_conversations_commands_and_keeps_the_entries(rig, two_owners):
+    await decided(rig, "Allow once", place=rig.chat.group(), command="echo vanishing")
+    rig.gateway.assembly.base.settings.retention_days = 1
+    await rig.pass_time(2 * 24 * 3600)
+    await rig.pass_time(301)
+    assert [(each["detail"], each["detail_state"]) for each in await exported(rig)] == [("", "erased")]
+
+
 async def test_hosts_are_recorded_and_a_refused_change_is_not(rig):
     await rig.start()
     assert "Nothing has been recorded" in (await rig.reply("/audit")).text
