@@ -16,19 +16,23 @@ from tests.chaos.machine import FullDisk
 from tests.chaos.rounds import HARDSHIPS, Tally, hardship_of, play
 
 
-async def run(options):
-    tally, began = Tally(), time.monotonic()
+async def play_rounds(options, numbers, tally):
     async with Lives() as lives:
-        for number in count(options.round):
-            folder = Path(tempfile.mkdtemp(prefix=f"sidegate-chaos-{options.seed}-{number}-"))
+        while tally.kills < options.kills:
+            folder = Path(
+                tempfile.mkdtemp(prefix=f"sidegate-chaos-{options.seed}-{(number := next(numbers))}-")
+            )
             hardships = options.hardship or [hardship_of(options.seed, number)]
             if broken := await play(lives, folder, options.seed, number, tally, hardships=hardships):
                 heading = f"Round {number} ({', '.join(hardships)}) broke promises. See {folder}"
                 print(heading, *broken, sep="\n  ", flush=True)
             else:
                 shutil.rmtree(folder)
-            if tally.kills >= options.kills:
-                break
+
+
+async def run(options):
+    tally, began, numbers = Tally(), time.monotonic(), count(options.round)
+    await asyncio.gather(*(play_rounds(options, numbers, tally) for _ in range(options.jobs)))
     print(f"Seed {options.seed}: {tally.kills} kills in {time.monotonic() - began:.0f} s")
     for counts in (tally.endings, tally.outcomes):
         print(*(f"{times:7} {name}" for name, times in sorted(counts.items())), sep="\n", end="\n\n")
@@ -51,6 +55,7 @@ def start_again_where_a_disk_can_be_mounted():
 parser = argparse.ArgumentParser(prog="python -m tests.chaos", description="Kill a gateway again and again.")
 parser.add_argument("--kills", type=int, default=1000, help="go on until there have been this many")
 parser.add_argument("--seed", type=int, default=1, help="fixes the choices, though not the timing")
+parser.add_argument("--jobs", type=int, default=1, help="play this many rounds side by side")
 parser.add_argument("--round", type=int, default=0, help="the round to begin with")
 parser.add_argument(
     "--hardship", action="append", choices=HARDSHIPS, help="have this in every round; may be repeated"

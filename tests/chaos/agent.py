@@ -53,6 +53,8 @@ class Agent:
         kind, turn = kind_of(request), _latest_turn(words_of(request))
         told = "\n".join(each["content"] for each in turn if each["role"] != "assistant")
         told = re.sub(r"\[.*, quoted as data;.*", "", told)  # a quoted message asks for no answer
+        if work := re.findall(r"\b(w\d+x) do: run", told):
+            return self._work(work[-1], turn)
         tags = dict.fromkeys(re.findall(rf"\b{_LETTERS[kind]}\d+x\b", told))
         waiting = [self._story.messages[tag] for tag in tags][-1 if kind == "research" else 0 :]
         self._take_note(request)
@@ -65,6 +67,10 @@ class Agent:
         made = json.dumps([each.get("tool_calls") for each in turn])
         calls = [each for message in waiting for each in self._calls(message, made.count(message.tag), turn)]
         return Say(calls=calls) if calls and request.tools else self._answer(kind, waiting)
+
+    def _work(self, tag, turn):
+        results = [each["content"] for each in turn if each["role"] == "tool"]
+        return f"ran: {results[-1]}" if results else Say(calls=[call("bash", command=self._story.work[tag])])
 
     def _take_note(self, request):
         for each in request.messages:

@@ -11,7 +11,9 @@ from tests.hosts import records
 
 CALM = "1000"
 """The lives are numbered, and a calm one comes after any other."""
-_TOLD = "SELECT body FROM events UNION ALL SELECT told FROM inputs"
+_NOT_ASIDE = "conversation NOT IN (SELECT id FROM conversations WHERE kind = 'side')"
+"""A side chat is shown what its main conversation was told, which wakes nobody."""
+_TOLD = f"SELECT body FROM events WHERE {_NOT_ASIDE} UNION ALL SELECT told FROM inputs WHERE {_NOT_ASIDE}"
 _JOBS = "SELECT id, description, state, exit_code, output FROM jobs WHERE description GLOB 'e*x'"
 
 
@@ -19,7 +21,7 @@ def lasting(story, message, chance):
     """Returns the arguments of `bash`. Only the command names the message, as each call must do once."""
     tag, job = story.tag("e"), message.deed == "job"
     story.commands[tag], lives = message, chance.randint(1, 4) if job else 1
-    # A sandbox hides the file, and its commands then end at once.
+    # Another machine may lack the file, and its commands then end at once.
     command = f"""life() {{ cat {shlex.quote(str(story.life))} 2>&- || echo {CALM}; }}
         born=$(life); fate=stayed; echo {tag} began; echo {tag} >> {message.tag}.tally
         while [ "$born" != {CALM} ] && [ $SECONDS -lt 60 ]; do

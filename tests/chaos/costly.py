@@ -1,7 +1,6 @@
 """Hardships that one person causes by asking for something costly."""
 
 import asyncio
-import json
 import shutil
 import subprocess
 
@@ -36,8 +35,8 @@ class Skills(Hardship):
         return _results(requests, "skills/chore-0")
 
 
-class Greed(Hardship):
-    """Only this round has a sandbox, so its other commands and its outside agent run in one too."""
+class Sandboxed(Hardship):
+    """This round has a sandbox, so its other commands and its outside agent run in one too."""
 
     @staticmethod
     def possible():
@@ -45,9 +44,16 @@ class Greed(Hardship):
         return bool(shutil.which("bwrap")) and subprocess.run(trial, capture_output=True).returncode == 0
 
     async def __aenter__(self):
-        self.variables |= samples.SMALL_LIMITS
-        self.variables |= {"SIDEGATE_SANDBOX": "true", "SIDEGATE_AGENTS": json.dumps(outside.SANDBOXED)}
+        self.variables |= {"SIDEGATE_SANDBOX": "true", "SIDEGATE_SANDBOX_PATHS": str(self.story.life.parent)}
+        self.add("SIDEGATE_AGENTS", outside.SANDBOXED)
+        self.story.sandboxed = True
         return self
+
+
+class Greed(Sandboxed):
+    async def __aenter__(self):
+        self.variables |= samples.SMALL_LIMITS
+        return await super().__aenter__()
 
     async def strike(self):
         await self.crowd.write("take memory", self.crowd.fake.dm(USER))

@@ -40,9 +40,8 @@ class Crowd:
         place = place or self._chance.choice(list(self.places))
         deed = deed or self._chance.choices(list(DEEDS), DEEDS.values())[0]
         person = self._someone(place)
-        message = self._new(
-            "m", place, person, "edit" if deed in ("bash", "job") and person != OWNER else deed
-        )
+        may_run = person == OWNER or self._story.sandboxed
+        message = self._new("m", place, person, "edit" if deed in ("bash", "job") and not may_run else deed)
         say = partial(self.fake.say, person, place, mention=not place.private)
         match (
             "plain" if self._story.calm else self._chance.choice(["queue", "file", "paste", *["plain"] * 6])
@@ -134,7 +133,8 @@ class Crowd:
         name = self._chance.choice(
             ["stop", "new", "close", "close", "status", "pending", "pending", "export"]
         )
-        place = self._chance.choice((name == "close" and self.fake.threads) or list(self.places))
+        threads = [each for each in self.fake.threads if each.root in self.places]
+        place = self._chance.choice((name == "close" and threads) or list(self.places))
         await (self.export(place) if name == "export" else self._command(self._someone(place), place, name))
 
     async def export(self, place):

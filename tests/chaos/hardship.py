@@ -1,5 +1,6 @@
 """A fault that costs too much to be an everyday act, so that a round has only one as a rule."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -31,6 +32,21 @@ class Hardship:
     @staticmethod
     def possible():
         return True
+
+    def begin(self):
+        """This is called once the round's first lives are over. What is `owed` then gets lives of its own."""
+
+    def owed(self):
+        """Returns what it still waits for."""
+        return []
+
+    def broken(self):
+        """This is called after the calm life."""
+        return []
+
+    def add(self, variable, entries):
+        """Adds to a table of the settings, to which another hardship may add too."""
+        self.variables[variable] = json.dumps(json.loads(self.variables.get(variable, "{}")) | entries)
 
     async def strike(self):
         """This is called in a few of the lives, which may be dead by then."""

@@ -4,6 +4,7 @@ Each line of input describes one life. The output is a line for each thing that 
 fakes: `started PID`, `connected PLATFORM`, `accepted KEY`, `tripped BOUNDARY` and `ended STATUS`.
 """
 
+import asyncio
 import dataclasses
 import functools
 import gc
@@ -11,6 +12,7 @@ import importlib
 import json
 import os
 import pkgutil
+import random
 import signal
 import sys
 import threading
@@ -28,25 +30,49 @@ from core.agents.builtin import calls
 from core.model.client import ModelClient
 from core.model.stream import Stream
 from core.support import clock, http
+from core.workspace import routes
+from core.workspace.machine import Machine
 from core.workspace.process import HostedProcess
 from gateway.cli import main
 from gateway.features.schedules import recurrence, scheduler, times, wording
+from tests import warm_hosts
 from tests.chaos.clock import SPEED, GatewayClock
 
 _reports = os.dup(1)
 _trap = {}
+_DELICATE = ("restore", "redo", "keep_commits", "keep", "remove", "put_back")
 
 
 def report(*words):
     os.write(_reports, f"{' '.join(map(str, words))}\n".encode())
 
 
+def is_due(boundary):
+    left = _trap["left"]
+    if boundary in left:
+        left[boundary] -= 1
+    return left.get(boundary) == -1
+
+
+def trip(boundary):
+    report("tripped", boundary)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def cross(boundary):
-    if _trap.get("boundary") == boundary:
-        _trap["skip"] -= 1
-        if _trap["skip"] < 0:
-            report("tripped", boundary)
-            os.kill(os.getpid(), signal.SIGKILL)
+    if is_due(boundary):
+        trip(boundary)
+
+
+async def watched_call(machine, call, account, policy, operation, arguments):
+    """The host does an operation, so the kill is put off until that may be half done."""
+    is_delicate = operation.function.__name__ in _DELICATE
+    for boundary in ("during an operation", *["during Restore or /close"] * is_delicate):
+        if is_due(boundary):
+            asyncio.get_running_loop().call_later(random.uniform(0, 0.15), trip, boundary)
+    result = await call(machine, account, policy, operation, arguments)
+    cross("after an operation")
+    return result
 
 
 def between(owner, name, before, after):
@@ -86,6 +112,7 @@ def lay_traps():
     between(ModelClient, "complete", "before a model request", "after a model request")
     between(calls, "execute", "before a tool", "after a tool")
     between(HostedProcess, "wait", "during a tool", "")
+    Machine.call = functools.partialmethod(watched_call, Machine.call)
     feed = Stream.feed
     Stream.feed = lambda stream, chunk: (feed(stream, chunk), cross("during a model request"))[0]
     for adapter in (TelegramAdapter, DiscordAdapter, SlackAdapter):
@@ -148,7 +175,7 @@ def die_with_the_test():
 
 
 def live(life):
-    _trap.update(life)
+    _trap.update(life, left={life.get("boundary"): life.get("skip", 0), **life.get("also", {})})
     if "clock" in life:
         _trap["time"] = GatewayClock(*life["clock"])
         _trap["behind at first"] = _trap["time"].behind()
@@ -172,10 +199,11 @@ def serve():
     lift_limits()
     show_due_times()
     lay_traps()
-    for line in sys.stdin:
-        if not (child := os.fork()):
-            os._exit(live(json.loads(line)))
-        report("ended", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    with warm_hosts.serving() as routes._START:
+        for line in sys.stdin:
+            if not (child := os.fork()):
+                os._exit(live(json.loads(line)))
+            report("ended", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
 if __name__ == "__main__":

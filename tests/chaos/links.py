@@ -17,8 +17,8 @@ class CutLinks(Hardship):
         self.variables |= {
             "PATH": stand_in.install(self._far),
             "SIDEGATE_MACHINES": json.dumps({"big": stand_in.entry("big")}),
-            "SIDEGATE_WORKSPACES": json.dumps({"far": {"path": str(path.resolve()), "machine": "big"}}),
         }
+        self.add("SIDEGATE_WORKSPACES", {"far": {"path": str(path.resolve()), "machine": "big"}})
         await telegram.say(
             OWNER, telegram.dm(OWNER), "/workspace far"
         )  # Telegram keeps it for the first life.

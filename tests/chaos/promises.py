@@ -23,6 +23,11 @@ _FOREIGN = {"main": "srdz", "side": "rz", "research": "msdz", "subagent": "msrz"
 """The tags that each kind of agent must never see. `z` is a stranger's."""
 
 
+def stored(folder, query):
+    with contextlib.closing(sqlite3.connect(folder / "data" / "sidegate.db", timeout=10)) as db:
+        return db.execute(query).fetchall()
+
+
 class Promises:
     def __init__(self, story, model, platforms, accepted, folder):
         self.story, self.folder = story, folder
@@ -82,8 +87,7 @@ class Promises:
         (self.folder / "story").write_text("\n".join(lines), "utf-8")
 
     def stored(self, query):
-        with contextlib.closing(sqlite3.connect(self.folder / "data" / "sidegate.db", timeout=10)) as db:
-            return db.execute(query).fetchall()
+        return stored(self.folder, query)
 
     def _appointments(self):
         return Appointments(self.story, [each.text for each in self._screen()], self.stored, REPEAT)

@@ -15,6 +15,7 @@ from tests.chaos.backup import Backup
 from tests.chaos.crowd import OWNER, USER, Crowd
 from tests.chaos.promises import Promises
 from tests.chaos.story import Story
+from tests.chaos.workshop import Workshop
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
@@ -60,8 +61,12 @@ HARDSHIPS = {
     "forum": costly.Forum,
     "exports": costly.Exports,
     "links": links.CutLinks,
+    "workshop": Workshop,
 }
 
+_AT_WORK = {"during an operation": 60, "after an operation": 60, "after a commit": 250, "during a tool": 4}
+"""A life in which only a hardship is at work ends at one of these, unless it ends in Restore or `/close`."""
+_LIVES_AT_WORK = 40
 _STRIKES = 2
 """A hardship strikes in this many of its round's lives."""
 _SETTINGS = {"sandbox": "false", "model_timeout": 8, "max_messages_per_minute": 10_000, "language": "en"}
@@ -117,13 +122,17 @@ async def play(lives, folder, seed, number, tally, *, hardships):
         }
         try:
             playing = Round(lives, crowds, promises, variables, chance, tally)
-            await playing.play(endings[number % 2 :: 2], met.values())
+            await playing.play(endings[number % 2 :: 2], list(met.values()))
         finally:
             await lives.end(signal.SIGKILL)
         tally.outcomes += promises.outcomes()
         tally.hardships.update(met.keys())
         tally.felt.update({name: each.felt(model.requests) for name, each in met.items()})
-        broken = [*playing.broken, *promises.broken()]
+        broken = [
+            *playing.broken,
+            *promises.broken(),
+            *(one for each in met.values() for one in each.broken()),
+        ]
         promises.write_down()
     tally.broken += [f"round {number}: {each}" for each in broken]
     return broken
@@ -131,7 +140,7 @@ async def play(lives, folder, seed, number, tally, *, hardships):
 
 class Round:
     def __init__(self, lives, crowds, promises, variables, chance, tally):
-        self.broken = []
+        self.broken, self._hardships = [], []
         self._lives, self._crowds, self._promises = lives, crowds, promises
         self._story, self._folder = promises.story, promises.folder
         self._chance, self._tally = chance, tally
@@ -142,6 +151,8 @@ class Round:
         # Discord and Slack can be asked what was missed only in places that the bot knows of.
         await self._calmly(self._greet, self._set_repeating, self._choose_agent)
         await self._kill_among_commands()
+        self._hardships = hardships
+        await self._kill_at_work()
         self._story.calm = False
         struck = [(each, self._chance.sample(range(len(endings)), _STRIKES)) for each in hardships]
         for number, ending in enumerate(endings):
@@ -181,9 +192,36 @@ class Round:
             crowd.mend()
             if life.tripped == "after a send":
                 await crowd.react()
+        self._count(life, ending)
+
+    def _count(self, life, ending):
         if life.status not in ((0, -signal.SIGKILL) if ending == SIGTERM else (-signal.SIGKILL,)):
             self.broken.append(f"the gateway ended by itself, with status {life.status}")
         self._tally.endings[life.tripped or (AT_RANDOM if life.status else SIGTERM)] += 1
+
+    async def _kill_at_work(self):
+        """Work of many steps would get nowhere in the usual short lives, so it has longer ones to itself."""
+        lives, chance = self._lives, self._chance
+        for each in self._hardships:
+            each.begin()
+        for _ in range(_LIVES_AT_WORK):
+            if not self._owed_to_hardships():
+                break
+            self._story.life.write_text("1")
+            boundary, most = chance.choice(list(_AT_WORK.items()))
+            also = {"during Restore or /close": chance.randrange(3)}
+            life = await lives.begin(**self._life, boundary=boundary, skip=chance.randrange(most), also=also)
+            changed_at, owed = time.monotonic(), None
+            while not await lives.over(0.1) and (now := self._owed_to_hardships()):
+                changed_at, owed = changed_at if now == owed else time.monotonic(), now
+                if time.monotonic() > changed_at + _PATIENCE:
+                    self.broken += owed
+                    self._hardships = []
+            await lives.end(signal.SIGKILL)
+            self._count(life, boundary)
+
+    def _owed_to_hardships(self):
+        return [one for each in self._hardships for one in each.owed()]
 
     async def _kill_among_commands(self):
         """Lives are short, so by chance alone few would end while a job and a command run."""
@@ -193,7 +231,9 @@ class Round:
         await lives.until(lambda: len(life.connected) == len(self._crowds), _PATIENCE)
         for crowd in self._crowds:
             for deed in ("job", "bash"):
-                await crowd.write(deed, crowd.fake.dm(OWNER))
+                await crowd.write(
+                    deed, crowd.fake.dm(USER if story.sandboxed and crowd.fake.name == "slack" else OWNER)
+                )
         deadline = time.monotonic() + _PATIENCE
         while len(commands.begun(self._folder / "data")) < 2 * len(self._crowds):
             for crowd in self._crowds:
@@ -222,7 +262,6 @@ class Round:
     async def _calmly(self, *steps):
         """A life with no new fault, in which all must be settled after each step."""
         self._story.calm = True
-        self._story.life.parent.mkdir(parents=True, exist_ok=True)
         self._story.life.write_text(commands.CALM)
         life = await self._lives.begin(**self._life)
         await self._lives.until(lambda: life.connected or life.status is not None, _PATIENCE)
@@ -269,13 +308,13 @@ class Round:
                         if time.monotonic() > pressed.get(card, 0):
                             pressed[card] = time.monotonic() + 1  # a press in a gap is lost on Discord
                             await crowd.answer_on(card, "red")
-            if not (owed := self._busy() or list(self._promises.owed())):
+            if not (owed := self._busy() or self._owed_to_hardships() or list(self._promises.owed())):
                 return True
             # On a busy machine a backlog can outlast the patience, so the wait goes on while it shrinks.
             if time.monotonic() > deadline and (left := len(list(self._promises.owed()))) < fewest:
                 deadline, fewest = time.monotonic() + _PATIENCE, left
             if time.monotonic() > deadline or await self._lives.over(0.04):
-                self.broken += [*self._busy(), *self._promises.owed()] or owed
+                self.broken += [*self._busy(), *self._owed_to_hardships(), *self._promises.owed()] or owed
                 return False
 
     def _busy(self):

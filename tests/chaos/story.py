@@ -68,8 +68,12 @@ class Story:
         self.exports: list[tuple[str, str]] = []
         """The platform of each `/export`, with its key as for `Message.key`."""
         self.clock = GatewayClock(time.time(), folder / "clock")
-        self.life = folder / "life"
+        self.life = folder / "lives" / "life"
         """This file changes between one life of the gateway and the next."""
+        self.life.parent.mkdir(parents=True, exist_ok=True)
+        self.work: dict[str, str] = {}
+        """The command that each message of a bench asks for."""
+        self.sandboxed = False
         self.disk_fills = False
         self.calm = False
         """No more faults."""
