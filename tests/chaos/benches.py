@@ -15,7 +15,7 @@ from tests.stories.test_long_job import git
 _BUSY = """SELECT 1 FROM conversations WHERE instr(place, '{0}') AND (
     turn IS NOT NULL OR id IN (SELECT conversation FROM inputs WHERE mode != 'note'))
     UNION ALL SELECT 1 FROM outbox WHERE instr(payload, '{0}')"""
-_MEDDLING = "(git branch -D unpushed; git stash clear; echo false > .git/hooks/pre-commit) > /dev/null 2>&1"
+_MEDDLING = "(git branch -D unpushed; git stash clear; echo true >> .git/hooks/pre-commit) > /dev/null 2>&1"
 
 
 class Bench:

@@ -29,12 +29,14 @@ from adapters.telegram.adapter import TelegramAdapter
 from core.agents.builtin import calls
 from core.model.client import ModelClient
 from core.model.stream import Stream
+from core.store.table import Table
 from core.support import clock, http
 from core.workspace import routes
 from core.workspace.machine import Machine
 from core.workspace.process import HostedProcess
 from gateway.cli import main
 from gateway.features.schedules import recurrence, scheduler, times, wording
+from gateway.support.deferred import WorkKind
 from tests import warm_hosts
 from tests.chaos.clock import SPEED, GatewayClock
 
@@ -150,6 +152,10 @@ def show_due_times():
     wording.when = lambda _language, moment, *_: f"{moment:.0f}"
 
 
+def subclasses(kind):
+    return [each for sub in kind.__subclasses__() for each in (sub, *subclasses(sub))]
+
+
 def warm_up():
     """Do here what each child would otherwise do on first use."""
     from aiogram import methods, types
@@ -164,6 +170,12 @@ def warm_up():
         *("GetMe", "SetMyCommands", "AnswerCallbackQuery", "CreateForumTopic", "CloseForumTopic"),
     ):
         getattr(methods, name).model_rebuild()
+    for each in gc.get_objects():
+        if type(each) is WorkKind:
+            assert each.codec
+    for table in subclasses(Table):
+        if hasattr(table, "record"):
+            Table.__init__(table.__new__(table), None)
     http.client()
     gc.freeze()
 

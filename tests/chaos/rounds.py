@@ -64,7 +64,7 @@ HARDSHIPS = {
     "workshop": Workshop,
 }
 
-_AT_WORK = {"during an operation": 60, "after an operation": 60, "after a commit": 250, "during a tool": 4}
+_AT_WORK = {"during an operation": 60, "after an operation": 60, "after a commit": 250, "during a tool": 6}
 """A life in which only a hardship is at work ends at one of these, unless it ends in Restore or `/close`."""
 _LIVES_AT_WORK = 40
 _STRIKES = 2
@@ -208,8 +208,9 @@ class Round:
             if not self._owed_to_hardships():
                 break
             self._story.life.write_text("1")
+            await self._skip_to_held_work()
             boundary, most = chance.choice(list(_AT_WORK.items()))
-            also = {"during Restore or /close": chance.randrange(3)}
+            also = {"during Restore or /close": chance.randrange(8)}
             life = await lives.begin(**self._life, boundary=boundary, skip=chance.randrange(most), also=also)
             changed_at, owed = time.monotonic(), None
             while not await lives.over(0.1) and (now := self._owed_to_hardships()):
@@ -313,7 +314,7 @@ class Round:
             # On a busy machine a backlog can outlast the patience, so the wait goes on while it shrinks.
             if time.monotonic() > deadline and (left := len(list(self._promises.owed()))) < fewest:
                 deadline, fewest = time.monotonic() + _PATIENCE, left
-            if time.monotonic() > deadline or await self._lives.over(0.04):
+            if time.monotonic() > deadline or await self._lives.over(0.15):
                 self.broken += [*self._busy(), *self._owed_to_hardships(), *self._promises.owed()] or owed
                 return False
 

@@ -99,7 +99,7 @@ class Asked:
     def system(self):
         return "\n".join(_text(each) for each in self.chat["messages"] if each["role"] == "system")
 
-    @property
+    @cached_property
     def messages(self):
         """All but the system prompt, and without time stamps."""
         return [_unstamped(each) for each in self.chat["messages"] if each["role"] != "system"]
@@ -112,7 +112,7 @@ class Asked:
     def last(self):
         return _text(_unstamped(self.chat["messages"][-1]))
 
-    @property
+    @cached_property
     def text(self):
         """Of all of `messages`."""
         return "\n".join(map(_text, self.messages))
