@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from core.host.dependencies import holds_dependencies
 from core.host.errors import require_room
 from core.host.git_layout import real_path
 from core.host.operations import Here, operation
-from core.host.snapshots.finding import holds_dependencies
 from core.host.snapshots.store import DRAFT
 
 KEPT = Path("/sandbox/leftovers")

@@ -1,6 +1,7 @@
 """Restoring files after `/undo` and before `/retry`, and taking that back."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,14 +9,17 @@ from pathlib import Path
 from adapters.contract import Act, Button
 from core.engine.checkpoints import Author, Checkpoints
 from core.engine.engine import Engine
+from core.git.carrying import carry
 from core.host.snapshots.restoring import Outcomes, RestoreOutcome
 from core.model.text import valid
 from core.store.checkpoints import Checkpoint
-from core.store.conversations import Input
+from core.store.conversations import Input, Origin
+from core.store.events import Told
 from core.store.places import About
 from core.store.transaction import Tx
 from core.support.errors import ToolError
 from core.tools.tool import Tool
+from core.workspace.protocols import Workspace
 from gateway import texts
 from gateway.chat.declare import OnButton, on_due
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
@@ -149,6 +153,9 @@ class Restoring:
                     restore = partial(snapshots.restore, doubtful_too=order.doubtful_too)
                     apply = snapshots.redo if order.redo else restore
                     outcomes = await apply(found, resumed=attempts > 0)
+                if own := await self.engine.store.read(partial(self._workspace, order)):
+                    with suppress(ToolError):  # A restored ignore file can uncover a repository.
+                        await carry(own, settle=True)
         except Refusal as refusal:
             failure = refusal
         except (ToolError, OSError) as error:
@@ -161,6 +168,8 @@ class Restoring:
             acted = (
                 failure.key == "restore.failed" if failure else {"restored", "removed"} & {*outcomes.values()}
             )
+            if acted:
+                self._tell_outside_agent(request, order)
             buttons = _way_back(request, order) if acted else ()
             is_unsure, number = "shared" in outcomes.values(), order.conversation
             if is_unsure and order.then:
@@ -173,6 +182,24 @@ class Restoring:
                 self.engine.inputs.send(tx, each)
 
         return report
+
+    def _workspace(self, order: RestoreOrder, tx: Tx) -> Workspace | None:
+        request, conversation = self.requests.of(tx, order.act), tx.conversations.find(order.conversation)
+        if not (request and conversation) or (
+            conversation.task and tx.tasks[conversation.task].state != "open"
+        ):
+            return None
+        return self.engine.workspace(tx, conversation, request.actor)
+
+    def _tell_outside_agent(self, request: ChatRequest, order: RestoreOrder) -> None:
+        """Tells an outside agent, which still remembers the turn."""
+        if not self.policy.abilities(request.tx.conversations[order.conversation]).shares_history:
+            when = "after" if order.redo else "before"
+            told = Told(f"[Files that you changed were put back as they were {when} that turn.]")
+            note = Input(
+                conversation=order.conversation, told=told, actor=request.actor, origin=Origin(), mode="note"
+            )
+            self.engine.inputs.send(request.tx, note)
 
     def _chosen(self, order: RestoreOrder, tx: Tx) -> list[Checkpoint]:
         if not (request := self.requests.of(tx, order.act)):

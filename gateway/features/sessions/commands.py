@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from adapters.contract import Button
 from core.engine.engine import Engine
-from core.store.checkpoints import Checkpoint
+from core.store.checkpoints import Checkpoint, last_turn
 from core.store.conversations import Conversation, Input
 from core.store.events import Told
 from core.store.places import About
@@ -87,9 +87,13 @@ class Conversations:
     @Command("undo", group="conversation", position=5)
     def undo(self, request: ChatRequest, _: str) -> None:
         conversation = self.talk.meant(request)
-        changed = self._rewind(request, conversation)[1]
+        if changed := self._outside_changes(request, conversation):
+            key = "rewind.only_files"
+        else:
+            changed = self._rewind(request, conversation)[1]
+            key = "rewind.undone_but_files" if changed else "rewind.undone"
         request.post(
-            request.text("rewind.undone_but_files" if changed else "rewind.undone"),
+            request.text(key),
             about=About("aside", conversation.id),
             buttons=restoring.offer(request, changed) if changed else (),
         )
@@ -121,16 +125,28 @@ class Conversations:
         for each in inputs:
             self.engine.inputs.send(request.tx, each)
 
-    def _rewind(
-        self, request: ChatRequest, conversation: Conversation
-    ) -> tuple[list[Told], list[Checkpoint]]:
-        """Takes back the last turn, and returns what it was told and what it changed."""
+    def _outside_changes(self, request: ChatRequest, conversation: Conversation) -> list[Checkpoint]:
+        """Returns an outside agent's latest changes to files. Nothing else of its turn can be taken back."""
+        if self.talk.policy.abilities(conversation).shares_history:
+            return []
+        self._check_idle(request, conversation)
+        checkpoints = request.tx.checkpoints
+        latest = last_turn([each for each in checkpoints.of(conversation.id) if not each.undone])
+        return checkpoints.undo_since(conversation.id, latest[0].position) if latest else []
+
+    def _check_idle(self, request: ChatRequest, conversation: Conversation) -> None:
         self.talk.check(request, conversation)
-        usable.check_own_history(self.talk.policy, conversation)
         usable.check_rank(self.engine, request, conversation)
         if conversation.turn:
             raise Refusal("refusal.busy")
         restoring.check_none_under_way(request.tx, conversation.id)
+
+    def _rewind(
+        self, request: ChatRequest, conversation: Conversation
+    ) -> tuple[list[Told], list[Checkpoint]]:
+        """Takes back the last turn, and returns what it was told and what it changed."""
+        self._check_idle(request, conversation)
+        usable.check_own_history(self.talk.policy, conversation)
         entries = request.tx.log.last_turn(conversation.id)
         if not (told := self.engine.undo(request.tx, conversation)):
             raise Refusal("rewind.nothing")
