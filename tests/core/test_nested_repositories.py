@@ -2,6 +2,7 @@
 
 import pytest
 
+from core.host.repositories.operations import look_over
 from core.workspace.workspaces import WorkspaceOptions
 from tests.core.sandboxing import git, printed, repository, script, write
 
@@ -78,6 +79,15 @@ async def test_one_that_hides_its_origin_stays_out_of_the_operators_git(desk, ap
     await desk.output(f"{plant(app, folder, '--template=')}; {then}")
     assert kinds(desk) == [(kind, folder.strip("'"))]
     assert not everyday(desk, app) and "160000" not in git(app, "ls-files", "--stage")
+
+
+@pytest.mark.parametrize("folder", ["sub", "src"])
+async def test_between_a_turns_commands_it_stays_the_agents_own(desk, app, folder):
+    assert await (await desk.start(plant(app, folder))).wait() == 0
+    await desk.hosts.open(app).call(look_over)
+    assert not everyday(desk, app)
+    await desk.output(f"git -C {folder} config core.fsmonitor && rm -r {folder}")
+    assert not desk.news and "Sidegate" not in (app / ".git/info/exclude").read_text()
 
 
 async def test_one_that_an_ignore_rule_has_hidden_is_never_taken_for_the_operators(desk, app):

@@ -35,6 +35,11 @@ def has_stopped(place: Path) -> bool:
     return any(os.path.lexists(place / ".git" / name) for name in STOPPED)
 
 
+def is_due(place: Path, *, is_quiet: bool) -> bool:
+    """Whether a repository only waits to be adopted, until the commands or its rebase have ended."""
+    return is_made_in_a_sandbox(place) and (not is_quiet or has_stopped(place))
+
+
 def adopt(shelf: Shelf, place: Path, maker: Person, changeable: Collection[Path]) -> bool:
     """Returns whether the place now has a desk. Otherwise it is as it was."""
     marker, new, old = (place / name for name in (".git", _NEW, _OLD))

@@ -93,62 +93,44 @@ def before_command(shelf: Shelf, person: Person) -> Survey:
     return survey
 
 
-def after_commands(shelf: Shelf, changeable: Collection[Path] = ()) -> None:
-    """Deals with the repositories that have appeared, or that an ignore rule no longer hides."""
-    if not (survey := surveyed(shelf)).person:
+def after_commands(shelf: Shelf, changeable: Collection[Path] = (), *, may_go_on: bool = False) -> None:
+    """Deals with the repositories that have appeared, or that an ignore rule no longer hides.
+
+    With `may_go_on`, more commands are expected, so nothing is adopted yet.
+    """
+    if not (survey := surveyed(shelf)).person or (may_go_on and not survey.since):
         return
-    is_quiet = not is_in_use(shelf)
+    is_quiet, root = not (may_go_on or is_in_use(shelf)), shelf.root
     if not survey.since:
         _find_the_operators(shelf, survey)
-    news, made = list[News](), list[str]()
+    earlier, survey.made = [root / name for name in survey.made], []
     for place in (covered := places(shelf, survey)):  # It grows by those that are adopted.
         desk, loose = _desk(shelf, place, survey), []
-        earlier = (shelf.root / name for name in survey.made)
-        inner = (
-            each for each in earlier if _holder(each, covered) == place and nested.holds_repository(each)
-        )
-        for folder in sorted({*nested.listed(shelf, place, desk), *inner}):
-            name = str(folder.relative_to(shelf.root))
+        for folder in sorted({*nested.listed(shelf, place, desk), *filter(nested.holds_repository, earlier)}):
             if folder in covered or _holder(folder, covered) != place:
                 continue
             if _is_linked(folder, covered):
-                survey.nested += [name] * is_quiet
+                survey.nested += [str(folder.relative_to(root))] * is_quiet
             elif is_quiet and _adopt(shelf, survey, folder, changeable):
                 covered.append(folder)
             else:
                 loose.append(folder)
-        # An ignore rule can go at any time, as with a change of branch.
-        unseen = nested.ignored(shelf, place, desk) if desk else ()
-        hidden = {each for each in unseen if each not in covered and not _is_linked(each, covered)} - {*loose}
-        if desk:
-            nested.exclude(desk, shelf, {*loose, *hidden})
-        # Git ignores no folder that it tracks, and a `.gitignore` can overrule the exclusion.
-        entered = nested.listed(shelf, place, desk) if desk and loose else []
+        due = [each for each in loose if adopting.is_due(each, is_quiet=is_quiet)]
+        aside = _keep_out(shelf, place, desk, loose, due, covered) if desk else []
         for folder in loose:
-            name = str(folder.relative_to(shelf.root))
-            if folder in entered:
-                nested.set_aside(folder / ".git", shelf.root)
-                news.append(News("set_aside", name))
+            name = str(folder.relative_to(root))
+            if folder in aside:
+                shelf.tell([News("set_aside", name)], survey.person)
                 continue
-            made.append(name)
-            is_waiting = adopting.is_made_in_a_sandbox(folder) and (
-                not is_quiet or adopting.has_stopped(folder)
-            )
-            if not is_waiting and name not in survey.strays:
+            survey.made.append(name)
+            if folder not in due and name not in survey.strays:
                 survey.strays.append(name)
-                news.append(News("stray", name))
-        if desk and entered:
-            nested.exclude(desk, shelf, {*loose, *hidden} - {*entered})
+                shelf.tell([News("stray", name)], survey.person)
+    survey.strays = [name for name in survey.strays if name in survey.made]
     # With no repository to be found first, git takes a folder that is laid out like one for its repository.
-    head = shelf.root / "HEAD"
-    if (
-        is_git_folder(shelf.root)
-        and not nested.holds_repository(shelf.root)
-        and _is_doubtful(shelf, survey, head)
-    ):
-        nested.set_aside(head, shelf.root)
-    survey.made, survey.strays = made, [name for name in survey.strays if name in made]
-    shelf.tell(news, survey.person)
+    is_bare = is_git_folder(root) and not nested.holds_repository(root)
+    if is_bare and _is_doubtful(shelf, survey, root / "HEAD"):
+        nested.set_aside(root / "HEAD", root)
     if is_quiet and survey.since:
         with open(shelf.folder / "spans", "a") as spans:
             spans.write(f"{survey.since} {(now := _now(shelf))}\n")
@@ -161,6 +143,23 @@ def after_commands(shelf: Shelf, changeable: Collection[Path] = ()) -> None:
         remove_mount_points(shelf)
         for place in covered:
             links.put_back(place)
+
+
+def _keep_out(
+    shelf: Shelf, place: Path, desk: GitCheckout, loose: list[Path], due: list[Path], covered: list[Path]
+) -> list[Path]:
+    """Keeps the operator's git from entering the loose repositories, and returns those that it set aside."""
+    # Git takes a folder whose files it tracks for a plain one.
+    loose = [each for each in loose if not (each in due and nested.has_tracked_files(desk, each))]
+    # An ignore rule can go at any time, as with a change of branch.
+    ignored = (each for each in nested.ignored(shelf, place, desk) if each not in covered)
+    unwanted = {*loose, *(each for each in ignored if not _is_linked(each, covered))}
+    nested.exclude(desk, shelf, unwanted)
+    # Git ignores nothing that is in the index, and a `.gitignore` can overrule the exclusion.
+    entered = set(loose).intersection(nested.listed(shelf, place, desk) if loose else ())
+    aside = [each for each in entered if nested.set_aside(each / ".git", shelf.root)]
+    nested.exclude(desk, shelf, unwanted - entered)
+    return aside
 
 
 def drop_emptied(shelf: Shelf, person: Person) -> None:

@@ -6,15 +6,16 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from shlex import join
 
 from core.host.dependencies import ALWAYS_IGNORED, holds_dependencies
-from core.host.errors import GitMissing
+from core.host.errors import GitError, GitMissing
 from core.host.git_layout import LEFT_OUT, GitCheckout, is_git_folder, read_small, real_path
 from core.host.repositories.git import Git, confined_git, desk_git
 from core.host.repositories.seats import Shelf
 
 _MOST_ENTRIES, _MOST_IN_A_FOLDER = 3000, 300
+_SETTING_ASIDE = """chmod u+w "${0%/*}"; mv -T --backup=numbered "$0" "$0.set-aside" || exit
+[ -L "$0.set-aside" ] || echo '*' > "$0.set-aside/.gitignore" || :"""
 
 
 def listed(shelf: Shelf, place: Path, desk: GitCheckout | None) -> list[Path]:
@@ -64,11 +65,17 @@ def exclude(desk: GitCheckout, shelf: Shelf, folders: Collection[Path]) -> None:
         draft.replace(real_path(file))
 
 
-def set_aside(marker: Path, root: Path) -> None:
+def has_tracked_files(desk: GitCheckout, folder: Path) -> bool:
+    name = f"{folder.relative_to(desk.tree)}/"
+    return desk_git(desk)("ls-files", "-z", "--", f":(literal){name}").startswith(name)
+
+
+def set_aside(marker: Path, root: Path) -> bool:
     """Renames what makes a folder a repository. It is done in a sandbox, since a job could swap in a link."""
-    opening = join(["chmod", "u+w", str(marker.parent)])
-    moving = join(["mv", "-T", "--backup=numbered", str(marker), f"{marker}.set-aside"])
-    confined_git(["--bind", root, root], {}).script(f"{opening}; {moving}")
+    with suppress(GitError):
+        confined_git(["--bind", root, root], {}).run(["sh", "-c", _SETTING_ASIDE, marker])
+        return True
+    return False
 
 
 def _add_parents(folders: set[str], path: str) -> None:

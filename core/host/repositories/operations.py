@@ -42,3 +42,12 @@ def carry(here: Here, settle: bool = False, take: bool = True) -> list[News]:
         if settle:
             checkouts.after_commands(shelf, policy.changeable)
         return shelf.take_news(person, leave=not take)
+
+
+@operation(outside=True, seconds=600)
+def look_over(here: Here) -> None:
+    """Keeps the operator's git out of the repositories that commands have made so far."""
+    assert here.state
+    if (shelf := Shelf(here.state, here.root)).folder.exists() and here.root.is_dir():
+        with shelf.locked():
+            checkouts.after_commands(shelf, may_go_on=True)

@@ -1,6 +1,7 @@
 """Carries commits over while jobs and outside agents make them, and looks the files over after a turn."""
 
 import asyncio
+import itertools
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from core.engine.ports import Notice
 from core.git.carrying import carry
 from core.host.errors import ToolError
 from core.host.policy import Command
+from core.host.repositories.operations import look_over
 from core.store.conversations import Conversation, Turn
 from core.store.transaction import Tx
 from core.workspace.protocols import Process
@@ -20,14 +22,15 @@ from gateway.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_PAUSE_SECONDS = 3
+_PAUSE_SECONDS, _PAUSES_BETWEEN_LOOKS = 3, 3
 
 
 @dataclass(frozen=True)
 class Carrier:
     engine: Engine
     access: Access
-    _waiting: set[Binding] = field(default_factory=set)
+    _unseen: dict[Binding, bool] = field(default_factory=dict)
+    """These wait for their turn's end. Each has whether a command has ended since the last look."""
 
     def attach(self, settings: Settings) -> None:
         def is_operator(account: str) -> bool:
@@ -46,7 +49,7 @@ class Carrier:
     @hooks.on_turn_end
     def _ended(self, tx: Tx, conversation: Conversation, turn: Turn, _: Notice | None) -> bool:
         """A file tool's change to an ignore rule can uncover a repository that a command has hidden."""
-        if turn.steps > 1 and tx.checkpoints.of_turn(conversation.id, turn.number):
+        if turn.steps and tx.checkpoints.of_turn(conversation.id, turn.number):
             rights = self.engine.policy.rights(tx, conversation, turn.actor)
             binding = rights.binding(turn.actor, tx.conversations.lineage(conversation))
             tx.after(lambda: self.engine.tasks.start(self._settle(binding)))
@@ -55,21 +58,28 @@ class Carrier:
     async def _follow(self, binding: Binding, process: Process, *, is_agent: bool) -> None:
         ended = self.engine.tasks.start(_end_of(process))
         turns = self.engine.tasks.start(self._follow_turns(binding)) if is_agent else None
+        looks = itertools.cycle([True, *[False] * (_PAUSES_BETWEEN_LOOKS - 1)])
         while not (await asyncio.wait([ended], timeout=_PAUSE_SECONDS))[0]:
             if not is_agent or await self.engine.store.read(lambda tx: _is_at_work(tx, binding)):
-                await self._carry(binding)
+                await self._carry(binding, look=next(looks))
         if turns:
             turns.cancel()
         await self._settle(binding)
 
     async def _settle(self, binding: Binding) -> None:
-        if binding not in self._waiting:
-            self._waiting.add(binding)
-            try:
-                await self._until_idle(binding)
-            finally:
-                self._waiting.discard(binding)
-            await self._carry(binding, settle=True)
+        """Looks the files over soon after a command, and deals with what it finds once the turn has ended."""
+        is_waiting, self._unseen[binding] = binding in self._unseen, True
+        if is_waiting:
+            return
+        idle = self.engine.tasks.start(self._until_idle(binding))
+        try:
+            while not (await asyncio.wait([idle], timeout=_PAUSE_SECONDS))[0]:
+                if self._unseen[binding]:
+                    self._unseen[binding] = False
+                    await self._carry(binding, look=True)
+        finally:
+            del self._unseen[binding]
+        await self._carry(binding, settle=True)
 
     async def _follow_turns(self, binding: Binding) -> None:
         """Carries commits over around each turn, since an outside agent's process outlasts its turns."""
@@ -82,7 +92,7 @@ class Carrier:
     async def _until_idle(self, binding: Binding) -> None:
         await self.engine.store.until("*", lambda tx: not _is_at_work(tx, binding) or None)
 
-    async def _carry(self, binding: Binding, *, settle: bool = False) -> None:
+    async def _carry(self, binding: Binding, *, settle: bool = False, look: bool = False) -> None:
         def is_open(tx: Tx) -> bool:
             main = tx.conversations.find(binding.main)
             task = tx.tasks.find(main.task) if main else None
@@ -100,7 +110,10 @@ class Carrier:
         if not await self.engine.store.read(is_open):
             return None
         try:
-            news = await carry(self.engine.workspaces.open(binding), settle=settle)
+            workspace = self.engine.workspaces.open(binding)
+            if look:
+                await workspace.call(look_over)
+            news = await carry(workspace, settle=settle)
         except ToolError as error:
             return log.warning("The repositories in %s were not looked over: %s", binding.id.path, error)
         if news:

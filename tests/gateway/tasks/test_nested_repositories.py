@@ -1,0 +1,27 @@
+"""What people see of the repositories that commands make, and of a task's filtered files."""
+
+import pytest
+
+from tests.fakes.model import Say, call
+from tests.hosts import sandbox_problem, until
+from tests.rig import OWNER, script
+from tests.stories.test_long_job import git
+
+pytestmark = pytest.mark.skipif(bool(sandbox_problem()), reason="there is no sandbox")
+
+
+async def test_a_repository_that_a_file_tool_uncovers_is_named_and_left_out(rig, group, shop):
+    hiding = "echo node_modules > .gitignore; git init -q --template= node_modules/a/b"
+    rig.model.script = script(
+        hide=Say(calls=[call("bash", command=hiding)]),
+        uncover=Say(
+            calls=[call("read", file_path=".gitignore"), call("write", file_path=".gitignore", content="")]
+        ),
+    )
+    await rig.ask("hide", OWNER, group)
+    await until(lambda: any(rig.data.glob("workspaces/.repositories/*/spans")))
+    await rig.ask("uncover", OWNER, group)
+    await until(
+        lambda: any("A repository appeared in node_modules/a/b" in each.text for each in rig.chat.seen)
+    )
+    assert git(shop, "status", "-s") == "?? .gitignore\n"
