@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import urlsplit
 
@@ -9,7 +10,7 @@ import aiohttp
 from aiogram.client.default import DefaultBotProperties
 from aiogram.client.session.aiohttp import AiohttpSession
 from aiogram.client.telegram import TelegramAPIServer
-from aiogram.exceptions import ClientDecodeError, TelegramAPIError, TelegramNetworkError
+from aiogram.exceptions import TelegramNetworkError
 from aiogram.methods import Response, TelegramMethod
 from aiogram.utils.token import TokenValidationError, validate_token
 from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
@@ -100,11 +101,9 @@ class _BotSession(AiohttpSession):
         # aiohttp speaks to HTTP proxies itself, also over TLS, which aiogram's connector can't.
         self._http_proxy = proxy if proxy and proxy.startswith("http") else None
         socks_proxy = None if self._http_proxy else proxy
-        super().__init__(socks_proxy, api=TelegramAPIServer.from_base(url), json_loads=payloads.loads)
+        super().__init__(socks_proxy, api=TelegramAPIServer.from_base(url))
         # Idle connections last a minute: the next answer then needs no new TLS handshake.
         self._connector_init.update(limit=256, keepalive_timeout=60)
-        self._response_models: set[object] = set()
-        """Pydantic holds these only weakly, and would build them again after each garbage collection."""
 
     async def create_session(self) -> aiohttp.ClientSession:
         if self._session is None or self._session.closed:
@@ -132,16 +131,20 @@ class _BotSession(AiohttpSession):
     ) -> Response[T]:
         if status_code != 200:
             raise _refusal(status_code, content.replace(bot.token.partition(":")[2], "[token]"))
-        self._response_models.add(Response.__class_getitem__(method.__returning__))
         try:
-            response = super().check_response(bot, method, status_code, content)
-        except ClientDecodeError as error:
-            raise _unreadable(_faulty_field(error.original)) from None
-        except TelegramAPIError:
-            raise _unreadable() from None
+            response = _response_model(method.__returning__).model_validate(payloads.loads(content))
+        except (ValueError, TypeError) as error:
+            raise _unreadable(_faulty_field(error)) from None
+        if not response.ok:
+            raise _unreadable()
         if response.result is None:
             raise _unreadable(": result is missing")
         return response
+
+
+@cache  # Pydantic holds these only weakly, and would build them again after each garbage collection.
+def _response_model(result: Any) -> type[Response[Any]]:
+    return Response[result]
 
 
 def _unreadable(detail: str = "") -> Unavailable:

@@ -20,13 +20,19 @@ from importlib.util import find_spec, module_from_spec
 from types import ModuleType
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from pydantic.fields import FieldInfo
 
 from adapters.telegram.payloads import MESSAGE_PARTS, UPDATE_TYPES
 
 _REBUILD = vars(BaseModel)["model_rebuild"]
 _IN_BASE = ("Request", "Response", "TelegramMethod")
+
+
+class _Unbound(BaseModel):
+    """Stands in for the base of aiogram's models, which binds each to a `Bot` and so doubles its cost."""
+
+    model_config = ConfigDict(defer_build=True)
 
 
 def _import_aiogram() -> dict[str, FieldInfo]:
@@ -49,17 +55,17 @@ def _import_aiogram() -> dict[str, FieldInfo]:
     BaseModel.model_config = config | {"defer_build": True}
     _set_rebuild(BaseModel, classmethod(hold_back))
     try:
-        root = _bare_package("aiogram")
-        methods = _bare_package("aiogram.methods")
+        root = _bare_module("aiogram")
+        methods = _bare_module("aiogram.methods")
         vars(root)["methods"], vars(methods)["__getattr__"] = methods, _method
-        from aiogram.client.context_controller import BotContextController
+        vars(_bare_module("aiogram.client.context_controller"))["BotContextController"] = _Unbound
         from aiogram.methods import Response
         from aiogram.types import Message, Update
     finally:
         BaseModel.model_config = config
         _set_rebuild(BaseModel, _REBUILD)
 
-    for base in (BotContextController, Response):
+    for base in (_Unbound, Response):
         _set_rebuild(base, classmethod(build))
     fields = dict(Message.model_fields)
     _keep_only(Message, MESSAGE_PARTS)
@@ -74,8 +80,8 @@ def _keep_only(model: type[BaseModel], kept: set[str]) -> None:
             del model.model_fields[name]
 
 
-def _bare_package(name: str) -> ModuleType:
-    """Lets the package's modules be imported, without running its `__init__.py`."""
+def _bare_module(name: str) -> ModuleType:
+    """Enters a module or package as imported, without running it. A package's modules can still be."""
     if not (spec := find_spec(name)):
         raise ModuleNotFoundError(f"No module named {name!r}", name=name)
     return sys.modules.setdefault(name, module_from_spec(spec))

@@ -268,6 +268,7 @@ class Store:
         fault, self._fault = self._fault, None
         if fault:
             raise fault
+        await asyncio.sleep(0)  # aiohttp writes a request one step later. The commit's thread would delay it.
 
     def _join(self, work: Callable[[Tx], T], done: asyncio.Future[T]) -> None:
         """Runs work in the open transaction. After a fault, its task waits here until it is cancelled."""

@@ -30,7 +30,7 @@ class Table(Generic[R]):
         hints = _hints(self.record)
         self._db = db
         self._columns = tuple(hints)
-        self._flags = [name for name, hint in hints.items() if hint is bool]
+        self._flags = {name for name, hint in hints.items() if hint is bool}
         self._codecs: dict[str, TypeAdapter[Any]] = {
             name: _codec(hint)
             for name, hint in hints.items()
@@ -55,9 +55,7 @@ class Table(Generic[R]):
         return self._write(f"{verb} {self._insert}", values).lastrowid or 0
 
     def change(self, key: int | str, /, **fields: object) -> None:
-        columns = ", ".join(f"{name} = ?" for name in fields)
-        values = [self._encode(name, value) for name, value in fields.items()]
-        self._write(f"UPDATE {self.name} SET {columns} WHERE {self.key} = ?", [*values, key])
+        self._update(key, {name: self._encode(name, value) for name, value in fields.items()})
 
     def remove(self, key: int | str) -> None:
         where = f"{self.key} = ?"
@@ -83,6 +81,10 @@ class Table(Generic[R]):
     def _count(self, where: str, *values: object) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM {self.name} WHERE {where}", values).fetchone()[0])
 
+    def _update(self, key: int | str, encoded: dict[str, Any]) -> None:
+        columns = " = ?, ".join(encoded)
+        self._write(f"UPDATE {self.name} SET {columns} = ? WHERE {self.key} = ?", [*encoded.values(), key])
+
     def _delete(self, where: str, *values: object) -> None:
         self._write(f"DELETE FROM {self.name} WHERE {where}", values)
 
@@ -96,17 +98,22 @@ class Table(Generic[R]):
         return codec.dump_json(value).decode() if codec else value
 
     def _decode(self, row: Sequence[Any]) -> R:
-        fields = dict(zip(self._columns, row, strict=True))
+        return self.record(**self._decoded(dict(zip(self._columns, row, strict=True))))
+
+    def _decoded(self, fields: dict[str, Any]) -> dict[str, Any]:
         for name, codec in self._codecs.items():
-            if fields[name] is not None:
+            if fields.get(name) is not None:
                 fields[name] = codec.validate_json(fields[name])
-        for name in self._flags:
+        for name in self._flags & fields.keys():
             fields[name] = bool(fields[name])
-        return self.record(**fields)
+        return fields
 
 
 class RememberingTable(Table[R]):
-    """Keeps the records that were found by their keys, for a table whose rows a turn looks up many times."""
+    """Keeps the records that were found by their keys, for a table whose rows a turn looks up many times.
+
+    No record has the key 0 or an empty one.
+    """
 
     kept = 4
     findable: ClassVar[str] = "true"
@@ -115,23 +122,28 @@ class RememberingTable(Table[R]):
     def find(self, key: int | str | None) -> R | None:
         records = self._db.known(self.name).records
         record: R | None = records.get(key)
-        if record is None and (record := self._one(f"{self.key} = ? AND {self.findable}", key)):
+        if record is None and key and (record := self._one(f"{self.key} = ? AND {self.findable}", key)):
             records[getattr(record, self.key)] = record
         return record
 
-    def change(self, key: int | str, /, **fields: object) -> None:
+    def add(self, record: R, *, replace: bool = False) -> int:
         records, changes = self._db.known(self.name).records, self._db.total_changes
-        super().change(key, **fields)
-        alone = self._db.total_changes == changes + 1  # No trigger or cascade has changed another row.
-        if alone and key in records and self.key not in fields:
-            stored = {name: self._as_stored(name, value) for name, value in fields.items()}
-            records[key] = replace(records[key], **stored)
+        added = super().add(record, replace=replace)
+        if self._changed_one_row(changes) and not replace:
+            self._db.known(self.name).records = records
+        return added
+
+    def _update(self, key: int | str, encoded: dict[str, Any]) -> None:
+        records, changes = self._db.known(self.name).records, self._db.total_changes
+        super()._update(key, encoded)
+        if self._changed_one_row(changes) and key in records and self.key not in encoded:
+            # Decoding gives what reading back would, such as a tuple for a list.
+            records[key] = replace(records[key], **self._decoded(encoded))
             self._db.known(self.name).records = records
 
-    def _as_stored(self, name: str, value: object) -> object:
-        """Returns what reading the value back would give, such as a tuple for a list."""
-        codec = self._codecs.get(name)
-        return codec.validate_json(codec.dump_json(value)) if codec and value is not None else value
+    def _changed_one_row(self, changes_before: int) -> bool:
+        """Whether no trigger or cascade has changed another row."""
+        return self._db.total_changes == changes_before + 1
 
 
 def slots(values: Sequence[object]) -> str:

@@ -92,10 +92,11 @@ class OutboxRow:
 class OutboxTable(Table[OutboxRow]):
     name = "outbox"
     record = OutboxRow
+    kept = 2
 
     def next_for(self, chat: str) -> OutboxRow | None:
         """Returns the one row of the chat whose write may be under way."""
-        return self._one("chat = ? ORDER BY ahead DESC, id", chat)
+        return next(iter(self._next_two(chat)), None)
 
     def make_next(self, row: OutboxRow) -> None:
         self._db.execute("UPDATE outbox SET ahead = 0 WHERE chat = ? AND ahead", (row.chat,))
@@ -108,6 +109,8 @@ class OutboxTable(Table[OutboxRow]):
 
     def ready(self, chat: str) -> list[OutboxRow]:
         """Returns the rows that have nothing of their own conversation before them."""
+        if len(rows := self._next_two(chat)) < 2:
+            return rows
         firsts = "SELECT min(id) FROM outbox WHERE chat = ? GROUP BY thread, conversation"
         return self._all(f"id IN ({firsts}) ORDER BY id", chat)
 
@@ -138,6 +141,10 @@ class OutboxTable(Table[OutboxRow]):
     def take_clean_stop(self) -> bool:
         """Whether the last process ended with no send in flight. Asking resets it."""
         return bool(self._db.execute("DELETE FROM clean_stops WHERE true").rowcount)
+
+    def _next_two(self, chat: str) -> list[OutboxRow]:
+        """Returns the chat's next two rows. It mostly has one, and then this query serves all who ask."""
+        return self._all("chat = ? ORDER BY ahead DESC, id LIMIT 2", chat)
 
 
 @dataclass(frozen=True, slots=True)

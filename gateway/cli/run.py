@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 _OPEN_FILES = 10_240
 """macOS grants no more than this."""
+_YOUNG_OBJECTS = 20_000
+"""Garbage is looked for after so many new objects. With Python's default, that took 7% of a busy gateway."""
 
 
 def gateway(settings: Settings) -> None:
@@ -70,6 +72,7 @@ def _run(
         desk = database == GATEWAY_DATABASE
         app = Gateway(settings, adapters(), database=path, hidden=files(), on_claim=_show_claim, desk=desk)
         gc.freeze()  # All that was imported stays for good, so collections need not walk it.
+        gc.set_threshold(_YOUNG_OBJECTS)
         gc.enable()
         stop, reloads, reload = asyncio.Event(), Tasks(), app.reload
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from adapters.contract import (
     Act,
@@ -111,12 +112,14 @@ class Router:
         places.remember(tx, place)
         if request.message:
             tx.places.change(place.key, last_message=request.message, active_at=tx.now)
-        seen = replace(account, name=request.actor.name, heard_language=request.language)
+        news: dict[str, Any] = {"name": request.actor.name, "heard_language": request.language}
         if place.private and not isinstance(request.act, Pressed):
-            seen = replace(seen, dm=place.key, wrote_at=tx.now)
-        if seen != tx.accounts.find(account.id):
-            tx.accounts.add(seen, replace=True)
-        request.account = seen
+            news |= {"dm": place.key, "wrote_at": tx.now}
+        request.account = replace(account, **news)
+        if account != tx.accounts.find(account.id):
+            tx.accounts.add(request.account, replace=True)
+        elif account != request.account:  # Unlike `add`, this keeps the accounts that the store remembers.
+            tx.accounts.change(account.id, **news)
         if not (place.private or isinstance(request.act, Pressed)):
             tx.presences.add(Presence(place.key, account.id, request.actor.name, tx.now), replace=True)
         if language := written_in(request.act):
