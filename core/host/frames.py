@@ -3,6 +3,7 @@
 A long message travels in pieces, so that it holds up no other channel.
 """
 
+import select
 import socket
 import struct
 import threading
@@ -55,6 +56,12 @@ class Link:
             if frame[1] == LAST:
                 return b"".join(pieces)
         return None
+
+    def is_silent(self, seconds: float = 0) -> bool:
+        """Whether nothing comes to be read in that time. The end of the other side would be something."""
+        watch = select.poll()
+        watch.register(self.socket, select.POLLIN)
+        return not watch.poll(seconds * 1000)
 
     def hang_up(self) -> None:
         """Ends a `receive` on either side."""

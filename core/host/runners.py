@@ -5,7 +5,6 @@ import select
 import shutil
 import signal
 import socket
-import stat
 import subprocess
 import sys
 import threading
@@ -25,7 +24,7 @@ from core.host.messages import Call
 from core.host.operations import Here
 from core.host.policy import HOME, Policy
 from core.host.repositories.covering import cover, git_folders
-from core.host.sandbox.bubblewrap import Bubblewrap, pinned_options
+from core.host.sandbox.bubblewrap import Bubblewrap, identity, pinned_options
 from core.host.sandbox.environment import operator_environment
 from core.host.sandbox.planner import GitFolders, Planner
 
@@ -120,7 +119,7 @@ class _Runner:
 
         An idle one says nothing, so there is something to read only once it has gone.
         """
-        return not (self._lifeline.closed or _is_readable(self.link.socket.fileno(), 0))
+        return not self._lifeline.closed and self.link.is_silent()
 
     def interrupt(self) -> None:
         self._lifeline.close()
@@ -210,11 +209,10 @@ class Runners:
     def _confined(self, policy: Policy, unseen: GitFolders | None) -> tuple[Hashable, _Runner]:
         own = {_CODE / "core/host": _PACKAGE} | ({_RIPGREP: Path(self._ripgrep)} if self._ripgrep else {})
         plan = self._planner.for_operations(policy, _RUNTIME, own, unseen)
-        # A mount holds on to a folder that has been replaced, and comes off a file that has been.
         pinned = (each if isinstance(each, Path) else each.path for each in plan.pinned)
         mounted = (policy.workspace, *self._planner.sources(policy).values(), *pinned, *policy.hidden)
         mounted += tuple(unseen.hidden if unseen else ())
-        key = (*plan.options, *map(_identity, mounted))
+        key = (*plan.options, *map(identity, mounted))
         if runner := self._take(key):
             return key, runner
         with ExitStack() as held:
@@ -237,13 +235,6 @@ class Runners:
         while True:
             time.sleep(_IDLE_SECONDS / 4)
             self.close_idle(_IDLE_SECONDS)
-
-
-def _identity(path: Path) -> tuple[int, ...]:
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_dev, status.st_ino, 0 if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
-    return ()
 
 
 def _is_readable(descriptor: int, seconds: float) -> bool:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 
-from core.host import frames
+from core.host import frames, operations
 from core.host import messages as m
 from core.host.belongings import Belongings
 from core.host.commands.spawner import Spawner
@@ -69,6 +69,8 @@ class Host:
     def serve(self, request: m.Message, channel: Channel) -> None:
         match request:
             case m.Call():
+                if operations.find(request.operation).outside:
+                    self._commands.ahead.settle(request.policy.workspace)
                 channel.send(self.runners.call(self._belongings.for_call(request), channel.on_cancel))
             case m.Start():
                 with self._belongings.for_start(request) as start:

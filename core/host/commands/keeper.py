@@ -22,15 +22,17 @@ from core.host.codec import pack
 from core.host.commands.disk import FULL, DiskWatch
 from core.host.commands.loopback import Loopback
 from core.host.commands.proxy import Proxy
-from core.host.commands.running import BareRun, Launch, SandboxedRun
+from core.host.commands.running import BareRun, Launch, SandboxedRun, WaitingRun
 from core.host.commands.streams import Stream, accept_all, in_thread
 from core.host.frames import Link
+from core.host.policy import Network
 from core.host.sandbox import usage
 from core.host.sandbox.home import SandboxHome
 from core.host.transcript import Transcript
 
 SOCKET, OUTCOME = "keeper", "outcome"
 _FLOOD_BYTES = 64_000_000
+_BRIEF_SECONDS = 0.005
 _SAMPLE_SECONDS = 0.25
 _BETWEEN_SENDS_SECONDS = 0.02
 _PARTING_SECONDS = 5
@@ -47,10 +49,17 @@ def keep(descriptors: Sequence[int]) -> None:
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
     link, listener = Link(socket.socket(fileno=descriptors[0])), socket.socket(fileno=descriptors[1])
-    if not ((request := link.receive()) and isinstance(launch := m.decode(request), Launch)):
+    loopback, launch, keeper = Loopback(*descriptors[2:]) if descriptors[2:] else None, _received(link), None
+    if launch and launch.ahead:
+        keeper = _Keeper(launch, loopback)
+        link.send(m.Started().encode())
+        if not ((launch := _received(link)) and keeper.take_on(launch)):
+            keeper.give_up()
+            keeper = None
+    if not launch:
         return
     try:
-        keeper = _Keeper(launch, Loopback(*descriptors[2:]) if descriptors[2:] else None)
+        keeper = keeper or _Keeper(launch, loopback)
     except ValueError:
         link.send(m.Failed("The command holds a NUL or broken Unicode. Write it as an escape.").encode())
     except (OSError, subprocess.SubprocessError) as error:
@@ -59,6 +68,14 @@ def keep(descriptors: Sequence[int]) -> None:
         link.send(m.Failed(f"The command could not start: {cause}.{advice}").encode())
     else:
         keeper.run(link, listener)
+
+
+def _disk_watch(launch: Launch) -> DiskWatch:
+    return DiskWatch([each for each in (launch.folder, launch.home) if each])
+
+
+def _received(link: Link) -> Launch | None:
+    return launch if (data := link.receive()) and isinstance(launch := m.decode(data), Launch) else None
 
 
 class _Keeper:
@@ -77,7 +94,12 @@ class _Keeper:
         self._pipe, printing = os.pipe()
         self._stdio, theirs = socket.socketpair()
         self._streams: dict[Link, dict[int, Stream]] = {}
-        self._disk = DiskWatch([each for each in (launch.folder, launch.home) if each])
+        self._disk = _disk_watch(launch)
+        self._proxy = Proxy(launch.proxies, self._new_socket, self._note_refused)
+        self._run: SandboxedRun | BareRun
+        if launch.ahead:
+            self._run = WaitingRun(launch, (self._pipe, printing), loopback)
+            return
         with theirs, self._disk.limiting():
             both = theirs.fileno()
             streams = (both, both, printing) if launch.piped else (subprocess.DEVNULL, printing, printing)
@@ -85,27 +107,50 @@ class _Keeper:
                 SandboxedRun(launch, streams, loopback) if launch.bubblewrap else BareRun(launch, streams)
             )
         os.close(printing)
-        self._proxy = Proxy(launch.proxies, self._new_socket, self._note_refused)
+
+    def take_on(self, launch: Launch) -> bool:
+        """Runs a command in the sandbox that was built ahead, if that will do."""
+        assert isinstance(self._run, WaitingRun)
+        if (launch.home, launch.proxies) != (self._launch.home, self._launch.proxies):
+            return False
+        self._launch, self._disk = launch, _disk_watch(launch)
+        self._proxy.allow(launch.network)  # The command may use a forwarded port at once.
+        with self._disk.limiting():
+            return self._run.begin(launch)
+
+    def give_up(self) -> None:
+        assert isinstance(self._run, WaitingRun) and self._run.proxy
+        self._run.stop()
+        self._run.wait()
+        self._run.proxy.close()
+        self._proxy.allow(Network())
 
     def run(self, first: Link, listener: socket.socket) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self._stop("its keeper was told to end"))
         if isinstance(self._run, SandboxedRun) and self._run.proxy:
             self._proxy.allow(self._launch.network)
-            in_thread(self._proxy.serve, self._run.proxy, self._run.password)
         elif self._launch.bubblewrap and (self._launch.network.public or self._launch.network.hosts):
             self._tell("It has no network, since this machine lets nothing enter a sandbox's namespaces.")
         self._greet(first, piped=self._launch.piped)
         reader = in_thread(self._read_output)
-        in_thread(self._watch)
-        in_thread(self._watch_disk)
-        if self._launch.record:
-            in_thread(accept_all, listener, self._serve)
+        in_thread(self._attend, listener)
         code = self._run.wait()
         reader.join(1)
         deadline = time.monotonic() + _PARTING_SECONDS
         for stream in [each for streams in list(self._streams.values()) for each in list(streams.values())]:
             stream.sent_all.wait(max(0, deadline - time.monotonic()))
         self._finish(code if code >= 0 else 128 - code)
+
+    def _attend(self, listener: socket.socket) -> None:
+        """Starts the other threads, unless the command is over at once. Connections queue up meanwhile."""
+        if self._ended.wait(_BRIEF_SECONDS):
+            return
+        if isinstance(self._run, SandboxedRun) and self._run.proxy:
+            in_thread(self._proxy.serve, self._run.proxy, self._run.password)
+        if self._launch.record:
+            in_thread(accept_all, listener, self._serve)
+        in_thread(self._watch)
+        self._watch_disk()
 
     def _finish(self, code: int) -> None:
         if code == 128 + signal.SIGXFSZ or (code and self._disk.has_run_low()):
@@ -156,9 +201,11 @@ class _Keeper:
 
         This has a thread of its own, since measuring a home can take long.
         """
-        while not self._ended.wait(self._disk.pause(_SAMPLE_SECONDS)):
+        pause = self._disk.pause(_SAMPLE_SECONDS) - _BRIEF_SECONDS
+        while not self._ended.wait(pause):
             if self._disk.is_filling():
                 self._stop(FULL)
+            pause = self._disk.pause(_SAMPLE_SECONDS)
 
     def _stop(self, reason: str) -> None:
         if reason:

@@ -30,6 +30,11 @@ class Loopback:
                 return None
             return cls(*(os.open(f"/proc/{int(line)}/ns/{name}", os.O_RDONLY) for name in ("user", "net")))
 
+    @property
+    def name(self) -> int:
+        """Returns a number that only its copies share."""
+        return os.fstat(self.network).st_ino
+
     def enter(self) -> None:
         """Moves this process into the loopback's namespaces. Only a process with one thread can do this."""
         for descriptor in (self.user, self.network):

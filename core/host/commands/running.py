@@ -2,6 +2,8 @@
 
 import os
 import re
+import resource
+import shlex
 import signal
 import socket
 import subprocess
@@ -15,7 +17,7 @@ from core.host.commands.loopback import Loopback, adopt_orphans, receive_socket,
 from core.host.commands.syscalls import seccomp_filter
 from core.host.messages import Message
 from core.host.policy import Limits, Network
-from core.host.sandbox.bubblewrap import Anchor, pinned_options
+from core.host.sandbox.bubblewrap import Anchor, identity, pinned_options
 
 # This is the sandbox's first process. The kernel ends all the others with it, before bubblewrap exits. If
 # the machine runs out of memory, the kernel picks the command and not the gateway.
@@ -25,6 +27,8 @@ ulimit -u "$1" || ulimit -p "$1"
 eval "$3"
 (exec bash -c -- "$2" 2>&3 3>&-)
 exit"""
+_LONGEST_WORD = 2**17 - 1
+"""Linux passes no longer one to a program."""
 _CHILD = re.compile(rb'"child-pid": (\d+)\D')
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 
@@ -47,6 +51,8 @@ class Launch(Message):
     limits: Limits = field(default_factory=Limits)
     network: Network = field(default_factory=Network)
     proxies: Mapping[str, str] = field(default_factory=dict, repr=False)
+    ahead: bool = False
+    """The keeper builds the sandbox, answers `Started`, and waits for the `Launch` that is meant."""
 
 
 class BareRun:
@@ -88,9 +94,7 @@ class SandboxedRun:
         self.password = os.urandom(16).hex()
         """Commands that share a loopback can reach each other's proxies, and so each has its own."""
         self._info = os.memfd_create("info")
-        # The kernel's limit is a little higher, so that the sampled one, which explains itself, comes first.
-        backstop = launch.limits.processes + launch.limits.processes // 4 + 16
-        first = ["/bin/sh", "-c", _FIRST_PROCESS, "sh", str(backstop), launch.line, launch.prelude]
+        first = ["/bin/sh"] if launch.ahead else _first_process(launch)
         with ExitStack() as held:
             pins, descriptors = pinned_options(launch.pinned, held)
             words = [*launch.bubblewrap[1:], *pins, "--chdir", str(launch.folder), "--die-with-parent"]
@@ -140,6 +144,52 @@ class SandboxedRun:
 
     def wait(self) -> int:
         return self._child.wait()
+
+
+class WaitingRun(SandboxedRun):
+    """A sandbox in which a shell waits to become a command's first process."""
+
+    def __init__(self, launch: Launch, output: tuple[int, int], loopback: Loopback | None) -> None:
+        """Builds the sandbox, which prints to the pipe `output`, and closes the end for writing."""
+        self._built_from = _makings(launch)
+        self._orders, theirs = socket.socketpair()
+        with theirs, open(output[1], "wb"):
+            super().__init__(launch, (theirs.fileno(), output[1], output[1]), loopback)
+        self._mounts = b""
+        with suppress(OSError):
+            self._orders.sendall(b"echo\n")
+            self._mounts = self._read_mounts() if os.read(output[0], 1) == b"\n" else b""
+
+    def begin(self, launch: Launch) -> bool:
+        """Runs a command, unless a sandbox that was built for it now could differ from this one."""
+        with suppress(OSError, ValueError), self._orders:
+            words = _first_process(launch)
+            fits = all(len(_encoded([word])) <= _LONGEST_WORD for word in words)
+            if fits and self._built_from == _makings(launch) and self._mounts == self._read_mounts():
+                largest_file = resource.getrlimit(resource.RLIMIT_FSIZE)
+                resource.prlimit(self.first_process() or 0, resource.RLIMIT_FSIZE, largest_file)
+                # With the braces, a shell that gets only a part runs nothing.
+                self._orders.sendall(os.fsencode(f"{{ exec {shlex.join(words)} </dev/null; }}\n"))
+                return True
+        return False
+
+    def _read_mounts(self) -> bytes:
+        """The kernel's list shows each mount that has come off, or whose source has moved or gone."""
+        return Path(f"/proc/{self.first_process()}/mountinfo").read_bytes()
+
+
+def _makings(launch: Launch) -> tuple[object, ...]:
+    """Returns all that a sandbox is built from, with what each of its paths now leads to."""
+    pins = ((each.path, each.source) if isinstance(each, Anchor) else (each,) for each in launch.pinned)
+    paths = [launch.folder, *(path for each in pins for path in each if path)]
+    found = [identity(each) for each in (*paths, *(word for word in launch.bubblewrap if word[:1] == "/"))]
+    return launch.bubblewrap, launch.pinned, launch.folder, launch.environment, launch.piped, found
+
+
+def _first_process(launch: Launch) -> list[str]:
+    # The kernel's limit is a little higher, so that the sampled one, which explains itself, comes first.
+    backstop = launch.limits.processes + launch.limits.processes // 4 + 16
+    return ["/bin/sh", "-c", _FIRST_PROCESS, "sh", str(backstop), launch.line, launch.prelude]
 
 
 def _setting(variables: Mapping[str, str]) -> list[str]:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from core.host import messages as m
 from core.host.codec import Malformed, checked, unpack
+from core.host.commands.ahead import Ahead, NewKeeper
 from core.host.commands.keeper import OUTCOME, SOCKET
 from core.host.commands.loopback import Loopback
 from core.host.commands.running import Launch
@@ -45,6 +46,7 @@ class Commands:
         self._planner, self._bubblewrap, self._spawner = planner, bubblewrap, spawner
         self._registries = Registries(under(setup.state, "sandbox/etc"))
         self._loopbacks: dict[str, Loopback] = {}
+        self.ahead = Ahead(self._spawn)
         self._can_enter: bool | None = None
         self._joining, self._recording = threading.Lock(), threading.Lock()
 
@@ -61,18 +63,20 @@ class Commands:
                 launch = self._launch(request, record)
                 name = f"loopback-{hashlib.sha256(request.command.loopback.encode()).hexdigest()[:32]}"
                 shared = name if request.command.loopback else ""
+                is_further = shared in self._loopbacks
                 if loopback := self._loopback(shared) if launch.bubblewrap else None:
                     held.callback(loopback.close)
-                listener = held.enter_context(socket.socket(socket.AF_UNIX))
-                if record and not self._make_record(record, listener, shared if loopback else ""):
+                keeper = (loopback and self.ahead.take(loopback)) or self._spawn(loopback)
+                held.enter_context(keeper.listener)
+                if record and not self._make_record(record, keeper.listener, shared if loopback else ""):
+                    keeper.close()
                     return self.attach(request.key)
             except OSError as error:
                 raise ToolError(f"The command could not start: {error.strerror}.") from None
-            ours, theirs = socket.socketpair()
-            namespaces = [loopback.user, loopback.network] if loopback else []
-            self._spawner.spawn([held.enter_context(theirs).fileno(), listener.fileno(), *namespaces])
-        (link := Link(ours)).send(launch.encode())
-        return link
+            keeper.link.send(launch.encode())
+            if loopback and is_further:  # A conversation that runs a second command is likely to run a third.
+                self.ahead.prepare(Shelf(self._state, request.policy.workspace), loopback, launch)
+        return keeper.link
 
     def attach(self, key: str) -> Link | None:
         """Returns a link to the keeper, if that still runs."""
@@ -99,6 +103,16 @@ class Commands:
 
     def keys(self) -> list[str]:
         return sorted(each.name for each in self._folder.glob("*") if _KEY.fullmatch(each.name))
+
+    def _spawn(self, loopback: Loopback | None, launch: Launch | None = None) -> NewKeeper:
+        (ours, theirs), listener = socket.socketpair(), socket.socket(socket.AF_UNIX)
+        with theirs:
+            namespaces = [loopback.user, loopback.network] if loopback else []
+            self._spawner.spawn([theirs.fileno(), listener.fileno(), *namespaces])
+        link = Link(ours)
+        if launch:
+            link.send(launch.encode())
+        return NewKeeper(link, listener)
 
     def _record(self, key: str) -> Path:
         if not _KEY.fullmatch(key):

@@ -83,3 +83,14 @@ def pinned_options(pins: Sequence[Path | Anchor], held: ExitStack) -> tuple[list
                 options += [option, str(descriptor), str(path)]
                 descriptors.append(descriptor)
     return options, descriptors
+
+
+def identity(path: Path | str) -> tuple[int, ...]:
+    """Returns what differs once a mount of or on this path is out of date.
+
+    A mount holds on to a folder that has been replaced, and comes off a file that has been.
+    """
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_dev, status.st_ino, 0 if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
+    return ()
