@@ -8,9 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from core.host.codec import Malformed, checked, pack, unpack
-from core.host.errors import ToolError
+from core.host.codec import Malformed, checked, unpack
 from core.host.policy import Command, Network, Policy
+from core.host.replies import KINDS
+from core.host.replies import Failed as Failed
+from core.host.replies import Message as Message
+from core.host.replies import Returned as Returned
 
 Stamp = tuple[int, int, int, int] | None
 """A file's time of change, time of writing, size and inode, or None if there is no such file."""
@@ -20,16 +23,6 @@ STDIO = 0
 WINDOW = 4
 """A stream's sender waits for `Taken` after so many `Data`."""
 
-_KINDS: dict[str, type["Message"]] = {}
-
-
-class Message:
-    def __init_subclass__(cls) -> None:
-        _KINDS[cls.__name__] = cls
-
-    def encode(self) -> bytes:
-        return pack([type(self).__name__, self])
-
 
 def decode(data: bytes, most_json: int | None = None) -> Message:
     """Decodes a message, or raises `Malformed`.
@@ -37,7 +30,7 @@ def decode(data: bytes, most_json: int | None = None) -> Message:
     A kind that only a later version knows is a bare `Message`.
     """
     name, fields = checked(tuple[str, Any], unpack(data, most_json))
-    message: Message = checked(_KINDS[name], fields) if name in _KINDS else Message()
+    message: Message = checked(KINDS[name], fields) if name in KINDS else Message()
     return message
 
 
@@ -67,38 +60,6 @@ class Call(Message):
     policy: Policy
     operation: str
     arguments: Mapping[str, Any]
-
-
-@dataclass
-class Returned(Message):
-    value: Any
-
-
-@dataclass
-class Failed(Message):
-    text: str
-    error: str = "ToolError"
-    """This names the class. It is empty for a fault in the host, whose traceback is then the text."""
-
-    @classmethod
-    def of(cls, error: Exception) -> "Failed":
-        if isinstance(error, ToolError):
-            return cls(str(error), type(error).__name__)
-        if isinstance(error, MemoryError):
-            return cls("That needs too much memory. Try a smaller job.")
-        if isinstance(error, OSError):
-            return cls(f"That failed: {error.strerror or error}.")
-        import traceback
-
-        return cls("".join(traceback.format_exception(error))[-4000:], "")
-
-    def exception(self) -> Exception:
-        kinds = [ToolError]
-        for kind in kinds:
-            kinds += kind.__subclasses__()
-        if not self.error:
-            return RuntimeError(f"The host failed:\n{self.text[:4000]}")
-        return next((kind for kind in kinds if kind.__name__ == self.error), ToolError)(self.text[:10_000])
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """The process that carries operations out. It has a sandbox to itself, so no command can see it."""
 
+import gc
 import os
 import socket
 from collections.abc import Sequence
@@ -8,8 +9,8 @@ from contextlib import suppress
 from core.host import lifeline, operations
 from core.host.codec import checked, pack, unpack
 from core.host.frames import Link
-from core.host.messages import Failed, Message, Returned
 from core.host.operations import Here
+from core.host.replies import Failed, Message, Returned
 
 _MEMORY = 2**31
 
@@ -50,6 +51,9 @@ def _answer(request: bytes) -> bytes:
     try:
         name, here, arguments = unpack(request)
         operation = operations.find(name)
+        if not gc.isenabled():  # It was off for the imports, which leave no garbage.
+            gc.freeze()
+            gc.enable()
         typed = {key: checked(operation.hints[key], value) for key, value in arguments.items()}
         reply = Returned(operation.function(checked(Here, here), **typed))
     except Exception as error:

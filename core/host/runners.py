@@ -34,7 +34,7 @@ _GRACE_SECONDS = 2
 _PACKAGE = Path(__file__).resolve().parent
 _CODE, _RIPGREP = Path("/sandbox/code"), Path("/sandbox/programs/rg")
 _START = (
-    "import sys; sys.path.append(sys.argv[1]); "
+    "import gc, sys; gc.disable(); sys.path.append(sys.argv[1]); "
     "from core.host.runner import serve; serve(*map(int, sys.argv[2:]))"
 )
 _PYTHON = Path(os.path.realpath(sys.executable))

@@ -8,7 +8,9 @@ _MOST_LINKS = 40
 
 
 def root_of(path: Path, roots: Sequence[Path]) -> Path | None:
-    return next((root for root in roots if path.is_relative_to(root)), None)
+    """Returns the first root that holds the path. This is several times quicker than `is_relative_to`."""
+    parts = path.parts
+    return next((root for root in roots if parts[: len(root.parts)] == root.parts), None)
 
 
 def links_on(path: Path, roots: Sequence[Path]) -> Iterator[Path]:

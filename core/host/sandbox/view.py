@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from core.host.git_layout import real_path
 from core.host.sandbox import etc
+from core.host.sandbox.links import root_of
 
 SYSTEM_FOLDERS = tuple(
     Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "nix/store")
@@ -25,19 +27,20 @@ class SandboxView:
     def __init__(self, writable: Sequence[Path], readable: Iterable[Path], hidden: Iterable[Path]) -> None:
         """Works out what a sandbox shows. The writable paths are already resolved."""
         wanted = list(SYSTEM_FOLDERS)
+        resolved = cache(real_path)
         for path in map(Path.absolute, readable):
             # A command could turn what lies in a writable folder into a link to anywhere.
-            if not any(real_path(each).is_relative_to(root) for each in path.parents for root in writable):
+            if not any(root_of(resolved(each), writable) for each in path.parents):
                 wanted += _top_folders() if path == Path("/") else [path]
         # Nothing can be mounted inside the copy of /etc, so then its parts are mounted one by one.
-        self._copies_etc = not any(path.is_relative_to(_ETC) for path in (*wanted, *writable))
+        self._copies_etc = not any(root_of(path, [_ETC]) for path in (*wanted, *writable))
         if not self._copies_etc:
             wanted += map(Path, etc.harmless_parts())
         self._shown = {path: real_path(path) for path in wanted if os.path.exists(path)}
         self._rules: dict[Path, PathAccess] = {}
         hiding = sorted(map(real_path, hidden))
         for path in sorted(self._shown.values()):
-            if not self._exposes(path) or any(map(path.is_relative_to, hiding)):
+            if not self._exposes(path) or root_of(path, hiding):
                 self._rules[path] = "read"
         self._rules.update(dict.fromkeys(writable, "write"))
         for path in hiding:
@@ -49,13 +52,11 @@ class SandboxView:
             if path != real and not self._exposes(path) and self._shown.keys().isdisjoint(path.parents)
         }
         self.paths = [*(path for path, access in self._rules.items() if access != "hidden"), *self._links]
-        self.names_in_tmp = {
-            path.parts[2] for path in self.paths if path.is_relative_to(_TMP) and path != _TMP
-        }
+        self.names_in_tmp = {path.parts[2] for path in self.paths if root_of(path, [_TMP]) and path != _TMP}
 
     def shows(self, path: Path) -> bool:
         """Whether the sandbox shows a path. A folder counts as shown if something directly inside it is."""
-        named = self._exposes(path) or any(path.is_relative_to(shown) for shown in self._shown)
+        named = self._exposes(path) or bool(root_of(path, list(self._shown)))
         return (named and self._exposes(real_path(path))) or any(path == each.parent for each in self._shown)
 
     def arguments(self, lasting: _Mounts, staged_etc: Path, extra: _Mounts) -> list[str]:
