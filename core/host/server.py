@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from queue import Empty, SimpleQueue
 
 from core.host import frames, operations
@@ -17,16 +16,20 @@ from core.host import messages as m
 from core.host.belongings import Belongings
 from core.host.commands.spawner import Spawner
 from core.host.commands.starting import Commands
+from core.host.errors import ToolError
 from core.host.files.skills import stamp
 from core.host.frames import Link
+from core.host.operations import Here
 from core.host.policy import Policy
 from core.host.repositories.covering import has_nothing_to_carry
+from core.host.repositories.operations import carry, who
 from core.host.runners import Runners
 from core.host.sandbox.bubblewrap import Bubblewrap
 from core.host.sandbox.planner import Planner
 
 _WATCH_SECONDS = 0.5
 _PARTING_SECONDS = 3
+_KILLED = 137
 
 
 class Channel:
@@ -101,14 +104,28 @@ class Host:
             last = b""
             while message := keeper.receive():
                 if policy and isinstance(ended := m.decode(message), m.Ended):
-                    with suppress(OSError):  # The gateway then asks.
-                        message = replace(ended, carried=has_nothing_to_carry(self._state, policy)).encode()
+                    keeper.close()
+                    return self._carry(ended, policy, channel)
                 channel.send(last := message)
             keeper.close()
             if last and isinstance(m.decode(last), m.Ended | m.Failed):
-                return
+                return None
         for message in self._commands.record(key):
             channel.send(message)
+
+    def _carry(self, ended: m.Ended, policy: Policy, channel: Channel) -> None:
+        """Tells of a command's end, and carries its commits over unasked, which spares a round trip.
+
+        The end is told first, so that carrying doesn't count towards the command's time. A command that was
+        killed is left alone, since its workspace may be about to go.
+        """
+        with suppress(OSError):  # The gateway then asks.
+            ended.carried = has_nothing_to_carry(self._state, policy)
+        channel.send(ended.encode())
+        if not ended.carried and ended.code != _KILLED:
+            with suppress(OSError, ToolError):
+                here = Here(root=policy.workspace, state=self._state, given=who(policy))
+                channel.send(m.Ended(ended.code, not carry.function(here, take=False)).encode())
 
 
 def _watch(request: m.Watch, channel: Channel) -> None:

@@ -90,7 +90,8 @@ class HostedProcess:
             async with clock.deadline(clock.now() + seconds):
                 return await self.wait()
         except TimeoutError:
-            return await self._outcome_meanwhile()
+            # The host may be carrying the commits of a command that has ended in time.
+            return self._outcome if isinstance(self._outcome, int) else await self._outcome_meanwhile()
         finally:
             await self.kill()
 

@@ -75,7 +75,7 @@ def is_secret(path: Path) -> bool:
 
 def list_folder(folder: Path) -> list[Path]:
     with suppress(OSError):
-        return sorted(folder.iterdir())
+        return [folder / name for name in sorted(os.listdir(folder))]
     return []
 
 
@@ -138,14 +138,13 @@ class Toolchains:
         self._stamps[str(folder)] = _stamp(str(folder))
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
-                if entry.is_symlink() and "/" in os.readlink(entry) and _is_program(entry.path):
-                    self._follow(Path(entry), real)
+                if entry.is_symlink() and "/" in (text := os.readlink(entry)) and _is_program(entry.path):
+                    target = os.path.normpath(os.path.join(real, text))
+                    if not (target.startswith((*_SYSTEM, "/etc/")) and _leads_into_system(entry.path)):
+                        self._follow(Path(entry), Path(target))
 
-    def _follow(self, link: Path, folder: Path) -> None:
+    def _follow(self, link: Path, target: Path) -> None:
         """Shows what a link leads to, since installers such as pipx and uv put only that on the PATH."""
-        target = Path(os.path.normpath(folder / os.readlink(link)))
-        if os.path.realpath(link).startswith(_SYSTEM) and str(target).startswith((*_SYSTEM, "/etc/")):
-            return
         if target.is_relative_to("/etc/alternatives") and not is_steerable(target, self._changeable):
             target = real_path(target)
         if not self._allowed(target) or target.parent == link.parent:
@@ -176,12 +175,21 @@ class Toolchains:
 
     def _allowed(self, path: Path) -> bool:
         real = real_path(path)
-        apart = self._home.is_relative_to(real) or root_of(real, (*SYSTEM_FOLDERS, *self._changeable))
+        apart = root_of(self._home, [real]) or root_of(real, (*SYSTEM_FOLDERS, *self._changeable))
         return not apart and not is_steerable(path, self._changeable)
 
     def _list(self, folder: Path) -> list[Path]:
         self._stamps[str(folder)] = _stamp(str(folder))
         return list_folder(folder)
+
+
+def _leads_into_system(link: str) -> bool:
+    """The kernel is asked, since `realpath` takes long over the hundreds of links in the system's folders."""
+    held = os.open(link, os.O_PATH)
+    try:
+        return os.readlink(f"/proc/self/fd/{held}").startswith(_SYSTEM)
+    finally:
+        os.close(held)
 
 
 def _is_program(path: str) -> bool:
