@@ -36,8 +36,7 @@ class SnapshotStore:
         """Returns the tree of the workspace as it is now. With `create`, a missing one is made."""
         known, self._tree = self._tree, ""
         workspace = self._creating if create else self._inside
-        marks = await self._outside.call(moves.marks)
-        snapshot = await workspace.call(taking.take, known, MAX_FILES, MAX_NEW_BYTES, marks, closely)
+        snapshot = await workspace.call(taking.take, known, MAX_FILES, MAX_NEW_BYTES, closely)
         if not re.fullmatch("[0-9a-f]{40}", snapshot.tree):
             raise GitError("The snapshot has no tree.")
         self._tree, self.grown = snapshot.tree, self.grown + snapshot.grown

@@ -25,6 +25,7 @@ class Here:
     """Only an operation that runs outside the sandbox has the host's state folder."""
     ripgrep: str = ""
     given: bytes = b""
+    seen: bytes = b""
 
     def mounted(self, target: Path) -> Path:
         """Returns where a mount's files are. Without a sandbox, that is its source."""
@@ -38,6 +39,7 @@ class Operation(Generic[P, R]):
     largest: int
     outside: bool
     given: Callable[[Policy], bytes] | None
+    seen: Callable[[Here], bytes] | None
 
     @property
     def name(self) -> str:
@@ -57,13 +59,15 @@ def operation(
     largest: int = 2**20,
     outside: bool = False,
     given: Callable[[Policy], bytes] | None = None,
+    seen: Callable[[Here], bytes] | None = None,
 ) -> Callable[[Callable[Concatenate[Here, P], R]], Operation[P, R]]:
     """Declares a blocking function, whose annotations say what may cross. Its reply has `largest` bytes.
 
     It runs in the sandbox. With `outside` it has the operator's rights instead, and must trust nothing that
     a command can write. `given` runs with those rights first, to fetch what the sandbox doesn't show.
+    So does `seen`, in the state folder.
     """
-    return lambda function: Operation(function, seconds, largest, outside, given)
+    return lambda function: Operation(function, seconds, largest, outside, given, seen)
 
 
 def find(name: str) -> Operation[..., Any]:

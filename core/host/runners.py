@@ -163,6 +163,8 @@ class Runners:
             ripgrep=self._ripgrep,
             given=operation.given(policy) if operation.given else b"",
         )
+        if operation.seen:
+            here = replace(here, seen=operation.seen(replace(here, state=self._state)))
         if operation.outside:
             key, runner = self._bare("outside", operator_environment())
             here = replace(here, state=self._state)

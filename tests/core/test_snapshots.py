@@ -264,7 +264,7 @@ def test_a_file_that_goes_during_a_snapshot_is_caught_up_with(folder, tmp_path, 
     sh(folder, "echo first | tee log gone; mkdir ../store")
     here = Here(root=folder, places={str(STORE): tmp_path / "store"})
     monkeypatch.setattr(taking, "_sorted_out", look_then_change)
-    tree = taking.take.function(here, "", 10, 100, {}).tree
+    tree = taking.take.function(here, "", 10, 100).tree
     assert Store(here).git("ls-tree", "--name-only", tree).text == ".sidegate-notes\nlog"
     assert Store(here).git("cat-file", "blob", f"{tree}:log").text == "second"
 

@@ -2,12 +2,20 @@
 
 import asyncio
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from core.git.snapshots import SnapshotStore
+from core.host.operations import Here
 from core.host.policy import Command
+from core.host.repositories import tasks
+from core.host.snapshots import taking
+from core.host.snapshots.notes import notes_of
+from core.host.snapshots.store import STORE, Store
+from core.workspace.protocols import WorkspaceId
 from core.workspace.workspaces import WorkspaceOptions
 from tests.core.sandboxing import git, repository, write
 from tests.hosts import is_gone, until
@@ -39,6 +47,7 @@ async def built_ahead(desk):
     assert not waiting_shells(desk)
     await run(desk, "true")
     await until(lambda: waiting_shells(desk))
+    await desk.hosts.open(desk.workspace).call(tasks.exists)  # This returns once it is built.
     (shell,) = waiting_shells(desk)
     return shell, os.open(f"/proc/{shell}/ns/pid", os.O_RDONLY)  # No other then gets its number.
 
@@ -80,8 +89,6 @@ def _add_repository(desk):
 async def test_a_sandbox_that_is_out_of_date_is_not_used(desk, change):
     await desk.open()
     shell, namespace = await built_ahead(desk)
-    await desk.carry()  # This returns once it is built.
-    (desk.workspace / ".git").mkdir(exist_ok=True)
     change(desk)
     used = await run(desk, f"{_WHICH}; touch made .git/planted")
     assert used != name_of(namespace) and is_gone(shell)
@@ -93,7 +100,6 @@ async def test_a_replaced_file_does_not_come_out_from_under_its_mount(desk):
     write(desk.workspace / "settings")
     await desk.open()
     os.close((await built_ahead(desk))[1])
-    await desk.carry()
     write(desk.workspace / "draft").replace(desk.workspace / "settings")
     assert "Read-only" in await run(desk, "! echo planted > settings")
 
@@ -128,3 +134,44 @@ async def test_a_commit_arrives_with_no_second_call(desk):
     process = await desk.start("echo two > file; git commit -qam two")
     assert (await process.wait(), process.carried) == (0, True)
     assert git(desk.workspace, "log", "-1", "--format=%s") == "two"
+
+
+@pytest.fixture
+def gits(monkeypatch):
+    """Lists each git command of a snapshot, with how many paths it was given."""
+    ran = []
+
+    def noting(store, *arguments, stdin=b"", run=Store.git, **how):
+        ran.append((" ".join(arguments), stdin.count(b"\0")))
+        return run(store, *arguments, stdin=stdin, **how)
+
+    monkeypatch.setattr(Store, "git", noting)
+    return ran
+
+
+def test_a_first_snapshot_compresses_only_what_is_not_committed_and_borrows_nothing(desk, gits):
+    for number in range(600):
+        write(desk.workspace / str(number), f"{number}\n", 0o600 if number == 7 else 0o644)
+    repository(desk.workspace)
+    git(desk.workspace, "update-index", "--assume-unchanged", write(desk.workspace / "1", "2nd"))
+    write(desk.workspace / "new", "new")
+    (folder := desk.folder / "store").mkdir()
+    here = Here(root=desk.workspace, places={str(STORE): folder})
+    tree = taking.take.function(here, "", 1000, 10**6).tree
+    assert [count for words, count in gits if words.startswith("update-index --add")] == [2]
+    shutil.rmtree(desk.workspace / ".git")
+    files = {f"{tree}:{each.name}": each.read_bytes() for each in desk.workspace.iterdir()}
+    assert Store(here).contents(list(files)) == files
+    assert notes_of(Store(here), [tree])[tree].files["7"].permissions == 0o600
+    gits.clear()
+    assert taking.take.function(here, tree, 1000, 10**6).tree == tree
+    assert len(gits) == 3
+
+
+async def test_a_snapshot_is_one_round_trip(desk, monkeypatch):
+    await desk.open()
+    machine, called = desk.hosts.workspaces.machine, []
+    call = machine.call
+    monkeypatch.setattr(machine, "call", lambda *given: called.append(given[2]) or call(*given))
+    await SnapshotStore(desk.hosts.workspaces, "store", WorkspaceId(desk.workspace)).take()
+    assert called == [taking.take]

@@ -8,12 +8,13 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from core.host.git_layout import acknowledged_checkout, read_small
 from core.host.snapshots.repository import Repository
-from core.host.snapshots.store import ABSENT, Store, lines
+from core.host.snapshots.store import ABSENT, Store, lines, null_ended
 
 _SUBMODULE = "160000"
 
@@ -62,8 +63,36 @@ def adopt(store: Store, loan: Loan, old: str, new: str) -> None:
     """Copies whatever is borrowed of the difference between two snapshots."""
     differing = store.differing([(old, new)], borrowing=loan.objects)
     if wanted := differing - store.sizes(list(differing)).keys():
-        pack = ("pack-objects", "-q", "--window=0", str(store.folder / "objects/pack/pack"))
-        store.git(*pack, stdin=lines(list(wanted)), borrowing=loan.objects)
+        _copy(store, list(wanted), loan.objects)
+
+
+def copy_committed(store: Store, paths: Sequence[str]) -> Sequence[str]:
+    """Adds the files whose bytes the repository has, and returns the others.
+
+    Each file is still read and hashed. Compressing it takes far longer, and git has done that already.
+    """
+    repository, index, draft = Repository(store), store.folder / "index", store.folder / "seed"
+    if not (repository.file("index") and (objects := repository.objects)):
+        return paths
+    draft.unlink(missing_ok=True)
+    if index.exists():
+        shutil.copy2(index, draft)
+    hashing = ("update-index", "--info-only", "--add", "--remove", "--replace", "-z", "--stdin")
+    store.git(*hashing, stdin=null_ended(paths), in_workspace=True, index=draft)
+    entries = (each.partition("\t") for each in store.git("ls-files", "--stage", "-z", index=draft).paths)
+    asked = set(paths)
+    blobs = {path: fields.split()[1] for fields, _, path in entries if path in asked}
+    if copied := store.sizes(list(set(blobs.values())), objects):
+        _copy(store, list(copied), objects)
+    others = [path for path, blob in blobs.items() if blob not in copied]
+    store.set_entries(dict.fromkeys(others, ABSENT), draft)
+    draft.replace(index)  # Only now does the store have all that it names.
+    return others
+
+
+def _copy(store: Store, names: Sequence[str], objects: Path) -> None:
+    pack = ("pack-objects", "-q", "--window=0", str(store.folder / "objects/pack/pack"))
+    store.git(*pack, stdin=lines(names), borrowing=objects, config={"pack.compression": "1"})
 
 
 def _may_filter(store: Store, repository: Repository, entries: dict[str, list[str]]) -> bool:

@@ -69,10 +69,8 @@ def ignored(store: Store, paths: Iterable[str]) -> set[str]:
 
 def find(store: Store, here: Here, notes: Notes, most: int) -> Found:
     hidden = tuple(f"{each.relative_to(here.root)}/" for each in here.hidden if here.root in each.parents)
-    paths = _changed(store, hidden, most)
+    paths, listed = _listed(store, hidden, most)
     still = ignored(store, (path for path in paths if path in notes.files and notes.files[path].ignored))
-    listing = ("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")
-    listed = [each for each in store.git(*listing, in_workspace=True).paths if not each.startswith(hidden)]
     tracked = Repository(store).tracked_though_ignored() if listed else set()
     if tracked:
         known = store.git("ls-files", "-z").paths
@@ -83,16 +81,17 @@ def find(store: Store, here: Here, notes: Notes, most: int) -> Found:
     return Found(sorted(every), still | (small - tracked), unseen, hidden)
 
 
-def _changed(store: Store, hidden: tuple[str, ...], most: int) -> list[str]:
-    """Lists the changed and new files, those in nested repositories too.
+def _listed(store: Store, hidden: tuple[str, ...], most: int) -> tuple[list[str], list[str]]:
+    """Lists the changed and new files, and then what is ignored, in nested repositories too.
 
     Git lists a nested repository as one folder, until the index has an entry inside it.
     """
     entered: set[str] = set()
     for _ in range(_MAX_NESTING):
-        listings = (
-            store.git("diff-files", "--name-only", "-z", in_workspace=True),
-            store.git("ls-files", "--others", "--exclude-standard", "-z", in_workspace=True),
+        *listings, left_out = store.listings(
+            ("diff-files", "--name-only", "-z"),
+            ("ls-files", "--others", "--exclude-standard", "-z"),
+            ("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"),
         )
         paths = [path for each in listings for path in each.paths if not f"{path}/".startswith(hidden)]
         if len(paths) > most or any(each.cut for each in listings):
@@ -101,7 +100,8 @@ def _changed(store: Store, hidden: tuple[str, ...], most: int) -> list[str]:
             break
         entered |= nested
         store.set_entries({folder + PLACEHOLDER: NOT_KEPT for folder in nested})
-    return [path for path in paths if not path.endswith("/")]
+    files = [path for path in paths if not path.endswith("/")]
+    return files, [each for each in left_out.paths if not each.startswith(hidden)]
 
 
 def _small_ignored(

@@ -4,6 +4,7 @@ This runs outside the sandbox, on files that commands can write. So it lets out 
 """
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -29,10 +30,10 @@ class Move:
     """It brought other commits' files, as a merge or a checkout does."""
 
 
-@operation(outside=True)
-def marks(here: Here) -> dict[str, list[str]]:
-    """Returns, for each repository, what stands for its latest move and for a merge under way."""
-    return {name: [each.mark for each in _moves(folder, 2000)[-2:]] for name, folder in _git_folders(here)}
+def marks(here: Here) -> bytes:
+    """Returns as JSON, for each repository, what stands for its latest move and for a merge under way."""
+    found = {name: [each.mark for each in _moves(folder, 2000)[-2:]] for name, folder in _git_folders(here)}
+    return json.dumps(found).encode()
 
 
 @operation(outside=True, largest=2**24)

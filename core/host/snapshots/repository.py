@@ -18,6 +18,10 @@ class Repository:
         found = self._checkout and self._checkout.git_folder / name
         return found if found and os.path.isfile(found) else None
 
+    @property
+    def objects(self) -> Path | None:
+        return self._checkout and self._checkout.common_folder / "objects"
+
     def tracked_though_ignored(self) -> set[str]:
         """Returns the ignored files that the repository tracks.
 
@@ -47,5 +51,6 @@ class Repository:
     def _read(self, *arguments: str) -> list[str]:
         if not self._checkout:
             return []
-        objects, tree = self._checkout.common_folder / "objects", self._checkout.tree
-        return self._store.git(*arguments, borrowing=objects, tree=tree, check=False).paths
+        return self._store.git(
+            *arguments, borrowing=self.objects, tree=self._checkout.tree, check=False
+        ).paths

@@ -6,11 +6,11 @@ import os
 import re
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from core.host.errors import GitError, GitMissing
 from core.host.operations import Here
@@ -113,14 +113,38 @@ class Store:
             raise GitError(f"git {arguments[0]} failed: {complaint or f'exit code {git.returncode}'}")
         return Output(data[:limit], complaint, len(data) > limit)
 
+    def listings(self, *commands: Sequence[str]) -> list[Output]:
+        """Runs these in the workspace, side by side."""
+        found: dict[int, Output | Exception] = {}
+
+        def run(number: int) -> None:
+            try:
+                found[number] = self.git(*commands[number], in_workspace=True)
+            except Exception as error:
+                found[number] = error
+
+        # No thread may stay, as in a pool, since it would take the signals that `uninterrupted` holds off.
+        threads = [threading.Thread(target=run, args=[number]) for number in range(len(commands))]
+        for thread in threads:
+            thread.start()
+        outputs = []
+        for thread in threads:
+            thread.join()
+        for _, each in sorted(found.items()):
+            if isinstance(each, Exception):
+                raise each
+            outputs.append(each)
+        return outputs
+
     def set_entries(self, versions: Mapping[str, FileVersion], index: Path | None = None) -> None:
         entries = [f"{each.mode} {each.blob}\t{path}" for path, each in versions.items()]
         if entries:
             self.git("update-index", "-z", "--index-info", stdin=null_ended(entries), index=index)
 
-    def sizes(self, names: Sequence[str]) -> dict[str, int]:
+    def sizes(self, names: Sequence[str], borrowing: Path | None = None) -> dict[str, int]:
         """Returns the size of each of these objects that the store has."""
-        found = self.git("cat-file", "--batch-check", "--buffer", stdin=lines(names)).text.splitlines()
+        asked = ("cat-file", "--batch-check", "--buffer")
+        found = self.git(*asked, stdin=lines(names), borrowing=borrowing).text.splitlines()
         return {fields[0]: int(fields[2]) for fields in map(str.split, found) if fields[2:]}
 
     def contents(self, names: Sequence[str]) -> dict[str, bytes]:
@@ -167,5 +191,7 @@ def _scratch(folder: Path) -> int:
     """
     if hasattr(os, "memfd_create"):
         return os.memfd_create("git")
+    from tempfile import TemporaryFile
+
     with TemporaryFile(dir=folder) as file:
         return os.dup(file.fileno())

@@ -14,7 +14,6 @@ from core.host.errors import GitError, require_room
 from core.host.git_layout import checkout_at, read_small
 from core.host.operations import Here, operation
 from core.host.policy import Policy
-from core.host.sandbox.git_identity import operator_settings
 from core.host.snapshots import borrowing, bulky
 from core.host.snapshots.borrowing import Loan
 from core.host.snapshots.finding import ALWAYS_IGNORED, FolderTooLarge, Found, find
@@ -62,6 +61,8 @@ def _ignore_rules(policy: Policy) -> bytes:
 
     Git finds a workspace's own rules, but not the operator's or those of the repository around it.
     """
+    from core.host.sandbox.git_identity import operator_settings  # A runner starts sooner without this.
+
     rules = operator_settings(policy.workspace, (policy.workspace, *policy.changeable))[1].splitlines()
     folders = [policy.workspace, *policy.workspace.parents]
     for depth, folder in enumerate(folders):
@@ -74,15 +75,14 @@ def _ignore_rules(policy: Policy) -> bytes:
     return b"\n".join([*(f"{name}/".encode() for name in ALWAYS_IGNORED), *rules])
 
 
-@operation(seconds=300, given=surroundings)
-def take(
-    here: Here,
-    known: str,
-    most_files: int,
-    most_bytes: int,
-    marks: dict[str, list[str]],
-    closely: bool = False,
-) -> Snapshot:
+def _marks(here: Here) -> bytes:
+    from core.host.snapshots.moves import marks  # A runner starts sooner without this.
+
+    return marks(here)
+
+
+@operation(seconds=300, given=surroundings, seen=_marks)
+def take(here: Here, known: str, most_files: int, most_bytes: int, closely: bool = False) -> Snapshot:
     """Takes a snapshot.
 
     `known` is the tree that the last call returned, if that ended well. A missing workspace has none.
@@ -106,6 +106,7 @@ def take(
             return Snapshot(known, is_bulky=is_bulky)
         # Packing the first snapshot would only hold up the second.
         grown = 0 if is_first else (grown or 0) + (more or 0)
+        marks = json.loads(here.seen or "{}")
         return Snapshot(_write_tree(store, replace(notes, marks=marks), loan), grown, is_bulky)
     except GitError:
         (store.folder / "index").unlink(missing_ok=True)  # It may be damaged, and is only a cache.
@@ -226,6 +227,9 @@ def _write_tree(store: Store, notes: Notes, loan: Loan | None) -> str:
 
 
 def _add(store: Store, paths: Sequence[str]) -> None:
+    if len(paths) >= _PACKED_FROM:
+        with suppress(GitError):  # Then all is compressed anew.
+            paths = borrowing.copy_committed(store, paths)
     # One pack is far quicker to write than a file for each object.
     config = {"core.bigFileThreshold": "1", "pack.compression": "1"} if len(paths) >= _PACKED_FROM else None
     options = ("--add", "--remove", "--replace", "-z", "--stdin")
