@@ -175,3 +175,17 @@ async def test_a_snapshot_is_one_round_trip(desk, monkeypatch):
     monkeypatch.setattr(machine, "call", lambda *given: called.append(given[2]) or call(*given))
     await SnapshotStore(desk.hosts.workspaces, "store", WorkspaceId(desk.workspace)).take()
     assert called == [taking.take]
+
+
+def test_a_change_of_the_same_size_within_a_second_is_not_missed(desk):
+    (folder := desk.folder / "store").mkdir()
+    here, file = Here(root=desk.workspace, places={str(STORE): folder}), desk.workspace / "file"
+    os.utime(write(file, "a"), (1000, 1000))
+    write(gone := desk.workspace / "gone")
+    tree = taking.take.function(here, "", 10, 100).tree
+    git(folder, "config", "core.trustCtime", "false")  # A test can't set that time.
+    os.utime(write(file, "b"), (1000, 1000))
+    os.utime(folder / "index", (1000, 1000))
+    gone.unlink()
+    tree = taking.take.function(here, tree, 10, 100).tree
+    assert Store(here).git("cat-file", "blob", f"{tree}:file").text == "b"

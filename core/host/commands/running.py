@@ -182,7 +182,7 @@ def _makings(launch: Launch) -> tuple[object, ...]:
     """Returns all that a sandbox is built from, with what each of its paths now leads to."""
     pins = ((each.path, each.source) if isinstance(each, Anchor) else (each,) for each in launch.pinned)
     paths = [launch.folder, *(path for each in pins for path in each if path)]
-    found = [identity(each) for each in (*paths, *(word for word in launch.bubblewrap if word[:1] == "/"))]
+    found = [*map(identity, paths), *(identity(word) for word in launch.bubblewrap if word[:1] == "/")]
     return launch.bubblewrap, launch.pinned, launch.folder, launch.environment, launch.piped, found
 
 

@@ -49,8 +49,10 @@ def seed(store: Store, loan: Loan, *, untouched: bool) -> None:
     repository, draft = Repository(store), store.folder / "seed"
     draft.unlink(missing_ok=True)
     if untouched and (index := repository.file("index")) and not _may_filter(store, repository, entries):
-        shutil.copy2(index, draft)  # Git judges by its time which entries it can trust.
-        unfit = _unlike(store, draft, entries)
+        # With the original's time, git would read every file from the checkout's last second.
+        written = index.stat().st_mtime_ns
+        shutil.copyfile(index, draft)
+        unfit = _unlike(store, draft, written, entries)
     else:
         store.git("read-tree", loan.commit, index=draft, borrowing=loan.objects)
         store.git("update-index", "-q", "--refresh", index=draft, in_workspace=True, check=False)
@@ -102,14 +104,18 @@ def _may_filter(store: Store, repository: Repository, entries: dict[str, list[st
     return b"filter" in rules or b"encoding" in rules
 
 
-def _unlike(store: Store, index: Path, entries: dict[str, list[str]]) -> list[str]:
-    """Returns the index's paths that aren't plainly the commit's. Converting line ends changes the size."""
+def _unlike(store: Store, index: Path, written: int, entries: dict[str, list[str]]) -> list[str]:
+    """Returns the index's paths that aren't plainly the commit's, or have changed since it was `written`.
+
+    Converting line ends changes the size.
+    """
     unlike, root = [], str(store.workspace)
     for line in store.git("ls-files", "--stage", "-v", "-z", index=index).paths:
         fields, _, path = line.partition("\t")
         try:
             mode, _, blob, size = entries[path]
-            if fields != f"H {mode} {blob} 0" or size != str(os.lstat(f"{root}/{path}").st_size):
+            status = os.lstat(f"{root}/{path}")
+            if fields != f"H {mode} {blob} 0" or size != str(status.st_size) or status.st_ctime_ns > written:
                 unlike.append(path)
         except (KeyError, OSError):
             unlike.append(path)

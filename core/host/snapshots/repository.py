@@ -20,7 +20,7 @@ class Repository:
 
     @property
     def objects(self) -> Path | None:
-        return self._checkout and self._checkout.common_folder / "objects"
+        return self._checkout.common_folder / "objects" if self._checkout else None
 
     def tracked_though_ignored(self) -> set[str]:
         """Returns the ignored files that the repository tracks.

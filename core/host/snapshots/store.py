@@ -21,6 +21,7 @@ MAX_FILE_BYTES = 100_000_000
 NOTES, DRAFT = ".sidegate-notes", ".sidegate-draft-"
 PLACEHOLDER = ".sidegate-placeholder"
 LINK, PLAIN, EXECUTABLE = "120000", "100644", "100755"
+_WRITING_AN_INDEX = ("update-index", "write-tree")
 _CONFIG = {
     "core.bigFileThreshold": str(SMALL_BYTES),
     "core.ignoreCase": "false",
@@ -93,6 +94,8 @@ class Store:
 
         Output past the limit ends git, and is cut. `tree` is a working tree around the workspace.
         """
+        # As it writes an index, git looks again at files whose times are too recent to tell a change by.
+        in_workspace = in_workspace or (arguments[0] in _WRITING_AN_INDEX and self.workspace.is_dir())
         folder = self.workspace if in_workspace or tree else self.folder
         variables = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": str(self.folder), "LC_ALL": "C"}
         variables |= {} if arguments[0] == "init" else {"GIT_WORK_TREE": str(tree or folder)}
