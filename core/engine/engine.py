@@ -25,7 +25,7 @@ from core.support.clock import Clock
 from core.support.secrets import Redactor
 from core.support.tasks import Tasks
 from core.workspace.fleet import Fleet
-from core.workspace.protocols import LOCAL, Workspace, WorkspaceId
+from core.workspace.protocols import LOCAL, Workspace
 
 _TOKEN_CHARACTERS = 4
 
@@ -86,9 +86,11 @@ class Engine:
         return self.workspaces.open(rights.binding(actor, tx.conversations.lineage(conversation)))
 
     def machine_of(self, tx: Tx, conversation: Conversation, actor: Actor) -> str:
-        if not self.workspaces.names():
+        """Returns the name of the machine on which its commands run, or the address of their pod."""
+        if not self.workspaces.has_others:
             return LOCAL
-        return WorkspaceId(self.policy.rights(tx, conversation, actor).workspace).machine
+        rights = self.policy.rights(tx, conversation, actor)
+        return self.workspaces.where(rights.binding(actor, tx.conversations.lineage(conversation)))
 
     def note_clean_stop(self, tx: Tx) -> None:
         """Marks the running turns, so that the next start doesn't count an orderly stop as their crash."""

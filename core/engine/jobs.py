@@ -246,7 +246,7 @@ class Jobs:
             return self.machine_of(tx, conversation, current.actor)
 
         return await self.workspaces.reached(
-            await self.store.read(find) if self.workspaces.names() else LOCAL
+            await self.store.read(find) if self.workspaces.has_others else LOCAL
         )
 
     def _follow(self, family: list[int]) -> list[Job]:
@@ -313,7 +313,7 @@ class Jobs:
         process.release()
 
     def _clear_everywhere(self) -> None:
-        for name in (LOCAL, *self.workspaces.names()):
+        for name in (LOCAL, *self.workspaces.hosts()):
             self.tasks.start(self._clear_leftovers(name))
 
     async def _clear_leftovers(self, name: str) -> None:

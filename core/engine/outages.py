@@ -12,6 +12,7 @@ from core.engine.ports import Notice
 from core.store.conversations import Turn, TurnOver
 from core.store.transaction import Tx
 from core.workspace.errors import Unusable
+from core.workspace.far.placing import Berth
 from core.workspace.far.workspaces import FarWorkspaces
 
 QUIET_SECONDS = 3.0
@@ -32,13 +33,13 @@ class Outages:
         With no other machine in the settings, this costs nothing.
         """
         workspaces = self.engine.workspaces
-        if not (workspaces.names() and (name := await self.engine.store.read(self._machine))):
+        if not (workspaces.has_others and (name := await self.engine.store.read(self._machine))):
             yield
             return
         try:
-            await self._wait(far := workspaces.on(name))
+            await self._wait(far := workspaces.link(name))
         except Unusable as error:
-            details = {"machine": name, "cause": str(error)}
+            details = {"machine": far.name, "cause": str(error)}
             raise TurnFailed(Notice("machine_unusable", details, retryable=True)) from None
         watching = self.engine.tasks.start(self._watch(far))
         try:
@@ -56,13 +57,13 @@ class Outages:
             return ""
         return self.engine.machine_of(tx, conversation, turn.actor)
 
-    async def _watch(self, far: FarWorkspaces) -> None:
+    async def _watch(self, far: FarWorkspaces | Berth) -> None:
         with suppress(Unusable, TurnOver):  # The turn's next call says what is wrong.
             while True:
                 await asyncio.sleep(_LOOK_SECONDS)
                 await self._wait(far)
 
-    async def _wait(self, far: FarWorkspaces) -> None:
+    async def _wait(self, far: FarWorkspaces | Berth) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(QUIET_SECONDS):
                 return await far.wait()

@@ -10,6 +10,7 @@ kind: Namespace
 metadata:
   name: sidegate-work
   labels:
+    # A machine with `unconfined = true` needs `privileged` here.
     pod-security.kubernetes.io/enforce: baseline
 ---
 apiVersion: v1

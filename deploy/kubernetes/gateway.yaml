@@ -1,6 +1,8 @@
 # The gateway itself. Build its image from deploy/gateway.Dockerfile, and name it below. Then:
 #   kubectl -n sidegate create secret generic sidegate --from-file=config.toml
-# There is only ever one, since it keeps its state in SQLite.
+# There is only ever one, since it keeps its state in SQLite. Its volume also has the repositories, tasks and
+# checkpoints, of which pods only hold copies. Clone each workspace's `path` under /data/repositories.
+# Bubblewrap can't run in this pod, so a command in a workspace with no `machine` needs approval.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

@@ -1,6 +1,7 @@
 # Nothing reaches a workspace's pod, and it reaches only the cluster's DNS and public addresses.
 # Add a rule for each private address in a workspace's `hosts`.
-# A cluster whose network plugin has no policies accepts this and ignores it. Sidegate can't tell.
+# A cluster whose network plugin has no policies accepts this and ignores it. Sidegate can't tell, and so relies
+# on bubblewrap in the pod. Only this policy holds back a command that an owner lets run outside that.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -12,6 +12,7 @@ from gateway.cli.forges import check_forge
 from gateway.cli.home import is_open
 from gateway.cli.machine_checks import check_machine
 from gateway.cli.model_checks import ModelTrial
+from gateway.cli.pod_checks import check_cluster
 from gateway.cli.report import Check
 from gateway.settings import Settings, SettingsError, files, load
 from gateway.settings.loading import Problem
@@ -72,8 +73,9 @@ def _plan(settings: Settings) -> Iterator[tuple[str, tuple[str, ...], Check]]:
     searching = ("searxng", "brave", "tavily", "proxy", *(() if chosen else _MODEL))
     yield "Search", searching, partial(checks.search, settings)
     yield "Sandbox", (), partial(checks.sandbox, settings)
-    for name in settings.machines:
-        yield f"Machine {name}", ("machines", "workspaces"), partial(check_machine, settings, name)
+    for name, machine in settings.machines.items():
+        check = check_cluster if machine.kubernetes else check_machine
+        yield f"Machine {name}", ("machines", "workspaces"), partial(check, settings, name)
 
 
 def _unsettled(needs: tuple[str, ...], problems: Sequence[Problem]) -> bool:

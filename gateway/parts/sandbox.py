@@ -12,7 +12,7 @@ from core.workspace.fleet import Fleet
 from core.workspace.machine import Machine
 from core.workspace.routes import child_process
 from core.workspace.workspaces import SandboxOptions, WorkspaceOptions
-from gateway.parts.machines import route_to
+from gateway.parts.machines import clusters_in, route_to
 from gateway.settings import Settings, files
 from gateway.settings.folders import id_of, resolved
 
@@ -58,7 +58,13 @@ def build_workspaces(
         child_process, real_path(state), scope, sandbox=settings.sandbox, secrets=settings.secrets()
     )
     return Fleet(
-        Machine(route), options, listed, state, lambda: settings.machines, partial(route_to, settings)
+        Machine(route),
+        options,
+        listed,
+        state,
+        lambda: [name for name, each in settings.machines.items() if not each.kubernetes],
+        partial(route_to, settings),
+        clusters_in(settings),
     )
 
 

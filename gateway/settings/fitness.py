@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from adapters.accounts import rules_of
+from gateway.settings.folders import id_of, is_in_pods
 from gateway.settings.providers import provider_at
 from gateway.settings.schema import Settings
 
@@ -16,6 +17,7 @@ def faults(settings: Settings, files: Sequence[Path]) -> Iterator[Objection]:
     yield from _accounts(settings)
     yield from _keys(settings) if settings.has_model else ()
     yield from _folders(settings, files)
+    yield from _in_pods(settings)
 
 
 def _accounts(settings: Settings) -> Iterator[Objection]:
@@ -64,6 +66,25 @@ def _folders(settings: Settings, files: Sequence[Path]) -> Iterator[Objection]:
     for path, listed in readable:
         if listed and not os.path.exists(listed):
             yield path, f"{listed} does not exist. Create it, or correct the path"
+
+
+def _in_pods(settings: Settings) -> Iterator[Objection]:
+    for name, workspace in settings.workspaces.items():
+        if not is_in_pods(settings, workspace):
+            continue
+        if workspace.write:
+            yield ("workspaces", name, "write"), "A pod has no further folders to change. Remove it"
+        if (folder := _real(workspace.path)).parent in map(Path, ("/", "/usr", "/usr/local", "/etc")):
+            yield (
+                ("workspaces", name, "path"),
+                f"A pod can't hold a folder in {folder.parent}. Move it deeper",
+            )
+        twins = (each for each in settings.workspaces.values() if id_of(settings, each).path == folder)
+        if any(each.machine != workspace.machine for each in twins):
+            yield (
+                ("workspaces", name, "path"),
+                "Another workspace has this folder and another machine. Clone it",
+            )
 
 
 def _against_writing(place: Path, data: Path, files: Sequence[Path]) -> Iterator[str]:

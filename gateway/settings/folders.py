@@ -9,7 +9,13 @@ from gateway.settings.sections.agent import WorkspaceEntry
 
 
 def id_of(settings: Settings, entry: WorkspaceEntry) -> WorkspaceId:
-    return WorkspaceId.on(entry.machine or LOCAL, resolved(settings, entry, entry.path))
+    """Returns a workspace's id. One whose commands run in pods is a folder of the gateway's machine."""
+    machine = LOCAL if is_in_pods(settings, entry) else entry.machine or LOCAL
+    return WorkspaceId.on(machine, resolved(settings, entry, entry.path))
+
+
+def is_in_pods(settings: Settings, entry: WorkspaceEntry) -> bool:
+    return bool((machine := settings.machines.get(entry.machine or "")) and machine.kubernetes)
 
 
 def resolved(settings: Settings, entry: WorkspaceEntry, path: Path) -> Path:

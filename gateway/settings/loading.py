@@ -13,7 +13,7 @@ from gateway.settings import fitness, sources
 from gateway.settings.schema import Settings
 from gateway.settings.sections.agent import AgentEntry, McpServerEntry, WorkspaceEntry
 from gateway.settings.sections.forges import ForgeEntry
-from gateway.settings.sections.machines import MachineEntry
+from gateway.settings.sections.machines import KubernetesEntry, MachineEntry, Resources
 from gateway.settings.sections.models import ModelEntry
 from gateway.settings.sources import SettingsSource
 
@@ -25,6 +25,7 @@ ENTRIES: dict[str, type[BaseModel]] = {
     "forges": ForgeEntry,
     "machines": MachineEntry,
 }
+_IN_MACHINES: dict[str, type[BaseModel]] = {"kubernetes": KubernetesEntry, "resources": Resources}
 
 _PLAINER = {
     "missing": "Is missing. Add it",
@@ -131,7 +132,9 @@ def explain(error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         if sources.setting_named(str(last)) in Settings.model_fields:
             return "Is not a key of this table. If it is meant as a setting, move it above the first [table]"
-        keys = [field.alias or name for name, field in ENTRIES[setting].model_fields.items()]
+        is_inner = setting == "machines" and len(error["loc"]) > 3
+        table = _IN_MACHINES[str(error["loc"][-2])] if is_inner else ENTRIES[setting]
+        keys = [field.alias or name for name, field in table.model_fields.items()]
         nearest = _nearest(str(last), keys)
         return "Is not a key of this table. " + (
             f"Did you mean {nearest}?" if nearest else f"Use: {', '.join(keys)}"

@@ -25,6 +25,9 @@ _HOPELESS = (
     *("InvalidImageName", "ErrImageNeverPull", "ImagePullBackOff"),
     *("CreateContainerConfigError", "RunContainerError", "CrashLoopBackOff"),
 )
+_REFUSED = re.compile(
+    r'cannot \w+ resource|must be logged in|namespaces "\S+" not found|violates PodSecurity|is invalid:'
+)
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 
 
@@ -43,6 +46,7 @@ class KubernetesOptions:
     unconfined: bool = False
     """This lifts the runtime's seccomp and AppArmor profiles, where they forbid bubblewrap's namespaces."""
     python: str = "python3"
+    sandbox: bool = True
 
     def __post_init__(self) -> None:
         check_word("image", self.image)
@@ -64,10 +68,15 @@ class Pods(Boxes):
         }
         flags = [f"--{name}={value}" for name, value in chosen.items() if value]
         super().__init__(["kubectl", *flags], scope, machine, secrets)
-        self._options = options
+        self.options = options
 
-    def manifest(self, name: str) -> dict[str, Any]:
-        options, unconfined = self._options, {"type": "Unconfined"}
+    async def enter(self, key: str, mounts: Sequence[Path], *, make: bool) -> bool:
+        """Waits until a pod runs, and can write these folders. Returns False if it is gone, unless `make`."""
+        return await self._await_running(self.name(key), mounts, make=make)
+
+    def manifest(self, name: str, mounts: Sequence[Path] = ()) -> dict[str, Any]:
+        options, unconfined = self.options, {"type": "Unconfined"}
+        folders = dict(enumerate([VOLUME, *mounts]))
         claim = {"persistentVolumeClaim": {"claimName": options.volume}}
         container = {
             "name": _CONTAINER,
@@ -86,8 +95,8 @@ class Pods(Boxes):
                 ),
             },
             "volumeMounts": [
-                {"name": "work", "mountPath": str(VOLUME), **({"subPath": name} if options.volume else {})},
                 {"name": "tmp", "mountPath": "/tmp"},
+                *({"name": "work", "mountPath": str(folders[n]), "subPath": f"{name}/{n}"} for n in folders),
             ],
         }
         spec = {
@@ -111,17 +120,22 @@ class Pods(Boxes):
         return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}, "spec": spec}
 
     def _entering(self, name: str) -> list[str]:
-        python = loading_command(self._options.python)
+        python = loading_command(self.options.python)
         return ["exec", "--stdin", f"--container={_CONTAINER}", name, "--", *python]
 
     async def _ensure(self, name: str) -> None:
-        """Makes the pod if need be, and waits until it runs.
+        await self._await_running(name, (), make=True)
+
+    async def _await_running(self, name: str, mounts: Sequence[Path], *, make: bool) -> bool:
+        """Waits until the pod runs.
 
         One whose node is silent is never replaced by force, since its jobs may still be running.
         """
-        loop, pause = asyncio.get_running_loop(), 0.5
+        loop, pause = asyncio.get_running_loop(), 0.25
         deadline = loop.time() + _START_SECONDS
         while not _is_running(pod := await self._get(name)):
+            if not make and (not pod or _has_ended(pod) or "deletionTimestamp" in pod["metadata"]):
+                return False
             reason, message = _holdup(pod)
             if reason in _HOPELESS:
                 if pod["status"].get("phase") == "Pending":  # It holds no work, and the next may differ.
@@ -130,11 +144,21 @@ class Pods(Boxes):
             if loop.time() > deadline:
                 raise Unreachable(f"The pod {name} is not running yet ({reason}: {message}).")
             if not pod:
-                await self._run("create", "--filename=-", given=json.dumps(self.manifest(name)).encode())
+                manifest = json.dumps(self.manifest(name, mounts)).encode()
+                await self._run("create", "--filename=-", given=manifest)
             elif _has_ended(pod):
                 await self._remove(name)
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+        return True
+
+    async def _run(self, *words: str, given: bytes = b"", seconds: float = 60) -> str:
+        try:
+            return await super()._run(*words, given=given, seconds=seconds)
+        except Unreachable as error:
+            if _REFUSED.search(str(error)):
+                raise Unusable(f"{error} Compare the cluster with deploy/kubernetes/access.yaml.") from None
+            raise
 
     async def _state(self, name: str) -> BoxState:
         pod = await self._get(name)
@@ -153,6 +177,15 @@ class Pods(Boxes):
             return dict(json.loads(text.strip() or "{}"))
         except (ValueError, TypeError):
             raise Unreachable("`kubectl get` printed something other than a pod.") from None
+
+
+def mounts_for(state: Path, folder: Path) -> list[Path]:
+    """Returns where a pod needs room, to have these two folders at the paths that they have on the gateway.
+
+    A mount belongs to root, so git would distrust a folder that is one. Only root may enter an image's /root.
+    """
+    wanted = {Path("/root") if each.is_relative_to("/root") else each for each in (state, folder.parent)}
+    return sorted(each for each in wanted - {Path("/tmp")} if wanted.isdisjoint(each.parents))
 
 
 def _container_state(pod: Mapping[str, Any]) -> Mapping[str, Any]:

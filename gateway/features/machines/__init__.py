@@ -2,6 +2,7 @@
 
 from gateway.features.machines.erasing import FarErasing
 from gateway.features.machines.parting import Parting
+from gateway.features.machines.pods import PodKeeper
 from gateway.features.machines.returning import Returning
 from gateway.features.machines.status import MachineStatus
 from gateway.parts import Parts, Wiring
@@ -13,4 +14,5 @@ def wire(base: Base, parts: Parts) -> Wiring:
     base.workspaces.identify = erasing.identity
     parting = Parting(parts.engine, parts.direct, base.settings)
     returning = Returning(parts.engine, parts.direct, base.settings.data_dir)
-    return Wiring(features=[erasing, parting, returning, MachineStatus(parts.engine)])
+    pods = PodKeeper(parts.engine, base.access, base.settings)
+    return Wiring(features=[erasing, parting, returning, pods, MachineStatus(parts.engine)])

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,7 +14,8 @@ from core.host import housekeeping
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
 from core.support.errors import ToolError
-from core.workspace.errors import Unusable
+from core.workspace.errors import MachineLost, Unusable
+from core.workspace.far.placing import is_pod
 from core.workspace.fleet import UNUSABLE_SECONDS
 from gateway.chat.declare import on_due
 from gateway.conversation import hooks
@@ -50,7 +52,7 @@ class FarErasing:
     @hooks.in_background
     async def run(self) -> None:
         while True:
-            if self.engine.workspaces.names():
+            if self.engine.workspaces.has_others:
                 await self.engine.store.run(self._order)
             await self.engine.clock.sleep(_DAY)
 
@@ -64,18 +66,14 @@ class FarErasing:
 
     @on_due(ERASE)
     async def erase(self, order: FarErasure, _: int) -> Finish:
-        if order.machine not in self.engine.workspaces.names():
+        workspaces = self.engine.workspaces
+        if not (is_pod(order.machine) or order.machine in workspaces.names()):
             return partial(_put_off, order, UNUSABLE_SECONDS) if order.account else None
-        far = self.engine.workspaces.on(order.machine)
         try:
-            if order.account:
-                await far.empty_homes(order.account)
-            kept = [each for each in await far.kept_for_conversations() if _NUMBERED.fullmatch(each)]
-            if gone := await self.engine.store.run(partial(unowned, kept)):
-                await far.everywhere().call(housekeeping.erase, gone)
-            await far.tidy()
-            if order.account:
-                await self._swept(order.machine)
+            with suppress(MachineLost):  # A pod's files are gone with it.
+                if order.machine in workspaces.hosts():
+                    await self._erase_on(order)
+            await workspaces.pods.removed(order.machine)
         except ToolError as error:
             if not order.put_off:
                 log.warning("Erasing on %s waits: %s", order.machine, error)
@@ -83,6 +81,17 @@ class FarErasing:
                 _put_off, order, UNUSABLE_SECONDS if isinstance(error, Unusable) else RETRY_SECONDS
             )
         return None
+
+    async def _erase_on(self, order: FarErasure) -> None:
+        far = self.engine.workspaces.on(order.machine)
+        if order.account:
+            await far.empty_homes(order.account)
+        kept = [each for each in await far.kept_for_conversations() if _NUMBERED.fullmatch(each)]
+        if gone := await self.engine.store.run(partial(unowned, kept)):
+            await far.everywhere().call(housekeeping.erase, gone)
+        await far.tidy()
+        if order.account:
+            await self._swept(order.machine)
 
     async def _swept(self, machine: str) -> None:
         """Waits until the sweeper has erased the checkpoints there, for as long as the machine answers."""
@@ -94,7 +103,8 @@ class FarErasing:
                 raise ToolError("Its checkpoints are still being swept.")
 
     def _order(self, tx: Tx, account: str = "") -> None:
-        for name in {*self.engine.workspaces.names(), *(known_machines(tx) if account else ())}:
+        pods = (each.record.address for each in self.engine.workspaces.pods.all)
+        for name in {*self.engine.workspaces.names(), *pods, *(known_machines(tx) if account else ())}:
             ERASE.schedule(tx, f"{name} {account}", FarErasure(name, account))
 
 

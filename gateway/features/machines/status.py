@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from core.engine.engine import Engine
 from core.store.conversations import Conversation
+from core.workspace.far.placing import is_pod, machine_at
+from core.workspace.far.report import Report
 from gateway import texts
 from gateway.chat.request import ChatRequest
 from gateway.conversation import hooks
@@ -24,15 +26,26 @@ class MachineStatus:
         """
         own = self.engine.machine_of(request.tx, conversation, request.actor)
         sees_all = request.actor.owner and request.place.private
-        names = dict.fromkeys(filter(None, [own, *(self.engine.workspaces.names() if sees_all else ())]))
+        workspaces = self.engine.workspaces
+        others = (*workspaces.names(), *workspaces.pods.clusters.names()) if sees_all else ()
+        names = dict.fromkeys(filter(None, [own, *others]))
         return [self._line(request, name, own=name == own, causes=sees_all) for name in names], ()
 
     def _line(self, request: ChatRequest, name: str, *, own: bool, causes: bool) -> str:
-        far = self.engine.workspaces.on(name)
-        report = far.report
-        reach = "idle" if report.reach == "ready" and not far.machine.connected else report.reach
-        parts = [request.text("machine.own" if own else "machine.other", name=name)]
-        parts.append(request.text(f"machine.{reach}"))
+        pods = self.engine.workspaces.pods
+        heading = "pods.own" if is_pod(name) else "machine.own" if own else "machine.other"
+        parts = [request.text(heading, name=machine_at(name))]
+        if name in pods.clusters.names():
+            report = pods.report(name) or Report("ready")
+            parts.append(request.text("pods.count", count=sum(each.name == name for each in pods.all)))
+        elif is_pod(name) and name not in pods.live:
+            report = Report("ready")
+            parts.append(request.text("pods.none"))
+        else:
+            far = self.engine.workspaces.on(name)
+            report = far.report
+            reach = "idle" if report.reach == "ready" and not far.machine.connected else report.reach
+            parts.append(request.text(f"machine.{reach}"))
         if report.cause and causes:
             parts.append(request.text("machine.cause", cause=texts.shorten(report.cause, _CAUSE_CHARACTERS)))
         if report.missing:

@@ -10,6 +10,7 @@ from core.engine.engine import Engine
 from core.store.database import Store
 from core.store.transaction import Tx
 from core.support.clock import Clock
+from core.workspace.far.placing import machine_at
 from core.workspace.protocols import LOCAL
 from core.workspace.workspaces import Workspaces
 from gateway import texts
@@ -121,7 +122,11 @@ class Wiping:
         envelope = Payload(place=order.place, language=order.language)
         lines = [texts.text(order.language, key, count=order.count)]
         if key == "forget.done" and (away := [each.machine for each in still_to_erase(tx, order.account)]):
-            lines.append(texts.text(order.language, "machine.erased_later", names=", ".join(away)))
+            lines.append(
+                texts.text(
+                    order.language, "machine.erased_later", names=", ".join(sorted({*map(machine_at, away)}))
+                )
+            )
         self.outbox.post(tx, envelope, "\n\n".join(lines))
 
 

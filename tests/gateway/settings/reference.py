@@ -7,6 +7,7 @@ from typing import Literal, get_args, get_origin
 
 from gateway.settings import Settings
 from gateway.settings.loading import ENTRIES
+from gateway.settings.sections.machines import KubernetesEntry
 
 PAGE = Path(__file__).parents[3] / "docs" / "settings.md"
 
@@ -43,8 +44,9 @@ def page():
         if name in _SECTIONS:
             lines += ["", f"## {_SECTIONS[name]}", "", _HEAD]
         lines.append(_row(name, field))
-    for table, entry in ENTRIES.items():
-        lines += ["", f"## `[{table}.NAME]`", "", _HEAD]
+    tables = {f"{table}.NAME": entry for table, entry in ENTRIES.items()}
+    for table, entry in (tables | {"machines.NAME.kubernetes": KubernetesEntry}).items():
+        lines += ["", f"## `[{table}]`", "", _HEAD]
         lines += [_row(field.alias or name, field) for name, field in entry.model_fields.items()]
     return PAGE.read_text(encoding="utf-8").partition(_MARK)[0] + _MARK + "\n".join(lines) + "\n"
 

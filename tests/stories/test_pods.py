@@ -1,0 +1,128 @@
+"""Kubernetes, behind a stand-in for `kubectl`."""
+
+import os
+import signal
+
+import pytest
+
+from core.engine import outages
+from tests.agents import outside
+from tests.fakes.forges import FakeGitHub
+from tests.fakes.forges import site as forges
+from tests.fakes.model import call
+from tests.gateway.features.looking import press, screen
+from tests.gateway.test_network import ALLOW, site
+from tests.hosts import host_of
+from tests.machines import kubectl
+from tests.machines.chats import make_shop
+from tests.machines.pod_chats import *  # noqa: F403
+from tests.machines.pod_chats import WAIT, Cluster
+from tests.rig import OWNER
+from tests.stories.test_long_job import git
+
+__all__ = ["site"]
+
+
+@pytest.fixture
+async def cluster(rig, tmp_path, monkeypatch):
+    if not kubectl.possible():
+        pytest.skip("sandboxes can't be nested here")
+    monkeypatch.setenv("PATH", kubectl.install(folder := tmp_path / "cluster"))
+    yield await Cluster.begin(rig, kubectl.entry(), make_shop(tmp_path / "shop"), folder)
+    await rig.stop()
+    for pod in folder.glob("pods/*"):
+        kubectl.delete(pod)
+
+
+async def test_an_outside_agent_and_allowed_hosts_work_in_a_pod(rig, cluster, site):
+    assert "refused a connection" in await cluster.bash(fetch := f"curl -s {site}")
+    await press(rig, await outside.shown(rig, "private address"), ALLOW)
+    assert "hello from outside" in await cluster.bash(fetch)
+    await outside.begin(rig)
+    assert await rig.ask("hello")
+    assert list(cluster.states.glob("pods/**/sandbox/agents/*/*/*-owners")), screen(rig.chat.seen[-3:])
+    assert not list(rig.data.glob("sandbox/agents/*/*/*/home/*"))
+
+
+async def test_a_task_is_set_up_fetches_and_opens_a_pull_request_with_no_token_there(rig, cluster, tmp_path):
+    (tmp_path / "forge").mkdir()
+    async with FakeGitHub(tmp_path / "forge") as forge:
+        repo = await forge.create("shop", {"a.txt": "one\n", ".gitignore": ".env\nready\n"})
+        clone = tmp_path / "clone"
+        await forges.git(tmp_path, "clone", "-q", forge.remote(repo), clone, config=forge.login(forges.OWNER))
+        (clone / ".env").write_text("KEY=pear\n")
+        listed = {"path": clone, "machine": "k8s", "copy": [".env"], "setup": "cp .env ready"}
+        await rig.start(
+            forges={"home": {"kind": forge.kind, "url": forge.url, "token": forge.token}},
+            workspaces={"shop": listed},
+        )
+        work = "cat ready && git fetch && echo two > a.txt && git add -A && git commit -m Fix"
+        printed, thread = await cluster.task(work)
+        assert "KEY=pear" in printed and "1 file changed" in printed, printed
+        said = screen(await rig.ask("/pr", *thread))
+        tip = await forge.tip(repo, f"sidegate/{cluster.folder.name}")
+        assert tip == await forges.git(cluster.folder, "rev-parse", "HEAD") and "#1" in said, said
+    files = (each for each in cluster.states.rglob("*") if each.is_file())
+    assert not any(forge.token.encode() in each.read_bytes() for each in files)
+
+
+async def test_a_silent_cluster_is_waited_for_and_is_no_loss(rig, cluster, monkeypatch):
+    monkeypatch.setattr(outages, "QUIET_SECONDS", 0.2)
+    await cluster.bash("true")
+    rig.wanted.append(call("bash", command=f"echo ran >> count; {WAIT}; cat count", description="Build"))
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "build")
+    await outside.until(lambda: list(cluster.states.glob("pods/**/shop/count")), 60)
+    cluster.switch.touch()
+    (pod,) = rig.gateway.assembly.base.workspaces.pods.all
+    os.killpg(host_of(pod.machine), signal.SIGKILL)
+    await outside.shown(rig, "k8s is out of reach")
+    next(cluster.states.glob("pods/**/shop/count")).with_name("go").touch()
+    cluster.mend()
+    await outside.shown(rig, "k8s is back", 60)
+    await rig.settle()
+    assert cluster.result().count("ran") == 1 and (cluster.shop / "count").read_text() == "ran\n"
+    assert "lost" not in screen(rig.chat.seen)
+
+
+async def test_a_command_whose_pod_is_deleted_is_not_run_again(rig, cluster):
+    await cluster.bash("echo saved > s.txt")
+    rig.wanted.append(call("bash", command=f"touch unsaved; {WAIT}", description="Build"))
+    rig.wanted.append(call("bash", command="ls", description="Look"))
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "build")
+    await outside.until(lambda: list(cluster.states.glob("pods/**/shop/unsaved")), 60)
+    await cluster.delete_pods()
+    await outside.shown(rig, "pod was lost", 60)
+    await rig.settle()
+    assert cluster.result().startswith("a.txt\ns.txt\n\n") and "Gone are" in cluster.heard()
+
+
+async def test_a_volume_keeps_a_deleted_pods_files_and_is_emptied_at_the_end(rig, cluster):
+    await rig.start(machines={"k8s": kubectl.entry(volume="work")})
+    _, thread = await cluster.task("echo plum > ~/note")
+    await cluster.delete_pods()
+    await rig.start()
+    assert "plum" in await cluster.bash("cat ~/note", *thread)
+    await rig.ask("/close", *thread)
+    await cluster.until_pods(0)
+    assert not [each for each in cluster.states.glob("claims/**/*") if each.is_file()]
+    assert "lost" not in screen(rig.chat.seen)
+
+
+async def test_a_bad_image_or_folder_is_named_and_holds_up_no_talk(rig, cluster):
+    await rig.start(machines={"k8s": kubectl.entry(image="missing")})
+    assert "Check the machine's `image`" in await cluster.bash("true")
+    assert "one" in await cluster.use("read", file_path="a.txt")
+    assert "ImagePullBackOff" in screen(await rig.ask("/status"))
+    (cluster.shop / ".gitattributes").write_text("*.txt filter=git-crypt\n")
+    assert "git-crypt keeps a.txt" in await cluster.bash("true")
+
+
+async def test_a_pod_with_no_sandbox_asks_first(rig, cluster):
+    await rig.start(sandbox=False)
+    rig.wanted.append(call("bash", command="echo two > a.txt; git commit -qam Two", description="Try"))
+    for key, value in (("name", "A"), ("email", "a@example.org")):
+        git(cluster.shop, "config", f"user.{key}", value)
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "go")
+    await press(rig, await outside.shown(rig, "git commit", 60), "Allow")
+    await rig.settle()
+    assert "Two" in git(cluster.shop, "log") and not git(cluster.shop, "status", "--porcelain")
