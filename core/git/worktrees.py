@@ -18,7 +18,7 @@ _COMMIT = ("commit", "--quiet", "--allow-empty", "--message", "chore: save the w
 
 async def create(folder: Workspace, repository: Path, branch: str, start: str) -> None:
     """Makes a task's worktree. A branch that is not there yet begins at the commit `start`."""
-    await folder.call(tasks.create, repository, branch, start)
+    await folder.call(tasks.create, repository, branch, start, not await folder.problem())
 
 
 async def copy(folder: Workspace, repository: Workspace, pattern: str) -> None:

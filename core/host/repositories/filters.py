@@ -57,16 +57,17 @@ def refusing(checkout: GitCheckout) -> dict[str, list[str]]:
     reason = quote(_REFUSAL.format("This file"))
     clean = f'{unchanged} && cat "$f" || {{ echo {reason} >&2; exit 1; }}'
     values = {"clean": [clean], "smudge": ["cat"], "process": [], "required": ["true"]}
-    return {f"filter.{name}.{key}": value for name in _stored(checkout) for key, value in values.items()}
+    return {f"filter.{name}.{key}": value for name in stored(checkout) for key, value in values.items()}
 
 
 def obstacle(checkout: GitCheckout, paths: Iterable[str]) -> str:
     """Says why these changed files can't be committed, if they can't."""
-    found = _by_filter(desk_git(checkout), paths, names) if (names := _stored(checkout)) else {}
+    found = _by_filter(desk_git(checkout), paths, names) if (names := stored(checkout)) else {}
     return next((_REFUSAL.format(each[0]) for each in found.values()), "")
 
 
-def _stored(checkout: GitCheckout) -> list[str]:
+def stored(checkout: GitCheckout) -> list[str]:
+    """Returns the filters whose files are there as git stores them."""
     return os.fsdecode(read_small(checkout.git_folder / _STORED) or b"").splitlines()
 
 

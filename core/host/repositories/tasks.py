@@ -15,7 +15,7 @@ from pathlib import Path
 from core.host.errors import GitError, GitMissing
 from core.host.git_layout import GitCheckout, acknowledged_checkout, git_controls, is_git_folder, real_path
 from core.host.operations import Here, operation
-from core.host.repositories import checkouts, nested
+from core.host.repositories import checkouts, filters, nested
 from core.host.repositories.git import Git, desk_git
 from core.host.repositories.objects import bring
 from core.host.repositories.operations import asked_by, who
@@ -25,7 +25,6 @@ from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Seat, Shelf
 from core.host.repositories.syncing import sync
 
-_TRUSTED_FILTERS = ("lfs", "git-crypt")
 _BASE = "refs/sidegate/base/"
 """This keeps the commit from which a task's snapshots borrow, even if its branch is rewritten."""
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignored=matching")
@@ -58,7 +57,7 @@ def commit_at(here: Here) -> str:
 
 
 @operation(outside=True, seconds=1200)
-def create(here: Here, repository: Path, branch: str, start: str) -> None:
+def create(here: Here, repository: Path, branch: str, start: str, sandboxed: bool) -> None:
     """Checks the branch out, in place of all that is there. A new one begins at the commit `start`."""
     _remove(here, repository)
     if not (origin := acknowledged_checkout(repository)):
@@ -67,10 +66,10 @@ def create(here: Here, repository: Path, branch: str, start: str) -> None:
     if not git.succeeds("show-ref", "--verify", "--quiet", BRANCHES + branch):
         git("branch", "--no-track", "--", branch, start)
     git("update-ref", _BASE + here.root.name, BRANCHES + branch)
-    _check_out(origin, here.root, branch)
+    _check_out(origin, here.root, branch, sandboxed=sandboxed)
 
 
-def _check_out(origin: GitCheckout, folder: Path, *what: str) -> None:
+def _check_out(origin: GitCheckout, folder: Path, *what: str, sandboxed: bool) -> None:
     """Adds a worktree, and its submodules.
 
     Hooks don't run, and nothing is downloaded, since the commit may be anyone's work.
@@ -81,8 +80,9 @@ def _check_out(origin: GitCheckout, folder: Path, *what: str) -> None:
     if (origin.common_folder / "git-crypt").is_dir():
         (checkout.git_folder / "git-crypt").symlink_to("../../git-crypt")
     offline = {"lfs.url": origin.common_folder.as_uri(), "lfs.skipdownloaderrors": "true"}
-    git = desk_git(checkout).without_filters(_TRUSTED_FILTERS).setting(offline)
+    git = desk_git(checkout).without_filters(filters.TRUSTED).setting(offline)
     git("reset", "--hard", "--quiet")
+    filters.smudge(checkout, sandboxed=sandboxed)
     stubs = folder / HUSKY
     if (origin.tree / HUSKY).is_dir() and real_path(stubs) == stubs and not stubs.exists():
         shutil.copytree(origin.tree / HUSKY, stubs, symlinks=True)
@@ -90,7 +90,7 @@ def _check_out(origin: GitCheckout, folder: Path, *what: str) -> None:
     for path, entry in entries.items():
         inner, commit = _submodule(origin, path) if entry.startswith(GITLINK) else None, entry.split()[-1]
         if inner and desk_git(inner).succeeds("cat-file", "-e", commit):
-            _check_out(inner, folder / path, "--detach", commit)
+            _check_out(inner, folder / path, "--detach", commit, sandboxed=sandboxed)
 
 
 def _submodule(origin: GitCheckout, path: str) -> GitCheckout | None:
@@ -124,6 +124,7 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
             for seat in (*seats, mine) if sandboxed else ():
                 sync(seat, places, policy.changeable)
             git = mine.git("--ro-bind", place, place) if sandboxed else _bare(checkout)
+            git = git.setting({f"filter.{name}.clean": "cat" for name in filters.stored(checkout)})
             positions = [
                 read_position(each) for each in (git, *(seat.git() for seat in seats if seat != mine))
             ]
@@ -142,11 +143,11 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
                 uncommitted += [] if f"{name}/" in uncommitted else [f"{name}/"]
     if not sandboxed and uncommitted and any(map(os.path.isfile, git_controls(desk).programs)):
         obstacle = obstacle or "The repository has hooks, and there is no sandbox to run them in."
-    return TaskState(uncommitted, ignored, stopped, obstacle)
+    return TaskState(uncommitted, ignored, stopped, obstacle or filters.obstacle(desk, uncommitted))
 
 
 def _bare(checkout: GitCheckout) -> Git:
-    return desk_git(checkout).without_filters(_TRUSTED_FILTERS)
+    return desk_git(checkout).without_filters(filters.TRUSTED)
 
 
 def _unlock(checkout: GitCheckout, seats: list[Seat]) -> None:

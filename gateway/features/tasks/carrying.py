@@ -12,17 +12,28 @@ from core.git.carrying import carry
 from core.host.errors import ToolError
 from core.host.policy import Command
 from core.host.repositories.operations import look_over
-from core.store.conversations import Conversation, Turn
+from core.store.conversations import Actor, Conversation, Turn
 from core.store.transaction import Tx
 from core.workspace.protocols import Process
 from core.workspace.workspaces import Binding
+from gateway.chat.declare import on_due
 from gateway.conversation import hooks
 from gateway.people.access import Access
 from gateway.settings import Settings
+from gateway.support.deferred import Finish, WorkKind
 
 log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS, _PAUSES_BETWEEN_LOOKS = 3, 3
+
+
+@dataclass(frozen=True, slots=True)
+class CarryOrder:
+    conversation: int
+    actor: Actor
+
+
+CARRY = WorkKind("carry", CarryOrder)
 
 
 @dataclass(frozen=True)
@@ -40,20 +51,46 @@ class Carrier:
             return next(listed, account) == account
 
         self.engine.workspaces.is_operator = is_operator
+        self.engine.jobs.on_rejoined.append(self._rejoined)
 
     @hooks.on_command_start
     def _started(self, binding: Binding, command: Command, process: Process) -> None:
         if command.where == "sandbox" and binding.main:
             self.engine.tasks.start(self._follow(binding, process, is_agent=bool(command.program)))
 
+    def _rejoined(self, tx: Tx, conversation: Conversation, actor: Actor, process: Process) -> None:
+        binding = self._binding(tx, conversation, actor)
+        tx.after(lambda: self.engine.tasks.start(self._follow(binding, process, is_agent=False)))
+
     @hooks.on_turn_end
     def _ended(self, tx: Tx, conversation: Conversation, turn: Turn, _: Notice | None) -> bool:
-        """A file tool's change to an ignore rule can uncover a repository that a command has hidden."""
-        if turn.steps and tx.checkpoints.of_turn(conversation.id, turn.number):
-            rights = self.engine.policy.rights(tx, conversation, turn.actor)
-            binding = rights.binding(turn.actor, tx.conversations.lineage(conversation))
-            tx.after(lambda: self.engine.tasks.start(self._settle(binding)))
+        """Stores the last carry, so that a kill doesn't lose it.
+
+        File tools count too, since a change to an ignore rule can uncover a repository.
+        """
+        may_follow_job = not turn.by_person and tx.jobs.of(conversation.id)
+        has_changes = turn.steps and tx.checkpoints.of_turn(conversation.id, turn.number)
+        if conversation.agent or may_follow_job or has_changes:
+            subject, order = (
+                f"{conversation.id} {turn.actor.account}",
+                CarryOrder(conversation.id, turn.actor),
+            )
+            CARRY.schedule(tx, subject, order, conversation=conversation.id)
         return False
+
+    @on_due(CARRY)
+    async def _carry_after_turn(self, order: CarryOrder, _: int) -> Finish:
+        def find(tx: Tx) -> Binding | None:
+            conversation = tx.conversations.find(order.conversation)
+            return self._binding(tx, conversation, order.actor) if conversation else None
+
+        if binding := await self.engine.store.read(find):
+            await self._carry(binding, settle=True)
+        return None
+
+    def _binding(self, tx: Tx, conversation: Conversation, actor: Actor) -> Binding:
+        rights = self.engine.policy.rights(tx, conversation, actor)
+        return rights.binding(actor, tx.conversations.lineage(conversation))
 
     async def _follow(self, binding: Binding, process: Process, *, is_agent: bool) -> None:
         ended = self.engine.tasks.start(_end_of(process))

@@ -63,3 +63,20 @@ async def test_a_worktrees_stopped_rebase_goes_on_and_a_stash_outlasts_the_task(
     await rig.ask(f"/run {work}", OWNER, thread)
     assert "is closed" in screen(await rig.ask("/close", OWNER, thread))
     assert [git(shop, "show", f"{each}:a.txt") for each in branches(shop)] == ["both\n", "later\n"]
+
+
+@pytest.mark.parametrize("runs", [True, False])
+async def test_another_filter_applies_or_nothing_is_committed(rig, group, shop, tmp_path, runs):
+    (program := tmp_path / "rot").write_text("tr a-z n-za-m")
+    for key in ("clean", "smudge"):
+        git(shop, "config", f"filter.rot.{key}", program.read_text() if runs else f"sh {program}")
+    (shop / ".gitattributes").write_text("*.rot filter=rot\n")
+    (shop / "a.rot").write_text("hello\n")
+    git(shop, "add", ".")
+    git(shop, "commit", "-qm", "Rules")
+    thread, folder = await start(rig, group)
+    assert (folder / "a.rot").read_text() == ("hello\n" if runs else "uryyb\n")
+    (folder / "a.rot").write_text("hello world\n")
+    await press(rig, await rig.reply("/close", OWNER, thread), "Commit")
+    assert git(shop, "show", f"{branches(shop)[0]}:a.rot") == ("uryyb jbeyq\n" if runs else "uryyb\n")
+    assert runs or "a.rot is as git stores it" in rig.chat.messages(thread)[-1].text
