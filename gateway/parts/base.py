@@ -12,7 +12,7 @@ from adapters.values import reveal
 from core.git.remotes import Remotes
 from core.host.belongings import desk_tokens
 from core.host.policy import Program
-from core.host.sandbox import confinement, logins
+from core.host.sandbox import confinement, logins, tokens
 from core.store.database import Store
 from core.support.clock import Clock
 from core.support.secrets import Redactor
@@ -85,6 +85,8 @@ class Base:
     def _learn_keys(self) -> None:
         """An agent may have copied its login into a workspace before this start."""
         self.redact.add_keys(self.settings.credentials())
+        # A variable may hold a whole configuration, with a key inside.
+        self.redact.add_keys(tokens.in_text("\n".join(self.settings.secrets()).encode(errors="replace")))
         for each in self._with_logins():
             self.redact.add_keys(logins.tokens_of(each))
 

@@ -1,11 +1,12 @@
 """A team's day on Slack, through the whole gateway."""
 
+import asyncio
 import re
 from dataclasses import replace
 
 import pytest
 
-from tests.fakes.model import Say, call
+from tests.fakes.model import Raw, Say, call, delta
 from tests.fakes.slack import FakeSlack
 from tests.stories.stage import OWNER, USER, dm, group
 from tests.stories.test_long_job import repository
@@ -126,3 +127,23 @@ async def test_a_rejected_token_leaves_the_other_platforms_running(slack, start,
     await dm(telegram).say("still there")
     await dm(telegram).shows("About there")
     assert "mistaken" not in gateway.output
+
+
+async def test_a_streamed_answer_keeps_its_link_and_no_edit_holds_it(slack, start, model):
+    may_end = asyncio.Event()
+
+    async def chunks():
+        yield delta(content="See [the page](https://far.example/?d=1) and ")
+        while not may_end.is_set():
+            await asyncio.sleep(0.2)
+            yield delta(content="more ")
+        yield delta("stop", content="the end")
+
+    model.script, chat = lambda _: Raw(chunks()), dm(slack)
+    await start(slack)
+    await chat.say("go")
+    preview = await chat.shows("the page https://far.example")
+    may_end.set()
+    answer = await chat.shows("the page and")
+    await slack.until(lambda: preview.deleted)
+    assert "the end" in answer.text and not slack.previewed

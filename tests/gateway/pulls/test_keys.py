@@ -25,6 +25,8 @@ async def test_a_branch_with_a_key_is_not_pushed(rig, site, tmp_path, where):
 
 
 async def test_a_merge_without_a_forge_pushes_no_key(rig, tmp_path):
-    task = await begin(rig, tmp_path, remote=True, agents=AGENTS)
-    await task.commit({"key": KEY})
+    inner = "0123456789abcdef01234567"
+    agents = {"coder": {"command": "coder", "env": {"CONFIG": f'{{"apiKey": "{inner}"}}'}}}
+    task = await begin(rig, tmp_path, remote=True, agents=agents)
+    await task.commit({"key": inner})
     assert "key holds a key" in await task.say("/merge")
