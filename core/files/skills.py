@@ -15,10 +15,12 @@ from core.host.files.skills import HEADER_CHARACTERS, SkillFile
 from core.support.errors import ToolError
 
 _PARSE_SECONDS = 2
-_DESCRIPTION_CHARACTERS = 1024
+_DESCRIPTION_CHARACTERS = 1536
 _HEADER = re.compile(r"\s*---[^\S\n]*\n(.*?)^---[^\S\n]*$", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(r"""^["']?([\w-]+)["']? *:(.*(?:\n(?![\w"'-]+ *:|#).*)*)""", re.MULTILINE)
-_FIELDS = ("name", "description", "disable-model-invocation")
+_MISPLACED = re.compile(r"\A\s*---|^[^\S\n]*(description|disable.model.invocation) *:", re.I | re.M)
+_NAME = re.compile(r"\w[\w .:-]{0,63}")
+_FIELDS = ("name", "description", "when-to-use", "disable-model-invocation")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +55,7 @@ def parsed(own: Sequence[SkillFile | str], shared: Sequence[SkillFile | str]) ->
 
 
 def body(text: str) -> str:
-    return text[_header(text).end() :].strip()
+    return _split(text)[1].strip()
 
 
 def _skills(files: Sequence[SkillFile | str], *, shared: bool) -> Iterator[Skill | str]:
@@ -72,26 +74,35 @@ def _skills(files: Sequence[SkillFile | str], *, shared: bool) -> Iterator[Skill
             yield f"{file.folder}/SKILL.md: {error}"
 
 
-def _header(text: str) -> re.Match[str]:
-    header = _HEADER.match(text[:HEADER_CHARACTERS])
-    if not header:
+def _split(text: str) -> tuple[str, str]:
+    """Returns the header, which may be missing, and the rest."""
+    if header := _HEADER.match(text[:HEADER_CHARACTERS]):
+        return header[1], text[header.end() :]
+    if _MISPLACED.search(text[:HEADER_CHARACTERS]):
         raise ToolError(
-            f"It must open with a header between --- lines, within {HEADER_CHARACTERS} characters."
+            f"Its header must come first, between --- lines, within {HEADER_CHARACTERS} characters."
         )
-    return header
+    return "", text
 
 
 def _parse(text: str, folder_name: str) -> tuple[str, str, bool]:
-    """Returns the name, the description, and whether only people may run it."""
-    header = textwrap.dedent(_header(text)[1].replace("\xa0", " ").replace("\u3000", " "))
-    fields = {entry[1]: _value(entry[2]) for entry in _ENTRY.finditer(header) if entry[1] in _FIELDS}
-    if not fields:
-        raise ToolError("Its header needs a name and a description.")
-    name, description = fields.get("name") or folder_name, fields.get("description")
-    if not re.fullmatch(r"\w[\w .:-]{0,63}", name := name.partition(" #")[0].strip()):
+    """Returns the name, the description, and whether only people may run it.
+
+    As in other agents, the folder stands in for a name, and the first paragraph for a description.
+    """
+    header, rest = _split(text)
+    header = textwrap.dedent(header.replace("\xa0", " ").replace("\u3000", " "))
+    entries = ((entry[1].lower().replace("_", "-"), entry[2]) for entry in _ENTRY.finditer(header))
+    fields = {key: _value(written) for key, written in entries if key in _FIELDS}
+    names = fields.get("name", "").partition(" #")[0].strip(), folder_name
+    if not (name := next(filter(_NAME.fullmatch, names), None)):
         raise ToolError("Its name must be 1 to 64 letters, digits and hyphens.")
-    if not description or len(description) > _DESCRIPTION_CHARACTERS:
-        raise ToolError(f"Its header needs a description of 1 to {_DESCRIPTION_CHARACTERS} characters.")
+    opening = " ".join(rest.strip().lstrip("#").partition("\n\n")[0].split())
+    description = f"{fields.get('description') or opening} {fields.get('when-to-use', '')}".strip()
+    if not description:
+        raise ToolError("Its header needs a description.")
+    if len(description) > _DESCRIPTION_CHARACTERS:
+        description = description[:_DESCRIPTION_CHARACTERS] + "…"
     manual = fields.get("disable-model-invocation", "").lower().startswith(("true", "yes", "on", "1"))
     return name, description.encode(errors="replace").decode(), manual
 

@@ -33,6 +33,7 @@ class Edit(File):
     old_string: str
     new_string: str
     replace_all: bool | None = None
+    encoding: str | None = None
 
 
 def file_tools(workers: Workers) -> list[Tool]:
@@ -65,7 +66,7 @@ class _FileTools:
             )
 
     async def edit(self, call: Edit, context: Context) -> str:
-        change = (call.old_string, call.new_string, bool(call.replace_all))
+        change = (call.old_string, call.new_string, bool(call.replace_all), call.encoding)
         async with self._in_order(call, context):
             return await context.workspace.call(editing.edit, _name(call, context), *change)
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from core.engine.transcript import clip
+from core.support.secrets import MASK
 from core.tools.tool import ToolError
 
 
@@ -11,8 +13,6 @@ from core.tools.tool import ToolError
         ("", "utf-8", "\r\n"),
         ("", "utf-8", "\r"),
         ("\ufeff", "utf-8", "\n"),
-        ("\ufeff", "utf-16-le", "\r\n"),
-        ("\ufeff", "utf-16-be", "\n"),
     ],
 )
 async def test_a_files_form_survives(call, workspace, mark, encoding, end):
@@ -44,3 +44,35 @@ async def test_look_alikes_are_matched_and_kept(call, workspace):
     assert await call("glob", pattern="l'été *") == file.name
     await call("edit", file_path="l'été 1", old_string="Prix : 4 cafés", new_string="Prix : 5 cafés")
     assert file.read_text() == "Prix\xa0: 5 cafe\u0301\u200bs"
+
+
+@pytest.mark.parametrize(
+    ("mark", "saved", "named"),
+    [("\ufeff", "utf-16-le", "utf-16"), ("\ufeff", "utf-16-be", "utf-16-be"), ("", "cp1252", "cp1252")],
+)
+async def test_a_named_encoding_survives(call, workspace, mark, saved, named):
+    (file := workspace / "a").write_bytes(data := f"{mark}é\r\nb\r\n".encode(saved))
+    with pytest.raises(ToolError, match=f"begins with the bytes {data[:4].hex(' ')}.*utf-16 after ff fe"):
+        await call("read", file_path="a")
+    assert (await call("read", file_path="a", encoding=named)).endswith("é\n2\tb")
+    await call("write", file_path="a", content="ü\nc\n", encoding=named)
+    await call("edit", file_path="a", old_string="c", new_string="d\n€", encoding=named)
+    assert file.read_bytes() == f"{mark}ü\r\nd\r\n€\r\n".encode(saved)
+
+
+async def test_edit_changes_no_byte_beside_its_own(call, workspace):
+    (file := workspace / "a").write_bytes(data := "\ufeffab".encode("utf-16-be"))
+    with pytest.raises(ToolError, match="exact encoding"):
+        await call("edit", file_path="a", old_string="a", new_string="c", encoding="utf-16")
+    assert file.read_bytes() == data
+
+
+@pytest.mark.parametrize("shown", [f"KEY={MASK}", clip("x" * 5000, 30)])
+async def test_what_a_result_hid_is_not_written_back(call, workspace, shown):
+    (file := workspace / "a").write_text("KEY=the-real-one")
+    with pytest.raises(ToolError, match="not shown"):
+        await call("write", file_path="a", content=shown)
+    assert file.read_text() == "KEY=the-real-one"
+    for content in (shown, f"{shown}\nmore"):
+        await call("write", file_path="log", content=content)
+    assert (workspace / "log").read_text() == f"{shown}\nmore"

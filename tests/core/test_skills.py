@@ -42,11 +42,11 @@ async def test_skills_come_sorted_and_the_workspace_wins(discover, workspace, tm
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("Just steps", "header between"),
-        ("---\n---\n", "name and a description"),
+        ("---\ndescription: b\n\nSteps", "between --- lines"),
+        ("Ship\n---\ndisable-model-invocation: true\n---\n", "must come first"),
+        ("Ship\n\n---\ndisable-model-invocation: true\n---\n", "must come first"),
+        ("---\n---\n", "description"),
         ("---\nname: a\n---\n", "description"),
-        ("---\nname: [a]\ndescription: b\n---\n", "name"),
-        pytest.param("---\ndescription: " + "x" * 1025 + "\n---\n", "1024", id="long"),
     ],
 )
 async def test_a_malformed_skill_is_named_and_the_rest_load(discover, workspace, text, cause):

@@ -17,7 +17,7 @@ def surveyed(root, files):
     return survey.function(Here(root=root))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("words", ["Plant care: ferns", "Posts to #general", "[é] b", '"A" or b'])
 def test_a_loose_header_loads_whole(workspace, words, encoding):
     text = f"---\r\ndescription:\xa0{words}\r\nargument-hint: [pot] [litres]\r\n---\r\n"
@@ -26,8 +26,25 @@ def test_a_loose_header_loads_whole(workspace, words, encoding):
     assert (skill.name, skill.description, skill.folder) == ("ferns", words, Path("skills/garden/ferns"))
 
 
-def test_a_legacy_encoding_is_named(workspace):
-    result = surveyed(workspace, dict.fromkeys(["AGENTS.md", "skills/a/SKILL.md"], "苹果".encode("gbk")))
+@pytest.mark.parametrize(
+    ("text", "description", "manual"),
+    [
+        ("# Fern\ncare\n\nSteps", "Fern care", False),
+        ("---\nname: Ferns (C++)\n---\n\nWaters them.\n\nSteps", "Waters them.", False),
+        ("---\nDescription: Waters.\nwhen_to_use: If dry.\n---\n", "Waters. If dry.", False),
+        ("---\ndescription: Waters.\ndisable_model_invocation: true\n---\n", "Waters.", True),
+        pytest.param(f"---\ndescription: {'x' * 1100}\n---\n", "x" * 1100, False, id="long"),
+        pytest.param(f"---\ndescription: {'x' * 3000}\n---\n", "x" * 1536 + "…", False, id="longer"),
+    ],
+)
+def test_a_header_may_be_partial_or_missing(workspace, text, description, manual):
+    [skill] = parsed(surveyed(workspace, {"skills/ferns/SKILL.md": text}).found, []).skills
+    assert (skill.name, skill.description, skill.manual) == ("ferns", description, manual)
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
+def test_another_encoding_is_named(workspace, encoding):
+    result = surveyed(workspace, dict.fromkeys(["AGENTS.md", "skills/a/SKILL.md"], "苹果".encode(encoding)))
     assert ["not UTF-8" in each for each in (*result.found, result.instructions)] == [True] * 3
 
 

@@ -20,12 +20,14 @@ from core.host.operations import Here, operation
 _EDIT_BYTES = 10_000_000
 _ALIKE_CHARACTERS = 10_000
 _PACKAGES = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp", ".epub", ".zip")
+_STAND_IN = re.compile(r"\[redacted\]|\[… [\d,]+ characters left out …\]|\[More follows: read on with")
+"""A tool's result has these in the place of a secret, and of what didn't fit."""
 
 
 @operation()
 def write(here: Here, path: str, content: str, encoding: str | None = None) -> str:
     with _alone(here.root):
-        form = _form_to_keep(here, path, encoding)
+        form = _form_to_keep(here, path, content, encoding)
         data = form.encode(content if "\r\n" in content else content.replace("\n", form.newline))
         with uninterrupted():
             store(here, path, data)
@@ -33,14 +35,16 @@ def write(here: Here, path: str, content: str, encoding: str | None = None) -> s
 
 
 @operation()
-def edit(here: Here, path: str, old_string: str, new_string: str, replace_all: bool) -> str:
+def edit(
+    here: Here, path: str, old_string: str, new_string: str, replace_all: bool, encoding: str | None = None
+) -> str:
     old, new = (each.replace("\r\n", "\n") for each in (old_string, new_string))
     if not old:
         raise ToolError("old_string is empty. Give the text to replace, or use write.")
     if old == new:
         raise ToolError("old_string and new_string are the same, so nothing would change.")
     with _alone(here.root):
-        text, form = _editable(here, path)
+        text, form = _editable(here, path, encoding)
         flat = text.replace("\r\n", "\n")
         if form.newline == "\r":
             old, new = old.replace("\n", "\r"), new.replace("\n", "\r")
@@ -78,7 +82,7 @@ def _alone(workspace: Path) -> Iterator[None]:
         os.close(folder)
 
 
-def _form_to_keep(here: Here, path: str, encoding: str | None) -> Form:
+def _form_to_keep(here: Here, path: str, content: str, encoding: str | None) -> Form:
     """Returns a file's form. It refuses a write that would destroy what the model has not seen."""
     real, data = resolve(here, path), b""
     if os.path.isfile(real):
@@ -98,15 +102,18 @@ def _form_to_keep(here: Here, path: str, encoding: str | None) -> Form:
             "Make or change it with a program in bash, or write to another name, such as a .md file."
         )
     try:
-        return opened(data, encoding, whole=len(data) < _EDIT_BYTES)[1]
+        text, form = opened(data, encoding, whole=len(data) < _EDIT_BYTES)
     except UnicodeError:
+        raise _not_text(path, encoding, "delete it first") from None
+    if text and (stand_in := next((each for each in _STAND_IN.findall(content) if each not in text), None)):
         raise ToolError(
-            f"{path} is not {encoding or 'UTF-8'} text: it is in another encoding, or is binary. Nothing was "
-            "changed. Give the encoding that you read it with, or delete it first."
-        ) from None
+            f"{path} doesn't hold {stand_in}: that stands for text which you were not shown, and which this "
+            "would destroy. Nothing was changed. Use edit, which changes only what you name."
+        )
+    return form
 
 
-def _editable(here: Here, path: str) -> tuple[str, Form]:
+def _editable(here: Here, path: str, encoding: str | None) -> tuple[str, Form]:
     """Returns a file's text and form, or refuses to edit it.
 
     The encoding must be certain, since the new text would otherwise put a second one in the file.
@@ -115,12 +122,22 @@ def _editable(here: Here, path: str) -> tuple[str, Form]:
     if is_document(data):
         raise ToolError(f"{path} is a document or an archive, not plain text. Change it with a program.")
     try:
-        return opened(data)
+        text, form = opened(data, encoding)
     except UnicodeError:
+        raise _not_text(path, encoding, "convert it with iconv in bash") from None
+    if encoding and form.encode(text) != data:
         raise ToolError(
-            f"{path} is not UTF-8 text: it is in another encoding, or is binary. Nothing was changed. "
-            "Convert it first, with iconv in bash, or replace it whole with write and its encoding."
-        ) from None
+            f"Saving {path} as {encoding} would change other bytes too. Nothing was changed. "
+            "Give its exact encoding, such as utf-16-be, or convert it with iconv in bash."
+        )
+    return text, form
+
+
+def _not_text(path: str, encoding: str | None, otherwise: str) -> ToolError:
+    return ToolError(
+        f"{path} is not {encoding or 'UTF-8'} text: it is in another encoding, or is binary. Nothing was "
+        f"changed. Give the encoding that you read it with, or {otherwise}."
+    )
 
 
 def _replace(text: str, wanted: re.Pattern[str], old: str, new: str, form: Form) -> str:

@@ -4,7 +4,7 @@ import codecs
 from dataclasses import dataclass
 
 from core.host.errors import ToolError
-from core.host.files.text import SNIFF_BYTES, declared_encoding, line_end
+from core.host.files.text import SNIFF_BYTES, line_end
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +36,9 @@ def opened(data: bytes, encoding: str | None = None, *, whole: bool = True) -> t
     Raises `UnicodeError` if the bytes are not such text.
     """
     try:
-        "".encode(name := codecs.lookup(encoding or declared_encoding(data)).name)
+        "".encode(name := codecs.lookup(encoding or "utf-8").name)
     except (LookupError, ValueError):
         raise ToolError(f"{encoding!r} is no text encoding. Use a name such as cp1252 or gbk.") from None
-    if data and name in ("utf-16", "utf-32"):  # These codecs would write this machine's byte order.
-        name += "-be" if data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)) else "-le"
-    name = name.removesuffix("-sig") if data or not encoding else name
     text = codecs.getincrementaldecoder(name)().decode(data, whole)
     if "\0" in text[:SNIFF_BYTES]:
         raise UnicodeError

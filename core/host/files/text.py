@@ -1,7 +1,6 @@
 """Reading a file as text."""
 
 import io
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,12 +27,6 @@ def is_picture(start: bytes) -> bool:
     return bool(_PICTURE.match(start))
 
 
-def declared_encoding(start: bytes) -> str:
-    """Returns UTF-8, unless a byte-order mark says otherwise. The library's guesses are not taken."""
-    named = json.detect_encoding(start[:4])
-    return named if named in ("utf-16", "utf-32") else "utf-8-sig"
-
-
 def line_end(text: str) -> str:
     """Returns the character that ends a text's lines.
 
@@ -52,13 +45,17 @@ def page(
     here: Here, path: str, line: int, column: int, limit: int | None, encoding: str | None
 ) -> str | bytes:
     """Returns what `page_of` does, or the bytes of a document, which a worker must parse."""
-    advice = "Read it with its encoding, such as cp1252, gbk or utf-16; latin-1 shows any byte."
-    with open_inside(here, path) as file, explained(path), decoding(path, encoding, advice):
+    with open_inside(here, path) as file, explained(path):
         if is_document(start := file.read(SNIFF_BYTES)):
             return load(here, path, DOCUMENT_BYTES)
         if is_picture(start):
             raise ToolError(f"{path} is a picture, not text. A model that sees images can use read_image.")
-        return page_of(pieces_of(file, encoding), path, line, column, limit)
+        advice = (
+            f"It begins with the bytes {start[:4].hex(' ')}. Read it with its encoding: utf-16 after ff fe "
+            "or fe ff, or else one such as cp1252 or gbk; latin-1 shows any byte."
+        )
+        with decoding(path, encoding, advice):
+            return page_of(pieces_of(file, encoding), path, line, column, limit)
 
 
 def page_of(pieces: Iterator[str], path: str, line: int, column: int, limit: int | None) -> str:
@@ -80,10 +77,8 @@ def decoding(name: str, encoding: str | None, advice: str) -> Iterator[None]:
 def pieces_of(file: BinaryIO, encoding: str | None) -> Iterator[str]:
     """Yields the text by lines. A long line comes in several pieces, so that it is never in memory whole."""
     file.seek(0)
-    encoding = encoding or declared_encoding(file.read(4))
-    file.seek(0)
     try:
-        text = io.TextIOWrapper(file, encoding, newline="\n")
+        text = io.TextIOWrapper(file, encoding or "utf-8-sig", newline="\n")
     except (LookupError, ValueError):
         raise ToolError(f"{encoding!r} is no text encoding. Use a name such as cp1252 or gbk.") from None
     if "\0" in (start := text.read(SNIFF_BYTES)):
