@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from core.tools.mcp import McpError, McpServer, filled_in, probe
+from core.tools.tool import ToolError
 from gateway.parts.backends import mcp_servers
 from gateway.settings import Settings
 from tests.core.test_mcp import ROOT, call, running
@@ -55,6 +56,17 @@ async def test_each_kind_of_content_is_passed_on_or_named(hosts, workspace):
             assert expected in (await call(servers, "odd", workspace=opened, content=[block])).text
         for result, expected in results:
             assert (await call(servers, "odd", **result)).text == expected
+
+
+async def test_a_link_can_be_followed_unless_the_operator_filters_that_out():
+    server = replace(RAW, args=(*RAW.args, "resources"))
+    async with running(server, ManualClock()) as servers:
+        assert (await call(servers, "read_resource")).text == "shed://a Pots"
+        assert (await call(servers, "read_resource", uri="shed://a")).text == "[shed://a]\n3 pots"
+        with pytest.raises(ToolError, match=r"Resource not found.*shed://b"):
+            await call(servers, "read_resource", uri="shed://b")
+        assert not any(each.read_only for each in servers.tools())
+    assert list((await probe(replace(server, tools=("odd",)))).specs) == ["odd"]
 
 
 @pytest.mark.parametrize("written", ["${KEY}", "${env:KEY}", "$KEY", "${KEY:-other}"])

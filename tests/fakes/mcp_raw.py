@@ -23,10 +23,18 @@ GREETING = {
 if __name__ == "__main__":
     for line in sys.stdin:
         match request := json.loads(line):
+            case {"method": "initialize"} if "resources" in sys.argv:
+                answer = {"result": GREETING | {"capabilities": {"tools": {}, "resources": {}}}}
             case {"method": "initialize"}:
                 answer = {"result": GREETING}
             case {"method": "tools/list"}:
                 answer = {"result": {"tools": TOOLS}}
+            case {"method": "resources/list"}:
+                answer = {"result": {"resources": [{"uri": "shed://a", "name": "Pots"}]}}
+            case {"method": "resources/read", "params": {"uri": "shed://a"}}:
+                answer = {"result": {"contents": [{"uri": "shed://a", "text": "3 pots"}]}}
+            case {"method": "resources/read", "params": {"uri": uri}}:
+                answer = {"error": {"code": -32002, "message": "Resource not found", "data": {"uri": uri}}}
             case {"method": "tools/call"}:
                 answer = {"result": request["params"]["arguments"]}
             case _:

@@ -120,4 +120,5 @@ def cause(error: BaseException) -> str:
     error = _first(error)
     if isinstance(error, TimeoutError):
         return f"no answer within {ANSWER_SECONDS} s"
-    return str(error) or type(error).__name__
+    details = getattr(error, "data", None)  # A server often gives only "Invalid params" as its message.
+    return (str(error) or type(error).__name__) + (f" ({details})" if details else "")

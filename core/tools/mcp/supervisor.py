@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from core.model.types import ToolSpec
 from core.support.clock import Clock
+from core.tools.mcp import resources
 from core.tools.mcp.catalogue import McpCatalogue, catalogue, is_read_only, list_tools
 from core.tools.mcp.connection import cause, connect, login_for, sign_in_error
 from core.tools.mcp.results import output_of
@@ -17,7 +18,7 @@ from core.tools.tool import Context, Output, Tool, ToolError
 from core.workers.pool import Workers
 
 if TYPE_CHECKING:
-    from mcp import Client
+    from mcp import Client, types
 
     from core.tools.mcp.oauth import Login
 
@@ -99,7 +100,8 @@ async def probe(server: McpServer) -> McpCatalogue:
     """Connect once and list the tools, or raise `McpError`."""
     clock = Clock()
     async with connect(server, clock, await login_for(server, lambda _: None)) as client:
-        return catalogue(server, await list_tools(client, clock), client.instructions)
+        listed = await list_tools(client, clock)
+        return catalogue(server, [*listed, *resources.reader(client, listed)], client.instructions)
 
 
 class _Supervisor:
@@ -120,6 +122,7 @@ class _Supervisor:
         self._workers = workers
         self._client: Client | None = None
         self._calls = 0
+        self._added: Sequence[types.Tool] = ()
         self._notes: Sequence[str] = ()
         self._suspect = asyncio.Event()
 
@@ -165,7 +168,9 @@ class _Supervisor:
             self._client = None
 
     async def _refresh(self, client: "Client") -> None:
-        found = catalogue(self.server, await list_tools(client, self._clock), client.instructions)
+        listed = await list_tools(client, self._clock)
+        self._added = resources.reader(client, listed)
+        found = catalogue(self.server, [*listed, *self._added], client.instructions)
         self.tools = [self._tool(name, spec) for name, spec in found.specs.items()]
         for note in found.notes:
             if note not in self._notes:
@@ -193,7 +198,10 @@ class _Supervisor:
             raise ToolError(f"{server} is down ({self.problem or 'connection lost'}). Try again later.")
         self._calls += 1
         try:
-            result = await self._client.call_tool(name, arguments)
+            if self._added and name == resources.NAME:
+                result = await resources.read(self._client, arguments.get("uri"))
+            else:
+                result = await self._client.call_tool(name, arguments)
         except Exception as error:
             self._suspect.set()
             if self.login and (refused := sign_in_error(error)):  # It may want more scopes for this tool.

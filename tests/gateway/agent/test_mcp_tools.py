@@ -5,6 +5,8 @@ import sys
 from asyncio import Event
 from pathlib import Path
 
+import pytest
+
 from tests.core.engine.driving import calling, use
 from tests.fakes.model import Say, call
 from tests.rig import USER, script
@@ -46,12 +48,20 @@ async def test_a_dead_server_holds_nothing_up_and_is_shown_to_owners(rig, caplog
     assert "MCP" not in (await rig.reply("/status", USER)).text
 
 
-async def test_a_result_that_is_not_text_is_kept_where_it_can_be_read_and_sent(rig, caplog):
-    await rig.start(model_vision=True)
+@pytest.mark.parametrize("vision", [True, False])
+async def test_a_result_that_is_not_text_is_kept_where_it_can_be_read_and_sent(rig, caplog, vision):
+    await rig.start(model_vision=vision)
     await start(rig, caplog, SERVER)
     rig.model.script = script(show_it=Say(calls=[call("mcp__fake__picture")]))
     await rig.ask("show it")
     assert "is now uploads/result.png" in rig.model.requests[-1].text
-    assert b'"data:image/png' in rig.model.requests[-1].raw
+    assert (b'"data:image/png' in rig.model.requests[-1].raw) == vision
     assert rig.uploads()["result.png"].startswith(b"\x89PNG")
     assert "on its way" in await use(rig, calling("send_file", file_path="uploads/result.png"))
+
+
+async def test_a_side_chat_keeps_a_picture_to_itself(rig, caplog):
+    await start(rig, caplog, SERVER | {"read_only": ["picture"]})
+    await rig.ask("hi")
+    assert "is now uploads/result.png" in await use(rig, calling("mcp__fake__picture"), "/side go")
+    assert "does not exist" in await use(rig, calling("read", file_path="uploads/result.png"))
