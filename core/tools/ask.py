@@ -44,8 +44,11 @@ class _Item(_Text):
         return Item(id=id_, text=self.question, header=self.header or "", options=options, many=many)
 
 
+_or_question = BeforeValidator(lambda given: {"question": given} if isinstance(given, str) else given)
+
+
 class _Ask(_Text):
-    questions: list[_Item] = Field(min_length=1, max_length=MAX_ITEMS)
+    questions: list[Annotated[_Item, _or_question]] = Field(min_length=1, max_length=MAX_ITEMS)
     to: str | None = Field(None, max_length=200, description="Another person here to ask, by name")
     timeout: float | None = Field(None, le=1e9, description="Seconds to wait; -1 waits without end")
 

@@ -157,8 +157,25 @@ async def test_bash_needs_only_its_command(rig):
     assert asked.body["messages"][-1]["content"] == "42\n\n[exit code 0]"
 
 
-async def test_a_question_needs_no_id(rig):
+async def test_another_agents_word_holds_and_an_unknown_argument_is_named(rig):
     await rig.start()
-    arguments = '{"questions": [{"question": "Fern?"}, {"question": "Moss?"}], "timeout": 0}'
+    (rig.workspace() / "shed").mkdir(parents=True)
+    asked = await asked_after(rig, "bash", '{"command": "basename $PWD", "cwd": "shed", "user": "ann"}')
+    assert asked.body["messages"][-1]["content"].startswith(
+        "shed\n\n[exit code 0]\n[bash ran without user. It takes: command, "
+    )
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        '{"questions": [{"question": "Fern?"}, {"question": "Moss?"}], "timeout": 0}',
+        '{"questions": ["Fern?"], "timeout": 0}',
+        '{"question": "Fern?", "options": ["Yes", "No"], "timeout": 0}',
+    ],
+)
+async def test_a_question_needs_no_id_and_no_wrapping(rig, arguments):
+    await rig.start()
     asked = await asked_after(rig, "ask_user_question", arguments)
     assert '"pending": true' in asked.body["messages"][-1]["content"]
+    assert any("Fern?" in each.text for each in rig.chat.seen)

@@ -29,6 +29,17 @@ _OTHER_NAMES = {
     "cmd": "command",
     "old_str": "old_string",
     "new_str": "new_string",
+    "old_text": "old_string",
+    "new_text": "new_string",
+    "contents": "content",
+    "file_text": "content",
+    "query": "queries",
+    "cwd": "workdir",
+    "working_directory": "workdir",
+    "background": "run_in_background",
+    "timezone": "tz",
+    "time_zone": "tz",
+    "zone": "tz",
 }
 _NOTHING = ("", "null", "None")
 _ONE_WORD = re.compile(r"[^\s,;|\[\]{}]+")
@@ -40,7 +51,21 @@ def fitted(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
         ((key, inner),) = arguments.items()
         if key in _WRAPPERS and key not in fields and isinstance(inner, dict):
             arguments = inner
-    return _object(arguments, schema, schema)
+    return _object(_gathered(arguments, schema), schema, schema)
+
+
+def _gathered(given: dict[str, Any], schema: Schema) -> dict[str, Any]:
+    """Puts one item's fields, given at the top, into the list that is the tool's only required argument."""
+    match schema:
+        case {"required": [str(name)], "properties": dict(fields)} if name not in given:
+            match fields.get(name):
+                case {"items": {"properties": dict(inner), "required": [str(needed), *_]}}:
+                    item = {key: value for key, value in given.items() if key in inner and key not in fields}
+                    if needed in item:
+                        return {key: value for key, value in given.items() if key not in item} | {
+                            name: [item]
+                        }
+    return given
 
 
 def _object(given: dict[str, Any], schema: Schema, root: Schema) -> dict[str, Any]:
@@ -51,8 +76,10 @@ def _object(given: dict[str, Any], schema: Schema, root: Schema) -> dict[str, An
     for key, value in given.items():
         name = key
         if key not in fields and not _is_open(schema):
-            other = _OTHER_NAMES.get(key, "")
-            name = other if other in required and other not in given else respelt(key, fields)
+            name = respelt(key, fields)
+            other = _OTHER_NAMES.get(respelt(key, _OTHER_NAMES), "")
+            if name not in fields and other in fields and other not in given:
+                name = other
         choices = _choices(fields.get(name, schema.get("additionalProperties")), root)
         if name not in required and name in fields and _means_nothing(value, choices):
             continue

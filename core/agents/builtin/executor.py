@@ -1,6 +1,7 @@
 """Every tool call passes through here: authorised, validated, timed and bounded."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,7 +16,8 @@ from core.model.types import Call
 from core.store.events import Returned
 from core.support.clock import Clock
 from core.support.secrets import Redactor
-from core.tools.tool import Context, Output, ToolError, TurnOver
+from core.tools.mcp import McpTool
+from core.tools.tool import Context, Output, Tool, ToolError, TurnOver
 
 log = logging.getLogger(__name__)
 
@@ -36,22 +38,32 @@ async def execute(
         log.exception("The tool %s failed", call.name)
         failure = f"{call.name} failed unexpectedly ({type(error).__name__}). Try another way."
     else:
-        output = Output(output) if isinstance(output, str) else output
         text = clip(redact(valid(output.text)), limit) or "(no output)"
         return Returned(call.id, text, output.images, failed=output.failed)
     return Returned(call.id, clip(redact(valid(f"Error: {failure}")), limit), failed=True)
 
 
-async def _run(call: Call, profile: Profile, context: Context, clock: Clock) -> str | Output:
+async def _run(call: Call, profile: Profile, context: Context, clock: Clock) -> Output:
     if not (tool := profile.tools.get(call.name)):
         others = f" The tools are: {', '.join(profile.tools)}." if profile.tools else ""
         raise ToolError(f"{call.name[:80]} was refused: {profile.refusal}.{others}")
     arguments = fitted(_arguments(call), dict(tool.spec.parameters))
     try:
         async with clock.deadline(clock.now() + tool.timeout if tool.timeout else None):
-            return await tool.run(arguments, context)
+            output = await tool.run(arguments, context)
     except TimeoutError:
         raise ToolError(f"{call.name} took too long, and was stopped. Ask for less at once.") from None
+    output = Output(output) if isinstance(output, str) else output
+    return replace(output, text=output.text + _on_ignored(tool, arguments))
+
+
+def _on_ignored(tool: Tool, arguments: dict[str, Any]) -> str:
+    """Names the arguments that a tool doesn't take, or the model would believe that they held."""
+    known = tool.spec.parameters.get("properties", {})
+    ignored = [key[:40] for key in arguments if key not in known and key != "description"][:8]
+    if not ignored or isinstance(tool, McpTool):  # A server is sent them all, and may take them.
+        return ""
+    return f"\n[{tool.name} ran without {', '.join(ignored)}. It takes: {', '.join(known) or 'nothing'}.]"
 
 
 def _arguments(call: Call) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from core.store.conversations import Conversation, Turn
 from core.store.database import Store
@@ -35,12 +35,7 @@ class _Arguments(BaseModel):
     action: Literal["add", "list", "remove"]
     at: str | None = Field(None, max_length=40, description="Once: YYYY-MM-DDTHH:MM, no offset")
     cron: str | None = Field(None, max_length=100, description="Repeating: 5 fields")
-    tz: str | None = Field(
-        None,
-        max_length=60,
-        description="IANA zone, if one is named",
-        validation_alias=AliasChoices("tz", "timezone", "time_zone", "timeZone", "zone"),
-    )
+    tz: str | None = Field(None, max_length=60, description="IANA zone, if one is named")
     text: str | None = Field(None, max_length=1000, description="A reminder, sent as it is")
     prompt: str | None = Field(None, max_length=4000, description="A task for you, run without this history")
     id: int | None = None

@@ -11,7 +11,7 @@ async def started(rig):
     await rig.start()
 
 
-@pytest.mark.parametrize("key", ["tz", "timezone", "time_zone", "zone"])
+@pytest.mark.parametrize("key", ["tz", "timezone", "timeZone", "zone"])
 @pytest.mark.parametrize("when", [{"cron": "0 18 * * *"}, {"at": "2027-01-15T18:00"}])
 async def test_a_named_zone_holds_and_outlasts_a_change_of_the_persons_own(rig, key, when):
     assert "18:00 (Asia/Tokyo)" in texts(await add(rig, text="Tea", **when, **{key: "Asia/Tokyo"}))[-1]
