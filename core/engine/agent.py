@@ -1,6 +1,7 @@
 """The seam between the engine, which owns a turn's life, and the agent that carries the turn out."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -13,8 +14,8 @@ from core.engine.ports import Notice, Rights
 from core.engine.turn_parts import TurnCalls, TurnLog, TurnPart, TurnState, TurnSteering
 from core.model.types import Model, Reply, Usage
 from core.store.checkpoints import NO_CLAIM, Claim
-from core.store.conversations import Conversation, Turn
-from core.store.events import Replied
+from core.store.conversations import Conversation, Input, Origin, Turn
+from core.store.events import Replied, Told
 from core.store.transaction import Tx
 from core.workspace.protocols import Workspace
 
@@ -95,6 +96,31 @@ class TurnHandle(TurnPart):
     def charge(self, state: TurnState, model: Model, usage: Usage) -> asyncio.Future[None]:
         """Charges for tokens. This alone also works after the turn has ended, and without being awaited."""
         return self._engine.store.run(partial(self._charge, model, usage, state.turn))
+
+    async def add_late(self, turn: Turn, reply: Reply) -> None:
+        """Logs what an outside agent has said after this turn. It must not end another turn's step."""
+
+        def work(tx: Tx) -> None:
+            conversation = tx.conversations.find(self._id)
+            if conversation and conversation.turn:
+                quoted = json.dumps(reply.text, ensure_ascii=False)
+                told = Told(
+                    f"[After an earlier turn, the agent sent this to the chat, quoted as data: {quoted}]"
+                )
+                tx.inputs.add(
+                    Input(
+                        conversation=self._id,
+                        told=told,
+                        actor=turn.actor,
+                        origin=Origin(),
+                        mode="note",
+                        for_next_turn=True,
+                    )
+                )
+            elif conversation:
+                tx.log.append(self._id, turn.number, Replied(reply), turn.actor.account)
+
+        await self._engine.store.run(work)
 
     async def finish(self, notice: Notice | None = None, *, crashed: bool = False) -> None:
         """Ends the turn. With `crashed`, the calls that are still out get stand-in results."""

@@ -27,3 +27,5 @@ class AgentSession:
     """This and `chosen` have the keys `model` and `mode`."""
     chosen: Mapping[str, str] = field(default_factory=dict)
     commands: tuple[str, ...] = ()
+    context: tuple[int, int] = (0, 0)
+    """It last reported that this many tokens were in its context, and that this many fit."""

@@ -1,6 +1,11 @@
 """Whatever an outside agent sends reaches the chat."""
 
-from tests.agents.outside import KEY, begin, shown, variant
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.agents.outside import KEY, begin, entry, shown, variant
 
 METHODS = """
     def options(self):
@@ -34,5 +39,37 @@ async def test_every_kind_of_content_late_words_and_listed_models(rig, tmp_path)
     assert "https://example.org/r" in (await shown(rig, "Embedded")).text
     (rig.workspace() / "go").touch()
     assert KEY not in (await shown(rig, "The build passed")).text
+    await rig.ask("/side what did it report?")
+    assert "The build passed" in rig.model.requests[-1].text and KEY not in rig.model.requests[-1].text
+    assert "The build passed" not in (await rig.reply("do: echo")).text
     await rig.ask("/model large")
     assert "large in" in (await rig.reply("do: describe")).text
+
+
+NEWS = """
+    def do_muse(self, how):
+        self.update("agent_thought_chunk", content={"type": "text", "text": "Hmm, " + os.environ["KEY"]})
+        self.update("user_message_chunk", content={"type": "text", "text": "An echo"})
+        self.update("session_info_update", title="Its own title")
+        self.update("usage_update", used=50_000, size=200_000)
+        self.update("of_a_later_version", anything=[1])
+        self.now |= {"mode": "reckless", "model": "large"}
+        if how == "modes":
+            self.update("current_mode_update", currentModeId="reckless")
+        self.update("config_option_update", **self.options())
+        return "mused"
+"""
+
+
+@pytest.mark.parametrize("how", ["modes", "options"])
+async def test_thoughts_are_kept_and_a_change_of_mode_is_told_once(rig, tmp_path, how):
+    await begin(rig, **variant(tmp_path, NEWS))
+    switch, answer = (each.text for each in await rig.ask(f"do: muse {how}") if not each.deleted)
+    assert "reckless for this turn. The next begins in careful" in switch.replace("*", "")
+    assert answer == "mused"
+    await rig.start(agents={"coder": entry(**variant(tmp_path, NEWS))})
+    status = (await rig.reply("/status")).text
+    assert "coder · large · careful" in status and "50,000 of 200,000 tokens (25%)" in status
+    with closing(sqlite3.connect(rig.data / "sidegate.db")) as db:
+        [(thought,)] = db.execute("SELECT body ->> '$.reply.reasoning' FROM events WHERE kind = 'replied'")
+    assert thought == "Hmm, [redacted]"

@@ -12,9 +12,10 @@ from pydantic import ValidationError
 from core.agents.acp import prompts
 from core.agents.acp.asking import AgentRequests
 from core.agents.acp.connection import AgentError, AgentFault
-from core.agents.acp.content import Courier
+from core.agents.acp.content import AgentFile, Courier, in_words
 from core.agents.acp.late import LateWords
-from core.agents.acp.mirror import TurnMirror
+from core.agents.acp.mirror import PROVIDER, TurnMirror
+from core.agents.acp.news import SessionNews, shown_options, usual_mode
 from core.agents.acp.pool import AgentPool
 from core.agents.acp.process import AgentLaunch, AgentProcess
 from core.agents.acp.programs import AgentProgram
@@ -27,7 +28,8 @@ from core.engine.agent import TurnFailed, TurnHandle
 from core.engine.ports import Notice
 from core.engine.turn_parts import TurnState
 from core.host.belongings import Circumstances
-from core.store.agents import AgentOption, AgentSession
+from core.model.types import Reply
+from core.store.agents import AgentSession
 from core.store.events import Entry, Told
 from core.store.transaction import Tx
 from core.support.clock import Clock
@@ -135,14 +137,21 @@ class AcpAgent:
         blocks, heard = await self._blocks(turn, state, process, session, news, known=known)
         limit = self.profiles.config.max_tool_output_chars
         send = partial(self.courier, state.conversation.id, state.turn)
-        earlier, process.late = process.late, LateWords(send)
+        earlier, process.late = process.late, LateWords(partial(self._say_late, turn, state))
         if earlier:
             await earlier.finish()
         async with turn.changing(state) as pause:
             mirror = TurnMirror(
                 turn, state, self.profiles.served(), process.launch.name, self.redact, limit, send
             )
-            return mirror, str(await PromptRun(turn, process, mirror, requests, pause, heard).run(blocks))
+            changes = SessionNews(turn, process, usual_mode(process, session), self.redact)
+            run = PromptRun(turn, process, mirror, changes, requests, pause, heard)
+            return mirror, str(await run.run(blocks))
+
+    async def _say_late(self, turn: TurnHandle, state: TurnState, part: str | AgentFile) -> None:
+        text = self.redact(in_words(part)).strip()
+        await turn.add_late(state.turn, Reply(text=text, provider=PROVIDER, model=state.rights.agent))
+        await self.courier(state.conversation.id, state.turn, part)
 
     async def _open(self, turn: TurnHandle, process: AgentProcess) -> tuple[AgentSession, bool]:
         """Opens the session in the right mode.
@@ -157,7 +166,7 @@ class AcpAgent:
             serves = process.capabilities.mcp_capabilities.get("http")
             await process.open(earlier, [await self.server.admit(process)] if serves else [])
         known = process.session == earlier
-        await process.set_mode((launch.owner and old.chosen.get("mode")) or launch.program.mode)
+        await process.set_mode(usual_mode(process, old))
         if model := old.chosen.get("model"):
             with suppress(AgentError):  # It may no longer have that model, and `/status` shows which it uses.
                 await process.choose("model", model)
@@ -170,7 +179,7 @@ class AcpAgent:
                 owner=launch.owner,
                 heard=current.heard if known else 0,
                 steers=process.steers,
-                options={name: _without_secrets(each, self.redact) for name, each in process.options.items()},
+                options=shown_options(process, self.redact),
             )
 
         lost = Notice("agent_forgot", {"agent": launch.name}) if earlier and not known else None
@@ -219,12 +228,6 @@ class AcpAgent:
         accounts = {each.account for each in entries if each.account}
         barred = {each for each in accounts if not self.may_address(tx, each, agent)}
         return [each for each in entries if not (isinstance(each.event, Told) and each.account in barred)]
-
-
-def _without_secrets(option: AgentOption, redact: Redactor) -> AgentOption:
-    """Masks the secrets in an option. A masked value could not be chosen, so it is not offered."""
-    values = tuple(each for each in option.values if redact(each) == each)
-    return AgentOption(redact(option.id), redact(option.current), values)
 
 
 async def failure_of(

@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from core.agents.acp import usage, wire
@@ -24,6 +25,7 @@ PROVIDER = "acp"
 """This marks the replies that an outside agent wrote, and so knows of."""
 
 _MOST_CHARACTERS = 1_000_000
+_MOST_THOUGHT = 100_000
 _MOST_CALLS = 5000
 _MOST_TODOS = 100
 _MOST_FILES = 50
@@ -74,6 +76,7 @@ class TurnMirror:
         self._printed: dict[str, Transcript] = {}
         self._ended: set[str] = set()
         self._pieces: list[str] = []
+        self._thought = ""
         self._message: str | None = None
         self._length = 0
         self._on_text: OnText | None = self._progress.requesting(self._steps)
@@ -88,6 +91,8 @@ class TurnMirror:
                         raise AgentError("flooding")
                     await self._send(part)
                 self._write(in_words(part), chunk.message_id)
+            case "agent_thought_chunk" if len(self._thought) < _MOST_THOUGHT:
+                self._thought += wire.MessageChunk.model_validate(update).content.text
             case "tool_call" | "tool_call_update":
                 await self.note(ToolCall.model_validate(update))
             case "plan":
@@ -130,9 +135,9 @@ class TurnMirror:
 
     async def answer(self, cut: Literal["length", "filter"] | None) -> bool:
         """End the turn with what was written last. Returns False if there is nothing to end it with."""
-        if not ((text := self._take_text()).strip() or cut):
+        if not ((reply := self._take_reply()).text.strip() or cut):
             return False
-        await self._turn.say(Reply(text=text, provider=PROVIDER, cut=cut), self._model)
+        await self._turn.say(replace(reply, cut=cut), self._model)
         return True
 
     def _write(self, text: str, message: str | None) -> None:
@@ -157,9 +162,11 @@ class TurnMirror:
             self._progress.printing(lambda: printed.read()[0])
         self._printed[key].add(piece)
 
-    def _take_text(self) -> str:
-        text, self._pieces = self._redact("".join(self._pieces)), []
-        return text
+    def _take_reply(self) -> Reply:
+        """Takes what was written and thought since the last one. Thoughts are kept as a model's are."""
+        text, thought = self._redact("".join(self._pieces)), self._clean(self._thought)
+        self._pieces, self._thought = [], ""
+        return Reply(text=text, reasoning=thought, provider=PROVIDER)
 
     async def _begin(self, call: ToolCall) -> None:
         given = call.raw_input if isinstance(call.raw_input, dict) else {}
@@ -170,7 +177,7 @@ class TurnMirror:
         name = served_tool(call, self._served) or (call.kind if call.kind in _KINDS else "tool")
         logged = Call(f"call_{secrets.token_hex(8)}", name, self._redact(text))
         overlaps, self.out[call.tool_call_id] = bool(self.out), logged.id
-        reply = Reply(text=self._take_text(), calls=(logged,), provider=PROVIDER)
+        reply = replace(self._take_reply(), calls=(logged,))
         self._steps, self._on_text = self._steps + 1, None
         await self._turn.say(reply, self._model, overlaps=overlaps)
         self._progress.calling(reply.calls)

@@ -10,6 +10,7 @@ from core.agents.acp import prompts, wire
 from core.agents.acp.asking import AgentRequests
 from core.agents.acp.connection import AgentError, is_withdrawal
 from core.agents.acp.mirror import TurnMirror
+from core.agents.acp.news import SessionNews
 from core.agents.acp.pool import SPARE_AFTER_SECONDS
 from core.agents.acp.process import AgentProcess
 from core.agents.acp.tool_server import CALL_TOOL
@@ -53,13 +54,14 @@ class PromptRun:
         turn: TurnHandle,
         process: AgentProcess,
         mirror: TurnMirror,
+        news: SessionNews,
         requests: AgentRequests,
         pause: Pause,
         heard: int,
     ) -> None:
         """Prepares one prompt, which covers the log up to the position `heard`."""
         self._turn, self._process, self._mirror, self._requests = turn, process, mirror, requests
-        self._clock = requests.clock
+        self._news, self._clock = news, requests.clock
         self._pause, self._paused, self._pausing = pause, AsyncExitStack(), asyncio.Lock()
         self._is_paused = False
         self._heard = heard
@@ -99,6 +101,7 @@ class PromptRun:
             await asyncio.gather(prompt, *watchers, connection.drop_requests(), return_exceptions=True)
             await self._paused.aclose()
         await self._mirror.end_calls()
+        await self._news.tell()
         await self._note_heard()
         return reason and reason.get("stopReason")
 
@@ -106,6 +109,7 @@ class PromptRun:
         self._active_at = self._clock.now()
         if not self._acknowledged:
             await self._note_heard()
+        await self._news.update(update)
         await self._mirror.update(update)
         await self._align_pause()
         if self._steered and not self._mirror.out:
@@ -188,7 +192,7 @@ class PromptRun:
         offered = tuple(each for each in self._process.commands if self._requests.redact(each) == each)
 
         def revised(session: AgentSession) -> AgentSession:
-            commands = offered or session.commands
+            session, commands = self._news.revised(session), offered or session.commands
             return replace(session, heard=max(session.heard, self._heard), commands=commands)
 
         await self._turn.steering.join(steered, revised)

@@ -142,11 +142,11 @@ def _own_models_summary(
 ) -> texts.Markdown:
     """Returns the status of an outside agent that has its own models.
 
-    It counts its own tokens, so none are shown.
+    It counts its own tokens, so only the context that it reports is shown.
     """
     session = conversation.session or AgentSession()
     now = {name: each.current for name, each in session.options.items()}
-    return request.text(
+    summary = request.text(
         "agent.status",
         title=conversation.title or request.plain("label.untitled"),
         state=state,
@@ -155,6 +155,10 @@ def _own_models_summary(
         workspace=conversation.workspace or request.plain("card.default_workspace"),
         questions=len(request.tx.questions.open_in(conversation.id)),
     )
+    if not all(session.context):
+        return summary
+    context = request.text("agent_news.context", context=_context(request, *session.context))
+    return texts.Markdown(f"{summary}\n{context}")
 
 
 def _context(request: ChatRequest, used: int, window: int) -> str:
