@@ -170,7 +170,7 @@ async def test_another_agents_word_holds_and_an_unknown_argument_is_named(rig):
     "arguments",
     [
         '{"questions": [{"question": "Fern?"}, {"question": "Moss?"}], "timeout": 0}',
-        '{"questions": ["Fern?"], "timeout": 0}',
+        '{"questions": ["Fern?"], "to": "User", "timeout": 0}',
         '{"question": "Fern?", "options": ["Yes", "No"], "timeout": 0}',
     ],
 )

@@ -31,6 +31,7 @@ class Addressees:
         people, meant = self._askable(tx, conversation, asker), _normal(name)
         found = [each for each in people if _normal(each.account) == meant]
         found = found or [each for each in people if _normal(each.name) == meant]
+        found = found or [asker] * (meant in ("user", "the user", "me", "you"))
         if len({self.access.account(tx, each.account).person for each in found}) == 1:
             return found[0]
         if found:

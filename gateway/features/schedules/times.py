@@ -44,8 +44,11 @@ def check_cron(cron: str, now: float) -> None:
         raise ToolError(f"that fires too often. Its times must be {MIN_MINUTES_APART} minutes apart or more.")
 
 
-def parse_time(at: str, zone: str) -> float:
-    """Parses an ISO time into a timestamp. A time without an offset is in the zone."""
+def parse_time(at: str, zone: str, *, named: bool = False) -> float:
+    """Parses an ISO time into a timestamp.
+
+    A time without an offset is in the zone. An offset must agree with a zone that was `named` beside it.
+    """
     try:
         time = datetime.fromisoformat(at.upper())
         moment = time.replace(tzinfo=time.tzinfo or _tzinfo(zone)).timestamp()
@@ -53,6 +56,8 @@ def parse_time(at: str, zone: str) -> float:
         raise ToolError(f"at must be an ISO time such as 2030-01-31T09:00, and not {at!r}.") from None
     if len(at) <= _DATE_CHARACTERS:
         raise ToolError(f"at needs a time of day too, as in {time:%Y-%m-%d}T09:00.")
+    if named and time.replace(tzinfo=_tzinfo(zone)).utcoffset() != time.utcoffset() and time.tzinfo:
+        raise ToolError(f"at has an offset that is not {zone}'s. Give the time there, with no offset.")
     return moment
 
 

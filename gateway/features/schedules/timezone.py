@@ -19,7 +19,11 @@ _ALIASES = {
     "Asia/Shanghai": ("beijing", "asia/beijing", "china", "北京", "北京时间", "上海", "中国"),
     "Asia/Hong_Kong": ("香港",),
     "Asia/Taipei": ("台北",),
-    "UTC": ("utc",),
+    # People write these all year round, and the database's own EST has no summer time.
+    "America/New_York": ("et", "est", "edt"),
+    "America/Los_Angeles": ("pt", "pst", "pdt"),
+    "Asia/Tokyo": ("jst",),
+    "UTC": ("utc", "z"),
 }
 
 

@@ -152,7 +152,9 @@ class ScheduleTool:
             cron=cron,
             zone=zone,
             keeps_zone=bool(arguments.tz),
-            due=times.parse_time(arguments.at, zone) if arguments.at else times.next_due(cron, zone, tx.now),
+            due=times.parse_time(arguments.at, zone, named=bool(arguments.tz))
+            if arguments.at
+            else times.next_due(cron, zone, tx.now),
             last_due=tx.now,
         )
 

@@ -27,6 +27,13 @@ async def test_an_unknown_zone_is_refused_and_two_zones_make_two_schedules(rig):
         assert f"id {number}," in texts(await add(rig, text="Tea", cron="0 9 * * *", tz=zone))[-1]
 
 
+async def test_est_has_summer_time_and_an_offset_must_agree_with_a_named_zone(rig):
+    said = texts(await add(rig, text="Tea", at="2027-07-15T09:00-04:00", tz="EST"))[-1]
+    assert "09:00 (America/New_York)" in said
+    said = texts(await add(rig, text="Tea", at="2027-07-15T09:00Z", tz="Asia/Tokyo"))[-1]
+    assert "offset that is not Asia/Tokyo's" in said
+
+
 async def test_the_agent_knows_the_latest_report_once(rig):
     reports = iter(["The disk is half full.", "The disk is full.", "NOTHING_TO_REPORT"])
     await add(rig, prompt="Check", cron=HOURLY, run=lambda _: next(reports))
