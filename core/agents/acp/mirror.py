@@ -16,7 +16,7 @@ from core.engine.agent import TurnHandle
 from core.engine.transcript import clip
 from core.engine.turn_parts import TurnState
 from core.host.transcript import Transcript
-from core.model.types import Call, Model, OnText, Reply
+from core.model.types import Call, Model, OnText, Reply, Usage
 from core.store.checkpoints import Claim
 from core.store.events import Returned
 from core.store.plans import Todo
@@ -124,9 +124,9 @@ class TurnMirror:
             await self._end(key, output, failed=call.status == "failed")
         return call
 
-    def charge(self, result: Json) -> None:
-        """Counts the tokens that a prompt's result reports. Their price is unknown."""
-        if used := usage.reported(result):
+    def charge(self, result: Json, estimate: Usage) -> None:
+        """Counts the tokens that a prompt's result reports, or else the estimate."""
+        if (used := usage.reported(result) or estimate).input or used.output:
             self._turn.charge(self._state, self._model, used)
 
     async def end_calls(self) -> None:

@@ -79,6 +79,7 @@ class PromptRun:
         process, connection = self._process, self._process.connection
         process.listener, connection.received = self, 0
         params = {"sessionId": process.session, "prompt": blocks}
+        process.estimate.told(blocks)
         prompt = asyncio.ensure_future(connection.request("session/prompt", params))
         watches = self._watch_silence(), self._watch_room(), self._steer()
         watchers = [asyncio.create_task(each) for each in watches]
@@ -96,8 +97,9 @@ class PromptRun:
                 connection.notify("session/cancel", {"sessionId": process.session})
                 await asyncio.wait([prompt], timeout=_CANCEL_SECONDS)
                 prompt.cancel()
-            if prompt.done() and not prompt.cancelled() and not prompt.exception():
-                self._mirror.charge(prompt.result())  # A stopped turn has used tokens too.
+            answered = prompt.done() and not prompt.cancelled() and not prompt.exception()
+            # A stopped turn has used tokens too.
+            self._mirror.charge(prompt.result() if answered else {}, process.estimate.take())
             await asyncio.gather(prompt, *watchers, connection.drop_requests(), return_exceptions=True)
             await self._paused.aclose()
         await self._mirror.end_calls()
