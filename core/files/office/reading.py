@@ -6,7 +6,7 @@ from core.files.office import excel, grid, opendocument, slides, word
 from core.files.office.package import Package
 from core.support.errors import ToolError
 
-_TEXT = "headers, footers, comments, tracked changes, text boxes and pictures"
+_TEXT = "headers, footers, comments, text boxes, pictures, and which words a tracked change has deleted"
 _SHEETS = (
     "hidden or filtered rows, hidden columns and sheets, cell positions, links, comments, formulas and charts"
 )
