@@ -169,10 +169,10 @@ async def test_a_position_or_a_pack_that_makes_no_sense_changes_nothing(mirror):
         replace(sound, refs={"refs/heads/main": "1" * 40}),
     ):
         with pytest.raises(ToolError):
-            await near.call(taking.carry, "ledger", wrong, False)
+            await near.call(taking.carry, "ledger", taking.Standing("", wrong), False)
     await near.call(parcels.write, "ledger", 0, b"no pack")
     with pytest.raises(ToolError):
-        await near.call(taking.carry, "ledger", sound, True)
+        await near.call(taking.carry, "ledger", taking.Standing("", sound), True)
     assert git(near.root, "for-each-ref", "--format=%(objectname)").split() == [commit]
 
 

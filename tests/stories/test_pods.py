@@ -66,6 +66,16 @@ async def test_a_task_is_set_up_fetches_and_opens_a_pull_request_with_no_token_t
     assert not any(forge.token.encode() in each.read_bytes() for each in files)
 
 
+async def test_restore_leaves_what_a_merge_in_the_pod_brought(rig, cluster):
+    git(cluster.shop, "switch", "-qc", "up")
+    (cluster.shop / "a.txt").write_text("merged\n")
+    git(cluster.shop, "commit", "-qam", "Up")
+    git(cluster.shop, "switch", "-q", "main")
+    await cluster.bash("git merge up; echo mine > own.txt")
+    await press(rig, await rig.reply("/undo"), "Restore files")
+    assert (cluster.shop / "a.txt").read_text() == "merged\n" and not (cluster.shop / "own.txt").exists()
+
+
 async def test_a_silent_cluster_is_waited_for_and_is_no_loss(rig, cluster, monkeypatch):
     monkeypatch.setattr(outages, "QUIET_SECONDS", 0.2)
     await cluster.bash("true")

@@ -19,7 +19,7 @@ from core.host.repositories.seats import Seat, Shelf, save
 from core.host.sandbox.git_identity import config_text, operator_settings
 
 _FILTERED = (":(attr:filter=lfs)", ":(attr:filter=git-crypt)")
-_NEEDS_KEYS = ("commit.gpgsign", "tag.gpgsign", "gpg.", "filter.git-crypt.")
+_NEEDS_KEYS = ("commit.gpgsign", "tag.gpgsign", "gpg.", "filter.git-crypt", "diff.git-crypt")
 _RULES = "sidegate.config"
 
 
@@ -77,7 +77,7 @@ def follow(here: Here, ledger: str, given: Orders, seen: str) -> str:
     assert here.state
     marker = here.root / ".git"
     with Shelf(here.state, here.root).locked():
-        if seen and stamp_of(marker) != seen:
+        if seen and taking.stamp_in_pod(here) != seen:
             return ""
         git = desk_git(GitCheckout(here.root, marker, marker))
         if not is_git_folder(marker):
@@ -97,7 +97,7 @@ def follow(here: Here, ledger: str, given: Orders, seen: str) -> str:
         none = "0 " + "0" * (64 if given.object_format == "sha256" else 40)
         if staged := "".join(f"{each or none}\t{path}\0" for path, each in given.entries.items()):
             git.without_filters()("update-index", "-z", "--index-info", stdin=staged)
-        return stamp_of(marker)
+        return taking.stamp_in_pod(here)
 
 
 @operation(outside=True)
@@ -116,7 +116,6 @@ def _rules(here: Here, desk: GitCheckout) -> dict[str, bytes | str]:
     entries += [(key, each) for key in settings if not key.startswith(_NEEDS_KEYS) for each in settings[key]]
     with TemporaryDirectory(dir=here.state) as scratch:
         rules.stage_files(seat, hooks, staged := Path(scratch))
-        shutil.rmtree(staged / "git-crypt", ignore_errors=True)
         (staged / _RULES).write_bytes(config_text(entries))
         files = (each for each in staged.rglob("*") if each.is_symlink() or each.is_file())
         return {

@@ -1,7 +1,9 @@
 """Takes what was done in git in a pod. That is a seat, so it changes only what a command could."""
 
+import hashlib
 import os
 import re
+import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,17 +26,20 @@ from core.host.repositories.positions import (
     stamp_of,
 )
 from core.host.repositories.seats import News, Person, Record, Seat, Shelf, load, save
+from core.host.snapshots import moves
 
 OPERATOR = Person(Author(), owner=True)
 _ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 _NAME = r"(?!.*\.\.)[^\0-\x20\x7f~^:?*\[\\]{1,500}"
-_MOST_NEW_REFS, _MOST_TIPS = 1000, 500
+_MOVE = re.compile(rf"{_ID} {_ID} [0-9a-f]{{16}}\t\w*")
+_MOST_NEW_REFS, _MOST_TIPS, _MOST_LOGS, _MOST_MOVES = 1000, 500, 10, 500
 
 
 @dataclass(slots=True)
 class Standing:
     stamp: str
     position: Position
+    logs: dict[str, list[moves.Move]] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -65,8 +70,14 @@ def standing(here: Here, seen: str) -> Standing | None:
     if not is_git_folder(here.root / ".git"):
         raise Ruined("The pod's repository is gone.")
     with Shelf(here.state, here.root).locked():
-        stamp = stamp_of(here.root / ".git")
-        return None if stamp == seen else Standing(stamp, read_position(desk_git(checkout_of(here))))
+        if (stamp := stamp_in_pod(here)) == seen:
+            return None
+        logs = {name: each[-_MOST_MOVES:] for name, each in moves.logs.function(here).items()}
+        return Standing(stamp, read_position(desk_git(checkout_of(here))), logs)
+
+
+def stamp_in_pod(here: Here) -> str:
+    return hashlib.sha256(stamp_of(here.root / ".git").encode() + moves.marks(here)).hexdigest()
 
 
 @operation(outside=True, seconds=120, largest=LISTING_BYTES)
@@ -90,11 +101,11 @@ def pack(here: Here, ledger: str, objects: Sequence[str], known: Sequence[str]) 
 
 
 @operation(outside=True, seconds=600)
-def carry(here: Here, ledger: str, own: Position, has_parcel: bool) -> list[News]:
+def carry(here: Here, ledger: str, standing: Standing, has_parcel: bool) -> list[News]:
     """Carries the pod's branches, tags, HEAD and index over, as far as that is safe."""
     assert here.state
     desk, folder, shelf = checkout_of(here), ledger_at(here, ledger), Shelf(here.state, here.root)
-    agreement = _checked(here, ledger, own)
+    agreement = _checked(here, ledger, own := standing.position)
     with shelf.locked(), TemporaryDirectory(dir=folder) as scratch:
         seat = _Arrivals(shelf, here.root, desk, OPERATOR, Path(scratch), Path(scratch))
         if has_parcel:
@@ -103,12 +114,24 @@ def carry(here: Here, ledger: str, own: Position, has_parcel: bool) -> list[News
         carrying = Carrying(seat, record, agreement.entries, own, read_position(desk_git(desk)), [here.root])
         try:
             carrying.run()
+            _note_moves(shelf.folder / "pods", folder.name, standing.logs)
             record.refs, agreement.busy = own.refs, own.busy
             if not own.busy:
                 record.head, agreement.entries = own.head, own.entries
         finally:
             save(folder / "git", agreement)
     return carrying.news[:10]
+
+
+def _note_moves(folder: Path, pod: str, logs: dict[str, list[moves.Move]]) -> None:
+    """Writes where HEAD has moved in a pod as a seat's log, from which Restore knows what a merge brought."""
+    for name, log in list(logs.items())[:_MOST_LOGS]:
+        kept = folder / hashlib.sha256(ascii((pod, name)).encode()).hexdigest()[:16] / "own/logs"
+        kept.mkdir(parents=True, exist_ok=True)
+        lines = (f"{each.old} {each.new} {each.mark}\t{'merge' * each.brings}" for each in log[-_MOST_MOVES:])
+        (kept / "HEAD").write_text("".join(f"{each}\n" for each in lines if _MOVE.fullmatch(each)))
+    for old in sorted(folder.glob("*/own/logs/HEAD"), key=os.path.getmtime)[: -10 * _MOST_LOGS]:
+        shutil.rmtree(old.parents[2])
 
 
 def unpack(git: Git, parcel: Path) -> None:

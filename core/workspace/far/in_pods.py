@@ -24,7 +24,8 @@ R = TypeVar("R")
 
 _NEVER_THERE = {each.name for each in (skills.survey, skills.load, uploads.keep)}
 _READING = {each.name for each in (text.page, access.fetch, search.glob, search.grep, uploads.read_part)}
-_ON_GIT = {each.name for each in (operations.carry, tasks.state, tasks.keep_commits)}
+_CARRYING = {each.name for each in (operations.carry, operations.look_over)}
+_ON_GIT = {*_CARRYING, tasks.state.name, tasks.keep_commits.name}
 """These and the reading ones make no pod. They use one that is there, which has more of what git ignores."""
 _LOSSES_BORNE = 2
 
@@ -96,7 +97,10 @@ class InPod(Mirrored):
             return await self._near.call(operation, *args, **kwargs)
         is_on_git, only_reads = operation.name in _ON_GIT, operation.name in _READING
         arguments: Any = operation.named(args, kwargs)
-        async with self._pod(make=not (is_on_git or only_reads)) as pod:
+        only_carries = operation.name in _CARRYING
+        async with self._pod(make=not (is_on_git or only_reads), align=not only_carries) as pod:
+            if pod and only_carries and pod.running:  # This comes every few seconds, and saving less often.
+                return await pod.open(self._binding).call(operation, *args, **kwargs)
             if pod:
                 return await self._call_there(pod, operation, arguments)
         if operation.name == tasks.state.name:

@@ -47,7 +47,7 @@ class Mirror:
         if lacking:
             size = await self.there.call(taking.pack, self.ledger, lacking, known)
             await self._relay(self.there, self.near, size)
-        self.news += await self.near.call(taking.carry, self.ledger, standing.position, bool(size))
+        self.news += await self.near.call(taking.carry, self.ledger, standing, bool(size))
         self._seen_there, self._seen_near = standing.stamp, ""
 
     async def _give(self, seen: str) -> bool:

@@ -125,6 +125,8 @@ class Pod(FarWorkspaces):
         if not self.record.identity and self.machine.facts:
             self.record.identity = self.machine.facts.identity
             self.note()
+        for hear in self._around.near.on_reached:
+            await hear(self.everywhere())
 
     async def align(self) -> None:
         """Brings the pod and the gateway's folder into agreement, before the pod does anything."""
