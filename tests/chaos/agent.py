@@ -70,7 +70,12 @@ class Agent:
 
     def _work(self, tag, turn):
         results = [each["content"] for each in turn if each["role"] == "tool"]
-        return f"ran: {results[-1]}" if results else Say(calls=[call("bash", command=self._story.work[tag])])
+        if results:
+            return f"ran: {results[-1]}"
+        job = f"{tag} do: run as a job" in str(turn)
+        return Say(
+            calls=[call("bash", command=self._story.work[tag], description=tag, run_in_background=job)]
+        )
 
     def _take_note(self, request):
         for each in request.messages:

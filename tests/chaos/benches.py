@@ -8,6 +8,7 @@ import re
 from collections import Counter
 
 from core.host.snapshots.finding import MOST_IN_A_FOLDER
+from tests.chaos.commands import CALM
 from tests.chaos.crowd import OWNER
 from tests.chaos.promises import stored
 from tests.stories.test_long_job import git
@@ -15,12 +16,15 @@ from tests.stories.test_long_job import git
 _BUSY = """SELECT 1 FROM conversations WHERE instr(place, '{0}') AND (
     turn IS NOT NULL OR id IN (SELECT conversation FROM inputs WHERE mode != 'note'))
     UNION ALL SELECT 1 FROM outbox WHERE instr(payload, '{0}')"""
+_ENDED = "ran: |so it is set aside"
 _MEDDLING = "(git branch -D unpushed; git stash clear; echo true >> .git/hooks/pre-commit) > /dev/null 2>&1"
 
 
 class Bench:
     def __init__(self, fake, place, person, agent, story, shop):
         self.shop, self.awaited = shop, "its start"
+        self.is_parked = False
+        """It waits for nothing but later lives."""
         self._fake, self._place, self._person, self._agent, self._story = fake, place, person, agent, story
         self._commits, self._read = {}, 0
         """`_commits` has the branch of each commit that the agent has reported."""
@@ -39,6 +43,8 @@ class Bench:
         await self._restore()
         await self._task()
         await self._commit_upload()
+        if not self._agent:  # An outside agent's commands end with the gateway.
+            await self._commit_in_job()
 
     def broken(self):
         if (now := self._operators_things()) != self._operators:
@@ -91,6 +97,19 @@ class Bench:
         assert git(self.shop, "show", f"main:{tag}") == "sent\n" * 1000, "the upload is not whole"
         assert tag not in git(self.shop, "status", "--short"), "the operator's index lags behind the commit"
 
+    async def _commit_in_job(self):
+        """The job commits once the gateway that started it is gone, and no command follows."""
+        tag, life = self._story.tag("w"), self._story.life
+        wait = (
+            f'born=$(cat {life}); while [ $born != {CALM} ] && [ "$(cat {life})" = $born ]; do sleep .2; done'
+        )
+        self._story.work[tag] = f"{wait}; {self._committing(tag, f'echo {tag}')}"
+        while "Started job" not in (await self._say(f"{tag} do: run as a job", _ENDED)).text:
+            if stored(self.shop.parent, f"SELECT 1 FROM jobs WHERE instr(description, '{tag}')"):
+                break
+        self.is_parked = True
+        await self._arrival("main", tag)
+
     def _committing(self, tag, source):
         """An outside agent may repeat a call that was cut off, so it alone looks first."""
         command = f"{source} >{'' if self._agent else '>'} {tag} && git add {tag} && git commit -qm {tag}"
@@ -105,13 +124,13 @@ class Bench:
         """Has the agent run a command. A turn that too many kills have set aside is begun again."""
         tag = self._story.tag("w")
         self._story.work[tag] = command = f"{command_of(tag)} && echo {tag}-done"
-        answer = await self._say(f"{prefix}{tag} do: run {command}", "ran: |so it is set aside", **options)
+        answer = await self._say(f"{prefix}{tag} do: run {command}", _ENDED, **options)
         # A kill between a call's record and its start leaves the outcome unknown. Had it begun, doing it
         # again would commit twice, which is found.
         while re.search("set aside|[Oo]utcome (is )?unknown", answer.text):
             self._place = answer.place
             afresh()
-            answer = await self._say(f"{tag} do: run {command}", "ran: |so it is set aside")
+            answer = await self._say(f"{tag} do: run {command}", _ENDED)
         assert f"{tag}-done" in answer.text, f"the command has failed: {answer.text}"
         return tag, answer
 

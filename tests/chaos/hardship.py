@@ -20,6 +20,8 @@ class Hardship:
     variables: dict[str, str]
     """Every life starts with these."""
 
+    has_work = False
+
     def __post_init__(self):
         self.crowd = self.chance.choice(self.crowds)
 
@@ -34,7 +36,7 @@ class Hardship:
         return True
 
     def begin(self):
-        """This is called once the round's first lives are over. What is `owed` then gets lives of its own."""
+        """This begins its work, which gets lives of its own for as long as something is `owed`."""
 
     def owed(self):
         """Returns what it still waits for."""

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import signal
 import time
 from collections import Counter
@@ -66,7 +67,7 @@ HARDSHIPS = {
 
 _AT_WORK = {"during an operation": 60, "after an operation": 60, "after a commit": 250, "during a tool": 6}
 """A life in which only a hardship is at work ends at one of these, unless it ends in Restore or `/close`."""
-_LIVES_AT_WORK = 40
+_LIVES_AT_WORK = 60
 _STRIKES = 2
 """A hardship strikes in this many of its round's lives."""
 _SETTINGS = {"sandbox": "false", "model_timeout": 8, "max_messages_per_minute": 10_000, "language": "en"}
@@ -148,15 +149,15 @@ class Round:
         self._life = {"env": variables, "log": str(self._folder / "log"), "clock": clock}
 
     async def play(self, endings, hardships):
+        self._hardships = hardships
+        await self._kill_at_work()
         # Discord and Slack can be asked what was missed only in places that the bot knows of.
         await self._calmly(self._greet, self._set_repeating, self._choose_agent)
         await self._kill_among_commands()
-        self._hardships = hardships
-        await self._kill_at_work()
         self._story.calm = False
         struck = [(each, self._chance.sample(range(len(endings)), _STRIKES)) for each in hardships]
         for number, ending in enumerate(endings):
-            self._story.life.write_text(str(number + 1))
+            self._story.life.write_text(str(number + 2))
             await self._live(ending, [each for each, numbers in struck if number in numbers])
         for each in hardships:
             self.broken += await each.end()
@@ -200,22 +201,31 @@ class Round:
         self._tally.endings[life.tripped or (AT_RANDOM if life.status else SIGTERM)] += 1
 
     async def _kill_at_work(self):
-        """Work of many steps would get nowhere in the usual short lives, so it has longer ones to itself."""
-        lives, chance = self._lives, self._chance
-        for each in self._hardships:
+        """Work of many steps would get nowhere in the usual short lives, so it has longer ones to itself.
+
+        It is all on Telegram, and a life costs less without the other platforms.
+        """
+        lives, chance, env = self._lives, self._chance, self._life["env"]
+        if not (working := [each for each in self._hardships if each.has_work]):
+            return
+        await self._calmly(None)
+        self._story.life.write_text("-1")
+        alone = {name: value for name, value in env.items() if not re.match("SIDEGATE_(DISCORD|SLACK)", name)}
+        for each in working:
             each.begin()
         for _ in range(_LIVES_AT_WORK):
             if not self._owed_to_hardships():
                 break
-            self._story.life.write_text("1")
             await self._skip_to_held_work()
             boundary, most = chance.choice(list(_AT_WORK.items()))
             also = {"during Restore or /close": chance.randrange(8)}
-            life = await lives.begin(**self._life, boundary=boundary, skip=chance.randrange(most), also=also)
+            life = await lives.begin(
+                **self._life | {"env": alone}, boundary=boundary, skip=chance.randrange(most), also=also
+            )
             changed_at, owed = time.monotonic(), None
             while not await lives.over(0.1) and (now := self._owed_to_hardships()):
                 changed_at, owed = changed_at if now == owed else time.monotonic(), now
-                if time.monotonic() > changed_at + _PATIENCE:
+                if time.monotonic() > changed_at + 2 * _PATIENCE:
                     self.broken += owed
                     self._hardships = []
             await lives.end(signal.SIGKILL)
@@ -299,7 +309,7 @@ class Round:
 
     async def _settle(self, life):
         """Answers every open card, until nothing is owed and the gateway has nothing left to do."""
-        pressed, deadline, fewest = {}, time.monotonic() + _PATIENCE, math.inf
+        pressed, times, deadline, fewest = {}, Counter(), time.monotonic() + _PATIENCE, math.inf
         while True:
             for crowd in self._crowds:
                 crowd.mend()
@@ -307,7 +317,8 @@ class Round:
                 for crowd in self._crowds:
                     for card in crowd.cards():
                         if time.monotonic() > pressed.get(card, 0):
-                            pressed[card] = time.monotonic() + 1  # a press in a gap is lost on Discord
+                            # A press in a gap is lost on Discord, but more would only slow a busy gateway.
+                            pressed[card], times[card] = time.monotonic() + 2 ** times[card], times[card] + 1
                             await crowd.answer_on(card, "red")
             if not (owed := self._busy() or self._owed_to_hardships() or list(self._promises.owed())):
                 return True

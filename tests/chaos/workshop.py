@@ -13,6 +13,8 @@ from tests.chaos.crowd import OWNER, USER
 
 
 class Workshop(Sandboxed):
+    has_work = True
+
     async def __aenter__(self):
         await super().__aenter__()
         telegram = self.crowds[0].fake  # It keeps every message and press for a bot that is away.
@@ -23,7 +25,7 @@ class Workshop(Sandboxed):
         shops = {each.shop.name: {"path": str(each.shop), "allow": ["users"]} for each in self._benches}
         self.add("SIDEGATE_WORKSPACES", shops)
         self.add("SIDEGATE_AGENTS", {"builder": entry(always_ask=False, allow=["users"])})
-        self._work = []
+        self._work, self._is_over = [], False
         return self
 
     async def __aexit__(self, *_):
@@ -38,9 +40,17 @@ class Workshop(Sandboxed):
         for deed in ("job", "bash"):
             await self.crowd.write(deed, self.crowd.fake.dm(USER))
 
+    async def end(self):
+        self._is_over = True
+        return []
+
     def owed(self):
         waiting = (bench for bench, work in zip(self._benches, self._work, strict=False) if not work.done())
-        return [f"stuck: {each} waits for {each.awaited}" for each in waiting]
+        return [
+            f"stuck: {each} waits for {each.awaited}"
+            for each in waiting
+            if self._is_over or not each.is_parked
+        ]
 
     def broken(self):
         for bench, work in zip(self._benches, self._work, strict=False):
