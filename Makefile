@@ -33,8 +33,9 @@ eval: .venv/has-run
 
 KILLS ?= 1000
 SEED ?= 1
+JOBS ?= 2
 chaos: .venv/has-run
-	$(BIN)/python -m tests.chaos --kills $(KILLS) --seed $(SEED)
+	$(BIN)/python -m tests.chaos --kills $(KILLS) --seed $(SEED) --jobs $(JOBS)
 
 # These are real Synapse, and matrix-js-sdk as the people, which needs Node 22 or later.
 # `MATRIX_KILLS=10 CASES=story` is the short form.

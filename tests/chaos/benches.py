@@ -65,7 +65,14 @@ class Bench:
         report = await self._press(
             await self._say("/undo", "until you restore"), "Restore files", "Left|Restored"
         )
-        self._expect(before | {"desk": "saved\n"}, report)
+        # An outside agent's call that a kill cut off has claimed nothing, so its files are asked about too.
+        is_unsure = self._agent and re.search("someone else's: desk, src/", report.text)
+        left = self._files() if is_unsure else {}
+        asked = [
+            "desk",
+            *(name for name in after if name.startswith("src/") and left.get(name) == after[name]),
+        ]
+        self._expect(before | {name: after[name] for name in asked}, report)
         self._expect(before, await self._press(report, "Restore those too", "Restored by removing"))
         self._expect(after, await self._press(report, "Undo this", "Restored"))
 
@@ -79,7 +86,7 @@ class Bench:
         (folder,) = (each for each in self._tasks() if (each / tag).exists())
         await self._arrival(branch := f"sidegate/{folder.name}", tag)
         card = await self._say("/close", "uncommitted changes")
-        await self._press(card, "Commit", "The task is closed|is kept")
+        await self._press(card, "Commit", "The task is closed, and|is kept")
         assert not folder.exists(), f"the closed task's folder is still there: {self._latest()}"
         assert git(self.shop, "show", f"{branch}:loose") == "loose\n", "the uncommitted file is lost"
         assert git(self.shop, "rev-list", "--count", f"main..{branch}") == "2\n", (
