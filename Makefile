@@ -78,7 +78,7 @@ machines: .venv/has-test
 	tests/machines/install.sh $(MACHINES_DIR)
 	$(ISOLATED) --online $(BIN)/python -m tests.machines.images workspace
 	$(ISOLATED) --online $(BIN)/python -m tests.machines.images gateway
-	$(ISOLATED) $(BIN)/pytest -q $(patsubst %,tests/machines/%_cases.py,contract life image chat)
+	$(ISOLATED) $(BIN)/pytest -q $(patsubst %,tests/machines/%_cases.py,contract life container image chat)
 	$(ISOLATED) --kubelet $(BIN)/pytest -q $(patsubst %,tests/machines/%_cases.py,contract life pod)
 
 machines-short: .venv/has-test

@@ -35,6 +35,7 @@ def test_setup_saves_a_container_that_answers_and_leaves_none_behind(monkeypatch
 async def far(request, rig, tmp_path, monkeypatch):
     program, home = request.param, SCRATCH / USER
     shop = make_shop((top := Path(tempfile.mkdtemp(dir=home))) / "shop")
+    top.chmod(0o755)
     run("chown", "-R", USER, top)
     if program == "ssh":
         entry, states = {"ssh": "far", "ssh_config": servers.sshd()}, home / ".local/state/sidegate-host"

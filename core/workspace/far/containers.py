@@ -73,7 +73,9 @@ class Containers(Boxes):
         words += [f"--mount=type=bind,source={folder},target={folder}" for folder in options.folders]
         # Bubblewrap must make namespaces and mount a /proc. Neither needs a capability.
         if options.engine == "podman":
-            words += ["--userns=keep-id", "--security-opt=unmask=/proc/*", "--security-opt=label=disable"]
+            # The operator is this user inside, whichever one the image names.
+            words += ["--userns=keep-id:uid=1000,gid=1000", "--user=1000:1000"]
+            words += ["--security-opt=unmask=/proc/*", "--security-opt=label=disable"]
             words += ["--http-proxy=false", "--env-host=false"]
         else:
             words += [f"--user={os.getuid() or 1000}:{os.getgid() or 1000}"]
