@@ -11,6 +11,7 @@ _CURE = (
     " && sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
 )
 _OTHERWISE = "Install bubblewrap and allow user namespaces, or set sandbox to false and approve each command"
+_IN_POD = "Sidegate's own pod allows no sandbox. Give each workspace a `machine`, or approve each command"
 _IN_CONTAINER = {
     "/run/.containerenv": "Start Sidegate's container with: --security-opt 'unmask=/proc/*'",
     "/.dockerenv": "Start Sidegate's container with: --security-opt apparmor=unconfined"
@@ -25,6 +26,8 @@ def sandbox_fix(problem: str, *, here: bool = True) -> str:
     `problem` is the text of `Sandbox.problem`, which quotes bubblewrap on this machine or another.
     """
     cure = _CURE if any(sign in problem for sign in _SIGNS) else ""
+    if here and "bwrap:" in problem and "KUBERNETES_SERVICE_HOST" in os.environ:
+        return _IN_POD
     if here and "bwrap:" in problem and (mark := next(filter(os.path.exists, _IN_CONTAINER), None)):
         return _IN_CONTAINER[mark] + (cure and f". If that is not enough, then outside the container: {cure}")
     return cure or _OTHERWISE

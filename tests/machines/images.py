@@ -25,7 +25,22 @@ def build(name):
     )
     options = ["--pull-never", "--format=docker", f"--volume={_TRUSTED}:/run/trusted.crt:ro", f"--tag={name}"]
     run("podman", "build", *options, f"--file={context / recipe.relative_to(DEPLOY.parent)}", context)
-    saving = ["save", name] if name == "gateway" else ["export", run("podman", "create", name, "true")]
+    if name == "gateway":
+        run("podman", "tag", name, "sidegate")
+        shutil.copy(MACHINES / "kubernetes/bin/kubectl", deploy := context / "deploy")
+        run(
+            "podman",
+            "build",
+            *options[:2],
+            "--tag=with-kubectl",
+            f"--file={deploy}/gateway.Dockerfile",
+            deploy,
+        )
+    saving = (
+        ["save", "--multi-image-archive", name, "with-kubectl"]
+        if name == "gateway"
+        else ["export", run("podman", "create", name, "true")]
+    )
     run("podman", *saving, f"--output={SCRATCH / USER}/image.tar")
     shutil.copyfile(SCRATCH / USER / "image.tar", draft := MACHINES / f"{name}.part")
     draft.rename(MACHINES / f"{name}.tar")
