@@ -53,6 +53,16 @@ async def test_a_backup_brings_back_a_task_that_its_machine_has_lost(rig, far, t
     assert "Saved\n3\ndraft\n/etc/passwd\nls: " in await far.bash(look, OWNER, thread, typed="look")
 
 
+async def test_a_task_whose_folder_is_lost_goes_on_from_its_branch(rig, far):
+    thread, folder = await open_task(rig, far, f"echo fig > b.txt; {COMMIT} Saved")
+    await rig.stop()
+    shutil.rmtree(folder)
+    await rig.start()
+    await shown(rig, "with whatever was not committed", 60)
+    await rig.settle()
+    assert "fig" in await far.bash("cat b.txt", OWNER, thread)
+
+
 async def test_a_backup_names_a_machine_that_is_away(rig, far, tmp_path, monkeypatch, capsys):
     await open_task(rig, far, "true")
     monkeypatch.setattr(backup, "settings_or_refusal", lambda **_: rig.gateway.assembly.base.settings)

@@ -23,7 +23,8 @@ def known_elsewhere(here: Here, base: str) -> list[str]:
 
 @operation(outside=True)
 def has_files(here: Here) -> bool:
-    return here.root.is_dir() and any(here.root.iterdir())
+    """Empty folders don't count, since a sandbox makes its mount points."""
+    return any(files for _, _, files in os.walk(here.root))
 
 
 @operation(seconds=_SECONDS)

@@ -1,5 +1,6 @@
-"""After a restore, gives each other machine the tasks that it has lost since the backup."""
+"""Gives a machine the tasks that it has lost: from a restored backup, or else from their branches."""
 
+import asyncio
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -7,20 +8,20 @@ from pathlib import Path
 from core.engine.engine import Engine
 from core.git import saved_tasks
 from core.git.trees import remove_tree
-from core.host.repositories.saving import PARCELS
+from core.host.repositories import saving
 from core.store.tasks import Task
 from core.store.transaction import Tx
 from core.support.errors import ToolError
-from core.workspace.protocols import Unreachable, WorkspaceId
+from core.workspace.protocols import Unreachable, Workspace, WorkspaceId
 from gateway import texts
 from gateway.chat.declare import on_due
-from gateway.conversation import hooks
+from gateway.conversation import task_states
 from gateway.conversation.direct import DirectMessages
 from gateway.features.machines.erasing import identity_of
 from gateway.support.deferred import Finish, WorkKind
 
-RETURN = WorkKind("return_task", str)
-"""Its detail names the copy's folder."""
+RETURN = WorkKind("return_tasks", str)
+"""Its detail names the machine."""
 
 
 @dataclass(frozen=True)
@@ -29,52 +30,61 @@ class Returning:
     direct: DirectMessages
     data: Path
 
-    @hooks.in_background
-    async def run(self) -> None:
-        def order(tx: Tx) -> None:
-            for copy in sorted(self._copies(tx).glob("*@*")):  # A task's newest takes the others' place.
-                RETURN.schedule(tx, _task_name(copy.name), copy.name)
+    def __post_init__(self) -> None:
+        self.engine.workspaces.on_reached.append(self._reached)
 
-        if (self.data / saved_tasks.SAVED).is_dir():
-            await self.engine.store.run(order)
+    async def _reached(self, there: Workspace) -> None:
+        def order(tx: Tx) -> None:
+            if _tasks_on(there.id.machine, tx):
+                RETURN.schedule(tx, there.id.machine, there.id.machine)
+
+        await self.engine.store.run(order)
 
     @on_due(RETURN)
-    async def give_back(self, name: str, _: int) -> Finish:
-        def look(tx: Tx) -> tuple[Path, Task | None]:
-            named = (each for each in tx.tasks.open_elsewhere() if each.name == _task_name(name))
-            return self._copies(tx) / name, next(named, None)
-
-        copy, task = await self.engine.store.run(look)
-        finish: Finish = None
+    async def give_back(self, machine: str, _: int) -> Finish:
+        store, workspaces = self.engine.store, self.engine.workspaces
+        tasks = await store.read(partial(_tasks_on, machine))
+        copies = self.data / saved_tasks.SAVED / await store.run(identity_of)
         try:
-            if task and copy.is_dir() and await self._put_back(task, copy):
-                finish = partial(self._tell, "machine.task_back", task)
+            for task in tasks:
+                folder = workspaces.open_with(WorkspaceId.of_task(machine, task.name), [saving.PARCELS])
+                if saved := sorted(copies.glob(f"{task.name}@*")):
+                    await self._from_backup(task, folder, saved[-1])
+                elif not await folder.call(saving.has_files):
+                    await store.run(partial(self._from_branch, task))
+                for each in saved:
+                    await remove_tree(each)
+        except Unreachable:
+            pass  # This is ordered again once the machine answers.
+        return None
+
+    async def _from_backup(self, task: Task, folder: Workspace, copy: Path) -> None:
+        repository = self.engine.workspaces.open_with(WorkspaceId(Path(task.repository)), ())
+        try:
+            if await saved_tasks.put_back(folder, repository, task.branch, copy):
+                await self.engine.store.run(partial(self._tell, "machine.task_back", task))
         except Unreachable:
             raise
         except ToolError as error:
-            assert task
-            kept = copy.rename(self.data / saved_tasks.SAVED / name) / saved_tasks.FILES
-            cause = texts.shorten(str(error), 300)
-            finish = partial(self._tell, "machine.task_not_back", task, cause=cause, file=str(kept))
-        for each in copy.parent.iterdir():
-            if _task_name(each.name) == _task_name(name):
-                await remove_tree(each)
-        return finish
+            kept = self.data / saved_tasks.SAVED / copy.name
+            said = {"cause": texts.shorten(str(error), 300), "file": str(kept / saved_tasks.FILES)}
+            await remove_tree(kept)
+            await asyncio.to_thread(copy.rename, kept)
+            await self.engine.store.run(partial(self._tell, "machine.task_not_back", task, **said))
 
-    async def _put_back(self, task: Task, copy: Path) -> bool:
-        workspaces, repository = self.engine.workspaces, WorkspaceId(Path(task.repository))
-        await workspaces.reached(repository.machine)
-        folder = workspaces.open_with(WorkspaceId.of_task(repository.machine, task.name), [PARCELS])
-        return await saved_tasks.put_back(folder, workspaces.open_with(repository, ()), task.branch, copy)
+    def _from_branch(self, task: Task, tx: Tx) -> None:
+        if tx.tasks.find(task.id) == task and (conversations := tx.conversations.of_task(task.id)):
+            self._tell("machine.task_lost", task, tx)
+            work = task_states.WorktreeWork(task=task.id, report_to=conversations[0].place)
+            task_states.schedule_open(tx, work)
 
-    def _copies(self, tx: Tx) -> Path:
-        return self.data / saved_tasks.SAVED / identity_of(tx)
-
-    def _tell(self, key: str, task: Task, tx: Tx, **values: str) -> None:
-        machine = WorkspaceId(Path(task.repository)).machine
-        for owner in self.direct.access.owners(tx):
-            self.direct.send(tx, owner, key, (), branch=task.branch, name=machine, **values)
+    def _tell(self, key: str, task: Task, tx: Tx, /, **values: str) -> None:
+        machine, access = WorkspaceId(Path(task.repository)).machine, self.direct.access
+        told = [*access.owners(tx), *([] if values else [access.account(tx, task.creator)])]
+        for account in {each.id: each for each in told}.values():
+            self.direct.send(tx, account, key, (), branch=task.branch, name=machine, **values)
 
 
-def _task_name(copy: str) -> str:
-    return copy.rpartition("@")[0]
+def _tasks_on(machine: str, tx: Tx) -> list[Task]:
+    found = (each for each in tx.tasks.open_elsewhere() if each.has_worktree)
+    return [each for each in found if WorkspaceId(Path(each.repository)).machine == machine]
