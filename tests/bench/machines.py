@@ -3,7 +3,7 @@
 import asyncio
 import json
 import subprocess
-from itertools import pairwise
+from itertools import cycle, pairwise
 from statistics import median
 
 from tests.bench.contenders import OWNER
@@ -15,59 +15,79 @@ from tests.machines import stand_in
 
 _DELAY = 0.05
 _HOSTS = 5
+_BYSTANDERS = 4
+_STEPS = {
+    "read": lambda _: {"file_path": "a.txt"},
+    "write": lambda number: {"file_path": f"new-{number}.txt", "content": "x"},
+    "bash": lambda number: {"command": f"cat a.txt; : {number}", "description": "Look"},
+}
+_PROOFS = {"read": "marmalade", "write": "new-", "bash": "marmalade"}
 
 
 async def round_trip(report):
     """The same steps are taken with the delay and without it, so the difference counts their round trips."""
-    (near, plain), (distant, plain_distant) = await _timings(0), await _timings(_DELAY)
-    report.own(Row("A `read` on another machine, 50 ms away", "ms"), distant * 1000)
-    report.own(Row("Round trips in that step", "×", at_most=1.5), (distant - near) / _DELAY)
-    report.own(Row("Round trips in a plain turn there", "×", at_most=0.5), (plain_distant - plain) / _DELAY)
+    near, distant = await _timings(0), await _timings(_DELAY)
+    report.own(Row("A `read` on another machine, 50 ms away", "ms"), distant["read"] * 1000)
+    for tool in _STEPS:
+        trips = (distant[tool] - near[tool]) / _DELAY
+        report.own(Row(f"Round trips in a step with `{tool}` there", "×", at_most=1.5), trips)
+    extra = distant["plain"] - distant["plain here"]
+    report.own(Row("What a plain turn there takes beyond one here", "ms", at_most=_DELAY * 500), extra * 1000)
 
 
 async def many_tasks(report):
+    """Each task's command waits until every one has begun, so all are surely at work at once."""
     count = sized(50, 2)
-    async with rigs(["Sidegate"], users=count + 1) as (rig,):
+    async with rigs(["Sidegate"], users=count + _BYSTANDERS) as (rig,):
         names = _furnish(rig, min(_HOSTS, count), 0)
         await rig.start()
-        bystander, *people = rig.users
-        await rig.ask(bystander)
-        for number, person in enumerate(people):
-            await _choose(rig, person, names[number % len(names)])
-        before, tasks, waits = rig.memory(), [], []
+        bystanders, people = rig.users[:_BYSTANDERS], rig.users[_BYSTANDERS:]
+        await rig.answered(*await rig.say_all(bystanders))
+        await asyncio.gather(*(_choose(rig, *each) for each in zip(people, cycle(names))))
+        await asyncio.sleep(2)  # The platform's rate has then forgotten those answers.
+        before, waits, turns = rig.memory(), [], cycle(bystanders)
+
+        async def stand_by(is_over):
+            while not (waits and is_over()):
+                waits.append((await rig.ask(next(turns))).added)
+                await asyncio.sleep(2.1 / _BYSTANDERS)  # Faster messages would wait for a chat's rate.
+
+        def files(name):
+            return list((rig.home / "far").glob(f"*/.local/state/*/*/workspaces/tasks/*/{name}"))
+
+        tasks, command = [], "touch begun; until [ -e go ]; do sleep 1; done; echo x > made"
         for person in people:
-            step = Say(
-                calls=[call("bash", command=f"sleep {sized(20, 1)}; echo x > made", description="Work")]
-            )
+            step = Say(calls=[call("bash", command=command, description="Work")])
             tasks.append(await rig.say(f"/task Question {len(rig.turns)} please", person, steps=[step]))
-        most = before
-        while not waits or not all(each.shown.is_set() for each in tasks):
-            waits.append((await rig.ask(bystander)).added)
-            most = max(most, rig.memory())
-            await asyncio.sleep(2.1)  # Faster messages would wait for the chat's rate.
-            assert len(waits) < 300, "the tasks did not end"
-        made = list((rig.home / "far").glob("*/.local/state/*/*/workspaces/tasks/*/made"))
-        assert len(made) == count, [each.requests[-1].last[-300:] for each in tasks]
+        await rig.watching(stand_by(lambda: len(files("begun")) == count))
+        during = rig.memory()
+        for each in files("begun"):
+            each.with_name("go").touch()
+        await rig.watching(stand_by(lambda: all(each.shown.is_set() for each in tasks)))
+        assert len(files("made")) == count, [each.requests[-1].last[-300:] for each in tasks]
     title = f"{count} tasks at once on {len(names)} other machines"
     report.own(Row(f"{title}: a bystander's longest wait", "ms", at_most=250), max(waits) * 1000)
-    report.own(Row(f"{title}: the gateway's memory for each", "MB", decimals=2), (most - before) / count)
+    report.own(Row(f"{title}: the gateway's memory for each", "MB", decimals=2), (during - before) / count)
 
 
 async def _timings(delay):
-    async with rigs(["Sidegate"]) as (rig,):
+    """Returns the median seconds of each tool's step, and of a plain turn there and here."""
+    async with rigs(["Sidegate"], users=2) as (rig,):
         (name,) = _furnish(rig, 1, delay)
         await rig.start()
         await _choose(rig, OWNER, name)
-        turn = await rig.ask(
-            steps=[Say(calls=[call("read", file_path="a.txt")]) for _ in range(sized(12, 3))]
-        )
-        assert b"marmalade" in turn.requests[-1].raw
-        _, *steps = (later.at - earlier.finished_at for earlier, later in pairwise(turn.requests))
-        plain = []
-        for _ in range(sized(5, 1)):
-            await asyncio.sleep(1.1)
-            plain.append((await rig.ask()).added)
-        return median(steps), median(plain)
+        rig.thinking, found = 0.4, {}  # A checkpoint is taken meanwhile, as it is behind a real model.
+        for tool, arguments in _STEPS.items():
+            steps = [Say(calls=[call(tool, **arguments(number))]) for number in range(sized(7, 3))]
+            turn = await rig.ask(steps=steps)
+            assert _PROOFS[tool] in turn.requests[-1].last, turn.requests[-1].last
+            _, *times = (later.at - earlier.finished_at for earlier, later in pairwise(turn.requests))
+            found[tool] = median(times)
+        rig.thinking, plain = 0.1, {OWNER: [], rig.users[-1]: []}
+        for person in [*plain] * sized(5, 1):
+            await asyncio.sleep(0.55)
+            plain[person].append((await rig.ask(person)).added)
+        return found | dict(zip(("plain", "plain here"), map(median, plain.values()), strict=True))
 
 
 def _furnish(rig, hosts, delay):
