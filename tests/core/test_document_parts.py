@@ -197,10 +197,10 @@ def test_a_slide_shows_its_footer_comments_and_notes():
 @pytest.mark.parametrize(
     ("name", "part"),
     [
-        ("letter.doc", "headers"),
+        ("letter.doc", "tracked"),
         ("letter.rtf", "comments"),
-        ("sheet.xls", "filtered"),
-        ("slides.ppt", "numbers"),
+        ("sheet.xls", "formulas"),
+        ("slides.ppt", "hidden"),
     ],
 )
 def test_an_old_format_says_first_what_it_may_leave_out(name, part):

@@ -107,4 +107,4 @@ def words(element: Element) -> str:
 
 
 def comment(author: str | None, text: str) -> str:
-    return f"comment by {author}: {text}" if author else f"comment: {text}"
+    return f"comment by {author}: {text}" if author and author.strip() else f"comment: {text}"

@@ -2,7 +2,7 @@
 
 import anydoc
 
-from core.files.office import excel, grid, opendocument, slides, word
+from core.files.office import excel, grid, legacy, opendocument, slides, word
 from core.files.office.package import Package
 from core.support.errors import ToolError
 
@@ -21,7 +21,7 @@ _AT_RISK = {
 def text_of(data: bytes) -> str:
     kind = anydoc.format_from_bytes(data) or ""
     try:
-        text, warning = _whole(data, kind), ""
+        text, warning = _converted(data, kind)
     except MemoryError:
         raise
     except Exception:  # It is no zip, or too large or odd to change. The converter may still read it.
@@ -29,6 +29,15 @@ def text_of(data: bytes) -> str:
     if not text.strip():
         raise ToolError("The document has no text; it may hold only pictures. Use those as image files.")
     return warning + text.strip("\n") + "\n"
+
+
+def _converted(data: bytes, kind: str) -> tuple[str, str]:
+    """Returns the text, and a line on what an old format's conversion leaves behind."""
+    if kind not in ("doc", "ppt", "xlsx") or data.startswith(b"PK"):
+        return _whole(data, kind), ""
+    old: legacy.Kind = "doc" if kind == "doc" else "ppt" if kind == "ppt" else "xls"
+    warning = f"[This may leave out {legacy.LOST[old]}. A copy saved as {old}x shows more.]\n"
+    return _whole(legacy.modern(data, old), f"{old}x"), warning
 
 
 def _whole(data: bytes, kind: str) -> str:
