@@ -14,6 +14,7 @@ from tests.chaos.crowd import OWNER, USER
 
 class Workshop(Sandboxed):
     has_work = True
+    _is_over = False
 
     async def __aenter__(self):
         await super().__aenter__()
@@ -25,7 +26,7 @@ class Workshop(Sandboxed):
         shops = {each.shop.name: {"path": str(each.shop), "allow": ["users"]} for each in self._benches}
         self.add("SIDEGATE_WORKSPACES", shops)
         self.add("SIDEGATE_AGENTS", {"builder": entry(always_ask=False, allow=["users"])})
-        self._work, self._is_over = [], False
+        self._work = []
         return self
 
     async def __aexit__(self, *_):
