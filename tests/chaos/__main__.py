@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 import time
+import traceback
 from itertools import count
 from pathlib import Path
 
@@ -23,7 +24,12 @@ async def play_rounds(options, numbers, tally):
                 tempfile.mkdtemp(prefix=f"sidegate-chaos-{options.seed}-{(number := next(numbers))}-")
             )
             hardships = options.hardship or [hardship_of(options.seed, number)]
-            if broken := await play(lives, folder, options.seed, number, tally, hardships=hardships):
+            try:
+                broken = await play(lives, folder, options.seed, number, tally, hardships=hardships)
+            except Exception:  # One round must not cost a long run its count.
+                tally.broken += (broken := [f"the round failed: {traceback.format_exc()}"])
+                tally.endings["in a round that failed"] += 1
+            if broken:
                 heading = f"Round {number} ({', '.join(hardships)}) broke promises. See {folder}"
                 print(heading, *broken, sep="\n  ", flush=True)
             else:

@@ -74,7 +74,9 @@ class Crowd:
         answers = [
             (seen, self._story.answers[found[1]])
             for seen in self.fake.seen[-among:]
-            if not seen.deleted and (found := re.search(r"\b(a\d+)w", seen.text))
+            if not seen.deleted
+            and seen.place.root in self.places
+            and (found := re.search(r"\b(a\d+)w", seen.text))
         ]
         if answers:
             seen, answer = self._chance.choice(answers)
