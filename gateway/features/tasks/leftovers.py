@@ -15,6 +15,7 @@ from core.host.policy import Mount
 from core.host.snapshots import leftovers
 from core.host.snapshots.leftovers import DISCARDED, IGNORED, KEPT
 from core.model.text import valid
+from core.store.conversations import Conversation
 from core.store.places import NOTHING
 from core.store.tasks import Task
 from core.store.transaction import Tx
@@ -23,7 +24,7 @@ from core.workspace.protocols import Workspace, WorkspaceId
 from gateway import texts
 from gateway.chat.declare import OnButton, on_due
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
-from gateway.conversation import hooks, usable
+from gateway.conversation import hooks, task_states, usable
 from gateway.conversation.task_states import WorktreeWork
 from gateway.delivery.outbox import Rows
 from gateway.delivery.payload import Payload
@@ -50,6 +51,8 @@ class Leftover:
     """These come back when someone asks."""
     until: float
     machine: str = ""
+    is_back: bool = False
+    """The ignored files are in a folder that is still being made, which a kill would begin afresh."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,8 +127,17 @@ class Leftovers:
                     names = await self._open(folder, kept).call(leftovers.put_back, IGNORED, False, [])
                     await store.run(partial(self._ignored_are_back, work, kept, names))
             except ToolError as error:
+                await store.run(partial(_record, kept=replace(kept, is_back=False)))
                 await store.run(partial(self._post, work=work, key="leftovers.failed", rows=(), cause=error))
         await store.run(partial(self._offer, work))
+
+    @task_states.on_task_open
+    def opened(self, tx: Tx, task: Task, _: Conversation, __: str) -> None:
+        for kept in _of(tx, task.id):
+            if kept.is_back:
+                _record(tx, replace(kept, ignored=(), is_back=False)) if kept.discarded else _expire(
+                    tx, [kept]
+                )
 
     @hooks.on_forget
     def forget(self, tx: Tx, account: str) -> None:
@@ -199,8 +211,9 @@ class Leftovers:
         )
 
     def _ignored_are_back(self, work: WorktreeWork, kept: Leftover, names: list[str], tx: Tx) -> None:
-        _record(tx, replace(kept, ignored=())) if kept.discarded else _expire(tx, [kept])
-        self._post(tx, work, "leftovers.back", (), names=named(names))
+        _record(tx, replace(kept, is_back=True))
+        if not kept.is_back:
+            self._post(tx, work, "leftovers.back", (), names=named(names))
 
     def _offer(self, work: WorktreeWork, tx: Tx) -> None:
         if names := [name for each in _of(tx, work.task) for name in each.discarded]:

@@ -1,8 +1,11 @@
 """What `/close` asks about, and what it keeps."""
 
+import asyncio
+
 import pytest
 
-from tests.core.engine.driving import bash, need_sandbox, steps
+from gateway.features.tasks.worktree import TaskWorktrees
+from tests.core.engine.driving import bash, crash, need_sandbox, steps
 from tests.gateway.features.looking import press, screen
 from tests.gateway.inbox import asking
 from tests.gateway.people.access import forge
@@ -33,6 +36,24 @@ async def test_ignored_results_come_back_with_the_task(rig, task):
     assert not folder.exists() and kept(rig) == ["result"]
     await rig.start(workspaces={"shop": {"path": rig.data.parent / "shop"}})
     assert "out/result" in screen(await rig.ask("go on", OWNER, thread))
+    assert (folder / "out/result").read_text() == "made" and kept(rig) == []
+
+
+async def test_a_kill_while_the_task_reopens_loses_nothing(rig, task, shop):
+    thread, folder = task
+    await rig.ask("/close", OWNER, thread)
+    reached = asyncio.Event()
+
+    async def hang(*_):
+        reached.set()
+        await asyncio.Event().wait()
+
+    rig.gateway.assembly.parts.feature(TaskWorktrees).after_creation.append(hang)
+    await rig.chat.say(OWNER, thread, "go on")
+    await reached.wait()
+    await crash(rig, workspaces={"shop": {"path": shop}})
+    await rig.chat.shown(thread, "open again")
+    await rig.settle()
     assert (folder / "out/result").read_text() == "made" and kept(rig) == []
 
 
