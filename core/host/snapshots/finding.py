@@ -7,22 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
+from core.host.dependencies import holds_dependencies
 from core.host.errors import GitError
 from core.host.operations import Here
 from core.host.snapshots.notes import Notes
 from core.host.snapshots.repository import Repository
 from core.host.snapshots.store import DRAFT, NOT_KEPT, NOTES, PLACEHOLDER, Store, null_ended
 
-ALWAYS_IGNORED = ("node_modules", "__pycache__", ".venv")
 MOST_IN_A_FOLDER = 500
 _MOST_IGNORED = 5000
 _MAX_NESTING = 8
-_DEPENDENCIES = {
-    *ALWAYS_IGNORED,
-    *(".gradle", ".hypothesis", ".mypy_cache", ".next", ".nox", ".pnpm-store", ".pytest_cache"),
-    *(".ruff_cache", ".terraform", ".tox", ".turbo", "Pods", "bower_components"),
-}
-_DEPENDENCY_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 _UPLOADS = "uploads/"
 """These are a conversation's, so no snapshot of the workspace may hold them."""
 
@@ -38,12 +32,6 @@ class Found:
     unseen: dict[str, set[str]]
     """These folders have too many ignored files. Each has what git lists in it, which may be itself."""
     hidden: tuple[str, ...] = ()
-
-
-def holds_dependencies(folder: str) -> bool:
-    """Whether a folder is one that a package manager or a compiler can fill again."""
-    marks = (f"{folder}/{name}" for name in _DEPENDENCY_MARKS)
-    return os.path.basename(folder) in _DEPENDENCIES or any(map(os.path.lexists, marks))
 
 
 def among_dependencies(store: Store, path: str) -> bool:

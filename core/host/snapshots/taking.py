@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from core.host.dependencies import ALWAYS_IGNORED
 from core.host.errors import GitError, require_room
-from core.host.git_layout import checkout_at, read_small
+from core.host.git_layout import checkout_at, excluded, read_small
 from core.host.operations import Here, operation
 from core.host.policy import Policy
 from core.host.snapshots import borrowing, bulky
 from core.host.snapshots.borrowing import Loan
-from core.host.snapshots.finding import ALWAYS_IGNORED, FolderTooLarge, Found, find
+from core.host.snapshots.finding import FolderTooLarge, Found, find
 from core.host.snapshots.notes import NO_NOTE, UNSEEN, Note, Notes, decoded, unusual_permissions
 from core.host.snapshots.store import (
     ABSENT,
@@ -68,8 +69,8 @@ def _ignore_rules(policy: Policy) -> bytes:
     for depth, folder in enumerate(folders):
         if checkout := checkout_at(folder):
             files = [each / ".gitignore" for each in folders[depth:0:-1]]
-            for file in (checkout.common_folder / "info/exclude", *files):
-                found = (read_small(file) or b"").splitlines()
+            for text in (excluded(checkout), *map(read_small, files)):
+                found = (text or b"").splitlines()
                 rules += filter(_applies_at_any_depth, found) if depth else found
             break
     return b"\n".join([*(f"{name}/".encode() for name in ALWAYS_IGNORED), *rules])
