@@ -17,6 +17,9 @@ from core.host.snapshots.repository import Repository
 from core.host.snapshots.store import ABSENT, Store, lines, null_ended
 
 _SUBMODULE = "160000"
+_ENTRY = re.compile(r"(\d{6}) [a-z]+ (.{40}) +([-0-9]+)\t([^\0]+)\0")
+_Entries = list[tuple[str, str, str, str]]
+"""Each has a file's mode, object, size and path."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +47,8 @@ def seed(store: Store, loan: Loan, *, untouched: bool) -> None:
 
     In an `untouched` folder, the repository's index can say which those are, and no file need be read.
     """
-    listing = store.git("ls-tree", "-r", "-l", "-z", loan.commit, borrowing=loan.objects).paths
-    entries = {path: fields.split() for fields, _, path in (each.partition("\t") for each in listing)}
+    listing = store.git("ls-tree", "-r", "-l", "-z", loan.commit, borrowing=loan.objects).text
+    entries: _Entries = _ENTRY.findall(listing)
     repository, draft = Repository(store), store.folder / "seed"
     draft.unlink(missing_ok=True)
     if untouched and (index := repository.file("index")) and not _may_filter(store, repository, entries):
@@ -56,7 +59,7 @@ def seed(store: Store, loan: Loan, *, untouched: bool) -> None:
     else:
         store.git("read-tree", loan.commit, index=draft, borrowing=loan.objects)
         store.git("update-index", "-q", "--refresh", index=draft, in_workspace=True, check=False)
-        unfit = [path for path, (mode, *_) in entries.items() if mode == _SUBMODULE]
+        unfit = [path for mode, _, _, path in entries if mode == _SUBMODULE]
     store.set_entries(dict.fromkeys(unfit, ABSENT), draft)
     draft.replace(store.folder / "index")
 
@@ -97,26 +100,28 @@ def _copy(store: Store, names: Sequence[str], objects: Path) -> None:
     store.git(*pack, stdin=lines(names), borrowing=objects, config={"pack.compression": "1"})
 
 
-def _may_filter(store: Store, repository: Repository, entries: dict[str, list[str]]) -> bool:
+def _may_filter(store: Store, repository: Repository, entries: _Entries) -> bool:
     """Whether a filter or an encoding is named, which can change a file's bytes and keep its size."""
-    files = [store.workspace / path for path in entries if path.endswith(".gitattributes")]
+    files = [store.workspace / path for _, _, _, path in entries if path.endswith(".gitattributes")]
     rules = b"".join(read_small(each) or b"" for each in (*files, repository.file("info/attributes")) if each)
     return b"filter" in rules or b"encoding" in rules
 
 
-def _unlike(store: Store, index: Path, written: int, entries: dict[str, list[str]]) -> list[str]:
+def _unlike(store: Store, index: Path, written: int, entries: _Entries) -> list[str]:
     """Returns the index's paths that aren't plainly the commit's, or have changed since it was `written`.
 
     Converting line ends changes the size.
     """
-    unlike, root = [], str(store.workspace)
-    for line in store.git("ls-files", "--stage", "-v", "-z", index=index).paths:
-        fields, _, path = line.partition("\t")
+    sizes = {f"H {mode} {blob} 0\t{path}": size for mode, blob, size, path in entries}
+    listing, unlike = store.git("ls-files", "--stage", "-v", "-z", index=index).paths, []
+    root = os.open(store.workspace, os.O_RDONLY)
+    for line in listing:
+        path = line.partition("\t")[2]
         try:
-            mode, _, blob, size = entries[path]
-            status = os.lstat(f"{root}/{path}")
-            if fields != f"H {mode} {blob} 0" or size != str(status.st_size) or status.st_ctime_ns > written:
+            status = os.lstat(path, dir_fd=root)
+            if sizes.get(line) != str(status.st_size) or status.st_ctime_ns > written:
                 unlike.append(path)
-        except (KeyError, OSError):
+        except OSError:
             unlike.append(path)
+    os.close(root)
     return unlike
