@@ -6,6 +6,7 @@ Pydantic is not used: a host doesn't have it, and it refuses the text of a file 
 import dataclasses
 import io
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -83,10 +84,10 @@ def _builder(kind: Any) -> Callable[[Any], Any]:
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return lambda value: value
-    if kind in (str, int, bool, bytes, NoneType):
+    if kind in (str, bool, bytes, NoneType):
         return lambda value: _exactly(value, kind)
-    if kind is float:
-        return lambda value: _exactly(value, float, int)
+    if kind in (int, float):
+        return lambda value: _bounded(_exactly(value, kind, int))
     if kind is Path:
         return lambda value: Path(_exactly(value, str))
     if origin is Literal:
@@ -105,6 +106,12 @@ def _builder(kind: Any) -> Callable[[Any], Any]:
         fields = {name: _builder(hint) for name, hint in get_type_hints(kind).items()}
         return lambda value: _record(kind, fields, value)
     raise TypeError(f"{kind} can't be received")
+
+
+def _bounded(number: float) -> float:
+    if not abs(number) < 2**64 and number != math.inf:  # This also refuses NaN.
+        raise Malformed("a number is out of range")
+    return number
 
 
 def _one_of(allowed: tuple[object, ...], value: object) -> object:

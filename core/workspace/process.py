@@ -183,6 +183,9 @@ class HostedProcess:
 
     def _take(self, message: m.Message) -> None:
         match message:
+            case m.Ended() | m.Unknown() | m.Failed() if self._outcome is not None:
+                # The first outcome is final. A stream's last messages may cross it, and be answered too.
+                self.carried = self.carried or (isinstance(message, m.Ended) and message.carried)
             case m.Started():
                 self._started, self._request = True, m.Attach(self._request.key)
                 self._answered.set()
