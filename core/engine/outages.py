@@ -68,7 +68,8 @@ class Outages:
             async with asyncio.timeout(QUIET_SECONDS):
                 return await far.wait()
         is_away, details = far.report.reach == "unreachable", {"machine": far.name}
-        notice = Notice("machine_away", details) if is_away else Notice("machine_awaited", details)
+        awaited = Notice("pod_awaited" if isinstance(far, Berth) else "machine_awaited", details)
+        notice = Notice("machine_away", details) if is_away else awaited
         await self.engine.store.run(partial(self._tell, notice))
         await far.wait()
         if is_away:

@@ -139,23 +139,29 @@ async def test_the_operators_commits_and_other_tasks_branches_are_not_the_pods_t
     assert "Rewritten" in git(near.root, "log", mirror.news[0].branch)
 
 
-@pytest.mark.parametrize(
-    ("path", "kind"),
-    [
-        *((each, "file") for each in ("../out", "a/../../out", ".git/config", "x/.GIT/config", "x/HEAD", "")),
-        *((each, "file") for each in ("tools/hooks/pre-commit", "away/out", "a.txt/x", "nul\0", "n" * 300)),
-        ("tools", "link"),
-        (".git/HEAD", "gone"),
-    ],
-)
-async def test_a_path_that_no_command_could_write_is_refused(mirror, path, kind):
-    near = mirror.near
+async def test_a_path_that_no_command_could_write_is_refused(mirror):
+    near, paths = mirror.near, ["../out", "a/../../out", ".git/config", "x/.GIT/config", "x/HEAD", ""]
+    paths += ["tools/hooks/pre-commit", "away/out", "a.txt/x", "nul\0", "n" * 300]
     (near.root / "away").symlink_to(near.root.parent)
     before = sorted(near.root.rglob("*"))
-    await near.call(parcels.write, "ledger", 0, b"bad")
-    objections = await near.call(files.accept, "ledger", [Change(path, kind, 3, 0o4777)], True)
-    assert objections.refused == [path[:200]]
+    for path, kind in (*((each, "file") for each in paths), ("tools", "link"), (".git/HEAD", "gone")):
+        await near.call(parcels.write, "ledger", 0, b"bad")
+        objections = await near.call(files.accept, "ledger", [Change(path, kind, 3, 0o4777)], True)
+        assert objections.refused == [path[:200]]
     assert sorted(near.root.rglob("*")) == before and not (near.root.parent / "out").exists()
+
+
+async def test_a_folder_that_becomes_a_link_during_the_offer_is_not_read_through(mirror, monkeypatch):
+    near = mirror.near
+    near.write("inner/key", "plain!")
+    (near.root.parent / "key").write_text("secret")
+
+    def swap(*_):
+        shutil.rmtree(near.root / "inner")
+        (near.root / "inner").symlink_to(near.root.parent)
+
+    monkeypatch.setattr(files, "require_room", swap)
+    assert await near.call(files.offer, "ledger") == []
 
 
 async def test_a_position_or_a_pack_that_makes_no_sense_changes_nothing(mirror):

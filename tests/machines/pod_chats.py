@@ -27,14 +27,18 @@ async def _settle(rig):
 
 @dataclass
 class Cluster(Far):
+    entry: dict
+    volume: Path
+    """The claim `work` leads here."""
+
     @classmethod
-    async def begin(cls, rig, entry, shop, folder):
+    async def begin(cls, rig, entry, shop, folder, volume):
         rig.wanted, rig.settle = [], partial(_settle, rig)
         rig.model.script = lambda _: Say(calls=[rig.wanted.pop(0)]) if rig.wanted else "Done."
         workspaces = {"shop": {"path": shop, "machine": "k8s", "allow": ["users"]}}
         await rig.start(machines={"k8s": entry}, workspaces=workspaces)
         await rig.ask("/workspace shop")
-        return cls(rig, shop, folder, folder / "cut")
+        return cls(rig, shop, folder, folder / "cut", entry, volume)
 
     async def kubectl(self, *words):
         done = await asyncio.to_thread(subprocess.run, ["kubectl", NAMESPACE, *words], capture_output=True)
@@ -89,7 +93,7 @@ async def test_talk_and_reading_make_no_pod_and_a_change_comes_home(rig, cluster
     assert "fig" in printed and rig.model.key not in printed, printed
     assert (cluster.shop / "a.txt").read_text() == "two\n" and not (cluster.shop / "node_modules").exists()
     assert "uid=" in await cluster.use("read", file_path=f"{cluster.shop}/node_modules/m")
-    assert "Runs in a pod on k8s: connected." in screen(await rig.ask("/status"))
+    assert "Its pod on k8s: connected." in screen(await rig.ask("/status"))
     assert "k8s" not in screen(await rig.ask("/status", USER))
     await rig.start()
     assert "-one\n+two" in screen(await rig.ask("/diff"))
@@ -154,6 +158,21 @@ async def test_forget_erases_in_the_pod_and_an_orphan_is_swept(rig, cluster):
     shutil.rmtree(rig.data / "sandbox/mirrors")
     await rig.start()
     await cluster.until_pods(0, passing=LOOK_SECONDS)
+
+
+async def test_a_volume_keeps_a_deleted_pods_files_and_is_emptied_at_the_end(rig, cluster):
+    await rig.start(
+        machines={"k8s": cluster.entry | {"kubernetes": cluster.entry["kubernetes"] | {"volume": "work"}}}
+    )
+    _, thread = await cluster.task("echo plum > ~/note")
+    assert list(cluster.volume.rglob("note"))
+    await cluster.delete_pods()
+    await rig.start()
+    assert "plum" in await cluster.bash("cat ~/note", *thread)
+    await rig.ask("/close", *thread)
+    await cluster.until_pods(0)
+    assert not [each for each in cluster.volume.rglob("*") if each.is_file()]
+    assert "lost" not in screen(rig.chat.seen)
 
 
 async def test_doctor_tries_a_pod_and_leaves_none(rig, cluster):

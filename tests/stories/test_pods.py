@@ -28,7 +28,9 @@ async def cluster(rig, tmp_path, monkeypatch):
     if not kubectl.possible():
         pytest.skip("sandboxes can't be nested here")
     monkeypatch.setenv("PATH", kubectl.install(folder := tmp_path / "cluster"))
-    yield await Cluster.begin(rig, kubectl.entry(), make_shop(tmp_path / "shop"), folder)
+    yield await Cluster.begin(
+        rig, kubectl.entry(), make_shop(tmp_path / "shop"), folder, folder / "claims/work"
+    )
     await rig.stop()
     for pod in folder.glob("pods/*"):
         kubectl.delete(pod)
@@ -104,18 +106,6 @@ async def test_a_command_whose_pod_is_deleted_is_not_run_again(rig, cluster):
     await outside.shown(rig, "pod was lost", 60)
     await rig.settle()
     assert cluster.result().startswith("a.txt\ns.txt\n\n") and "Gone are" in cluster.heard()
-
-
-async def test_a_volume_keeps_a_deleted_pods_files_and_is_emptied_at_the_end(rig, cluster):
-    await rig.start(machines={"k8s": kubectl.entry(volume="work")})
-    _, thread = await cluster.task("echo plum > ~/note")
-    await cluster.delete_pods()
-    await rig.start()
-    assert "plum" in await cluster.bash("cat ~/note", *thread)
-    await rig.ask("/close", *thread)
-    await cluster.until_pods(0)
-    assert not [each for each in cluster.states.glob("claims/**/*") if each.is_file()]
-    assert "lost" not in screen(rig.chat.seen)
 
 
 async def test_a_bad_image_or_folder_is_named_and_holds_up_no_talk(rig, cluster):

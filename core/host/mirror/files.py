@@ -3,8 +3,6 @@
 One side offers, the other accepts, and then the first settles. A ledger has each file as both last had it.
 """
 
-import hashlib
-import io
 import os
 import stat
 import time
@@ -17,7 +15,8 @@ from typing import BinaryIO, Literal
 
 from core.host.errors import ToolError, require_room
 from core.host.git_layout import checkout_at, controls_git, git_controls, real_path
-from core.host.mirror.parcels import IN, LISTING_BYTES, OUT, PART_BYTES, checkout_of, ledger_at
+from core.host.mirror.parcels import IN, LISTING_BYTES, OUT, checkout_of, ledger_at
+from core.host.mirror.spots import plain_status, spot_at
 from core.host.operations import Here, operation
 from core.host.repositories.git import desk_git
 from core.host.repositories.seats import Shelf, load, save
@@ -30,6 +29,7 @@ BESIDE = ".from-pod"
 _IGNORED_IN_A_FOLDER, _IGNORED_FILES, _IGNORED_FILE_BYTES, _IGNORED_BYTES = 500, 5000, 5_000_000, 100_000_000
 _LONGEST_LINK = 4096
 _TICK_SECONDS = 0.02
+_NONE, _UNSENT = ("", ""), "unsent"
 
 Agreed = dict[str, tuple[str, str]]
 """Each path has the stamp of this side's file, and the digest of what both had."""
@@ -58,8 +58,10 @@ def offer(here: Here, ledger: str) -> list[Change]:
     agreed: Agreed = load(folder / "files", Agreed, {})
     listed = dict.fromkeys(agreed, False) | _listing(here)
     is_direct = {each: real_path(here.root / each) == here.root / each for each in set(map(_above, listed))}
-    found = {path: _status(f"{here.root}/{path}") if is_direct[_above(path)] else None for path in listed}
-    found = {path: each for path, each in found.items() if _stamp(each) != agreed.get(path, ("", ""))[0]}
+    found = {
+        path: plain_status(f"{here.root}/{path}") if is_direct[_above(path)] else None for path in listed
+    }
+    found = {path: each for path, each in found.items() if _stamp(each) != agreed.get(path, _NONE)[0]}
     if not found:
         return []
     size = sum(each.st_size for each in found.values() if each)
@@ -75,8 +77,8 @@ def offer(here: Here, ledger: str) -> list[Change]:
         for path, status in found.items():
             start = parcel.tell()
             with suppress(OSError):  # It has changed again, or can't be read.
-                offered[path] = _stamp(status), _digest(here.root / path, status, parcel)
-            if path in offered and not (status and offered[path][1] == agreed.get(path, ("", ""))[1]):
+                offered[path] = _stamp(status), _copy(here.root, path, status, parcel) if status else ""
+            if path in offered and not (status and offered[path][1] == agreed.get(path, _NONE)[1]):
                 changes.append(_change(path, status, parcel.tell() - start, ignored=listed[path]))
             else:
                 parcel.truncate(parcel.seek(start))
@@ -114,14 +116,21 @@ def accept(here: Here, ledger: str, changes: Sequence[Change], from_pod: bool) -
             try:
                 if from_pod and not _is_allowed(here.root, change.path):
                     raise PermissionError
-                if _make(here.root, change, parcel, agreed, from_pod=from_pod):
+                if change.kind == "gone":
+                    _delete(here.root, change.path, agreed)
+                elif _put(here.root, change, parcel, agreed, from_pod=from_pod):
                     objections.beside.append(change.path)
-            except (PermissionError, NotADirectoryError, FileExistsError, ValueError):
+            except (PermissionError, NotADirectoryError, IsADirectoryError, ValueError):
                 objections.refused.append(change.path[:200])
                 if change.path in agreed:  # This side's version is offered again.
-                    agreed[change.path] = "unsent", "unsent"
+                    agreed[change.path] = _UNSENT, _UNSENT
         save(folder / "files", agreed)
     return Objections(objections.refused[:10], objections.beside[:10])
+
+
+def _copy(root: Path, path: str, status: os.stat_result, parcel: BinaryIO) -> str:
+    with spot_at(root, path) as spot:
+        return spot.digest(status, parcel)
 
 
 def _is_allowed(root: Path, path: str) -> bool:
@@ -136,59 +145,44 @@ def _is_allowed(root: Path, path: str) -> bool:
     return not any(file in (each, *each.parents, *real_path(each).parents) for each in named)
 
 
-def _make(root: Path, change: Change, parcel: BinaryIO, agreed: Agreed, *, from_pod: bool) -> bool:
-    """Makes one change, and returns whether both sides had changed the file."""
-    path, file = change.path, root / change.path
-    is_direct = real_path(file.parent) == file.parent
-    status, (stamp, digest) = _status(file) if is_direct else None, agreed.get(path, ("", ""))
-    present = digest if status and _stamp(status) == stamp else _digest(file, status)
-    if change.kind == "gone":
-        agreed.pop(path, None)
-        if status and present == digest:
-            file.unlink()
+def _delete(root: Path, path: str, agreed: Agreed) -> None:
+    """Deletes a file, unless it has changed here, and the folders that this leaves empty."""
+    with suppress(FileNotFoundError, NotADirectoryError), spot_at(root, path) as spot:
+        if (status := spot.status()) and spot.digest(status) == agreed.get(path, _NONE)[1]:
+            spot.remove()
             with suppress(OSError):
-                for each in file.parents[: path.count("/")]:
-                    each.rmdir()
-        return False
-    if not is_direct or (change.kind == "link" and not 0 < change.size < _LONGEST_LINK):
-        raise PermissionError
-    if from_pod and change.ignored and status and not digest:  # Each side has built its own.
-        return False
-    file.parent.mkdir(parents=True, exist_ok=True)
-    arrived = _write(draft := file.with_name(f"{DRAFT}mirror"), change, parcel)
-    is_folder = file.is_dir() and not file.is_symlink() and not _remove_empty(file)
-    clash = is_folder or present not in ("", digest, arrived)
-    if clash and from_pod:
-        if not _is_allowed(root, path + BESIDE) or Path(f"{file}{BESIDE}").is_dir():
-            draft.unlink()
-            raise PermissionError
-        draft.replace(f"{file}{BESIDE}")
-        agreed[path] = "unsent", arrived
-        return True
-    if clash:
-        file.replace(f"{file}{BESIDE}")
-    draft.unlink() if present == arrived else draft.replace(file)
-    agreed[path] = _stamp(_status(file)), arrived
-    return clash
+                for above in Path(path).parents[:-1]:
+                    with spot_at(root, str(above)) as folder:
+                        os.rmdir(folder.name, dir_fd=folder.folder)
+    agreed.pop(path, None)
 
 
-def _remove_empty(folder: Path) -> bool:
-    with suppress(OSError):
-        for each, _, _ in os.walk(folder, topdown=False):
-            os.rmdir(each)
-    return not folder.exists()
-
-
-def _write(draft: Path, change: Change, parcel: BinaryIO) -> str:
-    draft.unlink(missing_ok=True)
-    if change.kind == "link":
-        draft.symlink_to(os.fsdecode(parcel.read(change.size)))
-    else:
-        with open(draft, "xb") as file:
-            for done in range(0, change.size, PART_BYTES):
-                file.write(parcel.read(min(PART_BYTES, change.size - done)))
-        draft.chmod(change.permissions & 0o777 | 0o400)
-    return _digest(draft, draft.lstat())
+def _put(root: Path, change: Change, parcel: BinaryIO, agreed: Agreed, *, from_pod: bool) -> bool:
+    """Writes a file or a link, and returns whether both sides had changed it."""
+    if change.kind == "link" and not 0 < change.size < _LONGEST_LINK:
+        raise ValueError
+    with spot_at(root, path := change.path, create=True) as spot:
+        status, (stamp, digest) = spot.status(), agreed.get(path, _NONE)
+        if from_pod and change.ignored and status and not digest:  # Each side has built its own.
+            return False
+        present = digest if status and _stamp(status) == stamp else spot.digest(status)
+        (draft := spot.named(f"{DRAFT}mirror")).remove()
+        try:
+            if change.kind == "link":
+                draft.link(parcel.read(change.size))
+            else:
+                draft.write(parcel, change.size, change.permissions)
+            arrived = draft.digest(draft.status())
+            if clash := spot.stays_a_folder() or present not in ("", digest, arrived):
+                if from_pod and not _is_allowed(root, path + BESIDE):
+                    raise PermissionError
+                (draft if from_pod else spot).move(spot.name + BESIDE)
+            if present != arrived and not (clash and from_pod):
+                draft.move(spot.name)
+        finally:
+            draft.remove()
+        agreed[path] = _UNSENT if clash and from_pod else _stamp(spot.status()), arrived
+        return clash
 
 
 def _listing(here: Here) -> dict[str, bool]:
@@ -204,7 +198,7 @@ def _listing(here: Here) -> dict[str, bool]:
     for top in git(*listing, "--ignored", "--directory").split("\0")[:-1]:
         inside = list(islice(_files_at(root, top.removesuffix("/")), _IGNORED_IN_A_FOLDER + 1))
         for path in inside if len(inside) <= min(files, _IGNORED_IN_A_FOLDER) else ():
-            status = None if path in found else _status(f"{root}/{path}")
+            status = None if path in found else plain_status(f"{root}/{path}")
             if status and status.st_size <= min(room, _IGNORED_FILE_BYTES):
                 found[path], files, room = True, files - 1, room - status.st_size
     return found
@@ -228,13 +222,6 @@ def _above(path: str) -> str:
     return path.rpartition("/")[0]
 
 
-def _status(file: Path | str) -> os.stat_result | None:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        if stat.S_IFMT((status := os.lstat(file)).st_mode) in (stat.S_IFREG, stat.S_IFLNK):
-            return status
-    return None
-
-
 def _stamp(status: os.stat_result | None) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}" if status else ""
 
@@ -244,23 +231,3 @@ def _change(path: str, status: os.stat_result | None, size: int, *, ignored: boo
         return Change(path, "gone")
     kind: Literal["file", "link"] = "link" if stat.S_ISLNK(status.st_mode) else "file"
     return Change(path, kind, size, status.st_mode & 0o777, ignored)
-
-
-def _digest(file: Path, status: os.stat_result | None, copy: BinaryIO | None = None) -> str:
-    """Returns what stands for a file's kind and contents, which are also written to `copy`."""
-    if not status:
-        return ""
-    is_link = stat.S_ISLNK(status.st_mode)
-    digest = hashlib.sha256(b"link " if is_link else b"%o " % (status.st_mode & 0o377))
-    with _opened(file, is_link=is_link) as source:
-        for done in range(0, status.st_size, PART_BYTES):
-            digest.update(part := source.read(min(PART_BYTES, status.st_size - done)))
-            if copy:
-                copy.write(part)
-    return digest.hexdigest()[:32]
-
-
-def _opened(file: Path, *, is_link: bool) -> BinaryIO:
-    if is_link:
-        return io.BytesIO(os.fsencode(file.readlink()))
-    return open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")

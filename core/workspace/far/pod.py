@@ -183,12 +183,15 @@ class Pod(FarWorkspaces):
                 raise self._lose() from None
             if strict or isinstance(error, Unreachable | MachineLost) or not isinstance(error, ToolError):
                 raise
-            if not self._trouble:
+            if not self._trouble and self._has_folder():  # A closing task's goes just before its pod.
                 log.warning("The work in %s was not saved from its pod: %s", self.record.folder, error)
                 self._keeping.tell(self.record, "pod_unsaved", {"cause": printable(str(error)[:300])})
             self._trouble = str(error)
         finally:
             self._pass_news_on()
+
+    def _has_folder(self) -> bool:
+        return self.record.folder.exists() and not self.record.ending
 
     def _pass_news_on(self) -> None:
         mirror, tell = self._mirror, self._keeping.tell

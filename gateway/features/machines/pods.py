@@ -26,8 +26,8 @@ LOOK_SECONDS = 30
 SWEEP_SECONDS = 3600
 _GONE = "installed dependencies and other large ignored folders, the home folder, /tmp, and running programs"
 _FOR_MODEL = {
-    "pod_lost": "The workspace's pod was lost. A new one has the files and commits as they were saved after "
-    f"the last finished step. Gone are any later changes, stashes, {_GONE}.",
+    "pod_lost": "The workspace's pod was lost. A new one has the files and commits as they were saved at "
+    f"its last checkpoint. Gone are any later changes, stashes, unfinished merges, {_GONE}.",
     "pod_rested": f"The idle pod was removed, with its files and commits saved. Gone are {_GONE}.",
 }
 

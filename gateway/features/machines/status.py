@@ -37,7 +37,7 @@ class MachineStatus:
         parts = [request.text(heading, name=machine_at(name))]
         if name in pods.clusters.names():
             report = pods.report(name) or Report("ready")
-            parts.append(request.text("pods.count", count=sum(each.name == name for each in pods.all)))
+            parts = [request.text("pods.count", name=name, count=sum(each.name == name for each in pods.all))]
         elif is_pod(name) and name not in pods.live:
             report = Report("ready")
             parts.append(request.text("pods.none"))
