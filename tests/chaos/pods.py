@@ -28,7 +28,9 @@ class PodBench(Bench):
         last, _ = await self._run(lambda new: f"test -f loose-{tag} && {self._step(new)}")
         await self._arrival(branch, last)
         await self._lose_a_command()
-        await self._press(await self._say("/close", "uncommitted changes"), "Commit", "The task is closed, and")
+        await self._press(
+            await self._say("/close", "uncommitted changes"), "Commit", "The task is closed, and"
+        )
         for each in (tag, last):
             assert git(self.shop, "show", f"{branch}:loose-{each}") == "once\n", "a file is lost or doubled"
         self.awaited = "the closed task's pod to go"

@@ -14,6 +14,7 @@ from tests.chaos import commands, costly, links, machine, outside
 from tests.chaos.agent import Agent
 from tests.chaos.backup import Backup
 from tests.chaos.crowd import OWNER, USER, Crowd
+from tests.chaos.pods import DeletedPods
 from tests.chaos.promises import Promises
 from tests.chaos.story import Story
 from tests.chaos.workshop import Workshop
@@ -63,6 +64,7 @@ HARDSHIPS = {
     "exports": costly.Exports,
     "links": links.CutLinks,
     "workshop": Workshop,
+    "pods": DeletedPods,
 }
 
 _AT_WORK = {"during an operation": 60, "after an operation": 60, "after a commit": 250, "during a tool": 6}

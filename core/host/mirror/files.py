@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from core.host.dependencies import holds_dependencies
 from core.host.errors import ToolError, require_room
 from core.host.git_layout import checkout_at, controls_git, git_controls, real_path
 from core.host.mirror.parcels import IN, LISTING_BYTES, OUT, checkout_of, ledger_at
@@ -20,7 +21,6 @@ from core.host.mirror.spots import plain_status, spot_at
 from core.host.operations import Here, operation
 from core.host.repositories.git import desk_git
 from core.host.repositories.seats import Shelf, load, save
-from core.host.snapshots.finding import holds_dependencies
 from core.host.snapshots.store import DRAFT
 
 MOST_FILES, MOST_BYTES = 100_000, 2_000_000_000
