@@ -1,11 +1,13 @@
 """Whatever an outside agent sends reaches the chat."""
 
+import asyncio
 import sqlite3
 from contextlib import closing
 
 import pytest
 
-from tests.agents.outside import KEY, begin, entry, shown, variant
+from core.agents.acp.late import LateWords
+from tests.agents.outside import KEY, begin, entry, shown, until, variant
 
 METHODS = """
     def options(self):
@@ -44,6 +46,29 @@ async def test_every_kind_of_content_late_words_and_listed_models(rig, tmp_path)
     assert "The build passed" not in (await rig.reply("do: echo")).text
     await rig.ask("/model large")
     assert "large in" in (await rig.reply("do: describe")).text
+
+
+async def test_late_words_that_meet_the_next_turn_wait_behind_it(rig, tmp_path, monkeypatch):
+    spoken, post = asyncio.Event(), LateWords._post
+
+    async def post_in_the_next_turn(self):
+        spoken.set()
+        await until(lambda: rig.workspace().joinpath("next").exists())
+        await post(self)
+
+    async def finish(self, finish=LateWords.finish):
+        (rig.workspace() / "next").touch()
+        await finish(self)
+
+    monkeypatch.setattr(LateWords, "_post", post_in_the_next_turn)
+    monkeypatch.setattr(LateWords, "finish", finish)
+    await begin(rig, mode="", **variant(tmp_path, METHODS))
+    await rig.ask("do: show")
+    (rig.workspace() / "go").touch()
+    await spoken.wait()
+    late, answer = (each.text for each in await rig.ask("second") if not each.deleted)
+    assert late.startswith("The build passed") and "heard: second" in answer and "build" not in answer
+    assert "The build passed" in (await rig.reply("third")).text
 
 
 NEWS = """
