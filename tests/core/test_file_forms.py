@@ -13,6 +13,9 @@ from core.tools.tool import ToolError
         ("", "utf-8", "\r\n"),
         ("", "utf-8", "\r"),
         ("\ufeff", "utf-8", "\n"),
+        ("\ufeff", "utf-8", "\r"),
+        ("\ufeff", "utf-16-le", "\r\n"),
+        ("\ufeff", "utf-16-be", "\n"),
     ],
 )
 async def test_a_files_form_survives(call, workspace, mark, encoding, end):
@@ -51,10 +54,8 @@ async def test_look_alikes_are_matched_and_kept(call, workspace):
     [("\ufeff", "utf-16-le", "utf-16"), ("\ufeff", "utf-16-be", "utf-16-be"), ("", "cp1252", "cp1252")],
 )
 async def test_a_named_encoding_survives(call, workspace, mark, saved, named):
-    (file := workspace / "a").write_bytes(data := f"{mark}é\r\nb\r\n".encode(saved))
-    with pytest.raises(ToolError, match=f"begins with the bytes {data[:4].hex(' ')}.*utf-16 after ff fe"):
-        await call("read", file_path="a")
-    assert (await call("read", file_path="a", encoding=named)).endswith("é\n2\tb")
+    (file := workspace / "a").write_bytes(f"{mark}é\r\nb\r\n".encode(saved))
+    assert await call("read", file_path="a", encoding=named) == "1\té\n2\tb"
     await call("write", file_path="a", content="ü\nc\n", encoding=named)
     await call("edit", file_path="a", old_string="c", new_string="d\n€", encoding=named)
     assert file.read_bytes() == f"{mark}ü\r\nd\r\n€\r\n".encode(saved)

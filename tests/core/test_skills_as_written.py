@@ -17,7 +17,7 @@ def surveyed(root, files):
     return survey.function(Here(root=root))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("words", ["Plant care: ferns", "Posts to #general", "[é] b", '"A" or b'])
 def test_a_loose_header_loads_whole(workspace, words, encoding):
     text = f"---\r\ndescription:\xa0{words}\r\nargument-hint: [pot] [litres]\r\n---\r\n"
@@ -42,9 +42,9 @@ def test_a_header_may_be_partial_or_missing(workspace, text, description, manual
     assert (skill.name, skill.description, skill.manual) == ("ferns", description, manual)
 
 
-@pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16-le"])
 def test_another_encoding_is_named(workspace, encoding):
-    result = surveyed(workspace, dict.fromkeys(["AGENTS.md", "skills/a/SKILL.md"], "苹果".encode(encoding)))
+    result = surveyed(workspace, dict.fromkeys(["AGENTS.md", "skills/a/SKILL.md"], "苹果 a".encode(encoding)))
     assert ["not UTF-8" in each for each in (*result.found, result.instructions)] == [True] * 3
 
 

@@ -4,7 +4,7 @@ import codecs
 from dataclasses import dataclass
 
 from core.host.errors import ToolError
-from core.host.files.text import SNIFF_BYTES, line_end
+from core.host.files.text import SNIFF_BYTES, declared_encoding, line_end
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ def opened(data: bytes, encoding: str | None = None, *, whole: bool = True) -> t
     Raises `UnicodeError` if the bytes are not such text.
     """
     try:
-        "".encode(name := codecs.lookup(encoding or "utf-8").name)
+        "".encode(name := codecs.lookup(encoding or declared_encoding(data)).name)
     except (LookupError, ValueError):
         raise ToolError(f"{encoding!r} is no text encoding. Use a name such as cp1252 or gbk.") from None
     text = codecs.getincrementaldecoder(name)().decode(data, whole)

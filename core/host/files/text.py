@@ -27,6 +27,11 @@ def is_picture(start: bytes) -> bool:
     return bool(_PICTURE.match(start))
 
 
+def declared_encoding(start: bytes) -> str:
+    """Returns UTF-8, unless a byte-order mark declares UTF-16. The mark stays in the decoded text."""
+    return {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(start[:2], "utf-8")
+
+
 def line_end(text: str) -> str:
     """Returns the character that ends a text's lines.
 
@@ -45,17 +50,13 @@ def page(
     here: Here, path: str, line: int, column: int, limit: int | None, encoding: str | None
 ) -> str | bytes:
     """Returns what `page_of` does, or the bytes of a document, which a worker must parse."""
-    with open_inside(here, path) as file, explained(path):
+    advice = "Read it with its encoding, such as cp1252, gbk or utf-16; latin-1 shows any byte."
+    with open_inside(here, path) as file, explained(path), decoding(path, encoding, advice):
         if is_document(start := file.read(SNIFF_BYTES)):
             return load(here, path, DOCUMENT_BYTES)
         if is_picture(start):
             raise ToolError(f"{path} is a picture, not text. A model that sees images can use read_image.")
-        advice = (
-            f"It begins with the bytes {start[:4].hex(' ')}. Read it with its encoding: utf-16 after ff fe "
-            "or fe ff, or else one such as cp1252 or gbk; latin-1 shows any byte."
-        )
-        with decoding(path, encoding, advice):
-            return page_of(pieces_of(file, encoding), path, line, column, limit)
+        return page_of(pieces_of(file, encoding), path, line, column, limit)
 
 
 def page_of(pieces: Iterator[str], path: str, line: int, column: int, limit: int | None) -> str:
@@ -77,8 +78,10 @@ def decoding(name: str, encoding: str | None, advice: str) -> Iterator[None]:
 def pieces_of(file: BinaryIO, encoding: str | None) -> Iterator[str]:
     """Yields the text by lines. A long line comes in several pieces, so that it is never in memory whole."""
     file.seek(0)
+    encoding = encoding or declared_encoding(file.read(2))
+    file.seek(0)
     try:
-        text = io.TextIOWrapper(file, encoding or "utf-8-sig", newline="\n")
+        text = io.TextIOWrapper(file, encoding, newline="\n")
     except (LookupError, ValueError):
         raise ToolError(f"{encoding!r} is no text encoding. Use a name such as cp1252 or gbk.") from None
     if "\0" in (start := text.read(SNIFF_BYTES)):
@@ -86,6 +89,8 @@ def pieces_of(file: BinaryIO, encoding: str | None) -> Iterator[str]:
     text.seek(0)
     if line_end(start) == "\r":
         text.reconfigure(newline=None)
+    if start.startswith("\ufeff"):
+        text.read(1)
     yield from iter(partial(text.readline, _PIECE_CHARACTERS), "")
 
 
