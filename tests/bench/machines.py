@@ -1,4 +1,4 @@
-"""Work on other machines. Their hosts run on this one, behind a stand-in for `ssh`, and share its cores."""
+"""Work on other machines. Their hosts run on this one, behind a stand-in for `ssh`, on all its cores but one."""
 
 import asyncio
 import json
@@ -104,6 +104,7 @@ def _furnish(rig, hosts, delay):
         "SIDEGATE_MACHINES": json.dumps({name: stand_in.entry(name) for name in names}),
         "SIDEGATE_WORKSPACES": json.dumps(listed),
     }
+    (rig.home / "far/apart").touch()
     return names
 
 

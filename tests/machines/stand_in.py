@@ -1,6 +1,7 @@
 """Stands in for `ssh`. Each host is this machine, with a home of its own under a folder.
 
 What goes to a host is late by the seconds in the file `delay`. A link is cut when the file `cut` grows.
+While the file `apart` exists, hosts leave the first core to the gateway, as other machines would.
 """
 
 import os
@@ -29,6 +30,8 @@ def entry(host):
 
 
 def main(folder, host, command):
+    if (folder / "apart").exists() and (cores := sorted(os.sched_getaffinity(0))[1:]):
+        os.sched_setaffinity(0, cores)
     (home := folder / host).mkdir(exist_ok=True)
     variables, delay = os.environ | {"HOME": str(home)}, float((folder / "delay").read_text())
     child = subprocess.Popen(["sh", "-c", command], stdin=subprocess.PIPE, env=variables, bufsize=0)
