@@ -61,13 +61,20 @@ async def many_tasks(report):
             tasks.append(await rig.say(f"/task Question {len(rig.turns)} please", person, steps=[step]))
         await rig.watching(stand_by(lambda: len(files("begun")) == count))
         during = rig.memory()
-        for each in files("begun"):
-            each.with_name("go").touch()
+        ending = asyncio.create_task(_let_go(files("begun")))
         await rig.watching(stand_by(lambda: all(each.shown.is_set() for each in tasks)))
+        await ending
         assert len(files("made")) == count, [each.requests[-1].last[-300:] for each in tasks]
     title = f"{count} tasks at once on {len(names)} other machines"
     report.own(Row(f"{title}: a bystander's longest wait", "ms", at_most=250), max(waits) * 1000)
     report.own(Row(f"{title}: the gateway's memory for each", "MB", decimals=2), (during - before) / count)
+
+
+async def _let_go(begun):
+    """Ends five tasks a second. Answers that came all at once would wait for the platform's rate."""
+    for each in begun:
+        each.with_name("go").touch()
+        await asyncio.sleep(0.2)
 
 
 async def _timings(delay):
