@@ -1,4 +1,4 @@
-"""Work on other machines. Their hosts run on this one, behind a stand-in for `ssh`, on all its cores but one."""
+"""Work on other machines. Their hosts run on this one, behind a stand-in for `ssh`."""
 
 import asyncio
 import json

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from core.host.errors import GitError
+from core.workspace.protocols import WorkspaceId
 from gateway.cli.machine_checks import check_machine
 from gateway.settings import Settings
 from tests.agents import outside
@@ -54,6 +56,11 @@ async def test_a_pull_request_is_opened_with_no_token_there(rig, far, tmp_path):
         assert (
             tip == await forges.git(folder, "-c", "safe.directory=*", "rev-parse", "HEAD") and "#1" in said
         ), said
+        other = forge.remote(await forge.create("private", {"b.txt": "secret\n"}))
+        await forges.git(clone, "-c", "safe.directory=*", "remote", "set-url", "origin", other)
+        far.hand_over(clone)
+        with pytest.raises(GitError, match="now names another remote"):
+            await rig.gateway.assembly.base.remotes.fetch(WorkspaceId.on("big", clone).path)
     files = (each for top in (far.states, clone) for each in top.rglob("*") if each.is_file())
     assert not any(forge.token.encode() in each.read_bytes() for each in files)
 
