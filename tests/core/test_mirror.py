@@ -91,6 +91,18 @@ async def test_files_modes_links_and_commits_go_both_ways(mirror):
     assert "Ours" in git(there.root, "log")
 
 
+async def test_a_submodule_and_a_file_of_several_parts_arrive_whole(mirror, tmp_path):
+    near, there = mirror.near, mirror.there
+    git(tmp_path, "clone", "-q", near.root, "lib")
+    git(near.root, "-c", "protocol.file.allow=always", "submodule", "add", "-q", tmp_path / "lib")
+    near.commit("Add lib")
+    there.write("large", random.Random(1).randbytes(parcels.PART_BYTES).hex())
+    await align(mirror)
+    await align(mirror)
+    assert near.files() == there.files() and {"lib/a.txt", "large"} < near.files().keys()
+    assert git(near.root, "status", "-s") == git(there.root, "status", "-s") == "?? large\n"
+
+
 async def test_what_both_changed_is_kept_twice_and_a_change_outlasts_a_deletion(mirror):
     near, there = mirror.near, mirror.there
     near.write("a.txt", "ours")

@@ -78,6 +78,21 @@ async def test_restore_leaves_what_a_merge_in_the_pod_brought(rig, cluster):
     assert (cluster.shop / "a.txt").read_text() == "merged\n" and not (cluster.shop / "own.txt").exists()
 
 
+async def test_a_gateway_with_no_sandbox_of_its_own_needs_no_approval_for_a_pod(rig, cluster):
+    (broken := cluster.states / "bin/bwrap").write_text("#!/bin/sh\necho 'bwrap: not here' >&2; exit 1\n")
+    broken.chmod(0o755)
+    (hook := cluster.shop / ".git/hooks/commit-msg").write_text('#!/bin/sh\necho "home $HOME" >> "$1"\n')
+    hook.chmod(0o755)
+    await rig.start()
+    assert await rig.gateway.assembly.base.workspaces.machine.problem()
+    _, thread = await cluster.task("echo two > a.txt")
+    assert "-one\n+two" in screen(await rig.ask("/diff", *thread))
+    await cluster.until_pods(0, passing=3 * 3600)
+    await rig.start()
+    await press(rig, await rig.reply("/close", *thread), "Commit")
+    assert "home /sandbox/home" in git(cluster.shop, "log", "--branches"), screen(rig.chat.seen[-3:])
+
+
 async def test_a_silent_cluster_is_waited_for_and_is_no_loss(rig, cluster, monkeypatch):
     monkeypatch.setattr(outages, "QUIET_SECONDS", 0.2)
     await cluster.bash("true")

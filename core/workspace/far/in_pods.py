@@ -138,9 +138,11 @@ class InPod(Mirrored):
         return result
 
     async def _state_here(self, operation: Operation[..., R], arguments: dict[str, object]) -> R:
-        """Reads a task's state on the gateway. Only a pod can say whether it could run the commit's hooks."""
+        """Reads a task's state on the gateway. Only a pod can say how it could commit the rest."""
         state = await self._near.call(operation, **arguments | {"sandboxed": False})
-        if not getattr(state, "obstacle", ""):
+        assert isinstance(state, tasks.TaskState)
+        is_untried = not self._placing.report(machine_at(self._address))
+        if not (state.obstacle or (state.uncommitted and is_untried)):
             return state
         async with self._pod(make=True) as pod:
             assert pod

@@ -1,6 +1,6 @@
 """The lines of `/status` on other machines. They say what is known, and wait for no machine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from core.engine.engine import Engine
 from core.store.conversations import Conversation
@@ -29,17 +29,20 @@ class MachineStatus:
         workspaces = self.engine.workspaces
         others = (*workspaces.names(), *workspaces.pods.clusters.names()) if sees_all else ()
         names = dict.fromkeys(filter(None, [own, *others]))
-        return [self._line(request, name, own=name == own, causes=sees_all) for name in names], ()
+        return [
+            self._line(request, name, own=name in (own, machine_at(own)), causes=sees_all) for name in names
+        ], ()
 
     def _line(self, request: ChatRequest, name: str, *, own: bool, causes: bool) -> str:
         pods = self.engine.workspaces.pods
         heading = "pods.own" if is_pod(name) else "machine.own" if own else "machine.other"
         parts = [request.text(heading, name=machine_at(name))]
         if name in pods.clusters.names():
-            report = pods.report(name) or Report("ready")
-            parts = [request.text("pods.count", name=name, count=sum(each.name == name for each in pods.all))]
+            report = (not own and pods.report(name)) or Report("ready")  # Its pod's line says the rest.
+            count = sum(each.name == name and bool(each.record.identity) for each in pods.all)
+            parts = [request.text("pods.count", name=name, count=count)]
         elif is_pod(name) and name not in pods.live:
-            report = Report("ready")
+            report = replace(pods.report(machine_at(name)) or Report("ready"), cause="")
             parts.append(request.text("pods.none"))
         else:
             far = self.engine.workspaces.on(name)
