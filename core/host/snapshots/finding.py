@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-from core.host.dependencies import holds_dependencies as holds_dependencies
+from core.host.dependencies import holds_dependencies
 from core.host.errors import GitError
 from core.host.operations import Here
 from core.host.snapshots.notes import Notes
