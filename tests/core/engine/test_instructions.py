@@ -44,7 +44,7 @@ async def test_changed_instructions_are_heard_once_and_a_retry_brings_no_stale_o
 
 async def test_skills_are_listed_and_loaded_only_on_demand(rig, tmp_path):
     add_skill(rig.workspace() / "skills", "deploy")
-    add_skill(rig.workspace() / "skills", "broken", "no header")
+    add_skill(rig.workspace() / "skills", "broken", "---\ndescription: Never closed")
     add_skill(tmp_path / "shared", "review")
     await rig.start(skills_dir=tmp_path / "shared")
     assert (await use(rig, calling("skill", name="Deploy"))).startswith("Steps of deploy")
