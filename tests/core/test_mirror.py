@@ -131,6 +131,11 @@ async def test_a_large_ignored_folder_stays_and_too_much_is_refused_until_it_goe
     mirror.there.write("huge", "small")
     await mirror.pull()
     assert set(mirror.near.files()) == {"a.txt", ".gitignore", "huge"}
+    monkeypatch.setattr(files, "_IGNORED_FILE_BYTES", 100)
+    for text in ("small", "x" * 3000):
+        mirror.there.write(".env", text)
+        await mirror.pull()
+    assert mirror.near.files()[".env"] == "small"
 
 
 async def test_the_operators_commits_and_other_tasks_branches_are_not_the_pods_to_change(mirror, tmp_path):

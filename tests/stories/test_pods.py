@@ -2,6 +2,7 @@
 
 import os
 import signal
+from dataclasses import replace
 
 import pytest
 
@@ -91,6 +92,27 @@ async def test_a_gateway_with_no_sandbox_of_its_own_needs_no_approval_for_a_pod(
     await rig.start()
     await press(rig, await rig.reply("/close", *thread), "Commit")
     assert "home /sandbox/home" in git(cluster.shop, "log", "--branches"), screen(rig.chat.seen[-3:])
+
+
+async def test_the_gateways_own_settings_neither_reach_a_pod_nor_change(rig, cluster):
+    (own := cluster.shop / ".env").write_text("token")
+    (cluster.shop / "beside").write_text("plain")
+    workspaces = rig.gateway.assembly.base.workspaces
+    workspaces._options = replace(workspaces._options, hidden=[*workspaces._options.hidden, own])
+    printed = await cluster.bash("cat beside .env; echo mine > .env")
+    assert "plain" in printed and "token" not in printed
+    await outside.shown(rig, "not taken from the pod")
+    assert own.read_text() == "token"
+
+
+async def test_an_idle_pod_with_a_repository_that_cannot_travel_stays(rig, cluster):
+    await cluster.bash("git init -q inner; cd inner; echo x > x; git add x; git commit -qm Inner")
+    pods = rig.gateway.assembly.base.workspaces.pods
+    await pods.rest(*pods.all)
+    assert pods.live
+    await cluster.bash("rm -rf inner")
+    await pods.rest(*pods.all)
+    assert not pods.live
 
 
 async def test_a_silent_cluster_is_waited_for_and_is_no_loss(rig, cluster, monkeypatch):

@@ -56,12 +56,19 @@ def offer(here: Here, ledger: str) -> list[Change]:
     """Lists what has changed on this side, and makes a parcel of the contents."""
     folder = ledger_at(here, ledger)
     agreed: Agreed = load(folder / "files", Agreed, {})
-    listed = dict.fromkeys(agreed, False) | _listing(here)
+    listing, withheld = _listing(here), _withheld(here)
+    listed = dict.fromkeys(agreed, False) | listing
+    listed = {path: each for path, each in listed.items() if not f"{path}/".casefold().startswith(withheld)}
     is_direct = {each: real_path(here.root / each) == here.root / each for each in set(map(_above, listed))}
     found = {
         path: plain_status(f"{here.root}/{path}") if is_direct[_above(path)] else None for path in listed
     }
-    found = {path: each for path, each in found.items() if _stamp(each) != agreed.get(path, _NONE)[0]}
+    found = {
+        path: each
+        for path, each in found.items()
+        if _stamp(each) != agreed.get(path, _NONE)[0]
+        and (path in listing or not each or each.st_size <= _IGNORED_FILE_BYTES)  # An ignored one may grow.
+    }
     if not found:
         return []
     size = sum(each.st_size for each in found.values() if each)
@@ -102,7 +109,7 @@ def settle(here: Here, ledger: str) -> None:
 def accept(here: Here, ledger: str, changes: Sequence[Change], from_pod: bool) -> Objections:
     """Makes the other side's changes here. A pod may change only what a sandboxed command could."""
     assert here.state
-    checkout_of(here)
+    withheld = _withheld(here)
     folder, objections = ledger_at(here, ledger), Objections()
     agreed: Agreed = load(folder / "files", Agreed, {})
     (folder / IN).touch()
@@ -114,7 +121,7 @@ def accept(here: Here, ledger: str, changes: Sequence[Change], from_pod: bool) -
             parcel.seek(end)
             end += change.size
             try:
-                if from_pod and not _is_allowed(here.root, change.path):
+                if from_pod and not _is_allowed(here.root, change.path, withheld):
                     raise PermissionError
                 if change.kind == "gone":
                     _delete(here.root, change.path, agreed)
@@ -133,9 +140,17 @@ def _copy(root: Path, path: str, status: os.stat_result, parcel: BinaryIO) -> st
         return spot.digest(status, parcel)
 
 
-def _is_allowed(root: Path, path: str) -> bool:
+def _withheld(here: Here) -> tuple[str, ...]:
+    """Returns what a sandbox would hide in the folder, such as Sidegate's settings. Each ends in a slash."""
+    named = (*here.hidden, checkout_of(here).common_folder)
+    return tuple(f"{each.relative_to(here.root)}/".casefold() for each in named if here.root in each.parents)
+
+
+def _is_allowed(root: Path, path: str, withheld: tuple[str, ...] = ()) -> bool:
     """Whether a path lies in the folder, and has no say in what git runs. A link above a hook has one."""
-    parts, file = path.split("/"), root / path
+    parts, file, name = path.split("/"), root / path, f"{path}/".casefold()
+    if name.startswith(withheld) or any(each.startswith(name) for each in withheld):
+        return False
     if {"", ".", ".."} & set(parts) or len(os.fsencode(file)) > 4000:
         return False
     if max(len(os.fsencode(each)) for each in parts) > 255 - len(BESIDE) or controls_git(root, file):

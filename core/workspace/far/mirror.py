@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from core.host.errors import ToolError
 from core.host.mirror import files, giving, parcels, taking
 from core.host.repositories.seats import News
-from core.workspace.protocols import Workspace
+from core.workspace.errors import MachineLost
+from core.workspace.protocols import Unreachable, Workspace
 
 _MOST_ATTEMPTS = 3
 
@@ -28,9 +29,12 @@ class Mirror:
         standing = await self.there.call(taking.standing, self._seen_there)
         try:
             await self._carry_files(self.there, self.near)
-        finally:
-            if standing:
+        except ToolError as error:  # Commits are worth saving even if the files are refused.
+            if standing and not isinstance(error, Unreachable | MachineLost):
                 await self._take(standing)
+            raise
+        if standing:
+            await self._take(standing)
 
     async def push(self, *, is_new: bool) -> None:
         """Gives the pod what has changed here. Its repository is only changed as it was last pulled."""

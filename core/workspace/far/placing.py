@@ -112,17 +112,21 @@ class Placing:
             try:
                 async with asyncio.timeout(_REACH_SECONDS):
                     await pod.reach()
-            except (TimeoutError, ToolError):
+            except TimeoutError:  # Nobody else need wait for it too.
+                pod.report = Report("unreachable", f"Its pod gave no answer within {_REACH_SECONDS} s.")
+                return
+            except ToolError:
                 return
         await pod.try_to_save()
 
     async def rest(self, pod: Pod) -> None:
-        """Ends an idle pod once all of its work is saved. One in which a merge has stopped half-way stays."""
+        """Ends an idle pod once all of its work is saved. One with work that can't be saved stays."""
         uses, folder = pod.uses, pod.record.folder
         if pod.record.seeded and await asyncio.to_thread(folder.exists):
             await pod.reach()
             there, sandboxed = pod.open(Binding(WorkspaceId(folder), owner=True)), not pod.report.no_sandbox
-            if (await there.call(tasks.state, folder, sandboxed)).stopped:
+            state = await there.call(tasks.state, folder, sandboxed)
+            if state.stopped or (sandboxed and state.obstacle):
                 return
             await there.call(tasks.keep_commits, folder, f"sidegate/{folder.name}", sandboxed)
             await pod.save()

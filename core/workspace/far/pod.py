@@ -196,11 +196,8 @@ class Pod(FarWorkspaces):
     def _pass_news_on(self) -> None:
         mirror, tell = self._mirror, self._keeping.tell
         for each in mirror.news:
-            tell(
-                self.record,
-                f"git_{each.kind}",
-                {"subject": printable(each.subject[:300]), "branch": printable(each.branch)},
-            )
+            details = {"subject": printable(each.subject[:300]), "branch": printable(each.branch)}
+            tell(self.record, f"git_{each.kind}", details)
         for found in mirror.objections:
             for kind, paths in (("pod_refused", found.refused), ("pod_beside", found.beside)):
                 if paths:
