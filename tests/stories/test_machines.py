@@ -3,13 +3,16 @@
 import json
 import shutil
 import sys
+from functools import partial
 
 import pytest
 from pydantic import ValidationError
 
+from core.workspace.machine import Machine
+from gateway.app.gateway import Gateway
 from gateway.settings import Settings
 from tests.agents import outside
-from tests.fakes.model import Say
+from tests.fakes.model import Say, call
 from tests.gateway.features.looking import screen
 from tests.hosts import end_commands, sandbox_problem
 from tests.machines import stand_in
@@ -46,6 +49,34 @@ async def test_a_machine_that_lost_its_state_is_begun_afresh(rig, far):
     await outside.shown(rig, "was lost")
     await rig.settle()
     assert "fig" in await far.bash("cat uploads/n.txt")
+
+
+async def test_a_step_that_writes_waits_for_no_other_request(rig, far, monkeypatch):
+    """Each snapshot after a write is held until the model has the result, and serves the next write too."""
+    await far.use("write", file_path="first.txt", content="x")
+    asked, ask, heard = [], Machine._ask, len(rig.model.requests)
+
+    async def noting(machine, request, *rest):
+        name, writes = getattr(request, "operation", repr(request)).rpartition(":")[2], asked.count("write")
+        asked.append(name)
+        if name == "take" and writes:
+            await outside.until(lambda: len(rig.model.requests) > heard + writes)
+        return await ask(machine, request, *rest)
+
+    monkeypatch.setattr(Machine, "_ask", noting)
+    rig.wanted += [call("write", file_path=f"{number}.txt", content="x") for number in range(3)]
+    await rig.ask("go")
+    steps = " ".join(asked).split("write")[1:-1]
+    assert len(steps) == 2 and all(each.split() in ([], ["take"]) for each in steps), asked
+
+
+async def test_the_gateways_settings_are_hidden_in_a_folder_that_the_machine_shares(rig, far, monkeypatch):
+    (secret := far.shop / ".env").write_text("TOKEN=quince\n")
+    monkeypatch.setattr("tests.rig.Gateway", partial(Gateway, hidden=[secret]))
+    await rig.start()
+    printed = await far.bash("cat a.txt .env; echo changed > .env")
+    assert "one" in printed and "quince" not in printed + await far.use("read", file_path=".env")
+    assert secret.read_text() == "TOKEN=quince\n"
 
 
 async def test_an_unknown_host_key_ends_the_turn_with_the_next_step(rig, far):

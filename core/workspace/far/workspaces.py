@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar
 
+from core.host.git_layout import real_path
 from core.host.messages import Stamp
 from core.host.operations import Operation
 from core.host.policy import Command, Mount, Network, Policy
@@ -58,15 +59,21 @@ class FarWorkspaces(Workspaces):
         return self.open_with(WorkspaceId.on(self.name, Path("/")), ())
 
     def policy(self, binding: Binding) -> Policy:
-        """Returns a binding's policy on this machine, which names no folder of the gateway's."""
+        """Returns a binding's policy on this machine.
+
+        It names a path of the gateway's only to hide it in a workspace, whose folder a container shares.
+        """
         assert self.machine.facts
         listed = {path: each for path, each in self._listed().items() if self._holds(path)}
+        changeable = [*map(self.there, listed), *(path for each in listed.values() for path in each.write)]
+        near = self._around.near.policy(binding)
+        shared = (each for each in map(real_path, near.hidden) if any(map(each.is_relative_to, changeable)))
         return replace(
-            self._around.near.policy(binding),
+            near,
             workspace=self.there(binding.id.path),
             shown=(),
-            hidden=[self.machine.facts.state],
-            changeable=[*map(self.there, listed), *(path for each in listed.values() for path in each.write)],
+            hidden=[self.machine.facts.state, *shared],
+            changeable=changeable,
         )
 
     def network(self, binding: Binding) -> Network:
