@@ -208,8 +208,9 @@ class Checkpoints:
                     self.folder(name).snapshots.is_bulky = True
             return {each.workspace for each in left}
 
+        in_pods = {str(each.record.folder) for each in self._engine.workspaces.pods.all}
         for name in await self._engine.store.run(distrust):
-            if (folder := self.folder(name)).machine:  # Nobody else may wait for that machine.
+            if (folder := self.folder(name)).machine or name in in_pods:  # Nobody else may wait for those.
                 self._engine.tasks.start(self._align(folder, again=True))
             else:
                 await self._align(folder, again=True)

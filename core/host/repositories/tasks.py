@@ -174,6 +174,9 @@ def keep_commits(here: Here, repository: Path, branch: str, sandboxed: bool) -> 
                 bring(seat, loose := _COMMIT.findall(listing), ())
                 for commit in loose:
                     _rescue(git, branch, commit)
+            # A pod's repository goes with it, and has the stashes of commands that had no sandbox.
+            for commit in git("stash", "list", "--format=%H").split() if place == repository else ():
+                _rescue(git, branch, commit)
             if commit := git("rev-parse", "--verify", "--quiet", "HEAD", check=False):
                 _rescue(git, branch, commit)
         git, position = desk_git(desk), read_position(desk_git(desk))
