@@ -47,3 +47,14 @@ async def test_a_link_through_one_that_commands_could_change_is_refused(desk, ap
     linked(app, "up/store")
     with pytest.raises(ToolError, match="doesn't lead straight"):
         await desk.run("true")
+
+
+async def test_git_outside_pushes_from_a_worktree_of_a_git_folder_among_the_files(desk):
+    await desk.open({desk.workspace: WorkspaceOptions()})
+    far = repository(desk.folder / "far")
+    git(desk.workspace, "clone", "--bare", far, ".bare")
+    git(desk.workspace / ".bare", "worktree", "add", "../main", "main")
+    await desk.output("git -C main commit -q --allow-empty -m mine && ! touch .bare/planted")
+    assert not desk.news
+    await desk.output("git -C main push -q origin main:topic", where="outside")
+    assert git(far, "log", "-1", "--format=%s", "topic") == "mine"

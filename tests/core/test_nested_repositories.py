@@ -158,3 +158,25 @@ async def test_an_owners_git_enters_nothing_that_a_users_job_makes(desk, app):
     await desk.carry()
     assert await desk.output("git -C sub status -s; git -C sub log --format=%s") == "x"
     assert not (app / "build/ran").exists()
+
+
+async def test_what_was_stashed_in_a_commands_repository_is_in_the_rebuilt_one(desk, app):
+    work = "git init -qb main lib; cd lib; touch x; git add x; git commit -qm x; rm x; git stash -qm first"
+    work += "; echo up; sleep 90"
+    await printed(job := await desk.start(work, key="job"), "up")
+    write(app / "lib/new", "mine")
+    git(app / "lib", "stash", "-u", "-m", "second")
+    await job.kill()
+    await desk.carry()
+    assert "Sidegate" not in (app / "lib/.git/description").read_text()
+    assert git(app / "lib", "stash", "list", "--format=%gs") == "On main: second\nOn main: first"
+    git(app / "lib", "stash", "pop")
+    assert (app / "lib/new").read_text() == "mine"
+
+
+async def test_a_repository_that_the_operator_renames_stays_covered(desk, app):
+    repository(app / "old")
+    await desk.output("git -C old commit -q --allow-empty -m agent")
+    (app / "old").rename(app / "new")
+    await desk.output("git -C new config user.name X")
+    assert not desk.news and git(app / "new", "config", "user.name") == "Dev"

@@ -24,6 +24,8 @@ from core.host.repositories.seats import Person, Record, Seat, Shelf, save
 from core.host.sandbox.home import empty_folder
 
 _WEEK_NS = 7 * 86400 * 10**9
+_MOST_STASHES = 100
+_STASH = re.compile(r"^([0-9a-f]{40,64}) ([^\0\n]{1,200})", re.MULTILINE)
 _NEW, _OLD = ".git.sidegate-new", ".git.sidegate-old"
 
 
@@ -86,7 +88,11 @@ def _build(seat: Seat, own: Position, changeable: Collection[Path]) -> None:
     if ends := re.findall(r"^[0-9a-f]{40,64}\n", shallow, re.MULTILINE):
         (seat.desk.git_folder / "shallow").write_text("".join(ends))
     blobs = (entry.split()[1] for entry in own.entries.values() if not entry.startswith(GITLINK))
-    bring(seat, {*own.refs.values(), *blobs, own.commit} - {""}, ())
+    # The operator may have stashed work there too, and a seat is out of their reach.
+    stashes = _STASH.findall(seat.git()("stash", "list", "--format=%H %gs"))[:_MOST_STASHES]
+    bring(seat, {*own.refs.values(), *blobs, own.commit, *dict(stashes)} - {""}, ())
+    for commit, title in reversed(stashes):
+        git("update-ref", "--create-reflog", "-m", title, "refs/stash", commit)
     git("update-ref", "--stdin", stdin="".join(f"create {ref} {new}\n" for ref, new in own.refs.items()))
     git(
         *(["symbolic-ref"] if own.head.startswith(BRANCHES) else ["update-ref", "--no-deref"]),

@@ -163,6 +163,8 @@ class Carrying:
         """Returns the branches that other working trees have checked out, or are rebasing."""
         desk = self._seat.desk
         others = {desk.common_folder, *desk.common_folder.glob("worktrees/*")} - {desk.git_folder}
+        if dict(config_entries(desk.common_folder / "config")).get("core.bare") == "true":
+            others.discard(desk.common_folder)  # Its HEAD only names the default branch.
         files = (each / name for each in others for name in ("HEAD", "rebase-merge/head-name"))
         return {
             os.fsdecode(file.read_bytes()).removeprefix("ref: ").strip() for file in files if file.exists()

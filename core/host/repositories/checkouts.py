@@ -34,6 +34,8 @@ class Survey:
     """These have ones that appeared while commands ran, which Sidegate's own git never enters."""
     strays: list[str] = field(default_factory=list)
     """Of those, these will not be adopted."""
+    inodes: list[str] = field(default_factory=list)
+    """The covered repositories had these when commands last ended, so one that is moved is known again."""
     above: bool = False
     """The workspace is a subfolder that the repository around it tracks."""
     since: int = 0
@@ -137,7 +139,7 @@ def after_commands(shelf: Shelf, changeable: Collection[Path] = (), *, may_go_on
         gate.note_end(shelf.folder, now)
         if gate.ended(owners := gate.folder_for(shelf, owner=True)) == gate.AT_WORK:
             gate.note_end(owners, now)
-        survey.since = 0
+        survey.since, survey.inodes = 0, [_inode(each / ".git") for each in covered[1:]]
     save(shelf.folder / "survey", survey)
     if is_quiet:
         remove_mount_points(shelf)
@@ -206,7 +208,8 @@ def _find_the_operators(shelf: Shelf, survey: Survey) -> None:
                 continue
             # Restoring a backup renews the times of all that is in the data folder.
             is_likely = not is_own_folder or (folder in listed and not shelf.is_task)
-            is_theirs = is_likely and not _is_doubtful(shelf, survey, marker, marker / "config")
+            is_moved = _inode(marker) in filter(None, survey.inodes)
+            is_theirs = is_likely and (is_moved or not _is_doubtful(shelf, survey, marker, marker / "config"))
             if is_theirs or _is_linked(folder, covered):
                 covered.append(folder)
     survey.nested = sorted(str(each.relative_to(root)) for each in covered[1:])
@@ -236,6 +239,12 @@ def _is_doubtful(shelf: Shelf, survey: Survey, *paths: Path) -> bool:
         words = list(map(int, (shelf.folder / "spans").read_text().split()))
         spans += zip(words[::2], words[1::2], strict=False)
     return any(start <= time < end for start, end in spans for time in times)
+
+
+def _inode(path: Path) -> str:
+    with suppress(OSError):
+        return f"{(status := path.lstat()).st_dev} {status.st_ino}"
+    return ""
 
 
 def _is_linked(folder: Path, covered: Collection[Path]) -> bool:

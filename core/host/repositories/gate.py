@@ -14,7 +14,7 @@ from pathlib import Path
 from shlex import quote
 from tempfile import NamedTemporaryFile, mkdtemp
 
-from core.host.git_layout import GitCheckout, read_small, real_path
+from core.host.git_layout import GitCheckout, checkout_at, read_small, real_path
 from core.host.repositories.git import Git
 from core.host.repositories.seats import Shelf
 
@@ -135,12 +135,15 @@ def install(folder: Path, seen_as: Path, root: Path, known: Mapping[Path, GitChe
         )
         for place, desk in known.items()
     )
+    # Mounts also cover a git folder that lies elsewhere among the files, as a bare one with worktrees does.
+    stores = (found.common_folder for place in known if (found := checkout_at(place)))
+    covered = {*(place / ".git" for place in known), *(each for each in stores if root in each.parents)}
     script = _GIT.format(
         helpers=quote(str(seen_as / "helpers")),
         ended=quote(str(seen_as / "ended")),
         at_work=AT_WORK,
         reason=quote(reason),
-        covered="|".join(f"{quote(str(place / '.git'))}/*" for place in known),
+        covered="|".join(f"{quote(str(each))}/*" for each in sorted(covered)),
         root=quote(str(root)),
         known="\n".join(branches),
         git=git,

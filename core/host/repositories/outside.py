@@ -9,7 +9,8 @@ from core.host.repositories.seats import Person, Shelf
 
 _REASON = (
     "a sandboxed command could have written it. One made by git init or git clone opens once every job has"
-    " ended, unless git ignores its folder."
+    " ended, unless git ignores its folder or it has submodules or worktrees. The operator can open any by"
+    " listing its full path in git's safe.directory."
 )
 
 
