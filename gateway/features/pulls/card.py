@@ -136,7 +136,7 @@ def _text(task: Task, card: TaskCard) -> str:
         lines.append(line(f"checks_{pull.checks}", names=", ".join(pull.failed)))
         lines.append(line(f"review_{pull.review}", names=", ".join(pull.reviewers)))
         lines += [line("conflicts", base=base)] if pull.conflicts else []
-    if task.state != "open":
+    if task.state == "closed":
         lines.append(line("task_closed"))
     elif card.problem:
         lines.append("\n" + texts.text(language, f"pull_problem.{card.problem}", cause=card.cause))
