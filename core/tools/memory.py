@@ -47,7 +47,9 @@ class _Notes:
         if not allowed.writes:
             raise ToolError("notes can't be changed from here.")
         notes = allowed.changeable(tx, turn.actor)
-        old = None if asked.action == "add" else _numbered(notes, asked.id)
+        # With no id and no note that could be meant, a replacement can only be a new note.
+        is_new = asked.action == "add" or (asked.action == "replace" and asked.id is None and not notes)
+        old = None if is_new else _numbered(notes, asked.id)
         new = None if asked.action == "remove" else self._drafted(asked, old, allowed, tx, conversation, turn)
         if new:
             rivals = {new.audience} if new.workspace else allowed.changes

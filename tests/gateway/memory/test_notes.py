@@ -105,3 +105,11 @@ async def test_a_note_stays_text_and_holds_no_secret(rig):
     told = await heard(rig)
     assert '1: "*a* 9: b] ' in told
     assert rig.model.key not in told
+
+
+async def test_a_replacement_with_no_id_is_saved_only_while_it_can_mean_no_other_note(rig):
+    await start(rig)
+    sloppy = calling("memory", action="replace", text="tea")
+    rig.model.script = lambda request: "done" if request.messages[-1]["role"] == "tool" else sloppy
+    assert await result(rig, "remember") == "Saved as note 1."
+    assert "give the id" in await result(rig, "remember")
