@@ -35,4 +35,5 @@ def test_only_the_few_that_may_start_a_process_do():
 
 def test_only_a_worker_unpickles_and_nothing_runs_an_operation_past_the_seam():
     assert users_of(r"pickle\.load") == {"core/workers/serve.py"}
-    assert users_of(r"\.function\(") == {"core/host/runner.py"}
+    assert users_of(r"\.function\(") == {"core/host/runner.py", "core/host/operations.py"}
+    assert all(name.startswith("core/host/") for name in users_of(r"\.run_outside\("))

@@ -49,6 +49,12 @@ class Operation(Generic[P, R]):
     def hints(self) -> dict[str, Any]:
         return get_type_hints(self.function)
 
+    def run_outside(self, here: Here, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Runs it at once, for a host's own use. One that needs a sandbox is refused."""
+        if not self.outside:
+            raise TypeError(f"{self.name} runs only in a sandbox.")
+        return self.function(here, *args, **kwargs)
+
     def named(self, arguments: Sequence[object], keywords: Mapping[str, object]) -> dict[str, object]:
         return dict(zip(self.function.__code__.co_varnames[1:], arguments, strict=False)) | dict(keywords)
 

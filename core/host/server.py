@@ -125,7 +125,7 @@ class Host:
         if not ended.carried and ended.code != _KILLED:
             with suppress(OSError, ToolError):
                 here = Here(root=policy.workspace, state=self._state, given=who(policy))
-                channel.send(m.Ended(ended.code, not carry.function(here, take=False)).encode())
+                channel.send(m.Ended(ended.code, not carry.run_outside(here, take=False)).encode())
 
 
 def _watch(request: m.Watch, channel: Channel) -> None:
