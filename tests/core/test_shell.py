@@ -190,7 +190,7 @@ async def test_the_path_keeps_the_entries_that_can_be_seen(run, confined, tmp_pa
     (tmp_path / "linked").symlink_to("real")
     monkeypatch.setenv("PATH", f"{tmp_path}/unseen:{tmp_path}/linked:{os.environ['PATH']}")
     _, output = await run(await confined([tmp_path / "linked"]), "greet")
-    assert output.startswith(f"{tmp_path}/linked:")
+    assert output.startswith(f"/sandbox/git/gate/programs:{tmp_path}/linked:")
 
 
 @pytest.mark.parametrize("allowed", ["nothing", "public", "listed"])

@@ -87,6 +87,9 @@ def test_no_row_is_lost_on_the_way_up(fixture, tmp_path):
         if is_old and db.execute("SELECT 1 FROM events WHERE body LIKE '%is now uploads/%'").fetchone():
             expected["deferred_work"] += 1  # The upgrade orders one move of all uploads.
             sequences["deferred_work"] += 1
+        if is_old:
+            expected["deferred_work"] += 1  # It also orders the tracing of earlier workspaces.
+            sequences["deferred_work"] += 1
         del expected["sqlite_sequence"]
         schema.migrate(db, path)
         assert {

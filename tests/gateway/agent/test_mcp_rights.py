@@ -39,7 +39,10 @@ async def test_every_kind_of_turn_lists_and_calls_it_only_for_those_allowed(rig,
                 requests = rig.model.requests[before:]
                 listed = any(ECHO in each.tools for each in requests)
                 called = any('echo {"word": "canary"}' in each.last for each in requests)
-                assert len(requests) > 1 and listed == called == (person in allowed), (person, place, text)
+                # Where users can write, an owner's schedule has only what every user has.
+                is_lowered = person == OWNER and text == "schedule" and not place.private
+                may = allow == ["users"] if is_lowered else person in allowed
+                assert len(requests) > 1 and listed == called == may, (person, place, text)
                 await rig.ask("/close", person, place)
 
 
