@@ -118,6 +118,49 @@ async def test_what_both_changed_is_kept_twice_and_a_change_outlasts_a_deletion(
     assert [each.beside for each in mirror.objections if each.beside] == [["a.txt"]]
 
 
+async def test_a_second_clash_leaves_the_first_ones_file(mirror):
+    for turn in "12":
+        mirror.near.write("a.txt", f"ours {turn}")
+        for text in ("draft", f"theirs {turn}"):
+            mirror.there.write("a.txt", text)
+            await mirror.pull()
+        await align(mirror)
+    kept = {"a.txt": "ours 2", "a.txt.from-pod": "theirs 1", "a.txt.2.from-pod": "theirs 2"}
+    assert mirror.near.files() == mirror.there.files() == kept | {".gitignore": "build\n.env\n"}
+
+
+async def test_an_ignored_file_that_both_made_is_kept_twice_and_out_of_commits(mirror, monkeypatch):
+    near, there = mirror.near, mirror.there
+    monkeypatch.setattr(files, "_IGNORED_IN_A_FOLDER", 2)
+    for path in (".env", "build/a", "build/b", "build/c"):
+        near.write(path, "ours")
+    there.write(".env", "theirs")
+    for text in ("built", "built again"):
+        there.write("build/a", text)
+        await align(mirror)
+    for side in (near, there):
+        assert (side.files()[".env"], side.files()[".from-pod/.env.from-pod"]) == ("ours", "theirs")
+        assert not git(side.root, "status", "--porcelain")
+    assert there.files()["build/a"] == near.files()["build/.from-pod/a.from-pod"] == "built again"
+    assert near.files()["build/a"] == "ours"
+    assert [sorted(each.beside) for each in mirror.objections if each.beside] == [[".env", "build/a"]]
+
+
+@pytest.mark.parametrize("sender", ["there", "near"])
+async def test_a_change_that_was_accepted_but_never_settled_can_be_reverted(mirror, sender):
+    near, there, before = mirror.near, mirror.there, mirror.near.files()
+    source, target = (there, near) if sender == "there" else (near, there)
+    source.write("a.txt", "two")
+    source.write("new", "new")
+    changes = await source.call(files.offer, "ledger")
+    await target.call(parcels.write, "ledger", 0, await source.call(parcels.read, "ledger", 0))
+    await target.call(files.accept, "ledger", changes, source is there)
+    there.write("a.txt", "one")
+    (there.root / "new").unlink()
+    await align(Mirror(near, there, "ledger"))
+    assert near.files() == there.files() == before
+
+
 async def test_a_large_ignored_folder_stays_and_too_much_is_refused_until_it_goes(mirror, monkeypatch):
     monkeypatch.setattr(files, "_IGNORED_IN_A_FOLDER", 2)
     monkeypatch.setattr(files, "MOST_BYTES", 2000)

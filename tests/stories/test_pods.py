@@ -1,5 +1,6 @@
 """Kubernetes, behind a stand-in for `kubectl`."""
 
+import asyncio
 import os
 import signal
 from dataclasses import replace
@@ -7,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from core.engine import outages
+from core.workspace.far.mirror import Mirror
 from tests.agents import outside
 from tests.fakes.forges import FakeGitHub
 from tests.fakes.forges import site as forges
@@ -109,10 +111,71 @@ async def test_an_idle_pod_with_a_repository_that_cannot_travel_stays(rig, clust
     await cluster.bash("git init -q inner; cd inner; echo x > x; git add x; git commit -qm Inner")
     pods = rig.gateway.assembly.base.workspaces.pods
     await pods.rest(*pods.all)
-    assert pods.live
+    assert pods.live and await outside.shown(rig, "is idle, but stays")
     await cluster.bash("rm -rf inner")
     await pods.rest(*pods.all)
     assert not pods.live
+
+
+async def test_large_ignored_files_outlast_an_idle_pod_and_the_operators_stay_home(rig, cluster):
+    (cluster.shop / ".git/info/exclude").write_text("*.bin\nnode_modules\n")
+    (cluster.shop / "own.bin").write_bytes(bytes(6_000_000))
+    await cluster.bash("truncate -s 6M result.bin; mkdir node_modules; touch node_modules/m")
+    pods = rig.gateway.assembly.base.workspaces.pods
+    await pods.rest(*pods.all)
+    assert not pods.live and (cluster.shop / "result.bin").stat().st_size == 6 * 2**20
+    assert (await cluster.bash("ls")).startswith("a.txt\nresult.bin\n\n")
+
+
+async def test_a_closed_tasks_large_ignored_files_come_back(rig, cluster):
+    (cluster.shop / ".git/info/exclude").write_text("*.bin\n")
+    _, thread = await cluster.task("truncate -s 6M result.bin")
+    await rig.ask("/close", *thread)
+    await outside.shown(rig, "result.bin", 60)
+    await cluster.until_pods(0)
+    assert "6291456" in await cluster.bash("wc -c result.bin", *thread)
+
+
+async def test_a_tasks_new_pod_is_set_up_once_before_its_first_command(rig, cluster):
+    listed = {"path": cluster.shop, "machine": "k8s", "setup": "echo ran >> ~/count; echo . >> runs"}
+    await rig.start(workspaces={"shop": listed})
+    _, thread = await cluster.task("true")
+    pods = rig.gateway.assembly.base.workspaces.pods
+    await pods.rest(*pods.all)
+    for _ in range(2):
+        assert (await cluster.bash("cat ~/count runs", *thread)).startswith("ran\n.\n.\n\n")
+    assert cluster.heard().count("setup has run") == 2
+
+
+async def test_the_model_hears_of_an_edit_while_that_is_being_saved(rig, cluster, monkeypatch):
+    await cluster.bash("true")
+    pull, heard = Mirror.pull, asyncio.Event()
+
+    async def slow(mirror, extent):
+        if list(cluster.states.glob("pods/**/shop/new.txt")):
+            await heard.wait()
+        await pull(mirror, extent)
+
+    monkeypatch.setattr(Mirror, "pull", slow)
+    asked = len(rig.model.requests)
+    rig.wanted.append(call("write", file_path="new.txt", content="new"))
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "write")
+    await outside.until(lambda: len(rig.model.requests) == asked + 2, 30)
+    assert not (cluster.shop / "new.txt").exists()
+    heard.set()
+    await rig.settle()
+    assert (cluster.shop / "new.txt").read_text() == "new"
+
+
+async def test_too_much_to_save_keeps_a_pod_until_its_task_is_discarded(rig, cluster):
+    _, thread = await cluster.task("git commit --allow-empty -m Kept; truncate -s 3G huge")
+    pods = rig.gateway.assembly.base.workspaces.pods
+    await pods.rest(*pods.all)
+    assert pods.live and await outside.shown(rig, "is idle, but stays")
+    await press(rig, await rig.reply("/close", *thread), "Discard")
+    await outside.shown(rig, "goes with its pod", 60)
+    await cluster.until_pods(0)
+    assert "Kept" in git(cluster.shop, "log", "--branches")
 
 
 async def test_a_silent_cluster_is_waited_for_and_is_no_loss(rig, cluster, monkeypatch):
@@ -156,10 +219,15 @@ async def test_a_bad_image_or_folder_is_named_and_holds_up_no_talk(rig, cluster)
 
 async def test_a_pod_with_no_sandbox_asks_first(rig, cluster):
     await rig.start(sandbox=False)
-    rig.wanted.append(call("bash", command="echo two > a.txt; git commit -qam Two", description="Try"))
+    work = "echo two > a.txt; git commit -qam Two; git clone -q . ignored"
+    (cluster.shop / ".git/info/exclude").write_text("ignored\n")
+    rig.wanted.append(call("bash", command=work, description="Try"))
     for key, value in (("name", "A"), ("email", "a@example.org")):
         git(cluster.shop, "config", f"user.{key}", value)
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "go")
     await press(rig, await outside.shown(rig, "git commit", 60), "Allow")
     await rig.settle()
     assert "Two" in git(cluster.shop, "log") and not git(cluster.shop, "status", "--porcelain")
+    pods = rig.gateway.assembly.base.workspaces.pods
+    await pods.rest(*pods.all)
+    assert pods.live and await outside.shown(rig, "ignored is a repository of its own")

@@ -48,8 +48,8 @@ class Spot:
             for done in range(0, size, PART_BYTES):
                 file.write(source.read(min(PART_BYTES, size - done)))
 
-    def move(self, name: str) -> None:
-        os.replace(self.name, name, src_dir_fd=self.folder, dst_dir_fd=self.folder)
+    def move(self, to: "Spot") -> None:
+        os.replace(self.name, to.name, src_dir_fd=self.folder, dst_dir_fd=to.folder)
 
     def remove(self) -> None:
         with suppress(FileNotFoundError):

@@ -14,7 +14,7 @@ from core.host.operations import Operation
 from core.host.policy import Command, Network
 from core.host.repositories import operations, tasks
 from core.workspace.errors import MachineLost
-from core.workspace.far.placing import Placing, machine_at
+from core.workspace.far.placing import SETUP_KEY, Placing, machine_at
 from core.workspace.far.pod import Pod
 from core.workspace.protocols import Process, Workspace, WorkspaceId
 from core.workspace.workspaces import Binding, HostedWorkspace, Workspaces
@@ -115,6 +115,12 @@ class InPod(Mirrored):
             assert pod
             if command.where == "sandbox" and (problem := pod.report.no_sandbox):
                 raise ToolError(f"The pod has turned out to have no sandbox ({problem}). Try again.")
+            if key != SETUP_KEY and self._binding.main and self._placing.set_up:
+                async with pod.setting_up:
+                    if not pod.record.is_set_up:
+                        await self._placing.set_up(self._binding)
+                        pod.record.is_set_up = True
+                        pod.note()
             pod.uses += 1
             return await pod.open(self._binding).start(key, command)
 
@@ -132,8 +138,8 @@ class InPod(Mirrored):
             if operation.name not in _READING:
                 pod.changed()
         if operation.name == tasks.keep_commits.name:  # The pod may go next.
-            await pod.save()
-        elif operation.name not in _READING:  # What a tool has reported as done must outlast the pod.
+            await pod.save_commits()
+        elif is_on_git:  # An edit, like a command, is saved while the model thinks.
             await pod.try_to_save()
         return result
 

@@ -24,11 +24,15 @@ class Mirror:
     _seen_there: str = ""
     _rules: dict[str, bytes | str] = field(default_factory=dict)
 
-    async def pull(self) -> None:
-        """Brings the pod's work home. Files come first, so a loss in between leaves them uncommitted."""
+    async def pull(self, extent: files.Extent | None = "small") -> None:
+        """Brings the pod's work home, or with no `extent` only its commits.
+
+        Files come first, so a loss in between leaves them uncommitted.
+        """
         standing = await self.there.call(taking.standing, self._seen_there)
         try:
-            await self._carry_files(self.there, self.near)
+            if extent:
+                await self._carry_files(self.there, self.near, extent)
         except ToolError as error:  # Commits are worth saving even if the files are refused.
             if standing and not isinstance(error, Unreachable | MachineLost):
                 await self._take(standing)
@@ -43,7 +47,11 @@ class Mirror:
                 break
             if standing := await self.there.call(taking.standing, self._seen_there):
                 await self._take(standing)
-        await self._carry_files(self.near, self.there)
+        await self._carry_files(self.near, self.there, "small")
+
+    async def give_back(self) -> None:
+        """Gives a new pod the large ignored files that earlier ones have left."""
+        await self._carry_files(self.near, self.there, "brought")
 
     async def _take(self, standing: taking.Standing) -> None:
         self._seen_there, size = "", 0
@@ -66,8 +74,8 @@ class Mirror:
         self._seen_near = orders.stamp
         return True
 
-    async def _carry_files(self, source: Workspace, target: Workspace) -> None:
-        if not (changes := await source.call(files.offer, self.ledger)):
+    async def _carry_files(self, source: Workspace, target: Workspace, extent: files.Extent) -> None:
+        if not (changes := await source.call(files.offer, self.ledger, extent)):
             return
         if len(changes) > files.MOST_FILES or any(each.size < 0 for each in changes):
             raise ToolError("The pod's list of changed files makes no sense.")

@@ -16,7 +16,7 @@ from core.host.errors import ToolError
 from core.host.repositories import tasks
 from core.host.repositories.seats import load
 from core.support.tasks import Tasks
-from core.workspace.errors import MachineLost
+from core.workspace.errors import MachineLost, printable
 from core.workspace.far.boxes import short_hash
 from core.workspace.far.pod import LEDGERS, Keeping, Pod, PodRecord
 from core.workspace.far.pods import Pods
@@ -27,6 +27,8 @@ from core.workspace.workspaces import Binding
 
 log = logging.getLogger(__name__)
 
+SETUP_KEY = "setup"
+"""The command that sets a pod up has this key. All others wait for it."""
 _REACH_SECONDS = 10
 
 
@@ -45,6 +47,8 @@ class Placing:
     def __init__(self, clusters: Clusters, around: Surroundings, identity: Callable[[], str]) -> None:
         self.clusters = clusters
         self.on_news: Callable[[PodRecord, str, Mapping[str, object]], Awaitable[None]] | None = None
+        self.set_up: Callable[[Binding], Awaitable[None]] | None = None
+        """This is awaited before a conversation's first command in a new pod."""
         self.has_work = asyncio.Event()
         """This is set when a pod begins or is to end."""
         self._reports: dict[str, Report] = {}
@@ -97,6 +101,12 @@ class Placing:
             self._reports[name] = known[-1]
         return self._reports.get(name)
 
+    def note_set_up(self, folder: Path) -> None:
+        for pod in self.live.values():
+            if pod.record.folder == folder:
+                pod.record.is_set_up = True
+                pod.note()
+
     async def save_folder(self, folder: Path) -> None:
         """Brings home what pods have done in a folder, as far as they answer."""
         for pod in self.live.values():
@@ -119,17 +129,31 @@ class Placing:
                 return
         await pod.try_to_save()
 
+    async def save_for_good(self, folder: Path, *, or_drop: bool) -> None:
+        """Brings home all that pods have of a folder that is about to go."""
+        for pod in self.live.values():
+            if pod.record.folder == folder and pod.record.seeded:
+                await pod.save_all(or_drop=or_drop)
+
     async def rest(self, pod: Pod) -> None:
-        """Ends an idle pod once all of its work is saved. One with work that can't be saved stays."""
+        """Ends an idle pod once all of its work is saved. Otherwise it stays, and the chat hears why."""
         uses, folder = pod.uses, pod.record.folder
         if pod.record.seeded and await asyncio.to_thread(folder.exists):
             await pod.reach()
             there, sandboxed = pod.open(Binding(WorkspaceId(folder), owner=True)), not pod.report.no_sandbox
-            state = await there.call(tasks.state, folder, sandboxed)
-            if state.stopped or (sandboxed and state.obstacle):
+            try:
+                state = await there.call(tasks.state, folder, sandboxed)
+                if state.stopped or (sandboxed and state.obstacle):
+                    raise ToolError(state.obstacle)
+                await there.call(tasks.keep_commits, folder, f"sidegate/{folder.name}", sandboxed)
+                await pod.save_all()
+            except (Unreachable, MachineLost):
+                raise
+            except ToolError as error:
+                if (cause := printable(str(error)[:300])) != pod.kept_for:
+                    self._tell(pod.record, "pod_kept", {"cause": cause})
+                pod.kept_for = cause
                 return
-            await there.call(tasks.keep_commits, folder, f"sidegate/{folder.name}", sandboxed)
-            await pod.save()
         if pod.uses == uses and not (pod.is_busy or pod.record.ending):
             self.end(pod, news="pod_rested")
 

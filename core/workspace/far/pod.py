@@ -4,13 +4,13 @@ import asyncio
 import logging
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from core.host.errors import ToolError
 from core.host.git_layout import real_path
-from core.host.mirror import parcels
+from core.host.mirror import files, parcels
 from core.host.policy import Command, Policy
 from core.host.repositories.seats import save
 from core.support.tasks import Tasks
@@ -49,6 +49,7 @@ class PodRecord:
     """These last used it, and so hear of it."""
     identity: str = ""
     seeded: bool = False
+    is_set_up: bool = False
     ending: bool = False
 
 
@@ -72,10 +73,12 @@ class Pod(FarWorkspaces):
         super().__init__(record.machine, keeping.around)
         self.uses = 0
         """This counts the calls and commands, so it stands still while the pod is idle."""
+        self.kept_for = ""
+        """People have heard that it stays, though idle, for this reason."""
         self.traced: set[str] = set()
         self.running: set[Process] = set()
         self._calls, self._is_dirty, self._trouble = 0, True, ""
-        self._lock = asyncio.Lock()
+        self._lock, self.setting_up = asyncio.Lock(), asyncio.Lock()
         ledger, where = f"{LEDGERS}/{self.scope}/{record.key}", WorkspaceId(record.folder)
         self._ledger = keeping.around.state / ledger
         near = Workspaces.open_with(keeping.around.near, where, ())
@@ -133,16 +136,32 @@ class Pod(FarWorkspaces):
         async with self._lock:
             await self._pull(strict=False)
             await self._mirror.push(is_new=not self.record.seeded)
+            if not self.record.seeded:
+                with self._telling("pod_not_given"):
+                    await self._mirror.give_back()
             self._pass_news_on()
             if not self.record.seeded:
                 self.record.seeded = True
                 self.note()
 
-    async def save(self) -> None:
-        """Brings all of the pod's work home, or raises `ToolError`."""
+    async def save_commits(self) -> None:
+        """Brings the pod's commits home, or raises `ToolError`."""
         async with self._lock:
             self._is_dirty = True
-            await self._pull(strict=True)
+            await self._pull(strict=True, extent=None)
+            self._is_dirty = True
+
+    async def save_all(self, *, or_drop: bool = False) -> None:
+        """Brings home all but dependencies. What can't come raises `ToolError`, or with `or_drop` is told."""
+        with self._telling("pod_dropped") if or_drop else nullcontext():
+            async with self._lock:
+                self._is_dirty = True
+                await self._pull(strict=True, extent="all")
+            if name := await self._mirror.there.call(files.inner_repository):
+                raise ToolError(
+                    f"{name} is a repository of its own, whose history can't leave the pod. "
+                    "Delete it, or its .git, once that is not needed."
+                )
 
     async def try_to_save(self) -> None:
         """Saves the pod's work if it answers. Otherwise that comes later, and nobody waits for it."""
@@ -167,7 +186,7 @@ class Pod(FarWorkspaces):
         await asyncio.gather(*(each.wait() for each in self.running), return_exceptions=True)
         await self.close()
 
-    async def _pull(self, *, strict: bool) -> None:
+    async def _pull(self, *, strict: bool, extent: files.Extent | None = "small") -> None:
         """Pulls the pod's work. Unless `strict`, a refusal is only told, so the agent can mend it."""
         if self.record.ending:
             raise MachineLost(_LOST)
@@ -175,7 +194,7 @@ class Pod(FarWorkspaces):
             return
         self._is_dirty = False
         try:
-            await self._mirror.pull()
+            await self._mirror.pull(extent)
             self._trouble = ""
         except BaseException as error:
             self._is_dirty = True
@@ -189,6 +208,16 @@ class Pod(FarWorkspaces):
             self._trouble = str(error)
         finally:
             self._pass_news_on()
+
+    @contextmanager
+    def _telling(self, kind: str) -> Iterator[None]:
+        """Tells of a refusal, and goes on."""
+        try:
+            yield
+        except (Unreachable, MachineLost):
+            raise
+        except ToolError as error:
+            self._keeping.tell(self.record, kind, {"cause": printable(str(error)[:300])})
 
     def _has_folder(self) -> bool:
         return self.record.folder.exists() and not self.record.ending

@@ -24,10 +24,11 @@ log = logging.getLogger(__name__)
 
 LOOK_SECONDS = 30
 SWEEP_SECONDS = 3600
-_GONE = "installed dependencies and other large ignored folders, the home folder, /tmp, and running programs"
+_GONE = "installed dependencies, the home folder, /tmp, and running programs"
 _FOR_MODEL = {
     "pod_lost": "The workspace's pod was lost. A new one has the files and commits as they were saved at "
-    f"its last checkpoint. Gone are any later changes, stashes, unfinished merges, {_GONE}.",
+    f"its last checkpoint. Gone are any later changes, stashes, unfinished merges, large ignored files, "
+    f"{_GONE}.",
     "pod_rested": f"The idle pod was removed, with its files and commits saved. Gone are {_GONE}.",
 }
 
@@ -107,7 +108,7 @@ class PodKeeper:
             self.engine.listener.noticed(tx, main, language, Notice(kind, details))
         note = _FOR_MODEL.get(kind) or texts.plain("en", f"notice.{kind}", **details)
         listed = self.settings.workspaces.get(main.workspace)
-        if kind in _FOR_MODEL and listed and listed.setup:
+        if kind in _FOR_MODEL and listed and listed.setup and not main.task:  # A task's runs by itself.
             note += f" If the work needs it, run the workspace's setup again: {listed.setup}"
         actor = Actor(account.id, account.name, owner=self.access.role(account) == "owner")
         told = Told(f"[{note}]")

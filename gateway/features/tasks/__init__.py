@@ -17,7 +17,8 @@ from gateway.parts.base import Base
 
 def wire(base: Base, parts: Parts) -> Wiring:
     engine, policy = parts.engine, base.policy
-    setup = TaskSetup(engine, parts.outbox, policy, base.settings, base.redact, parts.hooks)
+    setup = TaskSetup(engine, parts.outbox, policy, base.access, base.settings, base.redact, parts.hooks)
+    base.workspaces.pods.set_up = setup.again
     opening = TaskOpening(base.store, parts.outbox, policy, parts.talk, parts.threads, setup)
     worktrees = TaskWorktrees(engine, parts.outbox, policy, base.access, base.remotes, setup, parts.hooks)
     closing = TaskClosing(engine, base.access, policy, parts.requests, parts.feature(SideClosing), worktrees)

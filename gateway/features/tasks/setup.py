@@ -16,7 +16,9 @@ from core.store.tasks import Task
 from core.store.transaction import Tx
 from core.support.errors import ToolError
 from core.support.secrets import Redactor
+from core.workspace.far.placing import SETUP_KEY
 from core.workspace.protocols import Process, Workspace, WorkspaceId
+from core.workspace.workspaces import Binding
 from gateway import texts
 from gateway.chat.declare import Hooks, on_due
 from gateway.conversation import task_states
@@ -25,6 +27,7 @@ from gateway.delivery.outbox import Outbox
 from gateway.delivery.payload import Payload
 from gateway.features.tasks import wording
 from gateway.features.workspaces.options import options_of
+from gateway.people.access import Access
 from gateway.people.policy import RightsPolicy
 from gateway.present.activity import TERMINAL_CODE
 from gateway.settings import Settings
@@ -51,6 +54,7 @@ class TaskSetup:
     engine: Engine
     outbox: Outbox
     policy: RightsPolicy
+    access: Access
     settings: Settings
     redact: Redactor
     heard: Hooks
@@ -72,8 +76,7 @@ class TaskSetup:
         if not (task.has_worktree and (work.command or work.copy)) or task.from_fork:
             return self._open(work, [], tx, ran=False)
         if work.command:
-            command = texts.shorten(work.command, 200)
-            self._post(tx, work, texts.text(language, "ready.running", command=command), _slot(task))
+            self._announce(tx, work)
         return SETUP.schedule(tx, task.id, work, conversation=conversations[0].id)
 
     @on_due(SETUP)
@@ -89,7 +92,46 @@ class TaskSetup:
         except ToolError as error:
             failure = Trouble("ready.not_run", {"cause": error})
         troubles += [failure] if failure else []
+        self.engine.workspaces.pods.note_set_up(self.policy.workspaces.worktree(task))
         return partial(self._open, work, troubles, ran=bool(work.command and not failure))
+
+    async def again(self, binding: Binding) -> None:
+        """Runs the setup in an open task's new pod, which has none of what that installed."""
+
+        def begin(tx: Tx) -> SetupWork | None:
+            main = tx.conversations.find(binding.main)
+            if not (main and (task := tx.tasks.find(main.task)) and task.state == "open") or task.from_fork:
+                return None
+            if not (task.has_worktree and (command := options_of(tx, self.settings, main.workspace).setup)):
+                return None
+            account = self.access.account(tx, binding.account)
+            actor = Actor(account.id, account.name, owner=binding.owner)
+            language = self.access.language(account, account.heard_language)
+            work = SetupWork(task=task.id, actor=actor, language=language, command=command, copy=())
+            self._announce(tx, work)
+            return work
+
+        def end(work: SetupWork, failure: Trouble | None, tx: Tx) -> None:
+            if not (main := tx.conversations.find(binding.main)):
+                return
+            self.outbox.retract(tx, places.where(tx, main), _slot(tx.tasks[work.task]))
+            if troubles := [failure] if failure else []:
+                self._post(tx, work, _for_person(work, troubles))
+            told = Told(_for_agent(work, troubles, ran=not failure).strip())
+            self.engine.inputs.send(
+                tx, Input(conversation=main.id, told=told, actor=work.actor, origin=Origin(), mode="note")
+            )
+
+        if work := await self.engine.store.run(begin):
+            failure: Trouble | None = Trouble("ready.stopped")
+            try:
+                failure = await self._run(work, 0)
+            finally:
+                await self.engine.store.run(partial(end, work, failure))
+
+    def _announce(self, tx: Tx, work: SetupWork) -> None:
+        running = texts.text(work.language, "ready.running", command=texts.shorten(work.command, 200))
+        self._post(tx, work, running, _slot(tx.tasks[work.task]))
 
     async def _copy(self, task: Task, work: SetupWork) -> list[Trouble]:
         folders = self.policy.workspaces.worktree(task), Path(task.repository)
@@ -112,7 +154,7 @@ class TaskSetup:
             return Trouble("ready.no_rights")
         if await workspace.problem():
             return Trouble("ready.no_sandbox")
-        process = await workspace.start("setup", Command(work.command, network=workspace.network))
+        process = await workspace.start(SETUP_KEY, Command(work.command, network=workspace.network))
         watch = asyncio.create_task(self._end_once_unwanted(work, process))
         try:
             code = await process.wait_or_kill(self.engine.clock, MAX_SECONDS)
@@ -129,7 +171,9 @@ class TaskSetup:
         That is None once the setup is stopped, its task erased, or its person's rights gone.
         """
         for conversation in tx.conversations.of_task(work.task)[:1]:
-            is_wanted = not work.stopped and work in SETUP.pending(tx)
+            is_wanted = not work.stopped and (
+                work in SETUP.pending(tx) or tx.tasks[work.task].state == "open"
+            )
             if is_wanted and self.policy.still_covers(tx, conversation, work.actor):
                 return self.engine.workspace(
                     tx, conversation, self.policy.unasked(tx, conversation, work.actor)

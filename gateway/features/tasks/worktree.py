@@ -193,6 +193,8 @@ class TaskWorktrees:
                     ),
                 )
             branch = await worktrees.keep_commits(workspace, repository, branch)
+            if work.report_to:  # One that is being erased keeps nothing else.
+                await self.engine.workspaces.pods.save_for_good(folder, or_drop=work.discard)
             for hook in self.before_removal:
                 await hook(task, work)
         await worktrees.remove(self._own(folder), repository)
