@@ -12,9 +12,12 @@ run: .venv/has-run
 chat: .venv/has-run
 	@$(BIN)/sidegate chat
 
-# These start gateways or outside agents as processes, mount disks, or tell long stories with real git.
-SLOW := tests/stories tests/chaos tests/agents tests/gateway/pulls tests/gateway/tasks \
-	tests/gateway/delivery/test_small_disk.py tests/gateway/cli/test_released_folder.py
+# These start gateways, outside agents or other programs as processes, mount disks, or work with real git.
+SLOW := tests/stories tests/chaos tests/agents tests/eval tests/forges \
+	$(addprefix tests/gateway/,cli pulls tasks delivery/test_small_disk.py features/test_changes.py) \
+	$(wildcard $(patsubst %,tests/gateway/%.py,test_network test_registries agent/test_mcp_* people/test_unasked_reach)) \
+	$(wildcard $(patsubst %,tests/core/test_%.py,sandbox_* git_* *_repositories snapshots mirror seam step_costs mcp screenshot)) \
+	$(wildcard $(patsubst %,tests/core/engine/test_%.py,bash* job_restarts))
 test: .venv/has-test
 	$(BIN)/pytest -q -n auto --dist worksteal $(addprefix --ignore=,$(SLOW))
 
