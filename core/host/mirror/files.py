@@ -104,7 +104,7 @@ def offer(here: Here, ledger: str, extent: Extent = "small") -> list[Change]:
     save(folder / "offered", offered)
     save(folder / "unsettled", unsettled | {each.path: offered[each.path][1] for each in changes})
     if not changes:
-        settle.function(here, ledger)
+        settle.run_outside(here, ledger)
     return changes
 
 

@@ -45,7 +45,7 @@ def orders(here: Here, ledger: str, seen: str) -> Orders | None:
         return None
     git, old = desk_git(desk), taking.agreement_in(folder)
     if not old.record.head:
-        check.function(here)
+        check.run_outside(here)
     now = read_position(git)
     now.entries = {path: each for path, each in now.entries.items() if each != UNMERGED}
     if old.busy:  # What has stopped half-way there stands on the pod's HEAD and index.
@@ -54,7 +54,7 @@ def orders(here: Here, ledger: str, seen: str) -> Orders | None:
     refs, entries = changes(old.record.refs, now.refs), changes(old.entries, now.entries)
     moved = now if now.head != old.record.head else replace(now, head="")
     objects, known = taking.objects_of(moved, refs, entries), [*old.record.refs.values()]
-    size = taking.pack.function(here, ledger, [*objects], known) if objects else 0
+    size = taking.pack.run_outside(here, ledger, [*objects], known) if objects else 0
     record = replace(old.record, head=now.head or old.record.head, refs=now.refs)
     save(folder / "ordered", Agreement(record, now.entries, old.busy))
     kind = git("rev-parse", "--show-object-format")

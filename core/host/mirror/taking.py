@@ -72,7 +72,7 @@ def standing(here: Here, seen: str) -> Standing | None:
     with Shelf(here.state, here.root).locked():
         if (stamp := stamp_in_pod(here)) == seen:
             return None
-        logs = {name: each[-_MOST_MOVES:] for name, each in moves.logs.function(here).items()}
+        logs = {name: each[-_MOST_MOVES:] for name, each in moves.logs.run_outside(here).items()}
         return Standing(stamp, read_position(desk_git(checkout_of(here))), logs)
 
 

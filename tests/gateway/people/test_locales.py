@@ -86,6 +86,7 @@ def composed():
         keys("notice", *(f"git_{kind}" for kind in values(News, "kind"))),
         keys("notice", "pod_lost", "pod_unsaved", "pod_refused", "pod_beside"),
         keys("notice", "pod_kept", "pod_dropped", "pod_not_given"),
+        keys("notice", "agent_switched", "agent_switched_for_now"),
         keys("workspace", "choose", "unknown"),
         keys("audited", *get_args(Action)),
         keys("pull_problem", "failed", *(kind for _, kind in (*problems.KINDS, *problems.SAID_BY_GIT))),
