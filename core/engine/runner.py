@@ -19,6 +19,7 @@ from core.store.transaction import Tx
 log = logging.getLogger(__name__)
 
 MAX_RESUMES = 4
+_MOST_TRIES = 3 * MAX_RESUMES
 _SUSPECT_AFTER = 2
 _SUSPECT_GAP_SECONDS = 1
 
@@ -93,7 +94,7 @@ class TurnRunner:
     async def _keep_outcomes(self, handle: TurnHandle, conversation: int, turn: Turn) -> None:
         """Records what a turn's commands did before it is set aside. This too is tried only so often."""
         jobs = self._engine.jobs
-        if turn.resumes >= 3 * MAX_RESUMES or not await jobs.began_any(conversation, turn.number):
+        if turn.resumes >= _MOST_TRIES or not await jobs.began_any(conversation, turn.number):
             return
         history = await handle.log.history(await handle.state())
         for call, ref in [
@@ -131,12 +132,17 @@ class TurnRunner:
             counted = await store.until("*", partial(_count_once_closed, conversation)) or 0
 
     async def _resume(self, conversation_id: int, turn: Turn) -> bool:
-        """Count the crash against the turn, and return whether it may go on."""
-        if (
-            turn.resumes >= _SUSPECT_AFTER
-        ):  # Such turns start one by one, so that only the guilty one is blamed.
+        """Counts the crash against the turn, and returns whether it may go on.
+
+        Suspects start one by one, so that only the guilty one is blamed. One that is being set aside waits
+        ever longer, so that others' crashes don't use up its tries at recording what its commands did.
+        """
+        if turn.resumes >= _SUSPECT_AFTER:
             self._suspects += 1
-            await self._engine.clock.sleep(self._suspects * _SUSPECT_GAP_SECONDS)
+            tries = min(turn.resumes, _MOST_TRIES) - MAX_RESUMES
+            await self._engine.clock.sleep(
+                self._suspects * _SUSPECT_GAP_SECONDS + (2**tries if tries > 0 else 0)
+            )
 
         def count(tx: Tx) -> bool:
             conversation, current = tx.conversations.in_turn(conversation_id, turn.number)
