@@ -82,6 +82,7 @@ class Rights:
             sharers=self.sharers,
             shelves=shelves_of(lineage),
             open_to_users=self.open_to_users,
+            for_owner=actor.lowered,
         )
 
 

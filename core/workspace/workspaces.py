@@ -71,7 +71,7 @@ class Binding:
     open_to_users: bool = False
     """Someone who is no owner may change the workspace. This is set only for an outside agent."""
     for_owner: bool = False
-    """This is an owner's commit, made with a user's reach."""
+    """This is an owner's work, done with a user's reach. It has neither rank's home."""
 
 
 class Workspaces:
@@ -120,7 +120,7 @@ class Workspaces:
         origin = _origin(binding, listed)
         options = listed.get(origin, WorkspaceOptions())
         # Owners have a home apart, or a user could plant a start-up file or a cached package for them.
-        rank = "owners" if binding.owner else "users"
+        rank = "owners" if binding.owner else "lowered" if binding.for_owner else "users"
         home = f"{homes_of(origin)}/{_home_name(binding.sharers)}{rank}"
         if binding.program:  # Its record of a conversation is then erased with that.
             home = f"{_AGENTS}/{self.scope}/{binding.main}/{_digest(binding.program)}-{rank}"

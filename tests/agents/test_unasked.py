@@ -89,15 +89,17 @@ async def test_a_turn_that_waits_for_an_approval_says_so_until_it_is_given(rig):
 
 
 @sandboxed
-async def test_in_a_task_it_has_the_caches_that_the_setup_filled_for_its_rank(rig, shop):  # noqa: F811
+@pytest.mark.parametrize(("allow", "finds"), [([], {OWNER: "x."}), (["users"], {USER: "x.", OWNER: "."})])
+async def test_in_a_task_it_has_the_caches_that_the_setup_filled_for_its_rank(rig, shop, allow, finds):  # noqa: F811
+    """Where users can write, the setup may run their code, so nothing of it reaches an owner's home."""
     setup = "mkdir -p ~/.npm && echo -n x >> ~/.npm/kept"
     await rig.start(
         agents={"coder": entry(always_ask=False, allow=["users"])},
-        workspaces={"shop": {"path": shop, "setup": setup, "allow": ["users"]}},
+        workspaces={"shop": {"path": shop, "setup": setup, "allow": allow}},
     )
     await rig.ask("/agent coder", OWNER, group := rig.chat.group())
-    for person in (USER, OWNER):
+    for person, found in finds.items():
         shown = screen(
             await rig.ask("/task in:shop do: run cat $npm_config_cache/kept; echo .", person, group)
         )
-        assert "ran: x." in shown
+        assert f"ran: {found}" in shown

@@ -83,7 +83,7 @@ class TaskWorktrees:
         """Returns the binding of the closing commit, whose hooks may run what a user wrote."""
         main = next(iter(tx.conversations.of_task(task.id)), None)
         if self.policy.unasked(tx, main, Actor(creators.account, creators.name, creators.owner)).lowered:
-            return replace(creators, owner=False, for_owner=True, sharers="closing")
+            return replace(creators, owner=False, for_owner=True)
         return creators
 
     async def _is_there(self, task: Task) -> bool:

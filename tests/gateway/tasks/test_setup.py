@@ -39,12 +39,12 @@ async def test_only_ignored_files_are_copied_and_before_the_setup(rig, group, sh
     assert "settings file" in screen(await rig.ask("/workspace setup true", OWNER, group))
 
 
-async def test_tasks_share_caches_and_an_owners_setup_has_the_users_where_they_can_write(rig, group):
+async def test_tasks_share_caches_but_a_users_never_reach_an_owners(rig, group):
     await rig.ask(f"/workspace grant shop chat:{USER}", OWNER, group)
     await rig.ask("/workspace setup `echo -n x >> ~/cache; cp ~/cache seen`", OWNER, group)
     await rig.start()
     seen = [((await start(rig, group, each))[1] / "seen").read_text() for each in (USER, USER, OWNER)]
-    assert seen == ["x", "xx", "xxx"]
+    assert seen == ["x", "xx", "x"]
 
 
 async def test_a_failure_is_shown_and_left_to_the_agent(rig, group):
