@@ -162,7 +162,7 @@ async def test_a_turn_without_an_answer_says_so(rig):
 async def test_a_silent_agent_is_ended_and_holds_nobody_up(rig, traits, seconds):
     await begin(rig, *traits)
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "do: hang")
-    await until(lambda: processes(rig.workspace()) if traits else (rig.workspace() / "hanging").exists())
+    await until((rig.workspace() / "hanging").exists)
     await rig.chat.say(USER, rig.chat.dm(USER), "hello")
     await shown(rig, "echo: hello")
     rig.clock.advance(seconds)

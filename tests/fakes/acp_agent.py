@@ -345,7 +345,9 @@ def main(agent):
     threading.excepthook = lambda fault: (sys.excepthook(*fault[:3]), os._exit(70))
     print("A banner that is no JSON.", flush=True)
     for line in sys.stdin:
-        if "mute" not in TRAITS:
+        if "mute" in TRAITS:
+            Path("hanging").touch()
+        else:
             threading.Thread(target=agent.take, args=[json.loads(line)], daemon=True).start()
 
 

@@ -8,8 +8,8 @@ from tests.agents.outside import entry, processes, until
 from tests.stories.stage import dm, need_sandbox
 
 WORDS = {
-    "en": ("New conversation with", "Allow once", "Diff", "Agent: coder", "only with Sidegate", "ended unex"),
-    "zh": ("的新对话", "允许", "查看改动", "智能体：coder", "只适用于", "意外退出"),
+    "en": ("New conversation with", "Allow once", "Diff", "Agent: coder", "its own history", "ended unex"),
+    "zh": ("的新对话", "允许", "查看改动", "智能体：coder", "自己保存历史", "意外退出"),
 }
 
 

@@ -14,6 +14,7 @@ from core.host.files import uploads
 from core.host.operations import Here
 from core.store.database import NotEnoughDiskSpace
 from core.support.errors import ToolError
+from gateway.features.memory.commands import SearchCommand
 from tests.database import check_left_behind
 from tests.fakes.model import Say, call
 from tests.gateway.delivery.stage import screen, spooled
@@ -43,6 +44,7 @@ async def long(rig, disk):
 @pytest.mark.parametrize(("language", "why"), [("en", "No space left on device"), ("zh", "导出未完成")])
 async def test_an_export_with_no_room_fails_alone_and_says_why(rig, disk, long, language, why):
     await rig.ask(f"/language {language}", USER)
+    await rig.gateway.assembly.parts.feature(SearchCommand).search.catch_up()  # It would take the room.
     disk.leave(10)
     assert why in (await rig.reply("/export", USER)).text
     assert ((await rig.reply("hi", OTHER)).text, spooled(rig), rig.gateway.problems()) == ("echo: hi", [], [])
