@@ -10,6 +10,7 @@ from pydantic import SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from core.agents.acp.programs import PRESETS
+from core.host.sandbox.tokens import PUBLIC_NAME
 from gateway.settings import values as v
 from gateway.settings.providers import DEEPSEEK, same_server
 from gateway.settings.sections.agent import BUILTIN_AGENT, AgentSettings
@@ -126,7 +127,7 @@ def _keys(value: object, name: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for inner, each in value.items():
             yield from _keys(each, str(inner))
-    elif re.search("(?i)(key|token|secret|password|authorization)$", name):
+    elif re.search("(?i)(key|token|secret|password|authorization)$", re.sub(PUBLIC_NAME, "", name)):
         yield from _secrets(value)
 
 

@@ -117,7 +117,8 @@ class Login:
             opened_folder(self._home, self._inner.parent) as folder,
             open(self._inner.name, "rb", opener=lambda name, _: os.open(name, flags, dir_fd=folder)) as file,
         ):
-            if stat.S_ISREG((status := os.fstat(file.fileno())).st_mode):
+            # The first part of a larger file would be handed back in place of the whole.
+            if stat.S_ISREG((status := os.fstat(file.fileno())).st_mode) and status.st_size <= _MOST_BYTES:
                 return file.read(_MOST_BYTES), status.st_ctime_ns
         return b"", 0
 

@@ -4,9 +4,12 @@ import re
 
 _GIVEN = re.compile(
     rb"""(?:(?:token|key|secret|password|access|refresh)["']?[ ]{0,9}[:=]\s{0,9}["']?|bearer[ ]"""
-    rb"""|://[\w.-]{1,64}:(?=[^\s/@]{16,4096}@))(\w[\w.~+/=-]{15,})""",
+    rb"""|://[\w.-]{1,64}:(?=[^\s/@]{16,4096}@))(\w[\w.~+/=-]{15,}+)(?!\()""",
     re.IGNORECASE,
 )
+PUBLIC_NAME = r"(?i)(?<![a-z])(?:public|publishable|anon)[_ -]?(?:api[_-]?)?key"
+"""A key of this name is made to be shipped in a project's own files."""
+_PUBLIC = re.compile(PUBLIC_NAME.encode())
 _KNOWN = re.compile(rb"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|pypi-|AKIA|AIza)[\w-]{16,})")
 _ALONE = re.compile(rb"\s*([\w.~+/=-]{16,})\s*")
 _PRIVATE_KEY = re.compile(rb"PRIVATE KEY-----\s+[\w+/]{40}")
@@ -16,7 +19,8 @@ _RANDOM = re.compile(rb"\d.*[A-Za-z].*\d")
 def in_login(data: bytes) -> set[str]:
     """Returns each value that is named like a token, or the whole file if it is one word."""
     alone = [whole[1]] if (whole := _ALONE.fullmatch(data)) else []
-    return {each.decode() for each in (*_GIVEN.findall(data), *_KNOWN.findall(data), *alone)}
+    given = _GIVEN.findall(_PUBLIC.sub(b"public", data))
+    return {each.decode() for each in (*given, *_KNOWN.findall(data), *alone)}
 
 
 def in_text(data: bytes) -> set[str]:
