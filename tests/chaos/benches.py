@@ -26,6 +26,7 @@ class Bench:
         self.is_parked = False
         """It waits for nothing but later lives."""
         self._fake, self._place, self._person, self._agent, self._story = fake, place, person, agent, story
+        self._replying = {}
         self._commits, self._read = {}, 0
         """`_commits` has the branch of each commit that the agent has reported."""
         self._furnish()
@@ -81,8 +82,7 @@ class Bench:
         tag, answer = await self._run(
             lambda tag: f"{self._committing(tag, f'echo {tag}')} && {more}", "/task work\n"
         )
-        thread, self._place = answer.place, answer.place
-        assert thread.thread, "the task has no thread"
+        self._enter_task(answer)
         (folder,) = (each for each in self._tasks() if (each / tag).exists())
         await self._arrival(branch := f"sidegate/{folder.name}", tag)
         card = await self._say("/close", "uncommitted changes")
@@ -93,7 +93,15 @@ class Bench:
             "a commit too many or too few"
         )
         await self._run(lambda _: "grep -q made results/made")
-        self._place = thread.root
+        self._place, self._replying = self._place.root, {}
+
+    def _enter_task(self, answer):
+        """Telegram can't say whether a kill left a topic, so such a task is talked to by replies."""
+        self._place, self._replying = answer.place, {} if answer.place.thread else {"reply_to": answer}
+        said = (each.text for each in self._fake.messages(self._place))
+        assert self._place.thread or any("restarted meanwhile" in each for each in said), (
+            "the task has no thread"
+        )
 
     async def _commit_upload(self):
         def command(tag):
@@ -135,7 +143,8 @@ class Bench:
         # A kill between a call's record and its start leaves the outcome unknown. Had it begun, doing it
         # again would commit twice, which is found.
         while re.search("set aside|[Oo]utcome (is )?unknown", answer.text):
-            self._place = answer.place
+            if prefix:
+                self._enter_task(answer)
             afresh()
             answer = await self._say(f"{tag} do: run {command}", _ENDED)
         assert f"{tag}-done" in answer.text, f"the command has failed: {answer.text}"
@@ -143,7 +152,9 @@ class Bench:
 
     async def _say(self, text, awaited, person=None, **options):
         self._read = len(self._fake.seen)
-        await self._fake.say(person or self._person, self._place, text, mention=True, **options)
+        await self._fake.say(
+            person or self._person, self._place, text, mention=True, **self._replying, **options
+        )
         return await self._shown(awaited)
 
     async def _press(self, card, label, awaited):
