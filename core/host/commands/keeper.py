@@ -139,7 +139,8 @@ class _Keeper:
         deadline = time.monotonic() + _PARTING_SECONDS
         for stream in [each for streams in list(self._streams.values()) for each in list(streams.values())]:
             stream.sent_all.wait(max(0, deadline - time.monotonic()))
-        self._finish(code if code >= 0 else 128 - code)
+        if not self._finish(code if code >= 0 else 128 - code):
+            self._await_room(listener)
 
     def _attend(self, listener: socket.socket) -> None:
         """Starts the other threads, unless the command is over at once. Connections queue up meanwhile."""
@@ -152,7 +153,8 @@ class _Keeper:
         in_thread(self._watch)
         self._watch_disk()
 
-    def _finish(self, code: int) -> None:
+    def _finish(self, code: int) -> bool:
+        """Tells the followers of the end, and returns whether the record has it too."""
         if code == 128 + signal.SIGXFSZ or (code and self._disk.has_run_low()):
             self._stopped_for = self._stopped_for or FULL
         if self._stopped_for:
@@ -163,16 +165,31 @@ class _Keeper:
                 emptied = self._home.free_space(limit)
                 self._tell(f"The home folder and /tmp held over {named}, so {emptied} emptied.")
         with self._changed:
-            if record := self._launch.record:
-                with suppress(OSError):  # A follower hears of the end all the same.
-                    outcome = [m.Started(), *self._news(0, 0), m.Ended(code)]
-                    (record / OUTCOME).write_bytes(pack([each.encode() for each in outcome]))
             self._code = code
+            is_recorded = self._record_outcome()
             self._ended.set()
             self._changed.notify_all()
             senders = list(self._followers.values())
         for sender in senders:
             sender.join(_PARTING_SECONDS)
+        return is_recorded
+
+    def _record_outcome(self) -> bool:
+        """Returns False if the outcome is still wanted, and could not be written."""
+        if record := self._launch.record:
+            outcome = [m.Started(), *self._news(0, 0), m.Ended(self._code)]
+            try:
+                (record / OUTCOME).write_bytes(pack([each.encode() for each in outcome]))
+            except OSError:
+                return not record.is_dir()
+        return True
+
+    def _await_room(self, listener: socket.socket) -> None:
+        """Speaks for the record while the disk is full, for as long as the lease."""
+        in_thread(accept_all, listener, self._serve)
+        deadline = time.monotonic() + self._launch.lease
+        while time.monotonic() < deadline and not self._record_outcome():
+            time.sleep(_SAMPLE_SECONDS)
 
     def _read_output(self) -> None:
         decoder, received = _decoder("replace"), 0
@@ -184,7 +201,7 @@ class _Keeper:
 
     def _watch(self) -> None:
         launch = self._launch
-        while not self._stopped_for:
+        while not (self._stopped_for or self._ended.is_set()):
             time.sleep(_SAMPLE_SECONDS)
             if not self._followers and time.monotonic() - self._followed_at > launch.lease:
                 self._stop("Sidegate was away for too long")
@@ -208,7 +225,7 @@ class _Keeper:
             pause = self._disk.pause(_SAMPLE_SECONDS)
 
     def _stop(self, reason: str) -> None:
-        if reason:
+        if reason and not self._ended.is_set():
             self._stopped_for = self._stopped_for or reason
             self._run.stop()
 
@@ -271,7 +288,7 @@ class _Keeper:
     def _obey(self, link: Link, streams: dict[int, Stream]) -> None:
         while data := link.receive():
             match message := m.decode(data):
-                case m.Kill():
+                case m.Kill() if not self._ended.is_set():
                     self._run.stop()
                 case m.Allow() if self._loopback:
                     self._proxy.allow(message.network)

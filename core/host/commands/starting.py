@@ -3,13 +3,15 @@
 A command with a lease has a record: a folder that holds its keeper's socket, and at last its outcome.
 """
 
+import fcntl
 import hashlib
 import os
 import re
 import shutil
 import socket
 import threading
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,6 +40,17 @@ _ANSWER_SECONDS = 5
 _NO_EDITOR = {"GIT_EDITOR": "true"}
 
 
+@contextmanager
+def _locked(folder: Path, how: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # A forked child may hold a copy of the descriptor.
+        os.close(descriptor)
+
+
 class Commands:
     def __init__(self, setup: m.Setup, planner: Planner, bubblewrap: Bubblewrap, spawner: Spawner) -> None:
         self._state = setup.state
@@ -55,9 +68,26 @@ class Commands:
 
         A key that has a record gives that command, and starts nothing.
         """
-        record = self._record(request.key) if request.command.lease else None
-        if record and record.exists():
-            return self.attach(request.key)
+        if not request.command.lease:
+            return self._start(request, None)
+        record = self._record(request.key)
+        with ExitStack() as held:
+            try:
+                # The record comes first, since the next gateway may look while this one plans.
+                with self._recording:
+                    record.mkdir(mode=0o700, parents=True)
+                    held.enter_context(_locked(record, fcntl.LOCK_EX))
+            except FileExistsError:
+                return self.attach(request.key)
+            except OSError as error:
+                raise ToolError(f"The command could not start: {error.strerror}.") from None
+            try:
+                return self._start(request, record)
+            except BaseException:
+                shutil.rmtree(record, ignore_errors=True)
+                raise
+
+    def _start(self, request: m.Start, record: Path | None) -> Link:
         with ExitStack() as held:
             try:
                 launch = self._launch(request, record)
@@ -68,9 +98,8 @@ class Commands:
                     held.callback(loopback.close)
                 keeper = (loopback and self.ahead.take(loopback)) or self._spawn(loopback)
                 held.enter_context(keeper.listener)
-                if record and not self._make_record(record, keeper.listener, shared if loopback else ""):
-                    keeper.close()
-                    return self.attach(request.key)
+                if record:
+                    self._listen(record, keeper.listener, shared if loopback else "")
             except OSError as error:
                 raise ToolError(f"The command could not start: {error.strerror}.") from None
             keeper.link.send(launch.encode())
@@ -79,8 +108,13 @@ class Commands:
         return keeper.link
 
     def attach(self, key: str) -> Link | None:
-        """Returns a link to the keeper, if that still runs."""
-        return self._ask(self._record(key), m.Follow())
+        """Returns a link to the keeper, if that still runs. A start that is under way is waited for."""
+        record = self._record(key)
+        with self._recording:  # No record of this host's is then between its making and its lock.
+            pass
+        with suppress(FileNotFoundError), _locked(record, fcntl.LOCK_SH):
+            return self._ask(record, m.Follow())
+        return None
 
     def record(self, key: str) -> list[bytes]:
         """Returns what a keeper that has gone would have said."""
@@ -119,21 +153,13 @@ class Commands:
             raise ValueError(f"{key!r} is no key")
         return self._folder / key
 
-    def _make_record(self, record: Path, listener: socket.socket, loopback: str) -> bool:
-        """Makes a command's record and its socket, unless there is one.
-
-        The socket listens before there is a keeper, so a refused connection always means it has gone.
-        """
+    def _listen(self, record: Path, listener: socket.socket, loopback: str) -> None:
+        """Makes a record's socket before its lock is let go, so a refusal means that the keeper has gone."""
         with self._recording:
-            try:
-                record.mkdir(mode=0o700, parents=True)
-            except FileExistsError:
-                return False
             listener.bind(self._address(record))
             listener.listen(64)
-            if loopback:
-                (record / loopback).touch()
-        return True
+        if loopback:
+            (record / loopback).touch()
 
     def _address(self, record: Path) -> str:
         """Changes to the records' folder, and returns a socket's path from there.
