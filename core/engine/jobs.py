@@ -123,7 +123,12 @@ class Jobs:
     async def has_begun(self, call: CallRef) -> bool:
         """Whether an earlier gateway started this call's command. Running the call then rejoins it."""
         key = key_of(call)
-        if await self.store.read(lambda tx: tx.jobs.with_key(call.conversation, key)):
+
+        def is_a_job(tx: Tx) -> bool | None:
+            job = tx.jobs.with_key(call.conversation, key)
+            return None if job and job.state == "running" and not job.began else bool(job)
+
+        if await self.store.until("*", is_a_job):
             return True
         machine = await self._machine_at_work(call.conversation, call.turn)
         if key in await machine.commands() and (process := await machine.attach(key)):
@@ -138,10 +143,12 @@ class Jobs:
 
     async def last_word(self, call: CallRef) -> str:
         """Ends the command of a call that is given up, and returns what came of it, if that is known."""
-        if job := await self.store.read(lambda tx: tx.jobs.with_key(call.conversation, key_of(call))):
-            return f"Started job {job.id}. You will be told when it ends."
         with suppress(CommandLost):
-            if await self.has_begun(call) and (process := self.rejoined(call)):
+            if not await self.has_begun(call):
+                return ""
+            if job := await self.store.read(lambda tx: tx.jobs.with_key(call.conversation, key_of(call))):
+                return f"Started job {job.id}. You will be told when it ends."
+            if process := self.rejoined(call):
                 await process.kill()
                 code = await process.wait()
                 ending = "[It was ended with its turn.]" if code == _KILLED else f"[exit code {code}]"
@@ -182,6 +189,7 @@ class Jobs:
                 if not isinstance(error, ToolError):
                     raise
             else:
+                await self.store.run(lambda tx: tx.jobs.change(job, began=True))
                 started.put_nowait(None)
                 await self._supervise(job, process)
 
@@ -195,6 +203,7 @@ class Jobs:
                 origin=turn.origin,
                 description=description,
                 command_key=key_of(call),
+                began=False,
                 workspace=conversation.workspace,
             )
             tx.after(partial(self._watch, number := tx.jobs.add(job), run))
@@ -290,7 +299,13 @@ class Jobs:
         if process := await (await self.workspaces.reached(machine)).attach(key):
             await self.store.run(partial(self._job_rejoined, job, process))
             return await self._supervise(job, process)
-        await self.store.run(partial(self._ended, job, None, ""))
+        await self.store.run(partial(self._not_found, job))
+
+    def _not_found(self, number: int, tx: Tx) -> None:
+        """Reports a job as lost. One that a crash kept from starting goes, and its open call says so."""
+        if (job := tx.jobs.find(number)) and not job.began:
+            return self._never_started(number, tx)
+        return self._ended(number, None, "", tx)
 
     def _call_rejoined(self, call: CallRef, process: Process, tx: Tx) -> None:
         conversation, turn = call.current(tx)
@@ -299,6 +314,7 @@ class Jobs:
 
     def _job_rejoined(self, number: int, process: Process, tx: Tx) -> None:
         if job := tx.jobs.find(number):
+            tx.jobs.change(number, began=True)
             conversation = replace(tx.conversations[job.conversation], workspace=job.workspace)
             for listener in self.on_rejoined:
                 listener(tx, conversation, job.actor, process)

@@ -20,6 +20,8 @@ class Job:
     """The output is stored once the job has ended."""
     command_key: str = ""
     """Its machine knows the command by this. A job from before format 3 has none."""
+    began: bool = True
+    """Its machine has said that it runs."""
     workspace: str = ""
     """Its conversation was in the workspace of this name when it began."""
 

@@ -1,7 +1,10 @@
 """Commands outlive the gateway that started them."""
 
+import asyncio
+
 import pytest
 
+from core.workspace.machine import Machine
 from tests.core.engine.driving import Latch, bash, crash, fifo, need_sandbox, results, say, steps, use
 from tests.hosts import end_commands, records, until
 from tests.rig import USER
@@ -109,3 +112,19 @@ async def test_a_workspaces_hosts_need_no_approval(rig, tmp_path):
     await rig.start(workspaces={"shop": {"path": folder, "hosts": [f"127.0.0.1:{rig.web.port}"]}})
     await rig.ask("/workspace shop")
     assert await use(rig, bash(f"exec 3<>/dev/tcp/127.0.0.1/{rig.web.port}")) == "[exit code 0]"
+
+
+async def test_a_job_that_a_crash_kept_from_starting_is_not_called_lost(rig, monkeypatch):
+    async def hang(*_):
+        reached.set()
+        await asyncio.Event().wait()
+
+    reached, rig.model.script = asyncio.Event(), steps(bash("touch ran", run_in_background=True), "done")
+    with monkeypatch.context() as patch:
+        patch.setattr(Machine, "start", hang)
+        await say(rig, "go")
+        await reached.wait()
+    await crash(rig)
+    await rig.settle()
+    assert "Outcome unknown" in results(rig.model.requests[-1])[0] and not told(rig, "was lost")
+    assert await rig.read(lambda tx: tx.jobs.of(1)) == [] and not (rig.workspace() / "ran").exists()
