@@ -16,7 +16,7 @@ def _kind(given: object) -> object:
 
 class ForgeEntry(Section):
     kind: Annotated[Kind, BeforeValidator(_kind)] = Field(
-        description="`gitea` (also for Forgejo), `github` or `gitlab`"
+        description="The forge's software, where Forgejo counts as Gitea"
     )
     url: BaseUrl = Field(description="The address that people browse, such as `https://github.com`")
     token: v.Key = Field(
