@@ -40,6 +40,8 @@ class Payload:
     """The message ends an erasure: once this is sent, nothing erased is still in transit."""
     conversation: int = 0
     """The message keeps its order among this conversation's, where what it is about names none."""
+    answer: bool = False
+    """The message ends a turn, so it goes before other chats' notices."""
     bulk: bool = False
     """The message is one of several parts."""
     report: bool = False

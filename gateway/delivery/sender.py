@@ -140,8 +140,9 @@ class ChatSender:
             payload = PAYLOAD.validate_json(row.payload)
             self.queue.trying(row, self._clock.now())
             if payload.action != "remove" or existing or earlier:
-                await self._platform.budget.wait()
-                self._platform.budget.spend()
+                overall = self._platform.budget
+                await (overall.wait() if payload.answer or payload.card else overall.wait_behind())
+                overall.spend()
                 self.budget.spend()
             async with self.writing:
                 attempt = self._attempt(row, payload, existing, earlier)

@@ -260,7 +260,11 @@ class Presenter:
         self.outbox.post(
             tx,
             Payload(
-                place=place, language=language, recipient=turn.actor.account, conversation=conversation.id
+                place=place,
+                language=language,
+                recipient=turn.actor.account,
+                conversation=conversation.id,
+                answer=True,
             ),
             answer.text,
             slot=slot,

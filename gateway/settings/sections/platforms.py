@@ -23,5 +23,5 @@ else:  # Pydantic takes the fields of the last base first.
 class PlatformSettings(_Declared):
     proxy: v.Proxy | None = Field(
         None,
-        description="An HTTP or SOCKS proxy for the platforms, forges, models, search, speech and MCP servers",
+        description="An HTTP or SOCKS proxy for platforms, forges, models, search, speech and MCP servers",
     )
