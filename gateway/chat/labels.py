@@ -20,12 +20,13 @@ def about(tx: Tx, place: Place, quote: Quote) -> About:
 
 
 def _by_label(tx: Tx, place: Place, quote: Quote) -> About:
-    lines = re.sub(r"\A-# |[*\\]", "", quote.text[:300]).split("\n")[:2]
+    lines = re.sub(r"(?m)^-# |[*\\]", "", quote.text[:400]).split("\n")[:3]
     for language in texts.LANGUAGES:
-        label = lines[0].removeprefix(f"{texts.plain(language, 'label.repeat')} · ")
-        if label == texts.plain(language, "label.research"):
+        # On Telegram and Discord, a mention has a line of its own above the label.
+        labels = [each.removeprefix(f"{texts.plain(language, 'label.repeat')} · ") for each in lines[:2]]
+        if texts.plain(language, "label.research") in labels:
             return About("research", _UNKNOWN)
-        if label == texts.plain(language, "label.side"):
+        if texts.plain(language, "label.side") in labels:
             # A fork that still waits for its thread won't do, since it may yet be erased.
             sides = tx.conversations.in_place(place.key, "side")
             chains = (each.id for each in sides if each.reply_chain)
