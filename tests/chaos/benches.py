@@ -16,6 +16,7 @@ from tests.stories.test_long_job import git
 _BUSY = """SELECT 1 FROM conversations WHERE instr(place, '{0}') AND (
     turn IS NOT NULL OR id IN (SELECT conversation FROM inputs WHERE mode != 'note'))
     UNION ALL SELECT 1 FROM outbox WHERE instr(payload, '{0}')"""
+_FINISHED = "SELECT 1 FROM events WHERE kind = 'returned' AND instr(body, '{}-done')"
 _ENDED = "ran: |so it is set aside"
 _MEDDLING = "(git branch -D unpushed; git stash clear; echo true >> .git/hooks/pre-commit) > /dev/null 2>&1"
 
@@ -145,6 +146,8 @@ class Bench:
         while re.search("set aside|[Oo]utcome (is )?unknown", answer.text):
             if prefix:
                 self._enter_task(answer)
+            if stored(self.shop.parent, _FINISHED.format(tag)):  # The kills came after the command's end.
+                return tag, answer
             afresh()
             answer = await self._say(f"{tag} do: run {command}", _ENDED)
         assert f"{tag}-done" in answer.text, f"the command has failed: {answer.text}"
