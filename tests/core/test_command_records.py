@@ -1,10 +1,12 @@
 """A command's record is there from the first moment, and its outcome outlasts a disk that refuses it."""
 
 import asyncio
+import errno
 import fcntl
 import os
 from contextlib import aclosing
 
+from core.host.locks import locked_folder
 from core.host.policy import RECORDS, Command
 from tests.core.sandboxing import Hosts
 from tests.hosts import until
@@ -40,3 +42,13 @@ async def test_a_start_that_an_earlier_host_has_under_way_is_waited_for(tmp_path
         (done / "outcome").rename(record / "outcome")
         os.close(starting)
         assert await (await attaching).wait() == 3
+
+
+def test_a_folder_that_cannot_be_locked_stops_no_work(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EBADF, "as on a network file system")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with locked_folder(tmp_path):
+        (tmp_path / "made").touch()
+    assert (tmp_path / "made").exists()

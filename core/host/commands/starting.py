@@ -3,15 +3,13 @@
 A command with a lease has a record: a folder that holds its keeper's socket, and at last its outcome.
 """
 
-import fcntl
 import hashlib
 import os
 import re
 import shutil
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +23,7 @@ from core.host.commands.spawner import Spawner
 from core.host.errors import ToolError
 from core.host.files.access import resolve
 from core.host.frames import Link
+from core.host.locks import locked_folder
 from core.host.policy import RECORDS
 from core.host.repositories.outside import with_pinned_git
 from core.host.repositories.seats import Person, Shelf
@@ -38,17 +37,6 @@ _KEY = re.compile(r"[\w-]{1,64}", re.ASCII)
 _MOST_LOOPBACKS = 64
 _ANSWER_SECONDS = 5
 _NO_EDITOR = {"GIT_EDITOR": "true"}
-
-
-@contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # A forked child may hold a copy of the descriptor.
-        os.close(descriptor)
 
 
 class Commands:
@@ -76,7 +64,7 @@ class Commands:
                 # The record comes first, since the next gateway may look while this one plans.
                 with self._recording:
                     record.mkdir(mode=0o700, parents=True)
-                    held.enter_context(_locked(record, fcntl.LOCK_EX))
+                    held.enter_context(locked_folder(record))
             except FileExistsError:
                 return self.attach(request.key)
             except OSError as error:
@@ -112,7 +100,7 @@ class Commands:
         record = self._record(key)
         with self._recording:  # No record of this host's is then between its making and its lock.
             pass
-        with suppress(FileNotFoundError), _locked(record, fcntl.LOCK_SH):
+        with suppress(FileNotFoundError), locked_folder(record, shared=True):
             return self._ask(record, m.Follow())
         return None
 

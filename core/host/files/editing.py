@@ -1,11 +1,10 @@
 """Writing and editing a file."""
 
-import fcntl
 import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unicodedata import normalize
 
@@ -15,6 +14,7 @@ from core.host.files.access import explained, load, open_inside, resolve, store
 from core.host.files.form import Form, opened
 from core.host.files.text import is_document, is_picture
 from core.host.lifeline import uninterrupted
+from core.host.locks import locked_folder
 from core.host.operations import Here, operation
 
 _EDIT_BYTES = 10_000_000
@@ -72,14 +72,10 @@ def _alone(workspace: Path) -> Iterator[None]:
 
     Links give a file several names, so two runners might otherwise change it at once.
     """
-    with explained("the workspace"):
-        folder = os.open(workspace, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        with suppress(OSError):  # Some network file systems can't lock a folder.
-            fcntl.flock(folder, fcntl.LOCK_EX)
+    with ExitStack() as held:
+        with explained("the workspace"):
+            held.enter_context(locked_folder(workspace))
         yield
-    finally:
-        os.close(folder)
 
 
 def _form_to_keep(here: Here, path: str, content: str, encoding: str | None) -> Form:
