@@ -12,6 +12,7 @@ from core.workspace.protocols import Unreachable
 from gateway.cli import report
 from gateway.cli.apparmor import sandbox_fix
 from gateway.cli.asking import ask, confirm, is_overridden
+from gateway.cli.equipment import equipment
 from gateway.parts.machines import containers_of, installed_engine
 from gateway.parts.sandbox import trial_workspaces
 from gateway.settings import Settings
@@ -32,23 +33,20 @@ async def check_machine(settings: Settings, name: str) -> list[Finding]:
         async with trial_workspaces(settings) as workspaces:
             workspaces.identity = identity
             await (far := workspaces.on(name)).reach()
-            return [*_equipment(subject, far), *await _folders(settings, far)]
+            lacks = equipment(
+                subject,
+                far.report,
+                fine="answers",
+                installing="Install that there, or in its image",
+                sandbox_fix=partial(sandbox_fix, here=False),
+            )
+            return [*lacks, *await _folders(settings, far)]
     except ToolError as error:
         return [Finding(subject, "failed", str(error))]
     finally:
         if is_container:
             with suppress(Unreachable):
                 await containers_of(settings, name, identity).remove("")
-
-
-def _equipment(subject: str, far: FarWorkspaces) -> list[Finding]:
-    findings = []
-    if missing := ", ".join(far.report.missing):
-        findings.append(Finding(subject, "failed", f"lacks {missing}", "Install that there, or in its image"))
-    if (problem := far.report.no_sandbox) and "bubblewrap" not in far.report.missing:
-        detail = f"has no sandbox, so each command needs approval: {problem}"
-        findings.append(Finding(subject, "warning", detail, sandbox_fix(problem, here=False)))
-    return findings or [Finding(subject, "ok", "answers, and bubblewrap runs commands there")]
 
 
 async def _folders(settings: Settings, far: FarWorkspaces) -> list[Finding]:

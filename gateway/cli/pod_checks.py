@@ -6,10 +6,10 @@ from contextlib import suppress
 from adapters.diagnosis import Finding
 from core.host.mirror import giving
 from core.support.errors import ToolError
-from core.workspace.far.pod import Pod
 from core.workspace.fleet import Fleet
 from core.workspace.protocols import WorkspaceId
 from core.workspace.workspaces import Binding
+from gateway.cli.equipment import equipment
 from gateway.parts.sandbox import trial_workspaces
 from gateway.settings import Settings
 from gateway.settings.folders import id_of
@@ -30,7 +30,14 @@ async def check_cluster(settings: Settings, name: str) -> list[Finding]:
         pod = workspaces.pods.pod_for(f"{name}/trial", Binding(where))
         try:
             await pod.reach()
-            return [*_equipment(subject, pod), *findings]
+            lacks = equipment(
+                subject,
+                pod.report,
+                fine="starts a pod",
+                installing="Install that in its image",
+                sandbox_fix=lambda _: _NO_SANDBOX,
+            )
+            return [*lacks, *findings]
         except ToolError as error:
             return [Finding(subject, "failed", str(error)), *findings]
         finally:
@@ -44,13 +51,3 @@ async def _folder(workspaces: Fleet, name: str, where: WorkspaceId) -> Finding:
     except ToolError as error:
         return Finding(f"Workspace {name}", "failed", str(error))
     return Finding(f"Workspace {name}", "ok", "is a repository that pods can be seeded from")
-
-
-def _equipment(subject: str, pod: Pod) -> list[Finding]:
-    findings = []
-    if missing := ", ".join(pod.report.missing):
-        findings.append(Finding(subject, "failed", f"lacks {missing}", "Install that in its image"))
-    if (problem := pod.report.no_sandbox) and "bubblewrap" not in pod.report.missing:
-        detail = f"has no sandbox, so each command needs approval: {problem}"
-        findings.append(Finding(subject, "warning", detail, _NO_SANDBOX))
-    return findings or [Finding(subject, "ok", "starts a pod, and bubblewrap runs commands there")]

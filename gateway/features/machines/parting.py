@@ -45,7 +45,7 @@ class Parting:
         name = next((each for each in known if tag_of(each) == tag), "")
         if not (name and request.place.private) or name in self.settings.machines:
             raise Refusal("refusal.stale")
-        for task in _tasks_on(tx, name):
+        for task in tasks_on(tx, name):
             tx.tasks.change(task.id, state="closed", has_worktree=False)
         for workspace, sweep in tx.checkpoints.due_sweeps().items():
             if WorkspaceId(Path(workspace)).machine == name:
@@ -72,12 +72,12 @@ class Parting:
 
     def _tell(self, tx: Tx, name: str, place: str, *, removed: bool) -> None:
         log.warning("The settings no longer lead to %s, which has what was kept on %s", place, name)
-        key, count = "machine.removed" if removed else "machine.moved", len(_tasks_on(tx, name))
+        key, count = "machine.removed" if removed else "machine.moved", len(tasks_on(tx, name))
         for owner in self.direct.access.owners(tx):
             label = texts.plain(self.direct.language(owner), "machine.give_up")
             buttons = ((Button(f"machine_gone:{tag_of(name)}", label),),) if removed else ()
             self.direct.send(tx, owner, key, buttons, name=name, place=place, tasks=count)
 
 
-def _tasks_on(tx: Tx, name: str) -> list[Task]:
+def tasks_on(tx: Tx, name: str) -> list[Task]:
     return [each for each in tx.tasks.open_elsewhere() if WorkspaceId(Path(each.repository)).machine == name]

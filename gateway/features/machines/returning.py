@@ -18,6 +18,7 @@ from gateway.chat.declare import on_due
 from gateway.conversation import task_states
 from gateway.conversation.direct import DirectMessages
 from gateway.features.machines.erasing import identity_of
+from gateway.features.machines.parting import tasks_on
 from gateway.support.deferred import Finish, WorkKind
 
 RETURN = WorkKind("return_tasks", str)
@@ -35,7 +36,7 @@ class Returning:
 
     async def _reached(self, there: Workspace) -> None:
         def order(tx: Tx) -> None:
-            if _tasks_on(there.id.machine, tx):
+            if _with_folders(there.id.machine, tx):
                 RETURN.schedule(tx, there.id.machine, there.id.machine)
 
         await self.engine.store.run(order)
@@ -43,7 +44,7 @@ class Returning:
     @on_due(RETURN)
     async def give_back(self, machine: str, _: int) -> Finish:
         store, workspaces = self.engine.store, self.engine.workspaces
-        tasks = await store.read(partial(_tasks_on, machine))
+        tasks = await store.read(partial(_with_folders, machine))
         copies = self.data / saved_tasks.SAVED / await store.run(identity_of)
         try:
             for task in tasks:
@@ -85,6 +86,5 @@ class Returning:
             self.direct.send(tx, account, key, (), branch=task.branch, name=machine, **values)
 
 
-def _tasks_on(machine: str, tx: Tx) -> list[Task]:
-    found = (each for each in tx.tasks.open_elsewhere() if each.has_worktree)
-    return [each for each in found if WorkspaceId(Path(each.repository)).machine == machine]
+def _with_folders(machine: str, tx: Tx) -> list[Task]:
+    return [each for each in tasks_on(tx, machine) if each.has_worktree]
