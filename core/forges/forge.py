@@ -20,7 +20,7 @@ import httpx
 
 from core.forges.addresses import is_name, path_on
 from core.forges.api import Api
-from core.forges.errors import BadToken, NoPermission, NotFound, NotReady, Refused, StaleHead
+from core.forges.errors import BadToken, Down, NoPermission, NotFound, NotReady, Refused, StaleHead
 from core.forges.types import Check, Comment, Method, Pull, Repository, Review
 from core.support.clock import Clock
 
@@ -63,9 +63,12 @@ class Forge(ABC):
         """Returns the HTTP address to fetch and push at, since a token is no use over the remote's SSH."""
         return f"{self.url}/{self._checked(repo)}.git"
 
-    def git_config(self, repo: str) -> dict[str, str]:
-        """Returns git settings that hold the token, for `git_url` alone. Pass them in git's environment."""
-        url, secret = self.git_url(repo), base64.b64encode(f"{self._GIT_USER}:{self._token}".encode())
+    def git_config(self, repo: str, below: str = "") -> dict[str, str]:
+        """Returns git settings that hold the token, for `git_url` or a path below it alone.
+
+        Pass them in git's environment.
+        """
+        url, secret = self.git_url(repo) + below, base64.b64encode(f"{self._GIT_USER}:{self._token}".encode())
         return {
             f"http.{url}.extraHeader": f"Authorization: Basic {secret.decode()}",
             f"http.{url}.followRedirects": "false",  # Git would take the header along.
@@ -120,7 +123,7 @@ class Forge(ABC):
             try:
                 with suppress(NotFound):
                     text = await self._log(repo, check)
-            except (NoPermission, Refused) as error:
+            except (Down, NoPermission, Refused) as error:  # Only the logs' own host may be out of reach.
                 text = f"{check.summary[:1000]}\nThe log can't be read: {error}."
         return _CONTROLS.sub("", text).strip() or check.summary[:LOG_BYTES]
 
@@ -170,15 +173,6 @@ class Forge(ABC):
                 raise NotReady("the forge has accepted the merge, but not finished it")
             return pull
 
-    async def delete_branch(self, repo: str, branch: str, commit: str) -> None:
-        """Deletes the branch if it is still at this commit. One that is gone already is no error."""
-        if branch == (await self.repository(repo)).default_branch:
-            raise Refused("that is the default branch")
-        with suppress(NotFound):
-            if (tip := await self._tip(repo, branch)) != commit:
-                raise StaleHead(tip)
-            await self._delete(repo, branch)
-
     async def _me(self) -> str:
         self._login = self._login or await self.check_token()
         return self._login
@@ -224,12 +218,6 @@ class Forge(ABC):
 
     @abstractmethod
     async def _merge(self, repo: str, pull: Pull, method: Method) -> None: ...
-
-    @abstractmethod
-    async def _tip(self, repo: str, branch: str) -> str: ...
-
-    @abstractmethod
-    async def _delete(self, repo: str, branch: str) -> None: ...
 
 
 def segment(name: str) -> str:

@@ -259,12 +259,6 @@ class Gitea(Forge):
                 return each.object.sha
         raise NotFound("there is no such branch")
 
-    async def _tip(self, repo: str, branch: str) -> str:
-        return await self._commit(repo, f"refs/heads/{branch}")
-
-    async def _delete(self, repo: str, branch: str) -> None:
-        await self._api.ask("DELETE", f"{self._at(repo)}/branches/{quote(branch)}")
-
 
 def _pull(found: PullRequest) -> Pull:
     """Converts Gitea's pull request.

@@ -1,16 +1,17 @@
 """GitHub, with its Enterprise Server and Enterprise Cloud."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import ClassVar
-from urllib.parse import quote
 
 from pydantic import BaseModel
 
 from core.forges.errors import NoPermission, NotFound, Refused
 from core.forges.forge import Forge, quoting, segment
-from core.forges.shapes import Permission, PullRequest, Remark, Rights, User, Verdict, standing
+from core.forges.shapes import Numbered, Permission, PullRequest, Remark, Rights, User, Verdict, standing
 from core.forges.types import Check, Comment, Mergeability, Method, Outcome, Pull, Repository
 
 _PAGE = ("per_page", 100)
@@ -78,6 +79,16 @@ class _Run(BaseModel):
     html_url: str | None
     output: _Output
     app: _App | None
+    check_suite: Numbered | None
+
+
+class _WorkflowRun(Numbered):
+    name: str | None = None
+    workflow_id: int
+    event: str
+    check_suite_id: int | None = None
+    conclusion: str | None
+    html_url: str
 
 
 class _LineRemark(Remark):
@@ -87,14 +98,6 @@ class _LineRemark(Remark):
     original_line: int | None = None
     in_reply_to_id: int | None = None
     pull_request_review_id: int | None = None
-
-
-class _Commit(BaseModel):
-    sha: str
-
-
-class _Ref(BaseModel):
-    object: _Commit
 
 
 class GitHub(Forge):
@@ -139,13 +142,37 @@ class GitHub(Forge):
             )
             for each in await self._api.pages(_Status, f"{commit}/status", _PAGE, "statuses")
         ]
+        # The workflows are read first, so that none has ended with a job that is missing here.
+        workflows = await self._workflows(repo, pull.head)
+        suites: defaultdict[int | None, list[Check]] = defaultdict(list)
         for run in await self._api.pages(_Run, f"{commit}/check-runs", _PAGE, "check_runs", filter="latest"):
             is_job = run.app and run.app.slug == "github-actions"
             log = f"{self._at(repo)}/actions/jobs/{run.id}/logs" if is_job else ""
             summary = "\n".join(filter(None, (run.output.title, run.output.summary)))
             outcome = _OUTCOMES.get(run.conclusion, "failed")
-            checks.append(Check(run.name, outcome, summary, run.html_url or "", run.id, log))
-        return checks
+            check = Check(run.name, outcome, summary, run.html_url or "", run.id, log)
+            suites[run.check_suite.id if run.check_suite else 0].append(check)
+        newest = {(each.workflow_id, each.event): each for each in workflows}
+        for each in workflows:
+            jobs, whole = suites[each.check_suite_id], _OUTCOMES.get(each.conclusion, "failed")
+            if each is not newest[each.workflow_id, each.event]:
+                jobs.clear()
+            elif whole not in {job.outcome for job in jobs}:
+                jobs.append(
+                    Check(each.name or "workflow", whole, each.conclusion or "", each.html_url, each.id)
+                )
+        return [*checks, *chain(*suites.values())]
+
+    async def _workflows(self, repo: str, commit: str) -> list[_WorkflowRun]:
+        """Lists the commit's runs of workflows, oldest first.
+
+        The jobs alone mislead: a queued or broken workflow has none, and a replaced run's stay listed.
+        """
+        with suppress(NotFound, NoPermission):  # Actions may be switched off.
+            path = f"{self._at(repo)}/actions/runs"
+            found = await self._api.pages(_WorkflowRun, path, _PAGE, "workflow_runs", head_sha=commit)
+            return sorted(found, key=lambda each: each.id)
+        return []
 
     async def _methods(self, repo: str, base: str) -> tuple[Method, ...]:
         methods = await super()._methods(repo, base)
@@ -221,16 +248,6 @@ class GitHub(Forge):
             raise Refused("the base's rules are not met: a review, a check or an update is missing")
         fields = {"sha": pull.head, "merge_method": method}
         await self._api.ask("PUT", f"{self._at(repo)}/pulls/{pull.number}/merge", fields)
-
-    async def _tip(self, repo: str, branch: str) -> str:
-        return (await self._api.get(_Ref, f"{self._at(repo)}/git/ref/heads/{quote(branch)}")).object.sha
-
-    async def _delete(self, repo: str, branch: str) -> None:
-        try:
-            await self._api.ask("DELETE", f"{self._at(repo)}/git/refs/heads/{quote(branch)}")
-        except Refused:  # GitHub also refuses if it has just deleted the branch itself, after the merge.
-            await self._tip(repo, branch)
-            raise
 
 
 def _pull(found: PullRequest) -> Pull:

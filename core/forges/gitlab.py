@@ -120,12 +120,7 @@ class _Status(BaseModel):
 
 
 class _Commit(BaseModel):
-    id: str
     parent_ids: list[str] | None = None
-
-
-class _Branch(BaseModel):
-    commit: _Commit
 
 
 class _Reviewer(BaseModel):
@@ -288,14 +283,6 @@ class GitLab(Forge):
         except Refused as error:  # Its words for a rule are only "Method Not Allowed".
             status = (await self._api.get(_Request, path)).detailed_merge_status
             raise Refused(f"{error} ({status.replace('_', ' ')[:60]})") from None
-
-    async def _tip(self, repo: str, branch: str) -> str:
-        return (
-            await self._api.get(_Branch, f"{self._at(repo)}/repository/branches/{segment(branch)}")
-        ).commit.id
-
-    async def _delete(self, repo: str, branch: str) -> None:
-        await self._api.ask("DELETE", f"{self._at(repo)}/repository/branches/{segment(branch)}")
 
 
 def _inert(text: str) -> str:

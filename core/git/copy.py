@@ -69,11 +69,11 @@ class Copy:
         return await self.succeeds("merge-base", "--is-ancestor", ancestor, commit)
 
     async def prepare(self, object_format: str) -> None:
-        """Makes the copy if it is missing, and takes away the locks that a kill has left.
+        """Makes the copy if it is missing, and takes away the locks and half packs that git has left.
 
         Hold `lock` for this.
         """
-        if await asyncio.to_thread(self._unlock):
+        if await asyncio.to_thread(self._tidy):
             return
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = Path(mkdtemp(dir=self.folder.parent))
@@ -84,13 +84,14 @@ class Copy:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def _unlock(self) -> bool:
-        for lock in (*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")):
-            lock.unlink(missing_ok=True)
+    def _tidy(self) -> bool:
+        for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
+            for each in self.folder.glob(pattern):
+                each.unlink(missing_ok=True)
         return self.folder.is_dir()
 
     async def take(self, repository: Workspace, commit: str) -> None:
-        """Brings a commit from the workspace, and checks every object."""
+        """Brings a commit from the workspace, and checks every object. Hold `lock` for this."""
         if not _COMMIT.fullmatch(commit):
             raise GitError("That is no commit.")
         whole = ("rev-list", "--objects", "--quiet", commit, "--not", "--all")

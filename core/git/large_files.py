@@ -2,36 +2,31 @@
 
 import asyncio
 import hashlib
-import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from core.git.copy import REMOTE
-from core.git.keys import HoldsKey
+from core.git.copy import REMOTE, Copy
+from core.git.outgoing import HoldsKey
 from core.git.remotes import Remote
 from core.git.trees import remove_tree
 from core.host.errors import GitError, require_room
 from core.host.repositories import exchange
 
 _MOST_BYTES = 5_000_000_000
-_LINE = "oid sha256:([0-9a-f]{64})$"
-_ADDED = re.compile(rf"^\+\+\+ (.+)$|^\++{_LINE}", re.MULTILINE)
 
 
 class LargeFiles(GitError):
     """The commits name contents in Git LFS that can't be sent, and would be missing on the remote."""
 
 
-async def send(remote: Remote, commit: str, known: Sequence[str]) -> None:
-    """The remote has the `known` commits already, and so their contents."""
-    if not (files := await _named(remote, commit, known)):
-        return
-    if not shutil.which("git-lfs"):
+async def send(remote: Remote, files: Mapping[str, str]) -> None:
+    """Sends the contents of each hash, whose file's path is for errors."""
+    if files and not shutil.which("git-lfs"):
         raise LargeFiles(next(iter(files.values())))
+    copy = _for_lfs(remote)
     # A remote that is a folder would follow `lfs.storage` too, so the contents go in the usual place.
-    copy = replace(remote.copy, settings={**remote.copy.settings, "lfs.locksverify": "false"})
     store = copy.folder / "lfs/objects"
     for name, path in files.items():
         async with copy.lock:
@@ -45,16 +40,15 @@ async def send(remote: Remote, commit: str, known: Sequence[str]) -> None:
                 await remove_tree(store)
 
 
-async def _named(remote: Remote, commit: str, known: Sequence[str]) -> dict[str, str]:
-    """Returns each hash that a new commit adds, with its file's path."""
-    plain = ("--format=", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--find-renames")
-    patches = await remote.copy("log", "-p", "-c", "-U0", *plain, f"-G^{_LINE}", commit, "--not", *known)
-    files, path = {}, ""
-    for heading, name in _ADDED.findall(patches):
-        path = heading.strip() or path
-        if name:
-            files[name] = path
-    return files
+def _for_lfs(remote: Remote) -> Copy:
+    """Returns the copy with the token only for the call that asks where to upload.
+
+    Its answer has a login for the upload, and GitLab and nginx refuse a request that has two.
+    """
+    settings = {key: each for key, each in remote.copy.settings.items() if not key.endswith(".extraHeader")}
+    if remote.forge:
+        settings |= remote.forge.git_config(remote.repo, "/info/lfs/objects/batch")
+    return replace(remote.copy, settings={**settings, "lfs.locksverify": "false"})
 
 
 async def _take(remote: Remote, name: str, target: Path) -> bool:

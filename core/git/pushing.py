@@ -4,12 +4,14 @@ import hashlib
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from core.git import keys, large_files
-from core.git.copy import Copy
+from core.forges.errors import StaleHead
+from core.git import large_files, outgoing
+from core.git.copy import REMOTE, Copy
 from core.git.remotes import NoSuchRef, Remote
 from core.host.errors import GitError
 from core.host.landing import Conflicts
 from core.host.policy import Author
+from core.host.repositories.positions import BRANCHES
 from core.host.sandbox.git_identity import identity_of
 from core.store.task_cards import Pushes
 
@@ -50,14 +52,15 @@ async def push_branch(
         raise NoSuchRef(f"{remote.name} has no branch {base}.")
     if (tip := found.branches.get(branch, "")) == commit:
         return
-    await copy.take(remote.repository, commit)
+    async with copy.lock:
+        await copy.take(remote.repository, commit)
     is_ours = tip in pushes.ours
     theirs = pushes.theirs if is_ours else tip
     if theirs and not await copy.has(commit, theirs):
         raise Diverged(branch)
     await _check(copy, commit, found.branches[base], tip, is_workflow, pushes.allowed)
-    await keys.check(remote, commit, known := [each for each in (found.branches[base], tip) if each])
-    await large_files.send(remote, commit, known)
+    known = [each for each in (found.branches[base], tip) if each]
+    await large_files.send(remote, await outgoing.look_through(remote, commit, known))
     await remember(replace(pushes, ours=(tip, commit) if is_ours else (commit,), theirs=theirs))
     await remote.push(branch, commit, tip)
 
@@ -69,12 +72,12 @@ async def merge_into(
     found, copy = await remote.fetch([base]), remote.copy
     if not (tip := found.branches.get(base)):
         raise NoSuchRef(f"{remote.name} has no branch {base}.")
-    await copy.take(remote.repository, commit)
+    async with copy.lock:
+        await copy.take(remote.repository, commit)
     if await copy.has(tip, commit):
         return
     await _check(copy, commit, tip, "", lambda path: not owner and _may_be_workflow(path), "")
-    await keys.check(remote, commit, [tip])
-    await large_files.send(remote, commit, [tip])
+    await large_files.send(remote, await outgoing.look_through(remote, commit, [tip]))
     if not await copy.has(commit, tip):
         try:
             tree = await copy("merge-tree", "--write-tree", "--no-messages", tip, commit)
@@ -86,6 +89,18 @@ async def merge_into(
     await remote.push(base, commit, tip)
 
 
+async def delete_branch(remote: Remote, branch: str, commit: str) -> None:
+    """Deletes the branch only while it is at this commit. One that is gone already is no error."""
+    if branch == (found := await remote.listing()).default:
+        raise GitError(f"{branch} is the default branch.")
+    if not (tip := found.branches.get(branch)):
+        return
+    if tip != commit:
+        raise StaleHead(tip)
+    ref = BRANCHES + branch
+    await remote.copy("push", "--quiet", f"--force-with-lease={ref}:{commit}", REMOTE, f":{ref}")
+
+
 def _may_be_workflow(path: str) -> bool:
     return f"{path.casefold()}/".startswith(_WORKFLOWS)
 
@@ -93,7 +108,7 @@ def _may_be_workflow(path: str) -> bool:
 async def _check(
     copy: Copy, commit: str, base: str, tip: str, is_workflow: Callable[[str], bool], allowed: str
 ) -> None:
-    """Raises if a commit brings large files, or workflow changes that nobody has allowed.
+    """Raises if a commit brings workflow changes that nobody has allowed.
 
     A workflow file passes if the base or the remote's branch has that version of it.
     """

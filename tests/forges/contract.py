@@ -202,16 +202,17 @@ async def test_exactly_the_shown_commit_is_merged_once(site, forge, repo, work, 
     assert stale.value.head == newer
     merged = await merging(forge, repo, pull.number, newer)
     assert (merged.state, merged.merge_commit) == ("merged", await site.tip(repo, "main"))
-    last = await site.push(repo, BRANCH, {"more": "2"})
-    with pytest.raises(StaleHead):
-        await forge.delete_branch(repo, BRANCH, newer)
+    await site.push(repo, BRANCH, {"more": "2"})
     assert (await forge.merge(repo, pull.number, newer)).merge_commit == await site.tip(repo, "main")
-    for _ in range(2):
-        await forge.delete_branch(repo, BRANCH, last)
-    assert await site.tip(repo, BRANCH) is None
+    await git(site.folder, "init", "-q", "--bare", "empty")
+    await git(
+        site.folder / "empty",
+        "push",
+        forge.git_url(repo),
+        f":refs/heads/{BRANCH}",
+        config=forge.git_config(repo),
+    )
     assert (await work.open(commit=newer)).number == pull.number
-    with pytest.raises(Refused, match="default branch"):
-        await forge.delete_branch(repo, "main", merged.merge_commit)
 
 
 async def test_a_push_just_before_the_merge_is_not_merged(site, forge, repo, pull, client):

@@ -103,7 +103,7 @@ async def test_the_check_sees_a_wrong_field(site, forge):
         ("/commits/{}/check-runs", github._Run, "check_runs"),
         ("/collaborators/{}/permission", shapes.Permission, None),
         ("/rules/branches/{}", github._Rule, None),
-        ("/git/ref/{}", github._Ref, None),
+        ("/actions/runs", github._WorkflowRun, "workflow_runs"),
     ],
 )
 def test_githubs_own_examples_are_read(path, shape, within):

@@ -8,6 +8,7 @@ from aiohttp import web
 from core.forges import api
 from core.forges.errors import Down, NoPermission, NotReady, RateLimited
 from core.forges.kinds import connect
+from core.forges.types import outcome
 from tests.fakes.clock import ManualClock
 from tests.fakes.forges import FakeGitHub, FakeGitLab
 from tests.fakes.forges.site import OWNER
@@ -50,14 +51,11 @@ async def test_a_lost_answer_changes_nothing_twice(site, forge, repo, work):
         work.open,
         lambda: forge.reply(repo, 1, "Done.", key="one"),
         lambda: forge.merge(repo, 1, work.commit),
-        lambda: forge.delete_branch(repo, contract.BRANCH, work.commit),
     ):
         with pytest.raises(Down, match="504"):
             await step()
         await step()
-    assert [call.route.method for call in site.calls if call.route.method != "GET"] == [
-        *("POST", "POST", "PUT", "DELETE")
-    ]
+    assert [call.route.method for call in site.calls if call.route.method != "GET"] == ["POST", "POST", "PUT"]
 
 
 async def test_a_request_from_before_a_kill_may_arrive_late(site, repo, work, client, clock):
@@ -192,3 +190,24 @@ async def test_a_trial_merges_pipeline_counts_only_for_its_head(site, forge, rep
 
     site.intercept = trial
     assert [(each.outcome, each.summary) for each in await forge.checks(repo, pull)] == expected
+
+
+@github
+async def test_only_a_workflows_newest_run_counts_even_if_it_has_no_job(site, forge, repo, pull):
+    await site.job(repo, pull.head, "failed", "cancelled")
+    await site.job(repo, pull.head, "passed", "")
+    for conclusion, expected in {
+        "success": "passed",
+        "pending": "pending",
+        "startup_failure": "failed",
+    }.items():
+        site.jobless = [conclusion]
+        assert outcome(await forge.checks(repo, pull)) == expected
+
+
+@github
+async def test_a_log_that_is_out_of_reach_hides_no_failure(site, forge, repo, pull, closed_port):
+    await site.job(repo, pull.head, "failed", "")
+    site.storage = f"http://127.0.0.1:{closed_port}"
+    (check,) = await forge.checks(repo, pull)
+    assert "The log can't be read" in await forge.log(repo, check)

@@ -295,12 +295,13 @@ def _pushed(number: int, tx: Tx) -> None:
 def _checks(checks: list[types.Check], before: Checks) -> Checks:
     """Sums up a commit's checks.
 
-    Where there have been checks, a commit that has none is still waiting for them.
+    Where there have been checks, a commit that has none is still waiting for them. One whose checks were all
+    skipped has passed none.
     """
     outcome = types.outcome(checks)
     if outcome is None:
         return "none" if before == "none" else "pending"
-    return "passed" if outcome == "skipped" else outcome
+    return "none" if outcome == "skipped" else outcome
 
 
 def _review(reviews: list[types.Review]) -> tuple[Review, tuple[str, ...]]:

@@ -126,14 +126,10 @@ class Orders:
         messages = await remote.repository.call(landing.messages, work.head, remote.tracking(work.base))
         conversation = await self.engine.store.run(lambda tx: conversation_of(tx, order.task))
         template = await writing.template(remote, await forge.repository(remote.repo), work.base)
-        title, body = writing.describe(conversation.title if conversation else "", messages, template)
+        named = self.redact(conversation.title) if conversation else ""
+        title, body = writing.describe(named, [*map(self.redact, messages)], template)
         pull = await forge.open_pull(
-            remote.repo,
-            branch=scene.branch,
-            commit=work.head,
-            base=work.base,
-            title=self.redact(title),
-            body=self.redact(body),
+            remote.repo, branch=scene.branch, commit=work.head, base=work.base, title=title, body=body
         )
 
         def opened(tx: Tx) -> None:
@@ -262,7 +258,7 @@ class Orders:
         if can_delete(card) and card.pull and scene.remote and scene.remote.forge:
             remote, forge = scene.on_forge()
             if not (await forge.pull(remote.repo, card.pull.number)).fork:
-                await forge.delete_branch(remote.repo, scene.branch, card.merged)
+                await pushing.delete_branch(remote, scene.branch, card.merged)
 
         def close(tx: Tx) -> None:
             request = self.requests.of(tx, order.act)

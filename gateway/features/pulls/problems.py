@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from core.forges import errors
-from core.git import keys, large_files, pushing
+from core.git import large_files, outgoing, pushing
 from core.host import landing
 from core.support.errors import ToolError
 from gateway import texts
@@ -30,7 +30,7 @@ KINDS = (
     (errors.Refused, "refused"),
     (pushing.Diverged, "diverged"),
     (pushing.Held, "held"),
-    (keys.HoldsKey, "holds_key"),
+    (outgoing.HoldsKey, "holds_key"),
     (large_files.LargeFiles, "large_files"),
     (landing.Conflicts, "conflicts"),
     (landing.InTheWay, "in_the_way"),

@@ -40,7 +40,8 @@ def reply_tool(store: Store, remotes: Remotes, redact: Redactor) -> Tool:
             if arguments.comment_id and not to:
                 raise ToolError("the pull request has no comment of that id. Leave comment_id out.")
             text = without_mentions(redact(arguments.text))
-            await remote.forge.reply(pull.repo, pull.number, text, key=context.call, to=to)
+            key = f"{context.conversation}:{context.turn}:{context.call}"
+            await remote.forge.reply(pull.repo, pull.number, text, key=key, to=to)
         except ForgeError as error:
             raise ToolError(f"the forge did not take the reply: {error}.") from None
         return "Posted."

@@ -1,22 +1,30 @@
 """What Sidegate writes on a forge. It comes from commits and the agent, so it mentions nobody."""
 
 import re
+import secrets
 from collections.abc import Sequence
 
 from core.forges.types import Repository
 from core.git.remotes import Remote
 from core.host.repositories.positions import BRANCHES
 
-_CODE_OR_MENTION = re.compile(
-    r"(?ms)^```[^`\n]*\n.*?^```$|(?<![`\\])`[^`\n]+`(?!`)|(?<![A-Za-z0-9])(@)(?=\w)"
-)
+_MENTION = re.compile(r"(?<![A-Za-z0-9])(?:@|&#0*64;|&#[xX]0*40;|&commat;)(?=[\w&\\])")
+_CODE = ("fence", "code_block", "code_inline")
 _SUMMARY = re.compile(r"(?im)^#{1,6} +(?:summary|description|what|changes|overview|描述|说明|概述).*$")
 _TEMPLATE_CHARACTERS = 20_000
 
 
 def without_mentions(text: str) -> str:
     """Defuses the mentions in a text. Code is left as it is, since no forge finds a mention there."""
-    return _CODE_OR_MENTION.sub(lambda found: "@\u2060" if found[1] else found[0], text)
+    from markdown_it import MarkdownIt
+
+    mark = secrets.token_hex(8)  # The parser tells no positions, so each mention carries its own.
+    blocks = MarkdownIt().enable("table").parse(_MENTION.sub(lambda at: f"{at[0]}{mark}{at.end()}x", text))
+    code = [
+        each.content for block in blocks for each in (block, *(block.children or ())) if each.type in _CODE
+    ]
+    in_code = set(re.findall(rf"{mark}(\d+)", " ".join(code)))
+    return _MENTION.sub(lambda at: at[0] if str(at.end()) in in_code else f"{at[0]}\u2060", text)
 
 
 async def template(remote: Remote, repository: Repository, base: str) -> str:

@@ -26,6 +26,8 @@ class FakeGitHub(Server):
     scopes = "repo, workflow"
     rules = ()
     """These are the rulesets' rules, which hold for every branch."""
+    jobless = ()
+    """These are the conclusions of other workflows, which have started no job."""
 
     def rate_limit(self):
         body = {"message": "You have exceeded a secondary rate limit."}
@@ -156,11 +158,26 @@ class FakeGitHub(Server):
                 "html_url": f"{self.url}/{call.repo.name}/actions/runs/1/job/{each.id}",
                 "output": {"title": None, "summary": None},
                 "app": {"slug": "github-actions"},
+                "check_suite": {"id": each.id},
             }
-            for each in call.repo.checks_on(call.commit)
-            if each.log is not None
+            for each in call.repo.checks
+            if each.commit == call.commit and each.log is not None
         ]
         return Paged(runs, "check_runs")
+
+    @route("GET", R + "/actions/runs", f"head_sha {PAGES}")
+    async def list_workflow_runs(self, call):
+        """Each job has had a run of the one workflow to itself."""
+        jobs = [c for c in call.repo.checks if c.commit == call.query["head_sha"] and c.log is not None]
+        runs = [(each.id, 1, _STATES[each.outcome]) for each in jobs]
+        runs += [(number, number, state) for number, state in enumerate(self.jobless, 2)]
+        shown = [
+            {"id": number, "check_suite_id": number, "workflow_id": workflow, "name": f"flow {workflow}"}
+            | {"event": "pull_request", "conclusion": None if state == "pending" else state}
+            | {"html_url": f"{self.url}/{call.repo.name}/actions/runs/{number}"}
+            for number, workflow, state in reversed(runs)
+        ]
+        return Paged(shown, "workflow_runs")
 
     @route("GET", R + "/actions/jobs/{job}/logs")
     async def get_log(self, call):
@@ -194,21 +211,3 @@ class FakeGitHub(Server):
             if str(note.id) == call.first and note.place and not note.thread:
                 return self._remark(self._note(call.pull, call.user, call.body["body"], note.place, note.id))
         raise Refusal(404, self.NOT_FOUND)
-
-    @route("GET", R + "/git/ref/{ref*}")
-    async def get_ref(self, call):
-        if not call.ref.startswith("heads/") or not (tip := await call.repo.tip(call.ref[6:])):
-            raise Refusal(404, self.NOT_FOUND)
-        return {"ref": f"refs/{call.ref}", "object": {"type": "commit", "sha": tip}}
-
-    @route("DELETE", R + "/git/refs/{ref*}")
-    async def delete_ref(self, call):
-        branch = call.ref.removeprefix("heads/")
-        if not call.repo.writes(call.user):
-            raise Refusal(403, "Resource not accessible by personal access token")
-        if not await call.repo.tip(branch):
-            raise Refusal(422, "Reference does not exist")
-        if branch in call.repo.rules:
-            raise Refusal(422, "Cannot delete this protected branch")
-        await self._delete(call.repo, branch)
-        return web.Response(status=204)

@@ -218,17 +218,3 @@ class FakeGitLab(Server):
                 text = self._text(call.body["body"])
                 return self._shown(self._note(call.pull, call.user, text, note.place, note.id))
         raise Refusal(404, "404 Discussion Not Found")
-
-    @route("GET", P + "/repository/branches/{branch}")
-    async def get_branch(self, call):
-        if not (tip := await call.repo.tip(call.branch)):
-            raise Refusal(404, "404 Branch Not Found")
-        return {"name": call.branch, "commit": {"id": tip}}
-
-    @route("DELETE", P + "/repository/branches/{branch}")
-    async def delete_branch(self, call):
-        await self.get_branch(call)
-        if not call.repo.writes(call.user) or call.branch in call.repo.rules:
-            raise Refusal(403, "403 Forbidden")
-        await self._delete(call.repo, call.branch)
-        return web.Response(status=204)

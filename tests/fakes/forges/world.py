@@ -192,7 +192,3 @@ class World(Site):
         await git(pull.repo.path, "update-ref", f"refs/heads/{pull.base}", commit, pull.base_head)
         pull.state, pull.merge_commit = "merged", commit
         await self._follow()
-
-    async def _delete(self, repo, branch):
-        await git(repo.path, "update-ref", "-d", f"refs/heads/{branch}")
-        await self._follow()

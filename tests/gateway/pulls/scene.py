@@ -21,6 +21,10 @@ async def commit(folder, files, message="Fix the total"):
     return await git(folder, "rev-parse", "HEAD")
 
 
+def pointer(name, size):
+    return f"version https://git-lfs.github.com/spec/v1\noid sha256:{name}\nsize {size}\n"
+
+
 @dataclass
 class Scene:
     rig: Any

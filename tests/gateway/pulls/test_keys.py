@@ -4,16 +4,22 @@ import pytest
 
 from tests.fakes.forges.site import git
 from tests.gateway.pulls.scene import begin
+from tests.gateway.pulls.test_trust import commit_large, needs_lfs
 
 KEY = "made-up-key-of-an-outside-agent"
 AGENTS = {"coder": {"command": "coder", "env": {"API_KEY": KEY, "NOTE": "an ordinary variable's value"}}}
+LARGE = pytest.param("large file", marks=needs_lfs)
 
 
-@pytest.mark.parametrize("where", ["file", "message", "earlier commit"])
+@pytest.mark.parametrize("where", ["file", "name", "message", "earlier commit", LARGE])
 async def test_a_branch_with_a_key_is_not_pushed(rig, site, tmp_path, where):
     task = await begin(rig, tmp_path, site, agents=AGENTS)
     clean = await task.commit({"notes": "an ordinary variable's value"})
-    await task.commit({"key.bin": f"\0{KEY * (where != 'message')}"}, KEY if where == "message" else "Add")
+    if where == "large file":
+        await commit_large(task, KEY.encode())
+    else:
+        name, text = KEY if where == "name" else "key.bin", KEY * (where in ("file", "earlier commit"))
+        await task.commit({name: f"\0{text}"}, KEY if where == "message" else "Add")
     if where == "earlier commit":
         await task.commit({"key.bin": "gone"})
     assert "holds a key" in await task.say("/pr")

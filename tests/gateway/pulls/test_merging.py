@@ -1,8 +1,10 @@
 """The card's Diff, and its Merge where there is no forge."""
 
+import pytest
+
 from gateway.features.pulls.writing import describe, without_mentions
 from tests.fakes.forges.site import git
-from tests.gateway.pulls.scene import begin, commit
+from tests.gateway.pulls.scene import begin, commit, pointer
 from tests.rig import OWNER, USER
 
 
@@ -46,7 +48,7 @@ async def test_a_merge_on_the_remote_needs_the_right_and_keeps_its_rules(rig, tm
     merged = task.head
     await task.commit({".github/workflows/ci.yml": "run: x\n"})
     assert "Ask an owner to merge" in await task.press("Merge")
-    await task.commit({".github/workflows/ci.yml": "", "big.bin": f"oid sha256:{'0' * 64}\n"})
+    await task.commit({".github/workflows/ci.yml": "", "big.bin": pointer("0" * 64, 1)})
     assert "Git LFS" in await task.press("Merge", OWNER)
     assert await git(origin, "rev-parse", "main") == merged
 
@@ -58,9 +60,17 @@ def test_several_commits_are_listed_above_a_template_with_no_summary():
     )
 
 
-def test_only_code_and_addresses_keep_their_at_signs():
-    text = "@a `@b` x@y.org \\`@c` (@d/team)\n```py\n@e\n```\n`@f"
-    assert (
-        without_mentions(text).replace("@\u2060", "!")
-        == "!a `@b` x@y.org \\`!c` (!d/team)\n```py\n@e\n```\n`!f"
-    )
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "!a `@b` x@y.org (!d/team)\n```py\n@e\n```\n`!f",
+        "\\`!c`",
+        "`wrapped\n@code` !ann `more`",
+        "- Listed\n\n  ```\n  @cache\n  ```",
+        "<div>\n`!ann`\n</div>",
+        "a | b\n-|-\n`x | !ann`",
+    ],
+)
+def test_only_code_and_addresses_keep_their_at_signs(expected):
+    assert without_mentions(expected.replace("!", "@")) == expected.replace("!", "@\u2060")
+    assert without_mentions("&#64;ann") == "&#64;\u2060ann"

@@ -8,7 +8,7 @@ import pytest
 from tests.agents.outside import entry, until
 from tests.fakes.forges.site import git
 from tests.gateway.features.looking import screen
-from tests.gateway.pulls.scene import begin
+from tests.gateway.pulls.scene import begin, pointer
 from tests.rig import OWNER, USER
 
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
@@ -19,8 +19,7 @@ async def commit_large(task, contents):
     name = hashlib.sha256(contents).hexdigest()
     (stored := task.shop / ".git/lfs/objects" / name[:2] / name[2:4] / name).parent.mkdir(parents=True)
     stored.write_bytes(contents)
-    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{name}\nsize {len(contents)}\n"
-    await task.commit({"big.bin": pointer})
+    await task.commit({"big.bin": pointer(name, len(contents))})
     return name
 
 
