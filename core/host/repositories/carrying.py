@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from core.host.git_layout import config_entries, real_path
+from core.host.repositories.exchange import FROM_SANDBOX
 from core.host.repositories.git import desk_git
 from core.host.repositories.objects import bring
 from core.host.repositories.positions import (
@@ -233,7 +234,7 @@ class Carrying:
 def carry_remotes(seat: Seat, record: Record, changeable: Collection[Path]) -> list[News]:
     """Adds an owner's new remotes to the operator's repository, so that `git push` finds them outside.
 
-    None is ever changed.
+    None is ever changed. Each is marked, since the gateway's own git has logins and the whole network.
     """
     if not seat.person.owner or os.path.islink(seat.own / "config"):
         return []
@@ -245,6 +246,9 @@ def carry_remotes(seat: Seat, record: Record, changeable: Collection[Path]) -> l
             is_safe_folder = os.path.isabs(address) and folder.is_dir()
             is_safe_folder &= not any(map(folder.is_relative_to, (*changeable, Path("/proc"))))
             is_safe = is_safe_folder or _ADDRESS.fullmatch(address)
-            if is_safe and git.succeeds("remote", "add", found[1], folder if is_safe_folder else address):
-                news.append(News("remote", f"{found[1]} ({address})"))
+            # It gets its address last, so that it is never there without its mark.
+            if is_safe and git.succeeds("remote", "add", name := found[1], os.devnull):
+                git("config", f"remote.{name}.{FROM_SANDBOX}", "true")
+                git("config", key, folder if is_safe_folder else address)
+                news.append(News("remote", f"{name} ({address})"))
     return news

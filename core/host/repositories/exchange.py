@@ -20,6 +20,8 @@ from core.host.repositories.git import Git, desk_git
 PART_BYTES = 2**22
 PRESENT = re.compile(r"^([0-9a-f]{40,64}) commit \d+$", re.MULTILINE)
 """This finds the commits that `git cat-file --batch-check` has found."""
+FROM_SANDBOX = "fromsandbox"
+"""A remote with this setting was named by a command, and the gateway leaves it alone."""
 _MOST_TIPS = 500
 _STALE_SECONDS = 3600
 _HAS_HOST = re.compile(r"[^/]+:")
@@ -46,7 +48,8 @@ def address(here: Here, name: str) -> Address | None:
         git = git_at(here.root)
     except (GitError, GitMissing):
         return None
-    names = git("remote").split()
+    keys = {key for _, key, _ in git.config()}
+    names = [each for each in git("remote").split() if f"remote.{each}.{FROM_SANDBOX}" not in keys]
     if (name := name or (names[0] if len(names) == 1 else "origin")) not in names:
         return None
     url = git("remote", "get-url", "--", name)

@@ -5,7 +5,7 @@ from aiohttp import web
 
 from tests.fakes.forges import FakeGitLab
 from tests.fakes.forges.site import git, run_git
-from tests.gateway.pulls.scene import pointer
+from tests.gateway.pulls.scene import begin, pointer
 from tests.gateway.pulls.test_trust import commit_large, needs_lfs
 
 
@@ -72,3 +72,17 @@ async def test_a_skipped_pipeline_has_not_passed(site, task):
     site._pipeline = lambda _: pipeline | {"ref": task.branch, "status": "skipped"}
     await site.review(task.repo, 1, "team", "approve")
     assert "No checks have run" in await task.poll()
+
+
+async def test_the_token_opens_no_remote_that_a_command_named(rig, site, tmp_path, sandbox):
+    forges = {"home": {"kind": site.kind, "url": site.url, "token": site.token}}
+    task = await begin(rig, tmp_path, forges=forges)
+    address = site.remote(await site.create("other", {"a": "a"}))
+    await task.say(f"/run git remote add origin {address}")
+    await task.say("/run git fetch")
+    assert await git(task.shop, "remote", "get-url", "origin") == address
+    assert await git(task.shop, "for-each-ref", "refs/remotes") == ""
+    await git(task.shop, "remote", "remove", "origin")
+    await git(task.shop, "remote", "add", "origin", address)
+    await task.say("/run git fetch")
+    assert "origin/main" in await git(task.shop, "for-each-ref", "refs/remotes")
