@@ -1,6 +1,8 @@
 """A scratch home and a real sandbox, for the tests of commands and of git."""
 
 import asyncio
+import base64
+import hashlib
 import os
 import subprocess
 from dataclasses import replace
@@ -25,6 +27,14 @@ def write(path, text="", mode=0o644):
 
 def script(path, body):
     return write(path, f"#!/bin/sh\n{body}\n", 0o755)
+
+
+def installed(path, body):
+    """Writes a script in a `bin` folder, and records it as pip does."""
+    digest = base64.urlsafe_b64encode(hashlib.sha256(script(path, body).read_bytes()).digest()).decode()
+    record = path.parents[1] / f"lib/python3.12/site-packages/{path.name}-1.dist-info/RECORD"
+    write(record, f"../../../bin/{path.name},sha256={digest.rstrip('=')},{path.stat().st_size}\r\n")
+    return path
 
 
 def git(folder, *arguments, check=True):

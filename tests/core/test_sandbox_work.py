@@ -1,4 +1,4 @@
-"""Toolchains, homes, ports, options and limits, in real bubblewrap."""
+"""Homes, ports, options and limits, in real bubblewrap."""
 
 import os
 import shutil
@@ -10,62 +10,6 @@ import pytest
 from core.host.policy import Limits
 from core.workspace.workspaces import WorkspaceOptions
 from tests.core.sandboxing import git, printed, repository, script, write
-
-KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n"
-CREDENTIALS = (
-    *(".ssh/id_ed25519", ".cargo/credentials.toml", ".cargo/bin/.env", ".cargo/bin/deploy", ".npmrc"),
-    *(".nvm/.npmrc", ".nvm/versions/node/v20/etc/npmrc", ".pyenv/versions/3.12/pip.conf", ".pyenv/notes"),
-    *(".local/share/keyrings/login", ".local/bin/token.txt", "scripts/passwords.csv", "go/src/private.go"),
-    *(".config/git/credentials", ".local/share/uv/credentials/credentials.toml", "diary"),
-)
-SCRIPTS = (".local/bin/release", "scripts/release")
-
-
-@pytest.fixture
-def toolchains(desk, monkeypatch):
-    home = desk.home
-    script(home / ".pyenv/versions/3.12/bin/python", "echo python")
-    script(home / ".pyenv/shims/python", f"exec {home}/.pyenv/versions/$(cat ~/.pyenv/version)/bin/python")
-    write(home / ".pyenv/version", "3.12")
-    script(home / ".nvm/versions/node/v20/bin/node", 'cat "$(dirname "$0")/../lib/name"')
-    write(home / ".nvm/versions/node/v20/lib/name", "node\n")
-    script(home / ".cargo/bin/rustup", 'cat "$RUSTUP_HOME/toolchains/stable"')
-    write(home / ".rustup/toolchains/stable", "rust\n")
-    script(home / ".local/share/pipx/venvs/ruff/bin/ruff", "echo ruff")
-    script(home / ".local/bin/uv", "cat ~/.local/share/uv/python/name")
-    write(home / ".local/share/uv/python/name", "uv\n")
-    (home / ".local/bin/ruff").symlink_to("../share/pipx/venvs/ruff/bin/ruff")
-    (home / ".local/bin/key").symlink_to(home / ".ssh/id_ed25519")
-    script(home / "scripts/mine", "echo mine")
-    script(home / "go/bin/gopls", "echo gopls")
-    for name in SCRIPTS:
-        script(home / name, "export DEPLOY_TOKEN=hunter2hunter2hunter2")
-    for name in CREDENTIALS:
-        write(home / name, KEY if "id_" in name or "deploy" in name else "hunter2\n")
-    folders = (
-        ".pyenv/shims",
-        ".nvm/versions/node/v20/bin",
-        ".cargo/bin",
-        ".local/bin",
-        "scripts",
-        "go/bin",
-        "",
-    )
-    monkeypatch.setenv("PATH", ":".join([*(str(home / each) for each in folders), os.environ["PATH"]]))
-
-
-async def test_an_owner_gets_the_toolchains_read_only_and_a_user_does_not(desk, toolchains):
-    ran = await desk.output("python; node; rustup; ruff; uv; mine; gopls")
-    assert ran.split() == ["python", "node", "rust", "ruff", "uv", "mine", "gopls"]
-    assert (await desk.run(f"touch {desk.home}/.cargo/bin/new"))[0]
-    assert await desk.output(f"ls -A {desk.home} ~/.pyenv 2>/dev/null | tail -n +2", owner=False) == "code"
-
-
-async def test_no_credential_comes_along_with_a_toolchain(desk, toolchains):
-    search = f"grep -Rs hunter2 {desk.home} ~ /etc; env | grep hunter2; true"
-    assert await desk.output(search) == ""
-    write(desk.home / ".cargo/bin/later.key", "hunter2")
-    assert await desk.output(search) == ""
 
 
 async def test_a_path_entry_in_a_workspace_opens_nothing(desk, monkeypatch):
@@ -227,8 +171,3 @@ async def test_a_command_outside_has_the_operators_agent_and_none_of_sidegates_s
         finally:
             agent.terminate()
             agent.communicate()
-
-
-async def test_a_script_that_holds_a_token_is_not_shown(desk, toolchains):
-    seen = await desk.output(f"cd {desk.home}; cat scripts/mine {' '.join(SCRIPTS)} 2>&1; true")
-    assert "echo mine" in seen and "hunter2" not in seen

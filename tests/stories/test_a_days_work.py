@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 
 from tests.core.engine.driving import bash, calling
+from tests.core.sandboxing import installed
 from tests.stories.stage import Gateway, dm, group, need_sandbox
 
 FILES = {"add.sh": "echo $(($1 - $2))\n", "greet.sh": "echo helo\n"}
-RUNNER = """#!/bin/sh
+RUNNER = """
 echo "checking $1"
 [ -p go ] && echo >begun && read _ <go
 case $1 in add) [ "$(sh add.sh 2 3)" = 5 ];; greet) [ "$(sh greet.sh)" = hello ];; esac && echo "$1 passed"
@@ -53,9 +54,7 @@ def git(folder, *arguments):
 def furnish(tmp_path):
     """A home with its own toolchain, identity and ignore file; and a repository with a bare origin."""
     home, shop = tmp_path / "home", tmp_path / "shop"
-    (tools := home / ".toolchain/bin").mkdir(parents=True)
-    (tools / "check").write_text(RUNNER)
-    (tools / "check").chmod(0o755)
+    tools = installed(home / ".toolchain/bin/check", RUNNER).parent
     (home / "ignored").write_text(".env\n")
     (home / ".gitconfig").write_text(
         "[user]\nname = Dev\nemail = dev@example.org\n[core]\nexcludesFile = ~/ignored\n"

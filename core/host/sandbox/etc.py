@@ -9,7 +9,7 @@ import os
 import pwd
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -50,15 +50,23 @@ def staged_etc(store: Path, own_files: Mapping[str, bytes], *, whole: bool = Tru
     for part in harmless_parts() if whole else _for_operations():
         with suppress(OSError):
             stamps[part] = os.stat(part).st_ctime_ns
-    folder = store / hashlib.sha256(ascii((stamps, own_files)).encode()).hexdigest()[:16]
+
+    def fill(draft: Path) -> None:
+        for part in stamps:
+            _copy(Path(part), draft / Path(part).relative_to("/etc"))
+        for name, content in own_files.items():
+            (draft / name).write_bytes(content)
+
+    return staged(store / hashlib.sha256(ascii((stamps, own_files)).encode()).hexdigest()[:16], fill)
+
+
+def staged(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """Makes a folder in one step unless it is there, and marks it as used."""
     if not folder.is_dir():
-        store.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=store) as scratch:
-            (draft := Path(scratch, "etc")).mkdir()
-            for part in stamps:
-                _copy(Path(part), draft / Path(part).relative_to("/etc"))
-            for name, content in own_files.items():
-                (draft / name).write_bytes(content)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            (draft := Path(scratch, "draft")).mkdir()
+            fill(draft)
             # Another command may have made the same copy meanwhile.
             with suppress(OSError):
                 draft.rename(folder)

@@ -17,6 +17,7 @@ from core.host.sandbox.git_identity import git_files
 from core.host.sandbox.home import SandboxHome
 from core.host.sandbox.links import is_steerable, root_of
 from core.host.sandbox.programs import Installation
+from core.host.sandbox.stand_ins import StandIn
 from core.host.sandbox.toolchains import Toolchains
 from core.host.sandbox.view import SYSTEM_FOLDERS, SandboxView
 
@@ -51,6 +52,13 @@ class GitFolders:
     """These paths in the workspace decide what git runs."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Sight:
+    view: SandboxView
+    path_variable: str
+    stand_ins: Sequence[StandIn]
+
+
 def under(state: Path, name: str) -> Path:
     if not name or os.path.isabs(name) or ".." in Path(name).parts:
         raise ValueError(f"{name!r} is not under the state folder")
@@ -62,7 +70,7 @@ class Planner:
         self.cover: Callable[[Policy], Cover] = lambda policy: Cover({}, [policy.workspace / ".git"])
         self._state = state
         self._own = state / "sandbox"
-        self._toolchains: tuple[object, Toolchains] | None = None
+        self._toolchains: dict[bool, tuple[_Paths, Toolchains]] = {}
 
     def home(self, policy: Policy) -> SandboxHome | None:
         return SandboxHome(under(self._state, policy.home)) if policy.home else None
@@ -87,26 +95,28 @@ class Planner:
                 writable.append(path)
         named = (*policy.shown, *policy.read, *installation.read)
         readable = [path for path in named if not is_steerable(path, changeable)]
-        tools = self._current_toolchains(anyones) if policy.owner else None
+        tools = self._current_toolchains(anyones, owner=policy.owner)
         cover = self.cover(policy)
-        view, path_variable = self._view(policy, (*writable, *installation.state), readable, tools)
-        environment = minimal_environment(proxies=False) | (tools.variables if tools else {})
-        environment |= {"HOME": str(HOME), "PATH": f"{path_variable}{os.pathsep}{browser.PROGRAMS}"}
+        sight = self._sight(policy, (*writable, *installation.state), readable, tools)
+        environment = minimal_environment(proxies=False) | tools.variables
+        environment |= {"HOME": str(HOME), "PATH": f"{sight.path_variable}{os.pathsep}{browser.PROGRAMS}"}
         environment = with_variables({**environment, **cover.variables}, policy.env)
         environment["PATH"] = os.pathsep.join([*map(str, cover.programs), environment["PATH"]])
         home, mounts = self.home(policy), {**browser.mounts(self._own / "bin", changeable), **cover.mounts}
+        settings = (each for each in installation.read_only if not is_steerable(each, changeable))
+        mounts |= {each: ["--ro-bind", str(each)] for each in settings if os.path.exists(each)}
         return Plan(
-            self._options(policy, view, git_files(policy, changeable), mounts),
-            [*cover.pinned, *(each / ".git" for each in writable[1:]), *installation.read_only],
+            self._options(policy, sight, git_files(policy, changeable), mounts),
+            [*cover.pinned, *(each / ".git" for each in writable[1:])],
             environment,
-            home.linking(view.paths) if home else "",
+            home.linking(sight.view.paths) if home else "",
         )
 
     def for_operations(
         self, policy: Policy, runtime: Sequence[Path], own: Mapping[Path, Path], unseen: GitFolders | None
     ) -> Plan:
         """Plans an operation's sandbox: the workspace, the mounts, and only the programs that it needs."""
-        tools = None if _is_git_in_system() else self._current_toolchains(_anyones(policy))
+        tools = None if _is_git_in_system() else self._current_toolchains(_anyones(policy), owner=True)
         writable = (policy.workspace,) if os.path.isdir(policy.workspace) else ()
         marker, checkout = policy.workspace / ".git", acknowledged_checkout(policy.workspace)
         git = [checkout.common_folder] if checkout and checkout.common_folder != marker else []
@@ -114,36 +124,36 @@ class Planner:
         # An empty `.git` is a command's mount point, which may go at any moment, so nothing is put on it.
         guarded = git if _holds_nothing(marker) else [marker, *git]
         pinned = [path for path in guarded if root_of(path, writable) and path not in hidden]
-        view, path_variable = self._view(policy, writable, (*runtime, *git), tools)
+        sight = self._sight(policy, writable, (*runtime, *git), tools)
         mounts = {target: ["--ro-bind", str(source)] for target, source in own.items()}
         mounts |= {path: ["--tmpfs"] for path in hidden}
         locked = enumerate(sorted(unseen.locked) if unseen else ())
         mounts |= {LOCKED / str(number): ["--symlink", str(path)] for number, path in locked}
-        options = self._options(policy, view, {"gitconfig": b"", "gitignore": b""}, mounts, whole=False)
+        options = self._options(policy, sight, {"gitconfig": b"", "gitignore": b""}, mounts, whole=False)
         options += [word for path in hidden for word in ("--remount-ro", str(path))]
         # Restore removes the folders that it empties. Mounting one again would undo the mounts in it.
         filled = (path for name in policy.anchored if not _holds_nothing(path := policy.workspace / name))
         apart = (*pinned, *hidden, *map(real_path, policy.hidden))
         anchors = [Anchor(path) for path in filled if not any(each.is_relative_to(path) for each in apart)]
-        return Plan(options, [*pinned, *anchors], {"LANG": "C.UTF-8", "PATH": path_variable})
+        return Plan(options, [*pinned, *anchors], {"LANG": "C.UTF-8", "PATH": sight.path_variable})
 
-    def _view(
+    def _sight(
         self, policy: Policy, writable: _Paths, readable: Sequence[Path], tools: Toolchains | None
-    ) -> tuple[SandboxView, str]:
-        """Returns the view and its `PATH`."""
+    ) -> _Sight:
         shown, hidden = tuple(readable), (*policy.hidden, self._own)
         version = tuple(map(_identity, (*shown, *hidden)))
-        return _built_view(writable, shown, hidden, tuple(policy.read), tools, version)
+        return _built_sight(writable, shown, hidden, tuple(policy.read), tools, version)
 
     def _options(
         self,
         policy: Policy,
-        view: SandboxView,
+        sight: _Sight,
         files: Mapping[str, bytes],
         own: Mapping[Path, list[str]],
         whole: bool = True,
     ) -> list[str]:
-        mounts = dict(own)
+        view, store = sight.view, self._own / "etc"
+        mounts = {each.folder: ["--ro-bind", str(each.staged(store))] for each in sight.stand_ins} | dict(own)
         if home := self.home(policy):
             home.prepare(view.names_in_tmp)
         lasting = {target: ["--bind", str(source)] for target, source in home.mounts.items()} if home else {}
@@ -152,15 +162,13 @@ class Planner:
                 raise ToolError(f"{mount.target} is a link, but Sidegate needs that name. Remove the link.")
             option = "--bind" if mount.writable else "--ro-bind"
             mounts[mount.target] = [option, str(under(self._state, mount.source))]
-        staged = etc.staged_etc(
-            self._own / "etc", {"passwd": etc.passwd_with_home(HOME), **files}, whole=whole
-        )
+        staged = etc.staged_etc(store, {"passwd": etc.passwd_with_home(HOME), **files}, whole=whole)
         return view.arguments(lasting, staged, mounts)
 
-    def _current_toolchains(self, changeable: _Paths) -> Toolchains:
-        kept = self._toolchains
+    def _current_toolchains(self, changeable: _Paths, *, owner: bool) -> Toolchains:
+        kept = self._toolchains.get(owner)
         if not kept or kept[0] != changeable or not kept[1].is_current():
-            self._toolchains = kept = changeable, Toolchains(search_path(), changeable)
+            self._toolchains[owner] = kept = changeable, Toolchains(search_path(), changeable, owner=owner)
         return kept[1]
 
 
@@ -177,18 +185,26 @@ def _anyones(policy: Policy) -> _Paths:
 
 
 @lru_cache(maxsize=128)
-def _built_view(
+def _built_sight(
     writable: _Paths, readable: _Paths, hidden: _Paths, granted: _Paths, tools: Toolchains | None, _: object
-) -> tuple[SandboxView, str]:
-    """Builds a view and its `PATH`.
+) -> _Sight:
+    """Builds a view, its `PATH` and its stand-ins.
 
     That is slow, so it is kept until something that it was built from has changed.
     """
+    named = [*writable, *map(real_path, readable)]
+    mixed = (
+        {folder: each for folder, each in tools.mixed.items() if not root_of(folder, named)} if tools else {}
+    )
     if tools:
-        readable = (*readable, *tools.shown)
+        binaries = (folder / name for folder, each in mixed.items() for name in each.binaries)
+        readable = (*readable, *tools.shown, *binaries)
         hidden = (*hidden, *(tools.secret - set(map(real_path, granted))))
-    view = SandboxView(writable, readable, hidden)
-    return view, os.pathsep.join(entry for entry in search_path() if view.shows(Path(entry)))
+    view = SandboxView(writable, readable, hidden, list(mixed))
+    path = [entry for entry in search_path() if view.shows(Path(entry))]
+    resolved = [real_path(Path(entry)) for entry in path]
+    stand_ins = [StandIn(folder, mixed, view, resolved) for folder in mixed]
+    return _Sight(view, os.pathsep.join(path), stand_ins)
 
 
 @lru_cache(maxsize=1)

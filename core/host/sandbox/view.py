@@ -24,8 +24,18 @@ _Mounts = Mapping[Path, list[str]]
 class SandboxView:
     """The innermost rule decides, so that folders may nest in any way. Making a view blocks."""
 
-    def __init__(self, writable: Sequence[Path], readable: Iterable[Path], hidden: Iterable[Path]) -> None:
-        """Works out what a sandbox shows. The writable paths are already resolved."""
+    def __init__(
+        self,
+        writable: Sequence[Path],
+        readable: Iterable[Path],
+        hidden: Iterable[Path],
+        replaced: Sequence[Path] = (),
+    ) -> None:
+        """Works out what a sandbox shows. The writable and the replaced paths are already resolved.
+
+        A `replaced` folder gets a stand-in, so whatever is shown inside it has a mount of its own.
+        """
+        self._replaced = replaced
         wanted = list(SYSTEM_FOLDERS)
         resolved = cache(real_path)
         for path in map(Path.absolute, readable):
@@ -39,8 +49,13 @@ class SandboxView:
         self._shown = {path: real_path(path) for path in wanted if os.path.exists(path)}
         self._rules: dict[Path, PathAccess] = {}
         hiding = sorted(map(real_path, hidden))
-        for path in sorted(self._shown.values()):
-            if not self._exposes(path) or root_of(path, hiding):
+        for path in sorted({*self._shown.values(), *replaced}):
+            if (
+                not self._exposes(path)
+                or root_of(path, hiding)
+                or self._ruler(path) in replaced
+                or path in replaced
+            ):
                 self._rules[path] = "read"
         self._rules.update(dict.fromkeys(writable, "write"))
         for path in hiding:
@@ -51,13 +66,21 @@ class SandboxView:
             for path, real in self._shown.items()
             if path != real and not self._exposes(path) and self._shown.keys().isdisjoint(path.parents)
         }
-        self.paths = [*(path for path, access in self._rules.items() if access != "hidden"), *self._links]
+        tops = (path for path in self._rules if not root_of(path.parent, replaced))
+        self.paths = [*(path for path in tops if self._rules[path] != "hidden"), *self._links]
         self.names_in_tmp = {path.parts[2] for path in self.paths if root_of(path, [_TMP]) and path != _TMP}
 
     def shows(self, path: Path) -> bool:
         """Whether the sandbox shows a path. A folder counts as shown if something directly inside it is."""
         named = self._exposes(path) or bool(root_of(path, list(self._shown)))
         return (named and self._exposes(real_path(path))) or any(path == each.parent for each in self._shown)
+
+    def holds(self, real: Path) -> bool:
+        """Whether the file itself is there, and not what a stand-in has under its name."""
+        return self._exposes(real) and self._ruler(real) not in self._replaced
+
+    def mounted_in(self, folder: Path) -> list[Path]:
+        return [path for path in self._rules if path != folder and self._ruler(path.parent) == folder]
 
     def arguments(self, lasting: _Mounts, staged_etc: Path, extra: _Mounts) -> list[str]:
         """Returns bubblewrap's arguments for the mounts.
@@ -90,8 +113,11 @@ class SandboxView:
         return words + [word for path in sealed for word in ("--remount-ro", str(path))]
 
     def _exposes(self, path: Path) -> bool:
-        rules = (self._rules[each] for each in (path, *path.parents) if each in self._rules)
-        return next(rules, "hidden") != "hidden"
+        return (ruler := self._ruler(path)) is not None and self._rules[ruler] != "hidden"
+
+    def _ruler(self, path: Path) -> Path | None:
+        """Returns the innermost path with a rule that holds this one."""
+        return next((each for each in (path, *path.parents) if each in self._rules), None)
 
 
 def _top_folders() -> list[Path]:

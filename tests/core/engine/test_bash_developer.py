@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.core.engine.driving import bash, fifo, knock, need_sandbox, public_networks, results, steps, use
-from tests.core.sandboxing import Desk, git, repository, script
+from tests.core.sandboxing import Desk, git, installed, repository
 from tests.rig import OWNER, USER
 
 
@@ -37,7 +37,7 @@ async def test_a_fix_is_committed_unasked_and_pushed_after_one_approval(rig, des
     app, remote = repository(desk.workspace), desk.folder / "remote.git"
     git(desk.folder, "init", "--bare", remote)
     git(app, "remote", "add", "origin", remote)
-    script(desk.home / ".local/bin/fixer", "echo fixed > file")
+    installed(desk.home / ".local/bin/fixer", "echo fixed > file")
     monkeypatch.setenv("PATH", f"{desk.home}/.local/bin:{os.environ['PATH']}")
     await open_workspace(rig, desk)
     assert "not found" in await use(rig, bash("fixer"), person=USER)

@@ -4,7 +4,7 @@ import pytest
 
 from gateway.cli.sandbox_checks import check_sandbox
 from gateway.settings import Settings
-from tests.core.sandboxing import Desk, Hosts, repository, script, write
+from tests.core.sandboxing import Desk, Hosts, installed, repository, script, write
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ async def findings(desk, **settings):
 
 async def test_a_workspaces_toolchain_is_tried_in_the_sandbox(desk, monkeypatch):
     write(repository(desk.workspace) / "go.mod")
-    script(desk.home / "sdk/bin/go", f"cat {desk.home}/elsewhere/version")
+    installed(desk.home / "sdk/bin/go", f"cat {desk.home}/elsewhere/version")
     version = write(desk.home / "elsewhere/version", "go1\n")
     monkeypatch.setenv("PATH", f"{desk.home}/sdk/bin:{os.environ['PATH']}")
     (broken,) = await findings(desk, workspaces={"app": {"path": desk.workspace}})
@@ -34,6 +34,14 @@ async def test_a_workspaces_toolchain_is_tried_in_the_sandbox(desk, monkeypatch)
         "ok",
         "the sandbox runs git, go",
     )
+
+
+async def test_a_script_that_a_workspace_needs_is_named_with_its_setting(desk, monkeypatch):
+    write(desk.workspace / "pnpm-lock.yaml")
+    wrapper = script(desk.home / "bin/pnpm", "echo 10")
+    monkeypatch.setenv("PATH", str(wrapper.parent), prepend=os.pathsep)
+    (finding,) = await findings(desk, workspaces={"app": {"path": desk.workspace}})
+    assert finding.status == "warning" and str(wrapper) in finding.detail and "read" in finding.fix
 
 
 async def test_a_missing_git_identity_is_named(desk):

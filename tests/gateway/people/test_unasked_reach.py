@@ -5,6 +5,7 @@ import os
 import pytest
 
 from gateway.features.workspaces.earlier import TRACE
+from tests.core.sandboxing import installed
 from tests.core.sandboxing import script as program
 from tests.fakes.model import Say, call
 from tests.gateway.features.looking import press, screen
@@ -29,8 +30,8 @@ async def bash(rig, command, place, person=OWNER):
 async def scene(request, rig, shop, tmp_path, monkeypatch):  # noqa: F811
     """Returns a group in whose home an owner has a login, and what unasked work should see of that."""
     monkeypatch.setenv("HOME", str(home := tmp_path / "operator"))
-    monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
-    program(home / "bin/owners-tool", "echo tool")
+    monkeypatch.setenv("PATH", f"{home}/.local/bin:{os.environ['PATH']}")
+    installed(home / ".local/bin/owners-tool", "echo tool")
     (home / ".gitconfig").write_text("[user]\nname = Operator\nemail = operator@shop.example\n")
     allow = ["users"] * (request.param == "shared")
     await rig.start(workspaces={"shop": {"path": shop, "allow": allow}})
