@@ -6,10 +6,9 @@ from shlex import join
 
 from core.host.errors import GitError, ToolError
 from core.host.files import copies
-from core.host.policy import Author, Command
+from core.host.policy import Command
 from core.host.repositories import starts, tasks
 from core.host.repositories.tasks import TaskState
-from core.host.sandbox.git_identity import identity_of
 from core.workspace.protocols import Workspace
 
 _SECONDS = 600
@@ -35,9 +34,7 @@ async def state(folder: Workspace, repository: Path) -> TaskState:
     return await folder.call(tasks.state, repository, not await folder.problem())
 
 
-async def save(
-    folder: Workspace, repository: Path, author: Author, hooks_in: Workspace | None = None
-) -> None:
+async def save(folder: Workspace, repository: Path, hooks_in: Workspace | None = None) -> None:
     """Commits all, by the repository's rules. Raises `GitError` if some work would still be only there.
 
     The commit and its hooks run in `hooks_in`, which is the same folder with less reach.
@@ -47,13 +44,8 @@ async def save(
         raise GitError(before.obstacle)
     if not before.uncommitted:
         return
-    if await folder.problem():
-        identity = [word for each in identity_of(author).items() for word in ("-c", "=".join(each))]
-        named = join(["git", *identity, *_COMMIT])
-        known = f"if git var GIT_AUTHOR_IDENT >/dev/null; then {join(['git', *_COMMIT])}; else {named}; fi"
-        command = Command(f"git add --all && {known if author.signs_as_operator else named}", where="bare")
-    else:
-        command = Command(f"git add --all && {join(['git', *_COMMIT])}", network=folder.network)
+    line = f"git add --all && {join(['git', *_COMMIT])}"
+    command = Command(line, where="bare" if await folder.problem() else "sandbox", network=folder.network)
     process = await (hooks_in or folder).start("save", command)
     try:
         async with asyncio.timeout(_SECONDS):

@@ -29,6 +29,7 @@ from core.host.repositories.outside import with_pinned_git
 from core.host.repositories.seats import Person, Shelf
 from core.host.sandbox import environment as variables
 from core.host.sandbox.bubblewrap import Bubblewrap
+from core.host.sandbox.git_identity import with_author
 from core.host.sandbox.planner import Planner, under
 from core.host.sandbox.programs import installation_of
 from core.host.sandbox.registries import Carried, Registries
@@ -187,14 +188,13 @@ class Commands:
             lease=command.lease,
         )
         if command.where == "outside":
-            environment = variables.operator_environment() | _NO_EDITOR
+            environment = with_author(variables.operator_environment() | _NO_EDITOR, policy, folder)
             shelf, person = Shelf(self._state, policy.workspace), Person(policy.author, policy.owner)
             environment["PATH"] = with_pinned_git(shelf, person, environment["PATH"])
             return replace(launch, environment=environment)
         if command.where == "bare":
-            environment = variables.with_variables(
-                variables.minimal_environment(proxies=True) | _NO_EDITOR, policy.env
-            )
+            environment = variables.minimal_environment(proxies=True) | _NO_EDITOR
+            environment = with_author(variables.with_variables(environment, policy.env), policy, folder)
             environment = installation.applied_to(variables.with_direct_loopback(environment))
             return replace(launch, environment=environment)
         if self._bubblewrap.problem:

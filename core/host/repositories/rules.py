@@ -43,9 +43,8 @@ def settings_for(seat: Seat) -> tuple[Settings, Path]:
         if key in _SIGNING:
             taken = is_local or seat.person.is_operator
         else:
-            taken = bool(_CARRIED.fullmatch(key)) or (
-                key in _PERSONAL and is_local and seat.person.is_operator
-            )
+            is_named = is_local and seat.person.is_operator and not seat.person.author.email
+            taken = bool(_CARRIED.fullmatch(key)) or (key in _PERSONAL and is_named)
         if taken:
             earlier = found.get(key, []) if key.endswith(".fetch") else []
             found[key] = [*earlier, _CREDENTIALS.sub("", value)]

@@ -67,7 +67,9 @@ def is_in_step(seat: Seat) -> bool:
 
 
 def _stamps(seat: Seat) -> list[str]:
-    return [stamp_of(seat.desk.git_folder, seat.desk.common_folder), stamp_of(seat.own)]
+    """Returns a stamp of all that a seat's rules come from, and one of its own repository."""
+    whose = f"{seat.person.is_operator} {seat.person.author.email}"
+    return [f"{stamp_of(seat.desk.git_folder, seat.desk.common_folder)} {whose}", stamp_of(seat.own)]
 
 
 def _own_position(seat: Seat, record: Record) -> Position | None:

@@ -1,4 +1,4 @@
-"""The git settings that a sandboxed command starts with. All of this blocks."""
+"""The git settings that a command starts with. All of this blocks."""
 
 import os
 import re
@@ -38,6 +38,28 @@ def git_files(policy: Policy, changeable: Sequence[Path]) -> dict[str, bytes]:
     mounted = (each.target.relative_to(root) for each in policy.mounts if root in each.target.parents)
     ignored = b"".join(os.fsencode(f"\n/{each}\n") for each in mounted)
     return {"gitconfig": config_text((*_BASE, *settings.items())), "gitignore": patterns + ignored}
+
+
+def with_author(environment: dict[str, str], policy: Policy, folder: Path) -> dict[str, str]:
+    """Makes the person the author of the commits of a command that runs the operator's own git.
+
+    The operator stays the committer if git knows them, since a signature is checked against that name.
+    """
+    if not ((identity := identity_of(policy.author)) and (git := shutil.which("git"))):
+        return environment
+
+    def variables(role: str) -> dict[str, str]:
+        return {f"GIT_{role}_NAME": identity["user.name"], f"GIT_{role}_EMAIL": identity["user.email"]}
+
+    asking = [git, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"]
+    try:
+        subprocess.run(
+            asking, cwd=folder, env=environment, input=b"", capture_output=True, timeout=_SECONDS, check=True
+        )
+    except (subprocess.SubprocessError, OSError):
+        return environment | variables("AUTHOR") | variables("COMMITTER")
+    is_operator = (policy.owner or policy.author.for_owner) and policy.author.signs_as_operator
+    return environment if is_operator else environment | variables("AUTHOR")
 
 
 def identity_of(author: Author) -> dict[str, str]:

@@ -183,11 +183,9 @@ class TaskWorktrees:
             binding = await self._creators(task)
             workspace = self.engine.workspaces.open(binding)
             if not work.discard:
-                is_operator = binding.owner and self.engine.workspaces.is_operator(binding.account)
                 await worktrees.save(
                     workspace,
                     repository,
-                    self.engine.workspaces.author(binding.account, binding.name, is_operator),
                     self.engine.workspaces.open(
                         await self.engine.store.run(partial(self._for_hooks, task, binding))
                     ),
