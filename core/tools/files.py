@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from core.files import documents, images
 from core.files.paths import relative
 from core.host.files import access, editing, text
+from core.support.secrets import MASK, Redactor
 from core.tools.tool import Context, Output, Tool, ToolError, tool
 from core.workers.pool import Workers
 
@@ -36,8 +37,8 @@ class Edit(File):
     encoding: str | None = None
 
 
-def file_tools(workers: Workers) -> list[Tool]:
-    files = _FileTools(workers)
+def file_tools(workers: Workers, redact: Redactor) -> list[Tool]:
+    files = _FileTools(workers, redact)
     return [
         tool("read", "Read a text, PDF or office file as numbered lines.", Read, files.read, read_only=True),
         tool("write", "Create or replace a whole file.", Write, files.write),
@@ -47,8 +48,8 @@ def file_tools(workers: Workers) -> list[Tool]:
 
 
 class _FileTools:
-    def __init__(self, workers: Workers) -> None:
-        self._workers = workers
+    def __init__(self, workers: Workers, redact: Redactor) -> None:
+        self._workers, self._redact = workers, redact
         self._locks: WeakValueDictionary[tuple[str, Path], asyncio.Lock] = WeakValueDictionary()
 
     async def read(self, call: Read, context: Context) -> str:
@@ -60,10 +61,16 @@ class _FileTools:
         return found
 
     async def write(self, call: Write, context: Context) -> str:
+        name = _name(call, context)
         async with self._in_order(call, context):
-            return await context.workspace.call(
-                editing.write, _name(call, context), call.content, call.encoding
-            )
+            if MASK in call.content:
+                before = await context.workspace.call(editing.replaced_text, name, call.encoding)
+                if await asyncio.to_thread(self._loses_secret, before, call.content):
+                    raise ToolError(
+                        f"{name} holds a secret, which you were shown as {MASK}, and which this would "
+                        "destroy. Nothing was changed. Use edit, which changes only what you name."
+                    )
+            return await context.workspace.call(editing.write, name, call.content, call.encoding)
 
     async def edit(self, call: Edit, context: Context) -> str:
         change = (call.old_string, call.new_string, bool(call.replace_all), call.encoding)
@@ -78,6 +85,10 @@ class _FileTools:
         picture = await self._workers.run(context.account, images.prepare, data)
         part = f" Only one of its {picture.frames} frames or pages is shown." if picture.frames > 1 else ""
         return Output(f"The image {_name(call, context)}.{part}", (picture.image,))
+
+    def _loses_secret(self, before: str, after: str) -> bool:
+        had, has = (self._redact(each).count(MASK) - each.count(MASK) for each in (before, after))
+        return has < had
 
     def _in_order(self, call: File, context: Context) -> asyncio.Lock:
         """Returns the lock that keeps this person's calls on a file in order.

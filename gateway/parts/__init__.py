@@ -73,7 +73,7 @@ class Parts:
         self.direct = DirectMessages(base.access, outbox, base.platforms)
 
         self.features: list[object] = []
-        self.tools = builtin_tools(settings, engine, base.workers, base.http)
+        self.tools = builtin_tools(settings, engine, base.workers, base.http, redact)
         self.profiles = Profiles(lambda: [*self.tools, *base.mcp.tools()], settings)
         self.outside_agent = AcpAgent(
             settings.agent_programs,

@@ -7,6 +7,7 @@ import httpx
 
 from core.engine.engine import Engine
 from core.engine.fetching import FetchGuard
+from core.support.secrets import Redactor
 from core.tools.agents import agent_tools
 from core.tools.files import file_tools
 from core.tools.goals import goal_tools
@@ -27,13 +28,14 @@ def builtin_tools(
     engine: Engine,
     workers: Workers,
     http: httpx.AsyncClient,
+    redact: Redactor,
 ) -> list[Tool]:
     """Returns the tools that belong to no room.
 
     Their order is always the same, which providers' caches depend on.
     """
     return [
-        *file_tools(workers),
+        *file_tools(workers, redact),
         *search_tools(),
         *web_tools(
             lambda query: search_for(settings, http)(query),

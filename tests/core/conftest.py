@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from core.model.types import Model
+from core.support.secrets import Redactor
 from core.tools.files import file_tools
 from core.tools.search import search_tools
 from core.tools.tool import Context
@@ -36,7 +37,7 @@ async def desk(tmp_path, monkeypatch, hosts):
 
 @pytest.fixture
 def call(workspace, workers, hosts):
-    tools = {tool.name: tool for tool in file_tools(workers) + search_tools()}
+    tools = {tool.name: tool for tool in file_tools(workers, Redactor([])) + search_tools()}
     context = Context(conversation=1, turn=1, call="c", workspace=None, model=None)
 
     def call(name, vision=False, account="", **arguments):

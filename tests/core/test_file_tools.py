@@ -10,6 +10,7 @@ from PIL import Image as pillow
 
 from core.host.files import text
 from core.host.operations import Here
+from core.support.secrets import Redactor
 from core.tools.files import file_tools
 from core.tools.search import search_tools
 from core.tools.tool import ToolError
@@ -18,7 +19,7 @@ from tests.core.sandboxing import script
 
 
 def test_only_the_tools_that_change_nothing_are_read_only(workers):
-    tools = file_tools(workers) + search_tools()
+    tools = file_tools(workers, Redactor([])) + search_tools()
     assert [each.name for each in tools if not each.read_only] == ["write", "edit"]
 
 

@@ -20,8 +20,8 @@ from core.host.operations import Here, operation
 _EDIT_BYTES = 10_000_000
 _ALIKE_CHARACTERS = 10_000
 _PACKAGES = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp", ".epub", ".zip")
-_STAND_IN = re.compile(r"\[redacted\]|\[… [\d,]+ characters left out …\]|\[More follows: read on with")
-"""A tool's result has these in the place of a secret, and of what didn't fit."""
+_STAND_IN = re.compile(r"\[… [\d,]+ characters left out …\]|\[More follows: read on with")
+"""A tool's result has these in the place of what didn't fit."""
 
 
 @operation()
@@ -32,6 +32,12 @@ def write(here: Here, path: str, content: str, encoding: str | None = None) -> s
         with uninterrupted():
             store(here, path, data)
     return f"Wrote {len(data):,} bytes to {path}{f' ({form})' if str(form) else ''}."
+
+
+@operation(largest=2**26)
+def replaced_text(here: Here, path: str, encoding: str | None = None) -> str:
+    """Returns the text that `write` would replace. Only the gateway knows the secrets to look for in it."""
+    return _replaced(here, path, encoding)[0]
 
 
 @operation()
@@ -80,6 +86,17 @@ def _alone(workspace: Path) -> Iterator[None]:
 
 def _form_to_keep(here: Here, path: str, content: str, encoding: str | None) -> Form:
     """Returns a file's form. It refuses a write that would destroy what the model has not seen."""
+    text, form = _replaced(here, path, encoding)
+    if text and (stand_in := next((each for each in _STAND_IN.findall(content) if each not in text), None)):
+        raise ToolError(
+            f"{path} doesn't hold {stand_in}: that stands for text which you were not shown, and which this "
+            "would destroy. Nothing was changed. Use edit, which changes only what you name."
+        )
+    return form
+
+
+def _replaced(here: Here, path: str, encoding: str | None) -> tuple[str, Form]:
+    """Returns the text and form of a file that is to be replaced, or refuses if text can't replace it."""
     real, data = resolve(here, path), b""
     if os.path.isfile(real):
         named = os.path.basename(path)
@@ -98,15 +115,9 @@ def _form_to_keep(here: Here, path: str, content: str, encoding: str | None) -> 
             "Make or change it with a program in bash, or write to another name, such as a .md file."
         )
     try:
-        text, form = opened(data, encoding, whole=len(data) < _EDIT_BYTES)
+        return opened(data, encoding, whole=len(data) < _EDIT_BYTES)
     except UnicodeError:
         raise _not_text(path, encoding, "delete it first") from None
-    if text and (stand_in := next((each for each in _STAND_IN.findall(content) if each not in text), None)):
-        raise ToolError(
-            f"{path} doesn't hold {stand_in}: that stands for text which you were not shown, and which this "
-            "would destroy. Nothing was changed. Use edit, which changes only what you name."
-        )
-    return form
 
 
 def _editable(here: Here, path: str, encoding: str | None) -> tuple[str, Form]:
