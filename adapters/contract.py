@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NewType, Protocol
+from typing import Literal, NewType, Protocol, runtime_checkable
 
 Part = NewType("Part", str)
 """One message's worth of formatted text, in whatever form its adapter's `split` chose."""
@@ -385,3 +385,11 @@ class Adapter(Protocol):
 
     def link(self, place: Place, message_id: str = "") -> str | None:
         """Returns an address that opens the place, if it has one."""
+
+
+@runtime_checkable
+class Searching(Protocol):
+    """An adapter that can read back what it has sent."""
+
+    async def find(self, place: Place, key: str) -> str:
+        """Returns the id of a recent message that was sent with buttons under the key, if it finds one."""

@@ -16,7 +16,7 @@ from adapters.contract import (
     Pressed,
     Rate,
 )
-from adapters.discord import format, payloads
+from adapters.discord import format, history, payloads
 from adapters.discord.channels import NAME, Channels, channel_of, locate
 from adapters.discord.connection import DiscordConnection
 from adapters.discord.errors import Archived, CannotReply, Denied
@@ -87,6 +87,11 @@ class DiscordAdapter:
         self._interactions.dismiss(message.interaction)
         return sent
 
+    async def find(self, place: Place, key: str) -> str:
+        with suppress(Denied, Forbidden, Gone):
+            return await history.sent_under(self._rest, channel_of(place), key)
+        return ""
+
     async def edit(self, place: Place, message_id: str, message: Outgoing) -> None:
         body = payloads.edited(message)
         if self._interactions.is_ephemeral(message_id):
@@ -153,9 +158,7 @@ class DiscordAdapter:
         return f"{dm.chat}/{await self._post(dm, message)}"
 
     async def _post(self, place: Place, message: Outgoing, reply_to: str = "") -> str:
-        body = payloads.new(message)
-        if message.key:
-            body |= {"nonce": message.key, "enforce_nonce": True}
+        body = payloads.posted(message)
         if reply_to.isdecimal():
             body["message_reference"] = {"message_id": reply_to, "fail_if_not_exists": False}
         try:

@@ -10,6 +10,7 @@ import discord
 from adapters.contract import Gone, Inbound, Place, RetryAfter
 from adapters.discord.channels import Channels, channel_of
 from adapters.discord.events import Translator, is_from_person, thread_deleted
+from adapters.discord.payloads import has_key
 from adapters.discord.rest import Json, Rest
 
 log = logging.getLogger(__name__)
@@ -49,28 +50,16 @@ class Backfill:
 
     async def _newest(self, channel: str, after: int) -> list[Json]:
         """Returns the newest messages that follow `after`, oldest first."""
-        found = await self._page(channel, after=after)
+        found = await _page(self._rest, channel, after=after)
         if len(found) == _PAGE:  # There may be too many, so reading starts again from the present.
-            found = page = await self._page(channel)
+            found = page = await _page(self._rest, channel)
             while len(page) == _PAGE and int(found[0]["id"]) > after:
                 if len(found) >= MESSAGES:
                     log.warning("Read only the newest %d missed messages of channel %s", MESSAGES, channel)
                     break
-                page = await self._page(channel, before=found[0]["id"])
+                page = await _page(self._rest, channel, before=found[0]["id"])
                 found = page + found
         return [message for message in found if int(message["id"]) > after]
-
-    async def _page(self, channel: str, **bound: int | str) -> list[Json]:
-        path = "/channels/{channel_id}/messages"
-        ask = partial(self._rest.call, "GET", path, query={"limit": _PAGE, **bound}, channel_id=channel)
-        try:
-            page = await ask()
-        except RetryAfter as limit:  # Starting over would meet the same limit at the same page.
-            if limit.seconds > _LONGEST_WAIT:
-                raise
-            await asyncio.sleep(limit.seconds)
-            page = await ask()
-        return sorted(page, key=lambda message: int(message["id"]))
 
     async def _member(self, guild: str, user: str) -> Json:
         if (guild, user) not in self._members:
@@ -82,6 +71,32 @@ class Backfill:
                 member = {}
             self._members[guild, user] = member
         return self._members[guild, user]
+
+
+async def sent_under(rest: Rest, channel: str, key: str) -> str:
+    """Returns the id of the bot's message that has the key in a button, if it is among the newest."""
+    bound: dict[str, str] = {}
+    for _ in range(MESSAGES // _PAGE):
+        page = await _page(rest, channel, **bound)
+        if found := next((each["id"] for each in page if has_key(each, key)), None):
+            return str(found)
+        if len(page) < _PAGE:
+            break
+        bound = {"before": page[0]["id"]}
+    return ""
+
+
+async def _page(rest: Rest, channel: str, **bound: int | str) -> list[Json]:
+    path = "/channels/{channel_id}/messages"
+    ask = partial(rest.call, "GET", path, query={"limit": _PAGE, **bound}, channel_id=channel)
+    try:
+        page = await ask()
+    except RetryAfter as limit:  # Starting over would meet the same limit at the same page.
+        if limit.seconds > _LONGEST_WAIT:
+            raise
+        await asyncio.sleep(limit.seconds)
+        page = await ask()
+    return sorted(page, key=lambda message: int(message["id"]))
 
 
 def _may_be_for_the_bot(message: Json) -> bool:

@@ -47,15 +47,29 @@ def new(message: Outgoing) -> Json:
     return edited(message) | {"flags": _NO_EMBEDS | (_SILENT if message.quiet else 0)}
 
 
+def posted(message: Outgoing) -> Json:
+    """Returns a new message that is sent once for its key.
+
+    Discord soon forgets a nonce, and history doesn't give it. So the last button's id ends in the key too.
+    """
+    body = new(message)
+    if message.key and any(message.buttons):
+        _controls(body)[-1]["custom_id"] += f"#{message.key}"
+    return body | {"nonce": message.key, "enforce_nonce": True} if message.key else body
+
+
+def has_key(message: Json, key: str) -> bool:
+    return any(each.get("custom_id", "").endswith(f"#{key}") for each in _controls(message))
+
+
 def button_id(custom_id: str) -> str:
     return custom_id.removeprefix(WANTS_TEXT).partition("#")[0]
 
 
 def modal(custom_id: str, message: Json) -> Json:
     """Returns a text box, titled like the button of `message` that opens it."""
-    controls = [each for row in message.get("components", ()) for each in row.get("components", ())]
-    label = next((each.get("label", "") for each in controls if each.get("custom_id") == custom_id), "")
-    title = shortened(label, 45)
+    labels = (each.get("label", "") for each in _controls(message) if each.get("custom_id") == custom_id)
+    title = shortened(next(labels, ""), 45)
     box = {"type": _TEXT_INPUT, "custom_id": "text", "style": 2, "required": True}
     field = {"type": _LABEL, "label": title, "component": box}
     return {"custom_id": custom_id, "title": title, "components": [field]}
@@ -86,6 +100,10 @@ def command(declared: MenuCommand) -> Json:
 def _described(texts: Mapping[str, str], otherwise: str) -> Json:
     chinese = dict.fromkeys(("zh-CN", "zh-TW"), shortened(texts["zh"], 100)) if "zh" in texts else {}
     return {"description": shortened(texts.get("en", otherwise), 100), "description_localizations": chinese}
+
+
+def _controls(message: Json) -> list[Json]:
+    return [each for row in message.get("components", ()) for each in row.get("components", ())]
 
 
 def _components(message: Outgoing) -> list[Json]:

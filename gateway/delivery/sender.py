@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from adapters.contract import Outgoing, Place, PlatformError, Rejected, RetryAfter, Unavailable
+from adapters.contract import Outgoing, Place, PlatformError, Rejected, RetryAfter, Searching, Unavailable
 from core.store.database import Store
 from core.store.places import NOTHING
 from core.store.traffic import OutboxRow, UnconfirmedSend
@@ -291,6 +291,8 @@ class ChatSender:
             await self._adapter.close_thread(place)
         elif earlier and not existing and self._findable(earlier.since):
             return await self._take_over(place, earlier.send_key, message)
+        elif not existing and (found := await self._search(row, payload, earlier)):
+            return await self._replace(place, found, message)
         elif message is None:
             if existing:
                 await self._adapter.delete(place, existing)
@@ -300,6 +302,9 @@ class ChatSender:
             if earlier or (row.maybe_sent and not self._findable(payload.posted_at)):
                 mark = texts.plain(payload.language, "label.repeat")
                 message = replace(message, label=" · ".join(filter(None, (mark, message.label))))
+            if earlier and isinstance(self._adapter, Searching) and not _has_file(payload):
+                # Only one key is stored for a slot, so every copy must be found by that.
+                return await self._take_over(place, earlier.send_key, message)
             async with spool.file_of(self._spool, payload) as file:
                 if file:
                     return await self._upload(row, place, replace(message, file=file), file)
@@ -319,11 +324,23 @@ class ChatSender:
         can = self._adapter.capabilities
         return can.idempotent and 0 <= self._clock.wall() - sent_at < can.idempotent_seconds
 
+    async def _search(self, row: OutboxRow, payload: Payload, earlier: UnconfirmedSend | None) -> str:
+        """Looks for a cut-off send whose key the platform may have forgotten, lest its buttons stay."""
+        message, key = payload.message, earlier.send_key if earlier else ""
+        if not key and row.maybe_sent and message and message.buttons:
+            key = "" if self._findable(payload.posted_at) else message.key
+        if key and isinstance(self._adapter, Searching):
+            return await self._adapter.find(payload.place, key)
+        return ""
+
     async def _take_over(self, place: Place, key: str, message: Outgoing | None) -> str:
         """Replace or remove whatever went out under the key."""
         found = await self._adapter.send(place, replace(message, key=key) if message else self._stand_in(key))
         self.budget.spend()
         self._platform.budget.spend()
+        return await self._replace(place, found, message)
+
+    async def _replace(self, place: Place, found: str, message: Outgoing | None) -> str:
         if message:
             await self._adapter.edit(place, found, message)
             return found

@@ -45,6 +45,7 @@ class Dispatcher:
                 return self.uploads.deliver(request)
             request.act = replace(said, addressed=places.addresses_us(request.tx, said))
             mark_if_aside(request)
+        self.inbox.note_copy(request)
         guarded(request, partial(vetting.vetted, self._dispatch))
         self.uploads.deliver(request)
 

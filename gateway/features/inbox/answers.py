@@ -27,6 +27,7 @@ from gateway.present.presenter import FinalAnswer
 
 # Punctuation belongs to the number only where it can't be the start of the answer, as it is in `12 .env`.
 _NUMBER_AND_TEXT = re.compile(r"[#＃]?\s*(\d{1,15})(?:[:：，]|[.,]\s|(?![\d.,]))\s*(.*)", re.DOTALL)
+_ON_CARD = re.compile(r"q:([0-9]{1,18}):")
 _COMMAS = re.compile("[,，、]")
 
 
@@ -138,6 +139,11 @@ class Inbox:
             return ""
         key = "inbox.behind_approval" if blocked[0].approval else "inbox.behind_question"
         return request.text(key, number=blocked[0].id)
+
+    def note_copy(self, request: ChatRequest) -> None:
+        """Brings a pressed card up to date if it was stranded, also when the press is then refused."""
+        if isinstance(act := request.act, Pressed) and (found := _ON_CARD.match(act.button)):
+            self.cards.adopt(request.tx, int(found[1]), request.place, act.message)
 
     @OnButton("q", int, int, "[0-9]{1,2}|menu|done|type|skip", throttled=False)
     def pressed(self, request: ChatRequest, number: int, step: int, action: str) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from adapters.contract import Button, Menu, Place
-from core.store.places import About
+from core.store.places import About, KnownMessage
 from core.store.questions import ANY_OWNER, Card, Question
 from core.store.transaction import Tx
 from gateway import texts
@@ -76,12 +76,30 @@ class Cards:
         )
         self._draw(tx, question, replace(card, id=tx.cards.add(card)), ping)
 
+    def adopt(self, tx: Tx, number: int, place: Place, message: str) -> None:
+        """Makes a pressed message one of the question's copies, if a crash has kept its id from the gateway.
+
+        It then shows what the copy that was sent in its stead shows.
+        """
+        chat = places.chat_of(place)
+        if not message or tx.messages.about(chat, message) or tx.messages.slot_of(chat, message):
+            return
+        here = [each for each in tx.cards.of(number) if each.place == place.key]
+        if here and all(tx.messages.in_slot(_slot(each)) for each in here) and not here[0].interaction:
+            card = replace(here[0], id=0, drawn="")
+            card = replace(card, id=tx.cards.add(card))
+            tx.messages.add(KnownMessage(chat, message, _slot(card), About("question", number)), replace=True)
+            self._update(tx, tx.questions[number], card)
+
     def update(self, tx: Tx, question: Question) -> None:
         for card in reversed(tx.cards.of(question.id)):  # Edits are paced, and the newest copy is in view.
-            if self._brings_news(tx, question, card):
-                REDRAW.schedule(tx, card.id, card.id, conversation=question.conversation)
-            else:
-                self._draw(tx, question, card)
+            self._update(tx, question, card)
+
+    def _update(self, tx: Tx, question: Question, card: Card) -> None:
+        if self._brings_news(tx, question, card):
+            REDRAW.schedule(tx, card.id, card.id, conversation=question.conversation)
+        else:
+            self._draw(tx, question, card)
 
     @on_due(REDRAW)
     async def redraw(self, number: int, _: int) -> Finish:

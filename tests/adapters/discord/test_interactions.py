@@ -178,3 +178,19 @@ async def test_a_command_from_a_thread_that_the_bot_cannot_read(fake, host):
         await adapter.send(thread, personal("yours", await invoke(fake, host, thread)))
     assert (host.events[0].place, host.events[0].place.secluded) == (thread, True)
     assert fake.seen[0].only_for == 101
+
+
+async def test_a_card_is_found_by_its_key_long_after_and_its_buttons_still_work(fake, host):
+    async with host.running(adapter := fake.adapter()):
+        await fake.command(101, place := fake.group(), "pending")
+        await host.next()
+        sent = await adapter.send(place, replace(CARD, key="k" * 25))
+        await adapter.send(place, replace(CARD, key="other"))
+        for _ in range(120):
+            fake.show(fake.channels[place.chat], {"content": "later"}, None)
+        assert (await adapter.find(place, "k" * 25), await adapter.find(place, "k")) == (sent, "")
+        await fake.fill(101, next(each for each in fake.seen if each.id == sent), "Type an answer", "mine")
+        pressed = await host.next()
+        assert (pressed.button, pressed.text) == ("q:1:text", "mine")
+        fake.fail("history", 403, 50001)
+        assert await adapter.find(place, "k" * 25) == ""
