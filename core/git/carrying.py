@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 _FOR_MODEL = {
     "aside": "{subject} can't be changed that way here, and was put back. Your commits are on {branch}.",
     "held_back": "Your change to {subject} in git was taken back, as it can't be carried over safely.",
+    "other_folders": "{subject} differs outside this workspace, so HEAD was put back. The files were not.",
     "remote": "The remote {subject} is known outside the sandbox too.",
     "stray": "{subject} is a repository of unknown origin, so the operator's git leaves it out.",
     "set_aside": "{subject}/.git was renamed to .git.set-aside, or the operator's git would have entered it.",

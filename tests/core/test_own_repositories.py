@@ -89,18 +89,6 @@ async def test_a_repository_that_a_command_begins_becomes_the_workspaces(desk):
     assert (log(desk.workspace), git(desk.workspace, "status", "-sb")) == (["begun by Ann"], "## trunk")
 
 
-async def test_a_subfolder_commits_only_its_own_files_and_shows_users_no_history(desk, app):
-    git(app, "add", write(app / "web/page", "one"))
-    git(app, "commit", "-m", "web")
-    assert await desk.output("echo two > page; git add -A; git status -s", app / "web") == "M  page"
-    await desk.output("git commit -qm page", app / "web")
-    assert (git(app, "show", "--format=", "--name-only"), git(app, "status", "-s")) == ("web/page", "")
-    for line in ("git log", "git init"):
-        code, said = await desk.run(line, app / "web", **ANN)
-        assert code and "only owners have git here" in said
-    assert not (app / "web/.git").exists()
-
-
 async def test_a_signing_repository_takes_no_unsigned_commit(desk, app):
     git(app, "config", "commit.gpgsign", "true")
     code, said = await desk.run("git commit --allow-empty -m new")

@@ -55,14 +55,11 @@ def places(shelf: Shelf, survey: Survey) -> list[Path]:
 
 
 def desk_at(shelf: Shelf, place: Path, person: Person, survey: Survey) -> GitCheckout | None:
-    """Returns the operator's checkout for a place.
-
-    Only an owner gets the repository around a subfolder, whose history shows the other folders too.
-    """
+    """Returns the operator's checkout for a place, which for a subfolder is the one around it."""
     marker = place / ".git"
+    if survey.above and place == shelf.root and not nested.holds_repository(place):
+        return _around(place)
     if marker.is_dir() and not is_git_folder(marker):
-        if survey.above and place == shelf.root and (above := _around(place)):
-            return above if person.owner else None
         return GitCheckout(place, marker, marker)
     return acknowledged_checkout(place)
 
@@ -88,8 +85,6 @@ def before_command(shelf: Shelf, person: Person) -> Survey:
     for place in places(shelf, survey)[1:]:
         links.replace_by_file(place, shelf.root)
     _set_owners_gate(shelf, survey)
-    if not person.owner:
-        gate.explain_subfolder(gate.folder_for(shelf, owner=False), shelf.root, is_subfolder=survey.above)
     survey.person = person
     save(shelf.folder / "survey", survey)
     return survey

@@ -9,7 +9,7 @@ from pathlib import Path
 from core.host.errors import GitError, GitMissing
 from core.host.git_layout import checkout_at, control_paths, git_controls, real_path
 from core.host.policy import EMPTY, Policy
-from core.host.repositories import checkouts, gate
+from core.host.repositories import above, checkouts, gate
 from core.host.repositories.presence import make_mount_point
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Glance, News, Person, Seat, Shelf, load
@@ -45,7 +45,7 @@ def cover(state: Path, policy: Policy) -> Cover:
                 masked = _masked(policy) if place == shelf.root else []
                 seat = shelf.seat(place, desk, replace(person, masked=masked))
                 glance = synced(seat, places, policy)
-                mounts |= _mounts(seat, glance)
+                mounts |= _mounts(seat)
                 pins |= _pins(seat, glance, places)
     variables = {"GIT_TEMPLATE_DIR": str(gate.INSIDE / "template")}
     return Cover(mounts, _anchored(policy, pins), variables, [gate.INSIDE / "programs"])
@@ -94,13 +94,10 @@ def synced(seat: Seat, places: list[Path], policy: Policy) -> Glance:
         return Glance([], list(map(str, control_paths(seat.desk))), last.gitlinks)
 
 
-def _mounts(seat: Seat, glance: Glance) -> dict[Path, list[str]]:
+def _mounts(seat: Seat) -> dict[Path, list[str]]:
     mounts = {target: ["--ro-bind", str(source)] for target, source in seat.borrowed().items()}
     mounts[seat.inside / "own"] = ["--bind", str(seat.own)]
-    for path in map(Path, glance.locked if seat.desk.tree != seat.place else ()):
-        is_beside = path.is_relative_to(seat.desk.tree) and not path.is_relative_to(seat.place)
-        if is_beside and path.is_dir() and not path.is_relative_to(seat.desk.common_folder):
-            mounts[path] = ["--ro-bind", str(path)]  # These are the hooks of the repository around it.
+    mounts |= {path: ["--ro-bind", str(path)] for path in above.hooks(seat)}
     return mounts
 
 

@@ -92,16 +92,27 @@ def _checkout_lines(seat: Seat, staged: Path, own: Position, desk: Position) -> 
         for name in filter(lambda name: os.path.exists(folder / name), PROGRESS):
             (shutil.copytree if (folder / name).is_dir() else shutil.copy)(folder / name, staged / name)
     if own.entries != desk.entries and (folder / "index").exists():
-        # With its times, the index spares git a look into every file.
-        for file in (folder / "index", *folder.glob("sharedindex.*")):
-            shutil.copy2(file, staged / file.name)
-        lines.append(":")
+        if seat.is_partial:
+            lines.append(_index_line(own, desk))
+        else:
+            # With its times, the index spares git a look into every file.
+            for file in (folder / "index", *folder.glob("sharedindex.*")):
+                shutil.copy2(file, staged / file.name)
+            lines.append(":")
         if seat.place != seat.desk.tree:
             others = quote(f":(exclude,literal){seat.place.relative_to(seat.desk.tree)}")
             lines.append(f"git ls-files -z -- {others} | git update-index -z --skip-worktree --stdin")
         if masked := [f":(literal){seat.place / name}" for name in seat.person.masked]:
             lines.append(f"git ls-files -z -- {join(masked)} | git update-index -z --skip-worktree --stdin")
     return lines
+
+
+def _index_line(own: Position, desk: Position) -> str:
+    """Returns the command that stages what differs, for a seat that must not see the operator's index."""
+    entries = changes(own.entries, desk.entries)
+    none = "0" * len(max([*own.entries.values(), *desk.entries.values()], key=len).split()[1])
+    words = join(f"{entry or f'0 {none}'}\t{path}" for path, entry in entries.items())
+    return f"printf '%s\\0' {words} | git update-index -z --index-info"
 
 
 def _setting_lines(record: Record, new: Settings) -> list[str]:

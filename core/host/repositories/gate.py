@@ -80,17 +80,6 @@ _KNOWN = """        {place})
             [ "$ended" != {at_work} ] || exec {git} --git-dir={folder} --work-tree={tree} "$@"
             [ ! -f {folder} -a ! -e {folder}/HEAD -o {place} != {tree} ] || exec {git} "$@" ;;"""
 
-_EXPLAINING = """#!/bin/sh
-{git} "$@" && exit
-code=$?
-case $(pwd -P)/ in {root}/*) {git} rev-parse --git-dir >/dev/null 2>&1 || echo {reason} >&2 ;; esac
-exit $code
-"""
-_SUBFOLDER = (
-    "This workspace is one folder of a larger repository, whose history would show the others, so only owners"
-    " have git here. Edit the files, and ask an owner to commit them. /diff shows the changes."
-)
-
 
 def folder_for(shelf: Shelf, *, owner: bool) -> Path:
     """Returns the folder that a sandbox has at `INSIDE`. Its name tells whose sandbox that is."""
@@ -159,15 +148,6 @@ def install(folder: Path, seen_as: Path, root: Path, known: Mapping[Path, GitChe
                 link.unlink(missing_ok=True)
                 link.symlink_to(target)
         _write(folder / "programs/git", script)
-
-
-def explain_subfolder(folder: Path, root: Path, *, is_subfolder: bool) -> None:
-    """Has users' git say why it finds no repository in a workspace that is a subfolder of one."""
-    if is_subfolder and (git := shutil.which("git")):
-        names = {"git": real_path(Path(git)), "root": root, "reason": _SUBFOLDER}
-        _write(folder / "programs/git", _EXPLAINING.format_map({k: quote(str(v)) for k, v in names.items()}))
-    else:
-        (folder / "programs/git").unlink(missing_ok=True)
 
 
 def _write(file: Path, text: str) -> None:

@@ -4,10 +4,11 @@ import hashlib
 import os
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from tempfile import NamedTemporaryFile, TemporaryFile
 
 from core.host.errors import require_room
-from core.host.repositories.git import desk_git
+from core.host.repositories.git import Git, desk_git
 from core.host.repositories.seats import Seat
 
 _FEW_OBJECTS = 100
@@ -17,24 +18,42 @@ _LARGE_FILE = re.compile(r"^\./(\w\w)/(\w\w)/(\1\2[0-9a-f]{60})$", re.MULTILINE 
 def bring(seat: Seat, wanted: Collection[str], known: Collection[str]) -> None:
     """Copies objects from a seat to the operator's repository.
 
-    Raises `GitError` unless that then has them, and all that they name.
+    Raises `GitError` unless that then has them, and all that they name. A partial seat's have come already,
+    as they were translated.
     """
+    if not seat.is_partial:
+        bring_to_store(seat, wanted, known)
+
+
+def bring_to_store(seat: Seat, wanted: Collection[str], known: Collection[str]) -> None:
     if not wanted:
         return
-    desk, tips = desk_git(seat.desk), "".join(f"{each}\n" for each in wanted)
+    store, tips = store_git(seat), "".join(f"{each}\n" for each in wanted)
     request = tips + "".join(f"^{each}\n" for each in known)
+    copy(seat, seat.git(), store, request, is_doubtful=True)
+    store("rev-list", "--objects", "--quiet", "--stdin", stdin=request)
+    if os.path.isdir(seat.own / "lfs/objects"):
+        _bring_large_files(seat)
+
+
+def store_git(seat: Seat) -> Git:
+    """Returns a git that has no objects but those which the seat borrows."""
+    git = desk_git(seat.desk)
+    return replace(git, variables={**git.variables, "GIT_OBJECT_DIRECTORY": str(seat.store / "objects")})
+
+
+def copy(seat: Seat, source: Git, target: Git, request: str, *, is_doubtful: bool = False) -> None:
+    """Copies what a request to `git rev-list` names. Of a doubtful source, only its own objects come."""
     with TemporaryFile(dir=seat.folder) as pack:
-        packing = ["git", "pack-objects", "--revs", "--local", "--stdout", "--quiet"]
-        seat.git().pipe(packing, request.encode(), pack.fileno())
-        require_room(seat.desk.common_folder, os.fstat(pack.fileno()).st_size)
+        packing = ["git", "pack-objects", "--revs", *["--local"] * is_doubtful, "--stdout", "--quiet"]
+        source.pipe(packing, request.encode(), pack.fileno())
+        for folder in {seat.desk.common_folder, seat.store}:
+            require_room(folder, os.fstat(pack.fileno()).st_size)
         if count := int.from_bytes(os.pread(pack.fileno(), 4, 8)):
             os.lseek(pack.fileno(), 0, os.SEEK_SET)
             how = ["unpack-objects", "-q"] if count < _FEW_OBJECTS else ["index-pack", "--stdin"]
             with open(os.devnull, "wb") as nowhere:
-                desk.pipe(["git", *how, "--strict"], pack.fileno(), nowhere.fileno())
-    desk("rev-list", "--objects", "--quiet", "--stdin", stdin=request)
-    if os.path.isdir(seat.own / "lfs/objects"):
-        _bring_large_files(seat)
+                target.pipe(["git", *how, *["--strict"] * is_doubtful], pack.fileno(), nowhere.fileno())
 
 
 def _bring_large_files(seat: Seat) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from core.host.git_layout import excluded, git_controls, read_small, real_path
-from core.host.repositories import crypt, filters
+from core.host.repositories import above, crypt, filters
 from core.host.repositories.git import desk_git
 from core.host.repositories.seats import Seat
 from core.host.sandbox.git_identity import operator_settings
@@ -21,6 +21,7 @@ _CARRIED = re.compile(
     r"|filter\..+\.(clean|smudge|process|required)|diff\..+\.textconv|merge\..+\.driver|pull\.(rebase|ff)"
     r"|remote\..+\.(url|fetch)|branch\..+\.(remote|merge|rebase)|submodule\..+\.(url|active)"
 )
+_NAMING_OTHERS = ("remote.", "branch.", "submodule.")
 _PERSONAL = ("user.name", "user.email")
 _SIGNING = ("commit.gpgsign", "tag.gpgsign")
 _CREDENTIALS = re.compile(r"(?<=://)[^/@]*:[^/]*@|(?<=https://)[^/]*@|(?<=http://)[^/]*@")
@@ -32,6 +33,7 @@ _UNSIGNED = {
     ],
 }
 _COPIES = "fetched"
+_INHERITED = "info/inherited-attributes"
 HUSKY = Path(".husky/_")
 
 
@@ -45,7 +47,7 @@ def settings_for(seat: Seat) -> tuple[Settings, Path]:
         else:
             is_named = is_local and seat.person.is_operator and not seat.person.author.email
             taken = bool(_CARRIED.fullmatch(key)) or (key in _PERSONAL and is_named)
-        if taken:
+        if taken and not (seat.is_partial and key.startswith(_NAMING_OTHERS)):
             earlier = found.get(key, []) if key.endswith(".fetch") else []
             found[key] = [*earlier, _CREDENTIALS.sub("", value)]
     # Git would go on without a filter whose program the sandbox lacks, and commit the file as it is.
@@ -59,6 +61,7 @@ def settings_for(seat: Seat) -> tuple[Settings, Path]:
     if seat.desk.tree != seat.place:
         found |= {"core.worktree": [str(seat.desk.tree)], "core.sparsecheckout": ["true"]}
         found["core.sparsecheckoutcone"] = ["false"]
+        found["core.attributesfile"] = [str(seat.inside / "own" / _INHERITED)]
     for name in _copied_remotes(seat, found):
         found[f"remote.{name}.pushurl"] = found[f"remote.{name}.url"]
         found[f"remote.{name}.url"] = [str(seat.inside / "own" / _COPIES / name)]
@@ -124,6 +127,13 @@ def stage_files(seat: Seat, hooks: Path, staged: Path) -> None:
     if desk.tree != seat.place:
         pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", str(seat.place.relative_to(desk.tree)))
         (staged / "info/sparse-checkout").write_text(f"/{pattern}/\n")
+        (staged / _INHERITED).write_bytes(above.inherited(seat, above.ATTRIBUTES))
+        for name, kind in (("info/exclude", above.IGNORE), ("info/attributes", above.ATTRIBUTES)):
+            (staged / name).write_bytes(above.applying(seat, kind, read_small(staged / name) or b""))
+        with open(staged / "info/exclude", "ab") as rules:
+            rules.write(above.inherited(seat, above.IGNORE))
+    if seat.is_partial:
+        (staged / "shallow").unlink(missing_ok=True)
 
 
 def _stage_hooks(seat: Seat, hooks: Path, staged: Path) -> None:

@@ -30,7 +30,9 @@ _INSIDE = Path("/sandbox/git")
 class News:
     """Something that did not arrive as the agent left it, or that a person should know has arrived."""
 
-    kind: Literal["aside", "held_back", "remote", "stray", "set_aside", "removed", "rebuilt", "failed"]
+    kind: Literal[
+        "aside", "held_back", "other_folders", "remote", "stray", "set_aside", "removed", "rebuilt", "failed"
+    ]
     subject: str = ""
     branch: str = ""
 
@@ -172,9 +174,21 @@ class Seat:
         """This folder has the way to git-crypt's key."""
         return self.folder.with_name("crypt")
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether it has only the workspace's folder, as the whole history would show a user the others."""
+        return self.desk.tree != self.place and not self.person.owner
+
+    @property
+    def store(self) -> Path:
+        """This folder has the objects that it borrows. Partial seats share one that has nothing else."""
+        if not self.is_partial:
+            return self.desk.common_folder
+        return self.folder.with_name(f"store.{_digest(str(self.desk.tree))}")
+
     def borrowed(self) -> dict[Path, Path]:
-        """Returns the operator's object stores and the relay, both read-only, by where they are shown."""
-        common = self.desk.common_folder
+        """Returns the object stores and the relay, both read-only, by where they are shown."""
+        common = self.store
         stores = {self.inside / name: common / name for name in ("objects", "lfs/objects")}
         stores[self.inside / self.relay.name] = self.relay
         lines = os.fsdecode(read_small(common / "objects/info/alternates") or b"").splitlines()

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from core.host.errors import GitError
 from core.host.git_layout import control_paths, is_git_folder, read_small
-from core.host.repositories import crypt, following
+from core.host.repositories import above, crypt, following
 from core.host.repositories.carrying import Carrying, carry_remotes
 from core.host.repositories.git import desk_git
+from core.host.repositories.partial import Translation, visible
 from core.host.repositories.positions import GITLINK, Entries, Position, read_position, stamp_of
 from core.host.repositories.seats import Glance, News, Record, Seat, load, save
 
@@ -31,13 +32,15 @@ def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) ->
     base: Entries = load(seat.folder / "entries", dict[str, str], {})
     git = desk_git(seat.desk)
     desk, news = read_position(git), list[News]()
+    partial = Translation(seat) if seat.is_partial else None
     if not (own := _own_position(seat, record)):
         news += [News("rebuilt")] if record.head else []
         (seat.folder / "record").unlink(missing_ok=True)
         following.begin(seat)
         record, base, own, glance = Record(seat.person), {}, Position(), Glance()
     else:
-        carrying = Carrying(seat, record, base, own, desk, covered)
+        laid = partial.lay_over(own, desk, record, base) if partial else own
+        carrying = Carrying(seat, record, base, laid, desk, covered)
         try:
             carrying.run()
         finally:
@@ -46,7 +49,9 @@ def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) ->
         news += carry_remotes(seat, record, (*changeable, seat.shelf.state, seat.shelf.root))
         desk = read_position(git) if carrying.wrote else desk
     seat.shelf.tell(news, seat.person)
-    following.follow(seat, record, own, desk, rules=glance.stamps[:1] != stamps[:1] or bool(news))
+    shown = partial.show(desk, record) if partial else desk
+    desk = replace(desk, refs=visible(desk, record)) if partial else desk
+    following.follow(seat, record, own, shown, rules=glance.stamps[:1] != stamps[:1] or bool(news))
     if own.busy and desk.stopped == record.stopped:
         record = replace(record, refs=desk.refs)
     else:
@@ -69,6 +74,8 @@ def is_in_step(seat: Seat) -> bool:
 def _stamps(seat: Seat) -> list[str]:
     """Returns a stamp of all that a seat's rules come from, and one of its own repository."""
     whose = f"{seat.person.is_operator} {seat.person.author.email}"
+    if seat.desk.tree != seat.place:
+        whose += above.stamp(seat)
     return [f"{stamp_of(seat.desk.git_folder, seat.desk.common_folder)} {whose}", stamp_of(seat.own)]
 
 
