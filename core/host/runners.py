@@ -6,7 +6,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -24,8 +23,10 @@ from core.host.messages import Call
 from core.host.operations import Here
 from core.host.policy import HOME, Policy
 from core.host.repositories.covering import cover, git_folders
+from core.host.sandbox import interpreter
 from core.host.sandbox.bubblewrap import Bubblewrap, identity, pinned_options
 from core.host.sandbox.environment import operator_environment
+from core.host.sandbox.interpreter import PYTHON
 from core.host.sandbox.planner import GitFolders, Planner
 
 _IDLE_SECONDS = 60
@@ -37,8 +38,6 @@ _START = (
     "import gc, sys; gc.disable(); sys.path.append(sys.argv[1]); "
     "from core.host.runner import serve; serve(*map(int, sys.argv[2:]))"
 )
-_PYTHON = Path(os.path.realpath(sys.executable))
-_RUNTIME = (_PYTHON, *(Path(sys.base_prefix, name) for name in ("lib", "lib64")))
 
 
 class _Fork:
@@ -74,7 +73,7 @@ class _Confined:
         self, launcher: Sequence[str], variables: Mapping[str, str], inherited: Sequence[int], *given: int
     ) -> None:
         self._process = subprocess.Popen(
-            [*launcher, str(_PYTHON), "-I", "-S", "-Xutf8", "-c", _START, str(_CODE), *map(str, given)],
+            [*launcher, str(PYTHON), "-I", "-S", "-Xutf8", "-c", _START, str(_CODE), *map(str, given)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
@@ -210,7 +209,7 @@ class Runners:
 
     def _confined(self, policy: Policy, unseen: GitFolders | None) -> tuple[Hashable, _Runner]:
         own = {_CODE / "core/host": _PACKAGE} | ({_RIPGREP: Path(self._ripgrep)} if self._ripgrep else {})
-        plan = self._planner.for_operations(policy, _RUNTIME, own, unseen)
+        plan = self._planner.for_operations(policy, interpreter.files(), own, unseen)
         pinned = (each if isinstance(each, Path) else each.path for each in plan.pinned)
         mounted = (policy.workspace, *self._planner.sources(policy).values(), *pinned, *policy.hidden)
         mounted += tuple(unseen.hidden if unseen else ())
@@ -220,7 +219,7 @@ class Runners:
         with ExitStack() as held:
             pins, descriptors = pinned_options(plan.pinned, held)
             launcher = [*self._bubblewrap.launcher(), *plan.options, *pins, "--chdir", "/"]
-            variables = {**plan.environment, "HOME": str(HOME)}
+            variables = {**plan.environment, **interpreter.library_path(), "HOME": str(HOME)}
             return key, _Runner(partial(_Confined, launcher, variables, descriptors))
 
     def _take(self, key: Hashable) -> _Runner | None:

@@ -9,8 +9,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from core.host.sandbox.confinement import CODE, PYTHON
+from core.host.sandbox.confinement import CODE
 from core.host.sandbox.environment import minimal_environment
+from core.host.sandbox.interpreter import PYTHON
 from core.workers.serve import LENGTH_BYTES
 
 _GRACE_SECONDS = 2

@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from core.host.git_layout import real_path
+from core.host.sandbox import interpreter
 from core.host.sandbox.bubblewrap import Bubblewrap
 from core.host.sandbox.view import SYSTEM_FOLDERS
 
-PYTHON = real_path(Path(sys.executable))
 CODE = Path(__file__).parents[3]
 _ETC = ("ld.so.cache", "localtime", "mime.types")
 
@@ -46,10 +46,8 @@ def _runtime() -> list[Path]:
     searched = (Path(os.path.abspath(each)) for each in sys.path if each)
     wanted = {
         *SYSTEM_FOLDERS,
-        PYTHON,
+        *interpreter.files(),
         *(Path("/etc", name) for name in _ETC),
-        *(Path(sys.base_prefix, name) for name in ("lib", "lib64")),
-        *(PYTHON.parents[1] / name for name in ("lib", "lib64")),
         *(CODE / name for name in ("adapters", "core", "gateway")),
         *(each for each in searched if each not in apart or each.name.endswith("-packages")),
     }
