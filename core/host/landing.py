@@ -57,6 +57,7 @@ def measure(here: Here, branch: str, base: str, remote: str) -> Measure:
 def patch(here: Here, branch: str, base: str) -> Patch:
     """Returns what would be merged into the ref `base`. No program of the repository's converts a file."""
     git, head = git_at(here.root), BRANCHES + branch
+    git = git.setting({"core.quotePath": "false"})
     whole = os.fsencode(git(*_DIFF, "-p", fork := _fork(git, base, head), head) + "\n")
     # Only whole lines are kept, since half of a secret would not be redacted.
     text = whole[:MAX_PATCH_BYTES].rpartition(b"\n")[0].decode(errors="replace")

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from core.host.dependencies import holds_dependencies
 from core.host.errors import GitError, GitMissing
 from core.host.git_layout import GitCheckout, acknowledged_checkout, git_controls, is_git_folder, real_path
 from core.host.operations import Here, operation
@@ -110,7 +111,7 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
     """
     shelf, person, policy = asked_by(here)
     if not (desk := _desk(here, repository)):
-        return TaskState()
+        return _orphaned(here.root)
     uncommitted, ignored, stopped, obstacle = list[str](), list[str](), "", ""
     with shelf.locked():
         survey = checkouts.before_command(shelf, person)
@@ -131,7 +132,8 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
             stopped = stopped or next((each.stopped for each in positions if each.stopped), "")
             prefix = "" if place == here.root else f"{place.relative_to(here.root)}/"
             for line in git(*_STATUS, "--ignore-submodules=all").split("\0")[:-1]:
-                (ignored if line.startswith("!!") else uncommitted).append(prefix + line[3:])
+                if not line.startswith(f"!! {HUSKY}/"):  # Each new folder gets those stubs afresh.
+                    (ignored if line.startswith("!!") else uncommitted).append(prefix + line[3:])
             if any(each.busy for each in positions):
                 obstacle = f"A {stopped or 'merge'} has stopped half-way. Have it finished or aborted."
             elif prefix and any(each.startswith(prefix) for each in uncommitted):
@@ -144,6 +146,15 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
     if not sandboxed and uncommitted and any(map(os.path.isfile, git_controls(desk).programs)):
         obstacle = obstacle or "The repository has hooks, and there is no sandbox to run them in."
     return TaskState(uncommitted, ignored, stopped, obstacle or filters.obstacle(desk, uncommitted))
+
+
+def _orphaned(folder: Path) -> TaskState:
+    """Reports on a folder that is gone, or that its repository has forgotten. All in it counts as work."""
+    entries = folder.iterdir() if folder.is_dir() else ()
+    names = sorted(each.name for each in entries if each.name != ".git" and not holds_dependencies(str(each)))
+    return TaskState(
+        names, obstacle="The task's folder no longer belongs to its repository." if names else ""
+    )
 
 
 def _bare(checkout: GitCheckout) -> Git:
@@ -199,15 +210,20 @@ def remove(here: Here, repository: Path) -> None:
 def _remove(here: Here, repository: Path) -> None:
     """Removes a task's worktree and its records.
 
-    The folder goes in one step, or a second run would save a half-deleted one as the task's work.
+    The folder goes in one step, or a second run would save a half-deleted one as the task's work. So does
+    its shelf, in which the aftermath of the last command may still be writing.
     """
     assert here.state
-    folder, trash = here.root, here.root.with_name(f"{here.root.name}.removed")
-    _remove_tree(trash)
-    with Shelf(here.state, folder).locked(), suppress(FileNotFoundError):
-        folder.rename(trash)
-    _remove_tree(trash)
-    Shelf(here.state, folder).erase()
+    shelf = Shelf(here.state, folder := here.root)
+    trash = {each: each.with_name(f"{each.name}.removed") for each in (folder, shelf.folder)}
+    for each in trash.values():
+        _remove_tree(each)
+    with shelf.locked():
+        for each, aside in trash.items():
+            with suppress(FileNotFoundError):
+                each.rename(aside)
+    for each in trash.values():
+        _remove_tree(each)
     for record in worktree_records(repository):
         if Path(os.fsdecode(record.read_bytes()).strip()).is_relative_to(folder):
             shutil.rmtree(record.parent)
@@ -215,7 +231,7 @@ def _remove(here: Here, repository: Path) -> None:
                 record.parent.parent.rmdir()
     with suppress(GitMissing):
         if origin := acknowledged_checkout(repository):
-            nested.exclude(origin, Shelf(here.state, folder), [])
+            nested.exclude(origin, shelf, [])
             desk_git(origin)("update-ref", "-d", _BASE + folder.name, check=False)
 
 
@@ -240,9 +256,5 @@ def _remove_tree(folder: Path) -> None:
 
 
 def _desk(here: Here, repository: Path) -> GitCheckout | None:
-    if not here.root.exists():
-        return None
     own, main = acknowledged_checkout(here.root), acknowledged_checkout(repository)
-    if not (own and main and own.common_folder == main.common_folder):
-        raise GitError("The task's folder no longer belongs to its repository.")
-    return own
+    return own if own and main and own.common_folder == main.common_folder else None

@@ -1,9 +1,11 @@
 """What `/close` asks about, and what it keeps."""
 
 import asyncio
+import shutil
 
 import pytest
 
+from core.host.repositories.seats import Shelf
 from gateway.features.tasks.worktree import TaskWorktrees
 from tests.core.engine.driving import bash, crash, need_sandbox, steps
 from tests.gateway.features.looking import press, screen
@@ -37,6 +39,62 @@ async def test_ignored_results_come_back_with_the_task(rig, task):
     await rig.start(workspaces={"shop": {"path": rig.data.parent / "shop"}})
     assert "out/result" in screen(await rig.ask("go on", OWNER, thread))
     assert (folder / "out/result").read_text() == "made" and kept(rig) == []
+
+
+async def test_huskys_stubs_are_no_work_to_keep(rig, group, shop):
+    (shop / ".husky/_").mkdir(parents=True)
+    (shop / ".husky/_/.gitignore").write_text("*")
+    thread, folder = await start(rig, group)
+    assert (folder / ".husky/_").is_dir()
+    assert "Kept" not in screen(await rig.ask("/close", OWNER, thread)) and not folder.exists()
+
+
+async def test_a_task_closes_while_its_last_command_is_still_cleared_up_after(rig, task):
+    thread, folder = task
+    (shelf := Shelf(rig.data, folder).folder).mkdir(parents=True, exist_ok=True)
+    writer = await asyncio.create_subprocess_exec(
+        "sh",
+        "-c",
+        'while :; do true >"$0/ended" || sleep .01; done',
+        shelf,
+        stderr=asyncio.subprocess.DEVNULL,
+    )
+    try:
+        assert "The task is closed" in screen(await rig.ask("/close", OWNER, thread))
+    finally:
+        writer.kill()
+        await writer.wait()
+
+
+async def test_a_task_whose_folder_was_emptied_by_hand_closes_and_opens_whole(rig, task):
+    thread, folder = task
+    tracked = git(folder, "ls-files").split()
+    shutil.rmtree(folder)
+    folder.mkdir()
+    assert "The task is closed" in screen(await rig.ask("/close", OWNER, thread))
+    await rig.ask("go on", OWNER, thread)
+    assert tracked and all((folder / name).exists() for name in tracked)
+
+
+async def test_a_task_that_its_repository_forgot_can_be_discarded_and_had_back(rig, task, shop):
+    thread, folder = task
+    (folder / "draft").write_text("mine")
+    shutil.rmtree(shop / ".git/worktrees")
+    await asking.press(rig, OWNER, await rig.reply("/close", OWNER, thread), "Commit")
+    assert "no longer belongs" in rig.chat.seen[-1].text
+    await asking.press(rig, OWNER, await rig.reply("/close", OWNER, thread), "Discard")
+    assert not folder.exists() and "package" not in kept(rig)
+    (offer,) = [each for each in await rig.ask("go on", OWNER, thread) if "still kept" in each.text]
+    await asking.press(rig, OWNER, offer, "Bring")
+    assert (folder / "draft").read_text() == "mine" and (folder / "out/result").read_text() == "made"
+
+
+async def test_a_branchs_diff_spells_names_as_they_are(rig, task):
+    thread, folder = task
+    (folder / "说明.md").write_text("x\n")
+    git(folder, "add", "说明.md")
+    git(folder, "commit", "-m", "x")
+    assert "说明.md" in screen(await rig.ask("/diff all", OWNER, thread))
 
 
 async def test_a_kill_while_the_task_reopens_loses_nothing(rig, task, shop):
