@@ -12,7 +12,7 @@ from pathlib import Path
 
 from core.host.errors import GitError
 from core.host.operations import Here, operation
-from core.host.snapshots.finding import ignored
+from core.host.snapshots.finding import encrypted, ignored
 from core.host.snapshots.notes import EMPTY_TREE, NO_NOTE, UNSEEN, Notes, notes_of
 from core.host.snapshots.store import ABSENT, NOT_KEPT, NOTES, PLACEHOLDER, FileVersion, Store, blob_id, lines
 
@@ -42,7 +42,7 @@ class FileChange:
     before: Notes | None
     """These are the notes of the snapshot that has the old version."""
     private: bool = False
-    """It is or was ignored, so it may hold secrets, and is only named."""
+    """It is or was ignored, or git encrypts it. It may hold secrets, so it is only named."""
     claimed: bool = True
     """What it holds now was plainly written by a call, so it is not what a person saved meanwhile."""
 
@@ -78,7 +78,8 @@ def file_changes(store: Store, steps: Sequence[Step]) -> dict[str, FileChange]:
             private, claimed = earlier.private or step.private, earlier.claimed and step.claimed
             step = FileChange(earlier.old, step.new, alone, earlier.before, private, claimed)
         changes[path] = step
-    hidden = ignored(store, changes) | {path for path, each in changes.items() if each.private}
+    hidden = ignored(store, changes) | encrypted(store, changes)
+    hidden |= {path for path, each in changes.items() if each.private}
     # An ignored file's content is as secret under a new name.
     secrets = {changes[path].old.blob for path in hidden} - {ABSENT.blob, blob_id(b"")}
     return {
@@ -95,11 +96,14 @@ def _step_changes(store: Store, steps: Sequence[Step]) -> Iterator[tuple[str, Fi
         patterns = [each.removeprefix(f"{store.workspace}/") for each in step.claimed]
         for path, change in changes.items():
             is_written = change.new != ABSENT and change.new.content != change.old.content
-            yield path, replace(change, claimed=not is_written or any(_fits(path, each) for each in patterns))
+            is_named = any(_fits(path, each, is_new=change.old == ABSENT) for each in patterns)
+            yield path, replace(change, claimed=is_named or not is_written)
 
 
-def _fits(path: str, pattern: str) -> bool:
-    return pattern in (path, "**") or (path.count("/") == pattern.count("/") and fnmatchcase(path, pattern))
+def _fits(path: str, pattern: str, *, is_new: bool) -> bool:
+    """A shell's pattern stands only for files that are there already, so it can't have made a new one."""
+    is_level = path.count("/") == pattern.count("/")
+    return pattern in (path, "**") or (is_level and not is_new and fnmatchcase(path, pattern))
 
 
 def _add_bulky(store: Store, step: Step, changes: dict[str, FileChange], before: Notes, after: Notes) -> None:

@@ -55,6 +55,16 @@ def ignored(store: Store, paths: Iterable[str]) -> set[str]:
     return matched and matched - Repository(store).tracked_though_ignored()
 
 
+def encrypted(store: Store, paths: Iterable[str]) -> set[str]:
+    """Returns the paths that the repository stores through a filter such as git-crypt's or transcrypt's."""
+    if not ((asked := null_ended(f"./{path}" for path in paths)) and store.workspace.is_dir()):
+        return set()
+    said = store.git(
+        "check-attr", "-z", "--stdin", "filter", stdin=asked, in_workspace=True, check=False
+    ).paths
+    return {path[2:] for path, name in zip(said[::3], said[2::3], strict=False) if "crypt" in name}
+
+
 def find(store: Store, here: Here, notes: Notes, most: int) -> Found:
     hidden = tuple(f"{each.relative_to(here.root)}/" for each in here.hidden if here.root in each.parents)
     paths, listed = _listed(store, hidden, most)

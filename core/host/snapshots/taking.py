@@ -40,7 +40,8 @@ _EXTRA_BYTES = 250_000_000
 _PACKED_FROM = 500
 _ATTEMPTS = 3
 # These outrank a workspace's own attributes, so bytes are kept as they are and no file can hide its diff.
-_ATTRIBUTES = "* -text -ident !eol !filter !diff !working-tree-encoding\n"
+# A file's filter can still be read, and runs nothing, since the store's configuration defines none.
+_ATTRIBUTES = "* -text -ident !eol !diff !working-tree-encoding\n"
 
 
 @dataclass(frozen=True, slots=True)

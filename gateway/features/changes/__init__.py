@@ -41,7 +41,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
             base.redact,
             base.remotes,
         ),
-        Restoring(engine, checkpoints, base.policy, requests, parts.tools),
+        Restoring(engine, checkpoints, base.policy, requests, parts.tools, base.spool, base.redact),
         RunCommand(engine, checkpoints, requests, parts.outbox, talk, base.spool, base.redact),
         _Sweeping(CheckpointSweeper(base.store, base.clock, checkpoints)),
     ]

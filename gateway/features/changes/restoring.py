@@ -1,6 +1,7 @@
 """Restoring files after `/undo` and before `/retry`, and taking that back."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,6 +25,7 @@ from gateway import texts
 from gateway.chat.declare import OnButton, on_due
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
 from gateway.conversation import usable
+from gateway.delivery import spool
 from gateway.delivery.outbox import Rows
 from gateway.features.changes import rights
 from gateway.people.policy import RightsPolicy
@@ -37,10 +39,10 @@ _LINES: Mapping[RestoreOutcome, str] = {
     "merged": "restore.merged",
     "only_copy": "restore.only_copy",
     "changed": "restore.changed",
-    "shared": "restore.shared",
     "not_kept": "restore.not_kept",
     "protected": "restore.protected",
     "failed": "restore.unwritable",
+    "shared": "restore.shared",
 }
 
 
@@ -91,6 +93,8 @@ class Restoring:
     policy: RightsPolicy
     requests: ChatRequests
     tools: Sequence[Tool]
+    spool: Path
+    redact: Callable[[str], str]
 
     @OnButton("restore", int, int, int)
     def pressed(self, request: ChatRequest, number: int, first: int, last: int) -> None:
@@ -160,10 +164,11 @@ class Restoring:
             failure = refusal
         except (ToolError, OSError) as error:
             failure = Refusal("restore.failed", cause=error)
+        file = await self._whole_list(order, outcomes)
 
         def report(tx: Tx) -> None:
             if not (request := self.requests.of(tx, order.act)):
-                return
+                return tx.after(partial(spool.discard, file)) if file else None
             text = request.text(failure.key, **failure.values) if failure else _report(request, outcomes)
             acted = (
                 failure.key == "restore.failed" if failure else {"restored", "removed"} & {*outcomes.values()}
@@ -172,16 +177,35 @@ class Restoring:
                 self._tell_outside_agent(request, order)
             buttons = _way_back(request, order) if acted else ()
             is_unsure, number = "shared" in outcomes.values(), order.conversation
+            text += f"\n\n{request.text('restore.ask')}" if is_unsure else ""
             if is_unsure and order.then:
                 held = replace(order, turns=tx.conversations[number].turns)
                 HELD_RETRY.schedule(tx, number, held, delay=_HELD_SECONDS, conversation=number)
-                text += f"\n\n{request.text('restore.retry_waits')}"
+                text += f"\n{request.text('restore.retry_waits')}"
             buttons = (*_choices(request, order), *buttons) if is_unsure else buttons
-            request.post(text, about=About("aside", number), buttons=buttons)
+            request.post(text, about=About("aside", number), buttons=buttons, file=file)
             for each in () if is_unsure else order.then:
                 self.engine.inputs.send(tx, each)
 
         return report
+
+    async def _whole_list(self, order: RestoreOrder, outcomes: Outcomes) -> Path | None:
+        """Writes every name to a file if the report has no room for all, so that none goes unnamed."""
+
+        def listing(tx: Tx) -> str:
+            request = self.requests.of(tx, order.act)
+            return "\n\n".join(
+                "\n".join([request.plain(key, names="").replace("**", ""), *paths])
+                for key, paths in groups.items()
+                if request
+            )
+
+        groups = _grouped(outcomes)
+        if any(len(paths) > _NAMED for paths in groups.values()):
+            text = self.redact(await self.engine.store.read(listing))
+            with suppress(OSError):
+                return await spool.keep(self.spool, "files.txt", f"{text}\n".encode())
+        return None
 
     def _workspace(self, order: RestoreOrder, tx: Tx) -> Workspace | None:
         request, conversation = self.requests.of(tx, order.act), tx.conversations.find(order.conversation)
@@ -222,12 +246,25 @@ def _way_back(request: ChatRequest, order: RestoreOrder) -> Rows:
     return ((Button(f"{name}:{order.conversation}:{order.first}:{order.last}", request.plain(label)),),)
 
 
-def _report(request: ChatRequest, outcomes: Mapping[str, RestoreOutcome]) -> str:
-    lines = []
+def _grouped(outcomes: Outcomes) -> dict[str, list[str]]:
+    """Returns the names for each line of a report.
+
+    In a long one, those with the fewest of their kind come first, or a formatter's would hide a person's.
+    """
+    groups = {}
     for outcome, key in _LINES.items():
-        if paths := sorted(path for path, each in outcomes.items() if each == outcome):
-            names = ", ".join(texts.shorten(valid(path), 100) for path in paths[:_NAMED])
-            if len(paths) > _NAMED:
-                names = request.plain("restore.more", names=names, count=len(paths) - _NAMED)
-            lines.append(request.text(key, names=names))
+        if paths := sorted(valid(path) for path, each in outcomes.items() if each == outcome):
+            kinds = {path: (path.rpartition("/")[0], Path(path).suffix) for path in paths}
+            counts = Counter(kinds.values() if len(paths) > _NAMED else ())
+            groups[key] = [path for _, path in sorted((counts[kinds[path]], path) for path in paths)]
+    return groups
+
+
+def _report(request: ChatRequest, outcomes: Outcomes) -> str:
+    lines = []
+    for key, paths in _grouped(outcomes).items():
+        names = ", ".join(texts.shorten(path, 100) for path in paths[:_NAMED])
+        if len(paths) > _NAMED:
+            names = request.plain("restore.more", names=names, count=len(paths) - _NAMED)
+        lines.append(request.text(key, names=names))
     return "\n\n".join(lines) or request.text("restore.nothing")

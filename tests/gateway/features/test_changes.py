@@ -114,7 +114,8 @@ async def test_a_file_saved_while_a_command_ran_is_taken_only_when_that_is_asked
     (folder / "desk").write_text("mine\n")
     await latch.release()
     await rig.settle()
-    removed, left = (await restore(rig)).split("\n\n")
+    removed, left, question = (await restore(rig)).split("\n\n")
+    assert "restore them too. That can be undone" in question
     assert removed == "**Restored by removing:** made" and left.endswith("someone else's:** desk")
     assert (folder / "desk").exists()
     await press(rig, OWNER, rig.chat.seen[-1], "Restore those too")
@@ -124,6 +125,36 @@ async def test_a_file_saved_while_a_command_ran_is_taken_only_when_that_is_asked
     await press(rig, OWNER, report, "Undo this")
     assert rig.chat.seen[-1].text == "**Restored:** desk, made"
     assert (folder / "desk").read_text() == "mine\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "saved"), [("sed -i s/a/b/ *.py", "zz.py"), ("ls *.py | xargs sed -i s/a/b/", "zz.md")]
+)
+async def test_a_file_saved_during_a_mass_edit_is_named_and_stays(rig, command, saved):
+    await need_sandbox()
+    latch = Latch(folder := rig.workspace())
+    names = [f"{number}.py" for number in range(30)]
+    for name in names:
+        (folder / name).write_text("a\n")
+    await rig.start()
+    rig.model.script = steps(bash(f"read < latch; {command}"), "done")
+    await say(rig, "go")
+    await until(rig, lambda tx: tx.checkpoints.all_open())
+    (folder / saved).write_text("mine\n")
+    await latch.release()
+    await rig.settle()
+    assert f"someone else's:** {saved}" in await restore(rig)
+    assert (folder / saved).read_text() == "mine\n"
+    assert {*names, saved} <= set(rig.chat.seen[-1].file[1].decode().split("\n"))
+
+
+async def test_a_diff_names_an_encrypted_file_without_its_contents(rig):
+    (rig.workspace() / ".gitattributes").write_text("keys/** filter=git-crypt\n*.psd filter=lfs\n")
+    await rig.start()
+    await turn(rig, write("keys/né w", "hunter2\n"), write("a.psd", "layers\n"))
+    shown = (await rig.reply("/diff")).text
+    assert "né w" in shown and "contents not shown" in shown and "+layers" in shown
+    assert "hunter2" not in shown
 
 
 async def test_retrying_makes_an_edit_once(rig):
