@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from core.git import worktrees
 from core.host.policy import Command, Program
 from tests.core.sandboxing import git, repository, write
 
@@ -64,3 +65,11 @@ async def test_the_operator_signs_as_committer_what_another_wrote(desk, app):
         git(app, "config", *setting)
     await desk.output(COMMIT, where="outside", **ANN)
     assert last(app, "%an, %ce, %G?") == "Ann, dev@example.org, G"
+
+
+async def test_the_closing_commit_with_no_sandbox_is_its_creators(desk, app):
+    await desk.open(sandbox=False)
+    git(app, "worktree", "add", task := desk.folder / "task")
+    write(task / "work")
+    await worktrees.save(desk.hosts.open(task, origin=app, **ANN), app)
+    assert (last(task, "%an, %cn"), git(task, "status", "-s")) == ("Ann, Dev", "")

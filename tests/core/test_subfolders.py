@@ -83,6 +83,38 @@ async def test_nothing_of_other_folders_reaches_a_user(desk, app, web):
     assert b"three" in (seen := (web / "seen.log").read_bytes()) and b"payroll" not in seen
 
 
+async def test_it_follows_the_operators_merges_rewrites_and_detached_head(desk, app, web):
+    await desk.output("true", web, **ANN)
+    for branch, path in (("unseen", "payroll/more"), ("side", "apps/web/side")):
+        git(app, "switch", "-c", branch)
+        commit(app, path, "x", branch)
+        git(app, "switch", "main")
+        commit(app, "apps/web/page", branch, f"before {branch}")
+        git(app, "merge", "-m", f"merged {branch}", branch)
+    git(app, "commit", "--amend", "-m", "merged")
+    git(app, "switch", "--detach")
+    seen = await desk.output("git status -s; git log --format=%s | sort", web, **ANN)
+    assert seen.splitlines() == ["before side", "before unseen", "merged", "page", "side"]
+    await desk.output("git rm -q side; git commit -qm removed", web, **ANN)
+    assert (log(app)[:2], git(app, "status", "-s")) == (["removed by Ann", "merged by Dev"], "")
+
+
+@pytest.mark.parametrize("kind", ["shallow", "sha256", "worktree"])
+async def test_other_kinds_of_repository_work(desk, app, kind):
+    other = desk.home / "code/other"
+    if kind == "shallow":
+        git(app, "clone", "--depth=2", app.as_uri(), other)
+    elif kind == "worktree":
+        git(app, "worktree", "add", other)
+    else:
+        git(app, "init", "--object-format=sha256", other)
+        commit(other, "apps/web/page", "one\n", "page")
+    await desk.open({(web := other / "apps/web"): WorkspaceOptions()})
+    work = "echo two > page; git commit -qam edited; git fsck; git log --format=%s"
+    assert await desk.output(work, web, **ANN) == "edited\npage"
+    assert (log(other)[0], git(other, "status", "-s"), desk.news) == ("edited by Ann", "", [])
+
+
 async def test_a_hash_fetches_no_other_folders_file(desk, app, web):
     wages = git(app, "rev-parse", "HEAD:payroll/wages")
     await desk.output(f"git update-index --add --cacheinfo 100644,{wages},apps/web/got", web, **ANN)
@@ -266,5 +298,7 @@ async def test_a_commit_arrives_once_after_a_kill_and_a_restart(desk, app, web, 
     await desk.open({web: WorkspaceOptions()})
     await desk.carry(web, **ANN)
     assert (log(app)[:2], desk.news) == (["edited by Ann", "payroll begun by Dev"], [])
+    await desk.output("git commit -q --amend -m final", web, **ANN)
+    assert (log(app)[:2], desk.news) == (["final by Ann", "payroll begun by Dev"], [])
     assert git(app, "status", "-sb") == await desk.output("git status -sb", web, **ANN) == "## topic"
     git(app, "fsck", "--strict")

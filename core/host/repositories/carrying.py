@@ -20,7 +20,7 @@ from core.host.repositories.positions import (
     changes,
     entries_of,
 )
-from core.host.repositories.seats import News, Record, Seat
+from core.host.repositories.seats import News, Record, Seat, save
 
 REMEMBERED_COMMITS = 2000
 _WHY = ("-m", "Sidegate: made by the agent")
@@ -86,6 +86,7 @@ class Carrying:
         request = "".join([*(f"{each}\n" for each in tips), *(f"^{each}\n" for each in known)])
         new = self._git("rev-list", "--reverse", "--stdin", stdin=request).split() if tips else []
         self._record.brought = [*self._record.brought, *new][-REMEMBERED_COMMITS:]
+        save(self._seat.folder / "record", self._record)  # After a kill, they still count as this person's.
 
     def _is_unsafe(self, path: str, entry: str) -> bool:
         """Whether an entry must stay out of the operator's index.
