@@ -66,6 +66,9 @@ class CheckpointSweeper:
         while True:
             deadline = self.clock.now() + _EVERY_SECONDS
             due = await self.store.until(_TOPIC, own, deadline)
+            for folder in self.checkpoints.with_spares():
+                if folder.machine == machine:
+                    await folder.release_spares()
             for name, request in (due or {}).items():
                 try:
                     await self._sweep(self.checkpoints.folder(name))
@@ -80,6 +83,7 @@ class CheckpointSweeper:
 
         Its growth is counted in memory, so frequent restarts could otherwise hide it.
         """
+        await folder.release_spares()
         with suppress(ToolError):
             if await folder.snapshots.size() > MAX_STORE_BYTES:
                 await self.store.run(lambda tx: tx.checkpoints.request_sweep(folder.name))
@@ -104,6 +108,7 @@ class CheckpointSweeper:
         while folder.name in await self.store.read(lambda tx: tx.checkpoints.used_workspaces()):
             kept = await self.store.run(partial(_latest, folder.name, count))
             await folder.snapshots.keep_only(kept)
+            await folder.snapshots.release_spares(folder.at_work, list({each.conversation for each in kept}))
             if await folder.snapshots.size() <= MAX_STORE_BYTES:
                 return True
             if not count:

@@ -8,7 +8,7 @@ import hashlib
 import logging
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
@@ -63,6 +63,8 @@ class TrackedFolder:
     claims: dict[Author, Claim] = field(default_factory=dict)
     unlooked: set[Author] = field(default_factory=set)
     """These have been at work since the bulky folders were last looked into."""
+    holding: set[Author] = field(default_factory=set)
+    """The files that have no copy are linked for these."""
     closely: bool = False
     """The next snapshot looks into them."""
 
@@ -73,6 +75,25 @@ class TrackedFolder:
     @property
     def machine(self) -> str:
         return self.snapshots.workspace.machine
+
+    @property
+    def at_work(self) -> list[int]:
+        return [each.conversation for each in self.unlooked]
+
+    async def hold_spares(self, author: Author) -> None:
+        """Links only at a turn's first change, since gzip and its like want forcing for a linked file."""
+        is_first = author not in self.holding
+        self.holding.add(author)
+        if self.snapshots.has_gaps:
+            async with self.lock:  # A call beside the first waits here too.
+                with suppress(ToolError):
+                    if is_first:
+                        await self.snapshots.hold_spares(author.conversation)
+
+    async def release_spares(self) -> None:
+        async with self.lock:
+            with suppress(ToolError):  # The next sweep tries again.
+                await self.snapshots.release_spares(self.at_work)
 
 
 class Checkpoints:
@@ -124,6 +145,8 @@ class Checkpoints:
         folder.calls[author] += 1
         try:
             await begin()
+            if author.turn:
+                await folder.hold_spares(author)
             yield pause
         finally:
             if not author.turn:  # No turn's end will follow.
@@ -191,8 +214,13 @@ class Checkpoints:
 
         for folder in self._unlooked(conversation):
             self._engine.tasks.start(self._look_closely(folder))
+        for folder in self.with_spares():
+            self._engine.tasks.start(folder.release_spares())
         if self._watched_jobs:
             self._engine.tasks.start(realign())
+
+    def with_spares(self) -> list[TrackedFolder]:
+        return [each for each in self._folders.values() if each.snapshots.has_spares]
 
     async def recover(self) -> None:
         """Close what the last process left open. After a long time, anyone may have changed the files."""
@@ -222,6 +250,7 @@ class Checkpoints:
     async def _look_closely(self, folder: TrackedFolder) -> None:
         """Records what has changed in bulky folders as the work of those at work since the last look."""
         idle, folder.unlooked = Counter(folder.unlooked - folder.calls.keys()), set(folder.calls)
+        folder.holding &= folder.unlooked
         if idle and folder.snapshots.is_bulky:
             folder.calls += idle
             try:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from core.host import housekeeping
 from core.host.errors import GitError
 from core.host.policy import Mount
-from core.host.snapshots import diffs, moves, restoring, taking
+from core.host.snapshots import diffs, moves, restoring, spares, taking
 from core.host.snapshots.store import STORE
 from core.store.checkpoints import Checkpoint
 from core.workspace.protocols import WorkspaceId
@@ -26,6 +26,9 @@ class SnapshotStore:
         """About this many bytes have been added since the store was last packed."""
         self.is_bulky = False
         """The workspace has folders whose changes only a close look finds."""
+        self.has_gaps = False
+        """The latest snapshot may lack a copy of some file."""
+        self.has_spares = False
         self._source, mounts = source, [Mount(source, STORE, writable=True)]
         self._inside = workspaces.open_with(workspace, mounts)
         self._creating = workspaces.open_with(workspace, mounts, create=True)
@@ -40,8 +43,16 @@ class SnapshotStore:
         if not re.fullmatch("[0-9a-f]{40}", snapshot.tree):
             raise GitError("The snapshot has no tree.")
         self._tree, self.grown = snapshot.tree, self.grown + snapshot.grown
-        self.is_bulky = snapshot.is_bulky
+        self.is_bulky, self.has_gaps = snapshot.is_bulky, snapshot.has_gaps
         return self._tree
+
+    async def hold_spares(self, conversation: int) -> None:
+        if paths := await self._inside.call(spares.wanted):
+            self.has_spares = True
+            await self._inside.call(spares.hold, conversation, paths)
+
+    async def release_spares(self, at_work: list[int], owners: list[int] | None = None) -> None:
+        self.has_spares = await self._inside.call(spares.release, at_work, owners)
 
     async def has_workspace(self) -> bool:
         return await self._inside.call(taking.has_workspace)
@@ -55,7 +66,7 @@ class SnapshotStore:
         self.grown = 0
 
     async def erase(self) -> None:
-        self._tree, self.grown = "", 0
+        self._tree, self.grown, self.has_spares = "", 0, False
         await self._outside.call(housekeeping.remove, self._source)
 
     async def size(self) -> int:

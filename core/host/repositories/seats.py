@@ -15,7 +15,6 @@ from core.host.git_layout import GitCheckout, read_small, real_path
 from core.host.lifeline import uninterrupted
 from core.host.policy import Author
 from core.host.repositories.git import Git, confined_git
-from core.host.sandbox.home import empty_folder
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -107,11 +106,6 @@ class Shelf:
             fcntl.flock(lock, fcntl.LOCK_EX)
             with uninterrupted():
                 yield
-
-    def erase(self) -> None:
-        if (folder := self.folder).exists():
-            empty_folder(folder)
-            folder.rmdir()
 
     def tell(self, news: Sequence[News], person: Person) -> None:
         if news:

@@ -199,7 +199,7 @@ def _named(path: str, change: FileChange) -> str:
     what = "new" if change.old == ABSENT else "deleted" if change.new == ABSENT else "changed"
     why = "contents not shown" if change.private else "permissions only"
     return (
-        f"diff --git a/{name} b/{name}\n{what}, {why if change.kept else 'too large or unreadable to keep'}\n"
+        f"diff --git a/{name} b/{name}\n{what}, {why if change.kept else 'too large or unreadable to show'}\n"
     )
 
 

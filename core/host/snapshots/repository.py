@@ -22,6 +22,13 @@ class Repository:
     def objects(self) -> Path | None:
         return self._checkout.common_folder / "objects" if self._checkout else None
 
+    def tracked(self) -> set[str]:
+        if not (self._checkout and (index := self.file("index"))):
+            return set()
+        return set(
+            self._store.git("ls-files", "-z", index=index, tree=self._checkout.tree, check=False).paths
+        )
+
     def tracked_though_ignored(self) -> set[str]:
         """Returns the ignored files that the repository tracks.
 

@@ -5,6 +5,7 @@ A file is replaced or removed only if the store has a copy of it, so that all of
 
 import hashlib
 import os
+import shutil
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,9 +13,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from core.host.errors import require_room
 from core.host.git_layout import controls_git, real_path
 from core.host.lifeline import uninterrupted
 from core.host.operations import Here, operation
+from core.host.snapshots import spares
 from core.host.snapshots.diffs import FileChange, Step, file_changes
 from core.host.snapshots.finding import among_dependencies, ignored
 from core.host.snapshots.moves import Move, between
@@ -64,7 +67,12 @@ def restore(
     seeming = ignored(store, (path for path, each in changes.items() if _may_seem_new(store, path, each)))
     left |= dict.fromkeys(seeming - rules.keys(), "not_kept")
     rest = {path: changes[path] for path in changes.keys() - left - rules.keys()}
-    return left | outcomes | _apply(store, rest, resumed)
+    outcomes = left | outcomes | _apply(store, rest, resumed)
+    for path, each in changes.items():
+        if outcomes.get(path) == "not_kept" and (spare := spares.find(store, path, each.old.stamp)):
+            del outcomes[path]
+            outcomes |= _bring_back(store.workspace, path, spare, each.before or Notes(), resumed)
+    return outcomes
 
 
 @operation(seconds=1200, largest=2**24)
@@ -192,6 +200,29 @@ def _restore_file(
     except OSError:
         return "failed"
     return done
+
+
+def _bring_back(workspace: Path, path: str, spare: Path, notes: Notes, resumed: bool) -> Outcomes:
+    """Copies a large file back. Whatever has taken its name stays, since there may be no copy of that."""
+    status = spare.stat()
+    for name in (path, f"{path}.before"):
+        if real_path((file := workspace / name).parent) != file.parent or controls_git(workspace, file):
+            break
+        try:
+            if not os.path.lexists(file):
+                _make_folders(workspace, name, notes)
+                _draft_of(file).unlink(missing_ok=True)
+                require_room(file.parent, status.st_size)
+                shutil.copy2(spare, _draft_of(file))
+                _draft_of(file).replace(file)
+                return {name: "restored"}
+            if ((found := file.lstat()).st_size, found.st_mtime_ns) == (status.st_size, status.st_mtime_ns):
+                return {name: "restored"} if resumed else {}
+        except OSError:
+            with suppress(OSError):
+                _draft_of(file).unlink()
+            break
+    return {path: "failed"}
 
 
 def _version(file: Path) -> FileVersion:

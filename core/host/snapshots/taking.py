@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from core.host.dependencies import ALWAYS_IGNORED
-from core.host.errors import GitError, require_room
+from core.host.errors import GitError, require_room, room
 from core.host.git_layout import checkout_at, excluded, read_small
 from core.host.operations import Here, operation
 from core.host.policy import Policy
@@ -51,6 +51,8 @@ class Snapshot:
     """The store has grown by about so many bytes."""
     is_bulky: bool = False
     """Some folders are kept, but looked into only when that is asked for."""
+    has_gaps: bool = False
+    """It may lack a copy of some file."""
 
 
 def surroundings(policy: Policy) -> bytes:
@@ -104,12 +106,13 @@ def take(here: Here, known: str, most_files: int, most_bytes: int, closely: bool
         notes = decoded((store.folder / "notes").read_bytes())
         grown = _record(store, notes, found := find(store, here, notes, most_files), most_bytes)
         more, is_bulky = bulky.look(store, notes, found, closely=closely), any(notes.folders.values())
+        has_gaps = is_bulky or any(note.stamp and note.size for note in notes.files.values())
         if grown is None and more is None and known:
-            return Snapshot(known, is_bulky=is_bulky)
+            return Snapshot(known, 0, is_bulky, has_gaps)
         # Packing the first snapshot would only hold up the second.
         grown = 0 if is_first else (grown or 0) + (more or 0)
         marks = json.loads(here.seen or "{}")
-        return Snapshot(_write_tree(store, replace(notes, marks=marks), loan), grown, is_bulky)
+        return Snapshot(_write_tree(store, replace(notes, marks=marks), loan), grown, is_bulky, has_gaps)
     except GitError:
         (store.folder / "index").unlink(missing_ok=True)  # It may be damaged, and is only a cache.
         raise
@@ -245,7 +248,9 @@ def _sorted_out(
     """Returns the size of each file that git is to copy, and what stands in for the others."""
     statuses = _statuses(store, found.paths)
     unkept = {path: note for path in found.paths if (note := notes.pop(path, NO_NOTE)).stamp}
-    room = _EXTRA_BYTES - sum(each.size for each in notes.values() if _is_extra(each) and not each.stamp)
+    left = _EXTRA_BYTES - sum(each.size for each in notes.values() if _is_extra(each) and not each.stamp)
+    free, spared = room(store.folder)
+    left = min(left, (free - spared) // 4)  # A tight disk must still have room for the small files.
     sizes, others = {}, {path: ABSENT for path in found.paths if path not in statuses}
     for path, status in sorted(statuses.items(), key=lambda each: each[1].st_size if each[1] else 0):
         if not status:
@@ -256,11 +261,11 @@ def _sorted_out(
             _is_link(status),
         )
         lost = replace(note, stamp=status.st_mtime_ns or 1)
-        largest = min(room, MAX_FILE_BYTES) if _is_extra(note) else note.size
+        largest = min(left, MAX_FILE_BYTES) if _is_extra(note) else note.size
         # A copy that began with no change to the file would look like one.
         fits = note.size <= largest and path not in restless and unkept.get(path) != lost
         if fits and (is_link or os.access(f"{store.workspace}/{path}", os.R_OK)):
-            sizes[path], room = note.size, room - note.size * _is_extra(note)
+            sizes[path], left = note.size, left - note.size * _is_extra(note)
         else:
             others[path], note = NOT_KEPT, lost
         if _is_extra(note) or note.permissions or note.stamp:

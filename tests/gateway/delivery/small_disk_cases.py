@@ -195,6 +195,16 @@ async def test_nor_does_a_checkpoint(rig, disk):
     assert shutil.disk_usage(rig.data).free > 2**20
 
 
+async def test_ignored_files_that_do_not_fit_cost_no_other_its_checkpoint(rig, disk):
+    rig.model.script = script(save_it=Say(calls=[call("write", file_path="b.txt", content="b")]))
+    (rig.workspace(USER) / ".gitignore").write_text("*.log\n")
+    for number in range(30):
+        (rig.workspace(USER) / f"{number}.log").write_bytes(random.Random(number).randbytes(2**19))
+    await rig.start()
+    disk.leave(16)
+    assert "1 file, +1" in (await rig.reply("save it", USER)).text
+
+
 async def test_an_answer_too_large_to_store_says_so(rig, disk):
     rig.model.script = script(at_length="长" * 1_500_000)
     await rig.start()
