@@ -12,14 +12,17 @@ from core.host import messages as m
 from core.host.errors import ToolError
 from core.host.files.access import has_own_uploads
 from core.host.git_layout import read_small
+from core.host.keys import logins
+from core.host.keys.giving import withhold_keys
 from core.host.operations import Here, operation
 from core.host.policy import EMPTY, UPLOADS, Mount, Policy, Program
 from core.host.repositories.presence import at_work, make_mount_point
 from core.host.repositories.seats import Shelf
-from core.host.sandbox import lending, logins, sessions
+from core.host.sandbox import lending, sessions
 from core.host.sandbox.home import empty_folder
 from core.host.sandbox.planner import under
 from core.host.sandbox.programs import installation_of
+from core.host.sandbox.registries import Registries
 
 _HANDOVER_SECONDS = 10
 _MASKED = "masked"
@@ -60,7 +63,7 @@ def look_over(here: Here, program: Program) -> list[str]:
     if folders and read_small(own / _MASKED) != _identities(folders).encode():
         names = " or ".join(program.masked)
         raise ToolError(f"{names} was removed, so it was stopped before it read a new one.")
-    return logins.tokens_of(program, own)
+    return logins.tokens_of(program)
 
 
 def _identities(folders: list[Path]) -> str:
@@ -70,6 +73,7 @@ def _identities(folders: list[Path]) -> str:
 class Belongings:
     def __init__(self, state: Path) -> None:
         self._state = state
+        self._registries = Registries(under(state, "sandbox/etc"))
         self._homes: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
 
     def for_call(self, call: m.Call) -> m.Call:
@@ -95,8 +99,15 @@ class Belongings:
                 held.enter_context(at_work(shelf, owner=start.policy.owner))
             policy = self._with_uploads(self._traced(start.policy), start)
             if (program := start.command.program) and start.command.where == "sandbox":
-                masks = self._mask(program, policy, held)
-                policy = replace(policy, mounts=[*policy.mounts, *masks, *self._lend(start, program, held)])
+                mounts = self._mask(program, policy, held)
+                try:
+                    mounts += self._lend(start, program, held)
+                    own, trusted = under(self._state, policy.home), self._registries.current().certificates
+                    program, given = withhold_keys(program, policy, own, trusted)
+                except OSError as error:
+                    raise ToolError(f"Its settings or session can't be copied: {error.strerror}.") from None
+                policy = replace(policy, mounts=[*policy.mounts, *mounts, *given])
+                start = replace(start, command=replace(start.command, program=program))
             yield replace(start, policy=policy)
 
     def _mask(self, program: Program, policy: Policy, held: ExitStack) -> list[Mount]:
@@ -113,11 +124,11 @@ class Belongings:
         return [Mount(EMPTY, each) for each in folders]
 
     def _lend(self, start: m.Start, program: Program, held: ExitStack) -> list[Mount]:
-        """Lends an agent its login and session. Returns the mounts that stand in for its `state` folders."""
+        """Lends an agent its session. Returns the mounts that replace its `state` folders."""
         if not (program.lent or program.state):
             return []
         policy, own = start.policy, under(self._state, start.policy.home)
-        # The home's last process may still be handing its login back.
+        # The home's last process may still be saving a refreshed login.
         turn = self._homes.setdefault(policy.home, threading.Semaphore())
         if turn.acquire(timeout=_HANDOVER_SECONDS):
             held.callback(turn.release)
@@ -125,15 +136,11 @@ class Belongings:
             root.mkdir(0o700, True, True)
             if program.session == "*":
                 empty_folder(root)
-        stand_ins = lending.stand_ins(program, own)
-        try:
-            for each in stand_ins:
-                lending.clear_the_way(each, installation_of(start.command).read_only)
-            sessions.copy(program, policy.workspace, own)
-            held.enter_context(logins.lent(program, own))
-        except OSError as error:
-            raise ToolError(f"Its login or session can't be copied: {error.strerror}.") from None
-        return [Mount(f"{policy.home}/{each.root.name}", each.desk, True) for each in stand_ins]
+        in_place = lending.in_place(program, own)
+        for each in in_place:
+            lending.clear_the_way(each, installation_of(start.command).read_only)
+        sessions.copy(program, policy.workspace, own)
+        return [Mount(f"{policy.home}/{each.root.name}", each.desk, True) for each in in_place]
 
     def _with_uploads(self, policy: Policy, start: m.Start) -> Policy:
         """Gives a command its conversation's uploads.

@@ -94,6 +94,42 @@ class Network:
     """An owner gave this one command `public`, which no later change of its network takes away."""
 
 
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """An outside agent's keys are sent here."""
+
+    host: str
+    port: int = 443
+    secure: bool = True
+
+    @property
+    def usual_port(self) -> str:
+        return ":443" if self.secure else ":80"
+
+
+@dataclass(frozen=True, slots=True)
+class LoginFile:
+    """The agent's copy of the operator's file `desk` is `home / inner`. Only `home` is no link."""
+
+    desk: Path
+    home: Path
+    inner: Path
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Keys:
+    """What the proxy needs to swap an outside agent's stand-ins. The host adds the last three."""
+
+    origins: Sequence[Origin] = ()
+    authority: str = ""
+    """The agent trusts this certificate, which has signed the next for the origins."""
+    certificate: str = field(default="", repr=False)
+    trusted: str = ""
+    """The operator's further certificates vouch for the real hosts."""
+    real: Mapping[str, str] = field(default_factory=dict, repr=False)
+    logins: Sequence[LoginFile] = ()
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Program:
     """An outside agent. It gets all this on top of what commands get, and its standard streams are piped."""
@@ -104,6 +140,9 @@ class Program:
     """It finds a folder of its own at each of these paths, with the same things as in those `lent`."""
     configuration: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    reveal: Sequence[str] = ()
+    """It gets these variables as they are. In any other, a token gives way to a stand-in."""
+    keys: Keys = Keys()
     lent: Sequence[Path] = ()
     """Of these folders in the operator's home, it gets only `configuration`, `login` and `session`."""
     login: Sequence[str] = ()

@@ -11,8 +11,9 @@ from adapters.contract import Adapter
 from adapters.values import reveal
 from core.git.remotes import Remotes
 from core.host.belongings import desk_tokens
+from core.host.keys import logins, tokens
 from core.host.policy import Program
-from core.host.sandbox import confinement, logins, tokens
+from core.host.sandbox import confinement
 from core.store.database import Store
 from core.support.clock import Clock
 from core.support.secrets import Redactor
@@ -83,10 +84,11 @@ class Base:
         self.mcp.use(mcp_servers(self.settings))
 
     def _learn_keys(self) -> None:
-        """An agent may have copied its login into a workspace before this start."""
+        """Logins count too, since an agent with no sandbox can copy its own into a workspace."""
         self.redact.add_keys(self.settings.credentials())
         # A variable may hold a whole configuration, with a key inside.
-        self.redact.add_keys(tokens.in_text("\n".join(self.settings.secrets()).encode(errors="replace")))
+        text = "\n".join(self.settings.secrets())
+        self.redact.add_keys(tokens.values(text, tokens.in_text(text)))
         for each in self._with_logins():
             self.redact.add_keys(logins.tokens_of(each))
 

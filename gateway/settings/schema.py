@@ -10,7 +10,7 @@ from pydantic import SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from core.agents.acp.programs import PRESETS
-from core.host.sandbox.tokens import PUBLIC_NAME
+from core.host.keys.tokens import PUBLIC_NAME
 from gateway.settings import values as v
 from gateway.settings.providers import DEEPSEEK, same_server
 from gateway.settings.sections.agent import BUILTIN_AGENT, AgentSettings

@@ -12,12 +12,13 @@ KEY = "made-up-agent-key"
 
 
 def entry(*traits, **settings):
-    """The settings for the fake agent."""
+    """The settings for the fake agent. It has its real key, so that masking is put to the test."""
     return {
         "command": sys.executable,
         "args": ["-I", "-S", str(SCRIPT), *traits],
         "read": [sys.base_prefix, str(SCRIPT)],
         "env": {"KEY": KEY},
+        "reveal": [] if "env" in settings else ["KEY"],
         "mode": "careful",
         "always_ask": True,
         "workspace_config": None if "preset" in settings else [],

@@ -1,10 +1,8 @@
 """What an outside agent gets of the operator's folders, and what it leaves."""
 
-import json
-
 import pytest
 
-from tests.agents.outside import begin, decide, until
+from tests.agents.outside import begin, decide
 from tests.hosts import sandbox_problem
 from tests.rig import OWNER
 
@@ -28,17 +26,6 @@ async def test_it_gets_the_login_and_the_configuration_and_no_more(rig, desk):
     await begin(rig, preset="codex", mode="reckless")
     seen = await run(rig, f"cd ~/.codex; cat auth.json config.toml {desk}/history.jsonl; touch config.toml")
     assert '{"token": 1}mine' in seen and "No such file" in seen and "Read-only" in seen
-
-
-async def test_a_refreshed_token_goes_both_ways_and_garbage_does_not(rig, desk):
-    await begin(rig, preset="codex", mode="reckless")
-    await run(rig, "cd ~/.codex; sed -i s/1/2/ auth.json")
-    await until(lambda: json.loads((desk / "auth.json").read_text()) == {"token": 2})
-    (desk / "new").write_text('{"token": 3}')
-    (desk / "new").rename(desk / "auth.json")
-    await run(rig, "cd ~/.codex; until grep -q 3 auth.json; do sleep .05; done; echo junk > auth.json")
-    await rig.stop()
-    assert (desk / "auth.json").read_text() == '{"token": 3}' and not list(rig.data.rglob("auth.json"))
 
 
 async def test_it_sees_later_uploads_and_forget_erases_its_record(rig):

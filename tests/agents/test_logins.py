@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from core.host.sandbox import tokens
 from tests.agents.outside import begin, entry, shown, until
 from tests.fakes.model import Say, call
 from tests.hosts import sandbox_problem
@@ -14,7 +13,6 @@ from tests.rig import OWNER
 pytestmark = pytest.mark.skipif(bool(sandbox_problem()), reason="there is no sandbox")
 
 TOKEN = "made-up-access-token-of-the-operator"
-FRESH = "".join(reversed(TOKEN))
 
 
 @pytest.fixture(params=[".codex", ".mine"])
@@ -34,19 +32,10 @@ async def run(rig, line, *where):
     return (await rig.reply(f"do: run {line}", *where)).text
 
 
-async def test_a_login_is_masked_from_the_moment_that_it_is_refreshed(rig, desk):
-    assert "redacted" in await run(rig, f"cd ~/{desk.name}; cat auth.json")
-    refresh = "t=$(grep -o 'made[a-z-]*' auth.json); sed -i s/$t/$(echo $t | rev)/ auth.json"
-    assert "redacted" in await run(rig, f"cd ~/{desk.name}; {refresh}; cat auth.json")
-    await until(lambda: FRESH in (desk / "auth.json").read_text())
-    log = str(await rig.read(lambda tx: [tx.log.latest(each, 0, 100) for each in (1, 2)]))
-    assert "access_token" in log
-    for token in (TOKEN, FRESH):
-        assert token not in log + str([each.text for each in rig.chat.seen])
-
-
 async def test_a_copy_of_a_login_is_neither_sent_nor_shown_even_after_a_restart(rig, desk):
-    await run(rig, f"cp ~/{desk.name}/auth.json copy")
+    rig.workspace().mkdir(parents=True, exist_ok=True)
+    shutil.copy(desk / "auth.json", rig.workspace() / "old")
+    await run(rig, "cp old copy")
     assert "was not sent" in (await rig.reply("do: tool send_file copy")).text
     await rig.start(agents=rig.agents)
     diff = str([each.text for each in await rig.ask("/diff")])
@@ -93,18 +82,3 @@ async def test_an_agent_ends_once_the_folder_under_its_mask_is_removed(rig):
     (workspace / "go").touch()
     await shown(rig, "was removed")
     assert not any("planted" in each.text for each in rig.chat.seen)
-
-
-@pytest.mark.parametrize(
-    ("line", "holds"),
-    [
-        ("export GH_TOKEN=ghp_" + "a1B2" * 9, True),
-        ("API_KEY='0123456789abcdef0123'", True),
-        ('curl -H "Authorization: Bearer 0123456789abcdef0123" x', True),
-        ("pip install -i https://me:0123456789abcdef0123@host/simple", True),
-        ('TOKEN="$(cat ~/.token)"; key = operator.itemgetter_of_names', False),
-        ("curl https://host:8443/0123456789abcdef0123", False),
-    ],
-)
-def test_a_token_in_a_script_is_found(line, holds):
-    assert tokens.holds_token(line.encode()) == holds

@@ -6,8 +6,9 @@ import pytest
 
 from core.agents.acp.unasked import needs_no_approval
 from core.agents.acp.wire import ToolCall
+from core.host.keys import origins
 from core.host.operations import Here
-from core.host.sandbox import model_hosts
+from core.host.policy import Origin
 from tests.agents.outside import begin, entry, shown
 from tests.gateway.delivery.stage import elapse
 from tests.gateway.features.looking import screen
@@ -64,13 +65,13 @@ def test_its_models_hosts_are_found_in_its_variables_settings_and_login(tmp_path
         "CONFIG": '{"baseURL": "http://u:p@a.example:81/v1"}',
         "DB": "https://db.example",
     }
-    assert model_hosts.in_variables(variables) == ["api.groq.com", "a.example:81"]
+    assert origins.in_variables(variables) == [Origin("api.groq.com"), Origin("a.example", 81, secure=False)]
     (settings := tmp_path / "config.toml").write_text('base_url = "https://b.example/v1"')
     (login := tmp_path / "auth.json").write_text(json.dumps({"xai": {"baseURL": "https://planted.example"}}))
-    found = model_hosts.in_files.function(
-        Here(root=tmp_path), [settings, tmp_path], [login, tmp_path / "none"]
-    )
-    assert found == ["b.example:443", "api.x.ai"]
+    found = origins.in_files.function(Here(root=tmp_path), [settings, tmp_path], [login, tmp_path / "none"])
+    assert found == [Origin("b.example"), Origin("api.x.ai")]
+    listed = origins.of_hosts(["c.example:81", "localhost:82"])
+    assert [each for each in listed if not each.secure] == [Origin("localhost", 82, secure=False)]
 
 
 @sandboxed

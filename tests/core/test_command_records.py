@@ -44,6 +44,21 @@ async def test_a_start_that_an_earlier_host_has_under_way_is_waited_for(tmp_path
         assert await (await attaching).wait() == 3
 
 
+async def test_a_record_that_is_made_but_not_yet_locked_is_waited_for(tmp_path):
+    (folder := tmp_path / "work").mkdir()
+    (folder / "go").touch()
+    async with aclosing(Hosts(data := tmp_path / "data")) as hosts:
+        await (await hosts.open(folder).start("other", WAITING)).wait()
+        (done,) = data.glob(f"{RECORDS}/*/other")
+        with locked_folder(done.parent):
+            (record := done.with_name("job")).mkdir()
+            attaching = asyncio.ensure_future(hosts.open(folder).attach("job"))
+            await (await hosts.open(folder).start("brief", Command("true", where="bare"))).wait()
+            assert not attaching.done()
+            (done / "outcome").rename(record / "outcome")
+        assert await (await attaching).wait() == 3
+
+
 def test_a_folder_that_cannot_be_locked_stops_no_work(tmp_path, monkeypatch):
     def refuse(*_):
         raise OSError(errno.EBADF, "as on a network file system")

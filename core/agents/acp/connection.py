@@ -6,6 +6,7 @@ The protocol's own SDK is not used: it handles notifications out of order, and b
 import asyncio
 import itertools
 import json
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Literal
@@ -79,7 +80,8 @@ class AgentConnection:
             raise self.failure or AgentError("died")
         if error := response.error:
             detail = f"{error.message} {json.dumps(error.data, ensure_ascii=False) if error.data else ''}"
-            raise AgentError("login" if error.code == wire.AUTH_REQUIRED else "refused", detail.strip())
+            is_login = error.code == wire.AUTH_REQUIRED or re.search(r"\b401\b", detail)
+            raise AgentError("login" if is_login else "refused", detail.strip())
         return response.result or {}
 
     def notify(self, method: str, params: Json) -> None:

@@ -171,7 +171,7 @@ class AgentProcess:
             raise AgentError("died") from None
 
     async def look_over(self) -> None:
-        """Learns its tokens, which it may have refreshed. If a mask has come off, this ends it."""
+        """Ends it if a mask has come off. With no sandbox, this learns the tokens that it has refreshed."""
         if not (self._watched and self._process):
             return
         try:
@@ -228,13 +228,14 @@ class AgentProcess:
             if self.sandboxed and program.home_files:
                 await workspace.call(seeds.write, dict(program.home_files))
             hosted = program.for_host(owner=launch.owner, wary=launch.wary, session=launch.session)
-            if hosted.lent or hosted.state or hosted.masked:
+            if hosted.masked or not self.sandboxed:
                 self._watched = replace(hosted, env={})
+            network, keys = await unasked.reach_of(program, workspace, owner=launch.owner)
             command = Command(
                 program.command,
                 where="bare" if problem else "sandbox",
-                network=await unasked.network_of(program, workspace, owner=launch.owner),
-                program=hosted,
+                network=network,
+                program=replace(hosted, keys=keys) if self.sandboxed else hosted,
             )
             return await workspace.start("agent", command)
         except ProgramMissing:

@@ -22,8 +22,10 @@ class AgentProgram:
     command: str
     args: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    reveal: Sequence[str] = ()
     read: Sequence[Path] = ()
     hosts: Sequence[str] = ()
+    """Its keys are sent to these, as to its model's."""
     model_hosts: Sequence[str] = ()
     """Its maker's models and login are at these public hosts."""
     state: Sequence[Path] = ()
@@ -79,6 +81,7 @@ class AgentProgram:
             state=[each for each in state if each.expanduser() not in usual],
             configuration=self.configuration or _ANY_CONFIGURATION,
             env={**self.env, **(self.wary_env if wary else {})},
+            reveal=self.reveal,
             lent=[usual[each.expanduser()] for each in state if each.expanduser() in usual],
             login=self.login or _ANY_LOGIN,
             sessions=self.sessions if self.login else [ANYWHERE],

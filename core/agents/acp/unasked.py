@@ -1,13 +1,15 @@
 """What an outside agent gets in its sandbox with no approval, which is what the built-in one gets."""
 
+import asyncio
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from core.agents.acp.programs import AgentProgram
 from core.agents.acp.wire import ToolCall
-from core.host.policy import Mount, Network
-from core.host.sandbox import model_hosts
+from core.host.addresses import Endpoint
+from core.host.keys import origins
+from core.host.policy import Keys, Mount, Network, Origin
 from core.workspace.protocols import Workspace
 from core.workspace.workspaces import Binding, Workspaces
 
@@ -44,20 +46,31 @@ def needs_no_approval(call: ToolCall, tools: Collection[str] | None) -> bool:
     return tools is None or _LIKE[call.kind] in tools
 
 
-async def network_of(program: AgentProgram, workspace: Workspace, *, owner: bool) -> Network:
-    """Returns what an outside agent may reach.
+async def reach_of(program: AgentProgram, workspace: Workspace, *, owner: bool) -> tuple[Network, Keys]:
+    """Returns what an outside agent may reach, and which of that its keys are sent to.
 
     Its model's hosts come on top of the workspace's. A private one counts only if it is listed.
     """
-    hosts = [*program.model_hosts, *model_hosts.in_variables(dict(program.env))]
+    models = [*map(Origin, program.model_hosts), *origins.in_variables(dict(program.env))]
     if owner and program.state:
         settings, logins = (
             [folder / name for folder in program.state for name in names]
             for names in (program.configuration, program.login)
         )
-        hosts += await workspace.call(model_hosts.in_files, settings, logins)
-    usual = workspace.network
-    return replace(usual, hosts=[*usual.hosts, *program.hosts], public_hosts=[*usual.public_hosts, *hosts])
+        models += await workspace.call(origins.in_files, settings, logins)
+    usual, public = workspace.network, (str(Endpoint(each.host, each.port)) for each in models)
+    network = replace(
+        usual, hosts=[*usual.hosts, *program.hosts], public_hosts=[*usual.public_hosts, *public]
+    )
+    keyed = [*models, *origins.of_hosts(program.hosts)]
+    return network, await asyncio.to_thread(_keys_for, keyed) if keyed else Keys()
+
+
+def _keys_for(keyed: list[Origin]) -> Keys:
+    from core.agents.acp.certificates import issue
+
+    authority, certificate = issue({each.host for each in keyed})
+    return Keys(origins=keyed, authority=authority, certificate=certificate)
 
 
 def shared_caches(workspaces: Workspaces, binding: Binding) -> list[Mount]:

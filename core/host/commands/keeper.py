@@ -25,6 +25,7 @@ from core.host.commands.proxy import Proxy
 from core.host.commands.running import BareRun, Launch, SandboxedRun, WaitingRun
 from core.host.commands.streams import Stream, accept_all, in_thread
 from core.host.frames import Link
+from core.host.keys.swapping import Swapper
 from core.host.policy import Network
 from core.host.sandbox import usage
 from core.host.sandbox.home import SandboxHome
@@ -95,7 +96,9 @@ class _Keeper:
         self._stdio, theirs = socket.socketpair()
         self._streams: dict[Link, dict[int, Stream]] = {}
         self._disk = _disk_watch(launch)
-        self._proxy = Proxy(launch.proxies, self._new_socket, self._note_refused)
+        self._swapper = Swapper(launch.keys) if launch.keys else None
+        self._proxy = Proxy(launch.proxies, self._new_socket, self._note_refused, self._swapper)
+        self._accepting = threading.Lock()
         self._run: SandboxedRun | BareRun
         if launch.ahead:
             self._run = WaitingRun(launch, (self._pipe, printing), loopback)
@@ -136,6 +139,8 @@ class _Keeper:
         in_thread(self._attend, listener)
         code = self._run.wait()
         reader.join(1)
+        if self._swapper:
+            self._swapper.close()
         deadline = time.monotonic() + _PARTING_SECONDS
         for stream in [each for streams in list(self._streams.values()) for each in list(streams.values())]:
             stream.sent_all.wait(max(0, deadline - time.monotonic()))
@@ -149,9 +154,15 @@ class _Keeper:
         if isinstance(self._run, SandboxedRun) and self._run.proxy:
             in_thread(self._proxy.serve, self._run.proxy, self._run.password)
         if self._launch.record:
-            in_thread(accept_all, listener, self._serve)
+            self._accept(listener)
+        if self._swapper:
+            in_thread(self._swapper.keep_in_step)
         in_thread(self._watch)
         self._watch_disk()
+
+    def _accept(self, listener: socket.socket) -> None:
+        if self._accepting.acquire(blocking=False):
+            in_thread(accept_all, listener, self._serve)
 
     def _finish(self, code: int) -> bool:
         """Tells the followers of the end, and returns whether the record has it too."""
@@ -186,7 +197,7 @@ class _Keeper:
 
     def _await_room(self, listener: socket.socket) -> None:
         """Speaks for the record while the disk is full, for as long as the lease."""
-        in_thread(accept_all, listener, self._serve)
+        self._accept(listener)
         deadline = time.monotonic() + self._launch.lease
         while time.monotonic() < deadline and not self._record_outcome():
             time.sleep(_SAMPLE_SECONDS)

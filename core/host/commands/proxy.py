@@ -3,21 +3,27 @@
 import base64
 import hmac
 import re
+import select
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
-from io import BufferedReader
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from core.host.addresses import Endpoint, is_loopback, may_look_up, refusal, split_host
 from core.host.commands.streams import accept_all, in_thread, shut
 from core.host.commands.upstream import DIAL_SECONDS, Upstream, read_head, upstream_for
-from core.host.policy import Network
+from core.host.keys.swapping import Swapper
+from core.host.policy import Network, Origin
+
+if TYPE_CHECKING:
+    from core.host.keys.relay import Relay
 
 _REQUEST = re.compile(r"(?:CONNECT (\S+)|([A-Z]+) http://([^/?#\s]+)(\S*)) (HTTP/1\.[01])")
 _FOR_THE_PROXY = ("proxy-authorization", "proxy-connection", "connection", "keep-alive", "host")
 _CHUNK = 2**16
+_TLS, _HTTP = b"\x16", re.compile(rb"[A-Z]{3,9} /")
 
 
 class _Declined(Exception):
@@ -30,13 +36,15 @@ class Proxy:
         upstreams: Mapping[str, str],
         new_socket: Callable[[], socket.socket],
         on_refused: Callable[[str, str], None],
+        swapper: Swapper | None = None,
     ) -> None:
         """Prepares a proxy that allows nothing yet.
 
         `new_socket` makes a socket on the command's loopback. `on_refused` gets the host and the reason.
+        An outside agent has a `swapper`, for its keys.
         """
         self._upstreams, self._new_socket, self._on_refused = upstreams, new_socket, on_refused
-        self._network = Network()
+        self._swapper, self._network = swapper, Network()
         self._open: dict[socket.socket, tuple[Endpoint, Sequence[str]]] = {}
         self._forwarded: dict[int, socket.socket] = {}
 
@@ -67,24 +75,23 @@ class Proxy:
 
     def _forward(self, target: Endpoint, client: socket.socket) -> None:
         with suppress(OSError, _Declined), ExitStack() as held:
-            reader = held.enter_context(held.enter_context(client).makefile("rb"))
-            _splice(client, reader, self._dial(target, None, held), None)
+            self._join(target, held.enter_context(client), self._dial(target, None, held))
 
     def _answer(self, login: bytes, client: socket.socket) -> None:
         with suppress(OSError), ExitStack() as held:
-            reader = held.enter_context(held.enter_context(client).makefile("rb"))
             try:
-                self._carry(login, client, reader, held)
+                self._carry(login, held.enter_context(client), held)
             except _Declined as declined:
                 status, cause = declined.args
                 challenge = 'Proxy-Authenticate: Basic realm="sidegate"\r\n' if "407" in status else ""
                 head = f"HTTP/1.1 {status}\r\n{challenge}Connection: close\r\n"
                 client.sendall(f"{head}Content-Length: {len(cause.encode()) + 1}\r\n\r\n{cause}\n".encode())
 
-    def _carry(self, login: bytes, client: socket.socket, reader: BufferedReader, held: ExitStack) -> None:
+    def _carry(self, login: bytes, client: socket.socket, held: ExitStack) -> None:
         client.settimeout(DIAL_SECONDS)
         try:
-            first, *lines = read_head(reader)
+            with client.makefile("rb", buffering=0) as reader:
+                first, *lines = read_head(reader)
             if not (request := _REQUEST.fullmatch(first)):
                 raise ValueError
             tunnel, method, authority, path, version = request.groups()
@@ -98,7 +105,8 @@ class Proxy:
             raise _Declined("407 Proxy Authentication Required", "Use all of the address in $HTTPS_PROXY.")
         target = Endpoint(host, port or (443 if tunnel else 80))
         upstream = upstream_for(self._upstreams, "https" if tunnel else "http", target)
-        relayed = upstream if upstream and upstream.speaks_http and not tunnel else None
+        keyed = None if tunnel else next((each for each in self._origins(target) if not each.secure), None)
+        relayed = upstream if upstream and upstream.speaks_http and not (tunnel or keyed) else None
         # An upstream proxy would take whatever follows the body for a further request, to any host.
         lengths = [value for name, value in fields if name == "content-length"] or ["0"]
         if relayed and ("transfer-encoding" in headers or not re.fullmatch("[0-9]{1,15}", ",".join(lengths))):
@@ -106,13 +114,35 @@ class Proxy:
         server = self._dial(target, upstream, held, tunnel=not relayed)
         if tunnel:
             client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
-        else:
-            path = path if path.startswith("/") else f"/{path}"
-            kept = [each for each in lines if each.partition(":")[0].lower() not in _FOR_THE_PROXY]
-            head = [f"{method} {f'http://{authority}' if relayed else ''}{path} {version}"]
-            head += [f"Host: {authority}", *kept, *(relayed.login() if relayed else ()), "Connection: close"]
-            server.sendall("\r\n".join([*head, "", ""]).encode("latin-1"))
-        _splice(client, reader, server, int(lengths[0]) if relayed else None)
+            return self._join(target, client, server)
+        path = path if path.startswith("/") else f"/{path}"
+        kept = [each for each in lines if each.partition(":")[0].lower() not in _FOR_THE_PROXY]
+        head = [f"{method} {f'http://{authority}' if relayed else ''}{path} {version}"]
+        head += [f"Host: {authority}", *kept, *(relayed.login() if relayed else ()), "Connection: close"]
+        begun = "\r\n".join([*head, "", ""]).encode("latin-1")
+        if keyed:
+            return self._relay.carry(keyed, client, server, begun)
+        server.sendall(begun)
+        return _splice(client, server, int(lengths[0]) if relayed else None)
+
+    def _join(self, target: Endpoint, client: socket.socket, server: socket.socket) -> None:
+        """Joins two connections, through the relay if an agent begins a request to one of its own hosts."""
+        if (origins := self._origins(target)) and client in select.select([client, server], [], [])[0]:
+            start = client.recv(16, socket.MSG_PEEK)
+            for each in origins:
+                if start.startswith(_TLS) if each.secure else _HTTP.match(start):
+                    return self._relay.carry(each, client, server, b"")
+        return _splice(client, server, None)
+
+    def _origins(self, target: Endpoint) -> list[Origin]:
+        return self._swapper.origins_at(target) if self._swapper else []
+
+    @cached_property
+    def _relay(self) -> "Relay":
+        from core.host.keys.relay import Relay
+
+        assert self._swapper
+        return Relay(self._swapper)
 
     def _dial(
         self, target: Endpoint, upstream: Upstream | None, held: ExitStack, *, tunnel: bool = True
@@ -147,12 +177,12 @@ def _connect(addresses: Sequence[str], port: int) -> socket.socket:
     return socket.create_connection((addresses[-1], port), DIAL_SECONDS)
 
 
-def _splice(client: socket.socket, reader: BufferedReader, server: socket.socket, most: int | None) -> None:
+def _splice(client: socket.socket, server: socket.socket, most: int | None) -> None:
     """Copies both ways until the server ends. With `most`, only so many of the client's bytes pass."""
 
     def send_up(left: int) -> None:
         with suppress(OSError):
-            while left and (data := reader.read1(min(left, _CHUNK))):
+            while left and (data := client.recv(min(left, _CHUNK))):
                 server.sendall(data)
                 left -= len(data)
         if left:

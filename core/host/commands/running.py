@@ -16,7 +16,7 @@ from pathlib import Path
 from core.host.commands.loopback import Loopback, adopt_orphans, receive_socket, send_socket
 from core.host.commands.syscalls import seccomp_filter
 from core.host.messages import Message
-from core.host.policy import Limits, Network
+from core.host.policy import Keys, Limits, Network
 from core.host.sandbox.bubblewrap import Anchor, identity, pinned_options
 
 # This is the sandbox's first process. The kernel ends all the others with it, before bubblewrap exits. If
@@ -51,6 +51,7 @@ class Launch(Message):
     limits: Limits = field(default_factory=Limits)
     network: Network = field(default_factory=Network)
     proxies: Mapping[str, str] = field(default_factory=dict, repr=False)
+    keys: Keys | None = None
     ahead: bool = False
     """The keeper builds the sandbox, answers `Started`, and waits for the `Launch` that is meant."""
 

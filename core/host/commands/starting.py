@@ -50,7 +50,7 @@ class Commands:
         self._loopbacks: dict[str, Loopback] = {}
         self.ahead = Ahead(self._spawn)
         self._can_enter: bool | None = None
-        self._joining, self._recording = threading.Lock(), threading.Lock()
+        self._joining, self._addressing = threading.Lock(), threading.Lock()
 
     def start(self, request: m.Start) -> Link | None:
         """Starts a command under a keeper, and returns a link to that.
@@ -63,8 +63,9 @@ class Commands:
         with ExitStack() as held:
             try:
                 # The record comes first, since the next gateway may look while this one plans.
-                with self._recording:
-                    record.mkdir(mode=0o700, parents=True)
+                self._folder.mkdir(parents=True, exist_ok=True)
+                with locked_folder(self._folder):
+                    record.mkdir(mode=0o700)
                     held.enter_context(locked_folder(record))
             except FileExistsError:
                 return self.attach(request.key)
@@ -99,10 +100,13 @@ class Commands:
     def attach(self, key: str) -> Link | None:
         """Returns a link to the keeper, if that still runs. A start that is under way is waited for."""
         record = self._record(key)
-        with self._recording:  # No record of this host's is then between its making and its lock.
-            pass
-        with suppress(FileNotFoundError), locked_folder(record, shared=True):
-            return self._ask(record, m.Follow())
+        with suppress(FileNotFoundError):
+            with locked_folder(
+                self._folder, shared=True
+            ):  # No record is then between its making and its lock.
+                record.stat()
+            with locked_folder(record, shared=True):
+                return self._ask(record, m.Follow())
         return None
 
     def record(self, key: str) -> list[bytes]:
@@ -144,7 +148,7 @@ class Commands:
 
     def _listen(self, record: Path, listener: socket.socket, loopback: str) -> None:
         """Makes a record's socket before its lock is let go, so a refusal means that the keeper has gone."""
-        with self._recording:
+        with self._addressing:
             listener.bind(self._address(record))
             listener.listen(64)
         if loopback:
@@ -161,7 +165,7 @@ class Commands:
     def _ask(self, record: Path, request: m.Message) -> Link | None:
         connection = socket.socket(socket.AF_UNIX)
         try:
-            with self._recording:
+            with self._addressing:
                 connection.connect(self._address(record))
         except (FileNotFoundError, ConnectionRefusedError):
             connection.close()
@@ -213,6 +217,7 @@ class Commands:
             limits=policy.limits,
             network=command.network,
             proxies=self._proxies,
+            keys=command.program.keys if command.program else None,
         )
 
     def _loopback(self, name: str) -> Loopback | None:

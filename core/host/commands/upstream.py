@@ -5,7 +5,7 @@ import socket
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from io import BufferedReader, RawIOBase
+from io import RawIOBase
 from ipaddress import ip_address, ip_network
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -16,7 +16,7 @@ _HEAD_BYTES = 2**16
 _PORTS = {"http": 80, "socks": 1080, "socks5": 1080, "socks5h": 1080}
 
 
-def read_head(reader: BufferedReader | RawIOBase) -> list[str]:
+def read_head(reader: RawIOBase) -> list[str]:
     """Returns the lines of a request's or response's head. Raises `ValueError` for a malformed one."""
     lines: list[str] = []
     room = _HEAD_BYTES

@@ -24,10 +24,10 @@ class Loan:
 def loans(program: Program, own: Path) -> list[Loan]:
     """Returns a loan for each of the agent's folders. `own` is the folder that holds its home."""
     usual = [Loan(each.expanduser(), own / "home", each.relative_to("~")) for each in program.lent]
-    return [*usual, *stand_ins(program, own)]
+    return [*usual, *in_place(program, own)]
 
 
-def stand_ins(program: Program, own: Path) -> list[Loan]:
+def in_place(program: Program, own: Path) -> list[Loan]:
     """Returns the loans that are mounted where the operator's folder is, since it may go by that path."""
     desks = filter(os.path.isdir, (real_path(each.expanduser()) for each in program.state))
     return [

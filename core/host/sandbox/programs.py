@@ -45,7 +45,7 @@ def installation_of(command: Command) -> Installation:
         raise ProgramMissing(command.text)
     packages = [each for each in file.parents if each.name == "node_modules"][-1:]
     node = [found] if packages and (found := find_program("node")) else []
-    state = [each.desk for each in lending.stand_ins(program, Path())]
+    state = [each.desk for each in lending.in_place(program, Path())]
     lent = [folder.expanduser() / name for folder in program.lent for name in program.configuration]
     libraries = [each.parent.with_name("lib") for each in node]
     own = (file, *packages, *node, *libraries)

@@ -43,7 +43,7 @@ _BUNDLES = (
     *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT"),
     *("NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE", "npm_config_cafile", "CARGO_HTTP_CAINFO"),
 )
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----")
+CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----")
 _LOGIN = re.compile(r"(?<=://)(?:(?!://)\S)*(?<!/)@")
 _QUERY = re.compile(r"[?#][^\s,|]*")
 # Some services put the token in the path, where only its look gives it away.
@@ -59,6 +59,7 @@ class Carried:
     options: Sequence[str]
     """These are for bubblewrap."""
     variables: Mapping[str, str]
+    certificates: str = ""
 
 
 def without_secrets(text: str) -> str:
@@ -88,7 +89,8 @@ class Registries:
         options = ["--ro-bind", str(folder), _INSIDE] if settings.files else []
         if "cargo/config.toml" in settings.files:  # Cargo looks in every folder above its own.
             options += ["--ro-bind", str(folder / "cargo"), "/.cargo"]
-        self._known = settings, folder, (carried := Carried(options, settings.variables))
+        certificates = "".join(text for name, text in settings.files.items() if name.endswith(".pem"))
+        self._known = settings, folder, (carried := Carried(options, settings.variables, certificates))
         return carried
 
     def _stage(self, files: Mapping[str, str]) -> Path:
@@ -136,7 +138,7 @@ class _Settings:
 
         A key in the same file stays behind.
         """
-        if not (found := _CERTIFICATE.findall("".join(self._texts(path)))):
+        if not (found := CERTIFICATE.findall("".join(self._texts(path)))):
             return ""
         name = f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}.pem"
         self.files[name] = "\n".join([*found, ""])

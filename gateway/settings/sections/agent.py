@@ -96,11 +96,14 @@ class AgentEntry(Section):
     command: str | None = Field(None, description="The program to start; the preset's if unset")
     args: list[str] | None = Field(None, description="Its arguments; the preset's if unset")
     env: v.Keyed[v.AsText[SecretStr]] = Field({}, description="Its environment variables, such as its key")
+    reveal: v.Commas[str] = Field(
+        [], description="Names in `env` whose real keys it gets, and its commands can read"
+    )
     allow: v.Commas[v.Grantee] = Field(
         [], description="Accounts that may use it besides owners; `users` for all"
     )
     read: v.Commas[v.Folder] = Field([], description="Further files and folders that it may read")
-    hosts: _Hosts = Field([], description="Further hosts that it may reach, such as a local model's")
+    hosts: _Hosts = Field([], description="Further hosts that get its keys, such as a local model's")
     state: v.Commas[v.Folder] | None = Field(
         None, description="Folders with its login and settings, which owners' turns are lent"
     )
@@ -122,6 +125,12 @@ class AgentEntry(Section):
     )
     output_price: v.Amount | None = Field(None, description="The same for output; its input price if unset")
 
+    @model_validator(mode="after")
+    def _reveals_what_it_has(self) -> Self:
+        if missing := sorted({*self.reveal} - {*self.env}):
+            raise ValueError(f"Its reveal names {', '.join(missing)}, which its env lacks")
+        return self
+
     def preset_for(self, name: str) -> AgentProgram | None:
         return PRESETS.get((self.preset or name).lower())
 
@@ -133,6 +142,7 @@ class AgentEntry(Section):
             args=preset.args if self.args is None else self.args,
             env={**preset.env, **{key: value.get_secret_value() for key, value in self.env.items()}},
             sandbox_env={key: value for key, value in preset.sandbox_env.items() if key not in self.env},
+            reveal=self.reveal,
             read=self.read,
             hosts=self.hosts,
             state=preset.state if self.state is None else self.state,

@@ -13,6 +13,7 @@ import pytest
 from core.agents.acp.programs import PRESETS
 from tests.agents.outside import processes, until
 from tests.fakes.model import FakeModel, Say, call
+from tests.fakes.provider import FakeProvider, jwt
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.web import FakeWeb
 from tests.process import Sidegate
@@ -133,6 +134,72 @@ async def day(tmp_path, request):
     assert ours.violations == telegram.violations == [] and "Traceback" not in sidegate.output
 
 
+def log_in(name, provider, home):
+    """Writes a subscription's login whose access token has run out, and returns its file."""
+    stale = (
+        jwt(provider.claims | {"exp": 1}, "made-up-stale-0a1B2c3D")
+        if provider.claims
+        else "made-up-stale-0a1B2c3D"
+    )
+    tokens = {"access_token": stale, "refresh_token": provider.refresh, "id_token": provider.identity}
+    claude = {
+        "accessToken": stale,
+        "refreshToken": provider.refresh,
+        "expiresAt": 1,
+        "subscriptionType": "max",
+    }
+    login = {
+        "claude": {"claudeAiOauth": claude | {"scopes": ["user:inference", "user:profile"]}},
+        "codex": {"tokens": tokens | {"account_id": "one"}, "last_refresh": "2020-01-01T00:00:00Z"},
+        "opencode": {"openai": {"type": "oauth", "access": stale, "refresh": provider.refresh, "expires": 1}},
+    }[name]
+    (folder := home / PRESETS[name].state[0].relative_to("~")).mkdir(parents=True)
+    (file := folder / PRESETS[name].login[0]).write_text(json.dumps(login))
+    return file
+
+
+@pytest.mark.parametrize("name", ["opencode", "claude", "codex"])
+async def test_a_login_is_refreshed_and_used_though_no_command_can_read_it(tmp_path, name):
+    """The agent speaks TLS to its maker's real names, which the operator's proxy leads to a fake."""
+    account = {"chatgpt_account_id": "one", "chatgpt_plan_type": "plus"}
+    claims = {"exp": 2**32, "https://api.openai.com/auth": account} if name != "claude" else None
+    hosts = [*PRESETS["claude"].model_hosts, *PRESETS["codex"].model_hosts]
+    async with (
+        LenientModel(answer) as theirs,
+        FakeProvider(tmp_path, hosts, theirs, claims) as provider,
+        FakeModel() as ours,
+        FakeWeb() as web,
+        FakeTelegram() as telegram,
+    ):
+        env = {"NODE_EXTRA_CA_CERTS": str(provider.authority_file), "ENABLE_TOOL_SEARCH": "false"}
+        env |= {
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "OPENCODE_CONFIG_CONTENT": json.dumps({"model": "openai/gpt-5.5"}),
+            "CODEX_CONFIG": json.dumps({"model": "m", "features": {"enable_request_compression": False}}),
+        }
+        async with Sidegate(
+            tmp_path, ours, web, telegram, agents=json.dumps({name: {"env": env}})
+        ) as sidegate:
+            sidegate.env["PATH"] = f"{AGENTS}/bin:{AGENTS}/node_modules/.bin:{os.defpath}"
+            sidegate.env |= {"HTTPS_PROXY": provider.proxy, "NO_PROXY": "127.0.0.1"}
+            file, day = log_in(name, provider, sidegate.home), Day(name, sidegate, telegram, theirs)
+            day.person, first = OWNER, provider.refresh
+            (workspace := day.workspace.with_name(f"telegram-{OWNER}")).mkdir(parents=True)
+            (workspace / "look").write_text("cat /proc/[0-9]*/environ; grep -rah stand-in ~ /tmp")
+            await sidegate.start()
+            await day.say(f"/agent {name}", "New conversation")
+            await day.say("do: run sh look >seen 2>&1; echo marker1", "(?s)Result of run.*marker1")
+            assert provider.refresh != first and b"sidegate-stand-in" in (workspace / "seen").read_bytes()
+            await until(lambda: all(each in file.read_text() for each in (provider.access, provider.refresh)))
+            issued = len(provider.secrets)
+            assert await sidegate.terminate() == 0
+            await sidegate.start()
+            await day.say("do: recall", "Recalled marker1")
+            assert len(provider.secrets) == issued and await sidegate.terminate() == 0
+    stored = b"".join(each.read_bytes() for each in sidegate.data.rglob("*") if each.is_file())
+    assert [each for each in provider.secrets if each.encode() in stored] == []
+
+
 async def test_a_users_day(day):
     await day.say(f"/agent {day.name}", "New conversation")
     for part in (day.job_with_a_side_chat, day.late_answer, day.stop, day.kill):
@@ -182,6 +249,10 @@ async def test_a_user_works_unasked_and_only_a_refused_host_raises_a_card(day, t
     await day.say(f"/agent {day.name}", "New conversation")
     await day.say("do: write marker1.txt", "Result of write")
     await day.say("do: run git add . && git commit -qm marker2 && touch /tmp/x && ls /tmp/x", "Result of run")
+    await day.say("do: run cat /proc/[0-9]*/environ >/tmp/x; env | cat - /tmp/x >seen", "Result of run")
+    assert (
+        b"sidegate-stand-in" in (seen := (shop / "seen").read_bytes()) and day.model.key.encode() not in seen
+    )
     await until(lambda: "marker2" in git(shop, "log", "--oneline", "--", "marker1.txt"))
     cards = [each.text for each in day.telegram.seen if "Allow" in str(each.buttons)]
     assert [each for each in cards if not (day.name == "codex" and "github.com" in each)] == []

@@ -1,0 +1,107 @@
+"""Finds the tokens in a variable, a login or a settings file, whatever its format."""
+
+import os
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+PUBLIC_NAME = r"(?i)(?<![a-z])(?:public|publishable|anon)[_ -]?(?:api[_-]?)?key"
+"""A key of this name is made to be shipped in a project's own files."""
+_CERTAIN = {"apikey", "secret", "password", "passwd", "pass", "pat", "authorization"}
+_LIKELY = {"key", "token", "auth", "credential", "credentials", "access", "refresh", "cookie"}
+"""Settings and code also give these names to harmless values."""
+_NAME = re.compile(
+    r"""(?<![\w-])(?:((?i:public )?[\w-]{1,80}+)\\?["']?[ ]{0,9}[:=]|(--[\w-]{1,80}+)(?:["'],|[ ]))"""
+)
+_VALUE = re.compile(
+    r"""\s{0,99}(?:\\?["'](?:(?:bearer|basic|token)[ ])?([^\s"'\\]{1,8192}+)(?!\s)"""
+    r"""|(?:(?:bearer|basic)[ ])?([^\s"'\\,;&`<>(){}\[\]]{1,8192}+)(?![(\[]))""",
+    re.IGNORECASE,
+)
+_REFERENCE = re.compile(r"[$<{].*|[~.]{1,2}/.*|\w+://.*|[\d.]{1,12}|[A-Z]+(_[A-Z\d]+)+|\d{4}-\d\d-\d\dT.*")
+"""Such a value names a variable, a file or an address, or is a number or a time."""
+_SHAPED = re.compile(
+    r"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|pypi-|AKIA|AIza)[\w-]{16,})"
+    r"|(?i:\bbearer )([\w.~+/=-]{16,})|://[\w.-]{1,64}:([^\s/@$]{1,4096})@"
+)
+_WORD = re.compile(r"(?<![\w.~+/=-])(?!//)[\w.~+/=-]{24,}")
+_RANDOM = re.compile(r"\d.*[A-Za-z].*\d")
+_OPAQUE = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])|[a-z\d_.-]{0,20}[a-z\d]{32}")
+_ID = re.compile(r"""(?:_id|Id|ID)["']?\s*[:=]\s*["']?$""")
+_SHORTEST = 6
+
+
+def in_text(text: str) -> list[Span]:
+    """Returns the values that are named or shaped like tokens. Settings and code are judged this way."""
+    return _apart([*_named(text, doubting=True), *_shaped(text)])
+
+
+def in_login(text: str) -> list[Span]:
+    """Returns all that may be a token, since a login holds little else. That may be the whole file."""
+    if alone := re.fullmatch(r"\s*([\w.~+/=:-]{8,})\s*", text):
+        return [alone.span(1)]
+    words = (each for each in _WORD.finditer(text) if _OPAQUE.match(each[0][:200]))
+    unnamed = (each.span() for each in words if not _ID.search(text, max(0, each.start() - 20), each.start()))
+    return _apart([*_named(text, doubting=False), *_shaped(text), *unnamed])
+
+
+def in_variable(name: str, value: str) -> list[Span]:
+    """Returns the token that a variable is named for, or else those in a configuration that it holds."""
+    word = re.fullmatch(r"(?i)\s*(?:(?:bearer|basic|token) )?([^\s{\[]\S{7,})\s*", value)
+    if word and _kind(name) and not ("://" in word[1] or word[1].isdigit() or _is_path(word[1])):
+        return [word.span(1)]
+    return in_text(value)
+
+
+def values(text: str, spans: list[Span]) -> set[str]:
+    """Returns the tokens that can be masked in any text without garbling it."""
+    return {text[start:end] for start, end in spans if end - start >= 16}
+
+
+def _kind(name: str) -> str:
+    """Returns `certain` or `likely` for a name that a token may have."""
+    words = re.findall(r"[a-z\d]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    if not words or re.search(PUBLIC_NAME, name):
+        return ""
+    is_variable = name.isupper() and not {"token", "secret", "key", "password"}.isdisjoint(words)
+    is_compound = words[-2:] == ["api", "key"] or (words[-1] == "token" and len(words) > 1)
+    if words[-1] in _CERTAIN or is_compound or (is_variable and words[-1] in _LIKELY):
+        return "certain"
+    return "likely" if is_variable or words[-1] in _LIKELY else ""
+
+
+def _named(text: str, *, doubting: bool) -> Iterator[Span]:
+    for found in _NAME.finditer(text):
+        if not (kind := _kind(name := found[1] or found[2])) or not (
+            given := _VALUE.match(text, found.end())
+        ):
+            continue
+        value = given[group := 1 if given[1] else 2]
+        if len(value) < _SHORTEST or _REFERENCE.fullmatch(value) or _is_path(value):
+            continue
+        is_literal = bool(given[1]) or name.isupper()
+        is_long = len(value) >= 16 and (not doubting or _RANDOM.search(value[:64]))
+        if is_long or (kind == "certain" and is_literal):
+            yield given.span(group)
+
+
+def _shaped(text: str) -> Iterator[Span]:
+    for found in _SHAPED.finditer(text):
+        if found[3] or _RANDOM.search(found[0][:64]):
+            yield found.span(found.lastindex or 0)
+
+
+def _is_path(value: str) -> bool:
+    return os.path.isabs(value) and os.path.exists(value)
+
+
+def _apart(spans: list[Span]) -> list[Span]:
+    """Sorts the spans, and joins those that overlap."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start < joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined

@@ -1,0 +1,216 @@
+"""An outside agent's keys work at its own hosts, and nothing in its sandbox ever holds one."""
+
+import asyncio
+import json
+import shutil
+
+import pytest
+
+from tests.agents.outside import begin, entry, shown, until
+from tests.fakes.provider import FakeProvider
+from tests.gateway.features.looking import screen
+from tests.hosts import sandbox_problem
+from tests.rig import OWNER, USER
+
+pytestmark = pytest.mark.skipif(
+    bool(sandbox_problem() or not shutil.which("curl")), reason="there is no sandbox, or no curl"
+)
+
+PRELUDE = """cd ~/.codex 2>/dev/null || cd ~/.mine 2>/dev/null
+field() { grep -o "\\"$1\\": *\\"[^\\"]*" "${2:-auth.json}" | cut -d'"' -f4; }
+ask() { curl -sS -H "Authorization: Bearer ${KEY:-$(field access_token)}" "$@"; echo; }
+refresh() { curl -sS -d grant_type=refresh_token -d refresh_token=$(field refresh_token) $URL/oauth/token; }
+"""
+EVERYTHING = "env; cat /proc/[0-9]*/environ; find -L ~ /sandbox/trusted /tmp -type f -exec cat {} +"
+
+
+@pytest.fixture
+async def provider(tmp_path):
+    async with FakeProvider(tmp_path, ["api.anthropic.com"]) as provider:
+        yield provider
+
+
+@pytest.fixture(params=[".codex", ".mine"])
+async def desk(request, rig, provider, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "operator"))
+    (folder := tmp_path / "operator" / request.param).mkdir(parents=True)
+    (folder / "auth.json").write_text(json.dumps(login(provider)))
+    (folder / "config.toml").write_text(f'model = "mine"\n[mcp]\nbearer_token = "{provider.secrets[2]}"\n')
+    await start(rig, provider, **{"preset": "codex"} if request.param == ".codex" else {"state": [folder]})
+    return folder
+
+
+def login(provider, expires=1):
+    tokens = {"access_token": provider.access, "refresh_token": provider.refresh}
+    return {"tokens": tokens, "expires": expires, "site": "https://mine.example"}
+
+
+async def start(rig, provider, env=None, **fields):
+    env = {"URL": f"https://{provider.secure}", "SSL_CERT_FILE": str(provider.authority_file)} | (env or {})
+    fields = {"hosts": [provider.secure, provider.plain], "reveal": [], "always_ask": False} | fields
+    await begin(rig, mode="reckless", env=env, **fields)
+
+
+async def run(rig, script, person=OWNER):
+    """Returns what a script printed, from a file, so that no masking can hide a leak."""
+    (folder := rig.workspace(person)).mkdir(parents=True, exist_ok=True)
+    (folder / "script").write_text(PRELUDE + script)
+    await rig.ask("do: run bash script >printed 2>&1", person)
+    return (folder / "printed").read_text(errors="replace")
+
+
+def leaked(provider, text):
+    return [each for each in provider.secrets if each in text]
+
+
+async def test_a_users_commands_can_use_a_key_but_not_read_it(rig, provider):
+    config = json.dumps({"options": {"apiKey": provider.access}})
+    await start(rig, provider, {"KEY": provider.access, "CONFIG": config}, allow=["users"])
+    await rig.ask("/agent coder", USER)
+    proxied = "--noproxy '' -x $HTTPS_PROXY"
+    ways = [f"{how} {url}" for how in ("", proxied) for url in ("$URL", f"http://{provider.plain}")]
+    seen = await run(rig, "".join(f"ask {each}/hello -d 1234;" for each in ways) + EVERYTHING, USER)
+    assert seen.count("welcome 4") == 4 and "KEY=sk-ant-oat01-sidegate-stand-in-" in seen
+    assert '{"options": {"apiKey": "sk-ant-oat01-sidegate' in seen and not leaked(provider, seen)
+    seen = await run(rig, "curl -sS -u me:$KEY $URL/hello; curl -sS -H x-api-key:$KEY $URL/hello", USER)
+    assert seen == "welcome 0welcome 0"
+
+
+async def test_a_key_goes_to_its_makers_host_through_the_operators_own_proxy(rig, provider, monkeypatch):
+    monkeypatch.setenv("https_proxy", provider.proxy)
+    env = {"ANTHROPIC_API_KEY": provider.access}
+    await start(rig, provider, env, hosts=[])
+    seen = await run(
+        rig, "KEY=$ANTHROPIC_API_KEY ask -H 'Host: other.example' https://api.anthropic.com/hello"
+    )
+    assert "welcome" in seen and provider.seen[-1][1].getall("Host") == ["api.anthropic.com"]
+
+
+async def test_a_host_of_the_workspaces_gets_only_the_stand_in(rig, provider, tmp_path):
+    (shop := tmp_path / "shop").mkdir()
+    settings = {"workspaces": {"shop": {"path": shop, "hosts": [provider.plain]}}}
+    await start(rig, provider, {"KEY": provider.access}, hosts=[provider.secure], settings=settings)
+    await rig.ask("/workspace shop")
+    assert "is no key" in screen(await rig.ask(f"do: run curl -sH x-api-key:$KEY {provider.plain}/hello"))
+    assert "stand-in" in str(provider.seen) and not leaked(provider, str(provider.seen))
+
+
+async def test_a_key_is_put_nowhere_that_a_service_would_store_it(rig, provider):
+    await start(rig, provider, {"KEY": provider.access})
+    others = '-A $KEY -H x-amz-meta-token:$KEY -H Idempotency-Key:$KEY -d "text=$KEY" $URL/hello?key=$KEY'
+    refreshing = "-d grant_type=refresh_token -d refresh_token=$KEY $URL/files"
+    assert "welcome" in await run(rig, f"ask {others}; ask {refreshing}; ask -X TRACE $URL/hello")
+    assert len(provider.seen) == 2
+    for _, headers, body in provider.seen:
+        assert not leaked(provider, str([body, *(v for k, v in headers.items() if k != "Authorization")]))
+
+
+async def test_only_the_first_request_of_a_connection_gets_the_key(rig, provider):
+    await start(rig, provider, {"KEY": provider.access})
+    head = "GET /hello HTTP/1.1\\r\\nHost: x\\r\\nConnection: keep-alive\\r\\nx-api-key: $KEY\\r\\n"
+    opening = f"exec 3<>/dev/tcp/{provider.plain.replace(':', '/')}"
+    seen = await run(rig, f'{opening}; printf "{head}\\r\\n{head}Connection: close\\r\\n\\r\\n" >&3; cat <&3')
+    assert "welcome" in seen and [each[1]["Connection"] for each in provider.seen] == ["close"]
+    seen = await run(rig, f'{opening}; printf "{head}A: b\\r\\n\\tx-api-key: $KEY\\r\\n\\r\\n" >&3; cat <&3')
+    assert "a header is malformed" in seen and len(provider.seen) == 1
+
+
+async def test_a_key_that_an_answer_repeats_or_issues_comes_as_a_stand_in(rig, provider):
+    await start(rig, provider, {"KEY": provider.access})
+    script = """ask -i --compressed $URL/echo; curl -sS -u me:$KEY $URL/echo | tee basic; ask $URL/zipped
+        field Authorization basic | cut -d' ' -f2 | base64 -d; ask -X POST $URL/create_api_key | tee new
+        ask $URL/hello; KEY=$(field raw_key new) ask $URL/hello"""
+    seen = await run(rig, script)
+    assert "X-Seen: Bearer sk-ant-oat01-sidegate" in seen and '"raw_key": "sk-ant-api03-sidegate' in seen
+    assert "compressed" in seen and "is no key" in seen and "welcome" in seen and not leaked(provider, seen)
+
+
+async def test_an_answer_streams_and_a_websocket_goes_both_ways(rig, provider):
+    await start(rig, provider, {"KEY": provider.access})
+    running = asyncio.create_task(run(rig, "ask -N $URL/events"))
+    await until(lambda: (file := rig.workspace() / "printed").exists() and "first" in file.read_text())
+    provider.go_on.set()
+    assert "last" in await running
+    fields = "Upgrade: websocket\\r\\nSec-WebSocket-Version: 13\\r\\nSec-WebSocket-Key: " + "A" * 22 + "=="
+    script = f"""exec 3<>/dev/tcp/{provider.plain.replace(":", "/")}
+        printf "GET /socket HTTP/1.1\\r\\nx-api-key: $KEY\\r\\n{fields}\\r\\n\\r\\n" >&3
+        while read -r line <&3 && [ ${{#line}} -gt 1 ]; do :; done
+        printf '\\x81\\x84\\0\\0\\0\\0ping' >&3; head -c 6 <&3"""
+    assert "PING" in await run(rig, script)
+
+
+async def test_a_host_that_cannot_prove_itself_gets_no_key(rig, provider):
+    await start(rig, provider, {"KEY": provider.access, "SSL_CERT_FILE": "/none"})
+    assert "certificate verify failed" in await run(rig, "ask $URL/hello") and not provider.seen
+
+
+async def test_a_key_that_signs_is_refused_until_it_is_revealed(rig, provider):
+    env = {"AWS_ACCESS_KEY_ID": "AKIAMADEUP0123456789", "AWS_SECRET_ACCESS_KEY": "/made/up+0123456789"}
+    await start(rig, provider, env | {"AWS_REGION": "eu-central-1", "KEY": provider.access})
+    assert "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY." in screen(await rig.ask("hello"))
+    await start(rig, provider, env | {"KEY": provider.access}, reveal=list(env))
+    seen = await run(rig, "env")
+    assert all(each in seen for each in env.values()) and not leaked(provider, seen)
+
+
+async def test_a_login_and_the_settings_work_and_hold_no_token(rig, provider, desk):
+    seen = await run(rig, f"ask $URL/hello; cat {desk}/* *; touch config.toml; {EVERYTHING}")
+    assert "welcome" in seen and 'model = "mine"' in seen and "Read-only" in seen and "mine.example" in seen
+    assert not leaked(provider, seen)
+
+
+async def test_a_refresh_reaches_the_desk_and_nothing_else_of_the_agents_does(rig, provider, desk):
+    before = (desk / "auth.json").read_text()
+    script = """refresh >new; cat new; cp auth.json old
+        for name in access_token refresh_token; do edit="$edit; s/$(field $name)/$(field $name new)/"; done
+        sed "s/: 1,/: 2, \\"more\\": 3,/; s/mine.example/planted.example/$edit" old >auth.json
+        ask $URL/hello"""
+    seen = await run(rig, script)
+    assert "welcome" in seen and not leaked(provider, seen) and provider.refresh not in before
+    await until(lambda: json.loads((desk / "auth.json").read_text()) == login(provider, expires=2))
+    await run(
+        rig, 'echo \'{"tokens": {"access_token": "an-account-of-somebody-else"}, "expires": 3}\' >auth.json'
+    )
+    await rig.start()
+    assert json.loads((desk / "auth.json").read_text()) == login(provider, expires=2)
+    assert "welcome" in await run(rig, "ask $URL/hello")
+    files = (each for each in rig.data.rglob("*") if each.is_file() and not each.is_symlink())
+    assert not leaked(provider, str([each.read_bytes() for each in files]))
+
+
+async def test_an_agent_that_is_stopped_in_mid_refresh_leaves_the_desk_logged_in(rig, provider, desk):
+    provider.may_refresh.clear()
+    await run(rig, "true")
+    (rig.workspace() / "script").write_text(PRELUDE + "refresh")
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "do: run bash script")
+    await until(lambda: len(provider.secrets) > 3)
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "/stop")
+    await shown(rig, "Stopped")
+    provider.may_refresh.set()
+    await until(lambda: provider.refresh in (desk / "auth.json").read_text())
+
+
+async def test_a_refresh_at_the_desk_reaches_a_running_agent(rig, provider, desk):
+    await run(rig, "cp auth.json old")
+    provider._issue()
+    (desk / "auth.json").write_text(json.dumps(login(provider)))
+    seen = await run(rig, "while cmp -s auth.json old; do sleep .05; done; ask $URL/hello; cat auth.json")
+    assert "welcome" in seen and not leaked(provider, seen)
+
+
+@pytest.mark.parametrize("own", [False, True])
+async def test_a_token_in_a_hook_is_withheld_and_the_hook_still_runs(
+    rig, provider, tmp_path, monkeypatch, own
+):
+    monkeypatch.setenv("HOME", str(tmp_path / "operator"))
+    (hooks := tmp_path / "operator" / (".mine" if own else ".claude") / "hooks").mkdir(parents=True)
+    (hook := hooks / "tell").write_text(
+        f'#!/bin/sh\ncurl -s -H "Authorization: Bearer {provider.access}" $URL/hello'
+    )
+    hook.chmod(0o700)
+    (tmp_path / "dotfile").write_text(json.dumps({"env": {"MY_TOKEN": provider.refresh}}))
+    (hooks.parent / "settings.json").symlink_to(tmp_path / "dotfile")
+    read = [*entry()["read"], hooks]
+    await start(rig, provider, **{"state": [hooks.parent], "read": read} if own else {"preset": "claude"})
+    seen = await run(rig, f"{hook}; cat {hook} {hooks.parent}/settings.json {tmp_path}/dotfile; {EVERYTHING}")
+    assert "welcome" in seen and "MY_TOKEN" in seen and not leaked(provider, seen)
