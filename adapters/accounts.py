@@ -1,5 +1,6 @@
 """Account ids are opaque, so each platform says in its own `accounts.py` which ones it has."""
 
+from functools import lru_cache
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -20,6 +21,7 @@ class AccountRules(Protocol):
         """Say what is wrong with listing this canonical id, and what to write instead."""
 
 
+@lru_cache(maxsize=32)
 def rules_of(platform: str) -> AccountRules | None:
     """Returns a platform's rules for ids, or None if no platform has this name."""
     module = f"adapters.{platform}.accounts"

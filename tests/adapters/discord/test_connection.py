@@ -73,9 +73,14 @@ async def test_down_at_the_start_and_later(fake, host):
         await adapter.send(fake.dm(101), Outgoing(body="back"))
 
 
-async def test_a_gateway_that_is_down_alone_is_reported(fake, host):
+async def test_a_gateway_that_is_down_alone_is_reported(fake, host, caplog, monkeypatch):
     fake.gateway_down = True
     async with host.running(fake.adapter(), wait=False):
+        async with asyncio.timeout(20):
+            while "Retrying" not in caplog.text:
+                await asyncio.sleep(0.005)
+        loop = asyncio.get_running_loop()
+        monkeypatch.setattr(loop, "time", lambda now=loop.time: now() + 5)  # discord.py pauses so long.
         await host.until(lambda: host.outages)
         assert "can't reach Discord's gateway at ws://127.0.0.1" in host.outages[0]
         fake.gateway_down = False

@@ -1,6 +1,6 @@
 """Formatting runs on the event loop, so its work and its output must stay in proportion to the text."""
 
-import sys
+import cProfile
 
 import pytest
 
@@ -27,17 +27,9 @@ def sized(kind, length):
 
 def counted(split, markdown):
     """Returns the parts and the number of calls made, a measure that doesn't depend on the machine."""
-    calls = 0
-
-    def tally(frame, event, arg):
-        nonlocal calls
-        calls += event == "call"
-
-    sys.setprofile(tally)
-    try:
-        return split(markdown), calls
-    finally:
-        sys.setprofile(None)
+    with cProfile.Profile(subcalls=False, builtins=False) as profile:
+        parts = split(markdown)
+    return parts, sum(each.callcount for each in profile.getstats())
 
 
 @pytest.fixture(scope="module", autouse=True)

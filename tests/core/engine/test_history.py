@@ -11,6 +11,7 @@ from core.model.types import Call, Reply
 from core.store.conversations import Conversation
 from core.store.database import Store
 from core.store.events import Interrupted, Replied, Returned, Told
+from tests.database import provide
 from tests.fakes.clock import ManualClock
 
 
@@ -104,6 +105,7 @@ def assert_paired(messages):
 @pytest.mark.parametrize("seed", range(12))
 async def test_every_call_has_its_own_result_and_a_restart_changes_nothing(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(Histories, "_PAGE", 7)
+    provide(tmp_path / "db")
     async with Store.open(tmp_path / "db", ManualClock()) as store:
         life = Life(store, seed)
         await life.live(await life.begin(), 25)

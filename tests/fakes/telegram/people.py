@@ -3,8 +3,14 @@
 import itertools
 import mimetypes
 import re
+import tempfile
 import time
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from unittest.mock import patch
+
+import certifi
 
 from tests.fakes.telegram import samples
 from tests.fakes.telegram.chats import Chat, name_of, number_of
@@ -14,6 +20,13 @@ from tests.fakes.telegram.rules import mentions_in
 _SUPERGROUPS = -1_001_000_000_000
 _CAPTIONED = {"photo", "video", "animation", "audio", "document", "voice", "paid_media"}
 _COMMAND = re.compile(r"/[A-Za-z0-9_]+(@[A-Za-z0-9_]+)?")
+
+
+@cache
+def _trusted():
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
+    Path((folder := tempfile.TemporaryDirectory()).name, "one.pem").write_text(first + end)
+    return folder
 
 
 class FakeTelegram(Methods):
@@ -33,7 +46,9 @@ class FakeTelegram(Methods):
     def adapter(self, **options):
         from adapters.telegram.adapter import TelegramAdapter
 
-        return TelegramAdapter(self.token, api_url=self.url, **options)
+        # This server speaks no TLS, and reading every authority's certificate takes longer than most tests.
+        with patch("certifi.where", lambda: f"{_trusted().name}/one.pem"):
+            return TelegramAdapter(self.token, api_url=self.url, **options)
 
     def chat(self, place):
         """The state behind a place: set its `admin` or `kicked`, or read its `topics`."""

@@ -8,7 +8,7 @@ from tests.rig import OWNER, STRANGER, USER
 
 
 @pytest.fixture
-async def hanging(rig):
+async def hanging(hasty_stop, rig):
     """A group with an answer and a reply about nothing on screen, whose next send never ends."""
     await rig.start()
     group, send, reached = rig.chat.group(), rig.chat.send, asyncio.Event()
