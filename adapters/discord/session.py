@@ -28,6 +28,8 @@ from adapters.discord.errors import TOKEN_REJECTED, translated
 from adapters.discord.limits import raise_if_retryable
 from adapters.discord.rest import TIMEOUT, Json, Rest
 
+SERVERS_WAIT = 0.05
+"""A new session waits so long for each server. One that comes later is still cached."""
 IDENTIFY_GAP = 5.0
 _TOKEN_REFUSED = 4004
 
@@ -64,7 +66,7 @@ class ShardedClient(discord.AutoShardedClient):
             intents=discord.Intents(guilds=True, messages=True, message_content=content),
             max_messages=None,
             member_cache_flags=discord.MemberCacheFlags.none(),
-            guild_ready_timeout=0.05,  # A server that comes later is still cached.
+            guild_ready_timeout=SERVERS_WAIT,
             shard_connect_timeout=TIMEOUT,
             connector=network.connector(rest.proxy),
             proxy=network.http_proxy(rest.proxy),

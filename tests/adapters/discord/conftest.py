@@ -25,6 +25,7 @@ COMMANDS = [
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
     monkeypatch.setattr(session, "IDENTIFY_GAP", 0)
+    monkeypatch.setattr(session, "SERVERS_WAIT", 0.005)
     monkeypatch.setattr(connection, "FIRST_PAUSE", 0.001)
     monkeypatch.setattr(connection, "LONGEST_PAUSE", 0.01)
     monkeypatch.setattr(intake, "FIRST_PAUSE", 0.001)
