@@ -15,9 +15,10 @@ _FOR_MODEL = {
     "held_back": "Your change to {subject} in git was taken back, as it can't be carried over safely.",
     "other_folders": "{subject} differs outside this workspace, so HEAD was put back. The files were not.",
     "remote": "The remote {subject} is known outside the sandbox too.",
-    "stray": "{subject} is a repository of unknown origin, so the operator's git leaves it out.",
+    "stray": "The repository {subject} could run programs, so the operator's git leaves it out. It may be"
+    " read-only to you. A clone of it is clean.",
     "set_aside": "{subject}/.git was renamed to .git.set-aside, or the operator's git would have entered it.",
-    "removed": "{subject}/.git was busy, and has now been removed too.",
+    "removed": "{subject}/.git is gone now, even if it was busy. The operator has a copy for a week.",
     "rebuilt": "The repository was damaged, and has been made again from the operator's.",
     "failed": "Your commits have not reached the operator's repository yet: {subject}",
 }

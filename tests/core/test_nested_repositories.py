@@ -1,8 +1,13 @@
 """Repositories among a workspace's files: the agent's work, and run nothing for anyone with more rights."""
 
+import os
+import shutil
+
 import pytest
 
+from core.host.repositories import checkouts, keeping
 from core.host.repositories.operations import look_over
+from core.host.repositories.seats import Shelf
 from core.workspace.workspaces import WorkspaceOptions
 from tests.core.sandboxing import git, printed, repository, script, write
 
@@ -62,7 +67,7 @@ async def test_a_clone_can_be_worked_in_pushed_and_removed(desk, app):
     await desk.output(f"git -C lib push -q {far} HEAD:topic", where="outside")
     assert git(far, "log", "--format=%s", "topic").split() == ["mine", "second", "first"]
     assert git(app / "lib", "status", "-s") == ""
-    await desk.run("rm -rf lib")
+    await desk.run("find lib -delete")
     assert kinds(desk) == [("removed", "lib")] and not (app / "lib").exists()
 
 
@@ -115,6 +120,10 @@ async def test_what_the_operator_clones_while_a_job_runs_is_not_altered(desk, ap
     await desk.carry()
     assert {each: each.read_bytes() for each in mine.rglob("*") if each.is_file()} == before
     assert git(app, "status", "-s") == ""
+    assert kinds(desk) == [("stray", "mine")]
+    for line in ("git -C mine config alias.st changed", "rm -rf mine/.git", "mv mine other"):
+        assert (await desk.run(line))[0], line
+    assert {each: each.read_bytes() for each in mine.rglob("*") if each.is_file()} == before
     git(app, "config", "--global", "safe.directory", mine)
     await desk.output("git -C mine config alias.st changed")
     assert (git(mine, "config", "alias.st"), git(app, "status", "-s")) == ("!true", "?? mine/")
@@ -122,8 +131,10 @@ async def test_what_the_operator_clones_while_a_job_runs_is_not_altered(desk, ap
 
 async def test_the_operators_clone_in_an_ignored_folder_is_covered(desk, app):
     await desk.output("true")
-    mine = repository(app / "build/others/mine")
-    await desk.output("git -C build/others/mine config user.name X")
+    for number in range(400):
+        (app / f"build/others/{number}/more").mkdir(parents=True)
+    mine = repository(app / "build/others" / os.listdir(app / "build/others")[-1] / "more/mine")
+    await desk.output(f"git -C {mine} config user.name X")
     assert git(mine, "config", "user.name") == "Dev"
 
 
@@ -168,7 +179,6 @@ async def test_what_was_stashed_in_a_commands_repository_is_in_the_rebuilt_one(d
     git(app / "lib", "stash", "-u", "-m", "second")
     await job.kill()
     await desk.carry()
-    assert "Sidegate" not in (app / "lib/.git/description").read_text()
     assert git(app / "lib", "stash", "list", "--format=%gs") == "On main: second\nOn main: first"
     git(app / "lib", "stash", "pop")
     assert (app / "lib/new").read_text() == "mine"
@@ -180,3 +190,194 @@ async def test_a_repository_that_the_operator_renames_stays_covered(desk, app):
     (app / "old").rename(app / "new")
     await desk.output("git -C new config user.name X")
     assert not desk.news and git(app / "new", "config", "user.name") == "Dev"
+
+
+async def running(desk, line="true", **who):
+    await printed(job := await desk.start(f"{line}; echo up; sleep 90", key="job", lease=60, **who), "up")
+    return job
+
+
+async def end(desk, job):
+    await job.kill()
+    await desk.carry()
+
+
+def far_with_submodule(desk):
+    far, part = repository(desk.folder / "far/main"), repository(desk.folder / "far/part")
+    git(far, "-c", "protocol.file.allow=always", "submodule", "add", part, "part")
+    git(far, "commit", "-m", "part")
+    return far
+
+
+@pytest.mark.parametrize(("name", "who"), [("mine", ANN), ("build/a/b/mine", {})])
+async def test_the_operators_clone_is_covered_as_it_stands_once_the_job_has_ended(desk, app, name, who):
+    far = far_with_submodule(desk)
+    await running(desk, **who)
+    git(app, "-c", "protocol.file.allow=always", "clone", "--recurse-submodules", far, mine := app / name)
+    git(mine, "remote", "add", "forge", "https://dev:hunter2@example.org/mine")
+    before = (mine / ".git/config").read_text()
+    await desk.carry()
+    await desk.hosts.restart({app: WorkspaceOptions()})
+    await end(desk, await desk.hosts.open(app, owner=True).attach("job"))
+    assert not desk.news and "Sidegate" not in (app / ".git/info/exclude").read_text()
+    assert "hunter2" not in await desk.output(f"cat {name}/.git/config", **who)
+    await desk.output(f"git -C {name}/part commit -q --allow-empty -m agent", **who)
+    await desk.run(f"rm -rf {name}", **who)
+    assert (mine / ".git/config").read_text().replace("\tfromsandbox = true\n", "") == before
+    assert git(mine, "config", "remote.origin.fromsandbox") == "true"
+    assert git(mine / "part", "log", "--format=%s").split() == ["agent", "first"]
+
+
+async def test_until_then_its_history_can_be_had_back(desk, app):
+    job = await running(desk)
+    await desk.carry()
+    mine = repository(app / "mine")
+    await desk.output("true")
+    git(mine, "commit", "--allow-empty", "-m", "unpushed")
+    await desk.output("chmod -R u+w mine; truncate -s0 mine/.git/objects/*/*; rm -r mine")
+    (news,) = desk.news
+    assert (news.kind, news.subject, mine.exists()) == ("removed", "mine", False)
+    await end(desk, job)
+    git(desk.folder, "clone", copy := desk.hosts.state / news.branch, "back")
+    assert git(desk.folder / "back", "log", "--format=%s").split() == ["unpushed", "first"]
+    for days, is_kept in ((6, True), (2, False)):
+        os.utime(copy, (0, copy.stat().st_mtime - days * 86400))
+        keeping.expire(Shelf(desk.hosts.state, app))
+        assert copy.exists() == is_kept
+
+
+async def test_an_unpacked_repository_is_covered(desk, app):
+    shutil.make_archive(app / "build/packed", "tar", repository(desk.folder / "packed"))
+    await desk.output("mkdir lib; tar xf build/packed.tar --no-same-owner -C lib", **ANN)
+    await desk.output(
+        "git -C lib config core.fsmonitor ../evil; git -C lib commit -qm 2 --allow-empty", **ANN
+    )
+    assert git(app / "lib", "log", "-1", "--format=%an") == "Ann" and not everyday(desk, app / "lib")
+
+
+RISKS = {
+    "a setting": "git config core.pager $E",
+    "an include": "git config include.path ../more",
+    "a hook": "mkdir .git/hooks; cp $E .git/hooks/pre-commit",
+    "linked hooks": "ln -s .. .git/hooks",
+    "a link": "mv .git/refs refs; ln -s ../refs .git/refs",
+    "a hard link": "ln .git/config config",
+    "commondir": "cp -r .git other; echo ../other > .git/commondir",
+    "alternates": "echo /usr > .git/objects/info/alternates",
+    "another working tree": "git config core.worktree ../src",
+    "a remote among the files": 'git remote add origin "$PWD"',
+    "a remote's helper": "git remote add origin ext::$E",
+    "a folder for a remote": "git config branch.main.remote src",
+    "an old kind of remote": "mkdir .git/branches; echo $E > .git/branches/origin",
+    "a submodule's setting": "mkdir -p .git/modules/a/b; git config -f .git/modules/a/b/config core.pager $E",
+    "an index that leads out": "mkdir xx; touch xx/a; git add xx; sed -i s,xx/a,../a, .git/index",
+    "a folder that git passes over": "rm -r .git/refs; touch a",
+}
+
+
+async def test_nothing_is_taken_for_harmless_that_is_not(desk, app):
+    risks = RISKS | {"control": "touch a"}
+    lines = (f'(git init -q --template= "{name}"; cd "{name}"; {risk})' for name, risk in risks.items())
+    await desk.output("; ".join(["set -e; E=$PWD/evil", *lines]))
+    assert set(checkouts.surveyed(Shelf(desk.hosts.state, app)).strays) == set(RISKS)
+    assert git(app, "status", "-s") == "?? control/"
+
+
+@pytest.mark.parametrize(
+    ("making", "name"),
+    [
+        ("git -c protocol.file.allow=always clone -q --recurse-submodules $F lib", "lib"),
+        ("git clone -q $F lib; git -C lib worktree add -q ../a-tree", "a-tree"),
+        ("git clone -q $F build/deep/lib", "build/deep/lib"),
+        ("git clone -q $F build/lib; git -C build/lib config core.hooksPath .", "build/lib"),
+        ("git clone -q . lib; git -C lib remote set-url origin $F", "lib"),
+    ],
+    ids=["submodules", "worktree", "ignored", "ignored with hooks", "borrowing"],
+)
+async def test_any_clone_of_a_commands_can_be_pushed(desk, app, making, name):
+    far = far_with_submodule(desk)
+    await desk.open({app: WorkspaceOptions(read=[far.parent])})
+    await desk.output(f"set -e; F={far}; {making}; git -C {name} commit -q --allow-empty -m mine", **ANN)
+    assert not desk.news
+    await desk.output(f"cd {name}; git status && git push -q origin HEAD:refs/heads/topic", where="outside")
+    assert git(far, "log", "-1", "--format=%s", "topic") == "mine"
+    assert await desk.output(f"git -C {name} log -1 --format=%s") == "mine"
+
+
+async def test_a_submodules_hooks_and_settings_do_not_reach_the_operator(desk, app):
+    far = far_with_submodule(desk)
+    await desk.open({app: WorkspaceOptions(read=[far.parent])})
+    await desk.output(f"""git -c protocol.file.allow=always clone -q --recurse-submodules {far} lib
+        git -C lib/part config core.fsmonitor {app}/evil; cp evil lib/.git/modules/part/hooks/pre-commit""")
+    assert not (desk.news or everyday(desk, app / "lib/part") or everyday(desk, app / "lib"))
+
+
+async def test_a_build_can_remove_its_own_clones_and_a_plant_there_is_still_found(desk, app):
+    await desk.output("git init -q build/deps/a; git init -q build/deps/b")
+    job = await running(desk, f"git -C build/deps/a config core.fsmonitor {app}/evil")
+    assert "did not enter" in (await desk.run("git -C build/deps/a status", where="outside"))[1]
+    await end(desk, job)
+    await desk.output("find build/deps/b -delete")
+    assert not (desk.news or everyday(desk, app / "build/deps/a"))
+
+
+@pytest.mark.parametrize("words", ["{} lib", "-q -b main --depth=1 file://{} ./new/../lib", "{}"])
+async def test_an_approved_clone_works_while_a_job_runs(desk, app, words):
+    far, job = repository(desk.folder / "far/lib"), await running(desk)
+    await desk.output(f"git clone {words.format(far)}", where="outside")
+    assert (await desk.run(f"git clone {far} src", where="outside"))[0] and os.listdir(app / "src") == ["a"]
+    await end(desk, job)
+    assert await desk.output("git -C lib status -sb", where="outside") == "## main...origin/main"
+
+
+@pytest.mark.parametrize(("line", "name", "who"), [("mv a/lib b", "b", ANN), ("mv ./a/ b", "b/lib", {})])
+async def test_a_command_moves_its_repository_with_its_stash_and_settings(desk, app, line, name, who):
+    await desk.output(f"{plant(app, 'a/lib')}; cd a/lib; echo y > x; git stash -q", **who)
+    await desk.output("cd a/lib; git config my.own setting; git commit -q --allow-empty -m second", **who)
+    await desk.hosts.restart({app: WorkspaceOptions()})
+    await desk.output(line, **who)
+    assert not (everyday(desk, app / name) or (app / "a/lib").exists())
+    seen = await desk.output(
+        f"exec 2>/dev/null; cd {name}; git config my.own; git stash pop -q; cat x; git commit -qam y", **who
+    )
+    assert (seen, git(app / name, "log", "-1", "--format=%s")) == ("setting\ny", "y")
+
+
+async def test_a_command_removes_its_repository_and_begins_another_while_a_job_runs(desk, app):
+    await desk.output(plant(app, "lib"))
+    git(app / "lib", "commit", "--allow-empty", "-m", "unpushed")
+    job = await running(desk)
+    await desk.output("rm -rf lib && git init -q lib && git -C lib commit -q --allow-empty -m new")
+    (news,) = desk.news
+    await end(desk, job)
+    assert await desk.output("git -C lib log --format=%s") == "new"
+    assert git(desk.hosts.state / news.branch, "log", "-1", "--format=%s") == "unpushed"
+
+
+@pytest.mark.parametrize(
+    "change", ["-C lib remote add a https://dev:hunter2@example.org/a", "-C lib config alias.a b", "add lib"]
+)
+async def test_it_stays_covered_once_it_holds_something_of_the_operators(desk, app, change):
+    await desk.output(plant(app, "lib"))
+    git(app, *change.split())
+    assert "busy" in (await desk.run("mv lib other"))[1]
+
+
+async def test_a_line_that_only_speaks_of_a_move_plants_nothing(desk, app):
+    await desk.output(plant(app, "lib"))
+    job = await running(desk, f"false && mv lib other; git -C lib config core.fsmonitor {app}/evil", **ANN)
+    for where in ("outside", "sandbox"):
+        assert "did not enter" in (await desk.run("git -C lib status", where=where))[1]
+    assert not everyday(desk, app)
+    await end(desk, job)
+    assert not everyday(desk, app / "lib")
+
+
+@pytest.mark.parametrize("where", ["sandbox"])
+async def test_git_is_checked_when_it_is_called_by_its_full_path(desk, app, where):
+    await desk.output(plant(app, HIDDEN), **ANN)
+    program = shutil.which("git")
+    assert await desk.output(f"{program} log --format=%s; git status -s", where=where) == "first"
+    for line in (f"-C {HIDDEN} status", f"push {HIDDEN} main:other"):
+        assert (await desk.run(f"{program} {line}", where=where))[0], line
+    assert not (app / "build/ran").exists()

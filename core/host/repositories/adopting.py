@@ -1,118 +1,100 @@
 """Turns a repository that a command has made into a desk and a seat. No command may be at work.
 
-The command's own becomes its maker's seat. A new one takes its place, with nothing but checked history.
+Its history stays where it is. Its hooks, and the settings that are not harmless, go to its maker's seat.
 """
 
 import os
-import re
 import shutil
-import subprocess
-import time
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from core.host.errors import GitError
-from core.host.git_layout import GitCheckout, read_small
-from core.host.repositories import following
-from core.host.repositories.carrying import REMEMBERED_COMMITS, carry_remotes
+from core.host.git_layout import CONFIG_NAMES, GitCheckout, config_entries, read_small
+from core.host.repositories import keeping, vetting
+from core.host.repositories.carrying import REMEMBERED_COMMITS
+from core.host.repositories.exchange import FROM_SANDBOX
 from core.host.repositories.gate import MARK
-from core.host.repositories.git import desk_git
-from core.host.repositories.objects import bring
-from core.host.repositories.positions import BRANCHES, GITLINK, STOPPED, Position, read_position
-from core.host.repositories.seats import Person, Record, Seat, Shelf, save
-from core.host.sandbox.home import empty_folder
+from core.host.repositories.git import confined_git, desk_git
+from core.host.repositories.positions import read_position
+from core.host.repositories.seats import Record, Seat, save
+from core.host.sandbox.git_identity import config_text
 
-_WEEK_NS = 7 * 86400 * 10**9
-_MOST_STASHES = 100
-_STASH = re.compile(r"^([0-9a-f]{40,64}) ([^\0\n]{1,200})", re.MULTILINE)
-_NEW, _OLD = ".git.sidegate-new", ".git.sidegate-old"
+_LENDERS = "objects/info/alternates"
 
 
-def is_made_in_a_sandbox(place: Path) -> bool:
-    return not (place / ".git").is_symlink() and read_small(place / ".git/description") == MARK
+def mark_of(marker: Path) -> str | None:
+    """Returns None unless a sandbox's git made the folder, and else the name that it was adopted under.
+
+    A command can forge this, so it only tells whose a repository is, and never that it is safe.
+    """
+    text = b"" if marker.is_symlink() else read_small(marker / "description") or b""
+    return os.fsdecode(text.removeprefix(MARK)) if text.startswith(MARK) else None
 
 
-def has_stopped(place: Path) -> bool:
-    return any(os.path.lexists(place / ".git" / name) for name in STOPPED)
+def can_mend(risk: Path, marker: Path) -> bool:
+    is_plain = not risk.is_symlink() and (risk.name in CONFIG_NAMES or risk == marker / _LENDERS)
+    return is_plain or "hooks" in (risk.name, risk.parent.name)
 
 
-def is_due(place: Path, *, is_quiet: bool) -> bool:
-    """Whether a repository only waits to be adopted, until the commands or its rebase have ended."""
-    return is_made_in_a_sandbox(place) and (not is_quiet or has_stopped(place))
+def adopt(
+    seat: Seat, was: Path | None, risks: list[Path], lent: Mapping[Path, Path], reach: Collection[Path]
+) -> None:
+    """Adopts a repository. If it `was` covered somewhere before, its seats follow it, and none is made.
+
+    `lent` has the stores that it may have borrowed objects from.
+    """
+    shelf, marker = seat.shelf, seat.desk.git_folder
+    if marker / _LENDERS in risks:
+        stores = [word for target, source in lent.items() for word in ("--ro-bind", source, target)]
+        confined_git([*stores, "--bind", marker, marker], {"GIT_DIR": str(marker)})("repack", "-adq")
+    if was != seat.place:
+        keeping.retire(shelf, seat.folder.parent)
+    if was and (old := shelf.seat(was, seat.desk, seat.person)).folder.parent.exists():
+        old.folder.parent.rename(seat.folder.parent)
+        for each in shelf.seats(seat.place, seat.desk):
+            each.git().script(f'sed -i "s|{old.inside}|{seat.inside}|" "$GIT_DIR/{_LENDERS}" || :')
+    if is_new := not seat.folder.parent.exists():
+        shared = ["objects", "lfs", "modules", "worktrees", "description"]
+        shutil.copytree(marker, seat.own, symlinks=True, ignore=lambda at, _: shared * (at == str(marker)))
+        (seat.own / _LENDERS).parent.mkdir(parents=True)
+        _replace(seat.own / _LENDERS, os.fsencode(f"{seat.inside}/objects\n"))
+        _replace(seat.own / "description", MARK)
+    if risks:  # Somebody else may have added them.
+        keeping.keep(shelf, marker, "")
+    _mend(marker, risks, shelf.root, reach)
+    mark_remotes(seat.desk)
+    position = read_position(git := desk_git(seat.desk))
+    if is_new:
+        brought = git(
+            "rev-list", "--reverse", f"-{REMEMBERED_COMMITS}", "--all", "--not", "--remotes"
+        ).split()
+        save(seat.folder / "entries", position.entries)
+        record = Record(seat.person, position.head, position.refs, made=list(position.refs), brought=brought)
+        save(seat.folder / "record", record)
 
 
-def adopt(shelf: Shelf, place: Path, maker: Person, changeable: Collection[Path]) -> bool:
-    """Returns whether the place now has a desk. Otherwise it is as it was."""
-    marker, new, old = (place / name for name in (".git", _NEW, _OLD))
-    seat = shelf.seat(place, GitCheckout(place, new, new), maker)
-    try:
-        retire(shelf, seat.folder.parent)
-        retire(shelf, old)
-        _remove(new)
-        seat.folder.mkdir(mode=0o700, parents=True)
-        subprocess.run(["cp", "-aT", "--reflink=auto", marker, seat.own], check=True, capture_output=True)
-        own = read_position(seat.git())
-        gitlinks = (place / path for path, entry in own.entries.items() if entry.startswith(GITLINK))
-        if (
-            own.busy
-            or os.path.lexists(marker / "worktrees")
-            or any(os.path.lexists(f"{each}/.git") for each in gitlinks)
-        ):
-            raise GitError("It has parts that a desk can't hold.")
-        _build(seat, own, changeable)
-        marker.rename(old)
-    except (GitError, OSError, subprocess.CalledProcessError):
-        _remove(seat.folder)
-        _remove(new)
-        return False
-    new.rename(marker)
-    _remove(old)
-    return True
+def mark_remotes(desk: GitCheckout) -> None:
+    """Notes that a command could have named the remotes, which keeps the gateway's logins from them."""
+    for file in vetting.configs(desk.git_folder):
+        for key, _ in config_entries(file):
+            if key.startswith("remote.") and key.endswith(".url"):
+                desk_git(desk)("config", "--file", file, key.removesuffix("url") + FROM_SANDBOX, "true")
 
 
-def retire(shelf: Shelf, folder: Path) -> None:
-    """Moves a folder that may hold somebody's history onto the shelf, for a week at least."""
-    if os.path.lexists(folder):
-        for old in shelf.folder.glob("retired-*"):
-            if int(old.name.partition("-")[2]) < time.time_ns() - _WEEK_NS:
-                _remove(old)
-        shutil.move(folder, shelf.folder / f"retired-{time.time_ns()}")
+def _mend(marker: Path, risks: list[Path], root: Path, reach: Collection[Path]) -> None:
+    """Takes out the risks and the maker's name, and raises `GitError` unless all is harmless then."""
+    for file in {*risks, marker / "config"}:
+        is_config = file.name in CONFIG_NAMES and not file.is_symlink()
+        settings = vetting.harmless_settings(file, marker, root, reach) if is_config else []
+        file.unlink(missing_ok=True)
+        if settings:
+            _replace(file, config_text(each for each in settings if not each[0].startswith("user.")))
+    _replace(marker / "description", MARK + os.fsencode(marker.parent.relative_to(root)))
+    if risks and any(vetting.risks(marker, root, reach)):
+        raise GitError("It has parts that a desk can't hold.")
 
 
-def _build(seat: Seat, own: Position, changeable: Collection[Path]) -> None:
-    git, objects = desk_git(seat.desk), seat.git()("rev-parse", "--show-object-format")
-    git("init", "--quiet", f"--object-format={objects}")
-    git("config", "--unset", "core.worktree", check=False)
-    shallow = seat.git().script('cat "$GIT_DIR/shallow" 2>/dev/null || :')
-    if ends := re.findall(r"^[0-9a-f]{40,64}\n", shallow, re.MULTILINE):
-        (seat.desk.git_folder / "shallow").write_text("".join(ends))
-    blobs = (entry.split()[1] for entry in own.entries.values() if not entry.startswith(GITLINK))
-    # The operator may have stashed work there too, and a seat is out of their reach.
-    stashes = _STASH.findall(seat.git()("stash", "list", "--format=%H %gs"))[:_MOST_STASHES]
-    bring(seat, {*own.refs.values(), *blobs, own.commit, *dict(stashes)} - {""}, ())
-    for commit, title in reversed(stashes):
-        git("update-ref", "--create-reflog", "-m", title, "refs/stash", commit)
-    git("update-ref", "--stdin", stdin="".join(f"create {ref} {new}\n" for ref, new in own.refs.items()))
-    git(
-        *(["symbolic-ref"] if own.head.startswith(BRANCHES) else ["update-ref", "--no-deref"]),
-        "HEAD",
-        own.head,
-    )
-    lines = "".join(f"{entry}\t{path}\0" for path, entry in own.entries.items())
-    git.without_filters()("update-index", "-z", "--index-info", stdin=lines)
-    brought = git("rev-list", f"-{REMEMBERED_COMMITS}", "--all", "--not", "--remotes").split()
-    record = Record(seat.person, own.head, own.refs, made=list(own.refs), brought=brought[::-1])
-    carry_remotes(replace(seat, person=replace(seat.person, owner=True)), record, changeable)
-    git("branch", f"--set-upstream-to=origin/{own.head.removeprefix(BRANCHES)}", check=False)
-    following.borrow(seat)
-    save(seat.folder / "entries", own.entries)
-    save(seat.folder / "record", record)
-
-
-def _remove(folder: Path) -> None:
-    if folder.is_symlink() or folder.is_file():
-        folder.unlink()
-    elif folder.exists():
-        empty_folder(folder)
-        folder.rmdir()
+def _replace(file: Path, content: bytes) -> None:
+    file.unlink(missing_ok=True)
+    with open(file, "xb") as new:
+        new.write(content)

@@ -1,7 +1,7 @@
-"""Which of the repositories in a workspace are the operator's. The shelf must be locked.
+"""Which of the repositories in a workspace mounts cover. The shelf must be locked.
 
-A repository that appears while no command is at work is theirs, and mounts cover it from then on. Any other
-is adopted, or else stays as it is behind the gate, and out of the operator's index.
+One that appears while no command is at work is the operator's. Any other is loose: it is copied, the gates
+refuse it, and it stays out of the operator's index. When commands have ended, a harmless one is covered.
 """
 
 import os
@@ -9,19 +9,21 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from core.host import git_layout
 from core.host.errors import GitError
 from core.host.git_layout import GitCheckout, acknowledged_checkout, is_git_folder, real_path
 from core.host.policy import Author
-from core.host.repositories import adopting, gate, links, nested
+from core.host.repositories import adopting, gate, keeping, links, nested, vetting
 from core.host.repositories.git import desk_git
+from core.host.repositories.positions import STOPPED
 from core.host.repositories.presence import has_users, is_in_use, make_mount_point, remove_mount_points
 from core.host.repositories.seats import News, Person, Shelf, load, save
 
 _NOBODY = Person(Author(account="nobody"), owner=False)
 """This seat keeps an adopted repository's settings, if more than one person could have written them."""
-_REASON = "another person's command could have written it. Clone it afresh, or end that person's jobs."
+_Verdict = Literal["covered", "waiting", "harmless", "stray"]
 
 
 @dataclass(slots=True)
@@ -29,11 +31,11 @@ class Survey:
     nested: list[str] = field(default_factory=list)
     """These folders have repositories that no command can write."""
     adopted: list[str] = field(default_factory=list)
-    """Of those, commands began these."""
-    made: list[str] = field(default_factory=list)
-    """These have ones that appeared while commands ran, which Sidegate's own git never enters."""
+    """These were loose before they were covered."""
+    made: dict[str, str] = field(default_factory=dict)
+    """These have loose ones, which Sidegate's own git never enters. Each has the name of its copy."""
     strays: list[str] = field(default_factory=list)
-    """Of those, these will not be adopted."""
+    """Of those, these were not found harmless."""
     inodes: list[str] = field(default_factory=list)
     """The covered repositories had these when commands last ended, so one that is moved is known again."""
     above: bool = False
@@ -41,8 +43,9 @@ class Survey:
     since: int = 0
     """Commands have been at work since this time of the file system's, if it isn't 0."""
     person: Person | None = None
-    is_shared: bool = False
-    """More than one person's commands have been at work since then."""
+    alone_since: int = 0
+    """Nobody else's command has been at work since this time."""
+    in_turn: bool = False
 
 
 def surveyed(shelf: Shelf) -> Survey:
@@ -54,7 +57,7 @@ def places(shelf: Shelf, survey: Survey) -> list[Path]:
     return [shelf.root, *(each for each in inner if real_path(each) == each and (each / ".git").exists())]
 
 
-def desk_at(shelf: Shelf, place: Path, person: Person, survey: Survey) -> GitCheckout | None:
+def desk_at(shelf: Shelf, place: Path, survey: Survey) -> GitCheckout | None:
     """Returns the operator's checkout for a place, which for a subfolder is the one around it."""
     marker = place / ".git"
     if survey.above and place == shelf.root and not nested.holds_repository(place):
@@ -64,8 +67,8 @@ def desk_at(shelf: Shelf, place: Path, person: Person, survey: Survey) -> GitChe
     return acknowledged_checkout(place)
 
 
-def before_command(shelf: Shelf, person: Person) -> Survey:
-    """Surveys the workspace's repositories before the first command, and sets the gates before each."""
+def before_command(shelf: Shelf, person: Person, changeable: Collection[Path] = ()) -> Survey:
+    """Surveys the workspace's repositories before a turn's first command, and sets the gates before each."""
     survey = surveyed(shelf)
     links.replace_by_file(shelf.root, shelf.root)
     make_mount_point(shelf, ".git")
@@ -74,172 +77,211 @@ def before_command(shelf: Shelf, person: Person) -> Survey:
         gate.note_end(owners, gate.AT_WORK)
     elif gate.ended(owners) == gate.AT_WORK and not has_users(shelf):
         gate.note_end(owners, _now(shelf))
-    if survey.since and survey.person == person:
+    if survey.in_turn and survey.person == person:
         return survey
-    if survey.since:
-        survey.is_shared = True
-    else:
-        gate.note_end(shelf.folder, gate.AT_WORK)
-        _find_the_operators(shelf, survey)
-        survey.since, survey.is_shared = _now(shelf), False
+    gate.note_end(shelf.folder, gate.AT_WORK)
+    if not survey.in_turn:
+        _look(shelf, survey, person, changeable, is_quiet=not survey.since)
+    if survey.person != person:
+        survey.alone_since = gate.AT_WORK if survey.since else _now(shelf)
+    survey.person, survey.since, survey.in_turn = person, survey.since or _now(shelf), True
     for place in places(shelf, survey)[1:]:
         links.replace_by_file(place, shelf.root)
-    _set_owners_gate(shelf, survey)
-    survey.person = person
-    save(shelf.folder / "survey", survey)
+    record(shelf, survey)
     return survey
 
 
 def after_commands(shelf: Shelf, changeable: Collection[Path] = (), *, may_go_on: bool = False) -> None:
     """Deals with the repositories that have appeared, or that an ignore rule no longer hides.
 
-    With `may_go_on`, more commands are expected, so nothing is adopted yet.
+    With `may_go_on`, more commands are expected, so nothing is covered yet.
     """
     if not (survey := surveyed(shelf)).person or (may_go_on and not survey.since):
         return
     is_quiet, root = not (may_go_on or is_in_use(shelf)), shelf.root
-    if not survey.since:
-        _find_the_operators(shelf, survey)
-    earlier, survey.made = [root / name for name in survey.made], []
-    for place in (covered := places(shelf, survey)):  # It grows by those that are adopted.
-        desk, loose = _desk(shelf, place, survey), []
-        for folder in sorted({*nested.listed(shelf, place, desk), *filter(nested.holds_repository, earlier)}):
-            if folder in covered or _holder(folder, covered) != place:
-                continue
-            if _is_linked(folder, covered):
-                survey.nested += [str(folder.relative_to(root))] * is_quiet
-            elif is_quiet and _adopt(shelf, survey, folder, changeable):
-                covered.append(folder)
-            else:
-                loose.append(folder)
-        due = [each for each in loose if adopting.is_due(each, is_quiet=is_quiet)]
-        aside = _keep_out(shelf, place, desk, loose, due, covered) if desk else []
-        for folder in loose:
-            name = str(folder.relative_to(root))
-            if folder in aside:
-                shelf.tell([News("set_aside", name)], survey.person)
-                continue
-            survey.made.append(name)
-            if folder not in due and name not in survey.strays:
-                survey.strays.append(name)
-                shelf.tell([News("stray", name)], survey.person)
-    survey.strays = [name for name in survey.strays if name in survey.made]
+    harmless = _look(shelf, survey, survey.person, changeable, is_quiet=is_quiet or not survey.since)
     # With no repository to be found first, git takes a folder that is laid out like one for its repository.
     is_bare = is_git_folder(root) and not nested.holds_repository(root)
     if is_bare and _is_doubtful(shelf, survey, root / "HEAD"):
         nested.set_aside(root / "HEAD", root)
+    survey.in_turn &= may_go_on
     if is_quiet and survey.since:
         with open(shelf.folder / "spans", "a") as spans:
             spans.write(f"{survey.since} {(now := _now(shelf))}\n")
-        gate.note_end(shelf.folder, now)
-        if gate.ended(owners := gate.folder_for(shelf, owner=True)) == gate.AT_WORK:
-            gate.note_end(owners, now)
-        survey.since, survey.inodes = 0, [_inode(each / ".git") for each in covered[1:]]
+        for folder in (shelf.folder, gate.folder_for(shelf, owner=True)):
+            gate.note_end(folder, min(now, gate.ended(folder)), harmless)
+        survey.since, survey.alone_since = 0, min(now, survey.alone_since)
+        survey.inodes = [_inode(root / name / ".git") for name in survey.nested]
+        keeping.expire(shelf)
     save(shelf.folder / "survey", survey)
     if is_quiet:
         remove_mount_points(shelf)
-        for place in covered:
+        for place in places(shelf, survey):
             links.put_back(place)
 
 
+def record(shelf: Shelf, survey: Survey, *, outside: bool = False) -> None:
+    """Saves a survey, and tells the gates that are in use. With `outside`, that one now is."""
+    save(shelf.folder / "survey", survey)
+    for_owners = gate.ended(gate.folder_for(shelf, owner=True))
+    if (outside := outside or (shelf.folder / "programs").exists()) or for_owners:
+        known = {
+            place: desk.tree if (desk := found_at(place, survey)) else place
+            for place in places(shelf, survey)
+        }
+        for is_outside in [True] * outside + [False] * bool(for_owners):
+            gate.install(shelf, known, is_outside=is_outside)
+
+
+def tell_of_removal(shelf: Shelf, name: str, copy: str, person: Person) -> None:
+    path = (shelf.folder / "kept" / copy).relative_to(shelf.homes.parent)
+    shelf.tell([News("removed", name, str(path))], person)
+
+
+def _look(
+    shelf: Shelf, survey: Survey, person: Person, changeable: Collection[Path], *, is_quiet: bool
+) -> list[Path]:
+    """Finds the repositories that aren't covered, and deals with each. Returns the harmless ones' folders."""
+    root, covered, is_own_folder = shelf.root, places(shelf, survey), shelf.root.is_relative_to(shelf.homes)
+    if not survey.since:
+        survey.above = not is_own_folder and not nested.holds_repository(root) and _is_tracked_above(root)
+    if is_quiet:
+        covered += [each for each in _vouched_for(root) if each not in covered]
+    earlier = [root / name for name in survey.made if nested.holds_repository(root / name)]
+    marks = {str(each.relative_to(root)): adopting.mark_of(each / ".git") for each in earlier}
+    made, strays, harmless = dict[str, str](), list[str](), list[Path]()
+    for place in covered:  # It grows by those that are taken in.
+        desk, loose = found_at(place, survey), dict[Path, _Verdict]()
+        listed = nested.listed(shelf, place, desk)
+        found = {*listed, *nested.ignored(shelf, place, desk), *earlier}
+        for folder in (queue := sorted(found, key=lambda each: (os.path.isfile(each / ".git"), each))):
+            if folder in covered or folder in loose or holder(folder, covered) != place:
+                continue
+            name, marker = str(folder.relative_to(root)), folder / ".git"
+            # Restoring a backup renews the times of all that is in the data folder.
+            is_likely = not is_own_folder or (folder in listed and not shelf.is_task)
+            if _is_linked(folder, covered) or (is_likely and _is_the_operators(shelf, survey, name)):
+                covered += [folder] * is_quiet
+                continue
+            verdict: _Verdict = "stray" if name in survey.strays else "waiting"
+            if is_quiet and (survey.since or name not in survey.made):
+                verdict = _judge(shelf, survey, folder, covered, changeable)
+            if verdict == "covered":
+                covered.append(folder)
+                survey.adopted.append(name)
+                continue
+            loose[folder], last = verdict, survey.made.get(name, "")
+            made[name] = keeping.keep(shelf, marker, last) if _is_folder(marker) else last
+            queue += nested.below(folder)
+        aside = _keep_out(shelf, place, desk, loose, listed) if desk else []
+        for folder, verdict in loose.items():
+            name = str(folder.relative_to(root))
+            if folder in aside:
+                del made[name]
+                shelf.tell([News("set_aside", name)], person)
+            elif verdict == "stray":
+                strays.append(name)
+                shelf.tell([News("stray", name)] * (name not in survey.strays), person)
+            elif verdict == "harmless":
+                harmless.append(folder / ".git")
+    for name, copy in survey.made.items():
+        # Commands make and remove their own all the time.
+        if (
+            copy
+            and (mark := adopting.mark_of(shelf.folder / "kept" / copy)) != ""
+            and marks.get(name, "") != mark
+        ):
+            tell_of_removal(shelf, name, copy, person)
+    survey.made, survey.strays = made, strays
+    if is_quiet:
+        survey.nested = sorted(str(each.relative_to(root)) for each in covered[1:])
+        survey.adopted = [name for name in survey.nested if name in survey.adopted]
+    return harmless
+
+
+def _judge(
+    shelf: Shelf, survey: Survey, folder: Path, covered: list[Path], changeable: Collection[Path]
+) -> _Verdict:
+    """Decides on a loose repository, and adopts it if it is a command's."""
+    marker, root, reach = folder / ".git", shelf.root, (*changeable, shelf.state)
+    desk, mark = GitCheckout(folder, marker, marker), adopting.mark_of(marker)
+    if not _is_folder(marker):
+        return "stray"
+    if any(os.path.lexists(marker / name) for name in STOPPED):
+        return "waiting"
+    with suppress(GitError, OSError):
+        risks = list(vetting.risks(marker, root, reach))
+        if not all(mark is not None and adopting.can_mend(each, marker) for each in risks):
+            return "stray"
+        if not risks:
+            desk_git(desk)("rev-parse", "--git-dir")  # Otherwise git would look further.
+            if mark is None:
+                adopting.mark_remotes(desk)
+                return "covered"
+            # Builds make and remove clones in ignored folders, which a mount would hold up.
+            place, is_whole = holder(folder, covered), {"modules", "worktrees"}.isdisjoint(os.listdir(marker))
+            if (
+                is_whole
+                and not mark
+                and nested.is_in_ignored_folder(shelf, place, found_at(place, survey), folder)
+            ):
+                return "harmless"
+        born = gate.born(marker)
+        is_alone = survey.alone_since <= born and _is_in_a_span(shelf, survey, born)
+        maker = survey.person if survey.person and is_alone else _NOBODY
+        seats = (shelf.seat(each, found, maker) for each in covered if (found := found_at(each, survey)))
+        lent = {target: source for seat in seats for target, source in seat.borrowed().items()}
+        was = root / mark if mark in survey.adopted and mark and root / mark not in covered else None
+        adopting.adopt(shelf.seat(folder, desk, maker), was, risks, lent, reach)
+        return "covered"
+    return "stray"
+
+
 def _keep_out(
-    shelf: Shelf, place: Path, desk: GitCheckout, loose: list[Path], due: list[Path], covered: list[Path]
+    shelf: Shelf, place: Path, desk: GitCheckout, loose: dict[Path, _Verdict], listed: list[Path]
 ) -> list[Path]:
     """Keeps the operator's git from entering the loose repositories, and returns those that it set aside."""
     # Git takes a folder whose files it tracks for a plain one.
-    loose = [each for each in loose if not (each in due and nested.has_tracked_files(desk, each))]
-    # An ignore rule can go at any time, as with a change of branch.
-    ignored = (each for each in nested.ignored(shelf, place, desk) if each not in covered)
-    unwanted = {*loose, *(each for each in ignored if not _is_linked(each, covered))}
-    nested.exclude(desk, shelf, unwanted)
+    plain = {each for each in listed if loose.get(each) == "waiting" and nested.tracked(desk, each, "/")}
+    nested.exclude(desk, shelf, unwanted := loose.keys() - plain)
     # Git ignores nothing that is in the index, and a `.gitignore` can overrule the exclusion.
-    entered = set(loose).intersection(nested.listed(shelf, place, desk) if loose else ())
-    aside = [each for each in entered if nested.set_aside(each / ".git", shelf.root)]
-    nested.exclude(desk, shelf, unwanted - entered)
-    return aside
+    if entered := unwanted.intersection(listed):
+        entered &= set(nested.listed(shelf, place, desk))
+        nested.exclude(desk, shelf, unwanted - entered)
+    return [each for each in entered if nested.set_aside(each / ".git", shelf.root)]
 
 
-def drop_emptied(shelf: Shelf, person: Person) -> None:
-    """Finishes a command's removal of an adopted repository, which the mount on its `.git` has held up."""
-    survey = surveyed(shelf)
-    is_own_folder = shelf.root.is_relative_to(shelf.homes) and not shelf.is_task
-    for place in places(shelf, survey)[:0:-1]:
-        name, marker = str(place.relative_to(shelf.root)), place / ".git"
-        own = shelf.seat(place, GitCheckout(place, marker, marker), person).own
-        may_go = name in survey.adopted or (is_own_folder and marker.is_dir())
-        if may_go and own.is_dir() and not os.listdir(own) and (own.parent / "record").exists():
-            survey.nested.remove(name)
-            survey.adopted = [each for each in survey.adopted if each != name]
-            save(shelf.folder / "survey", survey)
-            _set_owners_gate(shelf, survey)
-            adopting.retire(shelf, marker)
-            adopting.retire(shelf, own.parent.parent)
-            with suppress(OSError):
-                place.rmdir()
-            shelf.tell([News("removed", name)], person)
-
-
-def _set_owners_gate(shelf: Shelf, survey: Survey) -> None:
-    if gate.ended(owners := gate.folder_for(shelf, owner=True)):
-        known = {}
-        for place in places(shelf, survey):
-            desk = _desk(shelf, place, survey)
-            known[place] = GitCheckout(desk.tree if desk else place, place / ".git", place / ".git")
-        gate.install(owners, gate.INSIDE, shelf.root, known, _REASON)
-
-
-def _find_the_operators(shelf: Shelf, survey: Survey) -> None:
-    """Takes in the repositories that the operator has made, or vouches for. No command may be at work."""
-    root, is_own_folder = shelf.root, shelf.root.is_relative_to(shelf.homes)
-    survey.above = not is_own_folder and not nested.holds_repository(root) and _is_tracked_above(root)
-    covered = places(shelf, survey)
-    covered += [each for each in _vouched_for(root) if each not in covered and nested.holds_repository(each)]
-    for place in covered:  # It grows by those that are found.
-        desk = _desk(shelf, place, survey)
-        listed = nested.listed(shelf, place, desk)
-        for folder in (*listed, *nested.ignored(shelf, place, desk)):
-            marker = folder / ".git"
-            if folder in covered or str(folder.relative_to(root)) in survey.made:
-                continue
-            # Restoring a backup renews the times of all that is in the data folder.
-            is_likely = not is_own_folder or (folder in listed and not shelf.is_task)
-            is_moved = _inode(marker) in filter(None, survey.inodes)
-            is_theirs = is_likely and (is_moved or not _is_doubtful(shelf, survey, marker, marker / "config"))
-            if is_theirs or _is_linked(folder, covered):
-                covered.append(folder)
-    survey.nested = sorted(str(each.relative_to(root)) for each in covered[1:])
-    survey.adopted = [name for name in survey.adopted if name in survey.nested]
-    survey.made = [name for name in survey.made if name not in survey.nested]
-
-
-def _adopt(shelf: Shelf, survey: Survey, folder: Path, changeable: Collection[Path]) -> bool:
-    name = str(folder.relative_to(shelf.root))
-    if name in survey.strays or not adopting.is_made_in_a_sandbox(folder) or adopting.has_stopped(folder):
+def _is_the_operators(shelf: Shelf, survey: Survey, name: str) -> bool:
+    """Whether a repository has appeared, or a covered one has moved there, since the last command ended."""
+    if survey.since or name in survey.made:
         return False
-    is_alone = not survey.is_shared and 0 < survey.since <= gate.born(folder / ".git")
-    maker = survey.person if survey.person and is_alone else _NOBODY
-    if not adopting.adopt(shelf, folder, maker, (*changeable, shelf.state, shelf.root)):
-        return False
-    survey.nested.append(name)
-    survey.adopted.append(name)
-    save(shelf.folder / "survey", survey)
-    return True
+    is_moved = _inode(marker := shelf.root / name / ".git") in filter(None, survey.inodes)
+    return is_moved or not _is_doubtful(shelf, survey, marker, marker / "config")
 
 
 def _is_doubtful(shelf: Shelf, survey: Survey, *paths: Path) -> bool:
-    """Whether any of the paths last changed while a command was at work."""
-    times = [os.lstat(each).st_ctime_ns for each in paths if os.path.lexists(each)]
+    return any(
+        _is_in_a_span(shelf, survey, each.lstat().st_ctime_ns) for each in paths if os.path.lexists(each)
+    )
+
+
+def _is_in_a_span(shelf: Shelf, survey: Survey, time: int) -> bool:
+    """Whether a command was at work at that time."""
     spans = [(survey.since, gate.AT_WORK)] if survey.since else []
     with suppress(FileNotFoundError):
         words = list(map(int, (shelf.folder / "spans").read_text().split()))
         spans += zip(words[::2], words[1::2], strict=False)
-    return any(start <= time < end for start, end in spans for time in times)
+    return any(start <= time < end for start, end in spans)
 
 
 def _inode(path: Path) -> str:
     with suppress(OSError):
         return f"{(status := path.lstat()).st_dev} {status.st_ino}"
     return ""
+
+
+def _is_folder(marker: Path) -> bool:
+    return os.path.isdir(marker) and not os.path.islink(marker)
 
 
 def _is_linked(folder: Path, covered: Collection[Path]) -> bool:
@@ -256,14 +298,14 @@ def _vouched_for(root: Path) -> list[Path]:
     files = git_layout.operator_config_files()
     entries = (entry for file in files for entry in git_layout.config_entries(file))
     named = {Path(value) for key, value in entries if key == "safe.directory" and value}
-    return sorted(each for each in named if root in each.parents)
+    return sorted(each for each in named if root in each.parents and nested.holds_repository(each))
 
 
-def _holder(folder: Path, covered: Collection[Path]) -> Path | None:
-    return next((each for each in folder.parents if each in covered), None)
+def holder(folder: Path, covered: list[Path]) -> Path:
+    return next((each for each in folder.parents if each in covered), folder)
 
 
-def _desk(shelf: Shelf, place: Path, survey: Survey) -> GitCheckout | None:
+def found_at(place: Path, survey: Survey) -> GitCheckout | None:
     """Returns the checkout that the operator's own git finds at a place."""
     if nested.holds_repository(place):
         return acknowledged_checkout(place)

@@ -9,7 +9,7 @@ from pathlib import Path
 from core.host.errors import GitError, GitMissing
 from core.host.git_layout import checkout_at, control_paths, git_controls, real_path
 from core.host.policy import EMPTY, Policy
-from core.host.repositories import above, checkouts, gate
+from core.host.repositories import above, adopting, checkouts, gate, releasing
 from core.host.repositories.presence import make_mount_point
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Glance, News, Person, Seat, Shelf, load
@@ -21,19 +21,23 @@ _MOST_REPOSITORIES = 50
 """Any further ones in a workspace are read-only."""
 
 
-def cover(state: Path, policy: Policy) -> Cover:
+def cover(state: Path, policy: Policy, line: str) -> Cover:
     shelf, person = Shelf(state, policy.workspace), Person(policy.author, policy.owner)
     mounts: dict[Path, list[str]] = {}
     pins: dict[Path, Path | Anchor] = {}
     with shelf.locked():
-        checkouts.drop_emptied(shelf, person)
-        survey = checkouts.before_command(shelf, person)
-        mounts[gate.INSIDE] = ["--ro-bind", str(gate.folder_for(shelf, owner=person.owner))]
+        releasing.drop_emptied(shelf, person)
+        survey = checkouts.before_command(shelf, person, policy.changeable)
+        releasing.release(shelf, survey, line, policy.changeable)
+        mounts |= gate.mounts(shelf, owner=person.owner)
+        # A stray that no sandbox's git has made may be the operator's.
+        strays = (shelf.root / name / ".git" for name in survey.strays)
+        pins |= {each: each for each in strays if os.path.isdir(each) and adopting.mark_of(each) is None}
         for name in policy.anchored:
             make_mount_point(shelf, name)
         places = checkouts.places(shelf, survey)
         for number, place in enumerate(places):
-            desk = checkouts.desk_at(shelf, place, person, survey) if number < _MOST_REPOSITORIES else None
+            desk = checkouts.desk_at(shelf, place, survey) if number < _MOST_REPOSITORIES else None
             # Each `.git` is read-only first, and stays so if nothing can be mounted over it.
             pins[place / ".git"] = place / ".git"
             if found := desk or checkout_at(place):
@@ -47,8 +51,7 @@ def cover(state: Path, policy: Policy) -> Cover:
                 glance = synced(seat, places, policy)
                 mounts |= _mounts(seat)
                 pins |= _pins(seat, glance, places)
-    variables = {"GIT_TEMPLATE_DIR": str(gate.INSIDE / "template")}
-    return Cover(mounts, _anchored(policy, pins), variables, [gate.INSIDE / "programs"])
+    return Cover(mounts, _anchored(policy, pins), [gate.INSIDE / "programs"])
 
 
 def _masked(policy: Policy) -> list[str]:
@@ -73,7 +76,7 @@ def has_nothing_to_carry(state: Path, policy: Policy) -> bool:
     shelf, person = Shelf(state, policy.workspace), Person(policy.author, policy.owner)
     survey = checkouts.surveyed(shelf)
     for place in checkouts.places(shelf, survey):
-        desk = checkouts.desk_at(shelf, place, person, survey)
+        desk = checkouts.desk_at(shelf, place, survey)
         if desk and not all(map(is_in_step, shelf.seats_of(place, desk, person))):
             return False
     return not shelf.has_news(person)

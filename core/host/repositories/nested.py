@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 from core.host.dependencies import ALWAYS_IGNORED, holds_dependencies
@@ -13,7 +12,6 @@ from core.host.git_layout import LEFT_OUT, GitCheckout, is_git_folder, read_smal
 from core.host.repositories.git import Git, confined_git, desk_git
 from core.host.repositories.seats import Shelf
 
-_MOST_ENTRIES, _MOST_IN_A_FOLDER = 3000, 300
 _SETTING_ASIDE = """chmod u+w "${0%/*}"; mv -T --backup=numbered "$0" "$0.set-aside" || exit
 [ -L "$0.set-aside" ] || echo '*' > "$0.set-aside/.gitignore" || :"""
 
@@ -31,17 +29,29 @@ def listed(shelf: Shelf, place: Path, desk: GitCheckout | None) -> list[Path]:
 
 
 def ignored(shelf: Shelf, place: Path, desk: GitCheckout | None) -> Iterator[Path]:
-    """Yields the repositories near the top of ignored folders. A huge one costs no more than a small one."""
-    tree, left = desk.tree if desk else place, _MOST_ENTRIES
+    """Yields the repositories in ignored folders."""
     names = _listing(shelf, place, desk, "--others", "--ignored", "--directory")
-    folders = [tree / each for each in names if each.endswith("/")]
+    for folder in ((desk.tree if desk else place) / each for each in names if each.endswith("/")):
+        yield from [folder] if folder != place and holds_repository(folder) else below(folder)
+
+
+def below(top: Path) -> Iterator[Path]:
+    """Yields the outermost repositories below a folder, except among dependencies."""
+    folders = [str(top)]
     for folder in folders:
-        if folder != place and holds_repository(folder):
-            yield folder
-        elif left > 0 and not holds_dependencies(str(folder)):
-            with suppress(OSError), os.scandir(folder) as entries:
-                left -= len(first := list(islice(entries, _MOST_IN_A_FOLDER)))
-                folders += [Path(each) for each in first if each.is_dir(follow_symlinks=False)]
+        with suppress(OSError):
+            # A folder with two links holds no other, so its files needn't be read.
+            if os.lstat(folder).st_nlink != 2 and not holds_dependencies(folder):
+                for each in [each for each in os.scandir(folder) if each.is_dir(follow_symlinks=False)]:
+                    if os.path.lexists(f"{each.path}/.git") and holds_repository(Path(each)):
+                        yield Path(each)
+                    elif each.name != ".git":
+                        folders.append(each.path)
+
+
+def is_in_ignored_folder(shelf: Shelf, place: Path, desk: GitCheckout | None, folder: Path) -> bool:
+    git = desk_git(desk) if desk else _with_no_repository(shelf, place)
+    return folder.parent != place and git.succeeds("check-ignore", "-q", "--no-index", folder.parent)
 
 
 def holds_repository(folder: Path) -> bool:
@@ -65,8 +75,9 @@ def exclude(desk: GitCheckout, shelf: Shelf, folders: Collection[Path]) -> None:
         draft.replace(real_path(file))
 
 
-def has_tracked_files(desk: GitCheckout, folder: Path) -> bool:
-    name = f"{folder.relative_to(desk.tree)}/"
+def tracked(desk: GitCheckout, folder: Path, ending: str = "") -> bool:
+    """Whether the index has the folder as a gitlink or has files in it. The ending `/` asks for files."""
+    name = f"{folder.relative_to(desk.tree)}{ending}"
     return desk_git(desk)("ls-files", "-z", "--", f":(literal){name}").startswith(name)
 
 

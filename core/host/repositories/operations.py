@@ -3,7 +3,7 @@
 from core.host.codec import checked, pack, unpack
 from core.host.operations import Here, operation
 from core.host.policy import Policy
-from core.host.repositories import checkouts
+from core.host.repositories import checkouts, releasing
 from core.host.repositories.covering import synced
 from core.host.repositories.seats import News, Person, Shelf
 
@@ -33,10 +33,10 @@ def carry(here: Here, settle: bool = False, take: bool = True) -> list[News]:
     if not (shelf.folder.exists() and here.root.is_dir()):
         return []
     with shelf.locked():
-        checkouts.drop_emptied(shelf, person)
+        releasing.drop_emptied(shelf, person)
         survey = checkouts.surveyed(shelf)
         for place in (places := checkouts.places(shelf, survey)):
-            desk = checkouts.desk_at(shelf, place, person, survey)
+            desk = checkouts.desk_at(shelf, place, survey)
             for seat in shelf.seats_of(place, desk, person) if desk else ():
                 synced(seat, places, policy)
         if settle:

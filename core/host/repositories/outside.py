@@ -1,28 +1,32 @@
 """Keeps the git of a command outside the sandbox from every repository that a sandbox could write."""
 
 import os
-from dataclasses import replace
+from collections.abc import Mapping
 
-from core.host.git_layout import GitCheckout
 from core.host.repositories import checkouts, gate
-from core.host.repositories.seats import Person, Shelf
-
-_REASON = (
-    "a sandboxed command could have written it. One made by git init or git clone opens once every job has"
-    " ended, unless git ignores its folder or it has submodules or worktrees. The operator can open any by"
-    " listing its full path in git's safe.directory."
-)
+from core.host.repositories.seats import Shelf
 
 
-def with_pinned_git(shelf: Shelf, person: Person, path: str) -> str:
-    """Returns the `PATH` for such a command. It is unchanged where no sandbox has ever been."""
+def with_gate(shelf: Shelf, environment: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables for such a command. They are unchanged where no sandbox has ever been.
+
+    A git that is called by its full path takes every repository for another user's, and so enters only the
+    covered ones, which are named as safe. The gate lifts that once it has made its own check.
+    """
     if not gate.ended(shelf.folder):
-        return path
+        return dict(environment)
     with shelf.locked():
-        survey, known = checkouts.surveyed(shelf), {}
-        for place in checkouts.places(shelf, survey):
-            desk = checkouts.desk_at(shelf, place, replace(person, owner=True), survey)
-            tree = desk.tree if desk else place
-            known[place] = GitCheckout(tree, tree / ".git", tree / ".git")
-        gate.install(shelf.folder, shelf.folder, shelf.root, known, _REASON)
-    return f"{shelf.folder / 'programs'}{os.pathsep}{path}"
+        checkouts.record(shelf, survey := checkouts.surveyed(shelf), outside=True)
+        desks = [
+            desk for place in checkouts.places(shelf, survey) if (desk := checkouts.found_at(place, survey))
+        ]
+    count = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    added = {gate.DISTRUST: "1", "GIT_CONFIG_COUNT": str(count + len(desks))}
+    for number, desk in enumerate(desks, count):
+        added |= {f"GIT_CONFIG_KEY_{number}": "safe.directory", f"GIT_CONFIG_VALUE_{number}": str(desk.tree)}
+    added["PATH"] = f"{shelf.folder / 'programs'}{os.pathsep}{environment['PATH']}"
+    return {**environment, **added, "GIT_EXEC_PATH": str(shelf.folder / "helpers")}
+
+
+def with_pinned_git(shelf: Shelf, _: object, path: str) -> str:
+    return with_gate(shelf, {"PATH": path})["PATH"]

@@ -20,6 +20,7 @@ _LOCKED = (
 _BASE = (
     ("core.editor", "true"),
     ("core.excludesFile", "/etc/gitignore"),
+    ("init.templateDir", "/sandbox/git/gate/template"),  # It marks a command's repositories, libgit2's too.
     ("filter.git-crypt.clean", _LOCKED),
     ("filter.git-crypt.smudge", "cat"),
     ("filter.git-crypt.required", "true"),

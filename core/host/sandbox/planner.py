@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -40,7 +40,6 @@ class Cover:
 
     mounts: Mapping[Path, list[str]]
     pinned: Sequence[Path | Anchor]
-    variables: Mapping[str, str] = field(default_factory=dict)
     programs: Sequence[Path] = ()
     """These folders come first on the `PATH`."""
 
@@ -67,7 +66,7 @@ def under(state: Path, name: str) -> Path:
 
 class Planner:
     def __init__(self, state: Path) -> None:
-        self.cover: Callable[[Policy], Cover] = lambda policy: Cover({}, [policy.workspace / ".git"])
+        self.cover: Callable[[Policy, str], Cover] = lambda policy, _: Cover({}, [policy.workspace / ".git"])
         self._state = state
         self._own = state / "sandbox"
         self._toolchains: dict[bool, tuple[_Paths, Toolchains]] = {}
@@ -96,11 +95,11 @@ class Planner:
         named = (*policy.shown, *policy.read, *installation.read)
         readable = [path for path in named if not is_steerable(path, changeable)]
         tools = self._current_toolchains(anyones, owner=policy.owner)
-        cover = self.cover(policy)
+        cover = self.cover(policy, installation.line)
         sight = self._sight(policy, (*writable, *installation.state), readable, tools)
         environment = minimal_environment(proxies=False) | tools.variables
         environment |= {"HOME": str(HOME), "PATH": f"{sight.path_variable}{os.pathsep}{browser.PROGRAMS}"}
-        environment = with_variables({**environment, **cover.variables}, policy.env)
+        environment = with_variables(environment, policy.env)
         environment["PATH"] = os.pathsep.join([*map(str, cover.programs), environment["PATH"]])
         home, mounts = self.home(policy), {**browser.mounts(self._own / "bin", changeable), **cover.mounts}
         settings = (each for each in installation.read_only if not is_steerable(each, changeable))

@@ -124,7 +124,7 @@ class Carrier:
             await self._until_idle(binding)
             await self._carry(binding, settle=True)
             await self.engine.store.until("*", lambda tx: _is_at_work(tx, binding) or None)
-            await self._carry(binding)
+            await self._carry(binding, look=True)
 
     async def _until_idle(self, binding: Binding) -> None:
         await self.engine.store.until("*", lambda tx: not _is_at_work(tx, binding) or None)

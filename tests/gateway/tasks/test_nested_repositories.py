@@ -12,6 +12,7 @@ pytestmark = pytest.mark.skipif(bool(sandbox_problem()), reason="there is no san
 
 async def test_a_repository_that_a_file_tool_uncovers_is_named_and_left_out(rig, group, shop):
     hiding = "echo node_modules > .gitignore; git init -q --template= node_modules/a/b"
+    hiding += "; git -C node_modules/a/b config core.fsmonitor ./watch"
     rig.model.script = script(
         hide=Say(calls=[call("bash", command=hiding)]),
         uncover=Say(
