@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
@@ -12,11 +12,13 @@ from core.engine.checkpoints import Checkpoints, Pause, author_of
 from core.engine.engine import Engine
 from core.engine.ports import Notice, Rights
 from core.engine.turn_parts import TurnCalls, TurnLog, TurnPart, TurnState, TurnSteering
+from core.host.files import upload_copies
 from core.model.types import Model, Reply, Usage
 from core.store.checkpoints import NO_CLAIM, Claim
 from core.store.conversations import Conversation, Input, Origin, Turn
 from core.store.events import Replied, Told
 from core.store.transaction import Tx
+from core.support.errors import ToolError
 from core.workspace.protocols import Workspace
 
 
@@ -42,6 +44,7 @@ class TurnHandle(TurnPart):
         self.timezone, self.clock = engine.config.timezone, engine.clock
         self._checkpoints = checkpoints
         self._may_have_changes = resumed or not turn.by_person
+        self._has_copied_uploads = False
         """A person's turn that only talks never waits for git, even while a job runs."""
         self._has_replied = False
 
@@ -80,6 +83,7 @@ class TurnHandle(TurnPart):
     async def changing(self, state: TurnState, claim: Claim = NO_CLAIM) -> AsyncIterator[Pause]:
         """Takes a checkpoint around what may change the workspace, so it can be shown and taken back."""
         workspace, self._may_have_changes = state.rights.workspace, True
+        await self._copy_uploads(state.lineage[-1].id)
         async with self._checkpoints.changing(workspace, author_of(state.lineage[-1]), claim) as pause:
             if self._checkpoints.folder(workspace).problem:
                 await self._work(
@@ -88,6 +92,19 @@ class TurnHandle(TurnPart):
                     )
                 )
             yield pause
+
+    async def _copy_uploads(self, main: int) -> None:
+        """Keeps the uploads as they are before the turn's first change, since no checkpoint has them."""
+        if self._has_copied_uploads:
+            return
+        self._has_copied_uploads, workspaces = True, self._engine.workspaces
+        with suppress(ToolError):
+            if workspaces.shelved:
+                await workspaces.shelved([str(main)])
+            if workspaces.machine.may_hold(f"{(shelf := workspaces.shelf(str(main)))}/*"):
+                position = await self._engine.store.read(lambda tx: tx.log.end(main))
+                copies = workspaces.shelf_copies(str(main))
+                await workspaces.everywhere().call(upload_copies.remember, shelf, copies, position)
 
     def claim(self, state: TurnState, claim: Claim) -> None:
         """Notes which files a call writes, within `changing`."""

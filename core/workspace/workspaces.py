@@ -21,7 +21,7 @@ R = TypeVar("R")
 
 # Backups carry only the folders that they name, and so leave out the caches in these.
 HOMES, _STAGED, _AGENTS, _TRACES = (f"sandbox/{name}" for name in ("workspaces", "etc", "agents", "users"))
-SHELVES = "uploads"
+SHELVES, _SHELF_COPIES = "uploads", "sandbox/uploads"
 _UNUSED_SECONDS = 30 * 24 * 3600
 _ARRIVING_SECONDS = 7 * 24 * 3600
 
@@ -162,9 +162,12 @@ class Workspaces:
     def shelf(self, name: str) -> str:
         return f"{SHELVES}/{self.scope}/{name}"
 
+    def shelf_copies(self, name: str) -> str:
+        return f"{_SHELF_COPIES}/{self.scope}/{name}"
+
     def numbered_folders(self) -> list[str]:
         """Returns the folders whose entries are named after the ids of this database's conversations."""
-        return [f"{each}/{self.scope}" for each in (SHELVES, _AGENTS)]
+        return [f"{each}/{self.scope}" for each in (SHELVES, _SHELF_COPIES, _AGENTS)]
 
     def everywhere(self) -> Workspace:
         """Opens no workspace in particular, for operations on the state folder."""

@@ -90,10 +90,14 @@ def move(here: Here, source: str, target: str) -> None:
         return
     (new := under(here.state, target)).mkdir(mode=0o700, parents=True, exist_ok=True)
     for name in os.listdir(old):
-        if os.path.lexists(new / name):
-            os.rename(new / name, new / _unused(_safe_name(name), [new, old]))
+        step_aside(new, name, old)
         os.rename(old / name, new / name)
     old.rmdir()
+
+
+def step_aside(folder: Path, name: str, beside: Path) -> None:
+    if os.path.lexists(folder / name):
+        os.rename(folder / name, folder / _unused(_safe_name(name), [folder, beside]))
 
 
 @operation(outside=True, seconds=300)
@@ -106,7 +110,7 @@ def copy_named(here: Here, sources: Sequence[str], target: str, text: str) -> No
             named = re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text, re.ASCII)
             if named and not os.path.lexists(new / name):
                 new.mkdir(mode=0o700, parents=True, exist_ok=True)
-                _copy(old / name, new)
+                copy_plain(old / name, new)
 
 
 @operation(seconds=600)
@@ -121,7 +125,7 @@ def adopt(here: Here, names: Sequence[str], needed: Sequence[str]) -> None:
             if os.path.lexists(new / name):
                 is_kept = os.path.isfile(old / name) and filecmp.cmp(old / name, new / name, shallow=False)
             else:
-                is_kept = _copy(old / name, new)
+                is_kept = copy_plain(old / name, new)
             if is_kept and name not in needed and not _is_tracked(old / name):
                 (old / name).unlink()
 
@@ -133,7 +137,7 @@ def _is_tracked(file: Path) -> bool:
     return False
 
 
-def _copy(file: Path, folder: Path) -> bool:
+def copy_plain(file: Path, folder: Path) -> bool:
     """Copies a plain file into a folder, and returns False for anything else."""
     try:
         descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)

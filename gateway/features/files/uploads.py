@@ -13,7 +13,7 @@ from functools import partial
 from core.engine.engine import Engine
 from core.engine.ports import shelves_of, topic_shelf
 from core.host import housekeeping
-from core.host.files import uploads
+from core.host.files import upload_copies, uploads
 from core.store.conversations import Conversation
 from core.store.transaction import Tx
 from core.support.errors import ToolError
@@ -33,6 +33,8 @@ class Shelving:
     """With no target, the files are erased."""
     named_in: str = ""
     """If this is set, the files that it names are copied. Otherwise all are moved."""
+    back_to: int | None = None
+    """If this is set, the target's files are put back as they were at that position of its log."""
 
 
 SHELVE = WorkKind("shelve", Shelving)
@@ -72,6 +74,11 @@ class Uploads:
         if heir:
             self._order(tx, Shelving((str(conversation.id),), str(heir.id)))
         SWEEP.schedule(tx, "", 0)
+
+    @hooks.on_rewind
+    def rewound(self, tx: Tx, conversation: Conversation, position: int) -> None:
+        if self._workspaces.machine.may_hold(self._workspaces.shelf_copies(name := str(conversation.id))):
+            self._order(tx, Shelving((f"turn-{position}",), name, back_to=position))
 
     async def shelved(self, shelves: Sequence[str]) -> None:
         if self._awaited is None or not self._awaited.isdisjoint(shelves):
@@ -119,16 +126,20 @@ class Uploads:
         sources = [*map(shelf, order.sources)]
         if not order.target:
             return await host.call(housekeeping.erase, sources)
-        if not order.named_in:
+        if not order.named_in and order.back_to is None:
             for source in sources:
                 await host.call(uploads.move, source, shelf(order.target))
             return None
         try:
-            await host.call(uploads.copy_named, sources, shelf(order.target), order.named_in)
+            if order.back_to is None:
+                await host.call(uploads.copy_named, sources, shelf(order.target), order.named_in)
+            else:
+                copies = self._workspaces.shelf_copies(order.target)
+                await host.call(upload_copies.put_back, shelf(order.target), copies, order.back_to)
         except Unreachable:
             raise
         except ToolError as error:  # The originals stay, and nobody else's files may wait for this.
-            log.warning("A task did not get its files: %s", error)
+            log.warning("A conversation did not get its files: %s", error)
 
     def _next(self, done: int | None, tx: Tx) -> tuple[int, Shelving] | None:
         if done:

@@ -17,7 +17,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
     engine, talk = parts.engine, parts.talk
     desk = DeskSessions(base.store, parts.outside_agent, base.policy, parts.requests)
     features = [
-        Conversations(engine, talk, desk),
+        Conversations(engine, talk, desk, parts.hooks),
         Stop(engine, talk, parts.outbox, parts.hooks),
         MessageQueue(talk),
         GoalCommand(engine, talk),

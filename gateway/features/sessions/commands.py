@@ -10,10 +10,10 @@ from core.store.events import Told
 from core.store.places import About
 from gateway import texts
 from gateway.chat import content
-from gateway.chat.declare import Command, OnButton
+from gateway.chat.declare import Command, Hooks, OnButton
 from gateway.chat.parse import word
 from gateway.chat.request import ChatRequest, Refusal
-from gateway.conversation import forks, usable
+from gateway.conversation import forks, hooks, usable
 from gateway.conversation.talk import Talk
 from gateway.features.changes import restoring
 from gateway.features.sessions import edits
@@ -28,6 +28,7 @@ class Conversations:
     engine: Engine
     talk: Talk
     desk: DeskSessions
+    heard: Hooks
 
     @Command("new", "title", group="everyday", position=3, prose=True)
     def new(self, request: ChatRequest, title: str) -> None:
@@ -150,6 +151,8 @@ class Conversations:
         entries = request.tx.log.last_turn(conversation.id)
         if not (told := self.engine.undo(request.tx, conversation)):
             raise Refusal("rewind.nothing")
+        for hear in self.heard[hooks.on_rewind]:
+            hear(request.tx, conversation, entries[0].position)
         changed = request.tx.checkpoints.undo_since(conversation.id, entries[0].position)
         return edits.latest_versions(request.tx, conversation.id, told), changed
 

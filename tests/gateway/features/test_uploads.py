@@ -61,6 +61,32 @@ async def test_a_side_chat_reads_both_and_the_main_agent_only_its_own(rig, sandb
     assert not on_disk(rig, b"tangerine") and rig.uploads() == dict(MAIN)
 
 
+@needs_sandbox
+async def test_taking_turns_back_brings_their_uploads_back_until_they_are_forgotten(rig):
+    await rig.start()
+    await use(rig, "bash", files=ASIDE, command="printf ' pie' >> uploads/aside.txt")
+    await use(rig, "bash", command="rm uploads/aside.txt")
+    await rig.start()
+    await rig.ask("/undo")
+    assert rig.uploads() == {"aside.txt": b"tangerine pie"}
+    await rig.ask("/undo")
+    assert rig.uploads() == {"aside.txt": b"tangerine", "aside-2.txt": b"tangerine pie"}
+    await use(rig, "bash", command="rm uploads/*")
+    assert on_disk(rig, b"tangerine")
+    await press(rig, await rig.reply("/forget"), "Erase")
+    assert not on_disk(rig, b"tangerine")
+
+
+@needs_sandbox
+async def test_a_retry_finds_the_upload_that_the_first_try_moved(rig):
+    await rig.start()
+    await use(rig, "bash", files=MAIN, command=(command := "mv uploads/main.txt logo.txt"))
+    rig.wanted.append(call("bash", command=command))
+    await rig.ask("/retry")
+    assert "exit code 0" in rig.model.requests[-1].last
+    assert (rig.workspace() / "logo.txt").read_text() == "apple"
+
+
 async def test_research_keeps_a_file_for_its_topic_alone(rig):
     await rig.start()
     await rig.ask("/single-turn look", files=ASIDE)
