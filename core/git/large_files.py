@@ -2,12 +2,13 @@
 
 import asyncio
 import hashlib
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from core.git.copy import REMOTE, Copy
+from core.git.copy import REMOTE, Copy, without_login
 from core.git.outgoing import HoldsKey
 from core.git.remotes import Remote
 from core.git.trees import remove_tree
@@ -21,9 +22,19 @@ class LargeFiles(GitError):
     """The commits name contents in Git LFS that can't be sent, and would be missing on the remote."""
 
 
-async def send(remote: Remote, files: Mapping[str, str]) -> None:
-    """Sends the contents of each hash, whose file's path is for errors."""
-    if files and not shutil.which("git-lfs"):
+class OtherStore(GitError):
+    """These settings name an LFS server apart from the remote. An agent could choose one, so none is used."""
+
+
+async def send(remote: Remote, files: Mapping[str, str], commits: Sequence[str]) -> None:
+    """Sends the contents of each hash, whose file's path is for errors, to the remote's own store.
+
+    It refuses if the operator's git or one of the commits would look for them in another.
+    """
+    if not files:
+        return
+    await _check_store(remote, commits)
+    if not shutil.which("git-lfs"):
         raise LargeFiles(next(iter(files.values())))
     copy = _for_lfs(remote)
     # A remote that is a folder would follow `lfs.storage` too, so the contents go in the usual place.
@@ -35,9 +46,27 @@ async def send(remote: Remote, files: Mapping[str, str]) -> None:
                     raise LargeFiles(path)
                 if await asyncio.to_thread(remote.keys.in_path, file):
                     raise HoldsKey(path)
+                # Git LFS obeys the `.lfsconfig` at HEAD, so HEAD must name no commit.
+                await copy("symbolic-ref", "HEAD", "refs/sidegate/nothing")
                 await copy("lfs", "push", "--object-id", REMOTE, name)
             finally:
                 await remove_tree(store)
+
+
+async def _check_store(remote: Remote, commits: Sequence[str]) -> None:
+    copy, named = remote.copy, dict.fromkeys(remote.lfs_stores, "git config")
+    for commit in commits:
+        if await copy("ls-tree", commit, ".lfsconfig"):
+            listed = await copy("config", f"--blob={commit}:.lfsconfig", "--no-includes", "--null", "--list")
+            settings = (each.partition("\n")[::2] for each in listed.split("\0"))
+            named |= dict.fromkeys(exchange.lfs_stores(settings, remote.name), ".lfsconfig")
+    for address, file in named.items():
+        if _repository_at(address) != _repository_at(copy.settings[f"remote.{REMOTE}.url"]):
+            raise OtherStore(file)
+
+
+def _repository_at(address: str) -> str:
+    return re.sub(r"(\.git)?(/info/lfs)?/?$", "", without_login(address))
 
 
 def _for_lfs(remote: Remote) -> Copy:

@@ -1,7 +1,7 @@
 """What Sidegate may push, decided in the gateway's copy, where no command has a say."""
 
 import hashlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 
 from core.forges.errors import StaleHead
@@ -24,6 +24,10 @@ class Diverged(GitError):
     """Someone else has pushed a commit that the task lacks."""
 
 
+class Removed(GitError):
+    """Someone else has taken commits out of the remote's branch, and the task still has them."""
+
+
 class Held(GitError):
     """The commits change files that run with the forge's secrets."""
 
@@ -43,26 +47,51 @@ async def push_branch(
 ) -> None:
     """Pushes a task's branch.
 
-    It replaces only commits that Sidegate pushed itself, which `remember` stores first.
+    It replaces only commits that Sidegate pushed itself, and brings back none that someone has removed.
     """
     found, copy = await remote.fetch([base, branch]), remote.copy
     if branch in (base, found.default):
         raise GitError(f"{branch} changes only by a merge.")
     if base not in found.branches:
         raise NoSuchRef(f"{remote.name} has no branch {base}.")
-    if (tip := found.branches.get(branch, "")) == commit:
+    await remember(pushes := await seen_at(copy, pushes, tip := found.branches.get(branch, "")))
+    if tip == commit:
         return
-    async with copy.lock:
-        await copy.take(remote.repository, commit)
-    is_ours = tip in pushes.ours
-    theirs = pushes.theirs if is_ours else tip
-    if theirs and not await copy.has(commit, theirs):
+    known = [each for each in (found.branches[base], tip) if each]
+    if await last_removed(remote, pushes, commit, known):
+        raise Removed(branch)
+    if pushes.theirs and not await copy.has(commit, pushes.theirs):
         raise Diverged(branch)
     await _check(copy, commit, found.branches[base], tip, is_workflow, pushes.allowed)
-    known = [each for each in (found.branches[base], tip) if each]
-    await large_files.send(remote, await outgoing.look_through(remote, commit, known))
-    await remember(replace(pushes, ours=(tip, commit) if is_ours else (commit,), theirs=theirs))
+    files = await outgoing.look_through(remote, commit, known)
+    await large_files.send(remote, files, (commit, found.branches[base]))
+    await remember(replace(pushes, sending=commit))
     await remote.push(branch, commit, tip)
+    await remember(replace(pushes, tip=commit, sending=""))
+
+
+async def seen_at(copy: Copy, pushes: Pushes, tip: str) -> Pushes:
+    """Takes in where the remote's branch is now, and so what others have added to it or removed."""
+    if not tip:
+        return Pushes(held=pushes.held, allowed=pushes.allowed)
+    if tip == pushes.tip:
+        return pushes
+    if tip == pushes.sending:
+        return replace(pushes, tip=tip, sending="")
+    lost = (pushes.tip,) if pushes.tip and not await copy.has(tip, pushes.tip) else ()
+    return replace(pushes, tip=tip, sending="", theirs=tip, removed=(*pushes.removed, *lost))
+
+
+async def last_removed(remote: Remote, pushes: Pushes, commit: str, known: Collection[str]) -> str:
+    """Returns the newest commit of the task's that someone has removed, unless a `known` one has it."""
+    copy = remote.copy
+    async with copy.lock:
+        await copy.take(remote.repository, commit)
+    if not pushes.removed:
+        return ""
+    gone = set((await copy("rev-list", "--ignore-missing", *pushes.removed, "--not", *known)).split())
+    own = (await copy("rev-list", "--topo-order", commit, "--not", *known)).split()
+    return next((each for each in own if each in gone), "")
 
 
 async def merge_into(
@@ -77,7 +106,7 @@ async def merge_into(
     if await copy.has(tip, commit):
         return
     await _check(copy, commit, tip, "", lambda path: not owner and _may_be_workflow(path), "")
-    await large_files.send(remote, await outgoing.look_through(remote, commit, [tip]))
+    await large_files.send(remote, await outgoing.look_through(remote, commit, [tip]), (commit, tip))
     if not await copy.has(commit, tip):
         try:
             tree = await copy("merge-tree", "--write-tree", "--no-messages", tip, commit)
@@ -89,10 +118,10 @@ async def merge_into(
     await remote.push(base, commit, tip)
 
 
-async def delete_branch(remote: Remote, branch: str, commit: str) -> None:
+async def delete_branch(remote: Remote, branch: str, base: str, commit: str) -> None:
     """Deletes the branch only while it is at this commit. One that is gone already is no error."""
-    if branch == (found := await remote.listing()).default:
-        raise GitError(f"{branch} is the default branch.")
+    if branch in (base, (found := await remote.listing()).default):
+        raise GitError(f"{branch} is the base or the default branch, and is never deleted.")
     if not (tip := found.branches.get(branch)):
         return
     if tip != commit:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from core.forges.errors import ForgeError, NotFound
-from core.git.copy import REMOTE, Copy
+from core.git.copy import REMOTE, Copy, without_login
 from core.git.trees import remove_tree
 from core.host.errors import GitError
 from core.host.repositories import exchange
@@ -60,6 +60,8 @@ class Remote:
     forge: "Forge | None" = None
     repo: str = ""
     """This is the repository's name on the forge."""
+    lfs_stores: Sequence[str] = ()
+    """The operator's own settings name these."""
 
     def tracking(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"
@@ -140,13 +142,11 @@ class Remotes:
 
         With no name it is `origin`, or else the only one. This asks nothing of the remote.
         """
-        repository = self.repository(path)
-        if not (self.is_named(path) and (address := await repository.call(exchange.address, name))):
+        if not ((address := await self._address(path, name)) and address.is_accepted):
             return None
+        repository = self.repository(path)
         is_local = repository.id.machine == LOCAL
         forge, repo = self.locate(address.url) or (None, "")
-        if not (forge or is_local):  # Another machine must not choose where the operator's keys are used.
-            return None
         url = forge.git_url(repo) if forge else address.url
         settings = {f"remote.{REMOTE}.url": url, **(forge.git_config(repo) if forge else {})}
         if (proxy := self.proxy()) and not re.match(r"\w+://(localhost|127\.0\.0\.1|\[::1\])[:/]", url):
@@ -166,7 +166,29 @@ class Remotes:
             fix = f"If that is right, the operator must delete {min(others)}."
             raise GitError(f"Its machine now names another remote, {repo}. {fix}")
         copy = Copy(folder, variables, settings, self._locks[folder])
-        return Remote(address.name, repository, copy, address.object_format, self.keys, forge, repo)
+        return Remote(
+            address.name, repository, copy, address.object_format, self.keys, forge, repo, address.lfs_stores
+        )
+
+    async def offered(self, path: Path) -> str:
+        """Returns the address of the remote that would be used if a command had not named it."""
+        address = await self._address(path)
+        return without_login(address.url) if address and not address.is_accepted else ""
+
+    async def accept(self, path: Path, shown: str) -> bool:
+        """Puts the offered remote to use. Returns False if it is no longer at the address that was shown."""
+        if not ((address := await self._address(path)) and without_login(address.url) == shown):
+            return False
+        if not address.is_accepted:
+            await self.repository(path).call(exchange.accept, address.name)
+        return True
+
+    async def _address(self, path: Path, name: str = "") -> exchange.Address | None:
+        repository = self.repository(path)
+        if not (self.is_named(path) and (address := await repository.call(exchange.address, name))):
+            return None
+        # Another machine must not choose where the operator's keys are used.
+        return address if repository.id.machine == LOCAL or self.locate(address.url) else None
 
     def relay(self, path: Path) -> Copy:
         """Returns a copy with no remote, through which `sidegate checkout` reaches another machine."""

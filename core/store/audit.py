@@ -32,6 +32,7 @@ Action = Literal[
     "setting_changed",
     "schedule_taken",
     "push_allowed",
+    "remote_accepted",
     "pushed",
     "merged",
     "merge_granted",

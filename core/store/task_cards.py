@@ -26,6 +26,8 @@ class Work:
     added: int = 0
     removed: int = 0
     uncommitted: int = 0
+    offered: str = ""
+    """A command named a remote at this address, which is not used until an owner accepts it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,13 +63,19 @@ class PullState:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Pushes:
-    ours: tuple[str, ...] = ()
-    """Sidegate pushed these last, or was about to."""
+    tip: str = ""
+    """The remote's branch was last seen here."""
+    sending: str = ""
+    """Sidegate was about to push this, and has not seen it arrive."""
+    removed: tuple[str, ...] = ()
+    """The branch was at these commits when someone else rewrote it."""
     theirs: str = ""
     """This is the last commit that someone else pushed to the branch. Every push must contain it."""
     held: str = ""
     """This is a digest of the changes to workflow files that wait for an owner."""
     allowed: str = ""
+    offered: str = ""
+    """The owners were asked in private to accept the remote at this address."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -110,7 +118,7 @@ class TaskCard:
     """This names the text of what holds the work up."""
     cause: str = ""
     asked: str = ""
-    """The owners were asked in private to merge this commit."""
+    """The owners were asked in private for the merge that has this tag."""
     shown: Shown = Shown()
 
     @property

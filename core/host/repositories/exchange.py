@@ -6,7 +6,7 @@ They travel as packs, in parts, since the two may be on different machines. No t
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,7 @@ PART_BYTES = 2**22
 PRESENT = re.compile(r"^([0-9a-f]{40,64}) commit \d+$", re.MULTILINE)
 """This finds the commits that `git cat-file --batch-check` has found."""
 FROM_SANDBOX = "fromsandbox"
-"""A remote with this setting was named by a command, and the gateway leaves it alone."""
+"""A remote with this setting was named by a command, and is left alone until an owner accepts it."""
 _MOST_TIPS = 500
 _STALE_SECONDS = 3600
 _HAS_HOST = re.compile(r"[^/]+:")
@@ -33,6 +33,8 @@ class Address:
     url: str
     is_folder: bool
     object_format: str
+    is_accepted: bool
+    lfs_stores: list[str]
 
 
 def git_at(folder: Path) -> Git:
@@ -43,14 +45,17 @@ def git_at(folder: Path) -> Git:
 
 @operation(outside=True)
 def address(here: Here, name: str) -> Address | None:
-    """Returns the remote of that name. With no name it is `origin`, or else the only one."""
+    """Returns the remote of that name. With no name it is `origin`, or else the only one.
+
+    One that a command named is returned only for want of another.
+    """
     try:
         git = git_at(here.root)
     except (GitError, GitMissing):
         return None
-    keys = {key for _, key, _ in git.config()}
-    names = [each for each in git("remote").split() if f"remote.{each}.{FROM_SANDBOX}" not in keys]
-    if (name := name or (names[0] if len(names) == 1 else "origin")) not in names:
+    settings, names = {key: value for _, key, value in git.config()}, git("remote").split()
+    accepted = [each for each in names if f"remote.{each}.{FROM_SANDBOX}" not in settings]
+    if not (name := _choose(accepted, name) or _choose(names, name)):
         return None
     url = git("remote", "get-url", "--", name)
     if is_folder := url.startswith("file://") or not _HAS_HOST.match(url):
@@ -58,7 +63,25 @@ def address(here: Here, name: str) -> Address | None:
         if folder.is_relative_to(here.root):  # A push there would run hooks that a command has written.
             return None
         url = str(folder)
-    return Address(name, url, is_folder, git("rev-parse", "--show-object-format"))
+    stores = lfs_stores(settings.items(), name)
+    return Address(name, url, is_folder, git("rev-parse", "--show-object-format"), name in accepted, stores)
+
+
+@operation(outside=True)
+def accept(here: Here, name: str) -> None:
+    git_at(here.root)("config", "--unset-all", f"remote.{name}.{FROM_SANDBOX}")
+
+
+def lfs_stores(settings: Iterable[tuple[str, str]], remote: str) -> list[str]:
+    """Returns the places that git's settings name for a remote's contents in Git LFS."""
+    keys = {"lfs.url", "lfs.pushurl", "lfs.standalonetransferagent"}
+    keys |= {f"remote.{name}.{key}" for name in (remote, "origin") for key in ("lfsurl", "lfspushurl")}
+    return [value for key, value in settings if value and key in keys]
+
+
+def _choose(names: Sequence[str], name: str) -> str:
+    name = name or (names[0] if len(names) == 1 else "origin")
+    return name if name in names else ""
 
 
 @operation(outside=True, seconds=120)

@@ -15,9 +15,6 @@ from gateway.delivery.outbox import Outbox, Rows
 from gateway.delivery.payload import Payload
 from gateway.support import places
 
-TAG_LENGTH = 16
-"""A button names a commit by so many of its digits."""
-
 
 def conversation_of(tx: Tx, task: int) -> Conversation | None:
     """Returns a task's conversation.
@@ -44,8 +41,19 @@ def can_delete(card: TaskCard) -> bool:
     return card.stage == "merged" and (not card.pull or card.pull.head == card.merged)
 
 
+def merge_tag(work: Work) -> str:
+    """Names all that a person agrees to by a merge: the commit, the base and the way there."""
+    return tag_of(ascii((work.head, work.base, work.way)))
+
+
 def merge_button(language: str, card: TaskCard) -> Button:
-    return Button(f"merge:{card.task}:{card.work.head[:TAG_LENGTH]}", texts.plain(language, "pulls.merge"))
+    return Button(f"merge:{card.task}:{merge_tag(card.work)}", texts.plain(language, "pulls.merge"))
+
+
+def accept_button(language: str, card: TaskCard) -> Button:
+    address = texts.shorten(card.work.offered.split("://", 1)[-1], 60)
+    label = texts.plain(language, "pulls.button_accept", address=address)
+    return Button(f"remote:{card.task}:{tag_of(card.work.offered)}", label)
 
 
 def allow_button(language: str, card: TaskCard) -> Button:
@@ -140,6 +148,8 @@ def _text(task: Task, card: TaskCard) -> str:
         lines.append(line("task_closed"))
     elif card.problem:
         lines.append("\n" + texts.text(language, f"pull_problem.{card.problem}", cause=card.cause))
+    elif work.offered and card.stage != "merged":
+        lines.append("\n" + line("offered", address=work.offered))
     return "\n".join(lines)
 
 
@@ -155,7 +165,8 @@ def _buttons(task: Task, card: TaskCard) -> Rows:
     if can_merge(card):
         steps.append(merge_button(card.language, card))
     first = (_button(card, "diff"),) * bool(work.commits) + (_button(card, "update"),)
-    return first, (*steps, _button(card, "close"))
+    offer = ((accept_button(card.language, card),),) if work.offered and not card.problem else ()
+    return *offer, first, (*steps, _button(card, "close"))
 
 
 def _button(card: TaskCard, action: str) -> Button:

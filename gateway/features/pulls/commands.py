@@ -6,13 +6,13 @@ from core.engine.engine import Engine
 from core.store.conversations import Conversation, Input, Origin
 from core.store.events import Told
 from core.store.task_cards import TaskCard
-from gateway.chat.declare import TAG, Command, OnButton
+from gateway.chat.declare import TAG, Command, OnButton, tag_of
 from gateway.chat.parse import word
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.conversation import usable
 from gateway.conversation.talk import Talk
 from gateway.features.changes.showing import Diffs
-from gateway.features.pulls.card import Cards, can_delete, can_merge, conversation_of, is_at_work
+from gateway.features.pulls.card import Cards, can_delete, can_merge, conversation_of, is_at_work, merge_tag
 from gateway.features.pulls.following import LOOK, ensure_card
 from gateway.features.pulls.orders import Order, give
 from gateway.features.pulls.rights import MergeRights
@@ -76,13 +76,11 @@ class PullCommands:
             give(request.tx, Order(action="delete", task=number, act=request.act))
 
     @OnButton("merge", int, TAG)
-    def merge_pressed(self, request: ChatRequest, number: int, commit: str) -> None:
+    def merge_pressed(self, request: ChatRequest, number: int, tag: str) -> None:
         card = request.tx.task_cards.find(number)
-        was_asked = bool(card and card.asked.startswith(commit))
+        was_asked = bool(card and card.asked == tag)
         conversation, card = self._pressed_in(request, number, asked_in_private=was_asked)
-        if card.merged.startswith(commit):
-            raise Refusal("pulls.merged_already")
-        if not card.work.head.startswith(commit):
+        if merge_tag(card.work) != tag:
             raise Refusal("pull_problem.stale")
         self._merge(request, conversation, card)
 
@@ -102,6 +100,15 @@ class PullCommands:
         request.tx.task_cards.change(number, pushes=pushes, problem="", cause="")
         give(request.tx, Order(action="open", task=number, act=request.act))
         request.tell("pulls.pushing")
+
+    @OnButton("remote", int, TAG)
+    def accept_remote(self, request: ChatRequest, number: int, tag: str) -> None:
+        if not request.actor.owner:
+            raise Refusal("refusal.owners_only")
+        _, card = self._pressed_in(request, number, asked_in_private=True)
+        if not (address := card.work.offered) or tag_of(address) != tag:
+            raise Refusal("refusal.stale")
+        give(request.tx, Order(action="accept", task=number, act=request.act, shown=address))
 
     def _meant(self, request: ChatRequest) -> tuple[Conversation, TaskCard]:
         conversation = self.talk.main(request)
@@ -167,8 +174,6 @@ class PullCommands:
             self._check_may_change(request, conversation)
             self.rights.ask_owners(request.tx, card, conversation, request.actor.name)
             return request.tell("pulls.owners_asked")
-        work = card.work
-        give(
-            request.tx, Order(action="merge", task=card.task, act=request.act, commit=work.head, way=work.way)
-        )
+        commit, tag = card.work.head, merge_tag(card.work)
+        give(request.tx, Order(action="merge", task=card.task, act=request.act, commit=commit, shown=tag))
         request.tell("pulls.merging")

@@ -173,16 +173,17 @@ class Follower:
             added=found.totals.added,
             removed=found.totals.removed,
             uncommitted=uncommitted,
+            offered="" if remote else await self.remotes.offered(path),
         )
         if work != old and not (work.head == old.head == scene.card.merged):  # A merged card keeps its size.
             await self.store(scene, lambda tx: tx.task_cards.change(task.id, work=work))
 
-    async def push(self, scene: Scene) -> None:
-        (remote, forge), work = scene.on_forge(), scene.card.work
-
-        async def remember(pushes: Pushes) -> None:
+    async def remember(self, scene: Scene, pushes: Pushes) -> None:
+        if pushes != scene.card.pushes:
             await self.store(scene, lambda tx: tx.task_cards.change(scene.task.id, pushes=pushes))
 
+    async def push(self, scene: Scene) -> None:
+        (remote, forge), work, remember = scene.on_forge(), scene.card.work, partial(self.remember, scene)
         is_workflow = (await forge.repository(remote.repo)).is_workflow
         await pushing.push_branch(
             remote, scene.branch, work.base, work.head, scene.card.pushes, is_workflow, remember
@@ -221,14 +222,19 @@ class Follower:
             work = replace(card.work, base=pull.base)
             await self.store(scene, lambda tx: tx.task_cards.change(card.task, work=work))
             await self.measure(scene, thorough=False)
+            await self.store(scene, lambda tx: self.cards.draw(tx, card.task, move=True))
         report = await self._report(scene, pull)
         await self.store(scene, lambda tx: self.news.heard(tx, card.task, report))
-        if pull.state != "open" or pull.head == card.work.head:
+        if pull.state != "open":
             return
-        if pull.fork:
-            raise FromFork
-        await self.push(scene)
-        await self.store(scene, partial(_pushed, card.task))
+        if pull.head != card.work.head:
+            if pull.fork:
+                raise FromFork
+            await self.push(scene)
+            await self.store(scene, partial(_pushed, card.task))
+        elif pull.head != card.pushes.tip and not pull.fork:  # A later removal shows only against this.
+            tip = (await remote.fetch([scene.branch])).branches.get(scene.branch, "")
+            await self.remember(scene, await pushing.seen_at(remote.copy, scene.card.pushes, tip))
 
     async def _report(self, scene: Scene, pull: types.Pull) -> Report:
         (remote, forge), card = scene.on_forge(), scene.card

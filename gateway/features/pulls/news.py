@@ -27,6 +27,7 @@ from gateway.features.pulls.card import (
     conversation_of,
     is_at_work,
     merge_button,
+    merge_tag,
     pull_link,
 )
 from gateway.features.pulls.problems import Problem
@@ -234,16 +235,17 @@ class News:
             self.cards.say(tx, card.task, "pulls.resting", count=_MOST_WAKES)
 
     def _ping_if_ready(self, tx: Tx, card: TaskCard, conversation: Conversation) -> None:
-        pull, head = card.pull, card.work.head
+        pull, work, tag = card.pull, card.work, merge_tag(card.work)
         assert pull
         is_green = pull.checks in ("passed", "none") and pull.review == "approved" and not pull.conflicts
-        if not (is_green and can_merge(card)) or card.following.pinged == head or is_at_work(tx, card.task):
+        if not (is_green and can_merge(card)) or card.following.pinged == tag or is_at_work(tx, card.task):
             return
-        _follow(tx, card.task, pinged=head)
+        _follow(tx, card.task, pinged=tag)
         creator = self._creator(tx, card.task)
         may_merge = self.rights.has(tx, creator.account, conversation)
         key = "pulls.ready" if pull.checks == "passed" else "pulls.ready_unchecked"
-        text: str = texts.text(card.language, key, link=pull_link(card.language, pull), commit=head[:7])
+        link = pull_link(card.language, pull)
+        text: str = texts.text(card.language, key, link=link, commit=work.head[:7], base=work.base)
         if not may_merge:
             text += f"\n\n{texts.text(card.language, 'pulls.owners_asked')}"
             self.rights.ask_owners(tx, card, conversation, creator.name)

@@ -14,6 +14,7 @@ from core.git import pushing
 from core.git.remotes import Remotes
 from core.host import landing
 from core.host.policy import Author, Command
+from core.store.audit import Action
 from core.store.conversations import Input, Origin
 from core.store.events import Told
 from core.store.task_cards import Following, PullState
@@ -27,7 +28,15 @@ from gateway.chat.declare import on_due
 from gateway.chat.request import ChatRequests, Refusal
 from gateway.conversation.task_states import WorktreeWork
 from gateway.features.pulls import writing
-from gateway.features.pulls.card import Cards, can_delete, conversation_of, is_at_work, pull_link
+from gateway.features.pulls.card import (
+    Cards,
+    accept_button,
+    can_delete,
+    conversation_of,
+    is_at_work,
+    merge_tag,
+    pull_link,
+)
 from gateway.features.pulls.following import LOOK, Follower, Scene
 from gateway.features.pulls.problems import FAILURES, Problem, problem_of
 from gateway.features.pulls.rights import MergeRights
@@ -41,12 +50,12 @@ _UPDATE_SECONDS = 600
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Order:
-    action: Literal["open", "merge", "update", "delete"]
+    action: Literal["open", "merge", "update", "delete", "accept"]
     task: int
     act: Act
     commit: str = ""
-    way: str = ""
-    """The card showed this commit, and this way to merge it."""
+    shown: str = ""
+    """The person agreed to this: a merge's tag, or a remote's address."""
     tries: int = 0
 
 
@@ -72,6 +81,7 @@ class Orders:
     @on_due(ORDER)
     async def carry_out(self, order: Order, _: int) -> Finish:
         steps = {"open": self._open, "merge": self._merge, "update": self._update, "delete": self._delete}
+        steps["accept"] = self._accept
         async with self.follower.scene(order.task) as scene:
             is_allowed = await self.engine.store.run(lambda tx: bool(self.requests.of(tx, order.act)))
             if not (scene and is_allowed):
@@ -111,12 +121,38 @@ class Orders:
         if request and conversation and conversation.place != request.place.key:
             request.say(key, **values)
 
-    def _record(self, tx: Tx, order: Order, action: Literal["pushed", "merged"], detail: str) -> None:
+    def _record(self, tx: Tx, order: Order, action: Action, detail: str) -> None:
         request, conversation = self.requests.of(tx, order.act), conversation_of(tx, order.task)
         if request and conversation:
             tx.audit.note(request.actor, action, conversation.workspace, detail)
 
+    def _offer_remote(self, order: Order, tx: Tx) -> None:
+        request, conversation = self.requests.of(tx, order.act), conversation_of(tx, order.task)
+        card = tx.task_cards[order.task]
+        buttons = ((accept_button(card.language, card),),)
+        self.cards.say(tx, order.task, "pulls.offered", buttons, address=card.work.offered)
+        if request and conversation and not request.actor.owner:
+            self.rights.offer_remote(tx, card, conversation, request.actor.name)
+            self.cards.say(tx, order.task, "pulls.owners_offered")
+
+    async def _accept(self, scene: Scene, order: Order) -> None:
+        path, store = Path(scene.task.repository), partial(self.follower.store, scene)
+        if not await self.remotes.accept(path, order.shown):
+            return await store(partial(self._tell, order, "refusal.stale"))
+
+        def accepted(tx: Tx) -> None:
+            self._record(tx, order, "remote_accepted", order.shown)
+            self._tell(order, "pulls.accepted", tx, address=order.shown)
+            self.cards.draw(tx, order.task, move=True)
+
+        await store(accepted)
+        if remote := await self.remotes.of(path):
+            await remote.fetch([scene.card.work.base])
+        await self.follower.measure(scene, thorough=False)
+
     async def _open(self, scene: Scene, order: Order) -> None:
+        if scene.card.work.offered:
+            return await self.follower.store(scene, partial(self._offer_remote, order))
         (remote, forge), work, store = scene.on_forge(), scene.card.work, partial(self.follower.store, scene)
         if scene.card.stage == "open":
             return await store(lambda tx: LOOK.schedule(tx, order.task, order.task))
@@ -161,7 +197,7 @@ class Orders:
         card, work, commit = scene.card, scene.card.work, order.commit
         if card.merged == commit or not (found := await self.engine.store.run(merger)):
             return
-        if (work.head, work.way) != (commit, order.way):
+        if merge_tag(work) != order.shown:
             raise StaleHead(work.head)
         (author, is_owner), message = found, f"Merge branch '{scene.branch}'"
         if work.way == "forge":
@@ -191,24 +227,31 @@ class Orders:
     async def _update(self, scene: Scene, order: Order) -> None:
         """Merges the base and the remote's commits into the task's branch.
 
-        It never rebases, so that no pushed commit and no review is lost.
+        It rebases only to drop what someone has removed there, so no pushed commit and no review is lost.
         """
         remote, card, store = scene.remote, scene.card, partial(self.follower.store, scene)
-        refs = []
+        steps, removed = [], ""
         if remote:
-            tip = (await remote.fetch([card.work.base, scene.branch])).branches.get(scene.branch)
-            theirs = card.pushes.theirs if tip in card.pushes.ours else tip and remote.tracking(scene.branch)
-            refs += [theirs] if theirs else []
+            found = (await remote.fetch([card.work.base, scene.branch])).branches
+            pushes = await pushing.seen_at(remote.copy, card.pushes, found.get(scene.branch, ""))
+            await self.follower.remember(scene, pushes)
+            tip = remote.tracking(scene.branch)
+            if removed := await pushing.last_removed(remote, pushes, card.work.head, found.values()):
+                steps.append(["rebase", "--rebase-merges", "--onto", tip, removed])
+            elif pushes.theirs:
+                steps.append(["merge", "--no-edit", tip if pushes.theirs == pushes.tip else pushes.theirs])
             await self.follower.measure(scene, thorough=False)
-        refs += [scene.card.work.against] if scene.card.work.behind else []
-        line = " && ".join(join(["git", "merge", "--no-edit", ref]) for ref in refs)
-        if refs and (failure := await self._run(order, line)) is not None:
+        if scene.card.work.behind or removed:
+            steps.append(["merge", "--no-edit", scene.card.work.against])
+        line = " && ".join(join(["git", *each]) for each in steps)
+        if steps and (failure := await self._run(order, line)) is not None:
             return await store(partial(self._hand_over, order, line, failure))
         await self.follower.measure(scene, thorough=True)
         moved = scene.card.work.head != card.work.head
 
         def updated(tx: Tx) -> None:
-            self._tell(order, "pulls.updated" if moved else "pulls.up_to_date", tx, base=card.work.base)
+            key = "dropped" if removed else "updated" if moved else "up_to_date"
+            self._tell(order, f"pulls.{key}", tx, base=card.work.base)
             if moved and (conversation := conversation_of(tx, order.task)):
                 self.follower.news.note(tx, conversation, f"[Sidegate ran this in your repository: {line}]")
 
@@ -258,7 +301,7 @@ class Orders:
         if can_delete(card) and card.pull and scene.remote and scene.remote.forge:
             remote, forge = scene.on_forge()
             if not (await forge.pull(remote.repo, card.pull.number)).fork:
-                await pushing.delete_branch(remote, scene.branch, card.merged)
+                await pushing.delete_branch(remote, scene.branch, card.work.base, card.merged)
 
         def close(tx: Tx) -> None:
             request = self.requests.of(tx, order.act)

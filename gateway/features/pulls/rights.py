@@ -1,6 +1,6 @@
 """Who may merge: owners, and those to whom they gave that right for a workspace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from core.store.conversations import Conversation
 from core.store.people import Account
@@ -10,7 +10,7 @@ from gateway.chat.naming import AccountNames
 from gateway.chat.request import ChatRequest, Refusal
 from gateway.conversation import hooks
 from gateway.conversation.direct import DirectMessages
-from gateway.features.pulls.card import merge_button, pull_link, size
+from gateway.features.pulls.card import accept_button, merge_button, merge_tag, pull_link, size
 from gateway.people.access import Access, one_each
 from gateway.people.policy import RightsPolicy
 
@@ -36,13 +36,13 @@ class MergeRights:
         return one_each(self.access.owners(tx))
 
     def ask_owners(self, tx: Tx, card: TaskCard, conversation: Conversation, name: str) -> None:
-        """Asks the owners to merge, once for each commit.
+        """Asks the owners to merge, once for each commit and base.
 
         An owner may be barred from the task, so none of its words are shown.
         """
-        if card.asked == card.work.head:
+        if card.asked == (tag := merge_tag(card.work)):
             return
-        tx.task_cards.change(card.task, asked=card.work.head)
+        tx.task_cards.change(card.task, asked=tag)
         for owner in self.owners(tx):
             language = self.direct.language(owner)
             self.direct.send(
@@ -56,6 +56,16 @@ class MergeRights:
                 base=card.work.base,
                 workspace=conversation.workspace or "default",
             )
+
+    def offer_remote(self, tx: Tx, card: TaskCard, conversation: Conversation, name: str) -> None:
+        """Asks the owners to accept a remote that a command named, once for each address."""
+        if card.pushes.offered == (address := card.work.offered):
+            return
+        tx.task_cards.change(card.task, pushes=replace(card.pushes, offered=address))
+        values = {"name": name, "address": address, "workspace": conversation.workspace}
+        for owner in self.owners(tx):
+            button = accept_button(self.direct.language(owner), card)
+            self.direct.send(tx, owner, "pulls.asks_remote", ((button,),), **values)
 
     def change(self, request: ChatRequest, workspace: str, person: str, *, allow: bool) -> None:
         tx = request.tx

@@ -16,7 +16,7 @@ from core.store.transaction import Tx
 from gateway.chat.request import ChatRequest
 from gateway.features.changes.running import RUN, RunOrder
 from gateway.features.inbox.audience import may_show
-from gateway.features.pulls.card import can_merge, conversation_of
+from gateway.features.pulls.card import can_merge, conversation_of, merge_tag
 from gateway.people.readers import fits
 
 _LATELY_SECONDS = 12 * 3600
@@ -196,7 +196,7 @@ class WorkFinder:
 
 
 def _awaits_merge(card: TaskCard | None) -> bool:
-    return bool(card and card.asked == card.work.head and can_merge(card))
+    return bool(card and card.asked == merge_tag(card.work) and can_merge(card))
 
 
 def _root(tx: Tx, number: int) -> Conversation:

@@ -34,14 +34,16 @@ BUTTONS = [
     (f"merge:1:{NO_DIGEST}", "thread", CHANGED, BARRED, CHANGED),
     ("merge:1:HEAD", "private", *[STALE] * 3),
     (f"workflows:1:{NO_DIGEST}", "thread", OWNERS_ONLY, OWNERS_ONLY, STALE),
+    *((f"remote:1:{NO_DIGEST}", each, OWNERS_ONLY, OWNERS_ONLY, STALE) for each in ("thread", "private")),
     ("merge:1:HEAD", "thread", ASKED, BARRED, "is merged into"),
 ]
-ROUTES = ("pull", "merge", "workflows")
+ROUTES = ("pull", "merge", "workflows", "remote")
 
 
 async def test_the_table(rig, tmp_path):
     workspaces = {"shop": {"path": tmp_path / "shop", "allow": [f"chat:{USER}"]}}
     task, wrong = await begin(rig, tmp_path, person=USER, workspaces=workspaces), []
+    merge = task.card.buttons["Merge"]
     for what, where, *outcomes in (*COMMANDS, *BUTTONS):
         for person, outcome in zip((STRANGER, USER, OTHER, OWNER), ("", *outcomes), strict=True):
             place, count = task.thread if where == "thread" else rig.chat.dm(person), len(rig.chat.seen)
@@ -49,7 +51,7 @@ async def test_the_table(rig, tmp_path):
             if what.startswith("/"):
                 await rig.ask(what, person, place)
             else:
-                toast = await forge(rig, person, place, what.replace("HEAD", task.head[:16]))
+                toast = await forge(rig, person, place, what.replace("merge:1:HEAD", merge))
             shown = f"{toast}\n{shown_since(rig, count, place)}"
             if outcome not in shown or (person in (STRANGER, OTHER) and ("two" in shown or "total" in shown)):
                 wrong.append(f"{what} in {where} by {person}: {shown}")

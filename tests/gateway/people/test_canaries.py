@@ -81,6 +81,7 @@ ROUTES = [
     *((each, "", "") for each in (f"pass:2:{TAG}", "desk-to:1")),
     (f"ungrant:{TAG}:{TAG}", "", ""),
     *((each, "", "") for each in ("/pr", "/merge", "pull:1:diff", f"merge:1:{TAG}", f"workflows:1:{TAG}")),
+    (f"remote:1:{TAG}", "", ""),
     ("unnote:1", "note", ""),
     ("q:1:0:type", "", ""),
     ("/answer 1 yes", "", ""),

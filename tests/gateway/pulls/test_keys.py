@@ -36,3 +36,12 @@ async def test_a_merge_without_a_forge_pushes_no_key(rig, tmp_path):
     task = await begin(rig, tmp_path, remote=True, agents=agents)
     await task.commit({"key": inner})
     assert "key holds a key" in await task.say("/merge")
+
+
+async def test_a_pull_requests_text_is_redacted(rig, site, task):
+    """The commit is on the forge already, so no push refuses it first."""
+    await git(task.folder, "commit", "-q", "--amend", "-m", f"Use {site.token}\n\nIt is {site.token}")
+    await git(task.folder, "push", "-q", "origin", task.branch, config=site.login("team"))
+    assert "is open" in await task.say("/pr")
+    (pull,) = await site.pulls(task.repo)
+    assert "Use" in pull.title and "It is" in pull.body and site.token not in pull.title + pull.body

@@ -74,3 +74,22 @@ def test_several_commits_are_listed_above_a_template_with_no_summary():
 def test_only_code_and_addresses_keep_their_at_signs(expected):
     assert without_mentions(expected.replace("!", "@")) == expected.replace("!", "@\u2060")
     assert without_mentions("&#64;ann") == "&#64;\u2060ann"
+
+
+@pytest.mark.parametrize("polled", [True, False])
+async def test_an_old_button_does_not_merge_into_a_new_base(rig, site, tmp_path, polled):
+    task, private = await begin(rig, tmp_path, site, person=USER), rig.chat.dm(OWNER)
+    await task.press("Pull request")
+    await site.review(task.repo, 1, "team", "approve")
+    await task.poll()
+    ping, asking = task.messages[-1], rig.chat.messages(private)[-1]
+    await site.push(task.repo, "release", {"r.txt": "r"})
+    site.pull(task.repo, 1).base = "release"
+    await site._follow()
+    if polled:
+        assert "goes into release" in await task.poll()
+    assert "has changed since" in await task.press("Merge", OWNER, ping)
+    assert "no longer works" in await task.press("Merge", OWNER, asking)
+    assert site.pull(task.repo, 1).state == "open"
+    assert "merge into release" in (asking := rig.chat.messages(private)[-1]).text
+    assert "Merged into release" in await task.press("Merge", OWNER, asking)

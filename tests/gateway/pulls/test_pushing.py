@@ -3,10 +3,14 @@
 import pytest
 from aiohttp import web
 
+from core.git import pushing
+from core.host.errors import GitError
 from tests.fakes.forges import FakeGitLab
 from tests.fakes.forges.site import git, run_git
-from tests.gateway.pulls.scene import begin, pointer
+from tests.fakes.model import Say, call
+from tests.gateway.pulls.scene import pointer
 from tests.gateway.pulls.test_trust import commit_large, needs_lfs
+from tests.rig import script
 
 
 @needs_lfs
@@ -74,15 +78,98 @@ async def test_a_skipped_pipeline_has_not_passed(site, task):
     assert "No checks have run" in await task.poll()
 
 
-async def test_the_token_opens_no_remote_that_a_command_named(rig, site, tmp_path, sandbox):
-    forges = {"home": {"kind": site.kind, "url": site.url, "token": site.token}}
-    task = await begin(rig, tmp_path, forges=forges)
-    address = site.remote(await site.create("other", {"a": "a"}))
-    await task.say(f"/run git remote add origin {address}")
-    await task.say("/run git fetch")
-    assert await git(task.shop, "remote", "get-url", "origin") == address
-    assert await git(task.shop, "for-each-ref", "refs/remotes") == ""
-    await git(task.shop, "remote", "remove", "origin")
-    await git(task.shop, "remote", "add", "origin", address)
-    await task.say("/run git fetch")
-    assert "origin/main" in await git(task.shop, "for-each-ref", "refs/remotes")
+async def force_push(task, commit):
+    ref = f"+{commit}:refs/heads/{task.branch}"
+    await git(task.folder, "push", "-q", task.site.remote(task.repo), ref, config=task.site.login("team"))
+
+
+@pytest.mark.parametrize("how", ["one back", "two back", "amended"])
+async def test_commits_that_a_maintainer_removed_stay_out(rig, site, task, sandbox, how):
+    await task.press("Pull request")
+    kept = task.head
+    for name in ("oops", "again")[: 1 + (how == "two back")]:
+        await task.commit({name: "x"})
+    await force_push(task, kept)
+    if how == "amended":
+        kept = await site.push(task.repo, task.branch, {"theirs": "x"})
+    shown = await task.poll()
+    assert await task.pushed() == kept and "taken commits out" in shown
+    await rig.start()
+    await task.commit({"newer": "x"})
+    assert await task.pushed() == kept and "Merge" not in task.card.buttons
+    assert "has dropped" in await task.press("Update")
+    assert (
+        await git(task.shop, "log", "--format=", "--name-only", f"{kept}..{await task.pushed()}") == "newer"
+    )
+    assert "taken commits" not in task.card.text and not (task.folder / "oops").exists()
+
+
+async def test_a_commit_that_someone_pushed_for_the_task_stays_out_once_removed(site, task):
+    await task.press("Pull request")
+    kept = task.head
+    await git(task.folder, "commit", "-q", "--allow-empty", "-m", "Oops")
+    await force_push(task, "HEAD")
+    await task.poll()
+    await force_push(task, kept)
+    await task.poll()
+    assert await task.pushed() == kept
+
+
+@pytest.mark.parametrize("where", ["branch", "base", "git config"])
+async def test_large_files_that_belong_on_another_server_are_not_pushed(site, task, where):
+    other = f"{site.url}/elsewhere"
+    if where == "branch":
+        await task.commit({".lfsconfig": f"[lfs]\nurl = {other}\n"})
+    elif where == "base":
+        await site.push(task.repo, "main", {".lfsconfig": f'[remote "origin"]\nlfsurl = {other}\n'})
+    else:
+        await git(task.shop, "config", "lfs.pushurl", other)
+    assert "is open" in await task.press("Pull request")
+    before = task.head
+    await commit_large(task, b"large")
+    assert "names a separate Git LFS server" in task.card.text and await task.pushed() == before
+
+
+@needs_lfs
+async def test_no_other_branch_chooses_the_lfs_server(rig, site, task):
+    asked = []
+
+    async def lfs(request, serve):
+        if not request.path.endswith("/objects/batch"):
+            return await serve()
+        asked.append(str(request.url))
+        return web.json_response({"objects": (await request.json())["objects"]})
+
+    own = f"{site.remote(task.repo)}/info/lfs"
+    await task.commit({".lfsconfig": f"[lfs]\nurl = {own}\n"})
+    remote = await rig.gateway.assembly.base.remotes.of(task.shop)
+    initial = await remote.copy("symbolic-ref", "--short", "HEAD")
+    await site.push(task.repo, initial, {".lfsconfig": f"[lfs]\nurl = {site.url}/elsewhere\n"})
+    await remote.fetch()
+    site.intercept = lfs
+    await commit_large(task, b"large")
+    assert "is open" in await task.press("Pull request")
+    assert asked == [f"{own}/objects/batch"]
+
+
+async def test_a_default_base_or_protected_branch_is_not_deleted(rig, site, task):
+    await task.press("Pull request")
+    await task.press("Merge")
+    path, remote = site.repos[task.repo].path, await rig.gateway.assembly.base.remotes.of(task.shop)
+    with pytest.raises(GitError, match="never deleted"):
+        await pushing.delete_branch(remote, task.branch, task.branch, task.head)
+    await git(path, "symbolic-ref", "HEAD", f"refs/heads/{task.branch}")
+    assert "never deleted" in await task.press("Close and delete branch")
+    await git(path, "symbolic-ref", "HEAD", "refs/heads/main")
+    await site.protect(task.repo, task.branch)
+    assert "is protected" in await task.press("Close and delete branch")
+    assert await task.pushed() == task.head and task.folder.exists()
+
+
+async def test_two_conversations_with_the_same_turn_and_call_both_reply(rig, site, task):
+    await task.press("Pull request")
+    for text in ("First", "Second"):
+        await task.say("/new")
+        rig.model.script = script(answer_ann=Say(calls=[call("pr_reply", text=text) | {"id": "call_0"}]))
+        await task.say("answer ann")
+    assert [each.text.split()[0] for each in site.pull(task.repo, 1).notes] == ["First", "Second"]
