@@ -246,6 +246,20 @@ async def test_until_then_its_history_can_be_had_back(desk, app):
         assert copy.exists() == is_kept
 
 
+async def test_one_in_the_place_of_a_covered_one_is_new(desk, app):
+    repository(app / "lib")
+    job = await running(
+        desk, f"(until [ -e go ]; do sleep 0.02; done; {plant(app, 'lib')}; echo planted) & :"
+    )
+    shutil.rmtree(app / "lib")
+    write(app / "go")
+    await printed(job, "planted")
+    await desk.carry()
+    assert "did not enter" in (await desk.run("git -C lib status", where="outside"))[1]
+    await end(desk, job)
+    assert not everyday(desk, app / "lib")
+
+
 async def test_an_unpacked_repository_is_covered(desk, app):
     shutil.make_archive(app / "build/packed", "tar", repository(desk.folder / "packed"))
     await desk.output("mkdir lib; tar xf build/packed.tar --no-same-owner -C lib", **ANN)
@@ -373,7 +387,7 @@ async def test_a_line_that_only_speaks_of_a_move_plants_nothing(desk, app):
     assert not everyday(desk, app / "lib")
 
 
-@pytest.mark.parametrize("where", ["sandbox"])
+@pytest.mark.parametrize("where", ["sandbox", "outside"])
 async def test_git_is_checked_when_it_is_called_by_its_full_path(desk, app, where):
     await desk.output(plant(app, HIDDEN), **ANN)
     program = shutil.which("git")

@@ -25,8 +25,8 @@ from core.host.files.access import resolve
 from core.host.frames import Link
 from core.host.locks import locked_folder
 from core.host.policy import RECORDS
-from core.host.repositories.outside import with_pinned_git
-from core.host.repositories.seats import Person, Shelf
+from core.host.repositories.outside import with_gate
+from core.host.repositories.seats import Shelf
 from core.host.sandbox import environment as variables
 from core.host.sandbox.bubblewrap import Bubblewrap
 from core.host.sandbox.git_identity import with_author
@@ -193,9 +193,7 @@ class Commands:
         )
         if command.where == "outside":
             environment = with_author(variables.operator_environment() | _NO_EDITOR, policy, folder)
-            shelf, person = Shelf(self._state, policy.workspace), Person(policy.author, policy.owner)
-            environment["PATH"] = with_pinned_git(shelf, person, environment["PATH"])
-            return replace(launch, environment=environment)
+            return replace(launch, environment=with_gate(Shelf(self._state, policy.workspace), environment))
         if command.where == "bare":
             environment = variables.minimal_environment(proxies=True) | _NO_EDITOR
             environment = with_author(variables.with_variables(environment, policy.env), policy, folder)

@@ -142,7 +142,13 @@ def _look(
     shelf: Shelf, survey: Survey, person: Person, changeable: Collection[Path], *, is_quiet: bool
 ) -> list[Path]:
     """Finds the repositories that aren't covered, and deals with each. Returns the harmless ones' folders."""
-    root, covered, is_own_folder = shelf.root, places(shelf, survey), shelf.root.is_relative_to(shelf.homes)
+    root, is_own_folder = shelf.root, shelf.root.is_relative_to(shelf.homes)
+    # The operator may have removed a covered one meanwhile, and anybody could then fill its place.
+    folders = (name for name in survey.nested if survey.since and _is_folder(root / name / ".git"))
+    if replaced := {name for name in folders if gate.born(root / name / ".git") > survey.since}:
+        survey.nested = [name for name in survey.nested if name not in replaced]
+        record(shelf, survey)
+    covered = places(shelf, survey)
     if not survey.since:
         survey.above = not is_own_folder and not nested.holds_repository(root) and _is_tracked_above(root)
     if is_quiet:

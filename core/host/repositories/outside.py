@@ -26,7 +26,3 @@ def with_gate(shelf: Shelf, environment: Mapping[str, str]) -> dict[str, str]:
         added |= {f"GIT_CONFIG_KEY_{number}": "safe.directory", f"GIT_CONFIG_VALUE_{number}": str(desk.tree)}
     added["PATH"] = f"{shelf.folder / 'programs'}{os.pathsep}{environment['PATH']}"
     return {**environment, **added, "GIT_EXEC_PATH": str(shelf.folder / "helpers")}
-
-
-def with_pinned_git(shelf: Shelf, _: object, path: str) -> str:
-    return with_gate(shelf, {"PATH": path})["PATH"]

@@ -26,3 +26,17 @@ async def test_a_repository_that_a_file_tool_uncovers_is_named_and_left_out(rig,
         lambda: any("A repository appeared in node_modules/a/b" in each.text for each in rig.chat.seen)
     )
     assert git(shop, "status", "-s") == "?? .gitignore\n"
+
+
+async def test_the_chat_says_where_a_removed_repositorys_history_is(rig, group, shop):
+    making = "git init -q lib; git -C lib commit -q --allow-empty -m unpushed"
+    rig.model.script = script(
+        make=Say(calls=[call("bash", command=making)]), drop=Say(calls=[call("bash", command="rm -rf lib")])
+    )
+    await rig.ask("make", OWNER, group)
+    await until(lambda: any(rig.data.glob("workspaces/.repositories/*/spans")))
+    await rig.ask("drop", OWNER, group)
+    await until(lambda: any("lib was moved or removed" in each.text for each in rig.chat.seen))
+    (said,) = (each.text for each in rig.chat.seen if "lib was moved or removed" in each.text)
+    assert git(rig.data / said.split()[-1], "log", "--format=%s") == "unpushed\n"
+    assert not (shop / "lib").exists()
