@@ -166,7 +166,7 @@ async def test_a_default_base_or_protected_branch_is_not_deleted(rig, site, task
     assert await task.pushed() == task.head and task.folder.exists()
 
 
-async def test_two_conversations_with_the_same_turn_and_call_both_reply(rig, site, task):
+async def test_two_conversations_whose_calls_have_one_id_both_reply(rig, site, task):
     await task.press("Pull request")
     for text in ("First", "Second"):
         await task.say("/new")
