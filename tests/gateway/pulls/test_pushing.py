@@ -1,16 +1,18 @@
 """What goes to the forge with a push or a deletion, and what the card makes of it."""
 
+from types import SimpleNamespace
+
 import pytest
 from aiohttp import web
 
 from core.git import pushing
 from core.host.errors import GitError
+from gateway.features.pulls.card import conversation_of
+from gateway.features.pulls.replying import reply_tool
 from tests.fakes.forges import FakeGitLab
 from tests.fakes.forges.site import git, run_git
-from tests.fakes.model import Say, call
 from tests.gateway.pulls.scene import pointer
 from tests.gateway.pulls.test_trust import commit_large, needs_lfs
-from tests.rig import script
 
 
 @needs_lfs
@@ -166,10 +168,15 @@ async def test_a_default_base_or_protected_branch_is_not_deleted(rig, site, task
     assert await task.pushed() == task.head and task.folder.exists()
 
 
-async def test_two_conversations_whose_calls_have_one_id_both_reply(rig, site, task):
+async def test_a_reply_is_posted_once_for_each_conversations_call(rig, site, task):
     await task.press("Pull request")
+    base = rig.gateway.assembly.base
+    reply = reply_tool(base.store, base.remotes, base.redact)
     for text in ("First", "Second"):
         await task.say("/new")
-        rig.model.script = script(answer_ann=Say(calls=[call("pr_reply", text=text) | {"id": "call_0"}]))
-        await task.say("answer ann")
+        await task.say("go on")
+        main = await rig.read(lambda tx: conversation_of(tx, 1))
+        context = SimpleNamespace(conversation=main.id, turn=1, call="1", current=lambda _, c=main: (c, None))
+        for _ in range(2):
+            await reply.run({"text": text}, context)
     assert [each.text.split()[0] for each in site.pull(task.repo, 1).notes] == ["First", "Second"]
