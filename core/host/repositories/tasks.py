@@ -113,8 +113,9 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
     if not (desk := _desk(here, repository)):
         return _orphaned(here.root)
     uncommitted, ignored, stopped, obstacle = list[str](), list[str](), "", ""
+    pinned: dict[Path, str] = {}
     with shelf.locked():
-        survey = checkouts.before_command(shelf, person)
+        survey = checkouts.before_command(shelf, person, policy.changeable)
         for place in (places := checkouts.places(shelf, survey)):
             if not (checkout := acknowledged_checkout(place)):
                 continue
@@ -131,9 +132,14 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
             ]
             stopped = stopped or next((each.stopped for each in positions if each.stopped), "")
             prefix = "" if place == here.root else f"{place.relative_to(here.root)}/"
-            for line in git(*_STATUS, "--ignore-submodules=all").split("\0")[:-1]:
+            for line in git(*_STATUS, "--ignore-submodules=dirty").split("\0")[:-1]:
                 if not line.startswith(f"!! {HUSKY}/"):  # Each new folder gets those stubs afresh.
                     (ignored if line.startswith("!!") else uncommitted).append(prefix + line[3:])
+            # From its sandbox, the repository around a submodule can't see that the submodule has moved on.
+            if _is_past(checkout, pinned.get(place)) and prefix[:-1] not in uncommitted:
+                uncommitted.append(prefix[:-1])
+            entries = positions[0].entries.items()
+            pinned |= {place / name: each.split()[-1] for name, each in entries if each.startswith(GITLINK)}
             if any(each.busy for each in positions):
                 obstacle = f"A {stopped or 'merge'} has stopped half-way. Have it finished or aborted."
             elif prefix and any(each.startswith(prefix) for each in uncommitted):
@@ -146,6 +152,12 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
     if not sandboxed and uncommitted and any(map(os.path.isfile, git_controls(desk).programs)):
         obstacle = obstacle or "The repository has hooks, and there is no sandbox to run them in."
     return TaskState(uncommitted, ignored, stopped, obstacle or filters.obstacle(desk, uncommitted))
+
+
+def _is_past(checkout: GitCheckout, commit: str | None) -> bool:
+    return bool(
+        commit and desk_git(checkout)("rev-list", "-1", "--ancestry-path", f"{commit}..HEAD", check=False)
+    )
 
 
 def _orphaned(folder: Path) -> TaskState:

@@ -72,7 +72,7 @@ def _files(top: Path, *, whole: bool) -> Iterator[Path]:
             if stat.S_ISDIR(mode) and (whole or not holds_dependencies(str(path))):
                 waiting += path.iterdir()
             elif (stat.S_ISREG(mode) or stat.S_ISLNK(mode)) and not path.name.startswith(DRAFT):
-                yield path
+                yield from [path] * (path.name != ".git")  # A submodule's would lead nowhere afterwards.
 
 
 def _reachable(root: Path, path: Path) -> Path:

@@ -42,6 +42,25 @@ async def test_secrets_large_files_and_submodules_keep_their_form(rig, group, sh
     assert (shop / "new.key").read_text() == (shop / "new.bin").read_text() == "hunter2\n"
 
 
+@pytest.mark.parametrize(
+    ("then", "choice"), [("true", "Commit"), ("git add lib", "Commit"), ("true", "Discard")]
+)
+async def test_a_submodule_that_has_moved_on_is_uncommitted_work(rig, group, shop, tmp_path, then, choice):
+    git(shop, "clone", "-q", shop, tmp_path / "lib")
+    git(shop, "-c", "protocol.file.allow=always", "submodule", "-q", "add", tmp_path / "lib", "lib")
+    git(shop, "commit", "-qm", "Lib")
+    thread, folder = await start(rig, group)
+    await rig.ask(f"/run echo two > lib/a.txt; git -C lib commit -qam Two; {then}", OWNER, thread)
+    card = await rig.reply("/close", OWNER, thread)
+    assert "uncommitted changes: lib." in card.text
+    await press(rig, card, choice)
+    assert not folder.exists()
+    for offer in await rig.ask("go on", OWNER, thread):
+        if "still kept" in offer.text:
+            await press(rig, offer, "Bring")
+    assert (folder / "lib/a.txt").read_text() == "two\n" and not list(folder.glob("lib/*.kept*"))
+
+
 async def test_a_hook_that_refuses_keeps_the_task_open_and_is_quoted(rig, group, shop):
     (hook := shop / ".git/hooks/pre-commit").write_text("#!/bin/sh\necho lint failed; exit 1\n")
     hook.chmod(0o755)
