@@ -207,6 +207,11 @@ def test_an_old_format_says_first_what_it_may_leave_out(name, part):
     assert re.match(rf"\[This may leave out .*{part}.*A copy saved as", read(sample(name)))
 
 
+def test_rtf_strikes_out_what_a_tracked_change_has_deleted():
+    text = read(rb"{\rtf1 Pay {\deleted\revauthdel1 100}{\revised 200} for C:\\deleted\par}")
+    assert "Pay ~~100~~200 for C:" in text and text.endswith("deleted\n")
+
+
 def test_a_file_whose_extras_are_damaged_still_gives_its_text_and_says_so():
     related = ("word/_rels/document.xml.rels", "(?=</Relationships>)", relations(header="h.xml"))
     text = changed("letter.docx", related, ("word/h.xml", "<broken"))

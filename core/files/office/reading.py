@@ -1,5 +1,7 @@
 """An office file's text, with all that a person would see in it or a line on what is missing."""
 
+import re
+
 import anydoc
 
 from core.files.office import excel, grid, legacy, opendocument, slides, word
@@ -11,6 +13,7 @@ _SHEETS = (
     "hidden or filtered rows, hidden columns and sheets, cell positions, links, comments, formulas and charts"
 )
 _SLIDES = "slide numbers, footers, comments, charts and pictures"
+_RTF_DELETION = re.compile(rb"(\\\\)|\\deleted(?![a-z])")
 _AT_RISK = {
     **dict.fromkeys(("doc", "docx", "odt", "rtf"), (_TEXT, "docx")),
     **dict.fromkeys(("xlsx", "ods"), (_SHEETS, "xlsx")),
@@ -20,6 +23,8 @@ _AT_RISK = {
 
 def text_of(data: bytes) -> str:
     kind = anydoc.format_from_bytes(data) or ""
+    if kind == "rtf":  # The converter would run a tracked change's old and new words together.
+        data = _RTF_DELETION.sub(lambda found: found[1] or rb"\strike", data)
     try:
         text, warning = _converted(data, kind)
     except MemoryError:
