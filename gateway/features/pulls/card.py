@@ -129,9 +129,10 @@ def _text(task: Task, card: TaskCard) -> str:
 
     branch, base = task.upstream or task.branch, work.base or task.base
     lines = [line("heading", branch=branch, base=base) if base else line("heading_alone", branch=branch)]
-    if work.commits:
+    is_measured = task.state != "closed" or card.stage == "merged"  # Closing may add a commit.
+    if work.commits and is_measured:
         lines.append(line("work", size=size(language, work), commit=work.head[:7]))
-    elif not card.merged:
+    elif is_measured and not card.merged:
         lines.append(line("no_commits"))
     if task.state == "open" and card.stage != "merged":
         lines += [line("behind", count=work.behind, base=base)] if work.behind else []

@@ -76,6 +76,14 @@ async def test_a_task_whose_folder_was_emptied_by_hand_closes_and_opens_whole(ri
     assert tracked and all((folder / name).exists() for name in tracked)
 
 
+async def test_the_card_of_a_task_that_closed_with_a_commit_does_not_deny_it(rig, task):
+    thread, folder = task
+    assert "No commits yet" in screen(rig.chat.messages(thread))
+    (folder / "draft").write_text("mine")
+    await asking.press(rig, OWNER, await rig.reply("/close", OWNER, thread), "Commit")
+    assert "No commits yet" not in screen(rig.chat.messages(thread))
+
+
 async def test_a_task_that_its_repository_forgot_can_be_discarded_and_had_back(rig, task, shop):
     thread, folder = task
     (folder / "draft").write_text("mine")
