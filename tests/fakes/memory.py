@@ -153,7 +153,7 @@ class Memory(FakePlatform):
 
     async def edit(self, place, message_id, message):
         self._write("edit", place)
-        if (seen := self._seen(message_id)).deleted:
+        if not (seen := next((each for each in self.seen if each.id == message_id), None)) or seen.deleted:
             raise Gone("no such message")
         seen.earlier_texts.append(seen.text)
         self._draw(seen, message)
