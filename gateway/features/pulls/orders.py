@@ -250,8 +250,8 @@ class Orders:
         moved = scene.card.work.head != card.work.head
 
         def updated(tx: Tx) -> None:
-            key = "dropped" if removed else "updated" if moved else "up_to_date"
-            self._tell(order, f"pulls.{key}", tx, base=card.work.base)
+            key = "pulls.dropped" if removed else "pulls.updated" if moved else "pulls.up_to_date"
+            self._tell(order, key, tx, base=card.work.base)
             if moved and (conversation := conversation_of(tx, order.task)):
                 self.follower.news.note(tx, conversation, f"[Sidegate ran this in your repository: {line}]")
 
