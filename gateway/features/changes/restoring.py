@@ -204,7 +204,7 @@ class Restoring:
         if any(len(paths) > _NAMED for paths in groups.values()):
             text = self.redact(await self.engine.store.read(listing))
             with suppress(OSError):
-                return await spool.keep(self.spool, "files.txt", f"{text}\n".encode())
+                return await spool.keep(self.spool, "restore-list.txt", f"{text}\n".encode())
         return None
 
     def _workspace(self, order: RestoreOrder, tx: Tx) -> Workspace | None:
