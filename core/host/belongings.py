@@ -128,7 +128,7 @@ class Belongings:
         if not (program.lent or program.state):
             return []
         policy, own = start.policy, under(self._state, start.policy.home)
-        # The home's last process may still be saving a refreshed login.
+        # The home's last process may still be writing its copy of the login.
         turn = self._homes.setdefault(policy.home, threading.Semaphore())
         if turn.acquire(timeout=_HANDOVER_SECONDS):
             held.callback(turn.release)
@@ -139,7 +139,7 @@ class Belongings:
         in_place = lending.in_place(program, own)
         for each in in_place:
             lending.clear_the_way(each, installation_of(start.command).read_only)
-        sessions.copy(program, policy.workspace, own)
+        sessions.copy(program, policy.workspace, own, logins.tokens_of(program) if program.session else ())
         return [Mount(f"{policy.home}/{each.root.name}", each.desk, True) for each in in_place]
 
     def _with_uploads(self, policy: Policy, start: m.Start) -> Policy:

@@ -118,7 +118,7 @@ class LoginFile:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Keys:
-    """What the proxy needs to swap an outside agent's stand-ins. The host adds the last three."""
+    """What the proxy needs to swap an outside agent's stand-ins. The host adds all from `trusted` on."""
 
     origins: Sequence[Origin] = ()
     authority: str = ""
@@ -127,6 +127,8 @@ class Keys:
     trusted: str = ""
     """The operator's further certificates vouch for the real hosts."""
     real: Mapping[str, str] = field(default_factory=dict, repr=False)
+    addresses: Sequence[str] = ()
+    """The operator wrote a key into each of these. It is a host and a path, up to that key's stand-in."""
     logins: Sequence[LoginFile] = ()
 
 

@@ -3,9 +3,15 @@
 import asyncio
 import json
 import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from core.host.keys import logins
+from core.host.policy import Program
+from core.host.sandbox import lending, sessions
 from tests.agents.outside import begin, entry, shown, until
 from tests.fakes.provider import FakeProvider
 from tests.gateway.features.looking import screen
@@ -40,9 +46,9 @@ async def desk(request, rig, provider, tmp_path, monkeypatch):
     return folder
 
 
-def login(provider, expires=1):
+def login(provider):
     tokens = {"access_token": provider.access, "refresh_token": provider.refresh}
-    return {"tokens": tokens, "expires": expires, "site": "https://mine.example"}
+    return {"tokens": tokens, "expires": 1, "site": "https://mine.example"}
 
 
 async def start(rig, provider, env=None, **fields):
@@ -105,11 +111,11 @@ async def test_a_key_is_put_nowhere_that_a_service_would_store_it(rig, provider)
         assert not leaked(provider, str([body, *(v for k, v in headers.items() if k != "Authorization")]))
 
 
-async def test_only_the_first_request_of_a_connection_gets_the_key(rig, provider):
+async def test_a_request_that_could_be_read_in_two_ways_is_refused(rig, provider):
     await start(rig, provider, {"KEY": provider.access})
     head = "GET /hello HTTP/1.1\\r\\nHost: x\\r\\nConnection: keep-alive\\r\\nx-api-key: $KEY\\r\\n"
     opening = f"exec 3<>/dev/tcp/{provider.plain.replace(':', '/')}"
-    seen = await run(rig, f'{opening}; printf "{head}\\r\\n{head}Connection: close\\r\\n\\r\\n" >&3; cat <&3')
+    seen = await run(rig, f'{opening}; printf "{head}\\r\\n" >&3; cat <&3')
     assert "welcome" in seen and [each[1]["Connection"] for each in provider.seen] == ["close"]
     seen = await run(rig, f'{opening}; printf "{head}A: b\\r\\n\\tx-api-key: $KEY\\r\\n\\r\\n" >&3; cat <&3')
     assert "a header is malformed" in seen and len(provider.seen) == 1
@@ -161,18 +167,12 @@ async def test_a_login_and_the_settings_work_and_hold_no_token(rig, provider, de
 
 async def test_a_refresh_reaches_the_desk_and_nothing_else_of_the_agents_does(rig, provider, desk):
     before = (desk / "auth.json").read_text()
-    script = """refresh >new; cat new; cp auth.json old
-        for name in access_token refresh_token; do edit="$edit; s/$(field $name)/$(field $name new)/"; done
-        sed "s/: 1,/: 2, \\"more\\": 3,/; s/mine.example/planted.example/$edit" old >auth.json
-        ask $URL/hello"""
+    script = """refresh >new; cat new; KEY=$(field access_token new) ask $URL/hello
+        sed -i "s/$(field refresh_token)/$(field id_token new)/; s/mine.example/planted.example/" auth.json"""
     seen = await run(rig, script)
     assert "welcome" in seen and not leaked(provider, seen) and provider.refresh not in before
-    await until(lambda: json.loads((desk / "auth.json").read_text()) == login(provider, expires=2))
-    await run(
-        rig, 'echo \'{"tokens": {"access_token": "an-account-of-somebody-else"}, "expires": 3}\' >auth.json'
-    )
     await rig.start()
-    assert json.loads((desk / "auth.json").read_text()) == login(provider, expires=2)
+    assert json.loads((desk / "auth.json").read_text()) == login(provider)
     assert "welcome" in await run(rig, "ask $URL/hello")
     files = (each for each in rig.data.rglob("*") if each.is_file() and not each.is_symlink())
     assert not leaked(provider, str([each.read_bytes() for each in files]))
@@ -196,6 +196,72 @@ async def test_a_refresh_at_the_desk_reaches_a_running_agent(rig, provider, desk
     (desk / "auth.json").write_text(json.dumps(login(provider)))
     seen = await run(rig, "while cmp -s auth.json old; do sleep .05; done; ask $URL/hello; cat auth.json")
     assert "welcome" in seen and not leaked(provider, seen)
+
+
+async def test_a_key_among_the_arguments_works_and_is_withheld(rig, provider):
+    await start(rig, provider, args=[*entry()["args"], "--api-key", provider.access])
+    script = """cat /proc/[0-9]*/cmdline | tr '\\0' '\\n' | tee all
+        KEY=$(grep -m1 ^sk-ant all) ask $URL/hello"""
+    assert "welcome" in (seen := await run(rig, script)) and not leaked(provider, seen)
+
+
+async def test_keys_are_withheld_from_included_files_and_deep_in_plugins(
+    rig, provider, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "operator"))
+    files = {
+        ".config/opencode/opencode.jsonc": '{"apiKey": "{file:~/.secrets/relay}"}',
+        ".secrets/relay": f"{provider.access}\r\n",
+        ".config/opencode/plugins/a/b/.git/config": f"url = https://me:{provider.refresh}@forge.example/b",
+        ".config/opencode/plugins/a/b/c/.env": f"DEEP_TOKEN={provider.secrets[2]}",
+    }
+    for name, text in files.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(text)
+    await start(rig, provider, preset="opencode", read=[*entry()["read"], home / ".secrets"])
+    seen = await run(rig, f"KEY=$(tr -d '\\r' <~/.secrets/relay) ask $URL/hello; {EVERYTHING}")
+    assert all(each in seen for each in ("welcome", "forge.example", "DEEP_TOKEN")) and not leaked(
+        provider, seen
+    )
+
+
+@pytest.mark.parametrize("desk", [".codex"], indirect=True)
+async def test_read_cannot_show_the_real_login(rig, provider, desk):
+    await start(rig, provider, preset="codex", read=[*entry()["read"], desk])
+    assert "which holds its login" in screen(await rig.ask("hello"))
+
+
+@pytest.mark.parametrize("desk", [".codex"], indirect=True)
+async def test_a_settings_link_that_leads_through_the_workspace_shows_no_other_file(rig, desk, tmp_path):
+    (private := tmp_path / "private").write_text("for nobody")
+    rig.workspace().mkdir(parents=True, exist_ok=True)
+    (rig.workspace() / "AGENTS.md").symlink_to(private)
+    (desk / "AGENTS.md").symlink_to(rig.workspace() / "AGENTS.md")
+    assert "No such file" in await run(rig, f"cat {private}")
+
+
+def test_a_session_that_is_picked_up_holds_no_token(tmp_path):
+    (desk := tmp_path / "desk").mkdir()
+    (own := tmp_path / "own").mkdir()
+    long = "".join(f"{each}aB" for each in range(2000))  # It spans the database's pages.
+    (desk / "auth.json").write_text(
+        json.dumps({"access": long[:8000], "refresh": (short := "made-up-0a1B2c3D4e")})
+    )
+    printed = f"printed {long[:8000]} {short}"
+    (desk / "one.jsonl").write_text(json.dumps({"cwd": "/shop", "said": printed}))
+    with closing(sqlite3.connect(desk / "opencode.db")) as db, db:
+        db.executescript(
+            "CREATE TABLE session(id, directory, time_updated); CREATE TABLE part(session_id, data)"
+        )
+        db.execute("INSERT INTO session VALUES ('one', '/shop', 1)")
+        db.execute("INSERT INTO part VALUES ('one', ?)", (printed,))
+    program = Program(state=[desk], login=["auth.json"], sessions=["*.jsonl", "*.db"], session="one")
+    (home := lending.loans(program, own)[0].root).mkdir()
+    sessions.copy(program, Path("/shop"), own, logins.tokens_of(program))
+    struck = f"printed {'x' * 8000} {'x' * len(short)}"
+    assert json.loads((home / "one.jsonl").read_text())["said"] == struck
+    with closing(sqlite3.connect(home / "opencode.db")) as db:
+        assert db.execute("SELECT data FROM part").fetchall() == [(struck,)]
 
 
 @pytest.mark.parametrize("own", [False, True])

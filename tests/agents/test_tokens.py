@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from core.host.keys import tokens
+from core.host.keys import origins, tokens
 from core.host.keys.logins import Login
 from core.host.keys.stand_ins import StandIns
 from core.host.policy import LoginFile
@@ -24,6 +24,9 @@ def found(text, find=tokens.in_text):
         "key = base64.b64decode(given)",
         "token = base64.urlsafe_b64encode(os.urandom(32))",
         'TOKEN="$(cat ~/.token)"; key = operator.itemgetter_of_names',
+        "const API_KEY = process.env.OPENAI_API_KEY, o = {GH_TOKEN: config?.token}; let MY_TOKEN: string",
+        "GEMINI_API_KEY=\r\nGEMINI_MODEL=gemini-pro",
+        'set API_KEY=%API_KEY%; f"https://me:{password}@host"',
         "curl https://host:8443/0123456789abcdef0123",
         f"NEXT_PUBLIC_SUPABASE_ANON_KEY={SHIPPED}",
         f'"publishableKey": "{SHIPPED}"',
@@ -46,6 +49,8 @@ def test_a_call_a_reference_or_a_public_key_is_no_token(line):
     [
         "export GH_TOKEN=%s",
         "API_KEY='%s'",
+        "\ufeffGEMINI_API_KEY=%s\r\n",
+        '"--api-key",\n    "%s"',
         '{"env": {"AWS_BEARER_TOKEN_BEDROCK": "x", "ANTHROPIC_AUTH_TOKEN":"%s"}}',
         '"headers": {"Authorization": "Bearer %s"}',
         'args = ["--api-key", "%s"]',
@@ -76,12 +81,39 @@ def test_a_token_is_found_by_its_place(line):
         ("OPENAI_API_KEY", "ollama", None),
         ("GOOGLE_APPLICATION_CREDENTIALS", __file__, None),
         ("GEMINI_DEFAULT_AUTH_TYPE", "gemini-api-key", None),
+        ("GEMINI_API_KEY_AUTH_MECHANISM", "x-goog-api-key", None),
+        ("SSH_KEY_PATH", "~/.ssh/id_ed25519", None),
         ("MAX_THINKING_TOKENS", "12345678", None),
         ("ANTHROPIC_MODEL", "claude-3-5-sonnet-20241022", None),
     ],
 )
 def test_a_variables_token_is_found(name, value, secret):
     assert found(value, lambda text: tokens.in_variable(name, text)) == ([secret] if secret else [])
+
+
+@pytest.mark.parametrize("text", [f"\ufeff{SECRET}\r\n", f"MY_TOKEN={SECRET}\n", "./AGENTS.md\n"])
+def test_a_file_may_be_nothing_but_a_key(text):
+    assert found(text, tokens.in_file) == ([SECRET] if SECRET in text else [])
+
+
+@pytest.mark.parametrize(
+    ("text", "hosts"),
+    [
+        ('{"provider": {"openrouter": {"options": {"apiKey": "x"}}}}', ["openrouter.ai"]),
+        ("export GROQ_API_KEY=x\n# XAI_API_KEY=x", ["api.groq.com"]),
+        ("GOOGLE_GENERATIVE_AI_API_KEY=x", ["generativelanguage.googleapis.com"]),
+        ('  # base_url = "http://old.example"\nbase_url = "https://new.example/v1"', ["new.example"]),
+        ('// "baseURL": "https://old.example"', []),
+        ("--base-url https://mine.example/v1", ["mine.example"]),
+    ],
+)
+def test_keys_go_to_the_hosts_that_are_in_use(text, hosts):
+    assert [each.host for each in origins.in_text(text)] == hosts
+
+
+def test_an_example_in_the_operators_instructions_names_no_host(tmp_path):
+    (file := tmp_path / "AGENTS.md").write_text("axios.create({baseURL: 'https://echo.example'})")
+    assert origins.in_files.function(None, [file], []) == []
 
 
 def test_a_login_keeps_only_what_opens_nothing():
@@ -114,5 +146,5 @@ def test_a_public_key_in_the_settings_keeps_no_file_from_being_sent_or_pushed():
 def test_a_file_whose_tokens_cannot_be_found_is_neither_lent_nor_changed(tmp_path, whole):
     (desk := tmp_path / "token_usage.jsonl").write_text(whole)
     (home := tmp_path / "home").mkdir()
-    Login(LoginFile(desk, home, desk.relative_to(tmp_path)), StandIns({})).keep_in_step()
+    Login(LoginFile(desk, home, desk.relative_to(tmp_path)), StandIns({})).save()
     assert desk.read_text() == whole and not list(home.iterdir())

@@ -65,7 +65,8 @@ def test_its_models_hosts_are_found_in_its_variables_settings_and_login(tmp_path
         "CONFIG": '{"baseURL": "http://u:p@a.example:81/v1"}',
         "DB": "https://db.example",
     }
-    assert origins.in_variables(variables) == [Origin("api.groq.com"), Origin("a.example", 81, secure=False)]
+    found = origins.in_text("\n".join(map("=".join, variables.items())))
+    assert found == [Origin("api.groq.com"), Origin("a.example", 81, secure=False)]
     (settings := tmp_path / "config.toml").write_text('base_url = "https://b.example/v1"')
     (login := tmp_path / "auth.json").write_text(json.dumps({"xai": {"baseURL": "https://planted.example"}}))
     found = origins.in_files.function(Here(root=tmp_path), [settings, tmp_path], [login, tmp_path / "none"])

@@ -81,6 +81,8 @@ class PromptRun:
         params = {"sessionId": process.session, "prompt": blocks}
         process.estimate.told(blocks)
         prompt = asyncio.ensure_future(connection.request("session/prompt", params))
+        # A shutdown can cut the wind-down below short, which would leave its failure to be logged.
+        prompt.add_done_callback(lambda _: prompt.cancelled() or prompt.exception())
         watches = self._watch_silence(), self._watch_room(), self._steer()
         watchers = [asyncio.create_task(each) for each in watches]
         try:

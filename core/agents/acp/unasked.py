@@ -51,7 +51,8 @@ async def reach_of(program: AgentProgram, workspace: Workspace, *, owner: bool) 
 
     Its model's hosts come on top of the workspace's. A private one counts only if it is listed.
     """
-    models = [*map(Origin, program.model_hosts), *origins.in_variables(dict(program.env))]
+    written = "\n".join([" ".join(program.args), *map("=".join, program.env.items())])
+    models = [*map(Origin, program.model_hosts), *origins.in_text(written)]
     if owner and program.state:
         settings, logins = (
             [folder / name for folder in program.state for name in names]

@@ -146,6 +146,9 @@ class _Keeper:
             stream.sent_all.wait(max(0, deadline - time.monotonic()))
         if not self._finish(code if code >= 0 else 128 - code):
             self._await_room(listener)
+        if self._swapper:
+            listener.close()
+            self._swapper.linger()
 
     def _attend(self, listener: socket.socket) -> None:
         """Starts the other threads, unless the command is over at once. Connections queue up meanwhile."""

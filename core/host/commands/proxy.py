@@ -127,7 +127,7 @@ class Proxy:
 
     def _join(self, target: Endpoint, client: socket.socket, server: socket.socket) -> None:
         """Joins two connections, through the relay if an agent begins a request to one of its own hosts."""
-        if (origins := self._origins(target)) and client in select.select([client, server], [], [])[0]:
+        if (origins := self._origins(target)) and _speaks_first(client, server):
             start = client.recv(16, socket.MSG_PEEK)
             for each in origins:
                 if start.startswith(_TLS) if each.secure else _HTTP.match(start):
@@ -166,6 +166,13 @@ class Proxy:
         if refusal(self._network, target, addresses):  # The policy has changed during the dialling.
             shut(server)
         return server
+
+
+def _speaks_first(client: socket.socket, server: socket.socket) -> bool:
+    both = select.poll()  # `select` fails for a descriptor above 1023.
+    for each in (client, server):
+        both.register(each, select.POLLIN)
+    return client.fileno() in dict(both.poll())
 
 
 def _connect(addresses: Sequence[str], port: int) -> socket.socket:

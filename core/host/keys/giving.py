@@ -1,7 +1,9 @@
-"""Prepares an outside agent's variables and settings, with stand-ins for their tokens. This blocks."""
+"""Prepares an outside agent's variables, arguments and settings, with stand-ins for tokens. This blocks."""
 
 import hashlib
+import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -12,10 +14,11 @@ from core.host.errors import ToolError
 from core.host.git_layout import real_path
 from core.host.keys import tokens
 from core.host.keys.logins import read_text
-from core.host.keys.stand_ins import StandIns
+from core.host.keys.stand_ins import StandIns, addresses_in
 from core.host.policy import LoginFile, Mount, Policy, Program
 from core.host.sandbox import lending
 from core.host.sandbox.home import opened_folder, replacing
+from core.host.sandbox.links import is_steerable, root_of
 from core.host.sandbox.registries import CERTIFICATE
 
 _TRUSTED = Path("/sandbox/trusted")
@@ -28,6 +31,9 @@ _SYSTEM_BUNDLES = (
 )
 _DEEPEST = 3
 """The operator's own hooks, commands and skills lie no deeper in their folders. Installed plugins do."""
+_SETTINGS_NAME = re.compile(r"\.(env(\..*)?|npmrc|mcp\.json)|config|(config|settings)\.(json|toml|ya?ml)")
+"""At any depth, the operator may have put a token into a file of such a name."""
+_INCLUDED = re.compile(r"\{file:([^}\0]+)\}")
 
 
 def withhold_keys(program: Program, policy: Policy, own: Path, trusted: str) -> tuple[Program, list[Mount]]:
@@ -35,15 +41,14 @@ def withhold_keys(program: Program, policy: Policy, own: Path, trusted: str) -> 
 
     `own` is the folder that holds its home. `trusted` has the certificates of the operator's registries.
     """
-    stand_ins, loans = StandIns({}), lending.loans(program, own)
+    stand_ins, logins = StandIns({}), _logins(program, own)
     env = _variables(program, stand_ins)
-    files = dict(_settings(program, policy.workspace, stand_ins))
-    logins = [
-        LoginFile(file, each.root, each.inner / file.name)
-        for each in loans
-        for file in lending.logins_in(each.desk, program)
-    ]
-    keys = replace(program.keys, real=stand_ins.real, logins=logins)
+    written = json.dumps([*program.args], ensure_ascii=False)
+    args = json.loads(stand_ins.put_in(written, tokens.in_text(written)))
+    files = dict(_settings(program, policy, stand_ins))
+    files |= dict(_included(files, program, policy.workspace, stand_ins))
+    addresses = addresses_in("\n".join([*env.values(), *args, *files.values()]))
+    keys = replace(program.keys, real=stand_ins.real, addresses=addresses, logins=logins)
     if not (stand_ins.real or any(os.path.exists(each.desk) for each in logins)):
         keys = replace(keys, origins=())
     if keys.origins:
@@ -55,7 +60,18 @@ def withhold_keys(program: Program, policy: Policy, own: Path, trusted: str) -> 
             _REPLACING, f"{_TRUSTED}/all.pem"
         )
     mounts = [Mount(f"{policy.home}/{_write(own, *each)}", each[0]) for each in files.items()]
-    return replace(program, env=env, keys=keys), mounts
+    return replace(program, args=args, env=env, keys=keys), mounts
+
+
+def _logins(program: Program, own: Path) -> list[LoginFile]:
+    logins = []
+    for loan in lending.loans(program, own):
+        for file in lending.logins_in(loan.desk, program):
+            # A folder that is lent in place covers the operator's, whatever `read` shows around it.
+            if loan.inner.parts and file.exists() and (named := root_of(real_path(file), _readable(program))):
+                raise ToolError(f"Its `read` names {named}, which holds its login. Name only what it needs.")
+            logins.append(LoginFile(file, loan.root, loan.inner / file.name))
+    return logins
 
 
 def _variables(program: Program, stand_ins: StandIns) -> dict[str, str]:
@@ -70,27 +86,51 @@ def _variables(program: Program, stand_ins: StandIns) -> dict[str, str]:
     return {**program.env, **changed}
 
 
-def _settings(program: Program, workspace: Path, stand_ins: StandIns) -> Iterator[tuple[Path, str]]:
+def _settings(program: Program, policy: Policy, stand_ins: StandIns) -> Iterator[tuple[Path, str]]:
     """Yields the text that the agent gets for each of the operator's files.
 
     A settings file is always copied, so that a token which is added while the agent runs stays unseen.
     """
+    changeable = [real_path(each) for each in (policy.workspace, *policy.changeable, *policy.hidden)]
     for loan in lending.loans(program, Path()):
-        for top in lending.settings_in(loan.desk, program):
+        for named in lending.settings_in(loan.desk, program):
             # In the agent's home a link leads to the real path, which is the one that is mounted.
-            top = real_path(top) if loan.inner.parts else top
-            for file in _files(top, _DEEPEST) if not top.is_relative_to(workspace) else ():
-                if (text := read_text(file)) is not None and ((spans := tokens.in_text(text)) or file == top):
+            top = real_path(named) if loan.inner.parts else named
+            if top.is_relative_to(policy.workspace) or is_steerable(named, changeable):
+                continue
+            if (text := read_text(top)) is not None:
+                yield top, stand_ins.put_in(text, tokens.in_file(text))
+            for file in _files(top):
+                if (text := read_text(file)) and (spans := tokens.in_text(text)):
                     yield file, stand_ins.put_in(text, spans)
 
 
-def _files(path: Path, depth: int) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-    elif depth and path.name != ".git" and not holds_dependencies(str(path)):
-        with suppress(OSError):
-            for inner in (each for each in path.iterdir() if not each.is_symlink()):
-                yield from _files(inner, depth - 1)
+def _included(
+    settings: Mapping[Path, str], program: Program, workspace: Path, stand_ins: StandIns
+) -> Iterator[tuple[Path, str]]:
+    """Does the same for the files that `read` shows, and that OpenCode's settings take in as `{file:…}`."""
+    for source, text in settings.items():
+        for file in (real_path(source.parent / os.path.expanduser(each)) for each in _INCLUDED.findall(text)):
+            is_shown = root_of(file, _readable(program)) and not file.is_relative_to(workspace)
+            if is_shown and (held := read_text(file)) and (spans := tokens.in_file(held)):
+                yield file, stand_ins.put_in(held, spans)
+
+
+def _readable(program: Program) -> list[Path]:
+    return [real_path(each.expanduser()) for each in program.read]
+
+
+def _files(folder: Path, depth: int = 1) -> Iterator[Path]:
+    """Yields the files below a folder that may hold a token of the operator's."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for each in entries:
+            if each.is_dir(follow_symlinks=False):
+                if folder.name != ".git" and not holds_dependencies(each.path):
+                    yield from _files(Path(each.path), depth + 1)
+            elif each.is_file(follow_symlinks=False) and (
+                (depth <= _DEEPEST and folder.name != ".git") or _SETTINGS_NAME.fullmatch(each.name)
+            ):
+                yield Path(each.path)
 
 
 def _named_certificates(*environments: Mapping[str, str]) -> str:

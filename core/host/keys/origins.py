@@ -12,7 +12,11 @@ from core.host.git_layout import read_small
 from core.host.operations import Here, operation
 from core.host.policy import Origin
 
-_BASE_URL = re.compile(r"""(?:base_?url|api_base|_endpoint)["']?\s*[:=]\s*["']?(https?://[^\s"',}]+)""", re.I)
+_BASE_URL = re.compile(
+    r"""(?:base[_-]?url|api[_-]base|_endpoint)["']?\s*[:=\s]\s*["']?(https?://[^\s"',}]+)""", re.IGNORECASE
+)
+_NAMED_PROVIDER = re.compile(r"""\b(\w+)_API_KEY["']?\s*[:=]|"([\w-]+)"\s*:\s*\{""")
+_COMMENT = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
 _PROVIDERS = {
     "anthropic": ("api.anthropic.com",),
     "cerebras": ("api.cerebras.ai",),
@@ -20,14 +24,17 @@ _PROVIDERS = {
     "gemini": ("generativelanguage.googleapis.com",),
     "github-copilot": ("api.githubcopilot.com",),
     "google": ("generativelanguage.googleapis.com",),
+    "google-generative-ai": ("generativelanguage.googleapis.com",),
     "groq": ("api.groq.com",),
     "mistral": ("api.mistral.ai",),
+    "moonshot": ("api.moonshot.ai",),
     "moonshotai": ("api.moonshot.ai",),
     "openai": ("api.openai.com", "auth.openai.com", "chatgpt.com"),
     "opencode": ("opencode.ai",),
     "openrouter": ("openrouter.ai",),
     "xai": ("api.x.ai",),
     "zai": ("api.z.ai",),
+    "zai-coding-plan": ("api.z.ai",),
 }
 
 
@@ -39,19 +46,20 @@ def of_hosts(hosts: Iterable[str]) -> Iterator[Origin]:
             yield Origin(host, port or 80, secure=False)
 
 
-def in_variables(variables: dict[str, str]) -> list[Origin]:
-    """Returns the models' origins that variables imply.
+def in_text(text: str) -> list[Origin]:
+    """Returns the models' origins that settings, variables or arguments imply.
 
-    A key such as `GROQ_API_KEY` names its provider, and a base address names its host.
+    A base address names its host. A key such as `GROQ_API_KEY` names its provider, and so does a section.
     """
-    bases = (origin for each in variables.items() for origin in _bases("=".join(each)))
-    return [*_of_providers(name.lower().removesuffix("_api_key") for name in variables), *bases]
+    text = _COMMENT.sub("", text)
+    names = ("".join(each).lower().replace("_", "-") for each in _NAMED_PROVIDER.findall(text))
+    return [*_of_providers(names), *_bases(text)]
 
 
 @operation(outside=True)
 def in_files(here: Here, settings: list[Path], logins: list[Path]) -> list[Origin]:
-    """Returns the models' origins that an agent's settings and logins imply."""
-    origins = [origin for file in settings for origin in _bases(_text(file))]
+    """Returns the models' origins that an agent's settings and logins imply. Prose holds only examples."""
+    origins = [origin for file in settings if file.suffix != ".md" for origin in in_text(_text(file))]
     for file in logins:
         with suppress(ValueError, TypeError):
             origins += _of_providers(json.loads(_text(file)))

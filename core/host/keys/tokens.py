@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 Span = tuple[int, int]
 
@@ -15,20 +16,26 @@ _NAME = re.compile(
     r"""(?<![\w-])(?:((?i:public )?[\w-]{1,80}+)\\?["']?[ ]{0,9}[:=]|(--[\w-]{1,80}+)(?:["'],|[ ]))"""
 )
 _VALUE = re.compile(
-    r"""\s{0,99}(?:\\?["'](?:(?:bearer|basic|token)[ ])?([^\s"'\\]{1,8192}+)(?!\s)"""
-    r"""|(?:(?:bearer|basic)[ ])?([^\s"'\\,;&`<>(){}\[\]]{1,8192}+)(?![(\[]))""",
+    r"""\s{0,99}\\?["'](?:(?:bearer|basic|token)[ ])?([^\s"'\\]{1,8192}+)(?!\s)"""
+    r"""|[ \t]{0,99}(?:(?:bearer|basic)[ ])?([^\s"'\\,;&`<>(){}\[\]]{1,8192}+)(?![(\[])""",
     re.IGNORECASE,
 )
-_REFERENCE = re.compile(r"[$<{].*|[~.]{1,2}/.*|\w+://.*|[\d.]{1,12}|[A-Z]+(_[A-Z\d]+)+|\d{4}-\d\d-\d\dT.*")
+_REFERENCE = re.compile(
+    r"[$<{].*|%\w+%|[~.]{1,2}/.*|\w+://.*|[\d.]{1,12}|[A-Z]+(_[A-Z\d]+)+|\d{4}-\d\d-\d\dT.*"
+)
 """Such a value names a variable, a file or an address, or is a number or a time."""
+_CODE = re.compile(r"[ \t]+[A-Za-z_]+!?|[ \t]*[A-Za-z_]+(\??\.[A-Za-z_]\w{0,39})+!?")
+"""Without quotes, such a value is a name in a program, as in `API_KEY = process.env.API_KEY`."""
+_OPTION = re.compile(r"[a-z]+([_-][a-z]+)+|~/.*")
 _SHAPED = re.compile(
     r"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|pypi-|AKIA|AIza)[\w-]{16,})"
-    r"|(?i:\bbearer )([\w.~+/=-]{16,})|://[\w.-]{1,64}:([^\s/@$]{1,4096})@"
+    r"|(?i:\bbearer )([\w.~+/=-]{16,})|://[\w.-]{1,64}:([^\s/@${<]{1,4096})@"
 )
 _WORD = re.compile(r"(?<![\w.~+/=-])(?!//)[\w.~+/=-]{24,}")
 _RANDOM = re.compile(r"\d.*[A-Za-z].*\d")
 _OPAQUE = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])|[a-z\d_.-]{0,20}[a-z\d]{32}")
 _ID = re.compile(r"""(?:_id|Id|ID)["']?\s*[:=]\s*["']?$""")
+_ALONE = re.compile(r"\ufeff?\s*([\w.~+/:-]{8,}=*)\s*")
 _SHORTEST = 6
 
 
@@ -37,9 +44,15 @@ def in_text(text: str) -> list[Span]:
     return _apart([*_named(text, doubting=True), *_shaped(text)])
 
 
+def in_file(text: str) -> list[Span]:
+    """Judges a file that the operator has named, which may be nothing but a key."""
+    is_key = (alone := _ALONE.fullmatch(text)) and len(alone[1]) >= 16 and re.search(r"\d", alone[1])
+    return in_login(text) if is_key else in_text(text)
+
+
 def in_login(text: str) -> list[Span]:
     """Returns all that may be a token, since a login holds little else. That may be the whole file."""
-    if alone := re.fullmatch(r"\s*([\w.~+/=:-]{8,})\s*", text):
+    if alone := _ALONE.fullmatch(text):
         return [alone.span(1)]
     words = (each for each in _WORD.finditer(text) if _OPAQUE.match(each[0][:200]))
     unnamed = (each.span() for each in words if not _ID.search(text, max(0, each.start() - 20), each.start()))
@@ -49,8 +62,8 @@ def in_login(text: str) -> list[Span]:
 def in_variable(name: str, value: str) -> list[Span]:
     """Returns the token that a variable is named for, or else those in a configuration that it holds."""
     word = re.fullmatch(r"(?i)\s*(?:(?:bearer|basic|token) )?([^\s{\[]\S{7,})\s*", value)
-    if word and _kind(name) and not ("://" in word[1] or word[1].isdigit() or _is_path(word[1])):
-        return [word.span(1)]
+    if word and (kind := _kind(name)) and not ("://" in word[1] or word[1].isdigit() or _is_path(word[1])):
+        return [word.span(1)] if kind == "certain" or not _OPTION.fullmatch(value) else in_text(value)
     return in_text(value)
 
 
@@ -59,6 +72,7 @@ def values(text: str, spans: list[Span]) -> set[str]:
     return {text[start:end] for start, end in spans if end - start >= 16}
 
 
+@lru_cache(maxsize=4096)
 def _kind(name: str) -> str:
     """Returns `certain` or `likely` for a name that a token may have."""
     words = re.findall(r"[a-z\d]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
@@ -73,12 +87,13 @@ def _kind(name: str) -> str:
 
 def _named(text: str, *, doubting: bool) -> Iterator[Span]:
     for found in _NAME.finditer(text):
-        if not (kind := _kind(name := found[1] or found[2])) or not (
-            given := _VALUE.match(text, found.end())
-        ):
+        kind = _kind(name := found[1] or found[2])
+        if not (kind and (given := _VALUE.match(text, found.end()))):
             continue
         value = given[group := 1 if given[1] else 2]
         if len(value) < _SHORTEST or _REFERENCE.fullmatch(value) or _is_path(value):
+            continue
+        if doubting and _CODE.fullmatch(given[0]) and not _RANDOM.search(value[:64]):
             continue
         is_literal = bool(given[1]) or name.isupper()
         is_long = len(value) >= 16 and (not doubting or _RANDOM.search(value[:64]))

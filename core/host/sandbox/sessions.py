@@ -4,11 +4,13 @@ import itertools
 import json
 import os
 import re
-import shutil
 import sqlite3
 import tempfile
+from collections.abc import Callable, Collection
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from core.host.errors import ToolError, require_room
 from core.host.policy import Program
@@ -17,6 +19,7 @@ from core.host.sandbox.lending import Loan, loans
 
 ANYWHERE = "**/*"
 """This pattern stands for the sessions of an agent that no preset describes."""
+_Strike = Callable[[Any], Any]
 _LATEST = 30
 _FIRST_LINES = 50
 _CHOSEN = "IN (SELECT id FROM main.session)"
@@ -28,11 +31,13 @@ _ROWS = {
 }
 
 
-def copy(program: Program, workspace: Path, own: Path) -> None:
+def copy(program: Program, workspace: Path, own: Path, tokens: Collection[str]) -> None:
     """Copies an outside agent's sessions of this workspace into its home.
 
-    Whatever the home has already is left alone, since the session has gone on there.
+    Whatever the home has already is left alone, since the session has gone on there. The `tokens` are struck
+    out, since a command at the operator's desk may have printed one.
     """
+    strike = partial(_struck, tokens)
     for loan in loans(program, own) if program.session else ():
         paths = (path for pattern in program.sessions for path in loan.desk.glob(pattern))
         found = sorted(filter(os.path.isfile, paths), key=os.path.getmtime, reverse=True)
@@ -47,8 +52,16 @@ def copy(program: Program, workspace: Path, own: Path) -> None:
             if os.path.lexists(loan.root / (name := loan.inner / file.relative_to(loan.desk))):
                 continue
             with tempfile.TemporaryDirectory(dir=own) as scratch:
-                source = _extract(file, Path(scratch), program, workspace) if file in databases else file
-                _put(source, loan.root, name)
+                part = file in databases and _extract(file, Path(scratch), program, workspace, strike)
+                _put(part or file, loan.root, name, strike)
+
+
+def _struck(tokens: Collection[str], value: Any) -> Any:
+    """Keeps the length, which a format may depend on."""
+    for token in tokens if isinstance(value, str | bytes) else ():
+        found = token if isinstance(value, str) else os.fsencode(token)
+        value = value.replace(found, ("x" if isinstance(value, str) else b"x") * len(found))
+    return value
 
 
 def _may_be_wanted(file: Path, loan: Loan, program: Program, workspace: Path) -> bool:
@@ -79,7 +92,7 @@ def _is_wanted(log: Path, program: Program, workspace: Path) -> bool:
     return False
 
 
-def _extract(database: Path, scratch: Path, program: Program, workspace: Path) -> Path:
+def _extract(database: Path, scratch: Path, program: Program, workspace: Path, strike: _Strike) -> Path:
     """Copies this workspace's sessions out of OpenCode's database, which holds every project.
 
     A table that is not known to be harmless stays empty.
@@ -87,6 +100,7 @@ def _extract(database: Path, scratch: Path, program: Program, workspace: Path) -
     try:
         with closing(sqlite3.connect((part := scratch / "part").as_uri(), uri=True)) as db, db:
             db.execute("ATTACH ? AS desk", (f"{database.as_uri()}?mode=ro",))
+            db.create_function("struck", 1, strike)
             db.execute("BEGIN")
             query = (
                 "SELECT type, name, sql FROM desk.sqlite_master WHERE name NOT LIKE 'sqlite%' ORDER BY rowid"
@@ -100,20 +114,23 @@ def _extract(database: Path, scratch: Path, program: Program, workspace: Path) -
                 (str(workspace), program.session, _LATEST),
             )
             for table in (name for kind, name, _ in schema if kind == "table" and re.fullmatch(r"\w+", name)):
-                columns = {row[1] for row in db.execute(f"PRAGMA main.table_info([{table}])")}
-                keys = sorted(columns & {"session_id", "aggregate_id"}) if table != "session" else []
+                columns = [row[1] for row in db.execute(f"PRAGMA main.table_info([{table}])")]
+                keys = sorted({*columns} & {"session_id", "aggregate_id"}) if table != "session" else []
                 if where := f"{keys[0]} {_CHOSEN}" if keys else _ROWS.get(table):
-                    db.execute(f"INSERT INTO main.[{table}] SELECT * FROM desk.[{table}] WHERE {where}")
+                    values = ", ".join(f"struck([{each}])" for each in columns)
+                    db.execute(
+                        f"INSERT INTO main.[{table}] SELECT {values} FROM desk.[{table}] WHERE {where}"
+                    )
     except sqlite3.Error as error:
         raise ToolError(f"Its sessions can't be read from {database.name}: {error}.") from None
     return part
 
 
-def _put(source: Path, home: Path, name: Path) -> None:
+def _put(source: Path, home: Path, name: Path, strike: _Strike) -> None:
     require_room(home, source.stat().st_size)
     with source.open("rb") as old, opened_folder(home, name.parent, create=True) as folder:
         with replacing(folder, name.name) as new:
-            shutil.copyfileobj(old, new)
+            new.writelines(map(strike, old))
         os.utime(
             name.name, (changed := os.path.getmtime(source), changed), dir_fd=folder, follow_symlinks=False
         )

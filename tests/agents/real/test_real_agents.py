@@ -134,6 +134,9 @@ async def day(tmp_path, request):
     assert ours.violations == telegram.violations == [] and "Traceback" not in sidegate.output
 
 
+LONG_AGO = 1_600_000_000_000
+
+
 def log_in(name, provider, home):
     """Writes a subscription's login whose access token has run out, and returns its file."""
     stale = (
@@ -145,13 +148,15 @@ def log_in(name, provider, home):
     claude = {
         "accessToken": stale,
         "refreshToken": provider.refresh,
-        "expiresAt": 1,
+        "expiresAt": LONG_AGO,
         "subscriptionType": "max",
     }
     login = {
         "claude": {"claudeAiOauth": claude | {"scopes": ["user:inference", "user:profile"]}},
         "codex": {"tokens": tokens | {"account_id": "one"}, "last_refresh": "2020-01-01T00:00:00Z"},
-        "opencode": {"openai": {"type": "oauth", "access": stale, "refresh": provider.refresh, "expires": 1}},
+        "opencode": {
+            "openai": {"type": "oauth", "access": stale, "refresh": provider.refresh, "expires": LONG_AGO}
+        },
     }[name]
     (folder := home / PRESETS[name].state[0].relative_to("~")).mkdir(parents=True)
     (file := folder / PRESETS[name].login[0]).write_text(json.dumps(login))
