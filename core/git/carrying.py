@@ -19,6 +19,7 @@ _FOR_MODEL = {
     " read-only to you. A clone of it is clean.",
     "set_aside": "{subject}/.git was renamed to .git.set-aside, or the operator's git would have entered it.",
     "removed": "{subject}/.git is gone now, even if it was busy. The operator has a copy for a week.",
+    "not_copied": "The repository {subject} has no copy to fall back on. Leave its .git as it is.",
     "rebuilt": "The repository was damaged, and has been made again from the operator's.",
     "failed": "Your commits have not reached the operator's repository yet: {subject}",
 }

@@ -8,6 +8,7 @@ import io
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
+from enum import EnumType
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
@@ -92,6 +93,8 @@ def _builder(kind: Any) -> Callable[[Any], Any]:
         return lambda value: Path(_exactly(value, str))
     if origin is Literal:
         return lambda value: _one_of(arguments, value)
+    if isinstance(kind, EnumType):
+        return lambda value: kind(_one_of(tuple(kind), value))
     if origin in (Union, UnionType):
         return lambda value: _first_fit(arguments, value)
     if origin is tuple and ... not in arguments:

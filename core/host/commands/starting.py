@@ -193,7 +193,8 @@ class Commands:
         )
         if command.where == "outside":
             environment = with_author(variables.operator_environment() | _NO_EDITOR, policy, folder)
-            return replace(launch, environment=with_gate(Shelf(self._state, policy.workspace), environment))
+            environment = with_gate(Shelf(self._state, policy.workspace), policy.changeable, environment)
+            return replace(launch, environment=environment)
         if command.where == "bare":
             environment = variables.minimal_environment(proxies=True) | _NO_EDITOR
             environment = with_author(variables.with_variables(environment, policy.env), policy, folder)

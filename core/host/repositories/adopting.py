@@ -5,7 +5,6 @@ Its history stays where it is. Its hooks, and the settings that are not harmless
 
 import os
 import shutil
-from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from core.host.errors import GitError
@@ -17,6 +16,7 @@ from core.host.repositories.gate import MARK
 from core.host.repositories.git import confined_git, desk_git
 from core.host.repositories.positions import read_position
 from core.host.repositories.seats import Record, Seat, save
+from core.host.repositories.survey import Site
 from core.host.sandbox.git_identity import config_text
 
 _LENDERS = "objects/info/alternates"
@@ -32,44 +32,28 @@ def mark_of(marker: Path) -> str | None:
 
 
 def can_mend(risk: Path, marker: Path) -> bool:
-    is_plain = not risk.is_symlink() and (risk.name in CONFIG_NAMES or risk == marker / _LENDERS)
-    return is_plain or "hooks" in (risk.name, risk.parent.name)
+    is_known = risk.name in (*CONFIG_NAMES, vetting.RESOLVING) or risk == marker / _LENDERS
+    return (is_known and not risk.is_symlink()) or "hooks" in (risk.name, risk.parent.name)
 
 
-def adopt(
-    seat: Seat, was: Path | None, risks: list[Path], lent: Mapping[Path, Path], reach: Collection[Path]
-) -> None:
-    """Adopts a repository. If it `was` covered somewhere before, its seats follow it, and none is made.
-
-    `lent` has the stores that it may have borrowed objects from.
-    """
-    shelf, marker = seat.shelf, seat.desk.git_folder
-    if marker / _LENDERS in risks:
-        stores = [word for target, source in lent.items() for word in ("--ro-bind", source, target)]
-        confined_git([*stores, "--bind", marker, marker], {"GIT_DIR": str(marker)})("repack", "-adq")
-    if was != seat.place:
-        keeping.retire(shelf, seat.folder.parent)
-    if was and (old := shelf.seat(was, seat.desk, seat.person)).folder.parent.exists():
-        old.folder.parent.rename(seat.folder.parent)
-        for each in shelf.seats(seat.place, seat.desk):
-            each.git().script(f'sed -i "s|{old.inside}|{seat.inside}|" "$GIT_DIR/{_LENDERS}" || :')
-    if is_new := not seat.folder.parent.exists():
-        shared = ["objects", "lfs", "modules", "worktrees", "description"]
-        shutil.copytree(marker, seat.own, symlinks=True, ignore=lambda at, _: shared * (at == str(marker)))
-        (seat.own / _LENDERS).parent.mkdir(parents=True)
-        _replace(seat.own / _LENDERS, os.fsencode(f"{seat.inside}/objects\n"))
-        _replace(seat.own / "description", MARK)
+def adopt(site: Site, seat: Seat, risks: list[Path], places: list[Path]) -> None:
+    """Adopts the repository at a seat's place. It may have borrowed objects from the covered `places`."""
+    marker = seat.desk.git_folder
     if risks:  # Somebody else may have added them.
-        keeping.keep(shelf, marker, "")
-    _mend(marker, risks, shelf.root, reach)
+        keeping.keep(site.shelf, marker)
+    if marker / _LENDERS in risks:
+        _take_in_borrowed(site, seat, places)
+    _move_seats(site, seat, places)
+    if is_new := not seat.folder.parent.exists():
+        _copy_to_seat(seat)
+    _mend(site, marker, risks)
     mark_remotes(seat.desk)
     position = read_position(git := desk_git(seat.desk))
     if is_new:
-        brought = git(
-            "rev-list", "--reverse", f"-{REMEMBERED_COMMITS}", "--all", "--not", "--remotes"
-        ).split()
+        unpushed = ("--reverse", f"-{REMEMBERED_COMMITS}", "--all", "--not", "--remotes")
+        made, brought = list(position.refs), git("rev-list", *unpushed).split()
         save(seat.folder / "entries", position.entries)
-        record = Record(seat.person, position.head, position.refs, made=list(position.refs), brought=brought)
+        record = Record(seat.person, position.head, position.refs, made=made, brought=brought)
         save(seat.folder / "record", record)
 
 
@@ -81,20 +65,52 @@ def mark_remotes(desk: GitCheckout) -> None:
                 desk_git(desk)("config", "--file", file, key.removesuffix("url") + FROM_SANDBOX, "true")
 
 
-def _mend(marker: Path, risks: list[Path], root: Path, reach: Collection[Path]) -> None:
+def _take_in_borrowed(site: Site, seat: Seat, places: list[Path]) -> None:
+    lenders = (site.shelf.seat(each, desk, seat.person) for each in places if (desk := site.found_at(each)))
+    lent = {target: source for lender in lenders for target, source in lender.borrowed().items()}
+    stores = [word for target, source in lent.items() for word in ("--ro-bind", source, target)]
+    marker = seat.desk.git_folder
+    confined_git([*stores, "--bind", marker, marker], {"GIT_DIR": str(marker)})("repack", "-adq")
+
+
+def _move_seats(site: Site, seat: Seat, places: list[Path]) -> None:
+    """Clears the place of an earlier repository's seats, and has those of a moved one follow it."""
+    shelf, mark = site.shelf, mark_of(seat.desk.git_folder)
+    was = (
+        site.root / mark if mark and mark in site.survey.adopted and site.root / mark not in places else None
+    )
+    if was != seat.place:
+        keeping.retire(shelf, seat.folder.parent)
+    if was and (old := shelf.seat(was, seat.desk, seat.person)).folder.parent.exists():
+        old.folder.parent.rename(seat.folder.parent)
+        for each in shelf.seats(seat.place, seat.desk):
+            each.git().script(f'sed -i "s|{old.inside}|{seat.inside}|" "$GIT_DIR/{_LENDERS}" || :')
+
+
+def _copy_to_seat(seat: Seat) -> None:
+    marker, shared = seat.desk.git_folder, ["objects", "lfs", "modules", "worktrees", "description"]
+    shutil.copytree(marker, seat.own, symlinks=True, ignore=lambda at, _: shared if at == str(marker) else [])
+    (seat.own / _LENDERS).parent.mkdir(parents=True)
+    _replace(seat.own / _LENDERS, os.fsencode(f"{seat.inside}/objects\n"))
+    _replace(seat.own / "description", MARK)
+
+
+def _mend(site: Site, marker: Path, risks: list[Path]) -> None:
     """Takes out the risks and the maker's name, and raises `GitError` unless all is harmless then."""
+    vetted = vetting.Vetting(site, marker)
     for file in {*risks, marker / "config"}:
         is_config = file.name in CONFIG_NAMES and not file.is_symlink()
-        settings = vetting.harmless_settings(file, marker, root, reach) if is_config else []
-        file.unlink(missing_ok=True)
-        if settings:
+        if settings := vetted.harmless_settings(file) if is_config else []:
             _replace(file, config_text(each for each in settings if not each[0].startswith("user.")))
-    _replace(marker / "description", MARK + os.fsencode(marker.parent.relative_to(root)))
-    if risks and any(vetting.risks(marker, root, reach)):
+        else:
+            file.unlink(missing_ok=True)
+    _replace(marker / "description", MARK + os.fsencode(site.name_of(marker.parent)))
+    if risks and vetted.risks():
         raise GitError("It has parts that a desk can't hold.")
 
 
 def _replace(file: Path, content: bytes) -> None:
-    file.unlink(missing_ok=True)
-    with open(file, "xb") as new:
+    """Writes a file in one step, and never through a link."""
+    with open(draft := file.with_name(f"{os.urandom(8).hex()}.new"), "xb") as new:
         new.write(content)
+    draft.replace(file)

@@ -13,6 +13,7 @@ from core.host.repositories import above, adopting, checkouts, gate, releasing
 from core.host.repositories.presence import make_mount_point
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Glance, News, Person, Seat, Shelf, load
+from core.host.repositories.survey import Site
 from core.host.repositories.syncing import is_in_step, sync
 from core.host.sandbox.bubblewrap import Anchor
 from core.host.sandbox.planner import Cover, GitFolders
@@ -26,18 +27,19 @@ def cover(state: Path, policy: Policy, line: str) -> Cover:
     mounts: dict[Path, list[str]] = {}
     pins: dict[Path, Path | Anchor] = {}
     with shelf.locked():
-        releasing.drop_emptied(shelf, person)
-        survey = checkouts.before_command(shelf, person, policy.changeable)
-        releasing.release(shelf, survey, line, policy.changeable)
+        releasing.drop_emptied(site := Site.of(shelf, policy.changeable), person)
+        checkouts.before_command(site, person)
+        releasing.release(site, line)
+        programs = gate.programs(site, owner=person.owner)
         mounts |= gate.mounts(shelf, owner=person.owner)
         # A stray that no sandbox's git has made may be the operator's.
-        strays = (shelf.root / name / ".git" for name in survey.strays)
+        strays = (shelf.root / name / ".git" for name in site.survey.strays)
         pins |= {each: each for each in strays if os.path.isdir(each) and adopting.mark_of(each) is None}
         for name in policy.anchored:
             make_mount_point(shelf, name)
-        places = checkouts.places(shelf, survey)
+        places = site.places()
         for number, place in enumerate(places):
-            desk = checkouts.desk_at(shelf, place, survey) if number < _MOST_REPOSITORIES else None
+            desk = site.desk_at(place) if number < _MOST_REPOSITORIES else None
             # Each `.git` is read-only first, and stays so if nothing can be mounted over it.
             pins[place / ".git"] = place / ".git"
             if found := desk or checkout_at(place):
@@ -51,7 +53,7 @@ def cover(state: Path, policy: Policy, line: str) -> Cover:
                 glance = synced(seat, places, policy)
                 mounts |= _mounts(seat)
                 pins |= _pins(seat, glance, places)
-    return Cover(mounts, _anchored(policy, pins), [gate.INSIDE / "programs"])
+    return Cover(mounts, _anchored(policy, pins), programs)
 
 
 def _masked(policy: Policy) -> list[str]:
@@ -62,9 +64,7 @@ def _masked(policy: Policy) -> list[str]:
 def git_folders(state: Path, policy: Policy) -> GitFolders:
     """Returns the operator's git folders, which may hold tokens and keys. This starts no search."""
     shelf = Shelf(state, root := policy.workspace)
-    inner = [
-        found for each in checkouts.places(shelf, checkouts.surveyed(shelf)) if (found := checkout_at(each))
-    ]
+    inner = list(filter(None, map(checkout_at, Site.of(shelf).places())))
     folders = {each for found in inner for each in (found.git_folder, found.common_folder)}
     around = filter(None, map(checkout_at, root.parents))
     locked = {path for found in (*inner, *around) for path in control_paths(found)} | folders
@@ -74,9 +74,8 @@ def git_folders(state: Path, policy: Policy) -> GitFolders:
 
 def has_nothing_to_carry(state: Path, policy: Policy) -> bool:
     shelf, person = Shelf(state, policy.workspace), Person(policy.author, policy.owner)
-    survey = checkouts.surveyed(shelf)
-    for place in checkouts.places(shelf, survey):
-        desk = checkouts.desk_at(shelf, place, survey)
+    for place in (site := Site.of(shelf)).places():
+        desk = site.desk_at(place)
         if desk and not all(map(is_in_step, shelf.seats_of(place, desk, person))):
             return False
     return not shelf.has_news(person)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from core.host.dependencies import ALWAYS_IGNORED, holds_dependencies
@@ -12,6 +13,7 @@ from core.host.git_layout import LEFT_OUT, GitCheckout, is_git_folder, read_smal
 from core.host.repositories.git import Git, confined_git, desk_git
 from core.host.repositories.seats import Shelf
 
+_MOST_ENTRIES = 20_000
 _SETTING_ASIDE = """chmod u+w "${0%/*}"; mv -T --backup=numbered "$0" "$0.set-aside" || exit
 [ -L "$0.set-aside" ] || echo '*' > "$0.set-aside/.gitignore" || :"""
 
@@ -28,25 +30,32 @@ def listed(shelf: Shelf, place: Path, desk: GitCheckout | None) -> list[Path]:
     return [each for each in found if place in each.parents and holds_repository(each)]
 
 
-def ignored(shelf: Shelf, place: Path, desk: GitCheckout | None) -> Iterator[Path]:
-    """Yields the repositories in ignored folders."""
+def ignored(shelf: Shelf, place: Path, desk: GitCheckout | None) -> list[Path]:
+    """Returns the repositories in ignored folders."""
     names = _listing(shelf, place, desk, "--others", "--ignored", "--directory")
-    for folder in ((desk.tree if desk else place) / each for each in names if each.endswith("/")):
-        yield from [folder] if folder != place and holds_repository(folder) else below(folder)
+    folders = [(desk.tree if desk else place) / each for each in names if each.endswith("/")]
+    found = {each for each in folders if each != place and holds_repository(each)}
+    return [*found, *below(*(each for each in folders if each not in found))]
 
 
-def below(top: Path) -> Iterator[Path]:
-    """Yields the outermost repositories below a folder, except among dependencies."""
-    folders = [str(top)]
-    for folder in folders:
-        with suppress(OSError):
-            # A folder with two links holds no other, so its files needn't be read.
-            if os.lstat(folder).st_nlink != 2 and not holds_dependencies(folder):
-                for each in [each for each in os.scandir(folder) if each.is_dir(follow_symlinks=False)]:
-                    if os.path.lexists(f"{each.path}/.git") and holds_repository(Path(each)):
-                        yield Path(each)
-                    elif each.name != ".git":
-                        folders.append(each.path)
+def below(*tops: Path) -> Iterator[Path]:
+    """Yields the outermost repositories below these folders, the shallowest first, and then gives up."""
+    folders = list(map(str, tops))
+    entries = (entry for folder in folders for entry in _entries(folder))
+    for entry in islice(entries, _MOST_ENTRIES):
+        if entry.name != ".git" and entry.is_dir(follow_symlinks=False):
+            if os.path.lexists(f"{entry.path}/.git") and holds_repository(Path(entry)):
+                yield Path(entry)
+            else:
+                folders.append(entry.path)
+
+
+def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    with suppress(OSError):
+        # A folder with two links holds no other, so its files needn't be read.
+        if os.lstat(folder).st_nlink != 2 and not holds_dependencies(folder):
+            with os.scandir(folder) as entries:
+                yield from entries
 
 
 def is_in_ignored_folder(shelf: Shelf, place: Path, desk: GitCheckout | None, folder: Path) -> bool:
@@ -58,6 +67,10 @@ def holds_repository(folder: Path) -> bool:
     marker = folder / ".git"
     is_begun = os.path.islink(marker) or os.path.isfile(marker) or os.path.lexists(marker / "HEAD")
     return is_begun and real_path(folder) == folder
+
+
+def is_folder(marker: Path) -> bool:
+    return os.path.isdir(marker) and not os.path.islink(marker)
 
 
 def exclude(desk: GitCheckout, shelf: Shelf, folders: Collection[Path]) -> None:

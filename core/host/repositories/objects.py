@@ -12,6 +12,11 @@ from core.host.repositories.git import Git, desk_git
 from core.host.repositories.seats import Seat
 
 _FEW_OBJECTS = 100
+_STRICT = "--strict=" + ",".join(
+    f"{flaw}=ignore"
+    for flaw in ("zeroPaddedFilemode", "badTimezone", "missingSpaceBeforeDate", "missingTaggerEntry")
+)
+"""Old histories have these flaws of spelling, which do no harm."""
 _LARGE_FILE = re.compile(r"^\./(\w\w)/(\w\w)/(\1\2[0-9a-f]{60})$", re.MULTILINE | re.ASCII)
 
 
@@ -53,7 +58,7 @@ def copy(seat: Seat, source: Git, target: Git, request: str, *, is_doubtful: boo
             os.lseek(pack.fileno(), 0, os.SEEK_SET)
             how = ["unpack-objects", "-q"] if count < _FEW_OBJECTS else ["index-pack", "--stdin"]
             with open(os.devnull, "wb") as nowhere:
-                target.pipe(["git", *how, *["--strict"] * is_doubtful], pack.fileno(), nowhere.fileno())
+                target.pipe(["git", *how, *[_STRICT] * is_doubtful], pack.fileno(), nowhere.fileno())
 
 
 def _bring_large_files(seat: Seat) -> None:

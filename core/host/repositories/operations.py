@@ -6,6 +6,7 @@ from core.host.policy import Policy
 from core.host.repositories import checkouts, releasing
 from core.host.repositories.covering import synced
 from core.host.repositories.seats import News, Person, Shelf
+from core.host.repositories.survey import Site
 
 
 def who(policy: Policy) -> bytes:
@@ -33,10 +34,9 @@ def carry(here: Here, settle: bool = False, take: bool = True) -> list[News]:
     if not (shelf.folder.exists() and here.root.is_dir()):
         return []
     with shelf.locked():
-        releasing.drop_emptied(shelf, person)
-        survey = checkouts.surveyed(shelf)
-        for place in (places := checkouts.places(shelf, survey)):
-            desk = checkouts.desk_at(shelf, place, survey)
+        releasing.drop_emptied(site := Site.of(shelf, policy.changeable), person)
+        for place in (places := site.places()):
+            desk = site.desk_at(place)
             for seat in shelf.seats_of(place, desk, person) if desk else ():
                 synced(seat, places, policy)
         if settle:
@@ -44,10 +44,10 @@ def carry(here: Here, settle: bool = False, take: bool = True) -> list[News]:
         return shelf.take_news(person, leave=not take)
 
 
-@operation(outside=True, seconds=600)
+@operation(outside=True, seconds=600, given=who)
 def look_over(here: Here) -> None:
     """Keeps the operator's git out of the repositories that commands have made so far."""
-    assert here.state
-    if (shelf := Shelf(here.state, here.root)).folder.exists() and here.root.is_dir():
+    shelf, _, policy = asked_by(here)
+    if shelf.folder.exists() and here.root.is_dir():
         with shelf.locked():
-            checkouts.after_commands(shelf, may_go_on=True)
+            checkouts.after_commands(shelf, policy.changeable, may_go_on=True)

@@ -1,13 +1,15 @@
 """Keeps the git of a command outside the sandbox from every repository that a sandbox could write."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from pathlib import Path
 
-from core.host.repositories import checkouts, gate
+from core.host.repositories import gate
 from core.host.repositories.seats import Shelf
+from core.host.repositories.survey import Site
 
 
-def with_gate(shelf: Shelf, environment: Mapping[str, str]) -> dict[str, str]:
+def with_gate(shelf: Shelf, changeable: Collection[Path], environment: Mapping[str, str]) -> dict[str, str]:
     """Returns the variables for such a command. They are unchanged where no sandbox has ever been.
 
     A git that is called by its full path takes every repository for another user's, and so enters only the
@@ -16,12 +18,10 @@ def with_gate(shelf: Shelf, environment: Mapping[str, str]) -> dict[str, str]:
     if not gate.ended(shelf.folder):
         return dict(environment)
     with shelf.locked():
-        checkouts.record(shelf, survey := checkouts.surveyed(shelf), outside=True)
-        desks = [
-            desk for place in checkouts.places(shelf, survey) if (desk := checkouts.found_at(place, survey))
-        ]
+        gate.record(site := Site.of(shelf, changeable), outside=True)
+        desks = list(filter(None, map(site.found_at, site.places())))
     count = int(environment.get("GIT_CONFIG_COUNT") or 0)
-    added = {gate.DISTRUST: "1", "GIT_CONFIG_COUNT": str(count + len(desks))}
+    added = {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1", "GIT_CONFIG_COUNT": str(count + len(desks))}
     for number, desk in enumerate(desks, count):
         added |= {f"GIT_CONFIG_KEY_{number}": "safe.directory", f"GIT_CONFIG_VALUE_{number}": str(desk.tree)}
     added["PATH"] = f"{shelf.folder / 'programs'}{os.pathsep}{environment['PATH']}"

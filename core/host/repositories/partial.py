@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -127,6 +128,8 @@ class Translation:
             return
         request = _lines([*tips, *(f"^{each}" for each in earlier if each in self._shown)])
         history = _history(self._real, request)
+        if any(each not in history and each not in self._shown for each in chain(*history.values())):
+            history = _history(self._real, _lines(tips))  # A shallow history has been deepened.
         new = {commit: parents for commit, parents in reversed(history.items()) if commit not in self._shown}
         folders = self._trees(self._real, {*new, *(each for parents in new.values() for each in parents)})
         shown, drafts = dict(self._shown), list[_Draft]()
@@ -153,7 +156,7 @@ class Translation:
             raise GitError("A tag that names no commit can't be carried. Delete it.")
         onto = old
         if not old or self._shown[old] not in (*history, ""):
-            found = {self._shown[each]: each for each in _history(self._real, _lines(others))}
+            found = {self._shown[each]: each for each in self._translated(_lines(others))}
             found |= self._newest(here) | self._newest(old)
             fork = tip
             while fork and fork not in found:
@@ -195,9 +198,13 @@ class Translation:
     def _newest(self, tip: str) -> dict[str, str]:
         """Returns the newest commit in a real history for each that is shown, newest first."""
         found: dict[str, str] = {}
-        for commit in _history(self._real, tip):
+        for commit in self._translated(tip):
             found.setdefault(self._shown[commit], commit)
         return found
+
+    def _translated(self, tips: str) -> list[str]:
+        """Returns a real history, without what has been fetched below a shallow one."""
+        return [each for each in _history(self._real, tips) if each in self._shown]
 
     def _write(self, drafts: list[_Draft], target: Git) -> dict[str, str]:
         """Writes commits, and returns each by its number. The target gets only what they name."""

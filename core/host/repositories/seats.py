@@ -30,7 +30,16 @@ class News:
     """Something that did not arrive as the agent left it, or that a person should know has arrived."""
 
     kind: Literal[
-        "aside", "held_back", "other_folders", "remote", "stray", "set_aside", "removed", "rebuilt", "failed"
+        "aside",
+        "held_back",
+        "other_folders",
+        "remote",
+        "stray",
+        "set_aside",
+        "removed",
+        "not_copied",
+        "rebuilt",
+        "failed",
     ]
     subject: str = ""
     branch: str = ""

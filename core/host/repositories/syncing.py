@@ -7,7 +7,7 @@ from pathlib import Path
 
 from core.host.errors import GitError
 from core.host.git_layout import control_paths, is_git_folder, read_small
-from core.host.repositories import above, crypt, following
+from core.host.repositories import above, crypt, following, founding
 from core.host.repositories.carrying import Carrying, carry_remotes
 from core.host.repositories.git import desk_git
 from core.host.repositories.partial import Translation, visible
@@ -25,7 +25,7 @@ def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) ->
     glance = load(seat.folder / "glance", Glance, Glance())
     if glance.stamps == _stamps(seat):
         return glance
-    if not is_git_folder(seat.desk.git_folder) and not _found_repository(seat):
+    if not is_git_folder(seat.desk.git_folder) and not founding.found(seat):
         return glance
     stamps = _stamps(seat)
     record = load(seat.folder / "record", Record, Record(seat.person))
@@ -47,6 +47,8 @@ def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) ->
             save(seat.folder / "record", record)
             seat.shelf.tell(carrying.news, seat.person)
         news += carry_remotes(seat, record, (*changeable, seat.shelf.state, seat.shelf.root))
+        if carrying.wrote and not desk.refs:
+            founding.track(seat, own)
         desk = read_position(git) if carrying.wrote else desk
     seat.shelf.tell(news, seat.person)
     shown = partial.show(desk, record) if partial else desk
@@ -89,19 +91,3 @@ def _own_position(seat: Seat, record: Record) -> Position | None:
     except GitError:
         seat.git()("--version")  # A sandbox that fails to start says nothing about the repository.
         return None
-
-
-def _found_repository(seat: Seat) -> bool:
-    """Gives the workspace a clean repository after a command's `git init`, and returns whether it did."""
-    if not is_git_folder(seat.own):
-        return False
-    objects = seat.git()("rev-parse", "--show-object-format")
-    if objects not in ("sha1", "sha256"):
-        return False
-    git = desk_git(seat.desk)
-    replace(git, variables={k: v for k, v in git.variables.items() if k != "GIT_WORK_TREE"})(
-        "init", "--quiet", f"--object-format={objects}", seat.place
-    )
-    following.borrow(seat)
-    save(seat.folder / "record", Record(seat.person, head=git("symbolic-ref", "HEAD")))
-    return True

@@ -24,6 +24,7 @@ from core.host.repositories.positions import BRANCHES, GITLINK, read_position
 from core.host.repositories.presence import is_in_use
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Seat, Shelf
+from core.host.repositories.survey import Site, surveyed
 from core.host.repositories.syncing import sync
 
 _BASE = "refs/sidegate/base/"
@@ -115,8 +116,8 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
     uncommitted, ignored, stopped, obstacle = list[str](), list[str](), "", ""
     pinned: dict[Path, str] = {}
     with shelf.locked():
-        survey = checkouts.before_command(shelf, person, policy.changeable)
-        for place in (places := checkouts.places(shelf, survey)):
+        checkouts.before_command(site := Site.of(shelf, policy.changeable), person)
+        for place in (places := site.places()):
             if not (checkout := acknowledged_checkout(place)):
                 continue
             seats = shelf.seats(place, checkout) if sandboxed else []
@@ -145,7 +146,7 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
             elif prefix and any(each.startswith(prefix) for each in uncommitted):
                 obstacle = f"The submodule {prefix} has changes, which must be committed there."
         checkouts.after_commands(shelf, policy.changeable)
-        for name in (*(survey := checkouts.surveyed(shelf)).made, *survey.adopted):
+        for name in (*(survey := surveyed(shelf)).loose, *survey.adopted):
             if not any(f"{name}/".startswith(each) for each in ignored if each.endswith("/")):
                 obstacle = obstacle or f"{name} is a repository of its own, which a commit can't hold."
                 uncommitted += [] if f"{name}/" in uncommitted else [f"{name}/"]
@@ -187,7 +188,7 @@ def keep_commits(here: Here, repository: Path, branch: str, sandboxed: bool) -> 
     if not (desk := _desk(here, repository)):
         return branch
     with shelf.locked():
-        for place in (places := checkouts.places(shelf, checkouts.surveyed(shelf)))[::-1]:
+        for place in (places := Site.of(shelf).places())[::-1]:
             if not (checkout := acknowledged_checkout(place)):
                 continue
             git = desk_git(checkout)

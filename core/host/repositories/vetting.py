@@ -3,7 +3,8 @@
 import os
 import re
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 from core.host.git_layout import (
@@ -16,8 +17,11 @@ from core.host.git_layout import (
 )
 from core.host.repositories.exchange import FROM_SANDBOX
 from core.host.repositories.git import confined_git
+from core.host.repositories.survey import Site
 from core.host.sandbox.links import is_steerable, root_of
 
+RESOLVING = "MERGE_RR"
+"""The next commit copies the files that this names into the git folder, wherever they lie."""
 _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks"
     r"|autocrlf|eol|sparsecheckout(cone)?)|extensions\.(objectformat|refstorage|worktreeconfig)|index\.sparse"
@@ -33,81 +37,91 @@ _ELSEWHERE = re.compile(r"(https?|ssh|git)://\w.*|\w[\w.@-]*:(?!:|//).*")
 _GIT_CRYPT = re.compile(
     r'(filter|diff)\.git-crypt[\w.-]+="?git-crypt"? (smudge|clean|diff)( --key-name=\w+)?'
 )
-_OBJECT = re.compile(r"/objects/(\w\w|pack|\w\w/\w\w)/[^/]+$")
+_OBJECT = re.compile(r"(pack-|graph-)?[0-9a-f]{38,}(\.\w+)?|packs|commit-graph|multi-pack-index")
+"""A local clone shares such files by hard links. Nothing by these names can make git run a program."""
+_GIVING_ORDERS = ("remotes", "branches", "rebase-merge", "rebase-apply", "sequencer")
 _ESCAPING = re.compile(r"(^|[\0/])(\.\.|\.git)[\0/]|(^|\0)/", re.IGNORECASE)
 
 
-def risks(marker: Path, root: Path, changeable: Collection[Path]) -> Iterator[Path]:
-    """Yields each file that could make git run a program or write elsewhere, or let a command in later.
+@dataclass(frozen=True, slots=True)
+class Vetting:
+    site: Site
+    marker: Path
 
-    A `.git` file can name any folder in here, so a name counts at every depth.
-    """
-    folders = [marker]
-    for folder in folders:
-        for path in folder.iterdir():
-            if stat.S_ISDIR((status := path.lstat()).st_mode):
-                folders.append(path)
-            elif (
-                not stat.S_ISREG(status.st_mode)
-                or (status.st_nlink > 1 and not _OBJECT.search(str(path)))
-                or (folder.name == "hooks" and status.st_mode & 0o111 and not path.suffix)
-                or _is_risky(path, marker, root, changeable)
-            ):
-                yield path
+    def risks(self) -> list[Path]:
+        """Returns each file that could make git run a program or reach elsewhere, or let a command in later.
 
+        A `.git` file can name any folder in here, so a name counts at every depth.
+        """
+        folders, risks = [self.marker], []
+        for folder in folders:
+            for path in folder.iterdir():
+                if stat.S_ISDIR((status := path.lstat()).st_mode):
+                    folders.append(path)
+                elif _is_link_or_hook(path, status) or self._is_risky(path):
+                    risks.append(path)
+        return risks
 
-def harmless_settings(
-    file: Path, marker: Path, root: Path, changeable: Collection[Path]
-) -> list[ConfigEntry]:
-    entries = [(key, value or "", value) for key, value in config_entries(file)]
-    safe = {text for key, text, _ in entries if _NAMES_AN_ADDRESS.fullmatch(key)}
-    safe = {each for each in safe if _is_safe_address(each, root, changeable)}
+    def harmless_settings(self, file: Path) -> list[ConfigEntry]:
+        entries = config_entries(file)
+        addresses = ((key, value or "") for key, value in entries if key.endswith(".url"))
+        # Git takes the name of any other remote for a folder's.
+        remotes = {key for key, address in addresses if self._is_safe_address(address)}
+        return [(key, value) for key, value in entries if self._is_harmless(file, key, value or "", remotes)]
 
-    def has_address(remote: str) -> bool:
-        """Git takes the name of any other remote for a folder's."""
-        return remote == "." or any(
-            key == f"remote.{remote}.url" and text in safe for key, text, _ in entries
-        )
+    def _is_risky(self, file: Path) -> bool:
+        folder, name, kind = file.parent, file.name.casefold(), file.parent.name.casefold()
+        if name in CONFIG_NAMES:
+            return read_small(file) is None or len(self.harmless_settings(file)) < len(config_entries(file))
+        if name == "commondir":
+            return folder.parent.name != "worktrees" or read_small(file) != b"../..\n"
+        if name == "index" and is_git_folder(folder):  # Git checks a path only on its way into the index.
+            mounts = ("--ro-bind", self.marker, self.marker)
+            git = confined_git(mounts, {"GIT_DIR": str(folder), "GIT_WORK_TREE": "/"})
+            return bool(_ESCAPING.search(git("ls-files", "-z")))
+        if name == RESOLVING.casefold():
+            return read_small(file) != b""
+        if kind in _GIVING_ORDERS:
+            return is_git_folder(folder.parent)
+        return kind == "info" and name.endswith("alternates")
 
-    def is_harmless(key: str, text: str) -> bool:
-        if key == "core.worktree" and marker / "modules" in file.parents:  # A submodule names its folder.
-            tree = Path(os.path.normpath(file.parent / text))
-            return marker.parent in tree.parents and tree == real_path(file.parent / text)
+    def _is_harmless(self, file: Path, key: str, text: str, remotes: Collection[str]) -> bool:
+        if key == "core.worktree" and self.marker / "modules" in file.parents:
+            return self._is_submodules_folder(file.parent / text)
         if found := _OF_A_REMOTE.fullmatch(key):
-            return has_address(found[1])
+            return f"remote.{found[1]}.url" in remotes
         if _NAMES_A_REMOTE.fullmatch(key):
-            return has_address(text)
+            return text == "." or f"remote.{text}.url" in remotes
         if _NAMES_AN_ADDRESS.fullmatch(key):
-            return text in safe
+            return self._is_safe_address(text)
         return bool(_HARMLESS.fullmatch(key) or _GIT_CRYPT.fullmatch(f"{key}={text}"))
 
-    return [(key, value) for key, text, value in entries if is_harmless(key, text)]
+    def _is_submodules_folder(self, named: Path) -> bool:
+        tree, top = Path(os.path.normpath(named)), self.marker.parent
+        is_among_files = top in tree.parents and not _ESCAPING.search(f"{tree.relative_to(top)}/")
+        return is_among_files and tree == real_path(named)
+
+    def _is_safe_address(self, address: str) -> bool:
+        """A push to a folder runs its hooks, so it must be the workspace's own or beyond all reach."""
+        if _ELSEWHERE.fullmatch(address):
+            return True
+        folder, root = Path(address.removeprefix("file://")), self.site.root
+        reach = (*self.site.reach, Path("/proc"))
+        if (
+            not folder.is_absolute()
+            or "%" in address
+            or not os.path.isdir(folder)
+            or is_steerable(folder, reach)
+        ):
+            return False
+        return not root_of(real_path(folder), reach) or (folder == root and is_git_folder(root / ".git"))
 
 
 def configs(marker: Path) -> list[Path]:
     return [each for each in (marker / "config", *marker.glob("modules/**/config")) if each.is_file()]
 
 
-def _is_risky(file: Path, marker: Path, root: Path, changeable: Collection[Path]) -> bool:
-    folder = file.parent
-    if file.name in CONFIG_NAMES:
-        harmless = harmless_settings(file, marker, root, changeable)
-        return read_small(file) is None or len(harmless) < len(config_entries(file))
-    if file.name == "commondir":
-        return folder.parent.name != "worktrees" or read_small(file) != b"../..\n"
-    if file.name == "index" and is_git_folder(folder):  # Git checks a path only on its way into the index.
-        git = confined_git(["--ro-bind", marker, marker], {"GIT_DIR": str(folder), "GIT_WORK_TREE": "/"})
-        return bool(_ESCAPING.search(git("ls-files", "-z")))
-    if folder.name in ("remotes", "branches", "rebase-merge", "rebase-apply", "sequencer"):
-        return is_git_folder(folder.parent)
-    return folder.name == "info" and file.name.endswith("alternates")
-
-
-def _is_safe_address(address: str, root: Path, changeable: Collection[Path]) -> bool:
-    """A push to a folder runs that folder's hooks, so it must be the workspace's own or beyond all reach."""
-    if _ELSEWHERE.fullmatch(address):
-        return True
-    folder, reach = Path(address.removeprefix("file://")), (*changeable, root, Path("/proc"))
-    if not folder.is_absolute() or "%" in address or not os.path.isdir(folder) or is_steerable(folder, reach):
-        return False
-    return not root_of(real_path(folder), reach) or (folder == root and is_git_folder(root / ".git"))
+def _is_link_or_hook(file: Path, status: os.stat_result) -> bool:
+    is_shared = status.st_nlink > 1 and not _OBJECT.fullmatch(file.name)
+    is_hook = file.parent.name.casefold() == "hooks" and status.st_mode & 0o111 and not file.suffix
+    return bool(not stat.S_ISREG(status.st_mode) or is_shared or is_hook)
