@@ -22,7 +22,9 @@ _TRACE_SECONDS = 20
 
 
 def library_path() -> dict[str, str]:
-    return {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+    """Leaves out empty and relative entries, by which git and ripgrep would load a workspace's libraries."""
+    folders = filter(os.path.isabs, re.split("[:;]", os.environ.get("LD_LIBRARY_PATH", "")))
+    return {"LD_LIBRARY_PATH": path} if (path := ":".join(folders)) else {}
 
 
 @cache

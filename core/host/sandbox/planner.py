@@ -17,7 +17,7 @@ from core.host.sandbox.git_identity import git_files
 from core.host.sandbox.home import SandboxHome
 from core.host.sandbox.links import is_steerable, root_of
 from core.host.sandbox.programs import Installation
-from core.host.sandbox.stand_ins import StandIn
+from core.host.sandbox.sifted import SiftedFolder
 from core.host.sandbox.toolchains import Toolchains
 from core.host.sandbox.view import SYSTEM_FOLDERS, SandboxView
 
@@ -55,7 +55,7 @@ class GitFolders:
 class _Sight:
     view: SandboxView
     path_variable: str
-    stand_ins: Sequence[StandIn]
+    sifted: Sequence[SiftedFolder]
 
 
 def under(state: Path, name: str) -> Path:
@@ -141,7 +141,9 @@ class Planner:
     ) -> _Sight:
         shown, hidden = tuple(readable), (*policy.hidden, self._own)
         version = tuple(map(_identity, (*shown, *hidden)))
-        return _built_sight(writable, shown, hidden, tuple(policy.read), tools, version)
+        return _built_sight(
+            writable, shown, hidden, tuple(policy.read), tools, _runs_programs(self._state), version
+        )
 
     def _options(
         self,
@@ -152,7 +154,7 @@ class Planner:
         whole: bool = True,
     ) -> list[str]:
         view, store = sight.view, self._own / "etc"
-        mounts = {each.folder: ["--ro-bind", str(each.staged(store))] for each in sight.stand_ins} | dict(own)
+        mounts = {each.folder: ["--ro-bind", str(each.staged(store))] for each in sight.sifted} | dict(own)
         if home := self.home(policy):
             home.prepare(view.names_in_tmp)
         lasting = {target: ["--bind", str(source)] for target, source in home.mounts.items()} if home else {}
@@ -178,6 +180,14 @@ def _holds_nothing(folder: Path) -> bool:
         return isinstance(error, FileNotFoundError)
 
 
+def _runs_programs(folder: Path) -> bool:
+    """Whether a program that is copied there can start. On a disk that is mounted `noexec`, it can't."""
+    try:
+        return not os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0)
+    except OSError:
+        return True
+
+
 def _anyones(policy: Policy) -> _Paths:
     """Return the folders that any command can change. Default workspaces lie in a hidden one."""
     return tuple(map(real_path, (*policy.changeable, *policy.hidden)))
@@ -185,9 +195,15 @@ def _anyones(policy: Policy) -> _Paths:
 
 @lru_cache(maxsize=128)
 def _built_sight(
-    writable: _Paths, readable: _Paths, hidden: _Paths, granted: _Paths, tools: Toolchains | None, _: object
+    writable: _Paths,
+    readable: _Paths,
+    hidden: _Paths,
+    granted: _Paths,
+    tools: Toolchains | None,
+    copies_run: bool,
+    _: object,
 ) -> _Sight:
-    """Builds a view, its `PATH` and its stand-ins.
+    """Builds a view, its `PATH` and its sifted folders.
 
     That is slow, so it is kept until something that it was built from has changed.
     """
@@ -196,14 +212,17 @@ def _built_sight(
         {folder: each for folder, each in tools.mixed.items() if not root_of(folder, named)} if tools else {}
     )
     if tools:
-        binaries = (folder / name for folder, each in mixed.items() for name in each.binaries)
-        readable = (*readable, *tools.shown, *binaries)
+        readable = (*readable, *tools.shown)
+        for folder, each in mixed.items():
+            readable += tuple(
+                folder / name for name in (*each.binaries, *(() if copies_run else each.copied))
+            )
         hidden = (*hidden, *(tools.secret - set(map(real_path, granted))))
     view = SandboxView(writable, readable, hidden, list(mixed))
     path = [entry for entry in search_path() if view.shows(Path(entry))]
     resolved = [real_path(Path(entry)) for entry in path]
-    stand_ins = [StandIn(folder, mixed, view, resolved) for folder in mixed]
-    return _Sight(view, os.pathsep.join(path), stand_ins)
+    sifted = [SiftedFolder(folder, mixed, view, resolved) for folder in mixed]
+    return _Sight(view, os.pathsep.join(path), sifted)
 
 
 @lru_cache(maxsize=1)

@@ -72,7 +72,7 @@ class Toolchains:
         self.shown: set[Path] = set()
         self.secret: set[Path] = set()
         self.mixed: dict[Path, Programs] = {}
-        """These folders may hold a person's scripts, and so need a stand-in."""
+        """These folders may hold a person's scripts, and so are shown as sifted copies."""
         self.variables: dict[str, str] = {}
         self._changeable, self._owner = changeable, owner
         self._home = real_path(Path(os.path.expanduser("~")))
@@ -140,7 +140,7 @@ class Toolchains:
         for entry in self._list(folder):
             reader.add(entry)
         found = reader.programs
-        for name in found.binaries:
+        for name in (*found.binaries, *found.copied):
             self._stamp(folder / name)
         afar = (each for each in found.targets.values() if not root_of(each, SYSTEM_FOLDERS))
         if not may_stay or found.withheld or found.has_loose_files or not all(map(is_binary, afar)):

@@ -33,7 +33,7 @@ class SandboxView:
     ) -> None:
         """Works out what a sandbox shows. The writable and the replaced paths are already resolved.
 
-        A `replaced` folder gets a stand-in, so whatever is shown inside it has a mount of its own.
+        A `replaced` folder is shown as a sifted copy, so whatever is shown inside it has a mount of its own.
         """
         self._replaced = replaced
         wanted = list(SYSTEM_FOLDERS)
@@ -76,7 +76,7 @@ class SandboxView:
         return (named and self._exposes(real_path(path))) or any(path == each.parent for each in self._shown)
 
     def holds(self, real: Path) -> bool:
-        """Whether the file itself is there, and not what a stand-in has under its name."""
+        """Whether the file itself is there, and not what a sifted copy has under its name."""
         return self._exposes(real) and self._ruler(real) not in self._replaced
 
     def mounted_in(self, folder: Path) -> list[Path]:
