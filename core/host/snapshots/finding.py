@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +17,7 @@ from core.host.snapshots.store import DRAFT, NOT_KEPT, NOTES, PLACEHOLDER, Store
 MOST_IN_A_FOLDER = 500
 _MOST_IGNORED = 5000
 _MAX_NESTING = 8
+_ENCRYPTED = "encrypted"
 _UPLOADS = "uploads/"
 """These are a conversation's, so no snapshot of the workspace may hold them."""
 
@@ -55,14 +56,32 @@ def ignored(store: Store, paths: Iterable[str]) -> set[str]:
     return matched and matched - Repository(store).tracked_though_ignored()
 
 
-def encrypted(store: Store, paths: Iterable[str]) -> set[str]:
-    """Returns the paths that the repository stores through a filter such as git-crypt's or transcrypt's."""
+def encrypted(store: Store, paths: Collection[str]) -> set[str]:
+    """Returns the paths that go, or once went, through a filter such as git-crypt's or transcrypt's."""
+    return _filtered(store, paths) | _noted(store).intersection(paths)
+
+
+def note_encrypted(store: Store, found: Found) -> None:
+    """Notes them before the index takes in the changes, since a folder's rules are removed with it."""
+    new = _filtered(store, paths := [path for path in found.paths if path not in found.ignored])
+    if any(os.path.basename(path) == ".gitattributes" for path in paths):
+        new |= _filtered(store, paths, "--cached")
+    if new:
+        store.write(_ENCRYPTED, null_ended(new | _noted(store)))
+
+
+def _filtered(store: Store, paths: Iterable[str], *options: str) -> set[str]:
     if not ((asked := null_ended(f"./{path}" for path in paths)) and store.workspace.is_dir()):
         return set()
-    said = store.git(
-        "check-attr", "-z", "--stdin", "filter", stdin=asked, in_workspace=True, check=False
-    ).paths
+    ask = ("check-attr", *options, "-z", "--stdin", "filter")
+    said = store.git(*ask, stdin=asked, in_workspace=True, check=False).paths
     return {path[2:] for path, name in zip(said[::3], said[2::3], strict=False) if "crypt" in name}
+
+
+def _noted(store: Store) -> set[str]:
+    with suppress(FileNotFoundError):
+        return set(os.fsdecode((store.folder / _ENCRYPTED).read_bytes()).split("\0")[:-1])
+    return set()
 
 
 def find(store: Store, here: Here, notes: Notes, most: int) -> Found:

@@ -71,8 +71,10 @@ def _files(top: Path, *, whole: bool) -> Iterator[Path]:
             mode = path.lstat().st_mode
             if stat.S_ISDIR(mode) and (whole or not holds_dependencies(str(path))):
                 waiting += path.iterdir()
-            elif (stat.S_ISREG(mode) or stat.S_ISLNK(mode)) and not path.name.startswith(DRAFT):
-                yield from [path] * (path.name != ".git")  # A submodule's would lead nowhere afterwards.
+            elif path.name == ".git" or path.name.startswith(DRAFT):
+                continue  # A submodule's `.git` would lead nowhere afterwards.
+            elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+                yield path
 
 
 def _reachable(root: Path, path: Path) -> Path:

@@ -17,7 +17,7 @@ from core.host.operations import Here, operation
 from core.host.policy import Policy
 from core.host.snapshots import borrowing, bulky
 from core.host.snapshots.borrowing import Loan
-from core.host.snapshots.finding import FolderTooLarge, Found, find
+from core.host.snapshots.finding import FolderTooLarge, Found, find, note_encrypted
 from core.host.snapshots.notes import NO_NOTE, UNSEEN, Note, Notes, decoded, unusual_permissions
 from core.host.snapshots.store import (
     ABSENT,
@@ -104,7 +104,8 @@ def take(here: Here, known: str, most_files: int, most_bytes: int, closely: bool
         if is_first:
             _begin(store, loan)
         notes = decoded((store.folder / "notes").read_bytes())
-        grown = _record(store, notes, found := find(store, here, notes, most_files), most_bytes)
+        note_encrypted(store, found := find(store, here, notes, most_files))
+        grown = _record(store, notes, found, most_bytes)
         more, is_bulky = bulky.look(store, notes, found, closely=closely), any(notes.folders.values())
         has_gaps = is_bulky or any(note.stamp and note.size for note in notes.files.values())
         if grown is None and more is None and known:

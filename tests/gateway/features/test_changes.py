@@ -157,6 +157,17 @@ async def test_a_diff_names_an_encrypted_file_without_its_contents(rig):
     assert "hunter2" not in shown
 
 
+async def test_so_it_does_when_the_file_went_together_with_its_rule(rig):
+    await need_sandbox()
+    (keys := rig.workspace() / "keys").mkdir()
+    (keys / ".gitattributes").write_text("* filter=git-crypt\n.gitattributes !filter\n")
+    (keys / "live").write_text("hunter2\n")
+    await rig.start()
+    await turn(rig, bash("rm -r keys"))
+    shown = (await rig.reply("/diff")).text
+    assert "keys/live" in shown and "hunter2" not in shown
+
+
 async def test_retrying_makes_an_edit_once(rig):
     await need_sandbox()
     (file := rig.workspace() / "list").write_text("a\n")
