@@ -105,10 +105,10 @@ class CheckpointSweeper:
     async def _thin_out(self, folder: TrackedFolder) -> bool:
         """Drops old checkpoints until the store fits, and returns whether anything worth keeping is left."""
         count = MAX_CHECKPOINTS
-        while folder.name in await self.store.read(lambda tx: tx.checkpoints.used_workspaces()):
+        while users := await self.store.read(lambda tx: tx.checkpoints.users_of(folder.name)):
             kept = await self.store.run(partial(_latest, folder.name, count))
             await folder.snapshots.keep_only(kept)
-            await folder.snapshots.release_spares(folder.at_work, list({each.conversation for each in kept}))
+            await folder.snapshots.release_spares(folder.at_work, users)
             if await folder.snapshots.size() <= MAX_STORE_BYTES:
                 return True
             if not count:

@@ -214,8 +214,6 @@ class Checkpoints:
 
         for folder in self._unlooked(conversation):
             self._engine.tasks.start(self._look_closely(folder))
-        for folder in self.with_spares():
-            self._engine.tasks.start(folder.release_spares())
         if self._watched_jobs:
             self._engine.tasks.start(realign())
 
@@ -251,6 +249,8 @@ class Checkpoints:
         """Records what has changed in bulky folders as the work of those at work since the last look."""
         idle, folder.unlooked = Counter(folder.unlooked - folder.calls.keys()), set(folder.calls)
         folder.holding &= folder.unlooked
+        if idle and folder.snapshots.has_spares:
+            self._engine.tasks.start(folder.release_spares())
         if idle and folder.snapshots.is_bulky:
             folder.calls += idle
             try:

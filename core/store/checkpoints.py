@@ -105,6 +105,10 @@ class CheckpointTable(Table[Checkpoint]):
     def used_workspaces(self) -> set[str]:
         return {name for (name,) in self._db.execute("SELECT workspace FROM checkpoint_users")}
 
+    def users_of(self, workspace: str) -> list[int]:
+        query = "SELECT conversation FROM checkpoint_users WHERE workspace = ?"
+        return [number for (number,) in self._db.execute(query, (workspace,))]
+
     def request_sweep(self, workspace: str) -> None:
         self._db.execute("INSERT INTO checkpoint_sweeps (workspace) VALUES (?)", (workspace,))
 

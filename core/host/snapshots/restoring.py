@@ -68,10 +68,10 @@ def restore(
     left |= dict.fromkeys(seeming - rules.keys(), "not_kept")
     rest = {path: changes[path] for path in changes.keys() - left - rules.keys()}
     outcomes = left | outcomes | _apply(store, rest, resumed)
-    for path, each in changes.items():
-        if outcomes.get(path) == "not_kept" and (spare := spares.find(store, path, each.old.stamp)):
-            del outcomes[path]
-            outcomes |= _bring_back(store.workspace, path, spare, each.before or Notes(), resumed)
+    lost = {path: changes[path].old.stamp for path, outcome in outcomes.items() if outcome == "not_kept"}
+    for path, spare in sorted(spares.find(store, lost).items()):
+        del outcomes[path]
+        outcomes |= _bring_back(store.workspace, path, spare, changes[path].before or Notes(), resumed)
     return outcomes
 
 
@@ -204,11 +204,11 @@ def _restore_file(
 
 def _bring_back(workspace: Path, path: str, spare: Path, notes: Notes, resumed: bool) -> Outcomes:
     """Copies a large file back. Whatever has taken its name stays, since there may be no copy of that."""
-    status = spare.stat()
     for name in (path, f"{path}.before"):
         if real_path((file := workspace / name).parent) != file.parent or controls_git(workspace, file):
             break
         try:
+            status = spare.stat()
             if not os.path.lexists(file):
                 _make_folders(workspace, name, notes)
                 _draft_of(file).unlink(missing_ok=True)

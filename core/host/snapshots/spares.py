@@ -8,7 +8,7 @@ import os
 import stat
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -61,27 +61,64 @@ def release(here: Here, at_work: Sequence[int], owners: list[int] | None) -> boo
     With `owners`, only those conversations keep any.
     """
     folder = here.mounted(STORE) / _FOLDER
-    found = {each: each.lstat() for each in folder.glob("*")}
-    links, left = Counter(status.st_ino for status in found.values()), _affordable(folder.parent)
+    found = _statuses(folder.glob("*"))
+    removed, left = _removed(found), _affordable(folder.parent)
     for spare, status in sorted(found.items(), key=lambda each: each[1].st_size):
         number, _, stamp = spare.name.split("-", 2)
-        if status.st_nlink > links[status.st_ino]:
-            is_needed = int(number) in at_work
-        else:
-            left -= status.st_blocks * 512
-            is_owned = owners is None or int(number) in (*owners, *at_work)
-            is_needed = is_owned and left >= 0 and time.time() - status.st_ctime < KEPT_SECONDS
-        if not (is_needed and stamp == str(status.st_mtime_ns)):
-            spare.unlink()
+        is_needed = (owners is None or int(number) in owners) and stamp == str(status.st_mtime_ns)
+        if spare not in removed:
+            is_needed = is_needed and int(number) in at_work
+        elif is_needed := is_needed and time.time() - status.st_ctime < KEPT_SECONDS:
+            is_needed = (left := left - status.st_blocks * 512) >= 0
+        if not is_needed:
+            spare.unlink(missing_ok=True)
     return any(folder.glob("*"))
 
 
-def find(store: Store, path: str, stamp: int) -> Path | None:
-    """Returns what holds that version of a file, unless it has been overwritten since."""
-    for spare in (store.folder / _FOLDER).glob(f"*-{_name(path, stamp)}"):
-        if stat.S_ISREG((status := spare.lstat()).st_mode) and status.st_mtime_ns == stamp:
-            return spare
-    return None
+@operation(outside=True)
+def size(here: Here, stores: str) -> int:
+    """Returns the bytes that removed files take in all the stores under this folder."""
+    return 512 * sum({each.st_ino: each.st_blocks for each in _removed_under(here, stores).values()}.values())
+
+
+@operation(outside=True, seconds=600)
+def delete(here: Here, stores: str, inode: int | None) -> None:
+    """Frees the room of one removed file, or of all."""
+    for spare, status in _removed_under(here, stores).items():
+        if inode in (None, status.st_ino):
+            spare.unlink(missing_ok=True)
+
+
+def find(store: Store, stamps: Mapping[str, int]) -> dict[str, Path]:
+    """Returns what holds these versions of files, unless they have been overwritten since."""
+    paths = {_name(path, stamp): path for path, stamp in stamps.items()}
+    return {
+        path: spare
+        for spare, status in _statuses((store.folder / _FOLDER).glob("*")).items()
+        if (path := paths.get(spare.name.partition("-")[2])) and status.st_mtime_ns == stamps[path]
+    }
+
+
+def _statuses(spares: Iterable[Path]) -> dict[Path, os.stat_result]:
+    found = {}
+    for spare in spares:
+        with suppress(FileNotFoundError):
+            if stat.S_ISREG((status := spare.lstat()).st_mode):
+                found[spare] = status
+    return found
+
+
+def _removed(found: Mapping[Path, os.stat_result]) -> dict[Path, os.stat_result]:
+    """Returns the spares whose files have no other name any more."""
+    links = Counter(status.st_ino for status in found.values())
+    return {spare: status for spare, status in found.items() if status.st_nlink <= links[status.st_ino]}
+
+
+def _removed_under(here: Here, stores: str) -> dict[Path, os.stat_result]:
+    from core.host.sandbox.planner import under
+
+    assert here.state
+    return _removed(_statuses(under(here.state, stores).glob(f"*/{_FOLDER}/*")))
 
 
 def _name(path: str, stamp: int) -> str:

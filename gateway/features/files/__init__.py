@@ -17,7 +17,7 @@ def wire(base: Base, parts: Parts) -> Wiring:
         uploads,
         old_uploads,
         Export(store, outbox, base.platforms, parts.requests, parts.talk, base.redact, base.spool),
-        Disk(store, base.workspaces, base.policy, parts.requests),
+        Disk(store, base.workspaces, base.policy, parts.requests, parts.checkpoints.root),
     ]
     sending = send_file_tool(store, outbox, base.platforms, base.spool, base.redact)
     return Wiring(features=features, tools=[sending])

@@ -7,6 +7,7 @@ from typing import Literal
 
 from adapters.contract import Act, Button
 from core.host import room
+from core.host.snapshots import spares
 from core.store.database import Store
 from core.store.transaction import Tx
 from core.support.errors import ToolError
@@ -21,7 +22,8 @@ from gateway.support.deferred import Finish, WorkKind
 
 _OFFER_SECONDS = 600
 _LISTED = 5
-_HOMES_TAG = tag_of("homes")
+_HOMES_TAG, _REMOVED_TAG = tag_of("homes"), tag_of("removed")
+_SURE = {_HOMES_TAG: "disk.sure_homes", _REMOVED_TAG: "disk.sure_removed"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,8 @@ class Disk:
     workspaces: Fleet
     policy: RightsPolicy
     requests: ChatRequests
+    stores: str
+    """The checkpoints' stores lie in this folder, under a host's state folder."""
 
     @Command("disk", group="people", position=8, owners_only=True, private_only=True)
     def command(self, request: ChatRequest, _: str) -> None:
@@ -71,35 +75,39 @@ class Disk:
             if order.step == "delete" and order.chosen == _HOMES_TAG:
                 await there.empty_homes()
                 return partial(self._say, order, "disk.emptied", {})
+            if order.step == "delete" and order.chosen == _REMOVED_TAG:
+                await host.call(spares.delete, self.stores, None)
+                return partial(self._say, order, "disk.removed_gone", {})
             found = await host.call(room.survey, roots, HOMES)
+            if order.step == "show":
+                return partial(self._show, order, found, await host.call(spares.size, self.stores))
             file = next((each for each in found.files if _tag(each) == order.chosen), None)
             if order.step == "delete" and file:
                 await host.call(room.delete, file)
+                await host.call(spares.delete, self.stores, file.inode)
                 return partial(self._say, order, "disk.deleted", _described(file))
         except ToolError as error:
             return partial(self._say, order, "disk.failed", {"cause": texts.shorten(str(error), 300)})
-        if order.step == "show":
-            return partial(self._show, order, found)
         if file:
             return partial(self._say, order, "disk.sure_file", _described(file))
-        return partial(
-            self._say, order, "disk.sure_homes" if order.chosen == _HOMES_TAG else "refusal.stale", {}
-        )
+        return partial(self._say, order, _SURE.get(order.chosen, "refusal.stale"), {})
 
     def _say(self, order: DiskOrder, key: str, values: dict[str, str], tx: Tx) -> None:
         if request := self.requests.of(tx, order.act):
             sure = Button(
                 f"disk:{order.chosen}{_suffix(order.machine)}:{int(tx.now)}", request.plain("disk.confirm")
             )
-            buttons = ((sure,),) if key in ("disk.sure_file", "disk.sure_homes") else ()
+            buttons = ((sure,),) if key in ("disk.sure_file", *_SURE.values()) else ()
             parts = [*_heading(request, order), request.text(key, **values)]
             request.post("\n\n".join(parts), personal=True, buttons=buttons)
 
-    def _show(self, order: DiskOrder, found: room.Survey, tx: Tx) -> None:
+    def _show(self, order: DiskOrder, found: room.Survey, removed: int, tx: Tx) -> None:
         if not ((request := self.requests.of(tx, order.act)) and request.actor.owner):
             return
         parts = _heading(request, order)
         parts.append(request.text("disk.free", free=_size(found.free), homes=_size(found.temporary)))
+        if removed:
+            parts.append(request.text("disk.removed", size=_size(removed)))
         for key, hoards in (("disk.folders", found.folders), ("disk.files", found.files)):
             if lines := [request.text("disk.line", **_described(each)) for each in hoards[:_LISTED]]:
                 parts.append("\n".join([request.text(key), *lines]))
@@ -113,6 +121,8 @@ class Disk:
         }
         if found.temporary:
             labels[_HOMES_TAG] = request.plain("disk.empty")
+        if removed:
+            labels[_REMOVED_TAG] = request.plain("disk.delete_removed")
         suffix = _suffix(order.machine)
         buttons = tuple((Button(f"disk:{tag}{suffix}:0", label),) for tag, label in labels.items())
         request.post("\n\n".join(parts), personal=True, buttons=buttons)

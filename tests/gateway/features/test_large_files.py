@@ -91,6 +91,29 @@ async def test_forgetting_erases_what_was_held(rig, file):
     assert not held(rig)
 
 
+async def test_an_owner_sees_what_removed_ones_take_and_can_free_the_room(rig, file):
+    await rig.start()
+    await turn(rig, bash("rm -r data"))
+    shown = await rig.reply("/disk")
+    assert "turns have removed" in shown.text
+    await press(rig, OWNER, shown, "Delete removed files")
+    assert held(rig)
+    await press(rig, OWNER, rig.chat.seen[-1], "Delete for good")
+    assert not held(rig) and "turns have removed" not in (await rig.reply("/disk")).text
+
+
+def test_freeing_room_takes_only_the_chosen_file_and_none_that_is_still_there(tmp_path):
+    inodes = [large(tmp_path / "work" / name).stat().st_ino for name in "abc"]
+    (store := tmp_path / "stores/one").mkdir(parents=True)
+    here = Here(root=tmp_path / "work", state=tmp_path, places={str(STORE): store})
+    spares.hold.run_outside(here, 1, "abc")
+    for name in "ab":
+        (here.root / name).unlink()
+    for chosen, left in ((inodes[0], inodes[1:]), (None, inodes[2:])):
+        spares.delete.run_outside(here, "stores", chosen)
+        assert {each.stat().st_ino for each in store.glob("spares/*")} == set(left)
+
+
 @pytest.mark.parametrize("cause", ["week", "disk", "erased", None])
 def test_a_removed_file_is_let_go(tmp_path, monkeypatch, cause):
     large(tmp_path / "work/deep/model")
@@ -103,7 +126,7 @@ def test_a_removed_file_is_let_go(tmp_path, monkeypatch, cause):
         monkeypatch.setattr(spares, "KEPT_SECONDS", 0)
     elif cause == "disk":
         monkeypatch.setattr(spares, "room", lambda _: (2, 1))
-    assert spares.release.run_outside(here, [], [3] if cause == "erased" else None) == (cause is None)
+    assert spares.release.run_outside(here, [1], [3] if cause == "erased" else None) == (cause is None)
 
 
 def test_no_link_leads_out_of_the_workspace(tmp_path):
