@@ -44,9 +44,9 @@ class TurnHandle(TurnPart):
         self.timezone, self.clock = engine.config.timezone, engine.clock
         self._checkpoints = checkpoints
         self._may_have_changes = resumed or not turn.by_person
-        self._has_copied_uploads = False
         """A person's turn that only talks never waits for git, even while a job runs."""
-        self._has_replied = False
+        self._has_replied = self._has_copied_uploads = False
+        self._copying = asyncio.Lock()
 
     def workspace(self, state: TurnState) -> Workspace:
         return self._engine.workspaces.open(state.binding, patient=True)
@@ -83,7 +83,8 @@ class TurnHandle(TurnPart):
     async def changing(self, state: TurnState, claim: Claim = NO_CLAIM) -> AsyncIterator[Pause]:
         """Takes a checkpoint around what may change the workspace, so it can be shown and taken back."""
         workspace, self._may_have_changes = state.rights.workspace, True
-        await self._copy_uploads(state.lineage[-1].id)
+        async with self._copying:  # A call beside the first waits for the copy too.
+            await self._copy_uploads(state.lineage[-1].id)
         async with self._checkpoints.changing(workspace, author_of(state.lineage[-1]), claim) as pause:
             if self._checkpoints.folder(workspace).problem:
                 await self._work(

@@ -9,11 +9,14 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+from core.host.errors import room
 from core.host.files.uploads import copy_plain, step_aside
 from core.host.operations import Here, operation
 from core.host.sandbox.planner import under
 
 _MOST_TURNS = 20
+_MOST_BYTES = 250_000_000
+"""A turn copies this much at most, the smallest first, since commands can put anything on a shelf."""
 _DRAFT = "draft"
 
 
@@ -25,11 +28,13 @@ def remember(here: Here, shelf: str, copies: str, position: int) -> None:
     shutil.rmtree(draft := kept / _DRAFT, ignore_errors=True)
     draft.mkdir(mode=0o700, parents=True)
     earlier = _versions(kept)
-    for file in folder.iterdir():
+    free, spared = room(draft)
+    left = min(_MOST_BYTES, (free - 2 * spared) // 4)
+    for size, file in sorted((each.lstat().st_size, each) for each in folder.iterdir()):
         with suppress(OSError):  # There is no room for this one.
             if earlier and _is_same(file, last := earlier[-1] / file.name):
                 os.link(last, draft / file.name)
-            else:
+            elif (left := left - size) >= 0:
                 _copy(file, draft)
     with suppress(OSError):  # A turn that goes on after a kill has its copy already.
         draft.rename(kept / str(position))

@@ -78,6 +78,14 @@ async def test_taking_turns_back_brings_their_uploads_back_until_they_are_forgot
 
 
 @needs_sandbox
+async def test_a_huge_file_that_a_command_put_among_the_uploads_is_not_copied(rig):
+    await rig.start()
+    await use(rig, "bash", files=MAIN, command="truncate -s 251MB uploads/log")
+    await use(rig, "bash", command="rm uploads/log")
+    assert {each.name for each in rig.data.glob("sandbox/uploads/*/*/*/*")} == {"main.txt"}
+
+
+@needs_sandbox
 async def test_a_retry_finds_the_upload_that_the_first_try_moved(rig):
     await rig.start()
     await use(rig, "bash", files=MAIN, command=(command := "mv uploads/main.txt logo.txt"))
