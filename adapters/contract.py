@@ -130,6 +130,8 @@ class Pressed(_Act):
     """These are positions in a `Menu`; or, with `button` empty, among `message`'s numbered buttons."""
     text: str | None = None
     """What was typed, where the platform could ask for a `Button.wants_text`."""
+    is_on_message: bool = True
+    """The platform vouches that `message` has this button. Telegram lets a client send any."""
     interaction: str = ""
 
 

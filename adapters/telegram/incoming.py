@@ -57,12 +57,15 @@ class UpdateReceiver:
     def _pressed(self, query: CallbackQuery) -> Pressed | None:
         if not (message := query.message):
             return None
+        markup = (message.model_extra or {}).get("body", {}).get("reply_markup", {})
+        shown = [each.get("callback_data") for row in markup.get("inline_keyboard", ()) for each in row]
         return Pressed(
             key=f"{self._me.id}:press:{query.id}",
             place=self._ids.place_of(message),
             sender=sender_of(query.from_user),
             button=query.data or "",
             message=self._ids.sent_id(message.chat.id, message.message_id),
+            is_on_message=query.data in shown,
             interaction=query.id,
         )
 

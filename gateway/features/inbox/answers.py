@@ -142,7 +142,11 @@ class Inbox:
 
     def note_copy(self, request: ChatRequest) -> None:
         """Brings a pressed card up to date if it was stranded, also when the press is then refused."""
-        if isinstance(act := request.act, Pressed) and (found := _ON_CARD.match(act.button)):
+        if (
+            isinstance(act := request.act, Pressed)
+            and act.is_on_message
+            and (found := _ON_CARD.match(act.button))
+        ):
             self.cards.adopt(request.tx, int(found[1]), request.place, act.message)
 
     @OnButton("q", int, int, "[0-9]{1,2}|menu|done|type|skip", throttled=False)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
-from adapters.contract import MenuCommand, Misconfigured, Outgoing, Pressed
+from adapters.contract import Button, MenuCommand, Misconfigured, Outgoing, Pressed
 from adapters.telegram.adapter import TelegramAdapter
 from adapters.telegram.polling import _GIVE_WAY_SECONDS
 from tests.fakes.host import RecordingHost
@@ -97,6 +97,15 @@ async def test_a_saved_filter_that_leaves_out_presses_is_replaced(telegram, host
         await telegram.press(101, telegram.seen[0], "", forged_id="q:1")
         assert isinstance(await host.next(), Pressed)
     assert all("callback_query" in call.params["allowed_updates"] for call in telegram.called("getUpdates"))
+
+
+@pytest.mark.parametrize("sent", ["q:1", "q:2"])
+async def test_a_press_says_whether_the_message_has_that_button(telegram, host, sent):
+    async with host.running(telegram.adapter()) as adapter:
+        card = Outgoing(body=adapter.split("Which?")[0], buttons=((Button("q:1", "Red"),),))
+        await adapter.send(telegram.dm(101), card)
+        await telegram.press(101, telegram.seen[0], "", forged_id=sent)
+        assert (await host.next()).is_on_message == (sent == "q:1")
 
 
 async def test_update_ids_may_start_again_lower_after_idling(telegram, host, monkeypatch):

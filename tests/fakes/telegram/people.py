@@ -195,7 +195,10 @@ class FakeTelegram(Methods):
         query = str(next(self._serial))
         self._queries[query] = person
         content = {"id": query, "from": self.user(person), "chat_instance": str(chat.id)}
-        content |= {"message": chat.messages.get(number, inaccessible), "data": forged_id or matching[0]}
+        row = [{"text": text, "callback_data": button} for text, button in message.buttons.items()]
+        markup = {"reply_markup": {"inline_keyboard": [row]}} if row else {}
+        shown = chat.messages[number] | markup if number in chat.messages else inaccessible
+        content |= {"message": shown, "data": forged_id or matching[0]}
         self.push("callback_query", content)
 
     async def stop_draft(self, place):

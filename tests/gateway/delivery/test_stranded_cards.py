@@ -72,6 +72,16 @@ async def test_elsewhere_a_press_on_it_counts_once_and_brings_it_up_to_date(rig,
     assert stranded.text == repeat.text and stranded.text.endswith("red" if late else "blue")
 
 
+async def test_a_made_up_press_turns_no_other_message_into_a_card(rig):
+    rig.model.script = script(decide=CHOOSE)
+    await rig.start()
+    await rig.ask("decide", OWNER, group := rig.chat.group())
+    other = await rig.reply("/help", OWNER, group)
+    await rig.chat.press(USER, other, forged_id="q:1:7:0", is_on_message=False)
+    await rig.pass_time(10)
+    assert len(cards(rig.chat, group)) == 1 and "/side" in other.text
+
+
 async def test_a_press_that_names_a_question_of_another_place_shows_nothing_of_it(rig):
     rig.model.script = script(decide=CHOOSE)
     await rig.start()
