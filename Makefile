@@ -16,7 +16,7 @@ chat: .venv/has-run
 SLOW := tests/stories tests/chaos tests/agents tests/eval tests/forges \
 	$(addprefix tests/gateway/,cli pulls tasks delivery/test_small_disk.py features/test_changes.py features/test_large_files.py) \
 	$(wildcard $(patsubst %,tests/gateway/%.py,test_network test_registries agent/test_mcp_* people/test_unasked_reach)) \
-	$(wildcard $(patsubst %,tests/core/test_%.py,sandbox_* git_* *_repositories snapshots mirror seam step_costs mcp screenshot)) \
+	$(wildcard $(patsubst %,tests/core/test_%.py,sandbox_* git_* *_repositories cloning_here subfolders vetting snapshots mirror seam step_costs mcp screenshot)) \
 	$(wildcard $(patsubst %,tests/core/engine/test_%.py,bash* job_restarts))
 test: .venv/has-test
 	$(BIN)/pytest -q -n auto --dist worksteal $(addprefix --ignore=,$(SLOW))

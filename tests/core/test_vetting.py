@@ -21,6 +21,9 @@ RISKS = {
     "a link among objects": "M=.git/modules/objects/ab; git init -q --bare --template= $M; ln $M/config c",
     "files as hooks": "mkdir -p ${M:=.git/modules/a}; git config -f $M/config core.worktree ../../hooks",
     "a merge": "git config core.fsmonitor ../evil; touch .git/MERGE_HEAD",
+    "a file of a later git": "touch .git/RUN_ME",
+    "a folder of a later git": "mkdir .git/plugins; touch .git/plugins/HEAD",
+    "a repository among the refs": "git init -q --bare --template= .git/refs/inner",
     "another spelling": "git config -f .git/CONFIG core.pager ../evil",
 }
 

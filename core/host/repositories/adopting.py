@@ -17,9 +17,8 @@ from core.host.repositories.git import confined_git, desk_git
 from core.host.repositories.positions import read_position
 from core.host.repositories.seats import Record, Seat, save
 from core.host.repositories.survey import Site
+from core.host.repositories.vetting import LENDERS
 from core.host.sandbox.git_identity import config_text
-
-_LENDERS = "objects/info/alternates"
 
 
 def mark_of(marker: Path) -> str | None:
@@ -31,17 +30,12 @@ def mark_of(marker: Path) -> str | None:
     return os.fsdecode(text.removeprefix(MARK)) if text.startswith(MARK) else None
 
 
-def can_mend(risk: Path, marker: Path) -> bool:
-    is_known = risk.name in (*CONFIG_NAMES, vetting.RESOLVING) or risk == marker / _LENDERS
-    return (is_known and not risk.is_symlink()) or "hooks" in (risk.name, risk.parent.name)
-
-
 def adopt(site: Site, seat: Seat, risks: list[Path], places: list[Path]) -> None:
     """Adopts the repository at a seat's place. It may have borrowed objects from the covered `places`."""
     marker = seat.desk.git_folder
     if risks:  # Somebody else may have added them.
         keeping.keep(site.shelf, marker)
-    if marker / _LENDERS in risks:
+    if marker / LENDERS in risks:
         _take_in_borrowed(site, seat, places)
     _move_seats(site, seat, places)
     if is_new := not seat.folder.parent.exists():
@@ -84,14 +78,14 @@ def _move_seats(site: Site, seat: Seat, places: list[Path]) -> None:
     if was and (old := shelf.seat(was, seat.desk, seat.person)).folder.parent.exists():
         old.folder.parent.rename(seat.folder.parent)
         for each in shelf.seats(seat.place, seat.desk):
-            each.git().script(f'sed -i "s|{old.inside}|{seat.inside}|" "$GIT_DIR/{_LENDERS}" || :')
+            each.git().script(f'sed -i "s|{old.inside}|{seat.inside}|" "$GIT_DIR/{LENDERS}" || :')
 
 
 def _copy_to_seat(seat: Seat) -> None:
     marker, shared = seat.desk.git_folder, ["objects", "lfs", "modules", "worktrees", "description"]
     shutil.copytree(marker, seat.own, symlinks=True, ignore=lambda at, _: shared if at == str(marker) else [])
-    (seat.own / _LENDERS).parent.mkdir(parents=True)
-    _replace(seat.own / _LENDERS, os.fsencode(f"{seat.inside}/objects\n"))
+    (seat.own / LENDERS).parent.mkdir(parents=True)
+    _replace(seat.own / LENDERS, os.fsencode(f"{seat.inside}/objects\n"))
     _replace(seat.own / "description", MARK)
 
 

@@ -34,7 +34,7 @@ def _judge(site: Site, desk: GitCheckout, places: list[Path]) -> Verdict:
     risks, mark = Vetting(site, marker).risks(), adopting.mark_of(marker)
     if any(os.path.lexists(marker / name) for name in STOPPED):
         return Verdict.STRAY if risks else Verdict.WAITING
-    if not all(mark is not None and adopting.can_mend(each, marker) for each in risks):
+    if not all(mark is not None and each.can_go for each in risks):
         return Verdict.STRAY
     if not risks:
         desk_git(desk)("rev-parse", "--git-dir")  # If it is damaged, the operator's git would look further.
@@ -43,7 +43,12 @@ def _judge(site: Site, desk: GitCheckout, places: list[Path]) -> Verdict:
     elif not (risks or mark) and _is_a_builds(site, desk, places):
         return Verdict.HARMLESS
     else:
-        adopting.adopt(site, site.shelf.seat(desk.tree, desk, _maker(site, marker)), risks, places)
+        adopting.adopt(
+            site,
+            site.shelf.seat(desk.tree, desk, _maker(site, marker)),
+            [each.file for each in risks],
+            places,
+        )
     return Verdict.COVERED
 
 

@@ -1,9 +1,12 @@
-"""Judges a git folder by what it holds, whoever made it. No command may be at work."""
+"""Judges a git folder by what it holds, whoever made it. No command may be at work.
+
+Only the files and settings that are known to be harmless pass, so a new feature of git's opens no way in.
+"""
 
 import os
 import re
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,8 +23,14 @@ from core.host.repositories.git import confined_git
 from core.host.repositories.survey import Site
 from core.host.sandbox.links import is_steerable, root_of
 
-RESOLVING = "MERGE_RR"
-"""The next commit copies the files that this names into the git folder, wherever they lie."""
+LENDERS = "objects/info/alternates"
+_INERT = re.compile(
+    r"([A-Z]+_)*HEAD|AUTO_MERGE|MERGE_(MODE|MSG)|(COMMIT|TAG)_EDITMSG|SQUASH_MSG|description|packed-refs|shallow"
+    r"|gitdir|locked|sharedindex\.[0-9a-f]+|gc\.(log|pid)|[\w-]+\.lock|hooks/[\w-]+\.sample"
+    r"|info/(attributes|exclude|refs|sparse-checkout)|(git-crypt|lfs|logs|refs|reftable)/.+"
+    r"|objects/(([0-9a-f]{2}|pack|info/commit-graphs)/[^/]+|info/(packs|commit-graph)|maintenance\.lock)"
+)
+"""Git runs nothing because of these files, and they lead it nowhere else."""
 _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks"
     r"|autocrlf|eol|sparsecheckout(cone)?)|extensions\.(objectformat|refstorage|worktreeconfig)|index\.sparse"
@@ -39,8 +48,14 @@ _GIT_CRYPT = re.compile(
 )
 _OBJECT = re.compile(r"(pack-|graph-)?[0-9a-f]{38,}(\.\w+)?|packs|commit-graph|multi-pack-index")
 """A local clone shares such files by hard links. Nothing by these names can make git run a program."""
-_GIVING_ORDERS = ("remotes", "branches", "rebase-merge", "rebase-apply", "sequencer")
 _ESCAPING = re.compile(r"(^|[\0/])(\.\.|\.git)[\0/]|(^|\0)/", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Risk:
+    file: Path
+    can_go: bool
+    """The repository keeps its history without the file, or without its harmful settings."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,19 +63,40 @@ class Vetting:
     site: Site
     marker: Path
 
-    def risks(self) -> list[Path]:
-        """Returns each file that could make git run a program or reach elsewhere, or let a command in later.
+    def risks(self) -> list[Risk]:
+        """Returns each file that might make git run a program or reach elsewhere, or let a command in."""
+        return list(self._risks_below(self.marker, self.marker))
 
-        A `.git` file can name any folder in here, so a name counts at every depth.
-        """
-        folders, risks = [self.marker], []
-        for folder in folders:
-            for path in folder.iterdir():
-                if stat.S_ISDIR((status := path.lstat()).st_mode):
-                    folders.append(path)
-                elif _is_link_or_hook(path, status) or self._is_risky(path):
-                    risks.append(path)
-        return risks
+    def _risks_below(self, folder: Path, git_folder: Path) -> Iterator[Risk]:
+        inner = folder.relative_to(git_folder).parts
+        if inner and is_git_folder(folder):
+            if inner[0] not in ("modules", "worktrees"):  # A `.git` file could name it.
+                yield Risk(folder / "HEAD", can_go=False)
+            git_folder = folder
+        for path in folder.iterdir():
+            if stat.S_ISDIR((status := path.lstat()).st_mode):
+                yield from self._risks_below(path, git_folder)
+            elif risk := self._risk_of(path, path.relative_to(git_folder).as_posix(), status):
+                yield risk
+
+    def _risk_of(self, file: Path, name: str, status: os.stat_result) -> Risk | None:
+        if not stat.S_ISREG(status.st_mode):
+            return Risk(file, can_go=name.partition("/")[0] == "hooks")
+        if name in CONFIG_NAMES:
+            is_read = read_small(file) is not None
+            is_harmless = is_read and len(self.harmless_settings(file)) == len(config_entries(file))
+        elif name == "commondir":
+            is_harmless = file.parent.parent.name == "worktrees" and read_small(file) == b"../..\n"
+        elif name == "index":  # Git checks a path only on its way into the index.
+            variables = {"GIT_DIR": str(file.parent), "GIT_WORK_TREE": "/"}
+            git = confined_git(("--ro-bind", self.marker, self.marker), variables)
+            is_harmless = not _ESCAPING.search(git("ls-files", "-z"))
+        elif not (is_harmless := bool(_INERT.fullmatch(name))):
+            # Without its lender, a submodule would lose objects.
+            return Risk(file, can_go=not name.startswith("objects/") or file == self.marker / LENDERS)
+        if is_harmless and (status.st_nlink == 1 or _OBJECT.fullmatch(file.name)):
+            return None
+        return Risk(file, can_go=name in CONFIG_NAMES)
 
     def harmless_settings(self, file: Path) -> list[ConfigEntry]:
         entries = config_entries(file)
@@ -68,22 +104,6 @@ class Vetting:
         # Git takes the name of any other remote for a folder's.
         remotes = {key for key, address in addresses if self._is_safe_address(address)}
         return [(key, value) for key, value in entries if self._is_harmless(file, key, value or "", remotes)]
-
-    def _is_risky(self, file: Path) -> bool:
-        folder, name, kind = file.parent, file.name.casefold(), file.parent.name.casefold()
-        if name in CONFIG_NAMES:
-            return read_small(file) is None or len(self.harmless_settings(file)) < len(config_entries(file))
-        if name == "commondir":
-            return folder.parent.name != "worktrees" or read_small(file) != b"../..\n"
-        if name == "index" and is_git_folder(folder):  # Git checks a path only on its way into the index.
-            mounts = ("--ro-bind", self.marker, self.marker)
-            git = confined_git(mounts, {"GIT_DIR": str(folder), "GIT_WORK_TREE": "/"})
-            return bool(_ESCAPING.search(git("ls-files", "-z")))
-        if name == RESOLVING.casefold():
-            return read_small(file) != b""
-        if kind in _GIVING_ORDERS:
-            return is_git_folder(folder.parent)
-        return kind == "info" and name.endswith("alternates")
 
     def _is_harmless(self, file: Path, key: str, text: str, remotes: Collection[str]) -> bool:
         if key == "core.worktree" and self.marker / "modules" in file.parents:
@@ -119,9 +139,3 @@ class Vetting:
 
 def configs(marker: Path) -> list[Path]:
     return [each for each in (marker / "config", *marker.glob("modules/**/config")) if each.is_file()]
-
-
-def _is_link_or_hook(file: Path, status: os.stat_result) -> bool:
-    is_shared = status.st_nlink > 1 and not _OBJECT.fullmatch(file.name)
-    is_hook = file.parent.name.casefold() == "hooks" and status.st_mode & 0o111 and not file.suffix
-    return bool(not stat.S_ISREG(status.st_mode) or is_shared or is_hook)
