@@ -1,9 +1,9 @@
-"""Locks a folder against other processes."""
+"""Locks folders and files against other processes."""
 
 import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 
@@ -19,3 +19,12 @@ def locked_folder(folder: Path, *, shared: bool = False) -> Iterator[None]:
         with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_UN)  # A forked child may hold a copy of the descriptor.
         os.close(descriptor)
+
+
+@contextmanager
+def sharing(files: Iterable[Path]) -> Iterator[None]:
+    """Holds a shared lock on each file, which it makes if need be."""
+    with ExitStack() as held:
+        for file in files:
+            fcntl.flock(held.enter_context(open(file, "wb")), fcntl.LOCK_SH)
+        yield

@@ -24,7 +24,7 @@ async def sandbox(report):
     async with rigs(["Sidegate"]) as (rig,):
         await rig.start()
         steps, bare = [], []
-        for _ in range(sized(5, 1)):
+        for _ in range(sized(20, 1)):
             steps += await _steps(
                 rig, call("bash", command="true", description="Nothing"), 4, "[exit code 0]"
             )

@@ -14,7 +14,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from core.host import messages as m
 from core.host.addresses import PRIVATE
@@ -26,6 +26,7 @@ from core.host.commands.running import BareRun, Launch, SandboxedRun, WaitingRun
 from core.host.commands.streams import Stream, accept_all, in_thread
 from core.host.frames import Link
 from core.host.keys.swapping import Swapper
+from core.host.locks import sharing
 from core.host.policy import Network
 from core.host.sandbox import usage
 from core.host.sandbox.home import SandboxHome
@@ -99,10 +100,12 @@ class _Keeper:
         self._swapper = Swapper(launch.keys) if launch.keys else None
         self._proxy = Proxy(launch.proxies, self._new_socket, self._note_refused, self._swapper)
         self._accepting = threading.Lock()
+        self._at_work = ExitStack()
         self._run: SandboxedRun | BareRun
         if launch.ahead:
             self._run = WaitingRun(launch, (self._pipe, printing), loopback)
             return
+        self._at_work.enter_context(sharing(launch.locks))
         with theirs, self._disk.limiting():
             both = theirs.fileno()
             streams = (both, both, printing) if launch.piped else (subprocess.DEVNULL, printing, printing)
@@ -118,13 +121,16 @@ class _Keeper:
             return False
         self._launch, self._disk = launch, _disk_watch(launch)
         self._proxy.allow(launch.network)  # The command may use a forwarded port at once.
-        with self._disk.limiting():
+        with suppress(OSError), self._disk.limiting():
+            self._at_work.enter_context(sharing(launch.locks))
             return self._run.begin(launch)
+        return False
 
     def give_up(self) -> None:
         assert isinstance(self._run, WaitingRun) and self._run.proxy
         self._run.stop()
         self._run.wait()
+        self._at_work.close()
         self._run.proxy.close()
         self._proxy.allow(Network())
 
@@ -138,6 +144,7 @@ class _Keeper:
         reader = in_thread(self._read_output)
         in_thread(self._attend, listener)
         code = self._run.wait()
+        self._at_work.close()
         reader.join(1)
         if self._swapper:
             self._swapper.close()

@@ -52,6 +52,8 @@ class Launch(Message):
     network: Network = field(default_factory=Network)
     proxies: Mapping[str, str] = field(default_factory=dict, repr=False)
     keys: Keys | None = None
+    locks: Sequence[Path] = ()
+    """The keeper holds these while the command runs, which tells any later host that it does."""
     ahead: bool = False
     """The keeper builds the sandbox, answers `Started`, and waits for the `Launch` that is meant."""
 
@@ -95,7 +97,7 @@ class SandboxedRun:
         self.password = os.urandom(16).hex()
         """Commands that share a loopback can reach each other's proxies, and so each has its own."""
         self._info = os.memfd_create("info")
-        first = ["/bin/sh"] if launch.ahead else _first_process(launch)
+        first = ["/bin/sh", *([] if launch.ahead else ["-c", _FIRST_PROCESS, "sh", *_arguments(launch)])]
         with ExitStack() as held:
             pins, descriptors = pinned_options(launch.pinned, held)
             words = [*launch.bubblewrap[1:], *pins, "--chdir", str(launch.folder), "--die-with-parent"]
@@ -164,13 +166,14 @@ class WaitingRun(SandboxedRun):
     def begin(self, launch: Launch) -> bool:
         """Runs a command, unless a sandbox that was built for it now could differ from this one."""
         with suppress(OSError, ValueError), self._orders:
-            words = _first_process(launch)
+            words = _arguments(launch)
             fits = all(len(_encoded([word])) <= _LONGEST_WORD for word in words)
             if fits and self._built_from == _makings(launch) and self._mounts == self._read_mounts():
                 largest_file = resource.getrlimit(resource.RLIMIT_FSIZE)
                 resource.prlimit(self.first_process() or 0, resource.RLIMIT_FSIZE, largest_file)
                 # With the braces, a shell that gets only a part runs nothing.
-                self._orders.sendall(os.fsencode(f"{{ exec {shlex.join(words)} </dev/null; }}\n"))
+                script = f"{{ set -- {shlex.join(words)}; exec </dev/null\n{_FIRST_PROCESS}\n}}\n"
+                self._orders.sendall(os.fsencode(script))
                 return True
         return False
 
@@ -187,10 +190,11 @@ def _makings(launch: Launch) -> tuple[object, ...]:
     return launch.bubblewrap, launch.pinned, launch.folder, launch.environment, launch.piped, found
 
 
-def _first_process(launch: Launch) -> list[str]:
+def _arguments(launch: Launch) -> list[str]:
+    """Returns what the first process takes."""
     # The kernel's limit is a little higher, so that the sampled one, which explains itself, comes first.
     backstop = launch.limits.processes + launch.limits.processes // 4 + 16
-    return ["/bin/sh", "-c", _FIRST_PROCESS, "sh", str(backstop), launch.line, launch.prelude]
+    return [str(backstop), launch.line, launch.prelude]
 
 
 def _setting(variables: Mapping[str, str]) -> list[str]:

@@ -26,6 +26,7 @@ from core.host.frames import Link
 from core.host.locks import locked_folder
 from core.host.policy import RECORDS
 from core.host.repositories.outside import with_gate
+from core.host.repositories.presence import locks_of
 from core.host.repositories.seats import Shelf
 from core.host.sandbox import environment as variables
 from core.host.sandbox.bubblewrap import Bubblewrap
@@ -216,6 +217,7 @@ class Commands:
             limits=policy.limits,
             network=command.network,
             proxies=self._proxies,
+            locks=locks_of(Shelf(self._state, policy.workspace), owner=policy.owner),
             keys=command.program.keys if command.program else None,
         )
 

@@ -3,41 +3,36 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
+from core.host.locks import sharing
 from core.host.repositories.seats import Shelf
 
 _PARTING_TRIES, _PAUSE_SECONDS = 20, 0.01
 
 
-@contextmanager
-def at_work(shelf: Shelf, *, owner: bool = True) -> Iterator[None]:
-    """Holds the lock that says a command is at work.
+def at_work(shelf: Shelf, *, owner: bool = True) -> AbstractContextManager[None]:
+    """Holds the locks that say a command is at work.
 
-    It counts from before its mounts are planned, however slowly its sandbox starts.
+    The host holds them from before the mounts are planned, and the keeper for as long as the command runs.
     """
     shelf.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with ExitStack() as held:
-        for name in ("at-work",) if owner else ("at-work", "users-at-work"):
-            fcntl.flock(held.enter_context(open(shelf.folder / name, "wb")), fcntl.LOCK_SH)
-        yield
+    return sharing(locks_of(shelf, owner=owner))
+
+
+def locks_of(shelf: Shelf, *, owner: bool) -> list[Path]:
+    return [shelf.folder / name for name in (("at-work",) if owner else ("at-work", "users-at-work"))]
 
 
 def is_in_use(shelf: Shelf) -> bool:
-    """Whether any command is at work in the workspace.
-
-    The lock is let go a moment after a command's end is told, and a job from before a restart has none.
-    """
-    if not shelf.folder.exists():
-        return False
-    return _is_held(shelf.folder / "at-work", _PARTING_TRIES) or _is_mounted(f"/{shelf.folder.name}/")
+    """Whether any command is at work in the workspace. The host lets go a moment after an end is told."""
+    return shelf.folder.exists() and _is_held(shelf.folder / "at-work", _PARTING_TRIES)
 
 
 def has_users(shelf: Shelf) -> bool:
     """Whether the command of someone who is no owner is at work there."""
-    return _is_held(shelf.folder / "users-at-work", 2) or _is_mounted(f"/{shelf.folder.name}/users ")
+    return _is_held(shelf.folder / "users-at-work", 2)
 
 
 def _is_held(file: Path, tries: int) -> bool:
@@ -48,16 +43,6 @@ def _is_held(file: Path, tries: int) -> bool:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 return False
     return True
-
-
-def _is_mounted(name: str) -> bool:
-    """Whether a running sandbox has such a path mounted. A command's first process is `sh -c`."""
-    for process in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
-        with suppress(OSError):
-            is_first = Path(f"/proc/{process}/cmdline").read_bytes().startswith(b"/bin/sh\0-c\0")
-            if is_first and name.encode() in Path(f"/proc/{process}/mountinfo").read_bytes():
-                return True
-    return False
 
 
 def make_mount_point(shelf: Shelf, name: str) -> None:
