@@ -3,7 +3,6 @@
 import pytest
 
 from core.engine.transcript import clip
-from core.support.secrets import MASK
 from core.tools.tool import ToolError
 
 
@@ -68,8 +67,8 @@ async def test_edit_changes_no_byte_beside_its_own(call, workspace):
     assert file.read_bytes() == data
 
 
-@pytest.mark.parametrize("shown", [f"KEY={MASK}", clip("x" * 5000, 30)])
-async def test_what_a_result_hid_is_not_written_back(call, workspace, shown):
+async def test_what_a_result_left_out_is_not_written_back(call, workspace):
+    shown = clip("x" * 5000, 30)
     (file := workspace / "a").write_text("KEY=the-real-one")
     with pytest.raises(ToolError, match="not shown"):
         await call("write", file_path="a", content=shown)

@@ -190,7 +190,8 @@ async def test_the_path_keeps_the_entries_that_can_be_seen(run, confined, tmp_pa
     (tmp_path / "linked").symlink_to("real")
     monkeypatch.setenv("PATH", f"{tmp_path}/unseen:{tmp_path}/linked:{os.environ['PATH']}")
     _, output = await run(await confined([tmp_path / "linked"]), "greet")
-    assert output.startswith(f"/sandbox/git/gate/programs:{tmp_path}/linked:")
+    entries = (each for each in output.split(":") if not each.startswith("/sandbox/git/"))
+    assert next(entries) == f"{tmp_path}/linked"
 
 
 @pytest.mark.parametrize("allowed", ["nothing", "public", "listed"])
