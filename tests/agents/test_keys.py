@@ -190,6 +190,11 @@ async def test_an_agent_that_is_stopped_in_mid_refresh_leaves_the_desk_logged_in
     await until(lambda: provider.refresh in (desk / "auth.json").read_text())
 
 
+async def test_settings_that_are_not_text_are_withheld(rig, provider, desk):
+    (desk / ".env").write_text(f"MY_KEY={provider.access}", "utf-16")
+    assert await run(rig, "cat .env config.toml | head -n 1") == 'model = "mine"\n'
+
+
 async def test_a_refresh_at_the_desk_reaches_a_running_agent(rig, provider, desk):
     await run(rig, "cp auth.json old")
     provider._issue()

@@ -53,6 +53,7 @@ def test_a_call_a_reference_or_a_public_key_is_no_token(line):
         '"--api-key",\n    "%s"',
         '{"env": {"AWS_BEARER_TOKEN_BEDROCK": "x", "ANTHROPIC_AUTH_TOKEN":"%s"}}',
         '"headers": {"Authorization": "Bearer %s"}',
+        '"Authorization": "Bearer\xa0%s"',
         'args = ["--api-key", "%s"]',
         '"{\\"apiKey\\": \\"%s\\"}"',
         'password = "%s"\r\n',

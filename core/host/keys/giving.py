@@ -100,6 +100,8 @@ def _settings(program: Program, policy: Policy, stand_ins: StandIns) -> Iterator
                 continue
             if (text := read_text(top)) is not None:
                 yield top, stand_ins.put_in(text, tokens.in_file(text))
+            elif top.is_file() and named in lending.matching(loan.desk, program.configuration):
+                yield top, ""  # Its tokens can't be found, as in UTF-16.
             for file in _files(top):
                 if (text := read_text(file)) and (spans := tokens.in_text(text)):
                     yield file, stand_ins.put_in(text, spans)

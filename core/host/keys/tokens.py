@@ -16,8 +16,8 @@ _NAME = re.compile(
     r"""(?<![\w-])(?:((?i:public )?[\w-]{1,80}+)\\?["']?[ ]{0,9}[:=]|(--[\w-]{1,80}+)(?:["'],|[ ]))"""
 )
 _VALUE = re.compile(
-    r"""\s{0,99}\\?["'](?:(?:bearer|basic|token)[ ])?([^\s"'\\]{1,8192}+)(?!\s)"""
-    r"""|[ \t]{0,99}(?:(?:bearer|basic)[ ])?([^\s"'\\,;&`<>(){}\[\]]{1,8192}+)(?![(\[])""",
+    r"""\s{0,99}\\?["'](?:(?:bearer|basic|token)\s)?([^\s"'\\]{1,8192}+)(?!\s)"""
+    r"""|[ \t]{0,99}(?:(?:bearer|basic)\s)?([^\s"'\\,;&`<>(){}\[\]]{1,8192}+)(?![(\[])""",
     re.IGNORECASE,
 )
 _REFERENCE = re.compile(
@@ -29,7 +29,7 @@ _CODE = re.compile(r"[ \t]+[A-Za-z_]+!?|[ \t]*[A-Za-z_]+(\??\.[A-Za-z_]\w{0,39})
 _OPTION = re.compile(r"[a-z]+([_-][a-z]+)+|~/.*")
 _SHAPED = re.compile(
     r"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|pypi-|AKIA|AIza)[\w-]{16,})"
-    r"|(?i:\bbearer )([\w.~+/=-]{16,})|://[\w.-]{1,64}:([^\s/@${<]{1,4096})@"
+    r"|(?i:\bbearer\s)([\w.~+/=-]{16,})|://[\w.-]{1,64}:([^\s/@${<]{1,4096})@"
 )
 _WORD = re.compile(r"(?<![\w.~+/=-])(?!//)[\w.~+/=-]{24,}")
 _RANDOM = re.compile(r"\d.*[A-Za-z].*\d")
@@ -61,7 +61,7 @@ def in_login(text: str) -> list[Span]:
 
 def in_variable(name: str, value: str) -> list[Span]:
     """Returns the token that a variable is named for, or else those in a configuration that it holds."""
-    word = re.fullmatch(r"(?i)\s*(?:(?:bearer|basic|token) )?([^\s{\[]\S{7,})\s*", value)
+    word = re.fullmatch(r"(?i)\s*(?:(?:bearer|basic|token)\s)?([^\s{\[]\S{7,})\s*", value)
     if word and (kind := _kind(name)) and not ("://" in word[1] or word[1].isdigit() or _is_path(word[1])):
         return [word.span(1)] if kind == "certain" or not _OPTION.fullmatch(value) else in_text(value)
     return in_text(value)
