@@ -99,7 +99,8 @@ async def test_a_workspaces_options_apply_to_it_alone(desk):
     cache.mkdir(parents=True)
     env = {"PATH": "$HOME/bin:$PATH", "PRICE": "$5 'a'"}
     await desk.open({desk.workspace: WorkspaceOptions(read=[data], write=[cache], env=env)})
-    work = f'cat {data}/rows; touch ~/.cache/shared/new; echo "$PRICE"; echo $PATH | cut -d: -f2'
+    first = "echo $PATH | tr : '\\n' | grep -vm1 ^/sandbox/git/"
+    work = f'cat {data}/rows; touch ~/.cache/shared/new; echo "$PRICE"; {first}'
     assert await desk.output(work, owner=False) == "rows\n$5 'a'\n/sandbox/home/bin"
     assert (cache / "new").exists() and (await desk.run(f"touch {data}/new"))[0]
     (other := desk.folder / "other").mkdir()

@@ -9,7 +9,7 @@ from tests.gateway.features.looking import press
 from tests.machines.pod_chats import WAIT
 from tests.rig import OWNER
 from tests.stories.test_long_job import git
-from tests.stories.test_pods import cluster
+from tests.stories.test_pods import cluster, in_pods
 
 __all__ = ["cluster"]
 
@@ -29,7 +29,7 @@ async def test_an_idle_pod_with_no_sandbox_leaves_its_stash_on_a_branch(rig, clu
 async def test_recovering_the_checkpoints_waits_for_no_pod(rig, cluster, monkeypatch):
     rig.wanted.append(call("bash", command=f"touch begun; {WAIT}", description="Build"))
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "build")
-    await outside.until(lambda: list(cluster.states.glob("pods/**/shop/begun")), 60)
+    await outside.until(lambda: in_pods(cluster, "begun"), 60)
     asked, answered = asyncio.Event(), asyncio.Event()
 
     async def silent(*_):

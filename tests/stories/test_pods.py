@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +25,12 @@ from tests.rig import OWNER
 from tests.stories.test_long_job import git
 
 __all__ = ["site"]
+
+
+def in_pods(cluster, name):
+    """Finds a file of the workspace's. A glob would fail on a folder that goes while it looks."""
+    found = (Path(folder, name) for folder, _, files in os.walk(cluster.states / "pods") if name in files)
+    return [each for each in found if each.parent.name == "shop"]
 
 
 @pytest.fixture
@@ -152,7 +159,7 @@ async def test_the_model_hears_of_an_edit_while_that_is_being_saved(rig, cluster
     pull, heard = Mirror.pull, asyncio.Event()
 
     async def slow(mirror, extent):
-        if list(cluster.states.glob("pods/**/shop/new.txt")):
+        if in_pods(cluster, "new.txt"):
             await heard.wait()
         await pull(mirror, extent)
 
@@ -183,12 +190,12 @@ async def test_a_silent_cluster_is_waited_for_and_is_no_loss(rig, cluster, monke
     await cluster.bash("true")
     rig.wanted.append(call("bash", command=f"echo ran >> count; {WAIT}; cat count", description="Build"))
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "build")
-    await outside.until(lambda: list(cluster.states.glob("pods/**/shop/count")), 60)
+    await outside.until(lambda: in_pods(cluster, "count"), 60)
     cluster.switch.touch()
     (pod,) = rig.gateway.assembly.base.workspaces.pods.all
     os.killpg(host_of(pod.machine), signal.SIGKILL)
     await outside.shown(rig, "k8s is out of reach")
-    next(cluster.states.glob("pods/**/shop/count")).with_name("go").touch()
+    in_pods(cluster, "count")[0].with_name("go").touch()
     cluster.mend()
     await outside.shown(rig, "k8s is back", 60)
     await rig.settle()
@@ -201,7 +208,7 @@ async def test_a_command_whose_pod_is_deleted_is_not_run_again(rig, cluster):
     rig.wanted.append(call("bash", command=f"touch unsaved; {WAIT}", description="Build"))
     rig.wanted.append(call("bash", command="ls", description="Look"))
     await rig.chat.say(OWNER, rig.chat.dm(OWNER), "build")
-    await outside.until(lambda: list(cluster.states.glob("pods/**/shop/unsaved")), 60)
+    await outside.until(lambda: in_pods(cluster, "unsaved"), 60)
     await cluster.delete_pods()
     await outside.shown(rig, "pod was lost", 60)
     await rig.settle()
