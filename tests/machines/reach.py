@@ -1,5 +1,6 @@
 """Outside agents, allowed hosts, pull requests and `doctor`, for a workspace on another machine."""
 
+import json
 import shutil
 
 import pytest
@@ -9,6 +10,7 @@ from core.workspace.protocols import WorkspaceId
 from gateway.cli.machine_checks import check_machine
 from gateway.settings import Settings
 from tests.agents import outside
+from tests.agents.test_keys import EVERYTHING, PRELUDE, leaked, login, provider, start  # noqa: F401
 from tests.fakes.forges import FakeGitHub
 from tests.fakes.forges import site as forges
 from tests.gateway.features.looking import press, screen
@@ -25,6 +27,34 @@ async def test_an_outside_agent_runs_there(rig, far):
     assert list(far.states.glob("**/sandbox/agents/*/2/*-owners")) and not list(
         rig.data.glob("sandbox/agents/*")
     )
+
+
+async def run_by_agent(far, service, script, env=None, **fields):
+    """Returns what a script printed there, together with all that its sandbox holds."""
+    (far.shop / "script").write_text(f"{PRELUDE}{script}; {EVERYTHING}")
+    args = ["-I", "-S", shutil.copy(outside.SCRIPT, far.shop)]
+    env = {"SSL_CERT_FILE": shutil.copy(service.authority_file, far.shop)} | (env or {})
+    for folder in (far.shop, *fields.get("state", ())):
+        far.hand_over(folder)
+    await start(far.rig, service, env, command="python3", args=args, read=[], **fields)
+    await far.rig.ask("do: run bash script >printed 2>&1")
+    return (far.shop / "printed").read_text(errors="replace")
+
+
+async def test_an_outside_agent_uses_a_key_there_without_holding_it(far, provider):  # noqa: F811
+    seen = await run_by_agent(far, provider, "ask $URL/hello", {"KEY": provider.access})
+    assert seen.startswith("welcome") and "stand-in" in seen and not leaked(provider, seen), seen[:999]
+
+
+async def test_an_outside_agent_refreshes_a_login_there_without_holding_it(far, provider):  # noqa: F811
+    if not far.rig.gateway.assembly.base.settings.machines["big"].ssh:
+        pytest.skip("a container sees no folder beside the workspace")
+    (desk := far.shop.with_name(".mine")).mkdir()
+    (desk / "auth.json").write_text(json.dumps(login(provider)))
+    script = f"cd {desk}; refresh >/tmp/new; KEY=$(field access_token /tmp/new) ask $URL/hello; cat *"
+    seen = await run_by_agent(far, provider, script, state=[desk])
+    assert seen.startswith("welcome") and "stand-in" in seen and not leaked(provider, seen), seen[:999]
+    await outside.until(lambda: json.loads((desk / "auth.json").read_text()) == login(provider))
 
 
 async def test_an_allowed_host_is_not_allowed_for_the_same_folder_here(rig, far, site):  # noqa: F811

@@ -11,6 +11,7 @@ import pytest
 from core.engine import outages
 from core.workspace.far.mirror import Mirror
 from tests.agents import outside
+from tests.agents.test_keys import EVERYTHING, PRELUDE, leaked, provider, start
 from tests.fakes.forges import FakeGitHub
 from tests.fakes.forges import site as forges
 from tests.fakes.model import call
@@ -24,7 +25,7 @@ from tests.machines.pod_chats import WAIT, Cluster
 from tests.rig import OWNER
 from tests.stories.test_long_job import git
 
-__all__ = ["site"]
+__all__ = ["provider", "site"]
 
 
 def in_pods(cluster, name):
@@ -54,6 +55,16 @@ async def test_an_outside_agent_and_allowed_hosts_work_in_a_pod(rig, cluster, si
     assert await rig.ask("hello")
     assert list(cluster.states.glob("pods/**/sandbox/agents/*/*/*-owners")), screen(rig.chat.seen[-3:])
     assert not list(rig.data.glob("sandbox/agents/*/*/*/home/*"))
+
+
+async def test_an_outside_agent_uses_a_key_in_a_pod_without_holding_it(rig, cluster, provider):
+    (cluster.shop / "script").write_text(f"{PRELUDE}ask $URL/hello; {EVERYTHING}")
+    await start(rig, provider, {"KEY": provider.access}, hosts=[provider.plain])
+    await rig.ask(f"do: run URL=http://{provider.plain} bash script >printed 2>&1")
+    seen = (cluster.shop / "printed").read_text(errors="replace")
+    assert "welcome" in seen and "stand-in" in seen and not leaked(provider, seen), seen[:999]
+    files = (Path(folder, name) for folder, _, names in os.walk(cluster.states / "pods") for name in names)
+    assert not leaked(provider, str([each.read_bytes() for each in files if each.is_file()]))
 
 
 async def test_a_task_is_set_up_fetches_and_opens_a_pull_request_with_no_token_there(rig, cluster, tmp_path):
