@@ -41,26 +41,30 @@ async def repository(report):
         os.sync()  # The gateway's own syncs would wait for these files.
         ripgrep = [own_ripgrep() or "rg", "--line-number", _PATTERN, "."]
         await rig.start()
-        _, *steps = await _steps(rig, call("grep", pattern=_PATTERN), 6, samples.RARE_WORD)
+        _, *steps = await _steps(rig, call("grep", pattern=_PATTERN), 1 + sized(15, 5), samples.RARE_WORD)
         bare = [_timed(ripgrep, rig.workspace()) for _ in steps]
         _compare(report, "`grep` over 20,000 files, 84 MB", steps, "ripgrep", bare, 1.3)
         await _checkpoints(report, rig)
 
 
 async def _checkpoints(report, rig):
-    """A turn that writes a file is compared with one that reads it."""
+    """A turn that writes a file is compared with one that reads it.
 
-    async def turn(tool, **arguments):
+    It is timed until its count of changes is shown, which the streamed answer may come before.
+    """
+
+    async def turn(tool, ending="", **arguments):
         await asyncio.sleep(_CHAT_GAP)
         done = await rig.ask(steps=[Say(calls=[call(tool, file_path="0/0.py", **arguments)])])
-        return (done.shown_at - done.said_at) * 1000
+        await rig.platform.until(lambda: any(done.answer + ending in each.text for each in rig.platform.seen))
+        return (perf_counter() - done.said_at) * 1000
 
     await turn("read")
-    title = "Checkpoints in a repository of 20,000 files"
-    report.own(Row(f"{title}: the first changing turn", "s"), await turn("write", content="first\n") / 1000)
+    title, count = "Checkpoints in a repository of 20,000 files", "\n\n1 file, +1 −"
+    first = await turn("write", count, content="first\n")
+    report.own(Row(f"{title}: the first changing turn", "s"), first / 1000)
     for number in range(sized(5, 1)):
-        reading, writing = await turn("read"), await turn("write", content=f"{number}\n")
-        assert rig.platform.seen[-1].text.endswith("1 file, +1 −1"), rig.platform.seen[-1].text
+        reading, writing = await turn("read"), await turn("write", f"{count}1", content=f"{number}\n")
         report.own(Row(f"{title}: added to each later one", "ms", at_most=150), writing - reading)
 
 
