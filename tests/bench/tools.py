@@ -23,14 +23,8 @@ _CHAT_GAP = 1.1
 async def sandbox(report):
     async with rigs(["Sidegate"]) as (rig,):
         await rig.start()
-        steps, bare = [], []
-        for _ in range(sized(20, 1)):
-            steps += await _steps(
-                rig, call("bash", command="true", description="Nothing"), 4, "[exit code 0]"
-            )
-            for _ in range(4):
-                await asyncio.sleep(rig.thinking)  # A step follows such a pause too.
-                bare.append(_timed(_BARE_SANDBOX.split()))
+        true = call("bash", command="true", description="Nothing")
+        steps, bare = await _in_turns(rig, sized(20, 1), true, "[exit code 0]", _BARE_SANDBOX.split())
     _compare(report, "A step that runs `true` in the sandbox", steps, "bare bubblewrap", bare, 2.5)
 
 
@@ -41,8 +35,9 @@ async def repository(report):
         os.sync()  # The gateway's own syncs would wait for these files.
         ripgrep = [own_ripgrep() or "rg", "--line-number", _PATTERN, "."]
         await rig.start()
-        _, *steps = await _steps(rig, call("grep", pattern=_PATTERN), 1 + sized(15, 5), samples.RARE_WORD)
-        bare = [_timed(ripgrep, rig.workspace()) for _ in steps]
+        steps, bare = await _in_turns(
+            rig, sized(5, 1), call("grep", pattern=_PATTERN), samples.RARE_WORD, ripgrep
+        )
         _compare(report, "`grep` over 20,000 files, 84 MB", steps, "ripgrep", bare, 1.3)
         await _checkpoints(report, rig)
 
@@ -68,6 +63,17 @@ async def _checkpoints(report, rig):
         report.own(Row(f"{title}: added to each later one", "ms", at_most=150), writing - reading)
 
 
+async def _in_turns(rig, rounds, tool_call, expected, command):
+    """Times four steps and then four runs of the command, again and again, so that noise falls on both."""
+    steps, bare = [], []
+    for _ in range(rounds):
+        steps += await _steps(rig, tool_call, 4, expected)
+        for _ in range(4):
+            await asyncio.sleep(rig.thinking)  # A step follows such a pause too.
+            bare.append(_timed(command, rig.workspace()))
+    return steps, bare
+
+
 async def _steps(rig, tool_call, count, expected):
     """Returns the seconds from each of the model's calls to the request that brings its result."""
     turn = await rig.ask(steps=[Say(calls=[dict(tool_call)]) for _ in range(count)])
@@ -76,7 +82,7 @@ async def _steps(rig, tool_call, count, expected):
     return [after.at - before.finished_at for before, after in pairwise(turn.requests)]
 
 
-def _timed(command, folder=None):
+def _timed(command, folder):
     started = perf_counter()
     subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=True)
     return perf_counter() - started
