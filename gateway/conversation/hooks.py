@@ -27,8 +27,8 @@ on_turn_end = Hook[[Tx, Conversation, Turn, Notice | None], bool]()
 """Hears of a turn's end, and returns whether it has told the person of the notice itself."""
 hides_turn = Hook[[Tx, Conversation, Turn], bool]()
 """Returns whether the turn shows no typing, preview or progress, so that its answer can stay silent."""
-on_rewind = Hook[[Tx, Conversation, int], None]()
-"""Hears that a conversation's log was taken back to this position."""
+on_rewind = Hook[[Tx, Conversation, int], bool]()
+"""Hears that a conversation was taken back to this position, and returns whether its uploads go back too."""
 on_question = Hook[[Tx, Question], None]()
 on_question_change = Hook[[Tx, Question], None]()
 on_command_start = Hook[[Binding, Command, Process], None]()

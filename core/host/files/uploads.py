@@ -79,25 +79,22 @@ def keep(here: Here, name: str, data: bytes, shelf: str = "") -> Kept:
     return Kept(Path(file.name).name, access.has_own_uploads(here.root))
 
 
-@operation(outside=True, seconds=300)
-def move(here: Here, source: str, target: str) -> None:
+def move(old: Path, new: Path) -> None:
     """Moves one shelf's files to another.
 
     Each keeps the name that the agent was told, so an older one of that name steps aside.
     """
-    assert here.state
-    if not (old := under(here.state, source)).is_dir():
-        return
-    (new := under(here.state, target)).mkdir(mode=0o700, parents=True, exist_ok=True)
+    new.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name in os.listdir(old):
-        step_aside(new, name, old)
+        if os.path.lexists(new / name):
+            os.rename(new / name, new / free_name(name, [new, old]))
         os.rename(old / name, new / name)
     old.rmdir()
 
 
-def step_aside(folder: Path, name: str, beside: Path) -> None:
-    if os.path.lexists(folder / name):
-        os.rename(folder / name, folder / _unused(_safe_name(name), [folder, beside]))
+def free_name(name: str, folders: Sequence[Path]) -> str:
+    """Returns a name like this one that none of the folders has."""
+    return _unused(_safe_name(name), folders)
 
 
 @operation(outside=True, seconds=300)

@@ -76,9 +76,11 @@ class Uploads:
         SWEEP.schedule(tx, "", 0)
 
     @hooks.on_rewind
-    def rewound(self, tx: Tx, conversation: Conversation, position: int) -> None:
-        if self._workspaces.machine.may_hold(self._workspaces.shelf_copies(name := str(conversation.id))):
+    def rewound(self, tx: Tx, conversation: Conversation, position: int) -> bool:
+        name = str(conversation.id)
+        if has_copies := self._workspaces.machine.may_hold(f"{self._workspaces.shelf_copies(name)}/[0-9]*"):
             self._order(tx, Shelving((f"turn-{position}",), name, back_to=position))
+        return has_copies
 
     async def shelved(self, shelves: Sequence[str]) -> None:
         if self._awaited is None or not self._awaited.isdisjoint(shelves):
@@ -126,15 +128,15 @@ class Uploads:
         sources = [*map(shelf, order.sources)]
         if not order.target:
             return await host.call(housekeeping.erase, sources)
+        copies = self._workspaces.shelf_copies(order.target)
         if not order.named_in and order.back_to is None:
             for source in sources:
-                await host.call(uploads.move, source, shelf(order.target))
+                await host.call(upload_copies.receive, source, shelf(order.target), copies)
             return None
         try:
             if order.back_to is None:
                 await host.call(uploads.copy_named, sources, shelf(order.target), order.named_in)
             else:
-                copies = self._workspaces.shelf_copies(order.target)
                 await host.call(upload_copies.put_back, shelf(order.target), copies, order.back_to)
         except Unreachable:
             raise

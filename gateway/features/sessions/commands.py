@@ -1,6 +1,7 @@
 """Commands that begin, switch, compact and rewind conversations."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from adapters.contract import Button
 from core.engine.engine import Engine
@@ -8,6 +9,7 @@ from core.store.checkpoints import Checkpoint, last_turn
 from core.store.conversations import Conversation, Input
 from core.store.events import Told
 from core.store.places import About
+from core.store.transaction import Tx
 from gateway import texts
 from gateway.chat import content
 from gateway.chat.declare import Command, Hooks, OnButton
@@ -21,6 +23,12 @@ from gateway.features.sessions.desk import DeskSessions
 from gateway.support import places
 
 _LISTED = 10
+
+
+class _TakenBack(NamedTuple):
+    told: list[Told]
+    changed: list[Checkpoint]
+    has_uploads: bool
 
 
 @dataclass(frozen=True)
@@ -88,15 +96,16 @@ class Conversations:
     @Command("undo", group="conversation", position=5)
     def undo(self, request: ChatRequest, _: str) -> None:
         conversation = self.talk.meant(request)
-        if changed := self._outside_changes(request, conversation):
-            key = "rewind.only_files"
+        if self.talk.policy.abilities(conversation).shares_history:
+            taken = self._rewind(request, conversation)
+            key = "rewind.undone_but_files" if taken.changed else "rewind.undone"
         else:
-            changed = self._rewind(request, conversation)[1]
-            key = "rewind.undone_but_files" if changed else "rewind.undone"
+            taken = self._rewind_files(request, conversation)
+            key = "rewind.only_files" if taken.changed else "rewind.no_files"
         request.post(
-            request.text(key),
+            " ".join(map(request.text, [key, *["rewind.uploads"] * taken.has_uploads])),
             about=About("aside", conversation.id),
-            buttons=restoring.offer(request, changed) if changed else (),
+            buttons=restoring.offer(request, taken.changed) if taken.changed else (),
         )
 
     @Command("retry", group="conversation", position=4)
@@ -115,7 +124,7 @@ class Conversations:
         self._run_again(request, conversation)
 
     def _run_again(self, request: ChatRequest, conversation: Conversation) -> None:
-        told, changed = self._rewind(request, conversation)
+        told, changed, _ = self._rewind(request, conversation)
         inputs = [
             Input(conversation=conversation.id, told=each, actor=request.actor, origin=request.origin)
             for each in told
@@ -126,14 +135,19 @@ class Conversations:
         for each in inputs:
             self.engine.inputs.send(request.tx, each)
 
-    def _outside_changes(self, request: ChatRequest, conversation: Conversation) -> list[Checkpoint]:
-        """Returns an outside agent's latest changes to files. Nothing else of its turn can be taken back."""
-        if self.talk.policy.abilities(conversation).shares_history:
-            return []
+    def _rewind_files(self, request: ChatRequest, conversation: Conversation) -> _TakenBack:
+        """Takes back an outside agent's latest changes to files. Nothing else of its turn can be."""
         self._check_idle(request, conversation)
-        checkpoints = request.tx.checkpoints
-        latest = last_turn([each for each in checkpoints.of(conversation.id) if not each.undone])
-        return checkpoints.undo_since(conversation.id, latest[0].position) if latest else []
+        tx, number = request.tx, conversation.id
+        latest = last_turn([each for each in tx.checkpoints.of(number) if not each.undone])
+        start = tx.log.start_of(number, latest[0].turn if latest else conversation.turns)
+        if not ((has_uploads := self._tell_of_rewind(tx, conversation, start)) or latest):
+            usable.check_own_history(self.talk.policy, conversation)
+        changed = tx.checkpoints.undo_since(number, latest[0].position) if latest else []
+        return _TakenBack([], changed, has_uploads)
+
+    def _tell_of_rewind(self, tx: Tx, conversation: Conversation, position: int) -> bool:
+        return True in [hear(tx, conversation, position) for hear in self.heard[hooks.on_rewind]]
 
     def _check_idle(self, request: ChatRequest, conversation: Conversation) -> None:
         self.talk.check(request, conversation)
@@ -142,19 +156,15 @@ class Conversations:
             raise Refusal("refusal.busy")
         restoring.check_none_under_way(request.tx, conversation.id)
 
-    def _rewind(
-        self, request: ChatRequest, conversation: Conversation
-    ) -> tuple[list[Told], list[Checkpoint]]:
-        """Takes back the last turn, and returns what it was told and what it changed."""
+    def _rewind(self, request: ChatRequest, conversation: Conversation) -> _TakenBack:
         self._check_idle(request, conversation)
         usable.check_own_history(self.talk.policy, conversation)
         entries = request.tx.log.last_turn(conversation.id)
         if not (told := self.engine.undo(request.tx, conversation)):
             raise Refusal("rewind.nothing")
-        for hear in self.heard[hooks.on_rewind]:
-            hear(request.tx, conversation, entries[0].position)
+        has_uploads = self._tell_of_rewind(request.tx, conversation, entries[0].position)
         changed = request.tx.checkpoints.undo_since(conversation.id, entries[0].position)
-        return edits.latest_versions(request.tx, conversation.id, told), changed
+        return _TakenBack(edits.latest_versions(request.tx, conversation.id, told), changed, has_uploads)
 
 
 def _title(request: ChatRequest, conversation: Conversation) -> str:

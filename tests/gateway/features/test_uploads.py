@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.fakes.model import Say, call
-from tests.hosts import sandbox_problem
+from tests.hosts import sandbox_problem, until
 from tests.rig import OTHER, OWNER, USER
 
 MAIN, ASIDE = [("main.txt", b"apple")], [("aside.txt", b"tangerine")]
@@ -78,11 +78,44 @@ async def test_taking_turns_back_brings_their_uploads_back_until_they_are_forgot
 
 
 @needs_sandbox
+async def test_undo_brings_back_a_folder_among_the_uploads_and_says_so(rig, tmp_path):
+    await rig.start()
+    await use(rig, "bash", files=MAIN, command="cd uploads; mkdir -p in/deep; mv main.txt in/deep")
+    await use(rig, "bash", command=f"rm -r uploads/in; ln -s {tmp_path} uploads/in")
+    assert "Uploads are the exception" in (await rig.reply("/undo")).text
+    (shelf,) = rig.data.glob("uploads/sidegate/*")
+    assert (shelf / "in/deep/main.txt").read_text() == "apple" and (shelf / "in-2").is_symlink()
+    assert not (tmp_path / "deep").exists()
+
+
+@needs_sandbox
+async def test_a_retry_finds_what_was_sent_meanwhile_and_not_what_the_first_try_made(rig):
+    await rig.start()
+    adding = "cat uploads/main.txt >> uploads/out.txt"
+    waiting = "touch up; until rm uploads/aside.txt; do sleep 0.05; done"
+    rig.wanted.append(call("bash", command=f"{adding}; {waiting}"))
+    await rig.chat.say(OWNER, rig.chat.dm(OWNER), "go", files=MAIN)
+    await until((rig.workspace() / "up").exists)
+    await rig.ask("this too", files=ASIDE)
+    rig.wanted.append(call("bash", command=adding))
+    await rig.ask("/retry")
+    assert rig.uploads() == dict(MAIN + ASIDE) | {"out.txt": b"apple", "out-2.txt": b"apple"}
+
+
+@needs_sandbox
+async def test_a_clone_in_place_never_lands_among_the_uploads(rig):
+    await rig.start()
+    making = "git init -q /tmp/far; cd /tmp/far; mkdir uploads; echo x >uploads/main.txt; git add -f ."
+    said = await use(rig, "bash", files=MAIN, command=f"({making}; git commit -qm a); git clone /tmp/far .")
+    assert "Clone it into a subfolder" in said and "exit code 128" in said and rig.uploads() == dict(MAIN)
+
+
+@needs_sandbox
 async def test_a_huge_file_that_a_command_put_among_the_uploads_is_not_copied(rig):
     await rig.start()
     await use(rig, "bash", files=MAIN, command="truncate -s 251MB uploads/log")
     await use(rig, "bash", command="rm uploads/log")
-    assert {each.name for each in rig.data.glob("sandbox/uploads/*/*/*/*")} == {"main.txt"}
+    assert {each.name for each in rig.data.glob("sandbox/uploads/*/*/*/files/*")} == {"main.txt"}
 
 
 @needs_sandbox

@@ -16,6 +16,11 @@ is_free() (
 
 # Copies the clone $1 into $2. HEAD comes last, so that nobody takes half of it for a repository.
 fill() {
+    if [ -e "$1/uploads" ] && [ "$2/uploads" -ef /sandbox/uploads ]; then
+        echo "fatal: the project has an uploads of its own, which is where this conversation's files are." \
+            'Clone it into a subfolder, or here in a new conversation.' >&2
+        return 128
+    fi
     mkdir -p -- "$2" || return
     [ ! -d "$1/.git" ] || mv -- "$1/.git/HEAD" "$1/.git/HEAD.last"
     find "$1" -mindepth 1 -maxdepth 1 -exec cp -a -t "$2" {} +
