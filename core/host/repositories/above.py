@@ -9,7 +9,7 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from core.host.git_layout import git_controls, read_small, real_path
+from core.host.git_layout import checkout_at, git_controls, read_small, real_path
 from core.host.repositories.git import desk_git
 from core.host.repositories.seats import Seat
 
@@ -63,6 +63,34 @@ def applying(seat: Seat, name: str, rules: bytes, depth: int = 0) -> bytes:
             kept.append(f"{line}\n")
         elif _may_match(found[2].strip("/").split("/"), folders):
             kept.append(f"{found[1]}/{'*/' * depth}{line[found.start(2) :].removeprefix('/')}\n")
+    return os.fsencode("".join(kept))
+
+
+def attributes_around(workspace: Path) -> bytes:
+    """Returns the attributes that reach a workspace from outside it, as a file at its top would have them."""
+    for top in (folders := [workspace, *workspace.parents]):
+        if checkout := checkout_at(top):
+            files = [(each, each / ATTRIBUTES) for each in folders[folders.index(top) : 0 : -1]]
+            files.append((top, checkout.common_folder / "info/attributes"))
+            return b"".join(
+                _below(workspace.relative_to(base), read_small(file) or b"") for base, file in files
+            )
+    return b""
+
+
+def _below(inner: Path, rules: bytes) -> bytes:
+    """Rewrites the attribute rules of a folder for a folder in it."""
+    kept = []
+    for line in os.fsdecode(rules).removeprefix("\ufeff").split("\n"):
+        if not (found := _PATTERN[ATTRIBUTES].match(line)):
+            continue
+        if len(steps := found[2].split("/")) > 1:
+            if not _may_match(steps := steps[not steps[0] :], inner.parts):
+                continue
+            for _ in inner.parts:
+                steps = steps if steps[:1] == ["**"] else steps[1:]
+            line = f"{found[1]}/{'/'.join(steps)}{line[found.end(2) :]}"
+        kept.append(f"{line}\n")
     return os.fsencode("".join(kept))
 
 

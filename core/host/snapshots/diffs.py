@@ -18,6 +18,7 @@ from core.host.snapshots.store import ABSENT, NOT_KEPT, NOTES, PLACEHOLDER, File
 
 MAX_PATCH_BYTES = 1_000_000
 
+_LEAST_ALIKE = "20%"
 _RAW = re.compile(r"\w{40} \w{40}\n|:(\d{6}) (\d{6}) (\w{40}) (\w{40}) \w\0([^\0]*)\0")
 _COUNTS = re.compile(r"(\d+|-)\t(\d+|-)\t([^\0]*)\0")
 
@@ -82,11 +83,23 @@ def file_changes(store: Store, steps: Sequence[Step]) -> dict[str, FileChange]:
     hidden |= {path for path, each in changes.items() if each.private}
     # An ignored file's content is as secret under a new name.
     secrets = {changes[path].old.blob for path in hidden} - {ABSENT.blob, blob_id(b"")}
+    hidden |= {path for path, each in changes.items() if each.old == ABSENT and each.new.blob in secrets}
+    hidden |= _renamed(store, changes, hidden)
     return {
-        path: replace(each, private=path in hidden or (each.old == ABSENT and each.new.blob in secrets))
-        for path, each in changes.items()
-        if each.old != each.new
+        path: replace(each, private=path in hidden) for path, each in changes.items() if each.old != each.new
     }
+
+
+def _renamed(store: Store, changes: dict[str, FileChange], hidden: set[str]) -> set[str]:
+    """Returns the new files that git takes for hidden ones which were moved and also edited."""
+    kept = {path: each for path, each in changes.items() if each.kept and each.old != each.new}
+    gone = {path: each for path, each in kept.items() if each.new == ABSENT and path in hidden}
+    new = {path: each for path, each in kept.items() if each.old == ABSENT and path not in hidden}
+    if not (gone and new):
+        return set()
+    trees = _trees(store, {path: replace(each, private=False) for path, each in (gone | new).items()})
+    options = ("-r", "-z", "--name-only", f"-C{_LEAST_ALIKE}", "--diff-filter=RC")
+    return set(store.git("diff-tree", *options, *trees, check=False).paths)
 
 
 def _step_changes(store: Store, steps: Sequence[Step]) -> Iterator[tuple[str, FileChange]]:

@@ -15,6 +15,7 @@ from core.host.snapshots.repository import Repository
 from core.host.snapshots.store import DRAFT, NOT_KEPT, NOTES, PLACEHOLDER, Store, null_ended
 
 MOST_IN_A_FOLDER = 500
+OUTER_ATTRIBUTES = "info/outer-attributes"
 _MOST_IGNORED = 5000
 _MAX_NESTING = 8
 _ENCRYPTED = "encrypted"
@@ -74,7 +75,8 @@ def _filtered(store: Store, paths: Iterable[str], *options: str) -> set[str]:
     if not ((asked := null_ended(f"./{path}" for path in paths)) and store.workspace.is_dir()):
         return set()
     ask = ("check-attr", *options, "-z", "--stdin", "filter")
-    said = store.git(*ask, stdin=asked, in_workspace=True, check=False).paths
+    config = {"core.attributesFile": str(store.folder / OUTER_ATTRIBUTES)}
+    said = store.git(*ask, stdin=asked, in_workspace=True, config=config, check=False).paths
     return {path[2:] for path, name in zip(said[::3], said[2::3], strict=False) if "crypt" in name}
 
 

@@ -85,7 +85,32 @@ def redo(here: Here, steps: Sequence[Step], resumed: bool) -> Outcomes:
         for path, each in changes.items()
         if each.kept
     }
-    return _apply(store, turned, resumed)
+    outcomes = _apply(store, turned, resumed)
+    large = {
+        path: each.old.stamp for path, each in changes.items() if each.old.stamp not in (0, each.new.stamp)
+    }
+    return outcomes | _take_away_again(store, large)
+
+
+def _take_away_again(store: Store, stamps: Mapping[str, int]) -> Outcomes:
+    """Removes the large files that were copied back, as long as their spares could bring them back again."""
+    outcomes: Outcomes = {}
+    found = spares.find(store, stamps)
+    for path, stamp in stamps.items():
+        for name in _names_for(path):
+            with suppress(OSError):
+                if real_path(file := store.workspace / name) == file and file.stat().st_mtime_ns == stamp:
+                    outcomes[name] = "not_kept"
+                    if path in found and not file.samefile(found[path]):
+                        _remove(store.workspace, file)
+                        outcomes[name] = "removed"
+    return outcomes
+
+
+def _names_for(path: str) -> tuple[str, str]:
+    """Returns where a large file may come back. The second name keeps the ending that ignore rules go by."""
+    stem, suffix = os.path.splitext(path)
+    return path, f"{stem}.before{suffix}"
 
 
 def _merged(
@@ -204,7 +229,7 @@ def _restore_file(
 
 def _bring_back(workspace: Path, path: str, spare: Path, notes: Notes, resumed: bool) -> Outcomes:
     """Copies a large file back. Whatever has taken its name stays, since there may be no copy of that."""
-    for name in (path, f"{path}.before"):
+    for name in _names_for(path):
         if real_path((file := workspace / name).parent) != file.parent or controls_git(workspace, file):
             break
         try:

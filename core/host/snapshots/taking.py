@@ -17,7 +17,7 @@ from core.host.operations import Here, operation
 from core.host.policy import Policy
 from core.host.snapshots import borrowing, bulky
 from core.host.snapshots.borrowing import Loan
-from core.host.snapshots.finding import FolderTooLarge, Found, find, note_encrypted
+from core.host.snapshots.finding import OUTER_ATTRIBUTES, FolderTooLarge, Found, find, note_encrypted
 from core.host.snapshots.notes import NO_NOTE, UNSEEN, Note, Notes, decoded, unusual_permissions
 from core.host.snapshots.store import (
     ABSENT,
@@ -56,8 +56,13 @@ class Snapshot:
 
 
 def surroundings(policy: Policy) -> bytes:
-    """Returns what a task may borrow as one line, and then the ignore rules."""
-    return json.dumps(borrowing.lent(policy.workspace)).encode() + b"\n" + _ignore_rules(policy)
+    """Returns what a task may borrow, and the ignore and attribute rules from outside the workspace."""
+    from core.host.repositories.above import attributes_around  # A runner starts sooner without this.
+
+    rules = {"info/exclude": _ignore_rules(policy), OUTER_ATTRIBUTES: attributes_around(policy.workspace)}
+    return json.dumps(
+        [borrowing.lent(policy.workspace), {k: os.fsdecode(v) for k, v in rules.items()}]
+    ).encode()
 
 
 def _ignore_rules(policy: Policy) -> bytes:
@@ -98,8 +103,9 @@ def take(here: Here, known: str, most_files: int, most_bytes: int, closely: bool
             raise GitError("The workspace is gone.")
         if not known:
             _prepare(store)
-        if read_small(exclude := store.folder / "info/exclude") != (rules := here.given.partition(b"\n")[2]):
-            exclude.write_bytes(rules)
+        for name, rules in json.loads(here.given)[1].items():
+            if read_small(store.folder / name) != os.fsencode(rules):
+                (store.folder / name).write_bytes(os.fsencode(rules))
         loan, is_first = _loan(here), not all((store.folder / name).exists() for name in ("index", "notes"))
         if is_first:
             _begin(store, loan)
@@ -172,7 +178,7 @@ def _prepare(store: Store) -> None:
 
 
 def _loan(here: Here) -> Loan | None:
-    lent = json.loads(here.given.partition(b"\n")[0] or "null")
+    lent = json.loads(here.given or "[null]")[0]
     return Loan(Path(lent[0]), lent[1]) if lent else None
 
 

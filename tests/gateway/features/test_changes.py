@@ -19,6 +19,7 @@ from tests.core.engine.driving import (
     steps,
     use,
 )
+from tests.core.sandboxing import repository
 from tests.gateway.inbox.asking import press
 from tests.rig import OWNER, USER, Gate
 
@@ -146,6 +147,38 @@ async def test_a_file_saved_during_a_mass_edit_is_named_and_stays(rig, command, 
     assert f"someone else's:** {saved}" in await restore(rig)
     assert (folder / saved).read_text() == "mine\n"
     assert {*names, saved} <= set(rig.chat.seen[-1].file[1].decode().split("\n"))
+
+
+@pytest.mark.parametrize(
+    ("file", "pattern"),
+    [
+        (".gitattributes", "*.key"),
+        (".gitattributes", "/apps/*/keys/**"),
+        (".gitattributes", '"**/keys/live.key"'),
+        ("apps/.gitattributes", "web/keys/*"),
+        (".git/info/attributes", "apps/web/keys/live.key"),
+    ],
+)
+async def test_a_diff_goes_by_the_encryption_rules_around_the_workspace(rig, tmp_path, file, pattern):
+    (keys := repository(tmp_path / "all") / "apps/web/keys").mkdir(parents=True)
+    (keys / "live.key").write_text("hunter2\n")
+    (keys.parent / "plain").write_text("quince\n")
+    (tmp_path / "all" / file).write_text(f"{pattern} filter=git-crypt\napps/api/** filter=git-crypt\n")
+    await rig.start(workspaces={"web": {"path": keys.parent}})
+    await rig.ask("/workspace web")
+    await turn(rig, bash("rm -r keys plain"))
+    shown = (await rig.reply("/diff")).text
+    assert "live.key" in shown and "-quince" in shown and "hunter2" not in shown
+
+
+@pytest.mark.parametrize("rule", [".gitattributes", ".gitignore"])
+async def test_a_secret_file_that_is_moved_and_edited_stays_unshown(rig, rule):
+    (rig.workspace() / rule).write_text("secret.env" + " filter=git-crypt" * (rule == ".gitattributes"))
+    (rig.workspace() / "secret.env").write_text("A=hunter2\n")
+    await rig.start()
+    await turn(rig, bash("mv secret.env live.env; echo B=1 >> live.env; echo quince > plain"))
+    shown = (await rig.reply("/diff")).text
+    assert "live.env" in shown and "+quince" in shown and "hunter2" not in shown
 
 
 async def test_a_diff_names_an_encrypted_file_without_its_contents(rig):

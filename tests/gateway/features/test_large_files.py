@@ -55,11 +55,21 @@ async def test_a_removed_one_comes_back_after_a_restart(rig, file, beside):
     assert "Left" not in await restore(rig) and is_whole(file)
 
 
+@pytest.mark.parametrize(("command", "left"), [("rm data/m*", []), ("echo new >x; mv x data/m*", [4])])
+async def test_its_restoring_can_be_undone(rig, file, command, left):
+    await rig.start()
+    await turn(rig, bash(command))
+    await restore(rig)
+    await press(rig, OWNER, rig.chat.seen[-1], "Undo this")
+    assert "by removing:** data/model" in rig.chat.seen[-1].text and held(rig)
+    assert [each.stat().st_size for each in rig.workspace().glob("data/*")] == left
+
+
 async def test_a_replaced_one_comes_back_beside_the_new_one(rig, file):
     await rig.start()
     await turn(rig, bash("echo new > draft; mv draft data/m*"))
-    assert await restore(rig) == "**Restored:** data/model é.bin.before"
-    assert file.read_text() == "new\n" and is_whole(file.with_name(f"{file.name}.before"))
+    assert await restore(rig) == "**Restored:** data/model é.before.bin"
+    assert file.read_text() == "new\n" and is_whole(file.with_suffix(".before.bin"))
 
 
 async def test_one_overwritten_in_place_is_not_called_restored(rig, file):
