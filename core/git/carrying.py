@@ -17,6 +17,7 @@ _FOR_MODEL = {
     "remote": "The remote {subject} is known outside the sandbox too.",
     "stray": "The repository {subject} could run programs, so the operator's git leaves it out. It may be"
     " read-only to you. A clone of it is clean.",
+    "paused": "The operator's git leaves {subject} out until you finish or abort the rebase or merge in it.",
     "set_aside": "{subject}/.git was renamed to .git.set-aside, or the operator's git would have entered it.",
     "removed": "{subject}/.git is gone now, even if it was busy. The operator has a copy for a week.",
     "not_copied": "The repository {subject} has no copy to fall back on. Leave its .git as it is.",

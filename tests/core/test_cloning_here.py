@@ -85,3 +85,36 @@ async def test_a_clone_that_fails_or_finds_files_changes_nothing(desk, far):
     write(desk.workspace / "file", "mine")
     assert "not an empty directory" in (await desk.run(f"git clone {far} ."))[1]
     assert [each.read_text() for each in desk.workspace.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("fetch", "history"),
+    [
+        ("git fetch -q --unshallow", ["mine", "second", "first"]),
+        ("git fetch -q --deepen 1; git switch -qc old HEAD~", ["mine", "first"]),
+        ("git fetch -q --depth 1 origin side:side; git switch -q side", ["mine", "late"]),
+    ],
+)
+async def test_a_shallow_clone_fetches_more(desk, far, fetch, history):
+    await desk.output(f"git clone -q --depth 1 file://{far} .", **ANN)
+    git(far, "tag", "old-one", "other")
+    git(far, "switch", "-c", "side")
+    for message in ("between", "late"):
+        git(far, "commit", "--allow-empty", "-m", message)
+    await desk.output(fetch, **ANN)
+    await desk.output("git commit -q --allow-empty -m mine", **ANN)
+    assert not desk.news and log(desk) == history == (await desk.output("git log --format=%s")).split()
+    git(desk.workspace, "fsck")
+    await desk.output("git fsck", **ANN)
+
+
+async def test_no_command_cuts_the_operators_history_short(desk, far):
+    await desk.output(f"git clone -q {far} .")
+    await desk.output("git commit -q --allow-empty -m mine; git rev-parse HEAD HEAD~ > .git/shallow")
+    assert log(desk) == ["mine", "second", "first"] and not (desk.workspace / ".git/shallow").exists()
+
+
+async def test_the_operators_own_deepening_reaches_commands(desk, far):
+    await desk.output(f"git clone -q --depth 1 file://{far} .")
+    git(desk.workspace, "fetch", "--unshallow", far)
+    assert (await desk.output("git log --format=%s")).split() == ["second", "first"]

@@ -133,3 +133,14 @@ async def test_a_user_commits_in_a_subfolder_after_its_history_has_been_deepened
         "second",
         "first",
     ]
+
+
+@pytest.mark.parametrize("entering", ["git switch -q w", "git worktree add -q ../wt w; cd ../wt"])
+async def test_a_new_repository_is_judged_only_after_its_rebase(desk, app, entering):
+    making = "git init -qb main lib; cd lib; echo 1 | tee f >g; git add .; git commit -qm 1; git branch w"
+    parting = f"echo 2 >f; git commit -qam 2; {entering}; echo 3 >f; git commit -qam 3"
+    await desk.output(f"{making}; {parting}; echo unsaved >g; git rebase --autostash main || :")
+    assert ("paused", "lib") in kinds(desk) and ("stray", "lib") not in kinds(desk)
+    ending = "cd wt 2>/dev/null || cd lib; git rebase --abort 2>/dev/null; cat g"
+    assert (await desk.output(ending)).endswith("unsaved")
+    assert not checkouts.surveyed(Shelf(desk.hosts.state, app)).strays

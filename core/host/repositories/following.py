@@ -7,6 +7,7 @@ from pathlib import Path
 from shlex import join, quote
 from tempfile import TemporaryDirectory
 
+from core.host.repositories import shallow
 from core.host.repositories.git import desk_git
 from core.host.repositories.positions import BRANCHES, PROGRESS, TAGS, Position, changes
 from core.host.repositories.rules import Settings, settings_for, stage_files, stage_remotes
@@ -55,12 +56,22 @@ def follow(seat: Seat, record: Record, own: Position, desk: Position, *, rules: 
             stage_files(seat, hooks, staged)
             stage_remotes(seat, settings, desk.refs, staged)
             lines = [*_setting_lines(record, settings), *lines]
+        ends = set() if seat.is_partial else shallow.ends(seat.store)
+        lines = [*_shallow_lines(seat, set(record.shallow), ends, staged), *lines]
         if not (lines or rules):
             return False
         copying = f'cp -RP --preserve=mode,timestamps --remove-destination {_STAGED}/. "$GIT_DIR"'
         seat.git("--ro-bind", staged, _STAGED).script("\n".join([copying, *lines]))
-        record.settings = settings
+        record.settings, record.shallow = settings, sorted(ends)
         return bool(lines)
+
+
+def _shallow_lines(seat: Seat, old: set[str], new: set[str], staged: Path) -> list[str]:
+    """Moves the ends of a seat's history as the operator's have moved, and keeps those of its own fetches."""
+    if old == new:
+        return []
+    shallow.write(staged, ends := shallow.ends(seat.own) - (old - new) | (new - old))
+    return [":" if ends else 'rm -f "$GIT_DIR/shallow"']
 
 
 def _ref_lines(record: Record, own: Position, desk: Position) -> list[str]:

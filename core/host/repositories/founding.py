@@ -10,7 +10,6 @@ from core.host.repositories.objects import bring
 from core.host.repositories.positions import BRANCHES, Position
 from core.host.repositories.seats import Record, Seat, save
 
-_COMMIT = re.compile(r"^[0-9a-f]{40,64}\n", re.MULTILINE)
 _UPSTREAM = re.compile(r"branch\.(.+)\.(remote|merge)")
 
 
@@ -24,9 +23,6 @@ def found(seat: Seat) -> bool:
     objects = seat.git()("rev-parse", "--show-object-format")
     if objects not in ("sha1", "sha256"):
         return False
-    if oldest := _COMMIT.findall(seat.git().script('cat "$GIT_DIR/shallow" || :')):
-        seat.desk.git_folder.mkdir(exist_ok=True)
-        (seat.desk.git_folder / "shallow").write_text("".join(oldest))
     following.borrow(seat)
     save(seat.folder / "record", Record(seat.person, head=f"{BRANCHES}main"))
     git = desk_git(seat.desk)

@@ -7,12 +7,11 @@ from pathlib import Path
 from core.host.errors import GitError
 from core.host.git_layout import GitCheckout
 from core.host.policy import Author
-from core.host.repositories import adopting, nested, spans
+from core.host.repositories import adopting, nested, spans, vetting
 from core.host.repositories.git import desk_git
 from core.host.repositories.positions import STOPPED
 from core.host.repositories.seats import Person
 from core.host.repositories.survey import Site, Verdict, holder
-from core.host.repositories.vetting import Vetting
 
 _NOBODY = Person(Author(account="nobody"), owner=False)
 """This seat keeps an adopted repository's settings, if more than one person could have written them."""
@@ -31,8 +30,8 @@ def judge(site: Site, folder: Path, places: list[Path]) -> Verdict:
 
 def _judge(site: Site, desk: GitCheckout, places: list[Path]) -> Verdict:
     marker = desk.git_folder
-    risks, mark = Vetting(site, marker).risks(), adopting.mark_of(marker)
-    if any(os.path.lexists(marker / name) for name in STOPPED):
+    risks, mark = vetting.Vetting(site, marker).risks(), adopting.mark_of(marker)
+    if is_stopped(marker):
         return Verdict.STRAY if risks else Verdict.WAITING
     if not all(mark is not None and each.can_go for each in risks):
         return Verdict.STRAY
@@ -50,6 +49,13 @@ def _judge(site: Site, desk: GitCheckout, places: list[Path]) -> Verdict:
             places,
         )
     return Verdict.COVERED
+
+
+def is_stopped(marker: Path) -> bool:
+    """Whether a rebase or merge is half done in a repository, or in one of its worktrees or submodules."""
+    folders = {file.parent for file in (marker / "config", *vetting.configs(marker))}
+    folders |= {each for folder in folders for each in folder.glob("worktrees/*")}
+    return any(os.path.lexists(folder / name) for folder in folders for name in STOPPED)
 
 
 def _is_a_builds(site: Site, desk: GitCheckout, places: list[Path]) -> bool:

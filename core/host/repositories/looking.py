@@ -12,7 +12,7 @@ from core.host import git_layout
 from core.host.errors import GitError
 from core.host.git_layout import GitCheckout, acknowledged_checkout
 from core.host.repositories import adopting, gate, keeping, nested, spans
-from core.host.repositories.judging import judge
+from core.host.repositories.judging import is_stopped, judge
 from core.host.repositories.seats import News, Person
 from core.host.repositories.survey import Loose, Site, Verdict, holder
 
@@ -126,7 +126,8 @@ class Look:
         before = self._survey.loose.get(name, Loose())
         self._loose[name] = loose = Loose(verdict, before.copies)
         if verdict is Verdict.STRAY and before.verdict is not verdict:
-            self._tell(News("stray", name))
+            is_paused = adopting.mark_of(marker) is not None and is_stopped(marker)
+            self._tell(News("paused" if is_paused else "stray", name))
         try:
             if nested.is_folder(marker):
                 loose.copies = keeping.keep(self._site.shelf, marker, before.copies)

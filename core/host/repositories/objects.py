@@ -8,6 +8,7 @@ from dataclasses import replace
 from tempfile import NamedTemporaryFile, TemporaryFile
 
 from core.host.errors import require_room
+from core.host.repositories import shallow
 from core.host.repositories.git import Git, desk_git
 from core.host.repositories.seats import Seat
 
@@ -33,12 +34,34 @@ def bring(seat: Seat, wanted: Collection[str], known: Collection[str]) -> None:
 def bring_to_store(seat: Seat, wanted: Collection[str], known: Collection[str]) -> None:
     if not wanted:
         return
-    store, tips = store_git(seat), "".join(f"{each}\n" for each in wanted)
-    request = tips + "".join(f"^{each}\n" for each in known)
-    copy(seat, seat.git(), store, request, is_doubtful=True)
-    store("rev-list", "--objects", "--quiet", "--stdin", stdin=request)
+    if seat.is_partial or shallow.ends(seat.own) == shallow.ends(seat.store):
+        copy(seat, seat.git(), store := store_git(seat), request := _request(wanted, known), is_doubtful=True)
+        store("rev-list", "--objects", "--quiet", "--stdin", stdin=request)
+    else:
+        _bring_with_other_ends(seat, wanted, known)
     if os.path.isdir(seat.own / "lfs/objects"):
         _bring_large_files(seat)
+
+
+def _bring_with_other_ends(seat: Seat, wanted: Collection[str], known: Collection[str]) -> None:
+    """Brings objects from a seat whose history ends elsewhere, with whatever it has fetched below.
+
+    The operator's history only ever ends where a parent is really missing, so no command can hide any.
+    """
+    store, before, own = store_git(seat), shallow.ends(seat.store), shallow.ends(seat.own)
+    deepened = before - own - shallow.cut_off(seat.git(), before - own)
+    request = _request({*wanted, *deepened}, () if deepened else known)
+    ends = own | (before - deepened)
+    with shallow.ending_at(store, ends) as target:
+        naming = "".join(f"--shallow {each}\n" for each in ends)
+        copy(seat, seat.git(), target, naming + request, is_doubtful=True)
+    with shallow.ending_at(store, ends := (before - deepened) | shallow.cut_off(store, own - before)) as git:
+        git("rev-list", "--objects", "--quiet", "--stdin", stdin=request)
+    shallow.write(seat.store, ends)
+
+
+def _request(wanted: Collection[str], known: Collection[str]) -> str:
+    return "".join([*(f"{each}\n" for each in wanted), *(f"^{each}\n" for each in known)])
 
 
 def store_git(seat: Seat) -> Git:

@@ -37,7 +37,17 @@ printf '\\0'
 git diff-index --cached --ita-invisible-in-index --ignore-submodules=none --raw -z \\
     "$(git hash-object -t tree /dev/null)"
 """
-_WATCHED = ("HEAD", "index", "packed-refs", "config", "reftable", "info/exclude", "hooks", *STOPPED)
+_WATCHED = (
+    "HEAD",
+    "index",
+    "packed-refs",
+    "config",
+    "reftable",
+    "info/exclude",
+    "hooks",
+    "shallow",
+    *STOPPED,
+)
 _MOST_FOLDERS = 2000
 
 

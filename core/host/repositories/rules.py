@@ -117,11 +117,7 @@ def stage_files(seat: Seat, hooks: Path, staged: Path) -> None:
         if file.is_relative_to(desk.tree) and not read_small(file):
             personal += os.fsencode(f"\n/{file.relative_to(desk.tree)}")
     (staged / "info/exclude").write_bytes(b"%b\n%b" % (personal, excluded(desk)))
-    for folder, name in (
-        (common, "info/attributes"),
-        (common, "shallow"),
-        (desk.git_folder, "info/sparse-checkout"),
-    ):
+    for folder, name in ((common, "info/attributes"), (desk.git_folder, "info/sparse-checkout")):
         with suppress(FileNotFoundError):
             shutil.copy(folder / name, staged / name)
     if desk.tree != seat.place:
@@ -132,8 +128,6 @@ def stage_files(seat: Seat, hooks: Path, staged: Path) -> None:
             (staged / name).write_bytes(above.applying(seat, kind, read_small(staged / name) or b""))
         with open(staged / "info/exclude", "ab") as rules:
             rules.write(above.inherited(seat, above.IGNORE))
-    if seat.is_partial:
-        (staged / "shallow").unlink(missing_ok=True)
 
 
 def _stage_hooks(seat: Seat, hooks: Path, staged: Path) -> None:

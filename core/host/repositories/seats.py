@@ -35,6 +35,7 @@ class News:
         "other_folders",
         "remote",
         "stray",
+        "paused",
         "set_aside",
         "removed",
         "not_copied",
@@ -66,6 +67,7 @@ class Record:
     refs: dict[str, str] = field(default_factory=dict)
     stopped: str = ""
     settings: dict[str, list[str]] = field(default_factory=dict)
+    shallow: list[str] = field(default_factory=list)
     made: list[str] = field(default_factory=list)
     """This person's commands made these refs."""
     brought: list[str] = field(default_factory=list)
