@@ -154,7 +154,7 @@ class Round:
         self._hardships = hardships
         await self._kill_at_work()
         # Discord and Slack can be asked what was missed only in places that the bot knows of.
-        await self._calmly(self._greet, self._set_repeating, self._choose_agent)
+        await self._calmly(self._skip_to_held_work, self._greet, self._set_repeating, self._choose_agent)
         await self._kill_among_commands()
         self._story.calm = False
         struck = [(each, self._chance.sample(range(len(endings)), _STRIKES)) for each in hardships]
