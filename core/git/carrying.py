@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 _FOR_MODEL = {
     "aside": "{subject} can't be changed that way here, and was put back. Your commits are on {branch}.",
     "held_back": "Your change to {subject} in git was taken back, as it can't be carried over safely.",
+    "detached": "{subject} can't be checked out here, so HEAD is detached at it. Make a branch to commit on.",
     "other_folders": "{subject} differs outside this workspace, so HEAD was put back. The files were not.",
     "remote": "The remote {subject} is known outside the sandbox too.",
     "stray": "The repository {subject} could run programs, so the operator's git leaves it out. It may be"
@@ -22,7 +23,7 @@ _FOR_MODEL = {
     "removed": "{subject}/.git is gone now, even if it was busy. The operator has a copy for a week.",
     "not_copied": "The repository {subject} has no copy to fall back on. Leave its .git as it is.",
     "rebuilt": "The repository was damaged, and has been made again from the operator's.",
-    "failed": "Your commits have not reached the operator's repository yet: {subject}",
+    "failed": "Any new commits have not reached the operator's repository yet: {subject}",
 }
 
 

@@ -44,7 +44,8 @@ async def save(folder: Workspace, repository: Path, hooks_in: Workspace | None =
         raise GitError(before.obstacle)
     if not before.uncommitted:
         return
-    line = f"git add --all && {join(['git', *_COMMIT])}"
+    adding = ["git", "add", "--all", "--", ".", *(f":(exclude,literal){each}" for each in before.outdated)]
+    line = f"{join(adding)} && {join(['git', *_COMMIT])}"
     command = Command(line, where="bare" if await folder.problem() else "sandbox", network=folder.network)
     process = await (hooks_in or folder).start("save", command)
     try:

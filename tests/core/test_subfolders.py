@@ -302,3 +302,38 @@ async def test_a_commit_arrives_once_after_a_kill_and_a_restart(desk, app, web, 
     assert (log(app)[:2], desk.news) == (["final by Ann", "payroll begun by Dev"], [])
     assert git(app, "status", "-sb") == await desk.output("git status -sb", web, **ANN) == "## topic"
     git(app, "fsck", "--strict")
+
+
+@everyone
+async def test_the_branch_that_the_operator_stands_on_is_never_deleted(desk, app, web, who):
+    await desk.output("git switch -qc topic; echo two > page; git commit -qam edited", web, **who)
+    git(app, "switch", "main")
+    git(app, "merge", "topic")
+    commit(app, "payroll/wages", "two\n", "on main")
+    git(app, "switch", "topic")
+    await desk.output("git switch -q main; git branch -d topic", web, **who)
+    assert git(app, "status", "-sb") == "## topic" == await desk.output("git status -sb", web, **who)
+
+
+@everyone
+@pytest.mark.parametrize("name", ["better", "fix/login"])
+async def test_a_renamed_branch_stays_at_its_commit(desk, app, web, who, name):
+    await desk.output("git switch -qc fix", web, **who)
+    await desk.output(f"git branch -m {name}", web, **who)
+    assert not desk.news and git(app, "status", "-sb") == f"## {name}"
+    assert git(app, "branch", "--points-at=main", "--format=%(refname:short)").split() == [name, "main"]
+
+
+async def test_a_users_tag_on_a_branch_leaves_out_the_operators_other_work(desk, app, web):
+    await desk.output("true", web, **ANN)
+    git(app, "switch", "-c", "draft")
+    commit(app, "payroll/wages", "unfinished\n", "payroll draft")
+    commit(app, "apps/web/page", "unfinished\n", "page draft")
+    await desk.output("git tag v1 main; git branch hotfix main", web, **ANN)
+    assert len(set(git(app, "rev-parse", "v1", "hotfix", "main").split())) == 1
+
+
+@everyone
+async def test_a_rule_of_a_folder_between_does_not_match_that_folder(desk, app, web, who):
+    commit(app, "apps/.gitignore", "apps\n*.log\n", "rules")
+    assert await desk.output("touch new a.log; git status -s", web, **who) == "?? new"

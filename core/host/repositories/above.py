@@ -60,7 +60,8 @@ def applying(seat: Seat, name: str, rules: bytes, depth: int = 0) -> bytes:
         if line.lstrip().startswith("#") or not (found := _PATTERN[name].match(line)):
             continue
         if "/" not in found[2].rstrip("/"):
-            kept.append(f"{line}\n")
+            below = f"/{'*/' * depth}**/" if depth else ""
+            kept.append(f"{found[1]}{below}{line[found.start(2) :]}\n")
         elif _may_match(found[2].strip("/").split("/"), folders):
             kept.append(f"{found[1]}/{'*/' * depth}{line[found.start(2) :].removeprefix('/')}\n")
     return os.fsencode("".join(kept))

@@ -64,10 +64,13 @@ class Carrying:
         self._note_brought({new for ref, new in refs.items() if new and ref.startswith(BRANCHES)}, switched)
         unsafe = [path for path, entry in staged.items() if self._is_unsafe(path, entry)]
         self.news += [News("held_back", path) for path in unsafe[:1]]
-        landed = {}
-        for ref, new in sorted(refs.items(), key=lambda each: not each[1]):
-            if ref.startswith(BRANCHES):
-                landed[ref] = self._carry_branch(ref, new, barred=bool(unsafe) and ref == own.head)
+        moved = {ref: new for ref, new in refs.items() if new and ref.startswith(BRANCHES)}
+        gone = [ref for ref, new in refs.items() if not new and ref.startswith(BRANCHES)]
+        gone = [ref for ref in gone if not self._make_way(ref, moved)]
+        landed = {
+            ref: self._carry_branch(ref, new, barred=bool(unsafe) and ref == own.head)
+            for ref, new in moved.items()
+        }
         self._carry_tags({ref: new for ref, new in refs.items() if ref.startswith(TAGS)})
         if own.busy:
             if landed.get(desk.head) == desk.head:
@@ -79,6 +82,34 @@ class Carrying:
             self._stage(staged, self._base)
             if ended:
                 self._end_what_had_stopped()
+        for ref in gone:
+            self._delete_branch(ref)
+
+    def _is_its_own(self, ref: str) -> bool:
+        """Whether this person made a branch, and nobody else has moved it or has it checked out."""
+        is_untouched = self._desk.refs[ref] == self._record.refs[ref]
+        return is_untouched and ref in self._record.made and ref not in self._elsewhere()
+
+    def _make_way(self, gone: str, moved: Collection[str]) -> bool:
+        """Renames a deleted branch whose name clashes with a new one's, as `fix` does with `fix/login`."""
+        record, desk = self._record, self._desk
+        ref = next((each for each in moved if each.startswith(f"{gone}/") or gone.startswith(f"{each}/")), "")
+        if not (ref and self._is_its_own(gone)) or self._own.head == gone or self._shadows(ref):
+            return False
+        if not self._git.succeeds(
+            "branch", "-m", "--", *(each.removeprefix(BRANCHES) for each in (gone, ref))
+        ):
+            return False
+        for each in (record, desk):
+            each.refs[ref], each.head = each.refs.pop(gone), ref if each.head == gone else each.head
+        record.made.append(ref)
+        return True
+
+    def _delete_branch(self, ref: str) -> None:
+        """Deletes a branch, unless the operator still stands on it because a switch was not carried."""
+        old, head = self._desk.refs[ref], self._git("symbolic-ref", "-q", "HEAD", check=False)
+        if ref != head and self._is_its_own(ref) and self._drops_only_its_own(ref, old, ""):
+            self._git("update-ref", "-d", ref, old)
 
     def _note_brought(self, tips: set[str], switched: bool) -> None:
         tips |= {self._own.commit} - {""} if switched else set()
@@ -105,11 +136,6 @@ class Carrying:
         Returns the branch that now has the commit.
         """
         old, git = self._desk.refs.get(ref, ""), self._git
-        if not new:
-            is_untouched = old == self._record.refs[ref] and ref in self._record.made
-            if is_untouched and ref not in self._elsewhere() and self._drops_only_its_own(ref, old, ""):
-                git("update-ref", "-d", ref, old)
-            return ref
         if old != self._record.refs.get(ref, "") and old and self._descends(old, new):
             return ref
         if not barred and self._may_move(ref, old, new) and git.succeeds("update-ref", *_WHY, ref, new, old):
@@ -207,6 +233,7 @@ class Carrying:
             git("symbolic-ref", *_WHY, "HEAD", head)
         elif own.commit:
             git("update-ref", *_WHY, "--no-deref", "HEAD", own.commit)
+            self.news += [News("detached", head.removeprefix(BRANCHES))] if head.startswith(BRANCHES) else []
         return True
 
     def _stage(self, staged: Entries, base: Entries) -> None:

@@ -75,7 +75,7 @@ class Translation:
 
         refs, seen = dict(record.refs), visible(desk, record)
         for ref, new in sorted(moved.items(), key=lambda each: (each[0] != desk.head, each)):
-            here = refs.get(desk.head, "") if desk.head in moved else desk.commit
+            here = (refs.get(desk.head) if desk.head in moved else "") or desk.commit
             tips = [each for each in (*seen.values(), *refs.values()) if each]
             old = seen.get(ref, "") if ref.startswith(BRANCHES) else ""
             refs[ref] = new and self._lay_ref(new, old, here, tips)
@@ -149,7 +149,7 @@ class Translation:
         """Returns the real commit or tag for a ref that the user has moved from the real `old`.
 
         A move forward goes on top of `old`, whatever has happened in other folders meanwhile. Any other
-        begins where it forks from `old`, from `here`, or else from the `others`.
+        begins where it forks from `old`, at one of the `others`, or where it forks from `here` or from them.
         """
         history = _history(self._store, new)
         if not (tip := next(iter(history), "")):
@@ -157,7 +157,10 @@ class Translation:
         onto = old
         if not old or self._shown[old] not in (*history, ""):
             found = {self._shown[each]: each for each in self._translated(_lines(others))}
-            found |= self._newest(here) | self._newest(old)
+            tips = {self._shown.get(each): each for each in others}
+            found |= self._newest(here)
+            found |= {shown: each for shown, each in tips.items() if shown and shown != self._shown.get(here)}
+            found |= self._newest(old)
             fork = tip
             while fork and fork not in found:
                 fork = next(iter(history[fork]), "")

@@ -19,7 +19,7 @@ STOPPED = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
-PROGRESS = (*STOPPED, "sequencer", "REBASE_HEAD", "MERGE_MSG", "MERGE_MODE", "AUTO_MERGE")
+PROGRESS = (*STOPPED, "sequencer", "REBASE_HEAD", "MERGE_MSG", "MERGE_MODE", "AUTO_MERGE", "MERGE_AUTOSTASH")
 """These are all the files in which git keeps something that has stopped half-way."""
 
 Entries = dict[str, str]

@@ -32,6 +32,7 @@ class News:
     kind: Literal[
         "aside",
         "held_back",
+        "detached",
         "other_folders",
         "remote",
         "stray",

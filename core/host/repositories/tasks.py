@@ -31,6 +31,9 @@ _BASE = "refs/sidegate/base/"
 """This keeps the commit from which a task's snapshots borrow, even if its branch is rewritten."""
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignored=matching")
 _COMMIT = re.compile(r"\b[0-9a-f]{40,64}\b")
+_HELD = """git rev-parse -q --verify HEAD || :
+cd "$GIT_DIR"; cat rebase-merge/autostash rebase-apply/autostash MERGE_AUTOSTASH 2>/dev/null || :"""
+"""This lists the commit of a checkout, and the changes that a stopped rebase or merge has put aside."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +45,8 @@ class TaskState:
     """This is `rebase`, `merge`, `cherry-pick` or `revert`, if one has stopped half-way."""
     obstacle: str = ""
     """This says why a commit could not hold the work."""
+    outdated: list[str] = field(default_factory=list)
+    """The branch has moved these submodules on, as by a rebase, and their folders have not followed."""
 
 
 @operation(outside=True)
@@ -114,7 +119,7 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
     if not (desk := _desk(here, repository)):
         return _orphaned(here.root)
     uncommitted, ignored, stopped, obstacle = list[str](), list[str](), "", ""
-    pinned: dict[Path, str] = {}
+    pinned, unstaged, outdated = dict[Path, str](), set[str](), list[str]()
     with shelf.locked():
         checkouts.before_command(site := Site.of(shelf, policy.changeable), person)
         for place in (places := site.places()):
@@ -136,9 +141,11 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
             for line in git(*_STATUS, "--ignore-submodules=dirty").split("\0")[:-1]:
                 if not line.startswith(f"!! {HUSKY}/"):  # Each new folder gets those stubs afresh.
                     (ignored if line.startswith("!!") else uncommitted).append(prefix + line[3:])
-            # From its sandbox, the repository around a submodule can't see that the submodule has moved on.
-            if _is_past(checkout, pinned.get(place)) and prefix[:-1] not in uncommitted:
-                uncommitted.append(prefix[:-1])
+                if line.startswith(" M"):
+                    unstaged.add(prefix + line[3:])
+            # From its sandbox, the repository around a submodule can't see where the submodule stands.
+            if pinned.get(place, positions[0].commit) != positions[0].commit:
+                (uncommitted if _has_moved(checkout, pinned[place]) else outdated).append(prefix[:-1])
             entries = positions[0].entries.items()
             pinned |= {place / name: each.split()[-1] for name, each in entries if each.startswith(GITLINK)}
             if any(each.busy for each in positions):
@@ -150,15 +157,18 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
             if not any(f"{name}/".startswith(each) for each in ignored if each.endswith("/")):
                 obstacle = obstacle or f"{name} is a repository of its own, which a commit can't hold."
                 uncommitted += [] if f"{name}/" in uncommitted else [f"{name}/"]
+    uncommitted = [each for each in dict.fromkeys(uncommitted) if not (each in outdated and each in unstaged)]
     if not sandboxed and uncommitted and any(map(os.path.isfile, git_controls(desk).programs)):
         obstacle = obstacle or "The repository has hooks, and there is no sandbox to run them in."
-    return TaskState(uncommitted, ignored, stopped, obstacle or filters.obstacle(desk, uncommitted))
+    return TaskState(uncommitted, ignored, stopped, obstacle or filters.obstacle(desk, uncommitted), outdated)
 
 
-def _is_past(checkout: GitCheckout, commit: str | None) -> bool:
-    return bool(
-        commit and desk_git(checkout)("rev-list", "-1", "--ancestry-path", f"{commit}..HEAD", check=False)
-    )
+def _has_moved(submodule: GitCheckout, pinned: str) -> bool:
+    """Whether the task has moved a submodule. Without a reflog, only a move past the pinned commit shows."""
+    git = desk_git(submodule)
+    is_past = git("rev-list", "-1", "--ancestry-path", f"{pinned}..HEAD", check=False)
+    visited = set(git("rev-list", "--walk-reflogs", "HEAD", check=False).split())
+    return len(visited) > 1 if visited else bool(is_past)
 
 
 def _orphaned(folder: Path) -> TaskState:
@@ -194,14 +204,14 @@ def keep_commits(here: Here, repository: Path, branch: str, sandboxed: bool) -> 
             git = desk_git(checkout)
             for seat in shelf.seats(place, checkout) if sandboxed else ():
                 sync(seat, places, policy.changeable)
-                listing = seat.git().script("git rev-parse -q --verify HEAD || :; git stash list --format=%H")
+                listing = seat.git().script(f"git stash list --format=%H; {_HELD}")
                 bring(seat, loose := _COMMIT.findall(listing), ())
                 for commit in loose:
                     _rescue(git, branch, commit)
             # A pod's repository goes with it, and has the stashes of commands that had no sandbox.
             for commit in git("stash", "list", "--format=%H").split() if place == repository else ():
                 _rescue(git, branch, commit)
-            if commit := git("rev-parse", "--verify", "--quiet", "HEAD", check=False):
+            for commit in _COMMIT.findall(git.script(_HELD)):
                 _rescue(git, branch, commit)
         git, position = desk_git(desk), read_position(desk_git(desk))
     if position.head.startswith(BRANCHES) and position.commit:

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.agents.outside import shown
 from tests.gateway.features.looking import press, screen
 from tests.gateway.tasks.test_tasks import branches, start
 from tests.hosts import sandbox_problem
@@ -12,6 +13,8 @@ from tests.rig import OWNER
 from tests.stories.test_long_job import git
 
 pytestmark = pytest.mark.skipif(bool(sandbox_problem()), reason="there is no sandbox")
+
+SOMEONE = ("-c", "user.name=a", "-c", "user.email=a@example.org")
 
 
 @pytest.mark.skipif(
@@ -99,3 +102,54 @@ async def test_another_filter_applies_or_nothing_is_committed(rig, group, shop, 
     await press(rig, await rig.reply("/close", OWNER, thread), "Commit")
     assert git(shop, "show", f"{branches(shop)[0]}:a.rot") == ("uryyb jbeyq\n" if runs else "uryyb\n")
     assert runs or "a.rot is as git stores it" in rig.chat.messages(thread)[-1].text
+
+
+@pytest.fixture
+def lib(shop, tmp_path):
+    git(shop, "clone", "-q", shop, tmp_path / "lib")
+    git(tmp_path / "lib", *SOMEONE, "commit", "--allow-empty", "-qm", "Second")
+    git(shop, "-c", "protocol.file.allow=always", "submodule", "-q", "add", tmp_path / "lib", "lib")
+    git(shop, "commit", "-qm", "Lib")
+    return shop / "lib"
+
+
+@pytest.mark.parametrize("move", ["checkout -q HEAD~", "commit -q --allow-empty --amend -m Other"])
+async def test_a_submodule_that_has_moved_any_other_way_is_too(rig, group, lib, move):
+    thread, _ = await start(rig, group)
+    await rig.ask(f"/run git -C lib {move}", OWNER, thread)
+    assert "uncommitted changes: lib." in (await rig.reply("/close", OWNER, thread)).text
+
+
+@pytest.mark.parametrize("sandbox", [True, False])
+async def test_the_closing_commit_keeps_a_submodule_where_a_rebase_put_it(rig, group, shop, lib, sandbox):
+    await rig.start(sandbox=sandbox)
+    thread, folder = await start(rig, group)
+    git(lib, *SOMEONE, "commit", "--allow-empty", "-qm", "Third")
+    git(shop, "commit", "-qam", "Bump")
+    git(folder, "rebase", "-q", "main")
+    (folder / "new.txt").write_text("work")
+    card = await rig.reply("/close", OWNER, thread)
+    assert "uncommitted changes: new.txt." in card.text
+    await press(rig, card, "Commit")
+    assert git(shop, "diff", "--name-only", "main", *branches(shop)).split() == ["new.txt"]
+
+
+@pytest.mark.parametrize("how", ["rebase", "rebase --apply", "merge"])
+async def test_what_a_stopped_rebase_has_put_aside_gets_a_branch(rig, group, shop, how):
+    (shop / "b.txt").write_text("old\n")
+    git(shop, "add", ".")
+    git(shop, "commit", "-qm", "More")
+    thread, folder = await start(rig, group)
+    (shop / "a.txt").write_text("main\n")
+    git(shop, "commit", "-qam", "Main")
+    (folder / "b.txt").write_text("unsaved\n")
+    await rig.ask(f"/run echo x > a.txt; git commit -qm x a.txt; git {how} --autostash main", OWNER, thread)
+    await press(rig, await rig.reply("/close", OWNER, thread), "Discard")
+    assert "unsaved\n" in [git(shop, "show", f"{each}:b.txt") for each in branches(shop)]
+
+
+async def test_a_task_is_told_that_it_cannot_take_over_a_branch(rig, group, shop):
+    git(shop, "branch", "develop")
+    thread, _ = await start(rig, group)
+    await rig.ask("/run git switch develop", OWNER, thread)
+    assert (await shown(rig, "develop can't be taken over here")).place == thread
