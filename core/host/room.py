@@ -25,6 +25,8 @@ class Hoard:
     inner: Path
     size: int
     inode: int = 0
+    area: str = ""
+    """Its root is this folder of the state folder, or else a named workspace."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +40,11 @@ class Survey:
 
 
 @operation(outside=True, seconds=2 * _SECONDS)
-def survey(here: Here, roots: Sequence[Path], homes: str) -> Survey:
+def survey(here: Here, roots: Sequence[Path], homes: Sequence[str]) -> Survey:
     """Finds what takes the most room on the disk.
 
     A root that is relative lies under the state folder, and stands for each folder in it.
+    The `homes` are patterns under the state folder.
     """
     assert here.state
     end = time.monotonic() + _SECONDS
@@ -54,8 +57,11 @@ def survey(here: Here, roots: Sequence[Path], homes: str) -> Survey:
             key = root, Path() if named.is_absolute() else Path(inner.parts[0])
             totals[key] = totals.get(key, 0) + size
             if size >= _LEAST_BYTES and ".git" not in inner.parts:
-                large[Path(path)] = Hoard(root, inner, size, status.st_ino)
-    temporary = sum(status.st_blocks * 512 for _, status in _files(here.state / homes, end))
+                large[Path(path)] = Hoard(
+                    root, inner, size, status.st_ino, "" if named.is_absolute() else str(named)
+                )
+    tops = (each for pattern in homes for each in here.state.glob(pattern))
+    temporary = sum(status.st_blocks * 512 for top in tops for _, status in _files(top, end))
     folders = [Hoard(*key, size) for key, size in totals.items() if size >= _LEAST_BYTES]
     most = [heapq.nlargest(_LISTED, each, key=lambda one: one.size) for each in (folders, [*large.values()])]
     return Survey(shutil.disk_usage(here.state).free, temporary, most[0], most[1], time.monotonic() < end)

@@ -21,6 +21,8 @@ R = TypeVar("R")
 
 # Backups carry only the folders that they name, and so leave out the caches in these.
 HOMES, _STAGED, _AGENTS, _TRACES = (f"sandbox/{name}" for name in ("workspaces", "etc", "agents", "users"))
+AGENTS_TMP = [f"{_AGENTS}/*/*/*/{name}" for name in ("tmp", "shm")]
+"""An outside agent's home holds its session, so only these may go before its conversation does."""
 SHELVES, _SHELF_COPIES = "uploads", "sandbox/uploads"
 _UNUSED_SECONDS = 30 * 24 * 3600
 _ARRIVING_SECONDS = 7 * 24 * 3600
@@ -190,8 +192,9 @@ class Workspaces:
 
     async def empty_homes(self, sharers: str = "") -> None:
         """Empties the homes of that person or place in every workspace, or else everyone's."""
-        if self.machine.may_hold(pattern := f"{HOMES}/*/{_home_name(sharers)}*/*"):
-            await self.everywhere().call(housekeeping.empty, [pattern])
+        patterns = [f"{HOMES}/*/{_home_name(sharers)}*/*", *([] if sharers else AGENTS_TMP)]
+        if any(map(self.machine.may_hold, patterns)):
+            await self.everywhere().call(housekeeping.empty, patterns)
 
     async def tidy(self) -> None:
         """Removes the homes that have gone unused for 30 days, and files that never found a conversation."""

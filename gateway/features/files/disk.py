@@ -13,10 +13,11 @@ from core.store.transaction import Tx
 from core.support.errors import ToolError
 from core.workspace.fleet import Fleet
 from core.workspace.protocols import LOCAL, WorkspaceId
-from core.workspace.workspaces import HOMES, SHELVES
+from core.workspace.workspaces import AGENTS_TMP, HOMES, SHELVES
 from gateway import texts
 from gateway.chat.declare import TAG, Command, OnButton, on_due, tag_of
 from gateway.chat.request import ChatRequest, ChatRequests, Refusal
+from gateway.conversation import forks
 from gateway.people.policy import RightsPolicy
 from gateway.support.deferred import Finish, WorkKind
 
@@ -78,22 +79,25 @@ class Disk:
             if order.step == "delete" and order.chosen == _REMOVED_TAG:
                 await host.call(spares.delete, self.stores, None)
                 return partial(self._say, order, "disk.removed_gone", {})
-            found = await host.call(room.survey, roots, HOMES)
+            found = await host.call(room.survey, roots, [HOMES, *AGENTS_TMP])
             if order.step == "show":
                 return partial(self._show, order, found, await host.call(spares.size, self.stores))
             file = next((each for each in found.files if _tag(each) == order.chosen), None)
             if order.step == "delete" and file:
                 await host.call(room.delete, file)
                 await host.call(spares.delete, self.stores, file.inode)
-                return partial(self._say, order, "disk.deleted", _described(file))
+                return partial(self._say, order, "disk.deleted", {}, file=file)
         except ToolError as error:
             return partial(self._say, order, "disk.failed", {"cause": texts.shorten(str(error), 300)})
         if file:
-            return partial(self._say, order, "disk.sure_file", _described(file))
+            return partial(self._say, order, "disk.sure_file", {}, file=file)
         return partial(self._say, order, _SURE.get(order.chosen, "refusal.stale"), {})
 
-    def _say(self, order: DiskOrder, key: str, values: dict[str, str], tx: Tx) -> None:
+    def _say(
+        self, order: DiskOrder, key: str, values: dict[str, str], tx: Tx, file: room.Hoard | None = None
+    ) -> None:
         if request := self.requests.of(tx, order.act):
+            values = _described(request, file) if file else values
             sure = Button(
                 f"disk:{order.chosen}{_suffix(order.machine)}:{int(tx.now)}", request.plain("disk.confirm")
             )
@@ -109,13 +113,15 @@ class Disk:
         if removed:
             parts.append(request.text("disk.removed", size=_size(removed)))
         for key, hoards in (("disk.folders", found.folders), ("disk.files", found.files)):
-            if lines := [request.text("disk.line", **_described(each)) for each in hoards[:_LISTED]]:
+            if lines := [request.text("disk.line", **_described(request, each)) for each in hoards[:_LISTED]]:
                 parts.append("\n".join([request.text(key), *lines]))
         if not found.whole:
             parts.append(request.text("disk.partial"))
         labels = {
             _tag(each): request.plain(
-                "disk.delete", name=texts.shorten(_name(each.inner.name), 24), size=_size(each.size)
+                "disk.delete",
+                name=texts.shorten(_name(_shown(request, each).name), 24),
+                size=_size(each.size),
             )
             for each in found.files[:_LISTED]
         }
@@ -141,8 +147,21 @@ def _tag(file: room.Hoard) -> str:
     return tag_of(f"{file.root / file.inner!a} {file.inode}")
 
 
-def _described(hoard: room.Hoard) -> dict[str, str]:
-    return {"name": texts.shorten(_name(str(hoard.root.name / hoard.inner)), 120), "size": _size(hoard.size)}
+def _described(request: ChatRequest, hoard: room.Hoard) -> dict[str, str]:
+    return {"name": texts.shorten(_name(str(_shown(request, hoard))), 120), "size": _size(hoard.size)}
+
+
+def _shown(request: ChatRequest, hoard: room.Hoard) -> Path:
+    """Returns a file's path. Of one that is someone else's, an owner learns only whose it is and its kind."""
+    parts = hoard.inner.parts
+    if hoard.area == SHELVES:
+        whose, number = parts[:2], "".join(parts[1:2])
+        conversation = request.tx.conversations.find(int(number)) if number.isdecimal() else None
+        is_open = bool(conversation and request.may_read(conversation))
+    else:
+        whose = parts[:1]
+        is_open = not hoard.area or parts[0] in ("tasks", forks.nearest(request).home)
+    return Path(hoard.root.name, *(parts if is_open else (*whose, f"…{hoard.inner.suffix[:6]}")))
 
 
 def _name(name: str) -> str:

@@ -226,8 +226,13 @@ async def test_uploads_of_the_releases_go_to_their_conversations(rig):
 async def test_an_owner_frees_room_after_being_asked(rig):
     (log := rig.workspace(USER) / "huge_*log*").write_bytes(b"y" * 3_000_000)
     await rig.start()
-    shown = await rig.reply("/disk")
-    print(shown.text, list(shown.buttons))
+    await rig.ask("mine", files=MAIN)
+    await rig.ask("mine", USER, files=ASIDE)
+    for file in (*rig.data.glob("uploads/*/*/*"), rig.workspace() / "own.bin"):
+        file.write_bytes(b"y" * 2_000_000)
+    seen = f"{(shown := await rig.reply('/disk')).text} {list(shown.buttons)}"
+    assert all(each in seen for each in ("main.txt", "own.bin", "….txt")), seen
+    assert "aside" not in seen and "huge" not in seen
     asked = await press(rig, shown, "(3 MB)")
     assert "can't be undone" in asked.text and log.exists()
     assert "Deleted" in (await press(rig, asked, "for good")).text and not log.exists()
