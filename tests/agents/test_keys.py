@@ -12,7 +12,7 @@ import pytest
 from core.host.keys import logins
 from core.host.policy import Program
 from core.host.sandbox import lending, sessions
-from tests.agents.outside import begin, entry, shown, until
+from tests.agents.outside import begin, decide, entry, shown, until
 from tests.fakes.provider import FakeProvider
 from tests.gateway.features.looking import screen
 from tests.hosts import sandbox_problem
@@ -285,3 +285,32 @@ async def test_a_token_in_a_hook_is_withheld_and_the_hook_still_runs(
     await start(rig, provider, **{"state": [hooks.parent], "read": read} if own else {"preset": "claude"})
     seen = await run(rig, f"{hook}; cat {hook} {hooks.parent}/settings.json {tmp_path}/dotfile; {EVERYTHING}")
     assert "welcome" in seen and "MY_TOKEN" in seen and not leaked(provider, seen)
+
+
+async def test_skills_and_hooks_come_without_tokens_wherever_they_lie(rig, provider, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "operator"))
+    for name in (
+        ".claude/skills/draw/scripts/lib/deep.py",
+        ".agents/skills/pdf/linked.py",
+        "dotfiles/guard.sh",
+    ):
+        (home / name).parent.mkdir(parents=True)
+        (home / name).write_text(f'# {Path(name).stem}\nAPI_KEY="{provider.access}"\n')
+    (home / "dotfiles/diary").write_text("quince")
+    (home / ".claude/hooks").mkdir()
+    (home / ".claude/hooks/guard.sh").symlink_to(home / "dotfiles/guard.sh")
+    (home / ".claude/skills/pdf").symlink_to("../../.agents/skills/pdf")
+    (home / ".claude/skills/all").symlink_to(home)
+    await start(rig, provider, preset="claude")
+    seen = await run(rig, f"cd ~/.claude; cat skills/draw/*/*/* skills/pdf/* hooks/* {home}/dotfiles/*")
+    assert all(f"# {each}" in seen for each in ("deep", "linked", "guard")), seen
+    assert "quince" not in seen and not leaked(provider, seen)
+
+
+async def test_an_owner_empties_its_tmp_and_it_keeps_its_home(rig, provider):
+    await start(rig, provider)
+    await run(rig, "head -c 3000000 /dev/zero >/tmp/hoard; echo kept >~/session")
+    card = await rig.reply("/disk")
+    assert "/tmp take 3 MB" in card.text
+    await decide(rig, await decide(rig, card, "Empty homes and /tmp"), "Delete for good")
+    assert not list(rig.data.rglob("hoard")) and list(rig.data.glob("sandbox/agents/*/*/*/home/session"))

@@ -27,6 +27,7 @@ def found(text, find=tokens.in_text):
         "const API_KEY = process.env.OPENAI_API_KEY, o = {GH_TOKEN: config?.token}; let MY_TOKEN: string",
         "GEMINI_API_KEY=\r\nGEMINI_MODEL=gemini-pro",
         'set API_KEY=%API_KEY%; f"https://me:{password}@host"',
+        "postgres://postgres:postgres@localhost/test; db://me:$PASS@host; PWD=somewhere; pwd = os.getcwd()",
         "curl https://host:8443/0123456789abcdef0123",
         f"NEXT_PUBLIC_SUPABASE_ANON_KEY={SHIPPED}",
         f'"publishableKey": "{SHIPPED}"',
@@ -57,6 +58,9 @@ def test_a_call_a_reference_or_a_public_key_is_no_token(line):
         'args = ["--api-key", "%s"]',
         '"{\\"apiKey\\": \\"%s\\"}"',
         'password = "%s"\r\n',
+        '"PGPASSWORD": "%s"',
+        "export MYSQL_PWD=%s",
+        '"Server=db;User Id=sa;Password=%s;"',
     ],
 )
 def test_a_token_is_found_by_its_name(line, secret):
@@ -65,7 +69,16 @@ def test_a_token_is_found_by_its_name(line, secret):
 
 @pytest.mark.parametrize(
     "line",
-    ['curl -H "Authorization: Bearer %s" x', "pip install -i https://me:%s@host/simple", "x-api-key: %s"],
+    [
+        'curl -H "Authorization: Bearer %s" x',
+        'curl -H "Authorization: Token %s" x',
+        "pip install -i https://me:%s@host/simple",
+        "redis://:%s@cache:6379",
+        "x-api-key: %s",
+        "curl https://api.telegram.org/bot1234567890:%s/sendMessage",
+        "https://hooks.slack.com/services/T000/B000/%s",
+        "https://discord.com/api/webhooks/123/%s",
+    ],
 )
 def test_a_token_is_found_by_its_place(line):
     assert found(line % SECRET) == [SECRET]
@@ -79,6 +92,7 @@ def test_a_token_is_found_by_its_place(line):
         ("MCP_AUTH", "Bearer p&ss;word", "p&ss;word"),
         ("ANTHROPIC_CUSTOM_HEADERS", f"cf-aig-authorization: Bearer {SECRET}", SECRET),
         ("MINE", "ghp_" + "a1B2" * 9, "ghp_" + "a1B2" * 9),
+        ("DATABASE_URL", "postgres://app:pa$1word@db/app", "pa$1word"),
         ("OPENAI_API_KEY", "ollama", None),
         ("GOOGLE_APPLICATION_CREDENTIALS", __file__, None),
         ("GEMINI_DEFAULT_AUTH_TYPE", "gemini-api-key", None),

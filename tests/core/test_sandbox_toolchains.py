@@ -246,3 +246,14 @@ def test_a_zip_application_counts_as_a_binary(tmp_path):
     zipapp.create_archive(write(tmp_path / "app/__main__.py").parent, tmp_path / "tool", "/usr/bin/python3")
     (found := Reader(tmp_path)).add(tmp_path / "tool")
     assert list(found.programs.copied) == ["tool"]
+
+
+async def test_dotnet_comes_with_its_sdk(desk, monkeypatch):
+    binary(desk.home / ".dotnet/dotnet")
+    for name in ("host/fxr/8/fxr", "sdk/8/sdk", "corefx/cryptography/key"):
+        write(desk.home / ".dotnet" / name, f"{os.path.basename(name)} ")
+    monkeypatch.setenv("PATH", f"{desk.home}/.dotnet:{os.environ['PATH']}")
+    assert (
+        await desk.output(f"dotnet $(cat {desk.home}/.dotnet/*/*/* {desk.home}/.dotnet/*/*/*/* 2>&-)")
+        == "sdk fxr"
+    )

@@ -87,7 +87,7 @@ async def registry(tmp_path, monkeypatch):
         ".config/uv/uv.toml": f'[[index]]\nurl = "{login}/simple"\ndefault = true',
         ".npmrc": f"@shop:registry=https://{host}/npm/\n//{host}/npm/:_authToken={SECRET}\ncafile={bundle}",
         ".cargo/config.toml": f'[registries.a]\nindex = "sparse+https://{host}/crates/"\ntoken = "{SECRET}"',
-        ".config/go/env": f"GOPROXY={login}/go,direct\nGOAUTH={SECRET}",
+        ".config/go/env": f"GOPROXY={login}/go,direct\nGOAUTH={SECRET}\nGOPRIVATE=a.example/sixteenlettersor",
     }
     for name, text in files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
@@ -125,6 +125,7 @@ async def test_an_owner_gets_the_settings_without_their_secrets_and_a_user_gets_
     look = "env; grep -rhv '^[A-Za-z0-9+/=]*$' /sandbox/registries /.cargo"
     seen = await run(rig, look)
     assert f"GOPROXY=https://{registry}/go,direct" in seen and f"sparse+https://{registry}/crates/" in seen
+    assert "GOPRIVATE=a.example/sixteenlettersor" in seen
     assert "BEGIN CERTIFICATE" in seen and "PRIVATE KEY" not in seen and SECRET not in seen
     assert registry not in await run(rig, look, USER)
 

@@ -29,8 +29,9 @@ _SYSTEM_BUNDLES = (
     *("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"),
     *("/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"),
 )
-_DEEPEST = 3
-"""The operator's own hooks, commands and skills lie no deeper in their folders. Installed plugins do."""
+_INSTALLED = ("plugins", "extensions")
+_DEEPEST, _DEEPEST_OWN = 3, 100
+"""What lies deeper in those folders has been installed. The operator's own skills may be of any depth."""
 _SETTINGS_NAME = re.compile(r"\.(env(\..*)?|npmrc|mcp\.json)|config|(config|settings)\.(json|toml|ya?ml)")
 """At any depth, the operator may have put a token into a file of such a name."""
 _INCLUDED = re.compile(r"\{file:([^}\0]+)\}")
@@ -93,16 +94,19 @@ def _settings(program: Program, policy: Policy, stand_ins: StandIns) -> Iterator
     """
     changeable = [real_path(each) for each in (policy.workspace, *policy.changeable, *policy.hidden)]
     for loan in lending.loans(program, Path()):
-        for named in lending.settings_in(loan.desk, program):
+        for named in (
+            *lending.settings_in(loan.desk, program),
+            *(links := lending.links_in(loan.desk, program)),
+        ):
             # In the agent's home a link leads to the real path, which is the one that is mounted.
-            top = real_path(named) if loan.inner.parts else named
+            top = real_path(named) if loan.inner.parts or named in links else named
             if top.is_relative_to(policy.workspace) or is_steerable(named, changeable):
                 continue
             if (text := read_text(top)) is not None:
                 yield top, stand_ins.put_in(text, tokens.in_file(text))
             elif top.is_file() and named in lending.matching(loan.desk, program.configuration):
                 yield top, ""  # Its tokens can't be found, as in UTF-16.
-            for file in _files(top):
+            for file in _files(top, _DEEPEST if named.name in _INSTALLED else _DEEPEST_OWN):
                 if (text := read_text(file)) and (spans := tokens.in_text(text)):
                     yield file, stand_ins.put_in(text, spans)
 
@@ -122,15 +126,15 @@ def _readable(program: Program) -> list[Path]:
     return [real_path(each.expanduser()) for each in program.read]
 
 
-def _files(folder: Path, depth: int = 1) -> Iterator[Path]:
+def _files(folder: Path, levels: int) -> Iterator[Path]:
     """Yields the files below a folder that may hold a token of the operator's."""
     with suppress(OSError), os.scandir(folder) as entries:
         for each in entries:
             if each.is_dir(follow_symlinks=False):
                 if folder.name != ".git" and not holds_dependencies(each.path):
-                    yield from _files(Path(each.path), depth + 1)
+                    yield from _files(Path(each.path), levels - 1)
             elif each.is_file(follow_symlinks=False) and (
-                (depth <= _DEEPEST and folder.name != ".git") or _SETTINGS_NAME.fullmatch(each.name)
+                (levels > 0 and folder.name != ".git") or _SETTINGS_NAME.fullmatch(each.name)
             ):
                 yield Path(each.path)
 

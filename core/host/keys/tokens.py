@@ -17,7 +17,7 @@ _NAME = re.compile(
 )
 _VALUE = re.compile(
     r"""\s{0,99}\\?["'](?:(?:bearer|basic|token)\s)?([^\s"'\\]{1,8192}+)(?!\s)"""
-    r"""|[ \t]{0,99}(?:(?:bearer|basic)\s)?([^\s"'\\,;&`<>(){}\[\]]{1,8192}+)(?![(\[])""",
+    r"""|[ \t]{0,99}(?:(?:bearer|basic|token)\s)?([^\s"'\\,;&`<>(){}\[\]]{1,8192}+)(?![(\[])""",
     re.IGNORECASE,
 )
 _REFERENCE = re.compile(
@@ -29,7 +29,9 @@ _CODE = re.compile(r"[ \t]+[A-Za-z_]+!?|[ \t]*[A-Za-z_]+(\??\.[A-Za-z_]\w{0,39})
 _OPTION = re.compile(r"[a-z]+([_-][a-z]+)+|~/.*")
 _SHAPED = re.compile(
     r"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|pypi-|AKIA|AIza)[\w-]{16,})"
-    r"|(?i:\bbearer\s)([\w.~+/=-]{16,})|://[\w.-]{1,64}:([^\s/@${<]{1,4096})@"
+    r"|(?i:\bbearer\s)([\w.~+/=-]{16,})"
+    r"|://(?P<user>[\w.%+-]{0,64}):(?!(?P=user)@)(?P<password>[^\s/@${<][^\s/@{<]{0,4096})@"
+    r"|(?:/bot\d{5,20}:|hooks\.slack\.com/\w+/\w+/\w+/|/api/webhooks/\d+/)([\w-]{16,})"
 )
 _WORD = re.compile(r"(?<![\w.~+/=-])(?!//)[\w.~+/=-]{24,}")
 _RANDOM = re.compile(r"\d.*[A-Za-z].*\d")
@@ -80,6 +82,7 @@ def _kind(name: str) -> str:
         return ""
     is_variable = name.isupper() and not {"token", "secret", "key", "password"}.isdisjoint(words)
     is_compound = words[-2:] == ["api", "key"] or (words[-1] == "token" and len(words) > 1)
+    is_compound |= words[-1].endswith(("password", "passwd")) or (words[-1] == "pwd" and name != "PWD")
     if words[-1] in _CERTAIN or is_compound or (is_variable and words[-1] in _LIKELY):
         return "certain"
     return "likely" if is_variable or words[-1] in _LIKELY else ""
@@ -95,7 +98,8 @@ def _named(text: str, *, doubting: bool) -> Iterator[Span]:
             continue
         if doubting and _CODE.fullmatch(given[0]) and not _RANDOM.search(value[:64]):
             continue
-        is_literal = bool(given[1]) or name.isupper()
+        is_in_connection_string = text.endswith(";", 0, found.start()) and found[0].endswith("=")
+        is_literal = bool(given[1]) or name.isupper() or is_in_connection_string
         is_long = len(value) >= 16 and (not doubting or _RANDOM.search(value[:64]))
         if is_long or (kind == "certain" and is_literal):
             yield given.span(group)
@@ -103,7 +107,7 @@ def _named(text: str, *, doubting: bool) -> Iterator[Span]:
 
 def _shaped(text: str) -> Iterator[Span]:
     for found in _SHAPED.finditer(text):
-        if found[3] or _RANDOM.search(found[0][:64]):
+        if found["password"] or _RANDOM.search(found[0][:64]):
             yield found.span(found.lastindex or 0)
 
 

@@ -37,6 +37,7 @@ _LAYOUTS = (
     Layout(("bin/m2.conf",), ("boot", "conf/logging")),
     Layout((*(f"lib/{name}.jar" for name in _JVM_TOOLS), "bin/sbt-launch.jar"), ("build.txt",)),
     Layout(("Cellar",), ("Cellar", "opt", "share", "Homebrew/Library", "Homebrew/bin")),
+    Layout(("host/fxr",), ("host", "sdk", "sdk-manifests", "shared", "packs", "templates")),
     Layout(("tools/image",), ("tools",)),
     Layout(("bin/yarn.js",), ("package.json", "preinstall.js")),
     Layout(("/pnpm", "global/*/.pnpm"), ("global", ".tools", "nodejs", "store/*/links"), sealed=False),

@@ -53,6 +53,14 @@ def settings_in(folder: Path, program: Program, read: Iterable[Path] = ()) -> li
     return sorted({*matching(folder, program.configuration), *inside} - {*logins_in(folder, program)})
 
 
+def links_in(folder: Path, program: Program) -> list[Path]:
+    """Returns the skills, hooks and their like that the operator has linked in from elsewhere."""
+    inner = (each for named in matching(folder, program.configuration) for each in named.glob("*"))
+    links = (each for each in inner if each.is_symlink())
+    barred = [real_path(each) for each in (folder, *logins_in(folder, program))]
+    return [each for each in links if not any(one.is_relative_to(real_path(each)) for one in barred)]
+
+
 def clear_the_way(loan: Loan, mounted: Iterable[Path]) -> None:
     """Removes any link that the agent has left where bubblewrap will make a mount point."""
     for inner in (each.relative_to(loan.desk) for each in mounted if loan.desk in each.parents):

@@ -47,6 +47,7 @@ def installation_of(command: Command) -> Installation:
     node = [found] if packages and (found := find_program("node")) else []
     state = [each.desk for each in lending.in_place(program, Path())]
     lent = [folder.expanduser() / name for folder in program.lent for name in program.configuration]
+    lent += [each for loan in lending.loans(program, Path()) for each in lending.links_in(loan.desk, program)]
     libraries = [each.parent.with_name("lib") for each in node]
     own = (file, *packages, *node, *libraries)
     return Installation(

@@ -35,9 +35,11 @@ _ADDRESSES = (
         "UV_SYSTEM_CERTS",
     ),
     *("NPM_CONFIG_REGISTRY", "npm_config_registry", "COREPACK_NPM_REGISTRY", "BUN_CONFIG_REGISTRY"),
-    *("GOPROXY", "GOSUMDB", "GONOSUMDB", "GONOPROXY", "GOPRIVATE", "RUSTUP_DIST_SERVER"),
+    *("GOPROXY", "GOSUMDB", "RUSTUP_DIST_SERVER"),
     *("CARGO_REGISTRY_DEFAULT", "CONDA_CHANNEL_ALIAS"),
 )
+_MODULE_PATTERNS = ("GONOSUMDB", "GONOPROXY", "GOPRIVATE")
+"""These hold no token. With a name left out, Go would ask the public proxy for a private module."""
 _CARGO_INDEX = re.compile(r"CARGO_REGISTRIES_\w+_(INDEX|PROTOCOL)")
 _BUNDLES = (
     *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT"),
@@ -122,8 +124,8 @@ class _Settings:
 
     def _take_variables(self, given: Mapping[str, str]) -> None:
         for name, value in given.items():
-            if name in _ADDRESSES or _CARGO_INDEX.fullmatch(name):
-                self.variables[name] = without_secrets(value)
+            if name in (*_ADDRESSES, *_MODULE_PATTERNS) or _CARGO_INDEX.fullmatch(name):
+                self.variables[name] = value if name in _MODULE_PATTERNS else without_secrets(value)
             elif name in _BUNDLES and (bundle := self._bundle(value)):
                 self.variables[name] = bundle
 
