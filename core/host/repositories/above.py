@@ -9,7 +9,7 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from core.host.git_layout import checkout_at, git_controls, read_small, real_path
+from core.host.git_layout import checkout_at, excluded, git_controls, read_small, real_path
 from core.host.repositories.git import desk_git
 from core.host.repositories.seats import Seat
 
@@ -67,32 +67,49 @@ def applying(seat: Seat, name: str, rules: bytes, depth: int = 0) -> bytes:
     return os.fsencode("".join(kept))
 
 
-def attributes_around(workspace: Path) -> bytes:
-    """Returns the attributes that reach a workspace from outside it, as a file at its top would have them."""
+def around(workspace: Path, name: str) -> bytes:
+    """Returns the rules that reach a workspace from its repository, as a file at its top would have them."""
     for top in (folders := [workspace, *workspace.parents]):
         if checkout := checkout_at(top):
-            files = [(each, each / ATTRIBUTES) for each in folders[folders.index(top) : 0 : -1]]
-            files.append((top, checkout.common_folder / "info/attributes"))
-            return b"".join(
-                _below(workspace.relative_to(base), read_small(file) or b"") for base, file in files
+            own = (
+                excluded(checkout)
+                if name == IGNORE
+                else read_small(checkout.common_folder / "info/attributes")
             )
+            outer = [(each, read_small(each / name)) for each in folders[folders.index(top) : 0 : -1]]
+            # Git ranks its own ignore file below the project's, and its own attributes above.
+            found = [(top, own), *outer] if name == IGNORE else [*outer, (top, own)]
+            return b"".join(_below(workspace.relative_to(base), name, rules or b"") for base, rules in found)
     return b""
 
 
-def _below(inner: Path, rules: bytes) -> bytes:
-    """Rewrites the attribute rules of a folder for a folder in it."""
+def _below(inner: Path, name: str, rules: bytes) -> bytes:
+    """Rewrites the rules of a folder for a folder in it.
+
+    A rule that would ignore everything is left out, or a repository of dotfiles would hide each workspace.
+    """
+    if not inner.parts:
+        return rules + b"\n"
     kept = []
     for line in os.fsdecode(rules).removeprefix("\ufeff").split("\n"):
-        if not (found := _PATTERN[ATTRIBUTES].match(line)):
+        if line.startswith("#") or not (found := _PATTERN[name].match(line)):
             continue
-        if len(steps := found[2].split("/")) > 1:
-            if not _may_match(steps := steps[not steps[0] :], inner.parts):
-                continue
-            for _ in inner.parts:
-                steps = steps if steps[:1] == ["**"] else steps[1:]
-            line = f"{found[1]}/{'/'.join(steps)}{line[found.end(2) :]}"
-        kept.append(f"{line}\n")
+        is_anchored = "/" in (pattern := found[2]).rstrip("/")
+        for rest in _rests(pattern.removeprefix("/").split("/"), inner.parts) if is_anchored else [pattern]:
+            if rest.strip("/" if name == ATTRIBUTES else "*/"):
+                kept.append(f"{found[1]}{rest}{line[found.end(2) :]}\n")
     return os.fsencode("".join(kept))
+
+
+def _rests(steps: list[str], folders: tuple[str, ...]) -> list[str]:
+    """Returns what may be left of a pattern once its first steps have matched these folders."""
+    reached = {0}
+    for folder in folders:
+        for at, step in enumerate(steps):
+            reached |= {at + 1} if at in reached and step == "**" else set()
+        fitting = (at for at, step in enumerate(steps) if at in reached and _may_match([step], (folder,)))
+        reached = {at if steps[at] == "**" else at + 1 for at in fitting}
+    return ["/" + "/".join(steps[at:]) for at in sorted(reached)]
 
 
 def _may_match(steps: list[str], folders: tuple[str, ...]) -> bool:

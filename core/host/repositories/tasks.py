@@ -20,7 +20,7 @@ from core.host.repositories import checkouts, filters, nested
 from core.host.repositories.git import Git, desk_git
 from core.host.repositories.objects import bring
 from core.host.repositories.operations import asked_by, who
-from core.host.repositories.positions import BRANCHES, GITLINK, read_position
+from core.host.repositories.positions import BRANCHES, GITLINK, Entries, read_position
 from core.host.repositories.presence import is_in_use
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Seat, Shelf
@@ -31,9 +31,10 @@ _BASE = "refs/sidegate/base/"
 """This keeps the commit from which a task's snapshots borrow, even if its branch is rewritten."""
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignored=matching")
 _COMMIT = re.compile(r"\b[0-9a-f]{40,64}\b")
-_HELD = """git rev-parse -q --verify HEAD || :
+_HELD = r"""git rev-parse -q --verify HEAD || :
+git reflog --format=%gs 2>/dev/null | sed -n 's/^checkout: moving from \([0-9a-f]\{40,\}\) .*/\1/p'
 cd "$GIT_DIR"; cat rebase-merge/autostash rebase-apply/autostash MERGE_AUTOSTASH 2>/dev/null || :"""
-"""This lists the commit of a checkout, and the changes that a stopped rebase or merge has put aside."""
+"""This lists a checkout's commit, those that it has left on no branch, and what a rebase has put aside."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +144,7 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
                     (ignored if line.startswith("!!") else uncommitted).append(prefix + line[3:])
                 if line.startswith(" M"):
                     unstaged.add(prefix + line[3:])
+            uncommitted += [prefix + each for each in _overlooked(git, place, positions[0].entries)]
             # From its sandbox, the repository around a submodule can't see where the submodule stands.
             if pinned.get(place, positions[0].commit) != positions[0].commit:
                 (uncommitted if _has_moved(checkout, pinned[place]) else outdated).append(prefix[:-1])
@@ -152,6 +154,10 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
                 obstacle = f"A {stopped or 'merge'} has stopped half-way. Have it finished or aborted."
             elif prefix and any(each.startswith(prefix) for each in uncommitted):
                 obstacle = f"The submodule {prefix} has changes, which must be committed there."
+        for folder in pinned.keys() - places:  # Git doesn't look into a submodule that it hasn't checked out.
+            if real_path(folder) == folder and any(folder.glob("*")):
+                uncommitted.append(name := f"{folder.relative_to(here.root)}/")
+                obstacle = obstacle or f"{name} is a submodule's folder, whose files a commit can't hold."
         checkouts.after_commands(shelf, policy.changeable)
         for name in (*(survey := surveyed(shelf)).loose, *survey.adopted):
             if not any(f"{name}/".startswith(each) for each in ignored if each.endswith("/")):
@@ -161,6 +167,16 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
     if not sandboxed and uncommitted and any(map(os.path.isfile, git_controls(desk).programs)):
         obstacle = obstacle or "The repository has hooks, and there is no sandbox to run them in."
     return TaskState(uncommitted, ignored, stopped, obstacle or filters.obstacle(desk, uncommitted), outdated)
+
+
+def _overlooked(git: Git, place: Path, entries: Entries) -> list[str]:
+    """Returns the changed files that git has been told to take for unchanged."""
+    flagged = (
+        line[2:] for line in git("ls-files", "-v", "-z").split("\0") if line.startswith(("h", "S", "s"))
+    )
+    files = [name for name in flagged if entries.get(name, "").startswith("100") and (place / name).is_file()]
+    blobs = git("hash-object", "--", *files).split() if files else []
+    return [name for name, blob in zip(files, blobs, strict=True) if not entries[name].endswith(blob)]
 
 
 def _has_moved(submodule: GitCheckout, pinned: str) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from core.host.errors import GitError
 from core.host.operations import Here, operation
-from core.host.snapshots.finding import encrypted, ignored
+from core.host.snapshots.finding import encrypted, ignored, once_encrypted
 from core.host.snapshots.notes import EMPTY_TREE, NO_NOTE, UNSEEN, Notes, notes_of
 from core.host.snapshots.store import ABSENT, NOT_KEPT, NOTES, PLACEHOLDER, FileVersion, Store, blob_id, lines
 
@@ -83,11 +83,25 @@ def file_changes(store: Store, steps: Sequence[Step]) -> dict[str, FileChange]:
     hidden |= {path for path, each in changes.items() if each.private}
     # An ignored file's content is as secret under a new name.
     secrets = {changes[path].old.blob for path in hidden} - {ABSENT.blob, blob_id(b"")}
-    hidden |= {path for path, each in changes.items() if each.old == ABSENT and each.new.blob in secrets}
+    new = {path: each for path, each in changes.items() if each.old == ABSENT and path not in hidden}
+    if before := next((each.before for each in new.values()), None):
+        secrets |= _hidden_blobs(store, steps[0].old_tree, before)
+    hidden |= {path for path, each in new.items() if each.new.blob in secrets}
     hidden |= _renamed(store, changes, hidden)
     return {
         path: replace(each, private=path in hidden) for path, each in changes.items() if each.old != each.new
     }
+
+
+def _hidden_blobs(store: Store, tree: str, notes: Notes) -> set[str]:
+    """Returns the contents of a snapshot's ignored and encrypted files, which a turn may have copied."""
+    paths = once_encrypted(store) | {path for path, note in notes.files.items() if note.ignored and note.size}
+    if not (asked := [f"{tree}:{path}" for path in paths if "\n" not in path]):
+        return set()
+    said = store.git(
+        "cat-file", "--batch-check=%(objectname)", "--buffer", stdin=os.fsencode("\n".join(asked))
+    )
+    return set(said.text.split("\n")) - {blob_id(b"")}
 
 
 def _renamed(store: Store, changes: dict[str, FileChange], hidden: set[str]) -> set[str]:

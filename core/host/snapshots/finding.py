@@ -19,8 +19,6 @@ OUTER_ATTRIBUTES = "info/outer-attributes"
 _MOST_IGNORED = 5000
 _MAX_NESTING = 8
 _ENCRYPTED = "encrypted"
-_UPLOADS = "uploads/"
-"""These are a conversation's, so no snapshot of the workspace may hold them."""
 
 
 class FolderTooLarge(GitError):
@@ -59,7 +57,7 @@ def ignored(store: Store, paths: Iterable[str]) -> set[str]:
 
 def encrypted(store: Store, paths: Collection[str]) -> set[str]:
     """Returns the paths that go, or once went, through a filter such as git-crypt's or transcrypt's."""
-    return _filtered(store, paths) | _noted(store).intersection(paths)
+    return _filtered(store, paths) | once_encrypted(store).intersection(paths)
 
 
 def note_encrypted(store: Store, found: Found) -> None:
@@ -68,7 +66,7 @@ def note_encrypted(store: Store, found: Found) -> None:
     if any(os.path.basename(path) == ".gitattributes" for path in paths):
         new |= _filtered(store, paths, "--cached")
     if new:
-        store.write(_ENCRYPTED, null_ended(new | _noted(store)))
+        store.write(_ENCRYPTED, null_ended(new | once_encrypted(store)))
 
 
 def _filtered(store: Store, paths: Iterable[str], *options: str) -> set[str]:
@@ -80,7 +78,7 @@ def _filtered(store: Store, paths: Iterable[str], *options: str) -> set[str]:
     return {path[2:] for path, name in zip(said[::3], said[2::3], strict=False) if "crypt" in name}
 
 
-def _noted(store: Store) -> set[str]:
+def once_encrypted(store: Store) -> set[str]:
     with suppress(FileNotFoundError):
         return set(os.fsdecode((store.folder / _ENCRYPTED).read_bytes()).split("\0")[:-1])
     return set()
@@ -133,7 +131,7 @@ def _small_ignored(
     small: set[str] = set()
     unseen = {}
     for folder in sorted(groups, key=lambda folder: (folder.count("/"), folder)):
-        if folder.startswith(_UPLOADS) or among_dependencies(store, folder):
+        if among_dependencies(store, folder):
             continue
         files = (
             files_in(store, folder, hidden, MOST_IN_A_FOLDER) if folder in groups[folder] else groups[folder]

@@ -20,11 +20,11 @@ IGNORED, DISCARDED = "ignored", "discarded"
 
 
 @operation(seconds=1200, largest=2**24)
-def keep(here: Here, part: str, paths: Sequence[str]) -> list[str]:
-    """Copies these files and folders, dependencies aside. Returns those of them that held anything."""
+def keep(here: Here, part: str, paths: Sequence[str], whole: bool) -> list[str]:
+    """Copies these paths, and with `whole` their dependencies too. Returns those that held anything."""
     kept, held = here.mounted(KEPT) / part, []
     for path in paths:
-        files = list(_files(here.root / path, whole=part == DISCARDED))
+        files = list(_files(here.root / path, whole=whole))
         require_room(kept.parent, sum(file.lstat().st_size for file in files))
         for file in files:
             _copy(file, kept / file.relative_to(here.root))
@@ -61,7 +61,7 @@ def fingerprint(here: Here, paths: Sequence[str]) -> int:
 
 
 def _files(top: Path, *, whole: bool) -> Iterator[Path]:
-    """Yields the files and links at or below a path.
+    """Yields the files and links at or below a path, and the empty folders that a repository needs.
 
     Unless it is `whole`, folders of dependencies are left out. Links are never followed.
     """
@@ -70,7 +70,9 @@ def _files(top: Path, *, whole: bool) -> Iterator[Path]:
         with suppress(FileNotFoundError, NotADirectoryError):
             mode = path.lstat().st_mode
             if stat.S_ISDIR(mode) and (whole or not holds_dependencies(str(path))):
-                waiting += path.iterdir()
+                waiting += (inner := list(path.iterdir()))
+                if not inner and ".git" in path.relative_to(top.parent).parts[:-1]:
+                    yield path
             elif path.name == ".git" or path.name.startswith(DRAFT):
                 continue  # A submodule's `.git` would lead nowhere afterwards.
             elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
@@ -89,10 +91,12 @@ def _reachable(root: Path, path: Path) -> Path:
 def _same(one: Path, other: Path) -> bool:
     if one.is_symlink() or other.is_symlink():
         return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
-    return filecmp.cmp(one, other, shallow=False)
+    return (one.is_dir() and other.is_dir()) or filecmp.cmp(one, other, shallow=False)
 
 
 def _copy(file: Path, target: Path) -> None:
+    if stat.S_ISDIR(file.lstat().st_mode):
+        return target.mkdir(parents=True, exist_ok=True)
     target.parent.mkdir(parents=True, exist_ok=True)
     (draft := target.with_name(f"{DRAFT}kept")).unlink(missing_ok=True)
     shutil.copy2(file, draft, follow_symlinks=False)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from core.host.dependencies import ALWAYS_IGNORED
 from core.host.errors import GitError, require_room, room
-from core.host.git_layout import checkout_at, excluded, read_small
+from core.host.git_layout import read_small
 from core.host.operations import Here, operation
 from core.host.policy import Policy
 from core.host.snapshots import borrowing, bulky
@@ -57,31 +57,17 @@ class Snapshot:
 
 def surroundings(policy: Policy) -> bytes:
     """Returns what a task may borrow, and the ignore and attribute rules from outside the workspace."""
-    from core.host.repositories.above import attributes_around  # A runner starts sooner without this.
+    # A runner starts sooner without these.
+    from core.host.repositories.above import ATTRIBUTES, IGNORE, around
+    from core.host.sandbox.git_identity import operator_settings
 
-    rules = {"info/exclude": _ignore_rules(policy), OUTER_ATTRIBUTES: attributes_around(policy.workspace)}
+    root = policy.workspace
+    personal = operator_settings(root, (root, *policy.changeable))[1]
+    ignoring = [*(f"{name}/".encode() for name in ALWAYS_IGNORED), personal, around(root, IGNORE)]
+    rules = {"info/exclude": b"\n".join(ignoring), OUTER_ATTRIBUTES: around(root, ATTRIBUTES)}
     return json.dumps(
-        [borrowing.lent(policy.workspace), {k: os.fsdecode(v) for k, v in rules.items()}]
+        [borrowing.lent(root), {name: os.fsdecode(each) for name, each in rules.items()}]
     ).encode()
-
-
-def _ignore_rules(policy: Policy) -> bytes:
-    """Returns the ignore rules from outside the workspace.
-
-    Git finds a workspace's own rules, but not the operator's or those of the repository around it.
-    """
-    from core.host.sandbox.git_identity import operator_settings  # A runner starts sooner without this.
-
-    rules = operator_settings(policy.workspace, (policy.workspace, *policy.changeable))[1].splitlines()
-    folders = [policy.workspace, *policy.workspace.parents]
-    for depth, folder in enumerate(folders):
-        if checkout := checkout_at(folder):
-            files = [each / ".gitignore" for each in folders[depth:0:-1]]
-            for text in (excluded(checkout), *map(read_small, files)):
-                found = (text or b"").splitlines()
-                rules += filter(_applies_at_any_depth, found) if depth else found
-            break
-    return b"\n".join([*(f"{name}/".encode() for name in ALWAYS_IGNORED), *rules])
 
 
 def _marks(here: Here) -> bytes:
@@ -307,12 +293,3 @@ def _is_link(status: os.stat_result) -> bool:
 
 def _is_extra(note: Note) -> bool:
     return note.ignored or note.size > SMALL_BYTES
-
-
-def _applies_at_any_depth(rule: bytes) -> bool:
-    """Whether an ignore rule holds in subfolders too.
-
-    A rule for everything is left out, or a repository of dotfiles would hide each workspace below it.
-    """
-    name = rule.strip().removeprefix(b"**/").rstrip(b"/")
-    return b"/" not in name and bool(name.strip(b"*"))

@@ -94,8 +94,12 @@ class Leftovers:
         if ignored or discarded:
             kept = await store.run(partial(self._begin, task))
             workspace = self._open(folder, kept)
-            ignored = await workspace.call(leftovers.keep, IGNORED, ignored)
-            discarded = await workspace.call(leftovers.keep, DISCARDED, discarded)
+            # Ignored files must not come back without the rule that keeps them out of diffs and commits.
+            part = DISCARDED if any(Path(each).name == ".gitignore" for each in discarded) else IGNORED
+            ignored = await workspace.call(leftovers.keep, part, ignored, False)
+            discarded = await workspace.call(leftovers.keep, DISCARDED, discarded, True)
+            if part == DISCARDED:
+                ignored, discarded = [], [*discarded, *ignored]
             kept = replace(kept, ignored=_storable(ignored), discarded=_storable(discarded))
             await store.run(lambda tx: _record(tx, kept) if ignored or discarded else _expire(tx, [kept]))
         return None

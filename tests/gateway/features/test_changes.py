@@ -172,11 +172,12 @@ async def test_a_diff_goes_by_the_encryption_rules_around_the_workspace(rig, tmp
 
 
 @pytest.mark.parametrize("rule", [".gitattributes", ".gitignore"])
-async def test_a_secret_file_that_is_moved_and_edited_stays_unshown(rig, rule):
+@pytest.mark.parametrize("how", ["mv secret.env live.env; echo B=1 >> live.env", "cp secret.env live.env"])
+async def test_a_secret_file_stays_unshown_under_a_new_name(rig, rule, how):
     (rig.workspace() / rule).write_text("secret.env" + " filter=git-crypt" * (rule == ".gitattributes"))
     (rig.workspace() / "secret.env").write_text("A=hunter2\n")
     await rig.start()
-    await turn(rig, bash("mv secret.env live.env; echo B=1 >> live.env; echo quince > plain"))
+    await turn(rig, bash(f"{how}; echo quince > plain"))
     shown = (await rig.reply("/diff")).text
     assert "live.env" in shown and "+quince" in shown and "hunter2" not in shown
 
@@ -437,3 +438,26 @@ async def test_a_change_by_hand_while_an_approval_waits_is_not_the_turns(rig):
     await rig.chat.shown(rig.chat.dm(OWNER), "1 file, +1 −0")
     await restore(rig)
     assert [each.name for each in rig.workspace().iterdir()] == ["by-hand"]
+
+
+async def test_the_projects_own_ignored_uploads_can_be_restored(rig):
+    (rig.workspace() / ".gitignore").write_text("uploads/\n")
+    (photo := rig.workspace() / "uploads/photo").parent.mkdir()
+    photo.write_text("mine")
+    await rig.start()
+    await turn(rig, bash("rm uploads/*"))
+    assert "uploads/photo" in await restore(rig) and photo.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "rule", ["apps/web/.env", "/apps/*/.env", "**/web/.env", "apps/**/.env", ".env\n/apps/**"]
+)
+async def test_a_diff_goes_by_the_ignore_rules_around_the_workspace(rig, tmp_path, rule):
+    (web := repository(tmp_path / "all") / "apps/web").mkdir(parents=True)
+    (tmp_path / "all/.gitignore").write_text(f"{rule}\napps/api/plain\n")
+    (web / ".env").write_text("A=hunter2\n")
+    await rig.start(workspaces={"web": {"path": web}})
+    await rig.ask("/workspace web")
+    await turn(rig, bash("echo B=1 >> .env; echo quince > plain"))
+    shown = (await rig.reply("/diff")).text
+    assert ".env" in shown and "+quince" in shown and "hunter2" not in shown

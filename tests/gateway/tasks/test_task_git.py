@@ -153,3 +153,51 @@ async def test_a_task_is_told_that_it_cannot_take_over_a_branch(rig, group, shop
     thread, _ = await start(rig, group)
     await rig.ask("/run git switch develop", OWNER, thread)
     assert (await shown(rig, "develop can't be taken over here")).place == thread
+
+
+async def discard_and_reopen(rig, thread):
+    """Returns the offer of the discarded files."""
+    await press(rig, await rig.reply("/close", OWNER, thread), "Discard")
+    (offer,) = [each for each in await rig.ask("go on", OWNER, thread) if "still kept" in each.text]
+    return offer
+
+
+@pytest.mark.parametrize("flag", ["skip-worktree", "assume-unchanged"])
+async def test_an_edit_that_git_overlooks_is_uncommitted_work(rig, group, flag):
+    thread, folder = await start(rig, group)
+    await rig.ask(f"/run git update-index --{flag} a.txt; echo mine > a.txt", OWNER, thread)
+    await press(rig, await discard_and_reopen(rig, thread), "Bring")
+    assert (folder / "a.txt").read_text() == "mine\n"
+
+
+async def test_so_is_a_file_in_an_empty_submodule(rig, group, shop, lib):
+    git(shop, "submodule", "deinit", "-q", "lib")
+    thread, folder = await start(rig, group)
+    (folder / "lib/fix").write_text("mine")
+    await press(rig, await discard_and_reopen(rig, thread), "Bring")
+    assert (folder / "lib/fix").read_text() == "mine"
+
+
+async def test_an_ignored_file_comes_back_only_with_its_discarded_rule(rig, group):
+    thread, folder = await start(rig, group)
+    await rig.ask("/run echo .env > .gitignore; echo hunter2 > .env", OWNER, thread)
+    offer = await discard_and_reopen(rig, thread)
+    assert not (folder / ".env").exists()
+    await press(rig, offer, "Bring")
+    assert (folder / ".env").exists() and git(folder, "status", "-s").split() == ["??", ".gitignore"]
+
+
+async def test_a_discarded_repository_comes_back_with_its_empty_folders(rig, group):
+    thread, _ = await start(rig, group)
+    await rig.ask(
+        "/run git init -q tool; cd tool; git commit --allow-empty -qm Mine; git gc -q", OWNER, thread
+    )
+    await press(rig, await discard_and_reopen(rig, thread), "Bring")
+    assert "Mine" in (await rig.reply("/run git -C tool log --format=%s", OWNER, thread)).text
+
+
+async def test_a_commit_that_was_left_on_no_branch_gets_one(rig, group, shop):
+    thread, _ = await start(rig, group)
+    await rig.ask("/run git switch --detach; git commit --allow-empty -m Left; git switch -", OWNER, thread)
+    await rig.ask("/close", OWNER, thread)
+    assert "Left" in git(shop, "log", "--branches", "--format=%s")
