@@ -104,11 +104,6 @@ class Log:
         last = f"SELECT turn FROM events {told} AND turn > 0 ORDER BY position DESC LIMIT 1"
         return self._select(f"{told} AND turn = ({last}) ORDER BY position", of=conversation)
 
-    def start_of(self, conversation: int, turn: int) -> int:
-        """Returns the position of the first event of that turn or a later one, or else one past the end."""
-        query = "SELECT min(position) FROM events WHERE conversation = ? AND turn >= ?"
-        return self._db.execute(query, (conversation, turn)).fetchone()[0] or self.end(conversation) + 1
-
     def had_success(self, conversation: int) -> bool:
         """Whether any tool call has worked since the agent was last told something."""
         query = (

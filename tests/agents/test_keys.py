@@ -301,8 +301,13 @@ async def test_skills_and_hooks_come_without_tokens_wherever_they_lie(rig, provi
     (home / ".claude/hooks/guard.sh").symlink_to(home / "dotfiles/guard.sh")
     (home / ".claude/skills/pdf").symlink_to("../../.agents/skills/pdf")
     (home / ".claude/skills/all").symlink_to(home)
+    (home / ".agents/skills/pdf/.env").write_text("quince", "utf-16")
+    (own := rig.workspace() / "own").mkdir()
+    (home / ".claude/skills/own").symlink_to(own)
     await start(rig, provider, preset="claude")
-    seen = await run(rig, f"cd ~/.claude; cat skills/draw/*/*/* skills/pdf/* hooks/* {home}/dotfiles/*")
+    look = f"cat skills/draw/*/*/* skills/pdf/* skills/pdf/.env hooks/* {home}/dotfiles/*"
+    seen = (await run(rig, f"touch {own}/new; cd ~/.claude; {look}")).replace("\0", "")
+    assert (own / "new").exists()
     assert all(f"# {each}" in seen for each in ("deep", "linked", "guard")), seen
     assert "quince" not in seen and not leaked(provider, seen)
 

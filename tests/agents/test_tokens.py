@@ -28,6 +28,7 @@ def found(text, find=tokens.in_text):
         "GEMINI_API_KEY=\r\nGEMINI_MODEL=gemini-pro",
         'set API_KEY=%API_KEY%; f"https://me:{password}@host"',
         "postgres://postgres:postgres@localhost/test; db://me:$PASS@host; PWD=somewhere; pwd = os.getcwd()",
+        "VAULT_AUTH=token\nVAULT_ADDR=https://vault.example:8200",
         "curl https://host:8443/0123456789abcdef0123",
         f"NEXT_PUBLIC_SUPABASE_ANON_KEY={SHIPPED}",
         f'"publishableKey": "{SHIPPED}"',
@@ -82,6 +83,12 @@ def test_a_token_is_found_by_its_name(line, secret):
 )
 def test_a_token_is_found_by_its_place(line):
     assert found(line % SECRET) == [SECRET]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\\n"])
+def test_a_private_key_is_found(ending):
+    body = f"{'A' * 64}{ending}" * 3
+    assert found(f"-----BEGIN RSA PRIVATE KEY-----{ending}{body}-----END RSA PRIVATE KEY-----") == [body]
 
 
 @pytest.mark.parametrize(

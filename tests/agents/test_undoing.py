@@ -25,7 +25,8 @@ async def test_the_last_turns_files_come_back_and_the_agent_hears_of_it(rig):
 async def test_uploads_come_back_too(rig, besides):
     await need_sandbox()
     await begin(rig, always_ask=False)
-    await rig.ask("hello", files=[("a.txt", b"apple")])
+    await rig.ask("do: run touch earlier", files=[("a.txt", b"pear")])
+    await rig.ask("do: run printf apple > uploads/a.txt")
     await rig.ask(f"do: run rm uploads/a.txt{besides}")
     assert not rig.uploads() and "Uploads are the exception" in (await rig.reply("/undo")).text
     assert rig.uploads() == {"a.txt": b"apple"}

@@ -337,3 +337,10 @@ async def test_a_users_tag_on_a_branch_leaves_out_the_operators_other_work(desk,
 async def test_a_rule_of_a_folder_between_does_not_match_that_folder(desk, app, web, who):
     commit(app, "apps/.gitignore", "apps\n*.log\n", "rules")
     assert await desk.output("touch new a.log; git status -s", web, **who) == "?? new"
+
+
+async def test_a_pushed_branch_is_not_taken_for_a_new_one_of_a_like_name(desk, app):
+    await desk.output("git switch -qc fix; touch bad; git add bad; git commit -qm bad")
+    git(app, "update-ref", "refs/remotes/origin/fix", "fix")
+    await desk.output("git switch -q main; git branch -D fix; git switch -qc fix/login")
+    assert log(app) == log(app, "main") and log(app, "fix")[0].startswith("bad")

@@ -75,6 +75,8 @@ def put_back(here: Here, shelf: str, copies: str, position: int) -> None:
             _add_names(versions, [_step_aside(folder, path, files)])
     for path, status in wanted.items():
         if stat.S_ISREG(status.st_mode):
+            if os.path.lexists(folder / path):  # The shelf had too many files to list this one.
+                _step_aside(folder, path, files)
             _copy(files, path, folder)
     for each in reversed(later):
         shutil.rmtree(each)

@@ -102,6 +102,8 @@ def _settings(program: Program, policy: Policy, stand_ins: StandIns) -> Iterator
             top = real_path(named) if loan.inner.parts or named in links else named
             if top.is_relative_to(policy.workspace) or is_steerable(named, changeable):
                 continue
+            if named in links and root_of(top, changeable):
+                continue
             if (text := read_text(top)) is not None:
                 yield top, stand_ins.put_in(text, tokens.in_file(text))
             elif top.is_file() and named in lending.matching(loan.desk, program.configuration):
@@ -109,6 +111,8 @@ def _settings(program: Program, policy: Policy, stand_ins: StandIns) -> Iterator
             for file in _files(top, _DEEPEST if named.name in _INSTALLED else _DEEPEST_OWN):
                 if (text := read_text(file)) and (spans := tokens.in_text(text)):
                     yield file, stand_ins.put_in(text, spans)
+                elif text is None and _SETTINGS_NAME.fullmatch(file.name):
+                    yield file, ""
 
 
 def _included(

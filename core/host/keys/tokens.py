@@ -17,7 +17,7 @@ _NAME = re.compile(
 )
 _VALUE = re.compile(
     r"""\s{0,99}\\?["'](?:(?:bearer|basic|token)\s)?([^\s"'\\]{1,8192}+)(?!\s)"""
-    r"""|[ \t]{0,99}(?:(?:bearer|basic|token)\s)?([^\s"'\\,;&`<>(){}\[\]]{1,8192}+)(?![(\[])""",
+    r"""|[ \t]{0,99}(?:(?:bearer|basic|token)[^\S\r\n])?([^\s"'\\,;&`<>(){}\[\]]{1,8192}+)(?![(\[])""",
     re.IGNORECASE,
 )
 _REFERENCE = re.compile(
@@ -33,6 +33,7 @@ _SHAPED = re.compile(
     r"|://(?P<user>[\w.%+-]{0,64}):(?!(?P=user)@)(?P<password>[^\s/@${<][^\s/@{<]{0,4096})@"
     r"|(?:/bot\d{5,20}:|hooks\.slack\.com/\w+/\w+/\w+/|/api/webhooks/\d+/)([\w-]{16,})"
 )
+_PRIVATE_KEY = re.compile(r"PRIVATE KEY-----(?:\s|\\n)+([A-Za-z\d+/=\s\\]{60,16384}+)-----END")
 _WORD = re.compile(r"(?<![\w.~+/=-])(?!//)[\w.~+/=-]{24,}")
 _RANDOM = re.compile(r"\d.*[A-Za-z].*\d")
 _OPAQUE = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])|[a-z\d_.-]{0,20}[a-z\d]{32}")
@@ -106,6 +107,7 @@ def _named(text: str, *, doubting: bool) -> Iterator[Span]:
 
 
 def _shaped(text: str) -> Iterator[Span]:
+    yield from (found.span(1) for found in _PRIVATE_KEY.finditer(text))
     for found in _SHAPED.finditer(text):
         if found["password"] or _RANDOM.search(found[0][:64]):
             yield found.span(found.lastindex or 0)

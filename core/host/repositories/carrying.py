@@ -90,11 +90,13 @@ class Carrying:
         is_untouched = self._desk.refs[ref] == self._record.refs[ref]
         return is_untouched and ref in self._record.made and ref not in self._elsewhere()
 
-    def _make_way(self, gone: str, moved: Collection[str]) -> bool:
+    def _make_way(self, gone: str, moved: dict[str, str]) -> bool:
         """Renames a deleted branch whose name clashes with a new one's, as `fix` does with `fix/login`."""
         record, desk = self._record, self._desk
         ref = next((each for each in moved if each.startswith(f"{gone}/") or gone.startswith(f"{each}/")), "")
         if not (ref and self._is_its_own(gone)) or self._own.head == gone or self._shadows(ref):
+            return False
+        if not self._drops_only_its_own(gone, desk.refs[gone], moved[ref]):
             return False
         if not self._git.succeeds(
             "branch", "-m", "--", *(each.removeprefix(BRANCHES) for each in (gone, ref))

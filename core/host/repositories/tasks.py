@@ -24,7 +24,7 @@ from core.host.repositories.positions import BRANCHES, GITLINK, Entries, read_po
 from core.host.repositories.presence import is_in_use
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Seat, Shelf
-from core.host.repositories.survey import Site, surveyed
+from core.host.repositories.survey import Site, holder, surveyed
 from core.host.repositories.syncing import sync
 
 _BASE = "refs/sidegate/base/"
@@ -147,7 +147,8 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
             uncommitted += [prefix + each for each in _overlooked(git, place, positions[0].entries)]
             # From its sandbox, the repository around a submodule can't see where the submodule stands.
             if pinned.get(place, positions[0].commit) != positions[0].commit:
-                (uncommitted if _has_moved(checkout, pinned[place]) else outdated).append(prefix[:-1])
+                is_outdated = _is_outdated(checkout, pinned[place], holder(place, places))
+                (outdated if is_outdated else uncommitted).append(prefix[:-1])
             entries = positions[0].entries.items()
             pinned |= {place / name: each.split()[-1] for name, each in entries if each.startswith(GITLINK)}
             if any(each.busy for each in positions):
@@ -164,6 +165,7 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
                 obstacle = obstacle or f"{name} is a repository of its own, which a commit can't hold."
                 uncommitted += [] if f"{name}/" in uncommitted else [f"{name}/"]
     uncommitted = [each for each in dict.fromkeys(uncommitted) if not (each in outdated and each in unstaged)]
+    outdated = [each for each in outdated if holder(here.root / each, places) == here.root]
     if not sandboxed and uncommitted and any(map(os.path.isfile, git_controls(desk).programs)):
         obstacle = obstacle or "The repository has hooks, and there is no sandbox to run them in."
     return TaskState(uncommitted, ignored, stopped, obstacle or filters.obstacle(desk, uncommitted), outdated)
@@ -179,12 +181,18 @@ def _overlooked(git: Git, place: Path, entries: Entries) -> list[str]:
     return [name for name, blob in zip(files, blobs, strict=True) if not entries[name].endswith(blob)]
 
 
-def _has_moved(submodule: GitCheckout, pinned: str) -> bool:
-    """Whether the task has moved a submodule. Without a reflog, only a move past the pinned commit shows."""
-    git = desk_git(submodule)
-    is_past = git("rev-list", "-1", "--ancestry-path", f"{pinned}..HEAD", check=False)
-    visited = set(git("rev-list", "--walk-reflogs", "HEAD", check=False).split())
-    return len(visited) > 1 if visited else bool(is_past)
+def _is_outdated(submodule: GitCheckout, pinned: str, around: Path) -> bool:
+    """Whether a submodule stands where the task found it, or where its branch had it before a later bump."""
+    commit = (git := desk_git(submodule))("rev-parse", "HEAD", check=False)
+    if set(git("rev-list", "--walk-reflogs", "HEAD", check=False).split()) == {commit}:
+        return True
+    if not (
+        (outer := acknowledged_checkout(around))
+        and git.succeeds("merge-base", "--is-ancestor", commit, pinned)
+    ):
+        return False
+    search = ("log", "-1", "-s", "--no-show-signature", "--format=%H", f"--find-object={commit}")
+    return bool(desk_git(outer)(*search, "--", f":(literal){submodule.tree}", check=False))
 
 
 def _orphaned(folder: Path) -> TaskState:

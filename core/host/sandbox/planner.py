@@ -92,7 +92,8 @@ class Planner:
         for path in sorted(real_path(each) for each in policy.write if not is_steerable(each, changeable)):
             if os.path.exists(path) and not root_of(path, writable):
                 writable.append(path)
-        named = (*policy.shown, *policy.read, *installation.read)
+        linked = (each for each in installation.linked if not root_of(real_path(each), changeable))
+        named = (*policy.shown, *policy.read, *installation.read, *linked)
         readable = [path for path in named if not is_steerable(path, changeable)]
         tools = self._current_toolchains(anyones, owner=policy.owner)
         cover = self.cover(policy, installation.line)

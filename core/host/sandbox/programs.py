@@ -19,6 +19,8 @@ class Installation:
     line: str
     """Bash runs this."""
     read: tuple[Path, ...] = ()
+    linked: tuple[Path, ...] = ()
+    """These links among its settings lead to more of them."""
     state: tuple[Path, ...] = ()
     read_only: tuple[Path, ...] = ()
     path: tuple[str, ...] = ()
@@ -47,12 +49,15 @@ def installation_of(command: Command) -> Installation:
     node = [found] if packages and (found := find_program("node")) else []
     state = [each.desk for each in lending.in_place(program, Path())]
     lent = [folder.expanduser() / name for folder in program.lent for name in program.configuration]
-    lent += [each for loan in lending.loans(program, Path()) for each in lending.links_in(loan.desk, program)]
+    linked = [
+        each for loan in lending.loans(program, Path()) for each in lending.links_in(loan.desk, program)
+    ]
     libraries = [each.parent.with_name("lib") for each in node]
     own = (file, *packages, *node, *libraries)
     return Installation(
         f"exec {shlex.join([str(file), *program.args])}",
         read=(*own, *program.read, *lent),
+        linked=tuple(linked),
         state=tuple(state),
         read_only=tuple(path for folder in state for path in lending.settings_in(folder, program, own)),
         path=tuple(str(each.parent) for each in node),

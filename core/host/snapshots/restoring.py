@@ -109,8 +109,8 @@ def _take_away_again(store: Store, stamps: Mapping[str, int]) -> Outcomes:
 
 def _names_for(path: str) -> tuple[str, str]:
     """Returns where a large file may come back. The second name keeps the ending that ignore rules go by."""
-    stem, suffix = os.path.splitext(path)
-    return path, f"{stem}.before{suffix}"
+    endings = "".join(Path(path).suffixes)
+    return path, f"{path.removesuffix(endings)}.before{endings}"
 
 
 def _merged(

@@ -140,8 +140,9 @@ class Conversations:
         self._check_idle(request, conversation)
         tx, number = request.tx, conversation.id
         latest = last_turn([each for each in tx.checkpoints.of(number) if not each.undone])
-        start = tx.log.start_of(number, latest[0].turn if latest else conversation.turns)
-        if not ((has_uploads := self._tell_of_rewind(tx, conversation, start)) or latest):
+        told = tx.log.last_turn(number)
+        has_uploads = bool(told) and self._tell_of_rewind(tx, conversation, told[0].position)
+        if not (has_uploads or latest):
             usable.check_own_history(self.talk.policy, conversation)
         changed = tx.checkpoints.undo_since(number, latest[0].position) if latest else []
         return _TakenBack([], changed, has_uploads)

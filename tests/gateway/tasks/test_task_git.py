@@ -120,13 +120,15 @@ async def test_a_submodule_that_has_moved_any_other_way_is_too(rig, group, lib, 
     assert "uncommitted changes: lib." in (await rig.reply("/close", OWNER, thread)).text
 
 
-@pytest.mark.parametrize("sandbox", [True, False])
-async def test_the_closing_commit_keeps_a_submodule_where_a_rebase_put_it(rig, group, shop, lib, sandbox):
+@pytest.mark.parametrize(("sandbox", "bumps"), [(True, 1), (False, 1), (True, 2)])
+async def test_the_closing_commit_keeps_a_submodules_bump(rig, group, shop, lib, sandbox, bumps):
     await rig.start(sandbox=sandbox)
     thread, folder = await start(rig, group)
-    git(lib, *SOMEONE, "commit", "--allow-empty", "-qm", "Third")
-    git(shop, "commit", "-qam", "Bump")
-    git(folder, "rebase", "-q", "main")
+    for _ in range(bumps):
+        git(folder / "lib", "checkout", "-q", git(lib, "rev-parse", "HEAD").strip())
+        git(lib, *SOMEONE, "commit", "--allow-empty", "-qm", "More")
+        git(shop, "commit", "-qam", "Bump")
+        git(folder, "rebase", "-q", "main")
     (folder / "new.txt").write_text("work")
     card = await rig.reply("/close", OWNER, thread)
     assert "uncommitted changes: new.txt." in card.text
