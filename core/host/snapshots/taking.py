@@ -65,9 +65,8 @@ def surroundings(policy: Policy) -> bytes:
     personal = operator_settings(root, (root, *policy.changeable))[1]
     ignoring = [*(f"{name}/".encode() for name in ALWAYS_IGNORED), personal, around(root, IGNORE)]
     rules = {"info/exclude": b"\n".join(ignoring), OUTER_ATTRIBUTES: around(root, ATTRIBUTES)}
-    return json.dumps(
-        [borrowing.lent(root), {name: os.fsdecode(each) for name, each in rules.items()}]
-    ).encode()
+    texts = {name: os.fsdecode(each) for name, each in rules.items()}
+    return json.dumps({"lent": borrowing.lent(root), "rules": texts}).encode()
 
 
 def _marks(here: Here) -> bytes:
@@ -89,7 +88,7 @@ def take(here: Here, known: str, most_files: int, most_bytes: int, closely: bool
             raise GitError("The workspace is gone.")
         if not known:
             _prepare(store)
-        for name, rules in json.loads(here.given)[1].items():
+        for name, rules in json.loads(here.given or "{}").get("rules", {}).items():
             if read_small(store.folder / name) != os.fsencode(rules):
                 (store.folder / name).write_bytes(os.fsencode(rules))
         loan, is_first = _loan(here), not all((store.folder / name).exists() for name in ("index", "notes"))
@@ -164,7 +163,7 @@ def _prepare(store: Store) -> None:
 
 
 def _loan(here: Here) -> Loan | None:
-    lent = json.loads(here.given or "[null]")[0]
+    lent = json.loads(here.given or "{}").get("lent")
     return Loan(Path(lent[0]), lent[1]) if lent else None
 
 
