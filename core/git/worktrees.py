@@ -57,7 +57,8 @@ async def save(folder: Workspace, repository: Path, hooks_in: Workspace | None =
         await process.kill()
     if code:
         raise GitError(f"The commit was refused: {process.output.read()[0].strip()[-250:]}")
-    if left := (await state(folder, repository)).uncommitted:
+    after = await state(folder, repository)
+    if left := sorted(set(after.uncommitted).difference(after.filtered)):
         raise GitError(f"{left[0]} is still not committed.")
 
 

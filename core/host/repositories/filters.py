@@ -30,7 +30,7 @@ def smudge(checkout: GitCheckout, *, sandboxed: bool) -> None:
         return
     lines = {line.partition("\t")[2]: line for line in git("ls-files", "--stage", "-z").split("\0")[:-1]}
     failed = []
-    for name, paths in _by_filter(git, lines, names).items():
+    for name, paths in by_filter(git, lines, names).items():
         listing = "".join(f"{each}\0" for each in paths)
         own = {key: value for key, value in settings.items() if key.startswith(f"filter.{name}.")}
         confined = (
@@ -62,7 +62,7 @@ def refusing(checkout: GitCheckout) -> dict[str, list[str]]:
 
 def obstacle(checkout: GitCheckout, paths: Iterable[str]) -> str:
     """Says why these changed files can't be committed, if they can't."""
-    found = _by_filter(desk_git(checkout), paths, names) if (names := stored(checkout)) else {}
+    found = by_filter(desk_git(checkout), paths, names) if (names := stored(checkout)) else {}
     return next((_REFUSAL.format(each[0]) for each in found.values()), "")
 
 
@@ -71,7 +71,7 @@ def stored(checkout: GitCheckout) -> list[str]:
     return os.fsdecode(read_small(checkout.git_folder / _STORED) or b"").splitlines()
 
 
-def _by_filter(git: Git, paths: Iterable[str], names: Collection[str]) -> dict[str, list[str]]:
+def by_filter(git: Git, paths: Iterable[str], names: Collection[str]) -> dict[str, list[str]]:
     said = git("check-attr", "-z", "--stdin", "filter", stdin="".join(f"{each}\0" for each in paths)).split(
         "\0"
     )

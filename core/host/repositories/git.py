@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -22,7 +22,7 @@ _INERT = {
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
-_FILTER = re.compile(r"(filter\..+)\.(clean|smudge|process)")
+_FILTER = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
 _SECONDS = 500
 _LARGEST_BYTES = 256_000_000
 
@@ -85,12 +85,14 @@ class Git:
         pairs = zip(fields[::2], (each.partition("\n") for each in fields[1::2]), strict=False)
         return [(scope, key, value if has_value else "true") for scope, (key, has_value, value) in pairs]
 
-    def without_filters(self, spared: Sequence[str] = ()) -> "Git":
+    def filters(self) -> frozenset[str]:
+        return frozenset(found[1] for _, key, _ in self.config() if (found := _FILTER.fullmatch(key)))
+
+    def without_filters(self, spared: Collection[str] = ()) -> "Git":
         """Returns a git with its filters off, since commands may have changed their programs."""
-        names = {found[1] for _, key, _ in self.config() if (found := _FILTER.fullmatch(key))}
+        names = self.filters().difference(spared)
         off = {"clean": "", "smudge": "", "process": "", "required": "false"}
-        names -= {f"filter.{name}" for name in spared}
-        return self.setting({f"{name}.{key}": value for name in names for key, value in off.items()})
+        return self.setting({f"filter.{name}.{key}": value for name in names for key, value in off.items()})
 
     def setting(self, settings: Mapping[str, str]) -> "Git":
         return replace(self, settings={**self.settings, **settings})

@@ -20,16 +20,16 @@ from core.host.repositories import checkouts, filters, nested
 from core.host.repositories.git import Git, desk_git
 from core.host.repositories.objects import bring
 from core.host.repositories.operations import asked_by, who
-from core.host.repositories.positions import BRANCHES, GITLINK, Entries, read_position
+from core.host.repositories.positions import BRANCHES, GITLINK, read_position
 from core.host.repositories.presence import is_in_use
 from core.host.repositories.rules import HUSKY
 from core.host.repositories.seats import Seat, Shelf
+from core.host.repositories.status import read_status
 from core.host.repositories.survey import Site, holder, surveyed
 from core.host.repositories.syncing import sync
 
 _BASE = "refs/sidegate/base/"
 """This keeps the commit from which a task's snapshots borrow, even if its branch is rewritten."""
-_STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignored=matching")
 _COMMIT = re.compile(r"\b[0-9a-f]{40,64}\b")
 _HELD = r"""git rev-parse -q --verify HEAD || :
 git reflog --format=%gs 2>/dev/null | sed -n 's/^checkout: moving from \([0-9a-f]\{40,\}\) .*/\1/p'
@@ -48,6 +48,8 @@ class TaskState:
     """This says why a commit could not hold the work."""
     outdated: list[str] = field(default_factory=list)
     """The branch has moved these submodules on, as by a rebase, and their folders have not followed."""
+    filtered: list[str] = field(default_factory=list)
+    """A filter may leave some of what these files hold out of a commit."""
 
 
 @operation(outside=True)
@@ -119,7 +121,7 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
     shelf, person, policy = asked_by(here)
     if not (desk := _desk(here, repository)):
         return _orphaned(here.root)
-    uncommitted, ignored, stopped, obstacle = list[str](), list[str](), "", ""
+    uncommitted, ignored, filtered, stopped, obstacle = list[str](), list[str](), list[str](), "", ""
     pinned, unstaged, outdated = dict[Path, str](), set[str](), list[str]()
     with shelf.locked():
         checkouts.before_command(site := Site.of(shelf, policy.changeable), person)
@@ -139,12 +141,11 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
             ]
             stopped = stopped or next((each.stopped for each in positions if each.stopped), "")
             prefix = "" if place == here.root else f"{place.relative_to(here.root)}/"
-            for line in git(*_STATUS, "--ignore-submodules=dirty").split("\0")[:-1]:
-                if not line.startswith(f"!! {HUSKY}/"):  # Each new folder gets those stubs afresh.
-                    (ignored if line.startswith("!!") else uncommitted).append(prefix + line[3:])
-                if line.startswith(" M"):
-                    unstaged.add(prefix + line[3:])
-            uncommitted += [prefix + each for each in _overlooked(git, place, positions[0].entries)]
+            status = read_status(git, place, positions[0].entries)
+            uncommitted += [prefix + each for each in status.uncommitted]
+            ignored += [prefix + each for each in status.ignored]
+            filtered += [prefix + each for each in status.filtered]
+            unstaged |= {prefix + each for each in status.unstaged}
             # From its sandbox, the repository around a submodule can't see where the submodule stands.
             if pinned.get(place, positions[0].commit) != positions[0].commit:
                 is_outdated = _is_outdated(checkout, pinned[place], holder(place, places))
@@ -168,17 +169,8 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
     outdated = [each for each in outdated if holder(here.root / each, places) == here.root]
     if not sandboxed and uncommitted and any(map(os.path.isfile, git_controls(desk).programs)):
         obstacle = obstacle or "The repository has hooks, and there is no sandbox to run them in."
-    return TaskState(uncommitted, ignored, stopped, obstacle or filters.obstacle(desk, uncommitted), outdated)
-
-
-def _overlooked(git: Git, place: Path, entries: Entries) -> list[str]:
-    """Returns the changed files that git has been told to take for unchanged."""
-    flagged = (
-        line[2:] for line in git("ls-files", "-v", "-z").split("\0") if line.startswith(("h", "S", "s"))
-    )
-    files = [name for name in flagged if entries.get(name, "").startswith("100") and (place / name).is_file()]
-    blobs = git("hash-object", "--", *files).split() if files else []
-    return [name for name, blob in zip(files, blobs, strict=True) if not entries[name].endswith(blob)]
+    obstacle = obstacle or filters.obstacle(desk, uncommitted)
+    return TaskState(uncommitted, ignored, stopped, obstacle, outdated, filtered)
 
 
 def _is_outdated(submodule: GitCheckout, pinned: str, around: Path) -> bool:

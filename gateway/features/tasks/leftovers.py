@@ -88,7 +88,7 @@ class Leftovers:
         await self.checkpoints.catch_up(folder)
         try:
             state = await self.worktrees.state(task)
-            ignored, discarded = state.ignored, state.uncommitted
+            ignored, discarded = state.ignored, list(dict.fromkeys((*state.uncommitted, *state.filtered)))
         except ToolError:
             ignored, discarded = ["."], []
         if ignored or discarded:
@@ -173,7 +173,7 @@ class Leftovers:
             async with self.checkpoints.changing(folder, BY_HAND):
                 for kept in (each for each in found if each.discarded):
                     state = await self.worktrees.state(task)
-                    precious = [*state.uncommitted, *state.ignored]
+                    precious = [*state.uncommitted, *state.filtered, *state.ignored]
                     names += await self._open(folder, kept).call(
                         leftovers.put_back, DISCARDED, True, precious
                     )

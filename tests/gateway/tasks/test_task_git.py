@@ -203,3 +203,39 @@ async def test_a_commit_that_was_left_on_no_branch_gets_one(rig, group, shop):
     await rig.ask("/run git switch --detach; git commit --allow-empty -m Left; git switch -", OWNER, thread)
     await rig.ask("/close", OWNER, thread)
     assert "Left" in git(shop, "log", "--branches", "--format=%s")
+
+
+@pytest.fixture
+def stripping(shop, tmp_path):
+    """A filter that leaves a notebook's outputs out of commits, and that is installed outside the system."""
+    (program := tmp_path / "tools/strip").parent.mkdir()
+    program.write_text("sed /^Out/d")
+    git(shop, "config", "filter.strip.clean", f"sh {program}")
+    (shop / ".gitattributes").write_text("*.nb filter=strip\n")
+    for name in ("run.nb", "other.nb"):
+        (shop / name).write_text("In\n")
+    git(shop, "add", ".")
+    git(shop, "commit", "-qm", "Notebooks")
+    return program
+
+
+@pytest.mark.parametrize("work", ["true", "touch -d tomorrow run.nb"])
+async def test_a_task_with_filtered_files_unchanged_just_closes(rig, group, shop, stripping, work):
+    await rig.start(workspaces={"shop": {"path": shop, "read": [stripping.parent]}})
+    thread, folder = await start(rig, group)
+    await rig.ask(f"/run {work}", OWNER, thread)
+    said = screen(await rig.ask("/close", OWNER, thread))
+    assert "is closed" in said and "Kept" not in said and not folder.exists()
+
+
+@pytest.mark.parametrize("work", ["true", "git add ."])
+async def test_what_a_filter_leaves_out_of_the_commit_is_kept(rig, group, shop, stripping, work):
+    await rig.start(workspaces={"shop": {"path": shop, "read": [stripping.parent]}})
+    thread, folder = await start(rig, group)
+    await rig.ask(f"/run echo Out >> run.nb; echo x > b.txt; touch -d tomorrow run.nb; {work}", OWNER, thread)
+    await press(rig, await rig.reply("/close", OWNER, thread), "Commit")
+    assert "on no branch:** run.nb\n" in screen(rig.chat.messages(thread))
+    assert git(shop, "diff", "--name-only", "main", *branches(shop)).split() == ["b.txt"]
+    (offer,) = [each for each in await rig.ask("go on", OWNER, thread) if "still kept" in each.text]
+    await press(rig, offer, "Bring")
+    assert (folder / "run.nb").read_text() == "In\nOut\n"

@@ -1,0 +1,71 @@
+"""What a checkout's files hold that its commit doesn't, including what `git status` would miss."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from core.host.errors import GitError
+from core.host.repositories.filters import TRUSTED, by_filter
+from core.host.repositories.git import Git
+from core.host.repositories.positions import Entries
+from core.host.repositories.rules import HUSKY
+
+_STATUS = ("--porcelain", "-z", "--no-renames", "-unormal", "--ignored=matching", "--ignore-submodules=dirty")
+_COMPARE = r"""for file; do
+git cat-file --filters ":0:$file" 2>/dev/null | cmp -s - "./$file" || printf '%s\0' "$file"
+done"""
+
+
+@dataclass(slots=True)
+class Status:
+    uncommitted: list[str] = field(default_factory=list)
+    unstaged: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    filtered: list[str] = field(default_factory=list)
+    """A checkout would not bring these back as they are, as when a filter strips a notebook's outputs."""
+
+
+def read_status(git: Git, place: Path, entries: Entries) -> Status:
+    """Compares the files with the commit.
+
+    A filter's program may be in the commands' sandbox and not in this one. Its files are then compared as
+    they are, which can list too many but misses none.
+    """
+    names = git.filters()
+    files = [name for name, entry in entries.items() if entry.startswith("100")]
+    for running in dict.fromkeys((names, names.intersection(TRUSTED), frozenset[str]())):
+        try:
+            status = _read(git := git if running == names else git.without_filters(running), place, entries)
+        except GitError:
+            if not running:
+                raise
+        else:
+            break
+    suspects = _under(git, files, names.difference(TRUSTED)) | _under(git, status.unstaged, names - running)
+    if listing := "".join(f"{name}\0" for name in sorted(suspects) if (place / name).is_file()):
+        status.filtered = git.run(["xargs", "-0", "sh", "-c", _COMPARE, "sh"], listing).split("\0")[:-1]
+    return status
+
+
+def _read(git: Git, place: Path, entries: Entries) -> Status:
+    status = Status()
+    for line in git("status", *_STATUS).split("\0")[:-1]:
+        if not line.startswith(f"!! {HUSKY}/"):  # Each new folder gets those stubs afresh.
+            (status.ignored if line.startswith("!!") else status.uncommitted).append(line[3:])
+        if line.startswith(" M"):
+            status.unstaged.append(line[3:])
+    status.uncommitted += _overlooked(git, place, entries)
+    return status
+
+
+def _overlooked(git: Git, place: Path, entries: Entries) -> list[str]:
+    """Returns the changed files that git has been told to take for unchanged."""
+    flagged = (
+        line[2:] for line in git("ls-files", "-v", "-z").split("\0") if line.startswith(("h", "S", "s"))
+    )
+    files = [name for name in flagged if entries.get(name, "").startswith("100") and (place / name).is_file()]
+    blobs = git("hash-object", "--", *files).split() if files else []
+    return [name for name, blob in zip(files, blobs, strict=True) if not entries[name].endswith(blob)]
+
+
+def _under(git: Git, paths: list[str], names: frozenset[str]) -> set[str]:
+    return {path for each in by_filter(git, paths, names).values() for path in each} if names else set()
