@@ -130,6 +130,14 @@ async def test_an_owner_gets_the_settings_without_their_secrets_and_a_user_gets_
     assert registry not in await run(rig, look, USER)
 
 
+@needs_sandbox
+async def test_cargo_still_finds_a_source_that_is_a_folder(rig, registry, tmp_path):
+    sources = '[source.crates-io]\nreplace-with = "mine"\n[source.mine]\ndirectory = "vendored"'
+    (tmp_path / "operator/.cargo/config.toml").write_text(sources)
+    await rig.start()
+    assert f'[source."mine"]\ndirectory = "{tmp_path}/operator/vendored"' in await run(rig, "cat /.cargo/*")
+
+
 @pytest.mark.parametrize(
     ("given", "left"),
     [

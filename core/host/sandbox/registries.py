@@ -194,7 +194,12 @@ class _Settings:
         given = tomllib.loads(next(self._texts(f"{home}/config", f"{home}/config.toml"), ""))
         for table, names in (("source", ("registry", "replace-with")), ("registries", ("index", "protocol"))):
             for name, entry in given.get(table, {}).items():
-                lines += _table(f"[{table}.{json.dumps(name)}]", _only(entry, *names))
+                # A source on this machine is named from the folder around cargo's own.
+                folders = {
+                    key: os.path.normpath(Path(home).expanduser().parent / entry[key])
+                    for key in entry.keys() & {"directory", "local-registry"}
+                }
+                lines += _table(f"[{table}.{json.dumps(name)}]", _only(entry, *names) | folders)
         lines += _table("[registry]", _only(given.get("registry", {}), "default"))
         if bundle := self._bundle(given.get("http", {}).get("cainfo", "")):
             lines += _table("[http]", {"cainfo": bundle})
