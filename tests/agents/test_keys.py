@@ -319,3 +319,27 @@ async def test_an_owner_empties_its_tmp_and_it_keeps_its_home(rig, provider):
     assert "/tmp take 3 MB" in card.text
     await decide(rig, await decide(rig, card, "Empty homes and /tmp"), "Delete for good")
     assert not list(rig.data.rglob("hoard")) and list(rig.data.glob("sandbox/agents/*/*/*/home/session"))
+
+
+@pytest.fixture
+def linked_skill(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "operator"))
+    for each in ("dev/kit/web", ".claude/skills"):
+        (home / each).mkdir(parents=True)
+    (home / ".claude/skills/kit").symlink_to(home / "dev/kit")
+    return home / "dev/kit"
+
+
+async def test_a_skills_file_that_is_nothing_but_a_key_gets_a_stand_in(rig, provider, linked_skill):
+    (linked_skill / "key.txt").write_text("9fK2mQ7xLp4Zr8Tn3Vb6Yc1Hd5Js0Wa9\n")
+    await start(rig, provider, preset="claude")
+    assert (await run(rig, "cat ~/.claude/skills/kit/key.txt")).startswith("sidegate-stand-in")
+
+
+async def test_a_workspace_inside_a_skill_keeps_its_own_files(rig, provider, linked_skill):
+    ((web := linked_skill / "web") / "conf.py").write_text(text := 'PASSWORD = "example123"\n')
+    await start(rig, provider, preset="claude")
+    await rig.ask(f"/workspace add {web}")
+    await rig.ask("/workspace web")
+    await rig.ask("do: run cat conf.py >printed")
+    assert (web / "printed").read_text() == text

@@ -108,8 +108,12 @@ def _settings(program: Program, policy: Policy, stand_ins: StandIns) -> Iterator
                 yield top, stand_ins.put_in(text, tokens.in_file(text))
             elif top.is_file() and named in lending.matching(loan.desk, program.configuration):
                 yield top, ""  # Its tokens can't be found, as in UTF-16.
-            for file in _files(top, _DEEPEST if named.name in _INSTALLED else _DEEPEST_OWN):
-                if (text := read_text(file)) and (spans := tokens.in_text(text)):
+            is_installed = named.name in _INSTALLED
+            find = tokens.in_text if is_installed else tokens.in_file
+            for file in _files(top, _DEEPEST if is_installed else _DEEPEST_OWN):
+                if file.is_relative_to(policy.workspace):
+                    continue
+                if (text := read_text(file)) and (spans := find(text)):
                     yield file, stand_ins.put_in(text, spans)
                 elif text is None and _SETTINGS_NAME.fullmatch(file.name):
                     yield file, ""
