@@ -86,17 +86,33 @@ def file_changes(store: Store, steps: Sequence[Step]) -> dict[str, FileChange]:
     new = {path: each for path, each in changes.items() if each.old == ABSENT and path not in hidden}
     if before := next((each.before for each in new.values()), None):
         secrets |= _hidden_blobs(store, steps[0].old_tree, before)
+    gone = {path: each for path in hidden if (each := changes[path]).new == ABSENT != each.old and each.kept}
+    if before and (gone or any(each.new.blob in secrets for each in new.values())):
+        secrets -= _open_blobs(store, steps[0].old_tree, _hidden_paths(store, before) | hidden)
     hidden |= {path for path, each in new.items() if each.new.blob in secrets}
-    hidden |= _renamed(store, changes, hidden)
+    hidden |= _renamed(
+        store,
+        {path: each for path, each in gone.items() if each.old.blob in secrets},
+        {path: each for path, each in new.items() if each.kept and each.new != ABSENT and path not in hidden},
+    )
     return {
         path: replace(each, private=path in hidden) for path, each in changes.items() if each.old != each.new
     }
 
 
+def _hidden_paths(store: Store, notes: Notes) -> set[str]:
+    return once_encrypted(store) | {path for path, note in notes.files.items() if note.ignored and note.size}
+
+
+def _open_blobs(store: Store, tree: str, hidden: set[str]) -> set[str]:
+    """Returns the contents of a snapshot's other files, which an ignored copy doesn't make secret."""
+    entries = (each.partition("\t") for each in store.git("ls-tree", "-r", "-z", tree, check=False).paths)
+    return {fields.split()[-1] for fields, _, path in entries if path and path not in hidden}
+
+
 def _hidden_blobs(store: Store, tree: str, notes: Notes) -> set[str]:
     """Returns the contents of a snapshot's ignored and encrypted files, which a turn may have copied."""
-    paths = once_encrypted(store) | {path for path, note in notes.files.items() if note.ignored and note.size}
-    if not (asked := [f"{tree}:{path}" for path in paths if "\n" not in path]):
+    if not (asked := [f"{tree}:{path}" for path in _hidden_paths(store, notes) if "\n" not in path]):
         return set()
     said = store.git(
         "cat-file", "--batch-check=%(objectname)", "--buffer", stdin=os.fsencode("\n".join(asked))
@@ -104,11 +120,8 @@ def _hidden_blobs(store: Store, tree: str, notes: Notes) -> set[str]:
     return set(said.text.split("\n")) - {blob_id(b"")}
 
 
-def _renamed(store: Store, changes: dict[str, FileChange], hidden: set[str]) -> set[str]:
+def _renamed(store: Store, gone: dict[str, FileChange], new: dict[str, FileChange]) -> set[str]:
     """Returns the new files that git takes for hidden ones which were moved and also edited."""
-    kept = {path: each for path, each in changes.items() if each.kept and each.old != each.new}
-    gone = {path: each for path, each in kept.items() if each.new == ABSENT and path in hidden}
-    new = {path: each for path, each in kept.items() if each.old == ABSENT and path not in hidden}
     if not (gone and new):
         return set()
     trees = _trees(store, {path: replace(each, private=False) for path, each in (gone | new).items()})

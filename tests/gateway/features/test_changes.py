@@ -182,6 +182,17 @@ async def test_a_secret_file_stays_unshown_under_a_new_name(rig, rule, how):
     assert "live.env" in shown and "+quince" in shown and "hunter2" not in shown
 
 
+@pytest.mark.parametrize("how", ["mv a.py b.py", "cp a.py b.py", "rm -r build; (cat a.py; echo more) > b.py"])
+async def test_an_ignored_copy_makes_no_secret_of_a_source_file(rig, how):
+    (rig.workspace() / ".gitignore").write_text("build/\n")
+    (rig.workspace() / "build").mkdir()
+    for name in ("a.py", "build/a.py"):
+        (rig.workspace() / name).write_text("quince = 'a fruit'\n")
+    await rig.start()
+    await turn(rig, bash(how))
+    assert "+quince" in (await rig.reply("/diff")).text
+
+
 async def test_a_diff_names_an_encrypted_file_without_its_contents(rig):
     (rig.workspace() / ".gitattributes").write_text("keys/** filter=git-crypt\n*.psd filter=lfs\n")
     await rig.start()
