@@ -58,7 +58,7 @@ async def save(folder: Workspace, repository: Path, hooks_in: Workspace | None =
     if code:
         raise GitError(f"The commit was refused: {process.output.read()[0].strip()[-250:]}")
     after = await state(folder, repository)
-    if left := sorted(set(after.uncommitted).difference(after.filtered)):
+    if left := sorted(set(after.uncommitted).difference(after.left_out)):
         raise GitError(f"{left[0]} is still not committed.")
 
 

@@ -42,7 +42,16 @@ from tests.chaos.clock import SPEED, GatewayClock
 
 _reports = os.dup(1)
 _trap = {}
-_DELICATE = ("restore", "redo", "keep_commits", "keep", "remove", "put_back")
+_DELICATE = (
+    "restore",
+    "redo",
+    "keep_commits",
+    "keep",
+    "remove",
+    "put_back",
+    "put_back_ignored",
+    "put_back_discarded",
+)
 
 
 def report(*words):

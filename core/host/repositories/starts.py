@@ -43,10 +43,13 @@ def branch_commit(here: Here, name: str) -> str:
 
 
 @operation(outside=True)
-def ignored(here: Here, paths: list[str]) -> list[str]:
-    """Returns the paths that git ignores, and so that no commit would take along."""
+def ignored(here: Here, paths: list[str], by_rules: bool = False) -> list[str]:
+    """Returns the paths that git ignores, and so that no commit would take along.
+
+    With `by_rules` only the rules count, so a path may be tracked, or lie in a submodule.
+    """
     asked = "".join(f"./{each}\0" for each in paths)
-    found = _git(here)("check-ignore", "-z", "--stdin", stdin=asked, check=False)
+    found = _git(here)("check-ignore", "-z", "--stdin", *["--no-index"] * by_rules, stdin=asked, check=False)
     return [each.removeprefix("./") for each in found.split("\0") if each]
 
 

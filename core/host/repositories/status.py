@@ -20,8 +20,8 @@ class Status:
     uncommitted: list[str] = field(default_factory=list)
     unstaged: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
-    filtered: list[str] = field(default_factory=list)
-    """A checkout would not bring these back as they are, as when a filter strips a notebook's outputs."""
+    left_out: list[str] = field(default_factory=list)
+    """No commit would hold these as they are: git overlooks them, or a filter strips them."""
 
 
 def read_status(git: Git, place: Path, entries: Entries) -> Status:
@@ -41,8 +41,9 @@ def read_status(git: Git, place: Path, entries: Entries) -> Status:
         else:
             break
     suspects = _under(git, files, names.difference(TRUSTED)) | _under(git, status.unstaged, names - running)
+    suspects -= set(status.left_out)
     if listing := "".join(f"{name}\0" for name in sorted(suspects) if (place / name).is_file()):
-        status.filtered = git.run(["xargs", "-0", "sh", "-c", _COMPARE, "sh"], listing).split("\0")[:-1]
+        status.left_out += git.run(["xargs", "-0", "sh", "-c", _COMPARE, "sh"], listing).split("\0")[:-1]
     return status
 
 
@@ -53,7 +54,7 @@ def _read(git: Git, place: Path, entries: Entries) -> Status:
             (status.ignored if line.startswith("!!") else status.uncommitted).append(line[3:])
         if line.startswith(" M"):
             status.unstaged.append(line[3:])
-    status.uncommitted += _overlooked(git, place, entries)
+    status.left_out = _overlooked(git, place, entries)
     return status
 
 

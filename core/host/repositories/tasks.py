@@ -31,10 +31,10 @@ from core.host.repositories.syncing import sync
 _BASE = "refs/sidegate/base/"
 """This keeps the commit from which a task's snapshots borrow, even if its branch is rewritten."""
 _COMMIT = re.compile(r"\b[0-9a-f]{40,64}\b")
-_HELD = r"""git rev-parse -q --verify HEAD || :
-git reflog --format=%gs 2>/dev/null | sed -n 's/^checkout: moving from \([0-9a-f]\{40,\}\) .*/\1/p'
+_HELD = """git rev-parse -q --verify HEAD || :
 cd "$GIT_DIR"; cat rebase-merge/autostash rebase-apply/autostash MERGE_AUTOSTASH 2>/dev/null || :"""
-"""This lists a checkout's commit, those that it has left on no branch, and what a rebase has put aside."""
+"""This lists a checkout's commit, and what a rebase has put aside."""
+_LEFT = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) ", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +48,8 @@ class TaskState:
     """This says why a commit could not hold the work."""
     outdated: list[str] = field(default_factory=list)
     """The branch has moved these submodules on, as by a rebase, and their folders have not followed."""
-    filtered: list[str] = field(default_factory=list)
-    """A filter may leave some of what these files hold out of a commit."""
+    left_out: list[str] = field(default_factory=list)
+    """No commit would hold these files as they are."""
 
 
 @operation(outside=True)
@@ -121,7 +121,7 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
     shelf, person, policy = asked_by(here)
     if not (desk := _desk(here, repository)):
         return _orphaned(here.root)
-    uncommitted, ignored, filtered, stopped, obstacle = list[str](), list[str](), list[str](), "", ""
+    uncommitted, ignored, left_out, stopped, obstacle = list[str](), list[str](), list[str](), "", ""
     pinned, unstaged, outdated = dict[Path, str](), set[str](), list[str]()
     with shelf.locked():
         checkouts.before_command(site := Site.of(shelf, policy.changeable), person)
@@ -144,7 +144,7 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
             status = read_status(git, place, positions[0].entries)
             uncommitted += [prefix + each for each in status.uncommitted]
             ignored += [prefix + each for each in status.ignored]
-            filtered += [prefix + each for each in status.filtered]
+            left_out += [prefix + each for each in status.left_out]
             unstaged |= {prefix + each for each in status.unstaged}
             # From its sandbox, the repository around a submodule can't see where the submodule stands.
             if pinned.get(place, positions[0].commit) != positions[0].commit:
@@ -170,14 +170,15 @@ def state(here: Here, repository: Path, sandboxed: bool) -> TaskState:
     if not sandboxed and uncommitted and any(map(os.path.isfile, git_controls(desk).programs)):
         obstacle = obstacle or "The repository has hooks, and there is no sandbox to run them in."
     obstacle = obstacle or filters.obstacle(desk, uncommitted)
-    return TaskState(uncommitted, ignored, stopped, obstacle, outdated, filtered)
+    return TaskState(uncommitted, ignored, stopped, obstacle, outdated, left_out)
 
 
 def _is_outdated(submodule: GitCheckout, pinned: str, around: Path) -> bool:
     """Whether a submodule stands where the task found it, or where its branch had it before a later bump."""
     commit = (git := desk_git(submodule))("rev-parse", "HEAD", check=False)
-    if set(git("rev-list", "--walk-reflogs", "HEAD", check=False).split()) == {commit}:
-        return True
+    visited = set(git("rev-list", "--walk-reflogs", "HEAD", check=False).split())
+    if pinned in visited or visited == {commit}:  # It has left its pin, or has never moved.
+        return pinned not in visited
     if not (
         (outer := acknowledged_checkout(around))
         and git.succeeds("merge-base", "--is-ancestor", commit, pinned)
@@ -220,20 +221,27 @@ def keep_commits(here: Here, repository: Path, branch: str, sandboxed: bool) -> 
             git = desk_git(checkout)
             for seat in shelf.seats(place, checkout) if sandboxed else ():
                 sync(seat, places, policy.changeable)
-                listing = seat.git().script(f"git stash list --format=%H; {_HELD}")
-                bring(seat, loose := _COMMIT.findall(listing), ())
+                stashes = _COMMIT.findall(seat.git()("stash", "list", "--format=%H"))
+                bring(seat, loose := [*stashes, *_held(seat.git())], ())
                 for commit in loose:
                     _rescue(git, branch, commit)
             # A pod's repository goes with it, and has the stashes of commands that had no sandbox.
             for commit in git("stash", "list", "--format=%H").split() if place == repository else ():
                 _rescue(git, branch, commit)
-            for commit in _COMMIT.findall(git.script(_HELD)):
+            for commit in _held(git):
                 _rescue(git, branch, commit)
         git, position = desk_git(desk), read_position(desk_git(desk))
     if position.head.startswith(BRANCHES) and position.commit:
         return position.head.removeprefix(BRANCHES)
     is_rescued = git.succeeds("show-ref", "--verify", rescued := f"{BRANCHES}{branch}-{position.commit[:8]}")
     return rescued.removeprefix(BRANCHES) if is_rescued and not position.stopped else branch
+
+
+def _held(git: Git) -> list[str]:
+    """Returns the commits that only a checkout holds. One that a branch has had was dropped on purpose."""
+    if left := set(_LEFT.findall(git("reflog", "--format=%gs", check=False))):
+        left -= set(git("rev-list", "--walk-reflogs", "--branches", check=False).split())
+    return [*_COMMIT.findall(git.script(_HELD)), *sorted(left)]
 
 
 def _rescue(git: Git, branch: str, commit: str) -> None:

@@ -5,8 +5,9 @@ import os
 import shutil
 import stat
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from core.host.dependencies import holds_dependencies
@@ -17,6 +18,7 @@ from core.host.snapshots.store import DRAFT
 
 KEPT = Path("/sandbox/leftovers")
 IGNORED, DISCARDED = "ignored", "discarded"
+_ASIDE, _RULES = Path(".kept"), ".gitignore"
 
 
 @operation(seconds=1200, largest=2**24)
@@ -32,24 +34,66 @@ def keep(here: Here, part: str, paths: Sequence[str], whole: bool) -> list[str]:
     return held
 
 
-@operation(seconds=1200, largest=2**24)
-def put_back(here: Here, part: str, replaceable: bool, precious: Sequence[str]) -> list[str]:
-    """Copies kept files back, and returns the names that they have now.
+@operation(seconds=1200)
+def put_back_rules(here: Here) -> None:
+    """Copies back the ignore files that were ignored themselves, as in a folder that ignores all it holds."""
+    for file in _files(kept := here.mounted(KEPT) / IGNORED, whole=True):
+        if file.name == _RULES and not os.path.lexists(
+            target := _reachable(here.root, file.relative_to(kept))
+        ):
+            _copy(file, target)
 
-    Doing this again changes nothing. Another file of the same name stays, unless it is `replaceable` and not
-    among the `precious` paths.
-    """
+
+@operation(seconds=1200, largest=2**24)
+def put_back_ignored(here: Here, still_ignored: Sequence[str]) -> list[str]:
+    """Copies the ignored files back. None replaces a file, or comes to lie where a commit would take it."""
+    hidden = set(map(Path, still_ignored))
+    return _put_back(
+        here, IGNORED, lambda path: _is_in(path, hidden) and not os.path.lexists(here.root / path)
+    )
+
+
+@operation(seconds=1200, largest=2**24)
+def put_back_discarded(here: Here, precious: Sequence[str]) -> list[str]:
+    """Copies the discarded files back. They replace any file that is not among the `precious` paths."""
+    spared = set(map(Path, precious))
+
+    def fits(path: Path) -> bool:
+        return not os.path.lexists(here.root / path) or (
+            (here.root / path).is_file() and not _is_in(path, spared)
+        )
+
+    return _put_back(here, DISCARDED, fits)
+
+
+def _put_back(here: Here, part: str, fits: Callable[[Path], bool]) -> list[str]:
+    """Returns the names that the files have now. Doing this again changes nothing."""
     kept, names = here.mounted(KEPT) / part, []
-    spared = {here.root / path for path in precious}
     for file in _files(kept, whole=True):
-        wanted = target = _reachable(here.root, file.relative_to(kept))
-        may_go = replaceable and target.is_file() and spared.isdisjoint((target, *target.parents))
-        number = 0
-        while os.path.lexists(target) and not (may_go or _same(file, target)):
-            target = wanted.with_name(f"{wanted.name}.kept{(number := number + 1)}")
+        target = _reachable(here.root, path := file.relative_to(kept))
+        if not (target == here.root / path and (fits(path) or _same(file, target))):
+            target = _aside(here.root, path, file)
         _copy(file, target)
         names.append(str(target.relative_to(here.root)))
     return sorted(names)
+
+
+def _aside(root: Path, path: Path, file: Path) -> Path:
+    """Returns a place in a folder that git ignores.
+
+    Under another name in its own folder, a secret would slip the rule that ignores or encrypts it.
+    """
+    if not os.path.lexists(rules := _reachable(root, _ASIDE / _RULES)):
+        rules.parent.mkdir(exist_ok=True)
+        (draft := rules.with_name(f"{DRAFT}kept")).write_text("*\n")
+        draft.replace(rules)
+    wanted = _reachable(root, _ASIDE / path)
+    places = (wanted.with_name(f"{wanted.name}.{number}") if number else wanted for number in count())
+    return next(each for each in places if not os.path.lexists(each) or _same(file, each))
+
+
+def _is_in(path: Path, tops: set[Path]) -> bool:
+    return not tops.isdisjoint((path, *path.parents))
 
 
 @operation(seconds=120, largest=2**10)
@@ -91,7 +135,7 @@ def _reachable(root: Path, path: Path) -> Path:
 def _same(one: Path, other: Path) -> bool:
     if one.is_symlink() or other.is_symlink():
         return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
-    return (one.is_dir() and other.is_dir()) or filecmp.cmp(one, other, shallow=False)
+    return (one.is_dir() and other.is_dir()) or (other.is_file() and filecmp.cmp(one, other, shallow=False))
 
 
 def _copy(file: Path, target: Path) -> None:

@@ -12,6 +12,7 @@ from core.engine.checkpoints import BY_HAND, Checkpoints
 from core.engine.engine import Engine
 from core.host import housekeeping
 from core.host.policy import Mount
+from core.host.repositories import starts
 from core.host.snapshots import leftovers
 from core.host.snapshots.leftovers import DISCARDED, IGNORED, KEPT
 from core.model.text import valid
@@ -88,18 +89,14 @@ class Leftovers:
         await self.checkpoints.catch_up(folder)
         try:
             state = await self.worktrees.state(task)
-            ignored, discarded = state.ignored, list(dict.fromkeys((*state.uncommitted, *state.filtered)))
+            ignored, discarded = state.ignored, list(dict.fromkeys((*state.uncommitted, *state.left_out)))
         except ToolError:
             ignored, discarded = ["."], []
         if ignored or discarded:
             kept = await store.run(partial(self._begin, task))
             workspace = self._open(folder, kept)
-            # Ignored files must not come back without the rule that keeps them out of diffs and commits.
-            part = DISCARDED if any(Path(each).name == ".gitignore" for each in discarded) else IGNORED
-            ignored = await workspace.call(leftovers.keep, part, ignored, False)
+            ignored = await workspace.call(leftovers.keep, IGNORED, ignored, False)
             discarded = await workspace.call(leftovers.keep, DISCARDED, discarded, True)
-            if part == DISCARDED:
-                ignored, discarded = [], [*discarded, *ignored]
             kept = replace(kept, ignored=_storable(ignored), discarded=_storable(discarded))
             await store.run(lambda tx: _record(tx, kept) if ignored or discarded else _expire(tx, [kept]))
         return None
@@ -128,7 +125,9 @@ class Leftovers:
         for kept in await store.read(lambda tx: _of(tx, task.id)):
             try:
                 if kept.ignored:
-                    names = await self._open(folder, kept).call(leftovers.put_back, IGNORED, False, [])
+                    await (workspace := self._open(folder, kept)).call(leftovers.put_back_rules)
+                    still_ignored = await workspace.call(starts.ignored, list(kept.ignored), by_rules=True)
+                    names = await workspace.call(leftovers.put_back_ignored, still_ignored)
                     await store.run(partial(self._ignored_are_back, work, kept, names))
             except ToolError as error:
                 await store.run(partial(_record, kept=replace(kept, is_back=False)))
@@ -173,10 +172,8 @@ class Leftovers:
             async with self.checkpoints.changing(folder, BY_HAND):
                 for kept in (each for each in found if each.discarded):
                     state = await self.worktrees.state(task)
-                    precious = [*state.uncommitted, *state.filtered, *state.ignored]
-                    names += await self._open(folder, kept).call(
-                        leftovers.put_back, DISCARDED, True, precious
-                    )
+                    precious = [*state.uncommitted, *state.left_out, *state.ignored]
+                    names += await self._open(folder, kept).call(leftovers.put_back_discarded, precious)
         except ToolError as error:
             failure = str(error)
 

@@ -163,7 +163,7 @@ async def test_discarded_work_comes_back_beside_newer_work(rig, group, task):
     await forge(rig, USER, thread, "bringback:1")
     assert (folder / "a.txt").read_text() == "one\n"
     await press(rig, offer, "Bring")
-    found = [(folder / name).read_text() for name in ("a.txt", "b.txt", "b.txt.kept1")]
+    found = [(folder / name).read_text() for name in ("a.txt", "b.txt", ".kept/b.txt")]
     assert found == ["discarded", "newer", "discarded"]
 
 

@@ -61,7 +61,7 @@ async def test_a_submodule_that_has_moved_on_is_uncommitted_work(rig, group, sho
     for offer in await rig.ask("go on", OWNER, thread):
         if "still kept" in offer.text:
             await press(rig, offer, "Bring")
-    assert (folder / "lib/a.txt").read_text() == "two\n" and not list(folder.glob("lib/*.kept*"))
+    assert (folder / "lib/a.txt").read_text() == "two\n" and not (folder / ".kept").exists()
 
 
 async def test_a_hook_that_refuses_keeps_the_task_open_and_is_quoted(rig, group, shop):
@@ -157,36 +157,86 @@ async def test_a_task_is_told_that_it_cannot_take_over_a_branch(rig, group, shop
     assert (await shown(rig, "develop can't be taken over here")).place == thread
 
 
-async def discard_and_reopen(rig, thread):
+async def close_and_reopen(rig, thread, choice="Discard"):
     """Returns the offer of the discarded files."""
-    await press(rig, await rig.reply("/close", OWNER, thread), "Discard")
+    await press(rig, await rig.reply("/close", OWNER, thread), choice)
     (offer,) = [each for each in await rig.ask("go on", OWNER, thread) if "still kept" in each.text]
     return offer
 
 
 @pytest.mark.parametrize("flag", ["skip-worktree", "assume-unchanged"])
-async def test_an_edit_that_git_overlooks_is_uncommitted_work(rig, group, flag):
+@pytest.mark.parametrize("choice", ["Commit", "Discard"])
+async def test_an_edit_that_git_overlooks_is_kept(rig, group, flag, choice):
     thread, folder = await start(rig, group)
-    await rig.ask(f"/run git update-index --{flag} a.txt; echo mine > a.txt", OWNER, thread)
-    await press(rig, await discard_and_reopen(rig, thread), "Bring")
+    await rig.ask(f"/run git update-index --{flag} a.txt; echo mine > a.txt; touch new", OWNER, thread)
+    await press(rig, await close_and_reopen(rig, thread, choice), "Bring")
     assert (folder / "a.txt").read_text() == "mine\n"
 
 
-async def test_so_is_a_file_in_an_empty_submodule(rig, group, shop, lib):
+async def test_so_is_a_file_left_in_an_empty_submodule(rig, group, shop, lib):
     git(shop, "submodule", "deinit", "-q", "lib")
     thread, folder = await start(rig, group)
     (folder / "lib/fix").write_text("mine")
-    await press(rig, await discard_and_reopen(rig, thread), "Bring")
+    await press(rig, await close_and_reopen(rig, thread), "Bring")
     assert (folder / "lib/fix").read_text() == "mine"
 
 
-async def test_an_ignored_file_comes_back_only_with_its_discarded_rule(rig, group):
+@pytest.mark.parametrize("inner", [".", "web"])
+async def test_an_ignored_file_whose_rule_was_discarded_stays_out_of_commits(rig, group, shop, inner):
     thread, folder = await start(rig, group)
-    await rig.ask("/run echo .env > .gitignore; echo hunter2 > .env", OWNER, thread)
-    offer = await discard_and_reopen(rig, thread)
-    assert not (folder / ".env").exists()
+    await rig.ask(
+        f"/run mkdir -p {inner}; cd {inner}; echo .env > .gitignore; echo hunter2 > .env", OWNER, thread
+    )
+    await close_and_reopen(rig, thread)
+    assert not git(folder, "status", "-s")
+    await rig.ask("/close", OWNER, thread)
+    (offer,) = [each for each in await rig.ask("go on", OWNER, thread) if "still kept" in each.text]
+    assert (folder / ".kept" / inner / ".env").read_text() == "hunter2\n"
     await press(rig, offer, "Bring")
-    assert (folder / ".env").exists() and git(folder, "status", "-s").split() == ["??", ".gitignore"]
+    await press(rig, await rig.reply("/close", OWNER, thread), "Commit")
+    assert "hunter2" not in git(shop, "log", "-p", *branches(shop))
+
+
+async def test_a_file_that_is_still_ignored_comes_back_in_its_place(rig, group, shop, lib):
+    for each in (lib, shop):
+        (each / ".gitignore").write_text("dev.db\nout/\n")
+        git(each, "add", ".")
+        git(each, *SOMEONE, "commit", "-qm", "Ignore")
+    thread, folder = await start(rig, group)
+    names = "cache/made dev.db lib/dev.db out/made"
+    work = f"echo dist >> .gitignore; mkdir cache out; echo '*' > cache/.gitignore; touch {names}"
+    await rig.ask(f"/run {work}", OWNER, thread)
+    await close_and_reopen(rig, thread)
+    assert all((folder / name).exists() for name in names.split()) and not (folder / ".kept").exists()
+
+
+async def test_a_secret_whose_name_is_taken_stays_out_of_commits(rig, group):
+    thread, folder = await start(rig, group)
+    await rig.ask("/run mkdir web; cd web; echo .env > .gitignore; touch app; echo old > .env", OWNER, thread)
+    offer = await close_and_reopen(rig, thread)
+    await rig.ask("/run mkdir web; echo new > web/.env", OWNER, thread)
+    await press(rig, offer, "Bring")
+    assert git(folder, "status", "-s", "-uall").split() == ["??", "web/.gitignore", "??", "web/app"]
+    assert [(folder / each).read_text() for each in ("web/.env", ".kept/web/.env")] == ["new\n", "old\n"]
+
+
+@pytest.mark.parametrize("sandbox", [True, False])
+async def test_a_submodule_put_back_to_an_earlier_pin_is_uncommitted_work(rig, group, shop, lib, sandbox):
+    git(lib, *SOMEONE, "commit", "--allow-empty", "-qm", "Bad")
+    git(shop, "commit", "-qam", "Bump")
+    await rig.start(sandbox=sandbox)
+    thread, _ = await start(rig, group)
+    await rig.ask("/run git -C lib checkout -q HEAD~", OWNER, thread)
+    assert "uncommitted changes: lib." in (await rig.reply("/close", OWNER, thread)).text
+
+
+async def test_a_commit_that_was_amended_away_gets_no_branch(rig, group, shop):
+    thread, _ = await start(rig, group)
+    commit = "git commit -q --allow-empty"
+    work = f"{commit} -m One; git switch -q --detach; git switch -q -; {commit} --amend -m Two"
+    await rig.ask(f"/run {work}", OWNER, thread)
+    await rig.ask("/close", OWNER, thread)
+    assert [git(shop, "log", "-1", "--format=%s", each) for each in branches(shop)] == ["Two\n"]
 
 
 async def test_a_discarded_repository_comes_back_with_its_empty_folders(rig, group):
@@ -194,7 +244,7 @@ async def test_a_discarded_repository_comes_back_with_its_empty_folders(rig, gro
     await rig.ask(
         "/run git init -q tool; cd tool; git commit --allow-empty -qm Mine; git gc -q", OWNER, thread
     )
-    await press(rig, await discard_and_reopen(rig, thread), "Bring")
+    await press(rig, await close_and_reopen(rig, thread), "Bring")
     assert "Mine" in (await rig.reply("/run git -C tool log --format=%s", OWNER, thread)).text
 
 
@@ -233,9 +283,8 @@ async def test_what_a_filter_leaves_out_of_the_commit_is_kept(rig, group, shop, 
     await rig.start(workspaces={"shop": {"path": shop, "read": [stripping.parent]}})
     thread, folder = await start(rig, group)
     await rig.ask(f"/run echo Out >> run.nb; echo x > b.txt; touch -d tomorrow run.nb; {work}", OWNER, thread)
-    await press(rig, await rig.reply("/close", OWNER, thread), "Commit")
+    offer = await close_and_reopen(rig, thread, "Commit")
     assert "on no branch:** run.nb\n" in screen(rig.chat.messages(thread))
     assert git(shop, "diff", "--name-only", "main", *branches(shop)).split() == ["b.txt"]
-    (offer,) = [each for each in await rig.ask("go on", OWNER, thread) if "still kept" in each.text]
     await press(rig, offer, "Bring")
     assert (folder / "run.nb").read_text() == "In\nOut\n"
