@@ -37,31 +37,26 @@ def keep(here: Here, part: str, paths: Sequence[str], whole: bool) -> list[str]:
 @operation(seconds=1200)
 def put_back_rules(here: Here) -> None:
     """Copies back the ignore files that were ignored themselves, as in a folder that ignores all it holds."""
-    for file in _files(kept := here.mounted(KEPT) / IGNORED, whole=True):
-        if file.name == _RULES and not os.path.lexists(
-            target := _reachable(here.root, file.relative_to(kept))
-        ):
+    kept = here.mounted(KEPT) / IGNORED
+    for file in (each for each in _files(kept, whole=True) if each.name == _RULES):
+        if not os.path.lexists(target := _reachable(here.root, file.relative_to(kept))):
             _copy(file, target)
 
 
 @operation(seconds=1200, largest=2**24)
 def put_back_ignored(here: Here, still_ignored: Sequence[str]) -> list[str]:
     """Copies the ignored files back. None replaces a file, or comes to lie where a commit would take it."""
-    hidden = set(map(Path, still_ignored))
-    return _put_back(
-        here, IGNORED, lambda path: _is_in(path, hidden) and not os.path.lexists(here.root / path)
-    )
+    hidden = {here.root / path for path in still_ignored}
+    return _put_back(here, IGNORED, lambda path: _is_in(path, hidden) and not os.path.lexists(path))
 
 
 @operation(seconds=1200, largest=2**24)
 def put_back_discarded(here: Here, precious: Sequence[str]) -> list[str]:
     """Copies the discarded files back. They replace any file that is not among the `precious` paths."""
-    spared = set(map(Path, precious))
+    spared = {here.root / path for path in precious}
 
     def fits(path: Path) -> bool:
-        return not os.path.lexists(here.root / path) or (
-            (here.root / path).is_file() and not _is_in(path, spared)
-        )
+        return not os.path.lexists(path) or (path.is_file() and not _is_in(path, spared))
 
     return _put_back(here, DISCARDED, fits)
 
@@ -71,7 +66,7 @@ def _put_back(here: Here, part: str, fits: Callable[[Path], bool]) -> list[str]:
     kept, names = here.mounted(KEPT) / part, []
     for file in _files(kept, whole=True):
         target = _reachable(here.root, path := file.relative_to(kept))
-        if not (target == here.root / path and (fits(path) or _same(file, target))):
+        if not (target == here.root / path and (fits(target) or _same(file, target))):
             target = _aside(here.root, path, file)
         _copy(file, target)
         names.append(str(target.relative_to(here.root)))
