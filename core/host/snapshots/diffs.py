@@ -14,6 +14,7 @@ from core.host.errors import GitError
 from core.host.operations import Here, operation
 from core.host.snapshots.finding import encrypted, ignored, once_encrypted
 from core.host.snapshots.notes import EMPTY_TREE, NO_NOTE, UNSEEN, Notes, notes_of
+from core.host.snapshots.repository import Repository
 from core.host.snapshots.store import ABSENT, NOT_KEPT, NOTES, PLACEHOLDER, FileVersion, Store, blob_id, lines
 
 MAX_PATCH_BYTES = 1_000_000
@@ -81,23 +82,27 @@ def file_changes(store: Store, steps: Sequence[Step]) -> dict[str, FileChange]:
         changes[path] = step
     hidden = ignored(store, changes) | encrypted(store, changes)
     hidden |= {path for path, each in changes.items() if each.private}
-    # An ignored file's content is as secret under a new name.
-    secrets = {changes[path].old.blob for path in hidden} - {ABSENT.blob, blob_id(b"")}
-    new = {path: each for path, each in changes.items() if each.old == ABSENT and path not in hidden}
-    if before := next((each.before for each in new.values()), None):
-        secrets |= _hidden_blobs(store, steps[0].old_tree, before)
-    gone = {path: each for path in hidden if (each := changes[path]).new == ABSENT != each.old and each.kept}
-    if before and (gone or any(each.new.blob in secrets for each in new.values())):
-        secrets -= _open_blobs(store, steps[0].old_tree, _hidden_paths(store, before) | hidden)
-    hidden |= {path for path, each in new.items() if each.new.blob in secrets}
-    hidden |= _renamed(
-        store,
-        {path: each for path, each in gone.items() if each.old.blob in secrets},
-        {path: each for path, each in new.items() if each.kept and each.new != ABSENT and path not in hidden},
-    )
+    hidden |= _copies(store, steps[0].old_tree, changes, hidden) if changes.keys() - hidden else set()
     return {
         path: replace(each, private=path in hidden) for path, each in changes.items() if each.old != each.new
     }
+
+
+def _copies(store: Store, tree: str, changes: dict[str, FileChange], hidden: set[str]) -> set[str]:
+    """Returns the other files that have a hidden one's content, which is as secret under a new name."""
+    others = {path: each for path, each in changes.items() if path not in hidden}
+    held = {path: (each.old if each.new == ABSENT else each.new).blob for path, each in others.items()}
+    gone = {path: each for path in hidden if (each := changes[path]).new == ABSENT != each.old and each.kept}
+    secrets = {changes[path].old.blob for path in hidden}
+    if before := next((each.before for each in others.values() if each.before), None):
+        secrets |= _hidden_blobs(store, tree, before)
+    secrets -= {ABSENT.blob, blob_id(b"")}
+    if before and (gone or not secrets.isdisjoint(held.values())):
+        secrets -= _open_blobs(store, tree, _hidden_paths(store, before) | hidden)
+    copies = {path for path, blob in held.items() if blob in secrets}
+    moved = {path: each for path, each in gone.items() if each.old.blob in secrets}
+    new = {path: each for path, each in others.items() if each.old == ABSENT != each.new and each.kept}
+    return copies | _renamed(store, moved, new)
 
 
 def _hidden_paths(store: Store, notes: Notes) -> set[str]:
@@ -105,9 +110,10 @@ def _hidden_paths(store: Store, notes: Notes) -> set[str]:
 
 
 def _open_blobs(store: Store, tree: str, hidden: set[str]) -> set[str]:
-    """Returns the contents of a snapshot's other files, which an ignored copy doesn't make secret."""
+    """Returns the contents of a snapshot's tracked files, which an ignored copy doesn't make secret."""
     entries = (each.partition("\t") for each in store.git("ls-tree", "-r", "-z", tree, check=False).paths)
-    return {fields.split()[-1] for fields, _, path in entries if path and path not in hidden}
+    tracked = Repository(store).tracked() - hidden
+    return {fields.split()[-1] for fields, _, path in entries if path and path in tracked}
 
 
 def _hidden_blobs(store: Store, tree: str, notes: Notes) -> set[str]:
@@ -117,7 +123,7 @@ def _hidden_blobs(store: Store, tree: str, notes: Notes) -> set[str]:
     said = store.git(
         "cat-file", "--batch-check=%(objectname)", "--buffer", stdin=os.fsencode("\n".join(asked))
     )
-    return set(said.text.split("\n")) - {blob_id(b"")}
+    return set(said.text.split("\n"))
 
 
 def _renamed(store: Store, gone: dict[str, FileChange], new: dict[str, FileChange]) -> set[str]:

@@ -188,9 +188,21 @@ async def test_an_ignored_copy_makes_no_secret_of_a_source_file(rig, how):
     (rig.workspace() / "build").mkdir()
     for name in ("a.py", "build/a.py"):
         (rig.workspace() / name).write_text("quince = 'a fruit'\n")
+    repository(rig.workspace())
     await rig.start()
     await turn(rig, bash(how))
     assert "+quince" in (await rig.reply("/diff")).text
+
+
+@pytest.mark.parametrize("then", ["mv .env.bak .env.old", "cp .env .env.test", "cp .env file", "rm .env.bak"])
+async def test_a_copy_of_a_secret_file_does_not_open_it(rig, then):
+    (rig.workspace() / ".gitignore").write_text(".env\n")
+    (repository(rig.workspace()) / ".env").write_text("A=hunter2\n")
+    await rig.start()
+    await turn(rig, bash("cp .env .env.bak"))
+    await turn(rig, bash(then))
+    shown = (await rig.reply("/diff")).text
+    assert "contents not shown" in shown and "hunter2" not in shown
 
 
 async def test_a_diff_names_an_encrypted_file_without_its_contents(rig):
