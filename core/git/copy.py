@@ -115,13 +115,21 @@ class Copy:
         listed = await self("cat-file", "--batch-check", stdin=_lines([*filter(_COMMIT.fullmatch, tips)]))
         key, known = secrets.token_hex(16), exchange.PRESENT.findall(listed)
         if wanted := set(refs.values()).difference(known):
-            with TemporaryFile(dir=self.folder) as pack:
-                request = _lines([*wanted, *(f"^{each}" for each in known)])
-                await self("pack-objects", "--revs", "--stdout", "--quiet", stdin=request, stdout=pack)
-                for offset in range(0, os.fstat(pack.fileno()).st_size, exchange.PART_BYTES):
-                    part = await asyncio.to_thread(os.pread, pack.fileno(), exchange.PART_BYTES, offset)
-                    await repository.call(exchange.write, key, part)
+            await self._send(repository, key, [*wanted, *(f"^{each}" for each in known)])
         await repository.call(exchange.unpack, key, dict(refs))
+
+    async def fill(self, repository: Workspace, commits: Sequence[str]) -> None:
+        """Gives a partial clone these commits' files, since its own git may not download them."""
+        if wanted := [*filter(_COMMIT.fullmatch, await repository.call(exchange.missing, commits))]:
+            await self._send(repository, key := secrets.token_hex(16), wanted)
+            await repository.call(exchange.unpack, key, {})
+
+    async def _send(self, repository: Workspace, key: str, request: Sequence[str]) -> None:
+        with TemporaryFile(dir=self.folder) as pack:
+            await self("pack-objects", "--revs", "--stdout", "--quiet", stdin=_lines(request), stdout=pack)
+            for offset in range(0, os.fstat(pack.fileno()).st_size, exchange.PART_BYTES):
+                part = await asyncio.to_thread(os.pread, pack.fileno(), exchange.PART_BYTES, offset)
+                await repository.call(exchange.write, key, part)
 
 
 def _lines(words: Sequence[str]) -> str:

@@ -62,6 +62,7 @@ class Remote:
     """This is the repository's name on the forge."""
     lfs_stores: Sequence[str] = ()
     """The operator's own settings name these."""
+    is_partial_clone: bool = False
 
     def tracking(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"
@@ -87,12 +88,16 @@ class Remote:
         commits = {ref.removeprefix(BRANCHES): commit for ref, commit in found.items()}
         if commits:
             await self.copy.give(self.repository, {self.tracking(k): v for k, v in commits.items()})
+            if self.is_partial_clone and branches:
+                await self.copy.fill(self.repository, [*commits.values()])
         return Listing(listing.default, commits)
 
     async def fetch_ref(self, ref: str) -> str:
         """Brings a commit that no branch need have, such as a pull request's."""
         commit = (await self._fetch([ref]))[ref]
         await self.copy.give(self.repository, {ref: commit})
+        if self.is_partial_clone:
+            await self.copy.fill(self.repository, [commit])
         return commit
 
     async def push(self, branch: str, commit: str, expected: str) -> None:
@@ -167,7 +172,15 @@ class Remotes:
             raise GitError(f"Its machine now names another remote, {repo}. {fix}")
         copy = Copy(folder, variables, settings, self._locks[folder])
         return Remote(
-            address.name, repository, copy, address.object_format, self.keys, forge, repo, address.lfs_stores
+            address.name,
+            repository,
+            copy,
+            address.object_format,
+            self.keys,
+            forge,
+            repo,
+            address.lfs_stores,
+            address.is_partial_clone,
         )
 
     async def offered(self, path: Path) -> str:

@@ -12,6 +12,8 @@ from core.host.repositories.tasks import TaskState
 from core.workspace.protocols import Workspace
 
 _SECONDS = 600
+_ADD = ("git", "-c", "core.sparseCheckout=false", "add", "--all", "--", ".")
+"""A sparse checkout would refuse a new file outside its folders."""
 _COMMIT = ("commit", "--quiet", "--allow-empty", "--message", "chore: save the work of a closed task")
 
 
@@ -44,7 +46,7 @@ async def save(folder: Workspace, repository: Path, hooks_in: Workspace | None =
         raise GitError(before.obstacle)
     if not before.uncommitted:
         return
-    adding = ["git", "add", "--all", "--", ".", *(f":(exclude,literal){each}" for each in before.outdated)]
+    adding = [*_ADD, *(f":(exclude,literal){each}" for each in before.outdated)]
     line = f"{join(adding)} && {join(['git', *_COMMIT])}"
     command = Command(line, where="bare" if await folder.problem() else "sandbox", network=folder.network)
     process = await (hooks_in or folder).start("save", command)

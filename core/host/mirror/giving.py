@@ -7,16 +7,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from core.host.errors import GitError
-from core.host.git_layout import GitCheckout, is_git_folder
+from core.host.git_layout import GitCheckout, is_git_folder, read_small
 from core.host.mirror import taking
 from core.host.mirror.parcels import IN, LISTING_BYTES, checkout_of, ledger_at
 from core.host.mirror.taking import OPERATOR, Agreement
 from core.host.operations import Here, operation
 from core.host.repositories import rules
 from core.host.repositories.git import desk_git
+from core.host.repositories.operations import asked_by, who
 from core.host.repositories.positions import BRANCHES, UNMERGED, Entries, changes, read_position, stamp_of
 from core.host.repositories.seats import Seat, Shelf, save
-from core.host.sandbox.git_identity import config_text, operator_settings
+from core.host.sandbox.git_identity import config_text, operator_git
 
 _FILTERED = (":(attr:filter=lfs)", ":(attr:filter=git-crypt)")
 _NEEDS_KEYS = ("commit.gpgsign", "tag.gpgsign", "gpg.", "filter.git-crypt", "diff.git-crypt")
@@ -37,7 +38,7 @@ class Orders:
     """These files and links belong in the git folder."""
 
 
-@operation(outside=True, seconds=600, largest=LISTING_BYTES)
+@operation(outside=True, seconds=600, largest=LISTING_BYTES, given=who)
 def orders(here: Here, ledger: str, seen: str) -> Orders | None:
     """Says what a pod lacks, and packs its objects, unless the repository still has the stamp `seen`."""
     desk, folder = checkout_of(here), ledger_at(here, ledger)
@@ -111,11 +112,17 @@ def _rules(here: Here, desk: GitCheckout) -> dict[str, bytes | str]:
     # No task's shelf is named, so the remotes keep their addresses. The pod's own seats make the copies.
     seat = Seat(Shelf(Path(os.devnull), here.root), here.root, desk, OPERATOR, here.root, here.root)
     settings, hooks = rules.settings_for(seat)
-    personal = operator_settings(here.root, [here.root])[0]
-    entries = [(key, value) for key, value in personal.items() if key.startswith("user.")]
+    del settings["core.attributesfile"]
+    operator = operator_git(here.root, asked_by(here)[2].changeable)
+    entries = [(key, value) for key, value in operator.settings.items() if key.startswith("user.")]
     entries += [(key, each) for key in settings if not key.startswith(_NEEDS_KEYS) for each in settings[key]]
     with TemporaryDirectory(dir=here.state) as scratch:
-        rules.stage_files(seat, hooks, staged := Path(scratch))
+        rules.stage_files(seat, hooks, operator, staged := Path(scratch))
+        # A pod has no global attributes, and would commit a file past the filter that those name.
+        (staged / rules.INHERITED).unlink()
+        if filtering := [each for each in operator.attributes.splitlines() if b"filter=" in each]:
+            own = read_small(attributes := staged / "info/attributes") or b""
+            attributes.write_bytes(b"\n".join([*filtering, own]))
         (staged / _RULES).write_bytes(config_text(entries))
         files = (each for each in staged.rglob("*") if each.is_symlink() or each.is_file())
         return {

@@ -35,6 +35,7 @@ class Address:
     object_format: str
     is_accepted: bool
     lfs_stores: list[str]
+    is_partial_clone: bool
 
 
 def git_at(folder: Path) -> Git:
@@ -64,7 +65,8 @@ def address(here: Here, name: str) -> Address | None:
             return None
         url = str(folder)
     stores = lfs_stores(settings.items(), name)
-    return Address(name, url, is_folder, git("rev-parse", "--show-object-format"), name in accepted, stores)
+    objects, is_partial = git("rev-parse", "--show-object-format"), f"remote.{name}.promisor" in settings
+    return Address(name, url, is_folder, objects, name in accepted, stores, is_partial)
 
 
 @operation(outside=True)
@@ -94,6 +96,13 @@ def tips(here: Here, others: Sequence[str]) -> list[str]:
         "rev-list", "--objects", "--quiet", "--stdin", "--not", "--all", stdin=_lines(found)
     )
     return [*git("for-each-ref", *newest, "refs/remotes", "refs/heads").split(), *found * is_whole]
+
+
+@operation(outside=True, seconds=600, largest=2**26)
+def missing(here: Here, commits: Sequence[str]) -> list[str]:
+    """Returns the objects that a partial clone lacks to check these commits out."""
+    listing = ("rev-list", "--objects", "--no-object-names", "--no-walk", "--missing=print", "--stdin")
+    return [each[1:] for each in git_at(here.root)(*listing, stdin=_lines(commits)).split() if each[0] == "?"]
 
 
 @operation(outside=True, seconds=600)

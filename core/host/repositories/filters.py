@@ -41,7 +41,7 @@ def smudge(checkout: GitCheckout, *, sandboxed: bool) -> None:
         try:
             if not confined:
                 raise GitError("There is no sandbox.")
-            confined.run(["sh", "-c", _SMUDGING], listing)
+            confined.run(["sh", "-c", _SMUDGING, "sh", name], listing)
         except GitError:
             failed.append(name)
             git.without_filters()("checkout-index", "--force", "-z", "--stdin", stdin=listing)
@@ -86,6 +86,7 @@ _SMUDGING = """set -e
 env -u GIT_WORK_TREE git init -q --bare --template= --object-format="$FORMAT"
 git config core.bare false
 mkdir "$GIT_DIR/info"; cp /sandbox/attributes "$GIT_DIR/info" 2>/dev/null || :
+printf '\\n* filter=%s\\n' "$1" >> "$GIT_DIR/info/attributes"
 git read-tree "$COMMIT"
 git checkout-index --force -z --stdin
 """

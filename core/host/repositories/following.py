@@ -12,7 +12,7 @@ from core.host.repositories.git import desk_git
 from core.host.repositories.positions import BRANCHES, PROGRESS, TAGS, Position, changes
 from core.host.repositories.rules import Settings, settings_for, stage_files, stage_remotes
 from core.host.repositories.seats import Record, Seat
-from core.host.sandbox.git_identity import config_text
+from core.host.sandbox.git_identity import OperatorGit, config_text
 
 _STAGED = "/sandbox/staged"
 
@@ -41,10 +41,10 @@ def _borrowing(seat: Seat) -> str:
     return f'echo {seat.inside}/objects >> "$GIT_DIR/objects/info/alternates"'
 
 
-def follow(seat: Seat, record: Record, own: Position, desk: Position, *, rules: bool) -> bool:
+def follow(seat: Seat, record: Record, own: Position, desk: Position, rules: OperatorGit | None) -> bool:
     """Brings a seat's repository in line with the operator's, and returns whether anything was written.
 
-    A stopped rebase or merge keeps its HEAD and its index.
+    With `rules`, its settings and hooks are renewed too. A stopped rebase or merge keeps its HEAD and index.
     """
     with TemporaryDirectory(dir=seat.folder) as folder:
         staged, lines = Path(folder), _ref_lines(record, own, desk)
@@ -53,7 +53,7 @@ def follow(seat: Seat, record: Record, own: Position, desk: Position, *, rules: 
         settings = record.settings
         if rules:
             settings, hooks = settings_for(seat)
-            stage_files(seat, hooks, staged)
+            stage_files(seat, hooks, rules, staged)
             stage_remotes(seat, settings, desk.refs, staged)
             lines = [*_setting_lines(record, settings), *lines]
         ends = set() if seat.is_partial else shallow.ends(seat.store)

@@ -23,6 +23,8 @@ _INERT = {
     "maintenance.auto": "false",
 }
 _FILTER = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
+_LFS = Path("/sandbox/bin/git-lfs")
+"""A confined git finds Git LFS here, since it may be installed apart from git."""
 _SECONDS = 500
 _LARGEST_BYTES = 256_000_000
 
@@ -120,8 +122,9 @@ def confined_git(mounts: Sequence[str | Path], variables: Mapping[str, str]) -> 
     shown = (*SYSTEM_FOLDERS, Path("/etc/alternatives"), Path("/etc/ld.so.cache"), *installed)
     words: list[str | Path] = [bubblewrap, "--unshare-all", "--cap-drop", "ALL", "--new-session"]
     words += [word for path in shown for word in ("--ro-bind-try", path, path)]
-    words += ["--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", *mounts]
-    base = {"PATH": f"{program.parent}:{os.environ.get('PATH', os.defpath)}", "HOME": "/tmp"}
+    words += ["--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    words += [*(("--ro-bind", lfs, _LFS) if (lfs := shutil.which(_LFS.name)) else ()), *mounts]
+    base = {"PATH": f"{program.parent}:{os.environ.get('PATH', os.defpath)}:{_LFS.parent}", "HOME": "/tmp"}
     base |= {"GIT_COMMITTER_NAME": "Sidegate", "GIT_COMMITTER_EMAIL": "sidegate@localhost"}
     return Git(Path("/"), {**base, **variables}, list(map(str, words)))
 

@@ -11,7 +11,7 @@ from core.host.git_layout import excluded, git_controls, read_small, real_path
 from core.host.repositories import above, crypt, filters
 from core.host.repositories.git import desk_git
 from core.host.repositories.seats import Seat
-from core.host.sandbox.git_identity import operator_settings
+from core.host.sandbox.git_identity import OperatorGit
 
 Settings = dict[str, list[str]]
 
@@ -33,7 +33,7 @@ _UNSIGNED = {
     ],
 }
 _COPIES = "fetched"
-_INHERITED = "info/inherited-attributes"
+INHERITED = "info/inherited-attributes"
 HUSKY = Path(".husky/_")
 
 
@@ -61,7 +61,7 @@ def settings_for(seat: Seat) -> tuple[Settings, Path]:
     if seat.desk.tree != seat.place:
         found |= {"core.worktree": [str(seat.desk.tree)], "core.sparsecheckout": ["true"]}
         found["core.sparsecheckoutcone"] = ["false"]
-        found["core.attributesfile"] = [str(seat.inside / "own" / _INHERITED)]
+    found["core.attributesfile"] = [str(seat.inside / "own" / INHERITED)]
     for name in _copied_remotes(seat, found):
         found[f"remote.{name}.pushurl"] = found[f"remote.{name}.url"]
         found[f"remote.{name}.url"] = [str(seat.inside / "own" / _COPIES / name)]
@@ -105,13 +105,17 @@ def stage_remotes(seat: Seat, settings: Settings, refs: Mapping[str, str], stage
             shutil.copy(seat.desk.common_folder / "shallow", folder)
 
 
-def stage_files(seat: Seat, hooks: Path, staged: Path) -> None:
-    """Copies the files that are rules into a folder that is laid out as a git folder."""
+def stage_files(seat: Seat, hooks: Path, operator: OperatorGit, staged: Path) -> None:
+    """Copies the files that are rules into a folder that is laid out as a git folder.
+
+    Everyone gets the operator's global rules, which may be all that keeps a secret out of a commit.
+    """
     desk, common = seat.desk, seat.desk.common_folder
     for name in ("info", "hooks"):
         (staged / name).mkdir()
     _stage_hooks(seat, hooks, staged / "hooks")
-    personal = operator_settings(seat.shelf.root, [seat.shelf.root])[1] if seat.person.owner else b""
+    (staged / INHERITED).write_bytes(operator.attributes)
+    personal = operator.ignore
     # An empty file holds the place of each missing include, and is no work of anyone's.
     for file in map(real_path, git_controls(desk).includes):
         if file.is_relative_to(desk.tree) and not read_small(file):
@@ -123,7 +127,8 @@ def stage_files(seat: Seat, hooks: Path, staged: Path) -> None:
     if desk.tree != seat.place:
         pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", str(seat.place.relative_to(desk.tree)))
         (staged / "info/sparse-checkout").write_text(f"/{pattern}/\n")
-        (staged / _INHERITED).write_bytes(above.inherited(seat, above.ATTRIBUTES))
+        outer = above.applying(seat, above.ATTRIBUTES, operator.attributes)
+        (staged / INHERITED).write_bytes(outer + above.inherited(seat, above.ATTRIBUTES))
         for name, kind in (("info/exclude", above.IGNORE), ("info/attributes", above.ATTRIBUTES)):
             (staged / name).write_bytes(above.applying(seat, kind, read_small(staged / name) or b""))
         with open(staged / "info/exclude", "ab") as rules:

@@ -1,12 +1,15 @@
 """What the operator's repository knows of where a task could begin."""
 
 from dataclasses import dataclass
+from tempfile import NamedTemporaryFile
 
 from core.host.errors import GitError
 from core.host.git_layout import acknowledged_checkout
 from core.host.operations import Here, operation
 from core.host.repositories.git import Git, desk_git
+from core.host.repositories.operations import asked_by, who
 from core.host.repositories.positions import BRANCHES
+from core.host.sandbox.git_identity import operator_git
 
 _ORIGIN = "refs/remotes/origin/"
 
@@ -42,14 +45,17 @@ def branch_commit(here: Here, name: str) -> str:
     return _commit(_git(here), BRANCHES + name)
 
 
-@operation(outside=True)
+@operation(outside=True, given=who)
 def ignored(here: Here, paths: list[str], by_rules: bool = False) -> list[str]:
     """Returns the paths that git ignores, and so that no commit would take along.
 
     With `by_rules` only the rules count, so a path may be tracked, or lie in a submodule.
     """
     asked = "".join(f"./{each}\0" for each in paths)
-    found = _git(here)("check-ignore", "-z", "--stdin", *["--no-index"] * by_rules, stdin=asked, check=False)
+    with NamedTemporaryFile(buffering=0) as rules:  # Only the global rules that commands get may count.
+        rules.write(operator_git(here.root, (here.root, *asked_by(here)[2].changeable)).ignore)
+        git = _git(here).setting({"core.excludesFile": rules.name})
+        found = git("check-ignore", "-z", "--stdin", *["--no-index"] * by_rules, stdin=asked, check=False)
     return [each.removeprefix("./") for each in found.split("\0") if each]
 
 

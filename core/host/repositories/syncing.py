@@ -13,6 +13,7 @@ from core.host.repositories.git import desk_git
 from core.host.repositories.partial import Translation, visible
 from core.host.repositories.positions import GITLINK, Entries, Position, read_position, stamp_of
 from core.host.repositories.seats import Glance, News, Record, Seat, load, save
+from core.host.sandbox.git_identity import operator_git
 
 
 def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) -> Glance:
@@ -53,7 +54,9 @@ def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) ->
     seat.shelf.tell(news, seat.person)
     shown = partial.show(desk, record) if partial else desk
     desk = replace(desk, refs=visible(desk, record)) if partial else desk
-    following.follow(seat, record, own, shown, rules=glance.stamps[:1] != stamps[:1] or bool(news))
+    root, has_new_rules = seat.shelf.root, glance.stamps[:1] != stamps[:1] or bool(news)
+    rules = operator_git(root, (root, *changeable)) if has_new_rules else None
+    following.follow(seat, record, own, shown, rules)
     if own.busy and desk.stopped == record.stopped:
         record = replace(record, refs=desk.refs)
     else:

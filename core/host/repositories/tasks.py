@@ -221,8 +221,9 @@ def keep_commits(here: Here, repository: Path, branch: str, sandboxed: bool) -> 
             git = desk_git(checkout)
             for seat in shelf.seats(place, checkout) if sandboxed else ():
                 sync(seat, places, policy.changeable)
+                known = set(git("rev-parse", "--branches", "--remotes").split())
                 stashes = _COMMIT.findall(seat.git()("stash", "list", "--format=%H"))
-                bring(seat, loose := [*stashes, *_held(seat.git())], ())
+                bring(seat, loose := [*stashes, *_held(seat.git())], known)
                 for commit in loose:
                     _rescue(git, branch, commit)
             # A pod's repository goes with it, and has the stashes of commands that had no sandbox.

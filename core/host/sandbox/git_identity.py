@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -25,20 +26,29 @@ _BASE = (
     ("filter.git-crypt.smudge", "cat"),
     ("filter.git-crypt.required", "true"),
 )
-_CARRIED = r"^(user\.(name|email)|init\.defaultbranch|core\.(excludesfile|autocrlf|eol))$"
+_CARRIED = r"^(user\.(name|email)|init\.defaultbranch|core\.((excludes|attributes)file|autocrlf|eol))$"
 _SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class OperatorGit:
+    """What is carried of the operator's global git settings, and of the two files of rules that they name."""
+
+    settings: dict[str, str] = field(default_factory=dict)
+    ignore: bytes = b""
+    attributes: bytes = b""
 
 
 def git_files(policy: Policy, changeable: Sequence[Path]) -> dict[str, bytes]:
     """Return files for `/etc`. Only chosen keys are carried, because the others may hold credentials."""
     root = policy.workspace
     is_owners = policy.owner or policy.author.for_owner
-    carried, patterns = operator_settings(root, changeable) if is_owners else ({}, b"")
-    identity = identity_of(policy.author)
+    operator = operator_git(root, changeable) if is_owners else OperatorGit()
+    carried, identity = operator.settings, identity_of(policy.author)
     settings = identity | carried if policy.author.signs_as_operator else carried | identity
     mounted = (each.target.relative_to(root) for each in policy.mounts if root in each.target.parents)
     ignored = b"".join(os.fsencode(f"\n/{each}\n") for each in mounted)
-    return {"gitconfig": config_text((*_BASE, *settings.items())), "gitignore": patterns + ignored}
+    return {"gitconfig": config_text((*_BASE, *settings.items())), "gitignore": operator.ignore + ignored}
 
 
 def with_author(environment: dict[str, str], policy: Policy, folder: Path) -> dict[str, str]:
@@ -75,19 +85,23 @@ def identity_of(author: Author) -> dict[str, str]:
     return {"user.name": name or mailbox, "user.email": author.email or f"{mailbox}@sidegate.invalid"}
 
 
-def operator_settings(workspace: Path, changeable: Sequence[Path]) -> tuple[dict[str, str], bytes]:
-    """Return the keys that are carried, and the operator's global ignore file."""
+def operator_git(workspace: Path, changeable: Sequence[Path]) -> OperatorGit:
     sources = git_layout.with_includes(git_layout.operator_config_files())
     version = tuple((file, git_layout.read_small(file)) for file in sources)
     carried = dict(_operator_settings(workspace, (workspace / ".git").exists(), version))
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
-    ignore = Path(os.path.expanduser(carried.pop("core.excludesfile", usual)))
     for key, variable in (("user.name", "GIT_AUTHOR_NAME"), ("user.email", "GIT_AUTHOR_EMAIL")):
         if value := os.environ.get(variable):
             carried[key] = value
-    readable = ignore.is_absolute() and not is_steerable(ignore, changeable)
-    patterns = git_layout.read_small(ignore) if readable else None
-    return carried, patterns or b""
+
+    def rules(key: str, name: str) -> bytes:
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", name)
+        file = Path(os.path.expanduser(carried.pop(key, usual)))
+        is_readable = file.is_absolute() and not is_steerable(file, changeable)
+        return (git_layout.read_small(file) or b"") if is_readable else b""
+
+    return OperatorGit(
+        carried, rules("core.excludesfile", "ignore"), rules("core.attributesfile", "attributes")
+    )
 
 
 def config_text(entries: Iterable[git_layout.ConfigEntry]) -> bytes:

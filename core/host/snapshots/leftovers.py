@@ -25,8 +25,14 @@ _ASIDE, _RULES = Path(".kept"), ".gitignore"
 def keep(here: Here, part: str, paths: Sequence[str], whole: bool) -> list[str]:
     """Copies these paths, and with `whole` their dependencies too. Returns those that held anything."""
     kept, held = here.mounted(KEPT) / part, []
-    for path in paths:
+    # Of a folder that ignores all it holds, as a cache does, git lists the contents.
+    ruled = (Path(each).parent for each in paths if Path(each).name == _RULES and "/" in each)
+    caches = {each for each in ruled if not whole and holds_dependencies(str(here.root / each))}
+    for path in (each for each in paths if not _is_in(Path(each), caches)):
         files = list(_files(here.root / path, whole=whole))
+        if part == DISCARDED:  # An ignored file in a discarded folder comes back only by the rules for those.
+            ignored = kept.with_name(IGNORED)
+            files = [each for each in files if not os.path.lexists(ignored / each.relative_to(here.root))]
         require_room(kept.parent, sum(file.lstat().st_size for file in files))
         for file in files:
             _copy(file, kept / file.relative_to(here.root))
@@ -35,10 +41,11 @@ def keep(here: Here, part: str, paths: Sequence[str], whole: bool) -> list[str]:
 
 
 @operation(seconds=1200)
-def put_back_rules(here: Here) -> None:
+def put_back_rules(here: Here, paths: Sequence[str]) -> None:
     """Copies back the ignore files that were ignored themselves, as in a folder that ignores all it holds."""
     kept = here.mounted(KEPT) / IGNORED
-    for file in (each for each in _files(kept, whole=True) if each.name == _RULES):
+    rules = (kept / path for path in paths if Path(path).name == _RULES)
+    for file in (each for path in rules for each in _files(path, whole=True)):
         if not os.path.lexists(target := _reachable(here.root, file.relative_to(kept))):
             _copy(file, target)
 

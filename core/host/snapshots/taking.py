@@ -59,12 +59,13 @@ def surroundings(policy: Policy) -> bytes:
     """Returns what a task may borrow, and the ignore and attribute rules from outside the workspace."""
     # A runner starts sooner without these.
     from core.host.repositories.above import ATTRIBUTES, IGNORE, around
-    from core.host.sandbox.git_identity import operator_settings
+    from core.host.sandbox.git_identity import operator_git
 
     root = policy.workspace
-    personal = operator_settings(root, (root, *policy.changeable))[1]
-    ignoring = [*(f"{name}/".encode() for name in ALWAYS_IGNORED), personal, around(root, IGNORE)]
-    rules = {"info/exclude": b"\n".join(ignoring), OUTER_ATTRIBUTES: around(root, ATTRIBUTES)}
+    operator = operator_git(root, (root, *policy.changeable))
+    ignoring = [*(f"{name}/".encode() for name in ALWAYS_IGNORED), operator.ignore, around(root, IGNORE)]
+    attributes = [operator.attributes, around(root, ATTRIBUTES)]
+    rules = {"info/exclude": b"\n".join(ignoring), OUTER_ATTRIBUTES: b"\n".join(attributes)}
     texts = {name: os.fsdecode(each) for name, each in rules.items()}
     return json.dumps({"lent": borrowing.lent(root), "rules": texts}).encode()
 

@@ -125,7 +125,8 @@ class Leftovers:
         for kept in await store.read(lambda tx: _of(tx, task.id)):
             try:
                 if kept.ignored:
-                    await (workspace := self._open(folder, kept)).call(leftovers.put_back_rules)
+                    workspace = self._open(folder, kept)
+                    await workspace.call(leftovers.put_back_rules, kept.ignored)
                     still_ignored = await workspace.call(starts.ignored, list(kept.ignored), by_rules=True)
                     names = await workspace.call(leftovers.put_back_ignored, still_ignored)
                     await store.run(partial(self._ignored_are_back, work, kept, names))

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from tests.gateway.tasks.doing import SOMEONE
 from tests.rig import OWNER, script
 from tests.stories.test_long_job import git
 
@@ -25,3 +26,12 @@ async def group(rig, shop):
     await rig.start(workspaces={"shop": {"path": shop}})
     await rig.ask("/workspace shop", OWNER, rig.chat.group())
     return rig.chat.group()
+
+
+@pytest.fixture
+def lib(shop, tmp_path):
+    git(shop, "clone", "-q", shop, tmp_path / "lib")
+    git(tmp_path / "lib", *SOMEONE, "commit", "--allow-empty", "-qm", "Second")
+    git(shop, "-c", "protocol.file.allow=always", "submodule", "-q", "add", tmp_path / "lib", "lib")
+    git(shop, "commit", "-qm", "Lib")
+    return shop / "lib"

@@ -4,6 +4,8 @@ import json
 
 from tests.fakes.model import Say, call
 
+SOMEONE = ("-c", "user.name=a", "-c", "user.email=a@example.org")
+
 
 def doing(request):
     if request.messages[-1]["role"] == "tool":

@@ -1,0 +1,122 @@
+"""Tasks in repositories that are set up in the ways that people have them."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.gateway.features.looking import press, screen
+from tests.gateway.tasks.test_tasks import branches, folders
+from tests.hosts import sandbox_problem
+from tests.rig import OWNER, USER, script
+from tests.stories.test_long_job import git
+
+pytestmark = pytest.mark.skipif(bool(sandbox_problem()), reason="there is no sandbox")
+
+everyone = pytest.mark.parametrize("who", [OWNER, USER], ids=["owner", "user"])
+
+
+@pytest.fixture
+def settings(tmp_path, monkeypatch):
+    """The folder of the operator's global git settings."""
+    (folder := tmp_path / "operator/.config/git").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(tmp_path / "operator"))
+    for name in ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
+def commit(repository, files):
+    for name, text in files.items():
+        (repository / name).parent.mkdir(exist_ok=True)
+        (repository / name).write_text(text)
+    git(repository, "add", ".")
+    git(repository, "commit", "-qm", "More")
+
+
+async def begin(rig, repository, who=OWNER, **options):
+    rig.model.script = script()
+    await rig.start(workspaces={"shop": {"path": repository, **options}})
+    await rig.ask("/workspace shop", OWNER, group := rig.chat.group())
+    await rig.ask(f"/workspace grant shop chat:{USER}", OWNER, group)
+    shown = await rig.ask("/task fix it", who, group)
+    (folder,) = folders(rig)
+    return next(each.place for each in shown if folder.name in each.text), folder
+
+
+async def finish(rig, thread, work, who=OWNER):
+    await rig.ask(f"/run {work}", who, thread)
+    await press(rig, await rig.reply("/close", who, thread), "Commit", who)
+    assert not folders(rig)
+
+
+@everyone
+async def test_the_global_ignore_file_keeps_a_copied_secret_out(settings, rig, shop, who):
+    (settings / "ignore").write_text(".env\n")
+    (shop / ".env").write_text("KEY=hunter2\n")
+    thread, folder = await begin(rig, shop, who, copy=[".env"])
+    assert (folder / ".env").exists()
+    await finish(rig, thread, "touch new", who)
+    assert git(shop, "diff", "--name-only", "main", *branches(shop)).split() == ["new"]
+
+
+async def test_an_ignore_file_that_a_command_could_redirect_counts_for_nothing(settings, rig, shop, tmp_path):
+    (tmp_path / "private").write_text(".env\nhunter2\n")
+    (shop / "link").symlink_to(tmp_path / "private")
+    (settings / "ignore").symlink_to(shop / "link")
+    (shop / ".env").write_text("KEY=quince\n")
+    thread, folder = await begin(rig, shop, USER, copy=[".env"])
+    said = screen(await rig.ask("/run cat $(git rev-parse --git-path info/exclude)", USER, thread))
+    assert "Exit code 0" in said and "hunter2" not in said and not (folder / ".env").exists()
+
+
+@everyone
+async def test_a_filter_that_the_global_attributes_name_applies(settings, rig, shop, who):
+    (settings / "attributes").write_text("*.rot filter=rot\n")
+    for way in ("clean", "smudge"):
+        git(shop, "config", f"filter.rot.{way}", "tr a-z n-za-m")
+    (shop / "a.rot").write_text("uryyb\n")
+    git(shop, "-c", "filter.rot.clean=cat", "add", ".")
+    git(shop, "-c", "filter.rot.clean=cat", "commit", "-qm", "Stored")
+    thread, folder = await begin(rig, shop, who)
+    assert (folder / "a.rot").read_text() == "hello\n"
+    await finish(rig, thread, "echo world >> a.rot", who)
+    assert git(shop, "show", f"{branches(shop)[0]}:a.rot") == "uryyb\njbeyq\n"
+
+
+@pytest.mark.parametrize("left_out", ["blob:none", "tree:0"])
+@pytest.mark.parametrize("has_fetched", [False, True])
+async def test_a_partial_clone(rig, shop, tmp_path, left_out, has_fetched):
+    commit(shop, {"a.txt": "two\n"})
+    git(shop, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", f"--filter={left_out}", shop.as_uri(), part := tmp_path / "part")
+    commit(shop, {"a.txt": "three\n"})
+    if has_fetched:
+        git(part, "fetch", "-q")
+    thread, _ = await begin(rig, part)
+    await finish(rig, thread, "echo four >> a.txt")
+    assert git(part, "show", f"{branches(part)[0]}:a.txt") == "three\nfour\n"
+
+
+async def test_a_new_file_outside_a_sparse_checkouts_folders_is_committed(rig, shop):
+    commit(shop, {"web/a": "a\n", "api/b": "b\n"})
+    git(shop, "sparse-checkout", "set", "web")
+    thread, _ = await begin(rig, shop)
+    await finish(rig, thread, "mkdir docs; touch docs/new")
+    assert git(shop, "diff", "--name-only", "main", *branches(shop)).split() == ["docs/new"]
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+async def test_git_lfs_may_be_installed_apart_from_git(rig, shop, tmp_path, monkeypatch):
+    (tools := tmp_path / "tools").mkdir()
+    shutil.copy(shutil.which("git-lfs"), tools)
+    monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
+    git(shop, "lfs", "install", "--local")
+    commit(shop, {".gitattributes": "*.bin filter=lfs -text\n", "model.bin": "weights\n"})
+    # This passes over the system's copy, which the machine is taken to lack.
+    other = "$(which -a git-lfs | grep -Ev '^/(usr|bin)/' | head -1)"
+    git(shop, "config", "filter.lfs.process", f"{other} filter-process")
+    thread, folder = await begin(rig, shop)
+    os.utime(folder / "model.bin", (0, 0))
+    said = screen(await rig.ask("/close", OWNER, thread))
+    assert "is closed" in said and "Kept" not in said
