@@ -49,6 +49,7 @@ async def push_branch(
 
     It replaces only commits that Sidegate pushed itself, and brings back none that someone has removed.
     """
+    remote.check_pushes_here()
     found, copy = await remote.fetch([base, branch]), remote.copy
     if branch in (base, found.default):
         raise GitError(f"{branch} changes only by a merge.")
@@ -98,6 +99,7 @@ async def merge_into(
     remote: Remote, base: str, commit: str, message: str, by: Author, *, owner: bool
 ) -> None:
     """Merges where there is no forge to do it. A commit that is merged already is left at that."""
+    remote.check_pushes_here()
     found, copy = await remote.fetch([base]), remote.copy
     if not (tip := found.branches.get(base)):
         raise NoSuchRef(f"{remote.name} has no branch {base}.")

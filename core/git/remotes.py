@@ -32,6 +32,10 @@ class NoSuchRef(GitError):
     """The remote answers, and has no such branch or pull request."""
 
 
+class PushesElsewhere(GitError):
+    """The remote's address for pushes is another repository's."""
+
+
 @dataclass(frozen=True, slots=True)
 class Fetched:
     remote: str
@@ -63,6 +67,12 @@ class Remote:
     lfs_stores: Sequence[str] = ()
     """The operator's own settings name these."""
     is_partial_clone: bool = False
+    pushes_to: str = ""
+    """The operator's git pushes to this other repository, or to none, so Sidegate must not push here."""
+
+    def check_pushes_here(self) -> None:
+        if self.pushes_to:
+            raise PushesElsewhere(self.pushes_to)
 
     def tracking(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"
@@ -154,6 +164,9 @@ class Remotes:
         forge, repo = self.locate(address.url) or (None, "")
         url = forge.git_url(repo) if forge else address.url
         settings = {f"remote.{REMOTE}.url": url, **(forge.git_config(repo) if forge else {})}
+        is_same = _repository_at(address.push_url) == _repository_at(address.url)
+        if is_local and not forge:
+            settings |= address.login | ({f"remote.{REMOTE}.pushurl": address.push_url} if is_same else {})
         if (proxy := self.proxy()) and not re.match(r"\w+://(localhost|127\.0\.0\.1|\[::1\])[:/]", url):
             settings["http.proxy"] = proxy
         # A hook that starts Sidegate would leave variables that name its own repository.
@@ -181,6 +194,7 @@ class Remotes:
             repo,
             address.lfs_stores,
             address.is_partial_clone,
+            "" if is_same else without_login(address.push_url),
         )
 
     async def offered(self, path: Path) -> str:
@@ -197,11 +211,11 @@ class Remotes:
         return True
 
     async def _address(self, path: Path, name: str = "") -> exchange.Address | None:
-        repository = self.repository(path)
-        if not (self.is_named(path) and (address := await repository.call(exchange.address, name))):
+        is_local = (repository := self.repository(path)).id.machine == LOCAL
+        if not (self.is_named(path) and (address := await repository.call(exchange.address, name, is_local))):
             return None
         # Another machine must not choose where the operator's keys are used.
-        return address if repository.id.machine == LOCAL or self.locate(address.url) else None
+        return address if is_local or self.locate(address.url) else None
 
     def relay(self, path: Path) -> Copy:
         """Returns a copy with no remote, through which `sidegate checkout` reaches another machine."""
@@ -235,6 +249,12 @@ class Remotes:
         if (branch := wanted or found.default) not in found.branches:
             raise NoSuchRef(f"{remote.name} has no branch {branch}".rstrip() + ".")
         return Fetched(remote.name, branch, found.branches[branch], found.default)
+
+
+def _repository_at(address: str) -> str:
+    """Returns an address's host and path, which are the same over HTTP and SSH."""
+    plain = re.sub(r"^\w+://([^/@]*@)?([^/:]*)(:\d+)?|^([^/@]*@)?([^/:]+):", r"\2\5/", address)
+    return re.sub(r"/+", "/", plain).rstrip("/").removesuffix(".git").casefold()
 
 
 def _digest(name: str | Path) -> str:

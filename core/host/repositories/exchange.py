@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from core.host.errors import GitError, GitMissing, require_room
@@ -24,6 +24,7 @@ FROM_SANDBOX = "fromsandbox"
 """A remote with this setting was named by a command, and is left alone until an owner accepts it."""
 _MOST_TIPS = 500
 _STALE_SECONDS = 3600
+_LOGIN = re.compile(r"core\.sshcommand|ssh\.variant|credential\..+|user\.(name|email)")
 _HAS_HOST = re.compile(r"[^/]+:")
 
 
@@ -36,6 +37,10 @@ class Address:
     is_accepted: bool
     lfs_stores: list[str]
     is_partial_clone: bool
+    push_url: str
+    """This is empty unless the remote has an address of its own for pushes."""
+    login: dict[str, str] = field(repr=False)
+    """These settings say who the operator is in this repository."""
 
 
 def git_at(folder: Path) -> Git:
@@ -45,7 +50,7 @@ def git_at(folder: Path) -> Git:
 
 
 @operation(outside=True)
-def address(here: Here, name: str) -> Address | None:
+def address(here: Here, name: str, with_login: bool) -> Address | None:
     """Returns the remote of that name. With no name it is `origin`, or else the only one.
 
     One that a command named is returned only for want of another.
@@ -66,7 +71,10 @@ def address(here: Here, name: str) -> Address | None:
         url = str(folder)
     stores = lfs_stores(settings.items(), name)
     objects, is_partial = git("rev-parse", "--show-object-format"), f"remote.{name}.promisor" in settings
-    return Address(name, url, is_folder, objects, name in accepted, stores, is_partial)
+    has_other = settings.get(f"remote.{name}.pushurl", "") not in ("", settings.get(f"remote.{name}.url"))
+    push_url = git("remote", "get-url", "--push", "--", name) if has_other else ""
+    login = {key: value for key, value in settings.items() if with_login and _LOGIN.fullmatch(key)}
+    return Address(name, url, is_folder, objects, name in accepted, stores, is_partial, push_url, login)
 
 
 @operation(outside=True)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from core.forges import errors
-from core.git import large_files, outgoing, pushing
+from core.git import large_files, outgoing, pushing, remotes
 from core.host import landing
 from core.support.errors import ToolError
 from gateway import texts
@@ -34,6 +34,7 @@ KINDS = (
     (outgoing.HoldsKey, "holds_key"),
     (large_files.LargeFiles, "large_files"),
     (large_files.OtherStore, "other_store"),
+    (remotes.PushesElsewhere, "pushes_elsewhere"),
     (landing.Conflicts, "conflicts"),
     (landing.InTheWay, "in_the_way"),
     (NoForge, "no_forge"),

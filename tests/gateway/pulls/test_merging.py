@@ -93,3 +93,31 @@ async def test_an_old_button_does_not_merge_into_a_new_base(rig, site, tmp_path,
     assert site.pull(task.repo, 1).state == "open"
     assert "merge into release" in (asking := rig.chat.messages(private)[-1]).text
     assert "Merged into release" in await task.press("Merge", OWNER, asking)
+
+
+async def test_a_merge_uses_the_repositorys_own_login_and_name(rig, tmp_path):
+    task, origin = await begin(rig, tmp_path, remote=True), tmp_path / "origin.git"
+    await commit(task.shop, {"b.txt": "theirs\n"})
+    await git(task.shop, "push", "-q", "origin", "main")
+    (ssh := tmp_path / "ssh").write_text('for last; do :; done; exec sh -c "$last"')
+    settings = {
+        "core.sshCommand": f"sh {ssh}",
+        "ssh.variant": "simple",
+        "remote.origin.url": f"git@forge.invalid:{origin}",
+        "remote.origin.pushurl": f"ssh://git@forge.invalid{origin}",
+        "user.name": "Dev",
+        "user.email": "work@example.org",
+    }
+    for key, value in settings.items():
+        await git(task.shop, "config", key, value)
+    assert "is merged into main" in await task.press("Merge")
+    assert (await git(origin, "log", "--merges", "--format=%ae", "main")).strip() == "work@example.org"
+
+
+@pytest.mark.parametrize("address", ["no_push", "../fork.git"])
+async def test_nothing_is_pushed_where_the_operator_never_pushes(rig, tmp_path, address):
+    task, origin = await begin(rig, tmp_path, remote=True), tmp_path / "origin.git"
+    before = await git(origin, "for-each-ref")
+    await git(task.shop, "remote", "set-url", "--push", "origin", address)
+    assert f"pushes go to {address}" in await task.press("Merge")
+    assert await git(origin, "for-each-ref") == before
