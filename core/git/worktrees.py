@@ -12,8 +12,7 @@ from core.host.repositories.tasks import TaskState
 from core.workspace.protocols import Workspace
 
 _SECONDS = 600
-_ADD = ("git", "-c", "core.sparseCheckout=false", "add", "--all", "--", ".")
-"""A sparse checkout would refuse a new file outside its folders."""
+_ADD = ("git", "add", "--all", "--sparse", "--", ".")
 _COMMIT = ("commit", "--quiet", "--allow-empty", "--message", "chore: save the work of a closed task")
 
 

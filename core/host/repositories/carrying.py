@@ -8,6 +8,7 @@ from pathlib import Path
 
 from core.host.git_layout import config_entries, real_path
 from core.host.repositories.exchange import FROM_SANDBOX
+from core.host.repositories.flags import flagging, to_keep
 from core.host.repositories.git import desk_git
 from core.host.repositories.objects import bring
 from core.host.repositories.positions import (
@@ -252,7 +253,10 @@ class Carrying:
         if free:
             none = "0" * len(self._git("hash-object", os.devnull))
             lines = "".join(f"{entry or f'0 {none}'}\t{path}\0" for path, entry in free.items())
-            self._git.without_filters()("update-index", "-z", "--index-info", stdin=lines)
+            git, flags = self._git.without_filters(), to_keep(self._seat, self._git, free)
+            git("update-index", "-z", "--index-info", stdin=lines)
+            for option, paths in flagging({}, flags).items():
+                git("update-index", "-z", option, "--stdin", stdin=paths)
         for path, entry in free.items():
             self._base.update({path: entry}) if entry else self._base.pop(path, None)
 

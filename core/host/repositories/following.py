@@ -8,10 +8,11 @@ from shlex import join, quote
 from tempfile import TemporaryDirectory
 
 from core.host.repositories import shallow
+from core.host.repositories.flags import flag_lines, flags_of
 from core.host.repositories.git import desk_git
 from core.host.repositories.positions import BRANCHES, PROGRESS, TAGS, Position, changes
 from core.host.repositories.rules import Settings, settings_for, stage_files, stage_remotes
-from core.host.repositories.seats import Record, Seat
+from core.host.repositories.seats import Record, Seat, load, save
 from core.host.sandbox.git_identity import OperatorGit, config_text
 
 _STAGED = "/sandbox/staged"
@@ -22,6 +23,7 @@ def begin(seat: Seat) -> None:
 
     What was there is kept in it, and the folder stays, since a job may have it mounted.
     """
+    (seat.folder / "flags").unlink(missing_ok=True)
     objects = desk_git(seat.desk)("rev-parse", "--show-object-format")
     old = f"set-aside-{time.time_ns()}"
     seat.git().script(f"""
@@ -48,8 +50,12 @@ def follow(seat: Seat, record: Record, own: Position, desk: Position, rules: Ope
     """
     with TemporaryDirectory(dir=seat.folder) as folder:
         staged, lines = Path(folder), _ref_lines(record, own, desk)
+        flags = known = load(seat.folder / "flags", dict[str, str], {})
         if not own.busy or (own.stopped and own.stopped == record.stopped and not desk.stopped):
-            lines += _checkout_lines(seat, staged, own, desk)
+            flags = flags_of(desk_git(seat.desk)) if rules else known
+            is_restaged = own.entries != desk.entries
+            flagged = flag_lines(seat, staged, desk.entries, known, flags, is_restaged=is_restaged)
+            lines += _checkout_lines(seat, staged, own, desk, flagged)
         settings = record.settings
         if rules:
             settings, hooks = settings_for(seat)
@@ -63,6 +69,7 @@ def follow(seat: Seat, record: Record, own: Position, desk: Position, rules: Ope
         copying = f'cp -RP --preserve=mode,timestamps --remove-destination {_STAGED}/. "$GIT_DIR"'
         seat.git("--ro-bind", staged, _STAGED).script("\n".join([copying, *lines]))
         record.settings, record.shallow = settings, sorted(ends)
+        save(seat.folder / "flags", flags)
         return bool(lines)
 
 
@@ -92,7 +99,7 @@ def _ref_lines(record: Record, own: Position, desk: Position) -> list[str]:
     return [*lines, "git pack-refs --all"] if len(moved) > 20 else lines
 
 
-def _checkout_lines(seat: Seat, staged: Path, own: Position, desk: Position) -> list[str]:
+def _checkout_lines(seat: Seat, staged: Path, own: Position, desk: Position, flags: list[str]) -> list[str]:
     lines, folder = [], seat.desk.git_folder
     if own.head != desk.head:
         how = ["symbolic-ref"] if desk.head.startswith(BRANCHES) else ["update-ref", "--no-deref"]
@@ -102,14 +109,15 @@ def _checkout_lines(seat: Seat, staged: Path, own: Position, desk: Position) -> 
     if desk.stopped and not own.stopped:
         for name in filter(lambda name: os.path.exists(folder / name), PROGRESS):
             (shutil.copytree if (folder / name).is_dir() else shutil.copy)(folder / name, staged / name)
-    if own.entries != desk.entries and (folder / "index").exists():
+    if (flags or own.entries != desk.entries) and (folder / "index").exists():
         if seat.is_partial:
-            lines.append(_index_line(own, desk))
-        else:
+            lines += [_index_line(own, desk)] if own.entries != desk.entries else []
+        elif own.entries != desk.entries:
             # With its times, the index spares git a look into every file.
             for file in (folder / "index", *folder.glob("sharedindex.*")):
                 shutil.copy2(file, staged / file.name)
             lines.append(":")
+        lines += flags
         if seat.place != seat.desk.tree:
             others = quote(f":(exclude,literal){seat.place.relative_to(seat.desk.tree)}")
             lines.append(f"git ls-files -z -- {others} | git update-index -z --skip-worktree --stdin")

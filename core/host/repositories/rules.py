@@ -19,7 +19,7 @@ Settings = dict[str, list[str]]
 _CARRIED = re.compile(
     r"core\.(hookspath|autocrlf|eol|safecrlf|filemode|symlinks|ignorecase|whitespace|sparsecheckout(cone)?)"
     r"|filter\..+\.(clean|smudge|process|required)|diff\..+\.textconv|merge\..+\.driver|pull\.(rebase|ff)"
-    r"|remote\..+\.(url|fetch)|branch\..+\.(remote|merge|rebase)|submodule\..+\.(url|active)"
+    r"|remote\..+\.(url|fetch|promisor)|branch\..+\.(remote|merge|rebase)|submodule\..+\.(url|active)"
 )
 _NAMING_OTHERS = ("remote.", "branch.", "submodule.")
 _PERSONAL = ("user.name", "user.email")
@@ -63,6 +63,7 @@ def settings_for(seat: Seat) -> tuple[Settings, Path]:
         found["core.sparsecheckoutcone"] = ["false"]
     found["core.attributesfile"] = [str(seat.inside / "own" / INHERITED)]
     for name in _copied_remotes(seat, found):
+        found["lfs.skipdownloaderrors"] = ["true"]  # The copy has no large files, so a merge leaves pointers.
         found[f"remote.{name}.pushurl"] = found[f"remote.{name}.url"]
         found[f"remote.{name}.url"] = [str(seat.inside / "own" / _COPIES / name)]
     hooks = seat.desk.common_folder / "hooks"

@@ -52,8 +52,8 @@ def ignored(here: Here, paths: list[str], by_rules: bool = False) -> list[str]:
     With `by_rules` only the rules count, so a path may be tracked, or lie in a submodule.
     """
     asked = "".join(f"./{each}\0" for each in paths)
-    with NamedTemporaryFile(buffering=0) as rules:  # Only the global rules that commands get may count.
-        rules.write(operator_git(here.root, (here.root, *asked_by(here)[2].changeable)).ignore)
+    with NamedTemporaryFile(buffering=0) as rules:  # Only the rules that commands get may count.
+        rules.write(operator_git(here.root, asked_by(here)[2].changeable).ignore)
         git = _git(here).setting({"core.excludesFile": rules.name})
         found = git("check-ignore", "-z", "--stdin", *["--no-index"] * by_rules, stdin=asked, check=False)
     return [each.removeprefix("./") for each in found.split("\0") if each]

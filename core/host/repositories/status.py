@@ -5,6 +5,7 @@ from pathlib import Path
 
 from core.host.errors import GitError
 from core.host.repositories.filters import TRUSTED, by_filter
+from core.host.repositories.flags import flags_of
 from core.host.repositories.git import Git
 from core.host.repositories.positions import Entries
 from core.host.repositories.rules import HUSKY
@@ -60,9 +61,7 @@ def _read(git: Git, place: Path, entries: Entries) -> Status:
 
 def _overlooked(git: Git, place: Path, entries: Entries) -> list[str]:
     """Returns the changed files that git has been told to take for unchanged."""
-    flagged = (
-        line[2:] for line in git("ls-files", "-v", "-z").split("\0") if line.startswith(("h", "S", "s"))
-    )
+    flagged = flags_of(git)
     files = [name for name in flagged if entries.get(name, "").startswith("100") and (place / name).is_file()]
     blobs = git("hash-object", "--", *files).split() if files else []
     return [name for name, blob in zip(files, blobs, strict=True) if not entries[name].endswith(blob)]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+from zlib import crc32
 
 from core.host.errors import GitError
 from core.host.git_layout import control_paths, is_git_folder, read_small
@@ -54,8 +55,8 @@ def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) ->
     seat.shelf.tell(news, seat.person)
     shown = partial.show(desk, record) if partial else desk
     desk = replace(desk, refs=visible(desk, record)) if partial else desk
-    root, has_new_rules = seat.shelf.root, glance.stamps[:1] != stamps[:1] or bool(news)
-    rules = operator_git(root, (root, *changeable)) if has_new_rules else None
+    has_new_rules = glance.stamps[:1] != stamps[:1] or bool(news)
+    rules = operator_git(seat.desk.tree, (seat.shelf.root, *changeable)) if has_new_rules else None
     following.follow(seat, record, own, shown, rules)
     if own.busy and desk.stopped == record.stopped:
         record = replace(record, refs=desk.refs)
@@ -78,7 +79,8 @@ def is_in_step(seat: Seat) -> bool:
 
 def _stamps(seat: Seat) -> list[str]:
     """Returns a stamp of all that a seat's rules come from, and one of its own repository."""
-    whose = f"{seat.person.is_operator} {seat.person.author.email}"
+    rules = operator_git(seat.desk.tree, ())
+    whose = f"{seat.person.is_operator} {seat.person.author.email} {crc32(rules.ignore + rules.attributes)}"
     if seat.desk.tree != seat.place:
         whose += above.stamp(seat)
     return [f"{stamp_of(seat.desk.git_folder, seat.desk.common_folder)} {whose}", stamp_of(seat.own)]

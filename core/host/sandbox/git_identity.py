@@ -5,13 +5,15 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from core.host import git_layout
 from core.host.policy import Author, Policy
-from core.host.sandbox.links import is_steerable
+from core.host.sandbox.home import opened_folder
+from core.host.sandbox.links import is_steerable, root_of
 
 # While a git-crypt repository is locked, git would commit a new secret as it is.
 _LOCKED = (
@@ -32,7 +34,7 @@ _SECONDS = 10
 
 @dataclass(frozen=True, slots=True)
 class OperatorGit:
-    """What is carried of the operator's global git settings, and of the two files of rules that they name."""
+    """What is carried of the operator's git settings, and the two files of rules that they name."""
 
     settings: dict[str, str] = field(default_factory=dict)
     ignore: bytes = b""
@@ -86,22 +88,33 @@ def identity_of(author: Author) -> dict[str, str]:
 
 
 def operator_git(workspace: Path, changeable: Sequence[Path]) -> OperatorGit:
-    sources = git_layout.with_includes(git_layout.operator_config_files())
+    checkout = git_layout.acknowledged_checkout(workspace)
+    local = [checkout.common_folder / "config", checkout.git_folder / "config.worktree"] if checkout else []
+    sources = git_layout.with_includes([*git_layout.operator_config_files(), *local])
     version = tuple((file, git_layout.read_small(file)) for file in sources)
-    carried = dict(_operator_settings(workspace, (workspace / ".git").exists(), version))
+    carried = dict(_operator_settings(workspace, bool(checkout), version))
     for key, variable in (("user.name", "GIT_AUTHOR_NAME"), ("user.email", "GIT_AUTHOR_EMAIL")):
         if value := os.environ.get(variable):
             carried[key] = value
 
     def rules(key: str, name: str) -> bytes:
         usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", name)
-        file = Path(os.path.expanduser(carried.pop(key, usual)))
-        is_readable = file.is_absolute() and not is_steerable(file, changeable)
-        return (git_layout.read_small(file) or b"") if is_readable else b""
+        return _unsteered(workspace / os.path.expanduser(carried.pop(key, usual)), (workspace, *changeable))
 
     return OperatorGit(
         carried, rules("core.excludesfile", "ignore"), rules("core.attributesfile", "attributes")
     )
+
+
+def _unsteered(file: Path, changeable: Sequence[Path]) -> bytes:
+    """Reads a file, unless a command could have made its path lead elsewhere, even just now."""
+    with suppress(OSError), ExitStack() as held:
+        if root := root_of(file, changeable):
+            folder = held.enter_context(opened_folder(root, file.parent.relative_to(root)))
+            held.callback(os.close, handle := os.open(file.name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder))
+            return git_layout.read_small(Path(f"/proc/self/fd/{handle}")) or b""
+        return b"" if is_steerable(file, changeable) else git_layout.read_small(file) or b""
+    return b""
 
 
 def config_text(entries: Iterable[git_layout.ConfigEntry]) -> bytes:
@@ -120,8 +133,8 @@ def _written(entry: git_layout.ConfigEntry) -> bytes:
 
 
 @lru_cache(maxsize=64)
-def _operator_settings(workspace: Path, *_version: object) -> tuple[tuple[str, str], ...]:
-    """Reads the operator's global git settings that are carried.
+def _operator_settings(workspace: Path, is_repository: bool, _version: object) -> tuple[tuple[str, str], ...]:
+    """Reads the global git settings that are carried, and the files of rules that a repository names.
 
     Git is asked in the workspace, so that an identity under `includeIf` is the one that applies there.
     """
@@ -142,4 +155,8 @@ def _operator_settings(workspace: Path, *_version: object) -> tuple[tuple[str, s
         return ()
     fields = os.fsdecode(done.stdout).split("\0")
     records = zip(fields[::2], (field.partition("\n") for field in fields[1::2]), strict=False)
-    return tuple((key, value) for scope, (key, _, value) in records if scope in ("system", "global"))
+    return tuple(
+        (key, value)
+        for scope, (key, _, value) in records
+        if scope in ("system", "global") or (is_repository and key.endswith("file"))
+    )

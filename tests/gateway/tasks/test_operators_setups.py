@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.core.engine.driving import bash, steps
 from tests.gateway.features.looking import press, screen
 from tests.gateway.tasks.test_tasks import branches, folders
 from tests.hosts import sandbox_problem
@@ -120,3 +121,84 @@ async def test_git_lfs_may_be_installed_apart_from_git(rig, shop, tmp_path, monk
     os.utime(folder / "model.bin", (0, 0))
     said = screen(await rig.ask("/close", OWNER, thread))
     assert "is closed" in said and "Kept" not in said
+
+
+async def in_place(rig, repository):
+    rig.model.script = script()
+    await rig.start(workspaces={"shop": {"path": repository, "allow": ["users"]}})
+    await rig.ask("/workspace shop", OWNER, group := rig.chat.group())
+
+    async def run(line, who=OWNER):
+        return screen(await rig.ask(f"/run {line}", who, group))
+
+    return run
+
+
+@pytest.mark.parametrize("flag", ["skip-worktree", "assume-unchanged"])
+@pytest.mark.parametrize(("folder", "who"), [(".", OWNER), ("web", OWNER), ("web", USER)])
+async def test_a_flag_that_the_operator_sets_or_clears_holds_at_once(rig, shop, flag, folder, who):
+    commit(shop, {"web/settings": "plain\n"})
+    run = await in_place(rig, shop / folder)
+    await run("git status", who)
+    git(shop, "update-index", f"--{flag}", "web/settings")
+    (shop / "web/settings").write_text("hunter2\n")
+    await run("git commit --allow-empty -qam Flagged", who)
+    assert git(shop, "show", "--format=%s").split() == ["Flagged"] and not git(shop, "status", "-s")
+    git(shop, "update-index", f"--no-{flag}", "web/settings")
+    await run("git commit -qam Cleared", who)
+    assert "hunter2" in git(shop, "show")
+
+
+async def test_files_outside_a_sparse_checkout_never_count_as_deleted(rig, shop):
+    commit(shop, {"web/a": "a\n", "api/b": "b\n"})
+    git(shop, "branch", "old")
+    commit(shop, {"api/b": "changed\n", "api/c": "new\n"})
+    git(shop, "switch", "-q", "old")
+    git(shop, "sparse-checkout", "set", "web")
+    run = await in_place(rig, shop)
+    await run("git merge main")
+    assert git(shop, "rev-parse", "old") == git(shop, "rev-parse", "main") and not git(shop, "status", "-s")
+    await run("echo more >> web/a; git add --sparse -A; git commit -qm More", USER)
+    assert git(shop, "diff", "--name-only", "main", "old").split() == ["web/a"]
+
+
+async def test_a_global_rule_that_is_added_later_holds_at_once(settings, rig, shop):
+    run = await in_place(rig, shop)
+    await run("true", USER)
+    await run("git status", USER)
+    (settings / "ignore").write_text(".env\n")
+    await run("touch .env new; git add -A; git commit -qm New", USER)
+    assert git(shop, "show", "--format=", "--name-only").split() == ["new"]
+
+
+@pytest.mark.parametrize("named", ["{}/.git/mine", ".git/mine"])
+async def test_an_ignore_file_that_the_repository_names_applies(rig, shop, named):
+    (shop / ".git/mine").write_text("*.key\n")
+    git(shop, "config", "core.excludesFile", named.format(shop))
+    await in_place(rig, shop)
+    rig.model.script = steps(bash("echo hunter2 > a.key; touch new; git add -A; git commit -qm New"), "done")
+    await rig.ask("go", USER, rig.chat.group())
+    assert git(shop, "show", "--format=", "--name-only").split() == ["new"]
+    shown = screen(await rig.ask("/diff", USER, rig.chat.group()))
+    assert "a.key" in shown and "hunter2" not in shown
+
+
+async def test_a_partial_clone_refuses_a_switch_whose_files_it_lacks(rig, shop, tmp_path):
+    git(shop, "branch", "old")
+    commit(shop, {"a.txt": "two\n"})
+    git(shop, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", "--filter=blob:none", shop.as_uri(), part := tmp_path / "part")
+    run = await in_place(rig, part)
+    assert "promisor" in await run("git switch old")
+    assert (part / "a.txt").read_text() == "two\n" and git(part, "branch", "--show-current") == "main\n"
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+async def test_a_base_with_large_files_that_are_not_here_is_merged(rig, shop, tmp_path):
+    git(tmp_path, "clone", "-q", shop, mine := tmp_path / "mine")
+    for each in (shop, mine):
+        git(each, "lfs", "install", "--local")
+    thread, folder = await begin(rig, mine)
+    commit(shop, {".gitattributes": "*.bin filter=lfs -text\n", "model.bin": "weights\n"})
+    said = screen(await rig.ask("/run git fetch -q && git merge origin/main", OWNER, thread))
+    assert "Exit code 0" in said and "oid sha256" in (folder / "model.bin").read_text()
