@@ -113,7 +113,7 @@ def _rules(here: Here, desk: GitCheckout) -> dict[str, bytes | str]:
     seat = Seat(Shelf(Path(os.devnull), here.root), here.root, desk, OPERATOR, here.root, here.root)
     settings, hooks = rules.settings_for(seat)
     del settings["core.attributesfile"]
-    operator = operator_git(here.root, asked_by(here)[2].changeable)
+    operator = operator_git(here.root, (here.root, *asked_by(here)[2].changeable))
     entries = [(key, value) for key, value in operator.settings.items() if key.startswith("user.")]
     entries += [(key, each) for key in settings if not key.startswith(_NEEDS_KEYS) for each in settings[key]]
     with TemporaryDirectory(dir=here.state) as scratch:

@@ -38,7 +38,8 @@ def to_keep(seat: Seat, desk: Git, staged: Entries) -> Flags:
     """Returns the flags that these entries must have in the operator's index, since staging clears them."""
     kept = {path for path, entry in staged.items() if entry}
     absent = {path for path in kept if not os.path.lexists(seat.desk.tree / path)}
-    own = flags_of(seat.git()) if absent else {}
+    is_sparse = absent and desk("config", "--type=bool", "core.sparseCheckout", check=False) == "true"
+    own = flags_of(seat.git()) if is_sparse else {}
     flags = {path: own[path] for path in absent & own.keys()} | flags_of(desk)
     return {path: flags[path] for path in kept & flags.keys()}
 
@@ -55,7 +56,8 @@ def flag_lines(
         orders = {} if is_restaged else flagging(old, new)  # A copy of the index brings its flags.
     elif is_restaged or old != new:
         # A subfolder is a sparse checkout, where git clears `--skip-worktree` for a file that is there.
-        orders = flagging(dict.fromkeys(old.keys() - new.keys(), _BOTH), dict.fromkeys(new, _BOTH))
+        present = {path: _BOTH for path in new if os.path.lexists(seat.desk.tree / path)}
+        orders = flagging(dict.fromkeys(old.keys() - new.keys(), _BOTH), new | present)
     else:
         orders = {}
     for option, paths in orders.items():

@@ -54,6 +54,9 @@ def settings_for(seat: Seat) -> tuple[Settings, Path]:
     for name in [key.removesuffix(".clean") for key in found if key.endswith(".clean")]:
         found[f"{name}.required"] = ["true"]
         found.setdefault(f"{name}.smudge", ["cat"])
+    # After one lazy fetch, git would leave out of every fetch the files that carrying needs.
+    for name in [key.removesuffix(".promisor") for key in found if key.endswith(".promisor")]:
+        found[f"{name}.partialclonefilter"] = ["blob:limit=1000g"]
     found |= filters.refusing(seat.desk)
     found |= {key: [command] for key in found if (command := crypt.relayed(seat, key))}
     if any(found.get(key, [""])[0].lower() in ("true", "yes", "on", "1") for key in _SIGNING):

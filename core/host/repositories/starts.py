@@ -53,7 +53,7 @@ def ignored(here: Here, paths: list[str], by_rules: bool = False) -> list[str]:
     """
     asked = "".join(f"./{each}\0" for each in paths)
     with NamedTemporaryFile(buffering=0) as rules:  # Only the rules that commands get may count.
-        rules.write(operator_git(here.root, asked_by(here)[2].changeable).ignore)
+        rules.write(operator_git(here.root, (here.root, *asked_by(here)[2].changeable)).ignore)
         git = _git(here).setting({"core.excludesFile": rules.name})
         found = git("check-ignore", "-z", "--stdin", *["--no-index"] * by_rules, stdin=asked, check=False)
     return [each.removeprefix("./") for each in found.split("\0") if each]

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -92,29 +92,43 @@ def operator_git(workspace: Path, changeable: Sequence[Path]) -> OperatorGit:
     local = [checkout.common_folder / "config", checkout.git_folder / "config.worktree"] if checkout else []
     sources = git_layout.with_includes([*git_layout.operator_config_files(), *local])
     version = tuple((file, git_layout.read_small(file)) for file in sources)
-    carried = dict(_operator_settings(workspace, bool(checkout), version))
+    carried = dict(found := _operator_settings(workspace, bool(checkout), version))
     for key, variable in (("user.name", "GIT_AUTHOR_NAME"), ("user.email", "GIT_AUTHOR_EMAIL")):
         if value := os.environ.get(variable):
             carried[key] = value
 
     def rules(key: str, name: str) -> bytes:
+        """Reads the file that git would, or else the next in line, since without one a secret may slip."""
+        carried.pop(key, None)
         usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", name)
-        return _unsteered(workspace / os.path.expanduser(carried.pop(key, usual)), (workspace, *changeable))
+        names = [*(value for each, value in reversed(found) if each == key), str(usual)]
+        texts = (_unsteered(_located(each, workspace, checkout), changeable) for each in names)
+        return next((each for each in texts if each is not None), b"")
 
-    return OperatorGit(
-        carried, rules("core.excludesfile", "ignore"), rules("core.attributesfile", "attributes")
-    )
+    ignore, attributes = rules("core.excludesfile", "ignore"), rules("core.attributesfile", "attributes")
+    return OperatorGit(carried, ignore, attributes)
 
 
-def _unsteered(file: Path, changeable: Sequence[Path]) -> bytes:
+def _located(name: str, workspace: Path, checkout: git_layout.GitCheckout | None) -> Path:
+    """Returns the file that a setting names. A task takes a relative name from the operator's checkout."""
+    common = checkout.common_folder if checkout else None
+    file = (common.parent if common and common.name == ".git" else workspace) / os.path.expanduser(name)
+    if common and common in file.parents and file.is_symlink():  # No command can have made a link there.
+        return Path(os.path.normpath(file.parent / file.readlink()))
+    return file
+
+
+def _unsteered(file: Path, changeable: Sequence[Path]) -> bytes | None:
     """Reads a file, unless a command could have made its path lead elsewhere, even just now."""
-    with suppress(OSError), ExitStack() as held:
-        if root := root_of(file, changeable):
-            folder = held.enter_context(opened_folder(root, file.parent.relative_to(root)))
-            held.callback(os.close, handle := os.open(file.name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder))
-            return git_layout.read_small(Path(f"/proc/self/fd/{handle}")) or b""
-        return b"" if is_steerable(file, changeable) else git_layout.read_small(file) or b""
-    return b""
+    if not (root := root_of(file.parent, changeable)):
+        return None if is_steerable(file, changeable) else git_layout.read_small(file)
+    with suppress(OSError), opened_folder(root, file.parent.relative_to(root)) as folder:
+        handle = os.open(file.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        try:
+            return git_layout.read_small(Path(f"/dev/fd/{handle}"))
+        finally:
+            os.close(handle)
+    return None
 
 
 def config_text(entries: Iterable[git_layout.ConfigEntry]) -> bytes:

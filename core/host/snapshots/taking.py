@@ -62,7 +62,7 @@ def surroundings(policy: Policy) -> bytes:
     from core.host.sandbox.git_identity import operator_git
 
     root = policy.workspace
-    operator = operator_git(root, policy.changeable)
+    operator = operator_git(root, (root, *policy.changeable))
     ignoring = [*(f"{name}/".encode() for name in ALWAYS_IGNORED), operator.ignore, around(root, IGNORE)]
     attributes = [operator.attributes, around(root, ATTRIBUTES)]
     rules = {"info/exclude": b"\n".join(ignoring), OUTER_ATTRIBUTES: b"\n".join(attributes)}

@@ -123,9 +123,9 @@ async def test_git_lfs_may_be_installed_apart_from_git(rig, shop, tmp_path, monk
     assert "is closed" in said and "Kept" not in said
 
 
-async def in_place(rig, repository):
+async def in_place(rig, repository, **options):
     rig.model.script = script()
-    await rig.start(workspaces={"shop": {"path": repository, "allow": ["users"]}})
+    await rig.start(workspaces={"shop": {"path": repository, "allow": ["users"], **options}})
     await rig.ask("/workspace shop", OWNER, group := rig.chat.group())
 
     async def run(line, who=OWNER):
@@ -202,3 +202,57 @@ async def test_a_base_with_large_files_that_are_not_here_is_merged(rig, shop, tm
     commit(shop, {".gitattributes": "*.bin filter=lfs -text\n", "model.bin": "weights\n"})
     said = screen(await rig.ask("/run git fetch -q && git merge origin/main", OWNER, thread))
     assert "Exit code 0" in said and "oid sha256" in (folder / "model.bin").read_text()
+
+
+@pytest.mark.parametrize("how", ["plain", "linked", "missing", "empty"])
+async def test_a_task_always_has_an_ignore_file_of_the_operators(settings, rig, shop, tmp_path, how):
+    git(shop, "config", "core.excludesFile", "" if how == "empty" else ".git/mine")
+    places = {"plain": shop / ".git/mine", "linked": tmp_path / "dotfile"}
+    places.get(how, settings / "ignore").write_text(".env\n")
+    if how == "linked":
+        (shop / ".git/mine").symlink_to(places[how])
+    thread, _ = await begin(rig, shop)
+    await finish(rig, thread, "touch .env new")
+    assert git(shop, "diff", "--name-only", "main", *branches(shop)).split() == ["new"]
+
+
+async def test_a_link_beside_a_subfolder_workspace_is_the_operators(rig, shop, monkeypatch):
+    commit(shop, {"web/a": "a\n", "dotfiles/ignore": ".env\n"})
+    (shop / ".config/git").mkdir(parents=True)
+    (shop / ".config/git/ignore").symlink_to(shop / "dotfiles/ignore")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(shop / ".config"))
+    run = await in_place(rig, shop / "web")
+    await run("touch .env new; git add -A .; git commit -qm New", USER)
+    assert git(shop, "show", "--format=", "--name-only").split() == ["web/new"]
+
+
+async def test_a_file_that_a_command_checks_out_in_a_subfolder_can_be_committed(rig, shop):
+    commit(shop, {"web/a": "a\n", "web/src/b": "b\n", "web/docs/c": "c\n"})
+    git(shop, "sparse-checkout", "set", "web/src")
+    run = await in_place(rig, shop / "web")
+    await run("git sparse-checkout reapply; echo more >> docs/c; git commit -qam More", USER)
+    assert git(shop, "show", "--format=", "--name-only").split() == ["web/docs/c"]
+
+
+async def test_a_commands_own_sparse_checkout_hides_nothing_from_the_operator(rig, shop):
+    commit(shop, {"web/a": "a\n", "api/b": "b\n"})
+    git(shop, "branch", "old")
+    commit(shop, {"api/b": "changed\n"})
+    git(shop, "switch", "-q", "old")
+    run = await in_place(rig, shop)
+    await run("git sparse-checkout set web; git merge main")
+    await run("git sparse-checkout disable")
+    (shop / "api/b").write_text("mine\n")
+    assert git(shop, "status", "-s").split() == ["M", "api/b"]
+
+
+async def test_commits_arrive_after_a_pull_in_a_partial_clone(rig, shop, tmp_path):
+    commit(shop, {"a.txt": "two\n"})
+    git(shop, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", "--filter=blob:none", shop.as_uri(), part := tmp_path / "part")
+    run = await in_place(rig, part, read=[shop])
+    assert "-one" in await run("git log -p")
+    for text in ("three\n", "four\n"):
+        commit(shop, {"a.txt": text})
+    await run("git pull -q --ff-only && echo mine >> a.txt && git commit -qam Mine")
+    assert git(part, "show", "HEAD:a.txt") == "four\nmine\n"
