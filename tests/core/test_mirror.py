@@ -12,6 +12,7 @@ from core.host.errors import ToolError
 from core.host.mirror import files, parcels, taking
 from core.host.mirror.files import Change
 from core.host.operations import Here
+from core.host.policy import Policy
 from core.host.repositories.positions import Position
 from core.workspace.far.mirror import Mirror
 from core.workspace.far.pods import mounts_for
@@ -27,7 +28,8 @@ class Side:
     cut_after: int = -1
 
     async def call(self, operation, *arguments):
-        result = operation.function(Here(root=self.root, state=self.state), *arguments)
+        given = operation.given(Policy(workspace=self.root)) if operation.given else b""
+        result = operation.function(Here(root=self.root, state=self.state, given=given), *arguments)
         self.cut_after -= 1
         if self.cut_after == -1:
             raise ConnectionError
@@ -265,3 +267,15 @@ def test_a_pod_has_room_for_both_folders_and_owns_its_workspace():
     assert mounts("/data/sidegate", "/data/sidegate/workspaces/tasks/a") == ["/data/sidegate"]
     assert mounts("/data/sidegate", "/data/shop") == ["/data"]
     assert mounts("/root/.local/share/sidegate", "/srv/shop") == ["/root", "/srv"]
+
+
+async def test_a_filter_that_the_operators_global_attributes_name_holds_in_the_pod(
+    mirror, tmp_path, monkeypatch
+):
+    (rules := tmp_path / "settings/git/attributes").parent.mkdir(parents=True)
+    rules.write_text("*.nb filter=strip\n")
+    with monkeypatch.context() as operators:
+        operators.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
+        mirror.near.commit("More")
+        await align(mirror)
+    assert git(mirror.there.root, "check-attr", "filter", "a.nb") == "a.nb: filter: strip\n"
