@@ -292,7 +292,7 @@ class Round:
         clock, ((due,),) = self._story.clock, self._promises.stored(_HELD_UNTIL)
         if due:
             clock.set_back(min(clock.behind(), int(clock.steady() - due)))
-            self._tally.outcomes["rounds in which deferred work had to rest"] += 1
+            self._tally.outcomes["skips of the clock to resting work"] += 1
 
     async def _greet(self):
         await self._lives.until(lambda: len(self._lives.life.connected) == len(self._crowds), _PATIENCE)
