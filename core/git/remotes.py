@@ -164,7 +164,7 @@ class Remotes:
         forge, repo = self.locate(address.url) or (None, "")
         url = forge.git_url(repo) if forge else address.url
         settings = {f"remote.{REMOTE}.url": url, **(forge.git_config(repo) if forge else {})}
-        is_same = _repository_at(address.push_url) == _repository_at(address.url)
+        is_same = _host_and_path(address.push_url) == _host_and_path(address.url)
         if is_local and not forge:
             settings |= address.login | ({f"remote.{REMOTE}.pushurl": address.push_url} if is_same else {})
         if (proxy := self.proxy()) and not re.match(r"\w+://(localhost|127\.0\.0\.1|\[::1\])[:/]", url):
@@ -251,7 +251,7 @@ class Remotes:
         return Fetched(remote.name, branch, found.branches[branch], found.default)
 
 
-def _repository_at(address: str) -> str:
+def _host_and_path(address: str) -> str:
     """Returns an address's host and path, which are the same over HTTP and SSH."""
     plain = re.sub(r"^\w+://([^/@]*@)?([^/:]*)(:\d+)?|^([^/@]*@)?([^/:]+):", r"\2\5/", address)
     return re.sub(r"/+", "/", plain).rstrip("/").removesuffix(".git").casefold()

@@ -34,13 +34,14 @@ def read_status(git: Git, place: Path, entries: Entries) -> Status:
     names = git.filters()
     files = [name for name, entry in entries.items() if entry.startswith("100")]
     for running in dict.fromkeys((names, names.intersection(TRUSTED), frozenset[str]())):
+        if running != names:
+            git = git.without_filters(running)
         try:
-            status = _read(git := git if running == names else git.without_filters(running), place, entries)
+            status = _read(git, place, entries)
+            break
         except GitError:
             if not running:
                 raise
-        else:
-            break
     suspects = _under(git, files, names.difference(TRUSTED)) | _under(git, status.unstaged, names - running)
     suspects -= set(status.left_out)
     if listing := "".join(f"{name}\0" for name in sorted(suspects) if (place / name).is_file()):

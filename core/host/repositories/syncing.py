@@ -25,11 +25,12 @@ def sync(seat: Seat, covered: Collection[Path], changeable: Collection[Path]) ->
     seat.own.mkdir(mode=0o700, parents=True, exist_ok=True)
     crypt.serve(seat)
     glance = load(seat.folder / "glance", Glance, Glance())
-    if glance.stamps == _stamps(seat):
+    if glance.stamps == (stamps := _stamps(seat)):
         return glance
-    if not is_git_folder(seat.desk.git_folder) and not founding.found(seat):
-        return glance
-    stamps = _stamps(seat)
+    if not is_git_folder(seat.desk.git_folder):
+        if not founding.found(seat):
+            return glance
+        stamps = _stamps(seat)
     record = load(seat.folder / "record", Record, Record(seat.person))
     base: Entries = load(seat.folder / "entries", dict[str, str], {})
     git = desk_git(seat.desk)

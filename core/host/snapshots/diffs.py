@@ -94,11 +94,12 @@ def _copies(store: Store, tree: str, changes: dict[str, FileChange], hidden: set
     held = {path: (each.old if each.new == ABSENT else each.new).blob for path, each in others.items()}
     gone = {path: each for path in hidden if (each := changes[path]).new == ABSENT != each.old and each.kept}
     secrets = {changes[path].old.blob for path in hidden}
-    if before := next((each.before for each in others.values() if each.before), None):
-        secrets |= _hidden_blobs(store, tree, before)
+    before = next((each.before for each in others.values() if each.before), None)
+    hidden_before = _hidden_paths(store, before) if before else set()
+    secrets |= _blobs_of(store, tree, hidden_before)
     secrets -= {ABSENT.blob, blob_id(b"")}
     if before and (gone or not secrets.isdisjoint(held.values())):
-        secrets -= _open_blobs(store, tree, _hidden_paths(store, before) | hidden)
+        secrets -= _open_blobs(store, tree, hidden_before | hidden)
     copies = {path for path, blob in held.items() if blob in secrets}
     moved = {path: each for path, each in gone.items() if each.old.blob in secrets}
     new = {path: each for path, each in others.items() if each.old == ABSENT != each.new and each.kept}
@@ -106,6 +107,7 @@ def _copies(store: Store, tree: str, changes: dict[str, FileChange], hidden: set
 
 
 def _hidden_paths(store: Store, notes: Notes) -> set[str]:
+    """Returns a snapshot's ignored and encrypted files, which a turn may have copied."""
     return once_encrypted(store) | {path for path, note in notes.files.items() if note.ignored and note.size}
 
 
@@ -116,9 +118,8 @@ def _open_blobs(store: Store, tree: str, hidden: set[str]) -> set[str]:
     return {fields.split()[-1] for fields, _, path in entries if path and path in tracked}
 
 
-def _hidden_blobs(store: Store, tree: str, notes: Notes) -> set[str]:
-    """Returns the contents of a snapshot's ignored and encrypted files, which a turn may have copied."""
-    if not (asked := [f"{tree}:{path}" for path in _hidden_paths(store, notes) if "\n" not in path]):
+def _blobs_of(store: Store, tree: str, paths: set[str]) -> set[str]:
+    if not (asked := [f"{tree}:{path}" for path in paths if "\n" not in path]):
         return set()
     said = store.git(
         "cat-file", "--batch-check=%(objectname)", "--buffer", stdin=os.fsencode("\n".join(asked))

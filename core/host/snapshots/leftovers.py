@@ -22,15 +22,15 @@ _ASIDE, _RULES = Path(".kept"), ".gitignore"
 
 
 @operation(seconds=1200, largest=2**24)
-def keep(here: Here, part: str, paths: Sequence[str], whole: bool) -> list[str]:
-    """Copies these paths, and with `whole` their dependencies too. Returns those that held anything."""
-    kept, held = here.mounted(KEPT) / part, []
+def keep(here: Here, part: str, paths: Sequence[str]) -> list[str]:
+    """Copies these paths, the discarded ones with their dependencies. Returns those that held anything."""
+    kept, held, whole = here.mounted(KEPT) / part, [], part == DISCARDED
     # Of a folder that ignores all it holds, as a cache does, git lists the contents.
     ruled = (Path(each).parent for each in paths if Path(each).name == _RULES and "/" in each)
     caches = {each for each in ruled if not whole and holds_dependencies(str(here.root / each))}
     for path in (each for each in paths if not _is_in(Path(each), caches)):
         files = list(_files(here.root / path, whole=whole))
-        if part == DISCARDED:  # An ignored file in a discarded folder comes back only by the rules for those.
+        if whole:  # An ignored file in a discarded folder comes back only by the rules for those.
             ignored = kept.with_name(IGNORED)
             files = [each for each in files if not os.path.lexists(ignored / each.relative_to(here.root))]
         require_room(kept.parent, sum(file.lstat().st_size for file in files))

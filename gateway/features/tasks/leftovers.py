@@ -95,8 +95,8 @@ class Leftovers:
         if ignored or discarded:
             kept = await store.run(partial(self._begin, task))
             workspace = self._open(folder, kept)
-            ignored = await workspace.call(leftovers.keep, IGNORED, ignored, False)
-            discarded = await workspace.call(leftovers.keep, DISCARDED, discarded, True)
+            ignored = await workspace.call(leftovers.keep, IGNORED, ignored)
+            discarded = await workspace.call(leftovers.keep, DISCARDED, discarded)
             kept = replace(kept, ignored=_storable(ignored), discarded=_storable(discarded))
             await store.run(lambda tx: _record(tx, kept) if ignored or discarded else _expire(tx, [kept]))
         return None
